@@ -1,0 +1,82 @@
+// How one FFT pass reads and writes its lines. The generator adds the constants in capitals, `locate`, the
+// butterflies, and `run`, which holds the stages.
+
+struct Params {
+    parts: u32,
+    source_offset: u32,
+    target_offset: u32,
+    // Where index 0 of a line lies in memory.
+    origin: u32,
+    // An inverse is the conjugate of the forward transform of the conjugate: this is -1 for one, else 1.
+    direction: f32,
+    scale: f32,
+}
+
+// One of the interleaved parts into which a pass divides a line.
+struct Part {
+    source_start: u32,
+    target_start: u32,
+    number: u32,
+    // The last workgroup may have threads to spare. They keep step with the others, but store nothing.
+    is_real: bool,
+}
+
+var<workgroup> tile: array<vec2<f32>, TILE_SLOTS>;
+
+fn slot(line: u32, i: u32) -> u32 {
+    return line * PITCH + i + select(0u, i / BANKS, PADDED);
+}
+
+fn in_memory(position: u32) -> u32 {
+    let moved = position + params.origin;
+    return select(moved, moved - LEN, moved >= LEN);
+}
+
+// exp(-2πi k/TOTAL), as the product of two entries so that the table stays short.
+fn long_root(k: u32) -> vec2<f32> {
+    return c_mul(load_table(COARSE_ROOTS + k / FINE_COUNT), load_table(FINE_ROOTS + k % FINE_COUNT));
+}
+
+// Conjugating lets a forward transform do the work of the convolution's inverse one.
+fn filtered(position: u32, value: vec2<f32>) -> vec2<f32> {
+    return c_conj(c_mul(value, load_table(FILTER + position)));
+}
+
+fn fetch(part: Part, i: u32) -> vec2<f32> {
+    let position = part.number + i * (TOTAL / TILE_LEN);
+    if IS_FIRST {
+        if IS_CONVOLUTION && position >= LEN {
+            return vec2(0.0);
+        }
+        let value = load_source(part.source_start + in_memory(position) * SOURCE_STEP) * vec2(1.0, params.direction);
+        if IS_CONVOLUTION {
+            return c_mul(value, load_table(CHIRP + position));
+        }
+        return value;
+    }
+    let value = load_source(part.source_start + position * SOURCE_STEP);
+    if SPAN > 1u {
+        return c_mul(value, long_root(part.number % SPAN * i * (TOTAL / SPAN / TILE_LEN)));
+    }
+    return value;
+}
+
+fn put(part: Part, i: u32, result: vec2<f32>) {
+    let position = part.number / SPAN * (SPAN * TILE_LEN) + part.number % SPAN + i * SPAN;
+    var value = result;
+    if IS_LAST {
+        if IS_CONVOLUTION {
+            if position >= LEN {
+                return;
+            }
+            value = c_mul(c_conj(value), load_table(CHIRP + position));
+        }
+        value *= vec2(params.scale, params.scale * params.direction);
+        store_target(part.target_start + in_memory(position) * TARGET_STEP, value);
+        return;
+    }
+    if FILTERS {
+        value = filtered(position, value);
+    }
+    store_target(part.target_start + position * TARGET_STEP, value);
+}

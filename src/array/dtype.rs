@@ -1,0 +1,106 @@
+//! Element types as values.
+
+use std::fmt;
+
+use crate::device::Binding;
+use crate::{Error, Result};
+
+/// The type of an array's elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "each is named after its Rust type")]
+pub enum DType {
+    U8,
+    I8,
+    U16,
+    I16,
+    U32,
+    I32,
+    U64,
+    I64,
+    F32,
+    F64,
+    /// [`Complex32`](crate::Complex32): two `f32`, which NumPy calls `complex64`.
+    C32,
+    /// [`Complex64`](crate::Complex64): two `f64`, which NumPy calls `complex128`.
+    C64,
+}
+
+/// Evaluates `$body` with `$T` as the Rust type of a [`DType`].
+macro_rules! with_dtype {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        $crate::array::with_dtype!(@arms $dtype, $T, $body, U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64,
+            I64 i64, F32 f32, F64 f64, C32 $crate::Complex32, C64 $crate::Complex64)
+    };
+    (@arms $dtype:expr, $T:ident, $body:expr, $($variant:ident $type:ty),*) => {
+        match $dtype {
+            $($crate::DType::$variant => {
+                type $T = $type;
+                $body
+            })*
+        }
+    };
+}
+pub(crate) use with_dtype;
+
+impl DType {
+    /// The bytes in one element.
+    pub fn size(self) -> usize {
+        with_dtype!(self, T => size_of::<T>())
+    }
+
+    /// Whether an element has a real and an imaginary part.
+    pub fn is_complex(self) -> bool {
+        matches!(self, Self::C32 | Self::C64)
+    }
+
+    /// Whether elements are whole numbers.
+    pub fn is_integer(self) -> bool {
+        !matches!(self, Self::F32 | Self::F64 | Self::C32 | Self::C64)
+    }
+
+    pub(crate) fn scalars(self) -> usize {
+        if self.is_complex() { 2 } else { 1 }
+    }
+
+    /// The type of one part of an element.
+    pub(crate) fn real(self) -> Self {
+        match self {
+            Self::C32 => Self::F32,
+            Self::C64 => Self::F64,
+            real => real,
+        }
+    }
+
+    /// Whether `wider` holds every value of this type exactly.
+    pub fn widens_to(self, wider: Self) -> bool {
+        let is_signed = |dtype| !matches!(dtype, Self::U8 | Self::U16 | Self::U32 | Self::U64);
+        let (from, to) = (self.real(), wider.real());
+        let parts_fit = from == to
+            || to.size() > from.size()
+                && (is_signed(to) || !is_signed(from))
+                && (from.is_integer() || !to.is_integer());
+        parts_fit && (wider.is_complex() || !self.is_complex())
+    }
+
+    pub(crate) fn wgsl(self) -> Result<&'static str> {
+        match self {
+            Self::U32 => Ok("u32"),
+            Self::I32 => Ok("i32"),
+            Self::F32 => Ok("f32"),
+            Self::C32 => Ok("vec2<f32>"),
+            dtype => Err(Error::UnsupportedOnGpu { dtype }),
+        }
+    }
+
+    /// A kernel operand of this type.
+    pub(crate) fn binding(self, name: impl Into<String>, writable: bool) -> Result<Binding> {
+        Ok(Binding { name: name.into(), element: self.wgsl()?, element_bytes: self.size() as u64, writable })
+    }
+}
+
+impl fmt::Display for DType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}

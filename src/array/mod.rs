@@ -1,0 +1,30 @@
+//! Typed arrays, their views, and the mirror that keeps their copies in step.
+
+mod any;
+mod display;
+mod dtype;
+mod element;
+mod host;
+mod host_block;
+mod mirror;
+mod owned;
+mod placement;
+mod raw;
+mod reference;
+mod view;
+
+pub use any::AnyArray;
+pub(crate) use any::with_array;
+pub use dtype::DType;
+pub(crate) use dtype::with_dtype;
+pub(crate) use element::cast;
+pub use element::{Element, Float, Inexact, Ordered};
+pub use host::{HostView, HostViewMut};
+pub(crate) use host_block::HostBlock;
+pub use mirror::SyncSource;
+pub(crate) use mirror::{Coverage, Mirror};
+pub use owned::NDArray;
+pub(crate) use placement::Placement;
+pub(crate) use raw::RawArray;
+pub use reference::ArrayRef;
+pub use view::{View, ViewMut};

@@ -1,0 +1,153 @@
+//! The array that owns its elements.
+
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+
+use super::{ArrayRef, Element, HostBlock, RawArray};
+use crate::layout::Layout;
+use crate::{Device, Error, Order, Result, Shape};
+
+/// An N-dimensional array that owns its elements, and mirrors them to its device when they are needed there.
+///
+/// It dereferences to [`ArrayRef`], which has most of the methods. It is not `Clone`, because a copy can fail: use
+/// [`copy`](ArrayRef::copy).
+///
+/// ```
+/// use larmor::{Device, NDArray};
+/// let a = NDArray::from_fn([2, 3], |i| (10 * i[0] + i[1]) as f32)?.on(&Device::auto()?);
+/// let doubled = (&a * 2.0).eval()?;
+/// assert_eq!(doubled.host()?[[1, 2]], 24.0);
+/// # Ok::<(), larmor::Error>(())
+/// ```
+pub struct NDArray<T> {
+    raw: RawArray,
+    element: PhantomData<T>,
+}
+
+fn packed(shape: impl Into<Shape>) -> Result<Layout> {
+    let shape = shape.into();
+    Layout::packed(shape.lengths(), shape.order())
+}
+
+impl<T: Element> NDArray<T> {
+    /// `raw` must be the only holder of its mirror.
+    pub(crate) fn from_raw(raw: RawArray) -> Self {
+        assert_eq!(raw.dtype(), T::DTYPE);
+        Self { raw, element: PhantomData }
+    }
+
+    pub(crate) fn into_raw(self) -> RawArray {
+        self.raw
+    }
+
+    /// Zeros. They take no memory until they are used, and reach a GPU without an upload.
+    pub fn zeros(shape: impl Into<Shape>) -> Result<Self> {
+        RawArray::zeros(T::DTYPE, packed(shape)?, None).map(Self::from_raw)
+    }
+
+    /// Zeros with the shape, memory order and device of `other`, whose element type may differ.
+    pub fn zeros_like<U: Element>(other: &ArrayRef<U>) -> Result<Self> {
+        RawArray::zeros(T::DTYPE, other.raw().layout.packed_like(other.shape())?, other.device()).map(Self::from_raw)
+    }
+
+    /// `value` everywhere.
+    pub fn full(shape: impl Into<Shape>, value: T) -> Result<Self> {
+        let mut array = Self::zeros(shape)?;
+        array.host_mut()?.storage().fill(value);
+        Ok(array)
+    }
+
+    /// Takes `elements`, which are in the shape's memory order, without a copy.
+    ///
+    /// ```
+    /// use larmor::{NDArray, Order};
+    /// let a = NDArray::from_vec(([2, 2], Order::ColumnMajor), vec![1, 2, 3, 4])?;
+    /// assert_eq!(a.host()?[[0, 1]], 3);
+    /// # Ok::<(), larmor::Error>(())
+    /// ```
+    pub fn from_vec(shape: impl Into<Shape>, elements: Vec<T>) -> Result<Self> {
+        let layout = packed(shape)?;
+        if layout.len() != elements.len() {
+            let (shape, len, given) = (layout.shape(), layout.len(), elements.len());
+            return Err(Error::invalid(format!("shape {shape:?} has {len} elements, but {given} were given")));
+        }
+        Ok(Self::from_raw(RawArray::from_host(HostBlock::from_vec(elements), layout)))
+    }
+
+    /// Calls `element` with each index, in memory order.
+    pub fn from_fn(shape: impl Into<Shape>, mut element: impl FnMut(&[usize]) -> T) -> Result<Self> {
+        let shape = shape.into();
+        let (lengths, mut array) = (shape.lengths(), Self::zeros(shape.clone())?);
+        let axes = shape.order().fastest_first(lengths.len());
+        let mut index = vec![0; lengths.len()];
+        for slot in array.host_mut()?.storage() {
+            *slot = element(&index);
+            for &axis in &axes {
+                index[axis] += 1;
+                if index[axis] < lengths[axis] {
+                    break;
+                }
+                index[axis] = 0;
+            }
+        }
+        Ok(array)
+    }
+
+    /// Places the array on `device`, where operations on it then run. Nothing moves until one does.
+    #[must_use]
+    pub fn on(self, device: &Device) -> Self {
+        self.raw.mirror.place(device);
+        self
+    }
+
+    /// The same elements under another shape, without a copy. See [`View::reshape`](crate::View::reshape).
+    pub fn reshape(self, shape: impl Into<Shape>) -> Result<Self> {
+        let shape = shape.into();
+        self.relayout(|layout| layout.reshape(shape.lengths(), shape.order()))
+    }
+
+    /// Reorders the axes without a copy: axis `i` of the result is `axes[i]`.
+    pub fn permute(self, axes: &[usize]) -> Result<Self> {
+        self.relayout(|layout| layout.permute(axes))
+    }
+
+    /// Adds an axis of length 1, which becomes axis `axis`.
+    pub fn insert_axis(self, axis: usize) -> Result<Self> {
+        self.relayout(|layout| layout.insert_axis(axis))
+    }
+
+    /// Drops every axis of length 1.
+    #[must_use]
+    pub fn squeeze(self) -> Self {
+        Self::from_raw(RawArray { layout: self.raw.layout.squeeze(), mirror: self.raw.mirror })
+    }
+
+    fn relayout(self, change: impl FnOnce(Layout) -> Result<Layout>) -> Result<Self> {
+        self.raw.relayout(change).map(Self::from_raw)
+    }
+
+    /// The elements in `order`. The array's own allocation is reused if they already lie so.
+    pub fn into_vec(self, order: Order) -> Result<Vec<T>> {
+        if !self.is_packed(order) || self.is_empty() {
+            return Ok(self.host()?.iter_in(order).collect());
+        }
+        let (mut elements, skipped) = self.raw.mirror.take_host()?.into_vec();
+        elements.drain(..skipped + self.raw.layout.offset());
+        elements.truncate(self.raw.layout.len());
+        Ok(elements)
+    }
+}
+
+impl<T: Element> Deref for NDArray<T> {
+    type Target = ArrayRef<T>;
+
+    fn deref(&self) -> &ArrayRef<T> {
+        ArrayRef::wrap(&self.raw)
+    }
+}
+
+impl<T: Element> DerefMut for NDArray<T> {
+    fn deref_mut(&mut self) -> &mut ArrayRef<T> {
+        ArrayRef::wrap_mut(&mut self.raw)
+    }
+}

@@ -1,0 +1,29 @@
+//! Which device an operation runs on.
+
+use super::RawArray;
+use crate::{Device, Error, Result};
+
+/// The device of an operation's operands, which its results inherit. `None` if no operand has one.
+#[derive(Clone, Default)]
+pub(crate) struct Placement(pub Option<Device>);
+
+impl Placement {
+    /// A GPU wins over the CPU, so that work asked of a GPU never drops to the CPU unseen.
+    pub fn of<'a>(operands: impl IntoIterator<Item = &'a RawArray>) -> Result<Self> {
+        let mut chosen: Option<Device> = None;
+        for device in operands.into_iter().filter_map(|operand| operand.mirror.device()) {
+            match chosen.as_ref().filter(|chosen| chosen.as_gpu().is_some()) {
+                None => chosen = Some(device),
+                Some(first) if device.as_gpu().is_some() && device != *first => {
+                    return Err(Error::DeviceMismatch { first: first.to_string(), second: device.to_string() });
+                }
+                Some(_) => {}
+            }
+        }
+        Ok(Self(chosen))
+    }
+
+    pub fn device(&self) -> Device {
+        self.0.clone().unwrap_or_else(Device::cpu)
+    }
+}

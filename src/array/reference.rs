@@ -1,0 +1,138 @@
+//! What owned arrays and views have in common.
+
+use std::marker::PhantomData;
+
+use super::{Coverage, Element, HostView, HostViewMut, RawArray, SyncSource, View, ViewMut};
+use crate::{Device, Order, Result};
+
+/// A borrowed array: what `[T]` is to `Vec<T>`.
+///
+/// [`NDArray`](crate::NDArray), [`View`] and [`ViewMut`] all dereference to it, so a function that takes
+/// `&ArrayRef<T>` or `&mut ArrayRef<T>` takes any of them. Most methods of arrays are here.
+#[repr(C)]
+pub struct ArrayRef<T> {
+    raw: RawArray,
+    element: PhantomData<T>,
+    /// Being unsized keeps `mem::swap` from moving a view's storage out from under its lifetime.
+    unsized_tail: [()],
+}
+
+impl<T: Element> ArrayRef<T> {
+    pub(crate) fn wrap(raw: &RawArray) -> &Self {
+        // SAFETY: `Self` is a `RawArray` followed by nothing, and a slice of no `()` gives it its length.
+        unsafe { &*(std::ptr::slice_from_raw_parts(raw, 0) as *const Self) }
+    }
+
+    pub(crate) fn wrap_mut(raw: &mut RawArray) -> &mut Self {
+        // SAFETY: as in `wrap`.
+        unsafe { &mut *(std::ptr::slice_from_raw_parts_mut(raw, 0) as *mut Self) }
+    }
+
+    pub(crate) fn raw(&self) -> &RawArray {
+        &self.raw
+    }
+
+    /// The length of each axis.
+    pub fn shape(&self) -> &[usize] {
+        self.raw.shape()
+    }
+
+    /// The distance in elements between neighbours along each axis.
+    pub fn strides(&self) -> &[isize] {
+        self.raw.layout.strides()
+    }
+
+    /// The number of axes.
+    pub fn rank(&self) -> usize {
+        self.shape().len()
+    }
+
+    /// The number of elements.
+    pub fn len(&self) -> usize {
+        self.raw.layout.len()
+    }
+
+    /// Whether an axis has length 0.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Whether the elements lie without gaps in `order`.
+    pub fn is_packed(&self, order: Order) -> bool {
+        self.raw.layout.is_packed(order)
+    }
+
+    /// The device that the array was placed on, by [`on`](crate::NDArray::on) or as the result of an operation there.
+    pub fn device(&self) -> Option<Device> {
+        self.raw.mirror.device()
+    }
+
+    /// A view of all of it, from which to take [slices and more](View).
+    pub fn view(&self) -> View<'_, T> {
+        View::new(self.raw.clone())
+    }
+
+    /// A writable view of all of it.
+    pub fn view_mut(&mut self) -> ViewMut<'_, T> {
+        ViewMut::new(self.raw.clone())
+    }
+
+    /// The elements on the host, downloaded first if the host's copy is stale.
+    ///
+    /// ```
+    /// let a = larmor::NDArray::from_vec([2, 2], vec![1, 2, 3, 4])?;
+    /// assert_eq!(a.host()?[[1, 0]], 3);
+    /// # Ok::<(), larmor::Error>(())
+    /// ```
+    ///
+    /// No write can make the view stale while it lives:
+    ///
+    /// ```compile_fail,E0502
+    /// # use larmor::{Complex32, NDArray, ops::Fft};
+    /// let mut a = NDArray::<Complex32>::zeros([4])?;
+    /// let host = a.host()?;
+    /// Fft::forward(&[0]).apply_in_place(&mut a)?;
+    /// println!("{}", host[[0]]);
+    /// # Ok::<(), larmor::Error>(())
+    /// ```
+    pub fn host(&self) -> Result<HostView<'_, T>> {
+        let start = self.raw.mirror.host()?;
+        // SAFETY: the mirror holds that many `T`, and neither writes nor frees them while `self` is borrowed.
+        let storage = unsafe { std::slice::from_raw_parts(start.cast(), self.raw.mirror.len()) };
+        Ok(HostView::new(storage, &self.raw.layout))
+    }
+
+    /// The elements on the host, for writing. The device's copies become stale.
+    pub fn host_mut(&mut self) -> Result<HostViewMut<'_, T>> {
+        let start = self.raw.mirror.host_for_writing(Coverage::Keep)?;
+        // SAFETY: as in `host`, and an array has only one writable view at a time.
+        let storage = unsafe { std::slice::from_raw_parts_mut(start.cast(), self.raw.mirror.len()) };
+        Ok(HostViewMut::new(storage, &self.raw.layout))
+    }
+
+    /// A copy of the elements in row-major order of their indices, whatever their order in memory.
+    pub fn to_vec(&self) -> Result<Vec<T>> {
+        Ok(self.host()?.iter().collect())
+    }
+
+    /// The one element of a scalar, such as a reduction over all axes gives.
+    pub fn item(&self) -> Result<T> {
+        if self.len() != 1 {
+            return Err(crate::Error::shape_mismatch("item", self.shape(), &[]));
+        }
+        Ok(self.host()?[&vec![0; self.rank()][..]])
+    }
+
+    /// Brings the buffer on the array's GPU up to date now, rather than at its first use. Does nothing on the CPU.
+    pub fn upload(&self) -> Result<()> {
+        match self.device().filter(|device| device.as_gpu().is_some()) {
+            Some(device) => self.raw.mirror.buffer(&device, Coverage::Keep).map(drop),
+            None => Ok(()),
+        }
+    }
+
+    /// Brings the host up to date from `source`. It is an error if that copy is stale or absent.
+    pub fn sync_from(&self, source: SyncSource) -> Result<()> {
+        self.raw.mirror.sync_host_from(source)
+    }
+}

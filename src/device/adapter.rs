@@ -1,0 +1,154 @@
+//! The machine's adapters, described without wgpu's types.
+
+use std::fmt;
+
+/// What sort of hardware an adapter is. Faster sorts compare as less.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Kind {
+    /// A card with its own memory.
+    Discrete,
+    /// A GPU that shares the host's memory.
+    Integrated,
+    /// A virtual machine's share of a GPU.
+    Virtual,
+    /// A GPU whose driver does not say.
+    Other,
+    /// A driver that runs shaders on the CPU, far slower than the CPU back end.
+    Software,
+}
+
+/// The graphics interface through which an adapter is reached.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Backend {
+    /// Vulkan.
+    Vulkan,
+    /// Apple's Metal.
+    Metal,
+    /// Direct3D 12.
+    Dx12,
+    /// Any other, on a device that an application opened itself.
+    Other,
+}
+
+/// The limits of an adapter that matter to arrays.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// The bytes in one storage binding. A larger array spans several.
+    pub binding_bytes: u64,
+    /// The bytes in one buffer.
+    pub buffer_bytes: u64,
+    /// The storage bindings of one kernel.
+    pub bindings: u32,
+    /// The bytes of memory that a workgroup shares.
+    pub workgroup_bytes: u32,
+    /// The invocations in a workgroup.
+    pub workgroup_size: u32,
+    /// The workgroups along one dimension of a dispatch.
+    pub workgroups_per_dimension: u32,
+}
+
+/// One adapter of this machine.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct AdapterInfo {
+    /// Its place in [`adapters`].
+    pub index: usize,
+    /// Its name, as the driver gives it.
+    pub name: String,
+    /// What sort of hardware it is.
+    pub kind: Kind,
+    /// The interface through which it is reached.
+    pub backend: Backend,
+    /// The driver's name and version.
+    pub driver: String,
+    /// Its limits.
+    pub limits: Limits,
+}
+
+/// Lists the machine's adapters. Without a driver, the list is empty.
+pub fn adapters() -> Vec<AdapterInfo> {
+    enumerate().into_iter().map(|(info, _)| info).collect()
+}
+
+pub(super) fn enumerate() -> Vec<(AdapterInfo, wgpu::Adapter)> {
+    let backends = wgpu::Backends::VULKAN | wgpu::Backends::METAL | wgpu::Backends::DX12;
+    // One instance for good: loading the drivers is slow, and some crash when they are unloaded beside other threads.
+    static INSTANCE: parking_lot::Mutex<Option<wgpu::Instance>> = parking_lot::Mutex::new(None);
+    let mut instance = INSTANCE.lock();
+    let instance = instance.get_or_insert_with(|| {
+        // wgpu's default flags would load the validation layers into every debug build.
+        let flags = wgpu::InstanceFlags::empty().with_env();
+        let defaults = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
+        wgpu::Instance::new(wgpu::InstanceDescriptor { backends, flags, ..defaults })
+    });
+    pollster::block_on(instance.enumerate_adapters(backends))
+        .into_iter()
+        .enumerate()
+        .map(|(index, adapter)| (describe(index, adapter.get_info(), &adapter.limits()), adapter))
+        .collect()
+}
+
+pub(super) fn describe(index: usize, info: wgpu::AdapterInfo, limits: &wgpu::Limits) -> AdapterInfo {
+    AdapterInfo {
+        index,
+        name: info.name,
+        kind: match info.device_type {
+            wgpu::DeviceType::DiscreteGpu => Kind::Discrete,
+            wgpu::DeviceType::IntegratedGpu => Kind::Integrated,
+            wgpu::DeviceType::VirtualGpu => Kind::Virtual,
+            wgpu::DeviceType::Other => Kind::Other,
+            wgpu::DeviceType::Cpu => Kind::Software,
+        },
+        backend: match info.backend {
+            wgpu::Backend::Vulkan => Backend::Vulkan,
+            wgpu::Backend::Metal => Backend::Metal,
+            wgpu::Backend::Dx12 => Backend::Dx12,
+            _ => Backend::Other,
+        },
+        driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),
+        limits: Limits::of(limits),
+    }
+}
+
+impl Limits {
+    pub(crate) fn of(limits: &wgpu::Limits) -> Self {
+        // Metal counts every kind of buffer together, and needs room for the parameters.
+        let all_buffers = limits.max_buffers_and_acceleration_structures_per_shader_stage.saturating_sub(1);
+        Self {
+            binding_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size),
+            buffer_bytes: limits.max_buffer_size,
+            bindings: (limits.max_storage_buffers_per_shader_stage)
+                .min(limits.max_bindings_per_bind_group - 1)
+                .min(all_buffers),
+            workgroup_bytes: limits.max_compute_workgroup_storage_size,
+            workgroup_size: limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x),
+            workgroups_per_dimension: limits.max_compute_workgroups_per_dimension,
+        }
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Discrete => "discrete",
+            Self::Integrated => "integrated",
+            Self::Virtual => "virtual",
+            Self::Other => "other",
+            Self::Software => "software",
+        })
+    }
+}
+
+impl fmt::Display for Backend {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Vulkan => "vulkan",
+            Self::Metal => "metal",
+            Self::Dx12 => "dx12",
+            Self::Other => "other",
+        })
+    }
+}

@@ -1,0 +1,87 @@
+//! Device memory of any size, as one or more storage buffers.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::pool::Pool;
+use super::{Command, Limits};
+use crate::{Error, Result};
+
+/// Device memory from the pool, to which it returns when dropped.
+///
+/// What fits one binding is one segment. Anything larger is cut into segments of a power of two bytes, so that a kernel
+/// finds an element with a shift and a mask.
+pub(crate) struct GpuBuffer {
+    segments: Vec<wgpu::Buffer>,
+    segment_bytes: u64,
+    bytes: u64,
+    pool: Arc<Pool>,
+}
+
+/// Bindings and copies come in multiples of 4 bytes, and a binding holds at least one element of up to 16.
+const GRANULE: u64 = 16;
+
+impl GpuBuffer {
+    pub(super) fn new(pool: &Arc<Pool>, bytes: u64, binding_bytes: u64) -> Result<Self> {
+        let (bytes, segment_bytes) = Self::sizes(bytes, binding_bytes);
+        let mut buffer = Self { segments: Vec::new(), segment_bytes, bytes, pool: pool.clone() };
+        let mut allocated = false;
+        for start in (0..bytes.div_ceil(segment_bytes)).map(|index| index * segment_bytes) {
+            let (segment, is_new) = pool.take(segment_bytes.min(bytes - start)).map_err(|error| match error {
+                Error::OutOfMemory { .. } => pool.driver.out_of_memory(bytes),
+                other => other,
+            })?;
+            buffer.segments.push(segment);
+            allocated |= is_new;
+        }
+        pool.driver.counters.lock().allocations += u64::from(allocated);
+        Ok(buffer)
+    }
+
+    /// The bytes of the whole and of a segment.
+    fn sizes(bytes: u64, binding_bytes: u64) -> (u64, u64) {
+        let bytes = bytes.max(1).next_multiple_of(GRANULE);
+        (bytes, if bytes <= binding_bytes { bytes } else { 1 << binding_bytes.ilog2() })
+    }
+
+    /// How many bindings a buffer of `bytes` takes.
+    pub fn segment_count(bytes: u64, limits: &Limits) -> u64 {
+        let (bytes, segment_bytes) = Self::sizes(bytes, limits.binding_bytes);
+        bytes.div_ceil(segment_bytes)
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    pub(super) fn segment_bytes(&self) -> u64 {
+        self.segment_bytes
+    }
+
+    /// Each segment, with the bytes of the whole that it holds.
+    pub fn segments(&self) -> impl ExactSizeIterator<Item = (&wgpu::Buffer, Range<u64>)> {
+        self.segments.iter().enumerate().map(|(index, segment)| {
+            let start = index as u64 * self.segment_bytes;
+            (segment, start..self.bytes.min(start + self.segment_bytes))
+        })
+    }
+
+    /// One binding a segment, without the slack of a reused buffer.
+    pub fn bindings(&self) -> impl Iterator<Item = wgpu::BindingResource<'_>> {
+        self.segments().map(|(buffer, held)| {
+            let size = wgpu::BufferSize::new(held.end - held.start);
+            wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer, offset: 0, size })
+        })
+    }
+
+    /// The commands that fill this with zeros.
+    pub fn clear(&self) -> impl Iterator<Item = Command> {
+        self.segments.iter().cloned().map(Command::Clear)
+    }
+}
+
+impl Drop for GpuBuffer {
+    fn drop(&mut self) {
+        self.segments.drain(..).for_each(|segment| self.pool.give_back(segment));
+    }
+}

@@ -1,0 +1,120 @@
+//! One opened GPU: its memory, transfers and queue, behind one shared handle.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::commands::CommandQueue;
+use super::driver::Driver;
+use super::pool::Pool;
+use super::staging::Staging;
+use super::{AdapterInfo, Command, Counters, GpuBuffer, Limits, Options, PlanCache};
+use crate::{Error, Result};
+
+/// Locks are taken in the order of the fields.
+pub(crate) struct Gpu {
+    info: AdapterInfo,
+    pub(super) shader_checks: bool,
+    pub(super) parameter_arena: wgpu::Buffer,
+    plans: PlanCache,
+    pub(super) pipelines: PlanCache,
+    staging: Mutex<Staging>,
+    commands: Mutex<CommandQueue>,
+    pool: Arc<Pool>,
+    driver: Arc<Driver>,
+}
+
+impl Gpu {
+    pub(super) fn open(adapter: &wgpu::Adapter, info: AdapterInfo, options: &Options) -> Result<Self> {
+        let descriptor =
+            wgpu::DeviceDescriptor { label: Some("larmor"), required_limits: adapter.limits(), ..Default::default() };
+        let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
+            .map_err(|error| Error::Driver { device: info.name.clone(), cause: error.to_string() })?;
+        let driver = Driver::new(device, queue, info.name.clone());
+        driver.own_callbacks();
+        Self::new(driver, info, options)
+    }
+
+    fn new(driver: Driver, info: AdapterInfo, options: &Options) -> Result<Self> {
+        let driver = Arc::new(driver);
+        let (commands, parameter_arena) = CommandQueue::new(&driver)?;
+        Ok(Self {
+            info: AdapterInfo { limits: options.lower(info.limits), ..info },
+            shader_checks: options.shader_checks,
+            parameter_arena,
+            plans: PlanCache::default(),
+            pipelines: PlanCache::default(),
+            staging: Mutex::default(),
+            commands: Mutex::new(commands),
+            pool: Arc::new(Pool::new(driver.clone(), options)),
+            driver,
+        })
+    }
+
+    pub fn info(&self) -> &AdapterInfo {
+        &self.info
+    }
+
+    pub fn limits(&self) -> &Limits {
+        &self.info.limits
+    }
+
+    pub fn counters(&self) -> Counters {
+        *self.driver.counters.lock()
+    }
+
+    pub fn plans(&self) -> &PlanCache {
+        &self.plans
+    }
+
+    pub fn driver(&self) -> &Driver {
+        &self.driver
+    }
+
+    /// Memory with any content.
+    pub fn allocate(&self, bytes: u64) -> Result<GpuBuffer> {
+        self.driver.check_alive()?;
+        GpuBuffer::new(&self.pool, bytes, self.limits().binding_bytes)
+    }
+
+    /// A plan's constants, on the device.
+    pub fn table<T: bytemuck::Pod>(&self, values: &[T]) -> Result<GpuBuffer> {
+        let table = self.allocate(size_of_val(values) as u64)?;
+        self.staging.lock().upload(self, bytemuck::cast_slice(values), &table)?;
+        self.driver.counters.lock().bytes_of_constants += size_of_val(values) as u64;
+        Ok(table)
+    }
+
+    pub fn upload(&self, data: &[u8], target: &GpuBuffer) -> Result<()> {
+        self.staging.lock().upload(self, data, target)?;
+        let mut counters = self.driver.counters.lock();
+        counters.uploads += 1;
+        counters.bytes_uploaded += data.len() as u64;
+        Ok(())
+    }
+
+    pub fn download(&self, source: &GpuBuffer, data: &mut [u8]) -> Result<()> {
+        self.staging.lock().download(self, source, data)?;
+        let mut counters = self.driver.counters.lock();
+        counters.downloads += 1;
+        counters.bytes_downloaded += data.len() as u64;
+        Ok(())
+    }
+
+    /// Queues `commands` with no other thread's between them. It fails only if the device is lost.
+    pub fn enqueue(&self, commands: impl IntoIterator<Item = Command>) -> Result<()> {
+        self.driver.check_alive()?;
+        let mut queue = self.commands.lock();
+        commands.into_iter().try_for_each(|command| queue.push(&self.driver, command))
+    }
+
+    /// Queues `commands`, and submits them with all that came before.
+    pub fn submit(&self, commands: impl IntoIterator<Item = Command>) -> Result<Option<wgpu::SubmissionIndex>> {
+        self.enqueue(commands)?;
+        self.commands.lock().submit(&self.driver)
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        self.driver.wait(self.submit([])?)
+    }
+}

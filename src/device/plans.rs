@@ -1,0 +1,48 @@
+//! A device's bounded cache of plans, whose types belong to the layers below.
+
+use std::any::{Any, TypeId};
+use std::hash::{BuildHasher, Hash, RandomState};
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use lru::LruCache;
+use parking_lot::Mutex;
+
+use crate::Result;
+
+const MOST_PLANS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
+
+type Shared = Arc<dyn Any + Send + Sync>;
+
+/// A cached plan must not hold its `Device`, which would then never be dropped.
+pub(crate) struct PlanCache {
+    hasher: RandomState,
+    /// Key and plan, by the key's hash and the plan's type.
+    entries: Mutex<LruCache<(u64, TypeId), (Shared, Shared)>>,
+}
+
+impl Default for PlanCache {
+    fn default() -> Self {
+        Self { hasher: RandomState::new(), entries: Mutex::new(LruCache::new(MOST_PLANS)) }
+    }
+}
+
+impl PlanCache {
+    /// No lock is held during `build`, which may use the cache itself.
+    pub fn get_or_build<K, P>(&self, key: K, build: impl FnOnce(&K) -> Result<P>) -> Result<Arc<P>>
+    where
+        K: Hash + Eq + Send + Sync + 'static,
+        P: Send + Sync + 'static,
+    {
+        let slot = (self.hasher.hash_one(&key), TypeId::of::<P>());
+        if let Some((held_key, plan)) = self.entries.lock().get(&slot)
+            && held_key.downcast_ref() == Some(&key)
+            && let Ok(plan) = plan.clone().downcast()
+        {
+            return Ok(plan);
+        }
+        let plan = Arc::new(build(&key)?);
+        self.entries.lock().put(slot, (Arc::new(key), plan.clone()));
+        Ok(plan)
+    }
+}

@@ -1,0 +1,92 @@
+//! Reuse of storage buffers, and the device's memory budget.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+
+use super::Options;
+use super::driver::Driver;
+use crate::{Error, Result};
+
+pub(super) struct Pool {
+    pub driver: Arc<Driver>,
+    budget: u64,
+    idle_limit: u64,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// Oldest first.
+    idle: VecDeque<wgpu::Buffer>,
+    idle_bytes: u64,
+    used_bytes: u64,
+}
+
+impl State {
+    fn trim_idle_to(&mut self, bytes: u64) {
+        while self.idle_bytes > bytes
+            && let Some(oldest) = self.idle.pop_front()
+        {
+            self.idle_bytes -= oldest.size();
+        }
+    }
+}
+
+impl Pool {
+    pub fn new(driver: Arc<Driver>, options: &Options) -> Self {
+        Self { driver, budget: options.memory_budget, idle_limit: options.pool_bytes, state: Mutex::default() }
+    }
+
+    /// A buffer of at least `bytes`, a multiple of 4, with any content. The flag says whether it is newly allocated.
+    pub fn take(&self, bytes: u64) -> Result<(wgpu::Buffer, bool)> {
+        use wgpu::BufferUsages as Usage;
+        let mut state = self.state.lock();
+        let fits = |buffer: &wgpu::Buffer| (bytes..=bytes + bytes / 8).contains(&buffer.size());
+        // The closest fit, so that work which repeats finds the same buffers each time.
+        let closest = state.idle.iter().enumerate().filter(|(_, b)| fits(b)).min_by_key(|(_, b)| b.size());
+        if let Some(buffer) = closest.map(|(place, _)| place).and_then(|place| state.idle.remove(place)) {
+            state.idle_bytes -= buffer.size();
+            state.used_bytes += buffer.size();
+            return Ok((buffer, false));
+        }
+        let usage = Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST;
+        Ok((self.allocate(&mut state, bytes, || self.driver.create_buffer(bytes, usage))?, true))
+    }
+
+    fn allocate<T>(&self, state: &mut State, bytes: u64, create: impl Fn() -> Result<T>) -> Result<T> {
+        let room = self.budget.checked_sub(state.used_bytes.saturating_add(bytes));
+        state.trim_idle_to(room.ok_or_else(|| self.driver.out_of_memory(bytes))?);
+        let created = match create() {
+            Err(Error::OutOfMemory { .. }) => {
+                // Dropped buffers are freed only once the work that uses them has ended.
+                state.trim_idle_to(0);
+                self.driver.wait(None)?;
+                create()?
+            }
+            other => other?,
+        };
+        state.used_bytes += bytes;
+        let mut counters = self.driver.counters.lock();
+        counters.peak_bytes = counters.peak_bytes.max(state.used_bytes + state.idle_bytes);
+        Ok(created)
+    }
+
+    /// Commands that use `buffer` may still be queued: its next user's come after them.
+    pub fn give_back(&self, buffer: wgpu::Buffer) {
+        let mut state = self.state.lock();
+        state.used_bytes -= buffer.size();
+        if buffer.size() <= self.idle_limit {
+            state.idle_bytes += buffer.size();
+            state.idle.push_back(buffer);
+            state.trim_idle_to(self.idle_limit);
+        }
+        // Keeps the search in `take` short.
+        const MOST_IDLE_BUFFERS: usize = 1024;
+        if state.idle.len() > MOST_IDLE_BUFFERS {
+            let fewer = state.idle_bytes - 1;
+            state.trim_idle_to(fewer);
+        }
+    }
+}

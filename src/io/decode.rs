@@ -1,0 +1,97 @@
+//! Turns the numbers that a file stores into an array's, a block at a time.
+
+use std::io::{self, Read};
+
+use crate::array::{cast, with_dtype};
+use crate::{DType, Element};
+
+const BLOCK_BYTES: usize = 64 << 10;
+
+/// How one real number, or one part of a complex one, is stored.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Encoding {
+    pub number: Number,
+    pub big_endian: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Number {
+    /// A type that is not complex.
+    Plain(DType),
+    Half,
+}
+
+/// Which scalars of the target are filled.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Parts {
+    All,
+    Real,
+    Imaginary,
+}
+
+impl Encoding {
+    pub fn size(self) -> usize {
+        match self.number {
+            Number::Plain(dtype) => dtype.size(),
+            Number::Half => 2,
+        }
+    }
+
+    /// The type that holds it.
+    pub fn dtype(self) -> DType {
+        match self.number {
+            Number::Plain(dtype) => dtype,
+            Number::Half => DType::F32,
+        }
+    }
+
+    /// Fills `parts` of `target`, the bytes of elements of `dtype`, from `source`.
+    pub fn decode(self, source: &mut dyn Read, target: &mut [u8], dtype: DType, parts: Parts) -> io::Result<()> {
+        let scalar = dtype.real();
+        let (first, step) = match parts {
+            Parts::Real if dtype.is_complex() => (0, 2),
+            Parts::Imaginary => (1, 2),
+            _ => (0, 1),
+        };
+        if self.number == Number::Plain(scalar) && step == 1 {
+            source.read_exact(target)?;
+            self.make_native(target);
+            return Ok(());
+        }
+        let per_number = step * scalar.size();
+        let mut block = vec![0; BLOCK_BYTES.min(target.len() / per_number * self.size())];
+        for target in target.chunks_mut(BLOCK_BYTES / self.size() * per_number) {
+            let block = &mut block[..target.len() / per_number * self.size()];
+            source.read_exact(block)?;
+            self.make_native(block);
+            let target = &mut target[first * scalar.size()..];
+            with_dtype!(scalar, U => match self.number {
+                Number::Half => convert::<_, f32, U>(block, target, step, half::f16::to_f32),
+                Number::Plain(stored) => with_dtype!(stored, T => convert::<_, _, U>(block, target, step, |x: <T as Element>::Real| x)),
+            });
+        }
+        Ok(())
+    }
+
+    fn make_native(self, bytes: &mut [u8]) {
+        if self.big_endian != cfg!(target_endian = "big") {
+            match self.size() {
+                2 => bytes.as_chunks_mut::<2>().0.iter_mut().for_each(|number| number.reverse()),
+                4 => bytes.as_chunks_mut::<4>().0.iter_mut().for_each(|number| number.reverse()),
+                8 => bytes.as_chunks_mut::<8>().0.iter_mut().for_each(|number| number.reverse()),
+                _ => {}
+            }
+        }
+    }
+}
+
+fn convert<S: bytemuck::Pod, T: Element, U: Element>(source: &[u8], target: &mut [u8], step: usize, widen: fn(S) -> T) {
+    let numbers =
+        source.chunks_exact(size_of::<S>()).map(|bytes| cast::<T, U::Real>(widen(bytemuck::pod_read_unaligned(bytes))));
+    let slots: &mut [U::Real] = bytemuck::cast_slice_mut(target);
+    if step == 1 {
+        slots.iter_mut().zip(numbers).for_each(|(slot, number)| *slot = number);
+    } else {
+        slots.chunks_mut(2).zip(numbers).for_each(|(pair, number)| pair[0] = number);
+    }
+}

@@ -1,0 +1,49 @@
+//! What goes wrong inside a file, before its path is attached.
+
+use std::io::ErrorKind;
+use std::path::Path;
+
+use crate::Error;
+
+pub(super) enum Fault {
+    Io(std::io::Error),
+    /// Why the content is of no use.
+    Content(String),
+}
+
+pub(super) type Parsed<T> = Result<T, Fault>;
+
+/// Returns early with a formatted [`Fault::Content`].
+macro_rules! refuse {
+    ($($reason:tt)*) => {
+        return Err($crate::io::fault::Fault::Content(format!($($reason)*)))
+    };
+}
+pub(super) use refuse;
+
+impl Fault {
+    pub fn at(self, path: &Path) -> Error {
+        match self {
+            Self::Io(cause) => Error::io(path, cause),
+            Self::Content(reason) => Error::file(path, reason),
+        }
+    }
+}
+
+impl From<std::io::Error> for Fault {
+    fn from(error: std::io::Error) -> Self {
+        match error.kind() {
+            ErrorKind::UnexpectedEof => Self::Content("it ends too early; the file is truncated or damaged".into()),
+            ErrorKind::InvalidInput | ErrorKind::InvalidData if error.raw_os_error().is_none() => {
+                Self::Content(format!("it is damaged ({error})"))
+            }
+            _ => Self::Io(error),
+        }
+    }
+}
+
+impl From<Error> for Fault {
+    fn from(error: Error) -> Self {
+        Self::Content(error.to_string())
+    }
+}

@@ -1,0 +1,55 @@
+//! A run of bytes of an open file, which several threads can read at once.
+
+use std::fs;
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::Arc;
+
+use super::fault::{Parsed, refuse};
+
+/// Reading consumes it from the front. Clones are independent.
+#[derive(Clone)]
+pub(super) struct Section {
+    file: Arc<fs::File>,
+    start: u64,
+    end: u64,
+}
+
+impl Section {
+    /// The whole file.
+    pub fn open(path: &Path) -> Parsed<Self> {
+        // Asked first, because opening a named pipe would wait for a writer.
+        let metadata = fs::metadata(path)?;
+        if !metadata.is_file() {
+            refuse!("it is {}", if metadata.is_dir() { "a folder, not a file" } else { "not a regular file" });
+        }
+        let file = fs::File::open(path)?;
+        Ok(Self { start: 0, end: file.metadata()?.len(), file: Arc::new(file) })
+    }
+
+    pub fn len(&self) -> u64 {
+        self.end - self.start
+    }
+
+    /// As much of the `len` bytes from `offset` as there is.
+    pub fn part(&self, offset: u64, len: u64) -> Self {
+        let start = self.start + offset.min(self.len());
+        Self { file: self.file.clone(), start, end: self.end.min(start.saturating_add(len)) }
+    }
+
+    pub fn after(&self, offset: u64) -> Self {
+        self.part(offset, u64::MAX)
+    }
+}
+
+impl Read for Section {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let wanted = self.len().min(buffer.len() as u64) as usize;
+        #[cfg(unix)]
+        let count = std::os::unix::fs::FileExt::read_at(&*self.file, &mut buffer[..wanted], self.start)?;
+        #[cfg(windows)]
+        let count = std::os::windows::fs::FileExt::seek_read(&*self.file, &mut buffer[..wanted], self.start)?;
+        self.start += count as u64;
+        Ok(count)
+    }
+}

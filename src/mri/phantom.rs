@@ -1,0 +1,137 @@
+//! Simulated multi-coil scans, with their true image and maps.
+
+use std::f32::consts::TAU;
+
+use super::{Axis, AxisNames, Sampling, object};
+use crate::ops::{Axes, Fft};
+use crate::{Complex32, Complex64, Device, Error, NDArray, Order, Result};
+
+/// The settings of a simulated Cartesian scan of a head made of ellipsoids.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Phantom {
+    size: [usize; 3],
+    coils: usize,
+    frames: usize,
+    sampling: Sampling,
+    noise: f32,
+    seed: u64,
+    device: Device,
+}
+
+/// A simulated scan. All three arrays are column-major, with the axes `x,y,z,coil,time`.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Simulation {
+    /// The centred, unitary FFT of the coil images, with noise, and zero where it is not sampled.
+    pub kspace: NDArray<Complex32>,
+    /// Smooth maps whose root sum of squares is 1, with one frame.
+    pub maps: NDArray<Complex32>,
+    /// The true image, with a peak near 1 and one coil.
+    pub truth: NDArray<Complex32>,
+    /// The axes of the arrays.
+    pub axes: AxisNames,
+}
+
+impl Phantom {
+    /// A fully sampled image or volume of `size` (x, y and perhaps z), with 8 coils, one frame and no noise.
+    pub fn new(size: &[usize]) -> Result<Self> {
+        let size = match *size {
+            [x, y] if !size.contains(&0) => [x, y, 1],
+            [x, y, z] if !size.contains(&0) => [x, y, z],
+            _ => return Err(Error::invalid(format!("a phantom's size is two or three lengths above 0, not {size:?}"))),
+        };
+        Ok(Self { size, coils: 8, frames: 1, sampling: Sampling::Full, noise: 0.0, seed: 0, device: Device::cpu() })
+    }
+
+    /// Sets the number of coils.
+    pub fn coils(self, coils: usize) -> Self {
+        Self { coils, ..self }
+    }
+
+    /// Sets the number of frames, over which parts of the head pulse once.
+    pub fn frames(self, frames: usize) -> Self {
+        Self { frames, ..self }
+    }
+
+    /// Sets which phase encodes are acquired.
+    pub fn sampling(self, sampling: Sampling) -> Self {
+        Self { sampling, ..self }
+    }
+
+    /// Adds complex Gaussian noise whose root mean square is `sigma`.
+    pub fn noise(self, sigma: f32) -> Self {
+        Self { noise: sigma, ..self }
+    }
+
+    /// Seeds the noise and the sampling.
+    pub fn seed(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Computes on `device` rather than the CPU, and places the results there.
+    pub fn on(self, device: &Device) -> Self {
+        Self { device: device.clone(), ..self }
+    }
+
+    /// Runs the simulation.
+    pub fn simulate(&self) -> Result<Simulation> {
+        self.check()?;
+        let [nx, ny, nz] = self.size;
+        let heads: Vec<_> = (0..self.frames).map(|frame| object::head(frame as f64 / self.frames as f64)).collect();
+        let truth = self.field([1, self.frames], |[_, frame], position| heads[frame](position))?;
+        let mut maps =
+            self.field([self.coils, 1], |[coil, _], at| object::sensitivity(coil, self.coils, nz > 1, at))?;
+        maps.update(|maps| &maps / maps.clone().rss(Axes::keep(&[3])))?;
+
+        let mut kspace = NDArray::zeros(([nx, ny, nz, self.coils, self.frames], Order::ColumnMajor))?;
+        kspace.assign(&truth * &maps)?;
+        Fft::forward(&[0, 1, 2]).centered().apply_in_place(&mut kspace)?;
+
+        let mut random = fastrand::Rng::with_seed(self.seed);
+        let encodes = (0..self.frames).flat_map(|frame| self.sampling.encodes([ny, nz], frame, &mut random));
+        let mask =
+            NDArray::from_vec(([1, ny, nz, 1, self.frames], Order::ColumnMajor), encodes.map(u32::from).collect())?;
+        if self.noise > 0.0 {
+            let gaussian = |_: &[usize]| Complex32::from_polar((-(1.0 - random.f32()).ln()).sqrt(), TAU * random.f32());
+            let noise = NDArray::from_fn((kspace.shape(), Order::ColumnMajor), gaussian)?;
+            kspace.update(|kspace| kspace + &noise * self.noise)?;
+        }
+        kspace.update(|kspace| kspace.masked(&mask))?;
+        let axes = AxisNames::new(&[Axis::X, Axis::Y, Axis::Z, Axis::Coil, Axis::Time])?;
+        Ok(Simulation { kspace: kspace.on(&self.device), maps, truth, axes })
+    }
+
+    fn check(&self) -> Result<()> {
+        let acceleration = self.sampling.acceleration();
+        let fault = match () {
+            () if self.coils == 0 || self.frames == 0 => "at least one coil and one frame".to_owned(),
+            () if !(0.0..f32::INFINITY).contains(&self.noise) => {
+                format!("a noise level of 0 or more, not {}", self.noise)
+            }
+            () if !(1.0..f64::INFINITY).contains(&acceleration) => {
+                format!("an acceleration of 1 or more, not {acceleration}")
+            }
+            // Memory is asked for now, so that an absurd size is refused before any work is done.
+            () => {
+                return NDArray::<Complex32>::zeros(crate::shape![self.size, self.coils, self.frames])?.host().map(drop);
+            }
+        };
+        Err(Error::invalid(format!("a phantom needs {fault}")))
+    }
+
+    /// An array of `value` at each coil, frame and position.
+    fn field(
+        &self,
+        counts: [usize; 2],
+        value: impl Fn([usize; 2], [f64; 3]) -> Complex64,
+    ) -> Result<NDArray<Complex32>> {
+        let array = NDArray::from_fn(crate::shape![self.size, counts].with_order(Order::ColumnMajor), |index| {
+            let position = [0, 1, 2]
+                .map(|axis| 2.0 * (index[axis] as f64 - (self.size[axis] / 2) as f64) / self.size[axis] as f64);
+            let Complex64 { re, im } = value([index[3], index[4]], position);
+            Complex32::new(re as f32, im as f32)
+        });
+        Ok(array?.on(&self.device))
+    }
+}

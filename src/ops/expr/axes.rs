@@ -1,0 +1,38 @@
+//! The axes that a reduction runs over.
+
+use std::ops::RangeFull;
+
+/// The axes of a reduction: `&[0, 2]` for some, or `..` for all. They are dropped from the result, unless
+/// [kept](Self::keep).
+#[derive(Clone, Debug)]
+pub struct Axes {
+    /// `None` for all.
+    pub(super) named: Option<Vec<usize>>,
+    pub(super) keep: bool,
+}
+
+impl Axes {
+    /// Leaves `axes` in the result with length 1, so that it broadcasts against the operand: NumPy's `keepdims`.
+    ///
+    /// ```
+    /// use larmor::{NDArray, ops::Axes};
+    /// let a = NDArray::from_vec([2, 2], vec![1.0f32, 3.0, 2.0, 2.0])?;
+    /// assert_eq!((&a / a.sum(Axes::keep(&[1]))).eval()?.to_vec()?, [0.25, 0.75, 0.5, 0.5]);
+    /// # Ok::<(), larmor::Error>(())
+    /// ```
+    pub fn keep(axes: impl Into<Self>) -> Self {
+        Self { keep: true, ..axes.into() }
+    }
+}
+
+impl From<RangeFull> for Axes {
+    fn from(_: RangeFull) -> Self {
+        Self { named: None, keep: false }
+    }
+}
+
+impl<A: AsRef<[usize]> + ?Sized> From<&A> for Axes {
+    fn from(axes: &A) -> Self {
+        Self { named: Some(axes.as_ref().to_vec()), keep: false }
+    }
+}

@@ -1,0 +1,199 @@
+//! The loop of each operation, for each type.
+
+use std::marker::PhantomData;
+
+use num_traits::{PrimInt, WrappingAdd, WrappingMul, WrappingNeg, WrappingSub};
+use pulp::{Arch, Simd, WithSimd};
+
+use super::arithmetic::{complex_power, magnitude, maximum, minimum, quotient, shrinkage};
+use crate::array::{cast, with_dtype};
+use crate::ops::expr::node::Op;
+use crate::{Complex, DType, Element, Float, Ordered};
+
+/// Packed runs of `len` elements. Inputs beyond the operation's own repeat its last.
+pub(super) struct Arguments {
+    pub inputs: [*const u8; 3],
+    pub output: *mut u8,
+    pub len: usize,
+}
+
+/// # Safety
+/// The runs have the operation's types, and the output overlaps no input.
+pub(super) type Operation = unsafe fn(Arguments);
+
+struct ElementLoop<A, B, C, R, F> {
+    arguments: Arguments,
+    function: F,
+    types: PhantomData<fn(A, B, C) -> R>,
+}
+
+impl<A: Copy, B: Copy, C: Copy, R, F: Fn(A, B, C) -> R> ElementLoop<A, B, C, R, F> {
+    /// # Safety
+    /// As for [`Operation`].
+    unsafe fn new(arguments: Arguments, function: F) -> Self {
+        Self { arguments, function, types: PhantomData }
+    }
+
+    #[inline(always)]
+    fn run(self) {
+        // Slices as arguments tell the compiler that the output aliases nothing.
+        #[inline(always)]
+        fn over<A: Copy, B: Copy, C: Copy, R>(
+            output: &mut [R],
+            a: &[A],
+            b: &[B],
+            c: &[C],
+            function: impl Fn(A, B, C) -> R,
+        ) {
+            for (((result, &a), &b), &c) in output.iter_mut().zip(a).zip(b).zip(c) {
+                *result = function(a, b, c);
+            }
+        }
+        use std::slice::{from_raw_parts, from_raw_parts_mut};
+        let Arguments { inputs: [a, b, c], output, len } = self.arguments;
+        // SAFETY: promised to `new`.
+        unsafe {
+            let output = from_raw_parts_mut(output.cast(), len);
+            over(
+                output,
+                from_raw_parts(a.cast(), len),
+                from_raw_parts(b.cast(), len),
+                from_raw_parts(c.cast(), len),
+                self.function,
+            );
+        }
+    }
+}
+
+impl<A: Copy, B: Copy, C: Copy, R, F: Fn(A, B, C) -> R> WithSimd for ElementLoop<A, B, C, R, F> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, _: S) {
+        self.run();
+    }
+}
+
+/// An [`Operation`] from a closure on elements. `wide` compiles it for each instruction set, which is worth the code for
+/// floating-point arithmetic; `plain` is for library calls, casts and integers.
+macro_rules! operation {
+    ($how:ident |$a:ident: $A:ty| $body:expr) => {
+        operation!($how |$a: $A, _b: (), _c: ()| $body)
+    };
+    ($how:ident |$a:ident: $A:ty, $b:ident: $B:ty| $body:expr) => {
+        operation!($how |$a: $A, $b: $B, _c: ()| $body)
+    };
+    ($how:ident |$a:ident: $A:ty, $b:ident: $B:ty, $c:ident: $C:ty| $body:expr) => {
+        |arguments| {
+            let function = |$a: $A, $b: $B, $c: $C| $body;
+            // SAFETY: the closure is only ever called as an `Operation`.
+            operation!(@$how unsafe { ElementLoop::new(arguments, function) })
+        }
+    };
+    (@wide $each:expr) => {
+        Arch::new().dispatch($each)
+    };
+    (@plain $each:expr) => {
+        $each.run()
+    };
+}
+
+/// The loop of `op`, whose first operand has the type `from` and whose result has the type `to`.
+pub(super) fn find(op: Op, from: DType, to: DType) -> Operation {
+    match (op, from) {
+        (Op::Cast, _) => with_dtype!(from, T => with_dtype!(to, U => operation!(plain |a: T| cast::<T, U>(a)))),
+        (Op::Select, _) => with_dtype!(to, T => operation!(plain |a: u32, b: T, c: T| if a != 0 { b } else { c })),
+        (Op::Equal, _) => with_dtype!(from, T => operation!(plain |a: T, b: T| u32::from(a == b))),
+        (Op::NotEqual, _) => with_dtype!(from, T => operation!(plain |a: T, b: T| u32::from(a != b))),
+        (_, DType::U8) => integer::<u8>(op),
+        (_, DType::I8) => integer::<i8>(op),
+        (_, DType::U16) => integer::<u16>(op),
+        (_, DType::I16) => integer::<i16>(op),
+        (_, DType::U32) => integer::<u32>(op),
+        (_, DType::I32) => integer::<i32>(op),
+        (_, DType::U64) => integer::<u64>(op),
+        (_, DType::I64) => integer::<i64>(op),
+        (_, DType::F32) => real::<f32>(op),
+        (_, DType::F64) => real::<f64>(op),
+        (_, DType::C32) => complex::<f32>(op),
+        (_, DType::C64) => complex::<f64>(op),
+    }
+}
+
+fn ordered<T: Ordered>(op: Op) -> Operation {
+    match op {
+        Op::Minimum => operation!(plain |a: T, b: T| minimum(a, b)),
+        Op::Maximum => operation!(plain |a: T, b: T| maximum(a, b)),
+        Op::Less => operation!(plain |a: T, b: T| u32::from(a < b)),
+        Op::LessEqual => operation!(plain |a: T, b: T| u32::from(a <= b)),
+        _ => unreachable!("the types rule out {op:?} of {}", T::DTYPE),
+    }
+}
+
+fn integer<T: Ordered + PrimInt + WrappingAdd + WrappingSub + WrappingMul + WrappingNeg>(op: Op) -> Operation {
+    match op {
+        Op::Negate => operation!(plain |a: T| a.wrapping_neg()),
+        Op::Abs => operation!(plain |a: T| if a < T::zero() { a.wrapping_neg() } else { a }),
+        Op::Abs2 => operation!(plain |a: T| a.wrapping_mul(&a)),
+        Op::Add => operation!(plain |a: T, b: T| a.wrapping_add(&b)),
+        Op::Subtract => operation!(plain |a: T, b: T| a.wrapping_sub(&b)),
+        Op::Multiply => operation!(plain |a: T, b: T| a.wrapping_mul(&b)),
+        // The one other quotient that does not exist, the least value over -1, wraps to itself.
+        Op::Divide => operation!(plain |a: T, b: T| if b.is_zero() { b } else { a.checked_div(&b).unwrap_or(a) }),
+        _ => ordered::<T>(op),
+    }
+}
+
+fn real<F: Float>(op: Op) -> Operation {
+    match op {
+        Op::Negate => operation!(wide |a: F| -a),
+        Op::Abs => operation!(wide |a: F| a.abs()),
+        Op::Abs2 => operation!(wide |a: F| a * a),
+        Op::Arg => operation!(plain |a: F| F::zero().atan2(a)),
+        Op::Real => operation!(plain |a: F| a),
+        Op::Imag => operation!(plain |_a: F| F::zero()),
+        Op::Exp => operation!(plain |a: F| a.exp()),
+        Op::Log => operation!(plain |a: F| a.ln()),
+        Op::Sqrt => operation!(wide |a: F| a.sqrt()),
+        Op::Sin => operation!(plain |a: F| a.sin()),
+        Op::Cos => operation!(plain |a: F| a.cos()),
+        Op::IsFinite => operation!(plain |a: F| u32::from(a.is_finite())),
+        Op::Add => operation!(wide |a: F, b: F| a + b),
+        Op::Subtract => operation!(wide |a: F, b: F| a - b),
+        Op::Multiply => operation!(wide |a: F, b: F| a * b),
+        Op::Divide => operation!(wide |a: F, b: F| a / b),
+        Op::SoftThreshold => operation!(wide |a: F, b: F| a * shrinkage(a.abs(), b)),
+        Op::Pow => operation!(plain |a: F, b: F| a.powf(b)),
+        Op::Polar => operation!(plain |a: F, b: F| Complex::from_polar(a, b)),
+        Op::FromParts => operation!(plain |a: F, b: F| Complex::new(a, b)),
+        _ => ordered::<F>(op),
+    }
+}
+
+fn complex<F: Float>(op: Op) -> Operation {
+    match op {
+        Op::Negate => operation!(wide |a: Complex<F>| -a),
+        Op::Conj => operation!(wide |a: Complex<F>| a.conj()),
+        Op::Abs => operation!(wide |a: Complex<F>| magnitude(a)),
+        Op::Abs2 => operation!(wide |a: Complex<F>| a.norm_sqr()),
+        Op::Arg => operation!(plain |a: Complex<F>| a.arg()),
+        Op::Real => operation!(wide |a: Complex<F>| a.re),
+        Op::Imag => operation!(wide |a: Complex<F>| a.im),
+        Op::Exp => operation!(plain |a: Complex<F>| a.exp()),
+        Op::Log => operation!(plain |a: Complex<F>| a.ln()),
+        Op::Sqrt => operation!(plain |a: Complex<F>| a.sqrt()),
+        Op::Sin => operation!(plain |a: Complex<F>| a.sin()),
+        Op::Cos => operation!(plain |a: Complex<F>| a.cos()),
+        Op::IsFinite => operation!(wide |a: Complex<F>| u32::from(a.re.is_finite() & a.im.is_finite())),
+        Op::Add => operation!(wide |a: Complex<F>, b: Complex<F>| a + b),
+        Op::Subtract => operation!(wide |a: Complex<F>, b: Complex<F>| a - b),
+        Op::Multiply => operation!(wide |a: Complex<F>, b: Complex<F>| a * b),
+        Op::MultiplyConj => operation!(wide |a: Complex<F>, b: Complex<F>| a * b.conj()),
+        Op::Divide => operation!(wide |a: Complex<F>, b: Complex<F>| quotient(a, b)),
+        Op::Scale => operation!(wide |a: Complex<F>, b: F| a.scale(b)),
+        Op::Unscale => operation!(wide |a: Complex<F>, b: F| a.unscale(b)),
+        Op::SoftThreshold => operation!(wide |a: Complex<F>, b: F| a.scale(shrinkage(magnitude(a), b))),
+        Op::Pow => operation!(plain |a: Complex<F>, b: Complex<F>| complex_power(a, b)),
+        _ => unreachable!("the types rule out {op:?} of {}", Complex::<F>::DTYPE),
+    }
+}

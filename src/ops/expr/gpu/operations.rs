@@ -1,0 +1,98 @@
+//! The WGSL of each operation and reducer.
+
+use crate::DType;
+use crate::DType::{C32, F32, I32, U32};
+use crate::ops::expr::node::{Op, Reducer};
+
+/// `op` of `operands`, the first of which has the type `from`. All types are ones that WGSL has.
+pub(super) fn apply(op: Op, from: DType, to: DType, operands: &[String]) -> String {
+    let [a, b, c] = [0, 1, 2].map(|index| operands.get(index).map_or("", String::as_str));
+    match (op, from) {
+        (Op::Cast, _) if to == C32 => format!("vec2(f32({a}), 0.0)"),
+        (Op::Cast, F32) => format!("to_{to}({a})"),
+        (Op::Cast, _) => format!("{to}({a})"),
+        (Op::Negate, U32) => format!("0u - {a}"),
+        (Op::Negate, _) => format!("-{a}"),
+        (Op::Conj, _) => format!("c_conj({a})"),
+        (Op::Abs, C32) => format!("c_abs({a})"),
+        (Op::Abs, _) => format!("abs({a})"),
+        (Op::Abs2, C32) => format!("c_abs2({a})"),
+        (Op::Abs2, _) => format!("{a} * {a}"),
+        (Op::Arg, C32) => format!("c_arg({a})"),
+        (Op::Arg, _) => format!("c_arg(vec2({a}, 0.0))"),
+        (Op::Real, C32) => format!("{a}.x"),
+        (Op::Real, _) => a.to_owned(),
+        (Op::Imag, C32) => format!("{a}.y"),
+        (Op::Imag, _) => "0.0".to_owned(),
+        (Op::Exp, C32) => format!("c_exp({a})"),
+        (Op::Exp, _) => format!("exp({a})"),
+        (Op::Log, C32) => format!("c_log({a})"),
+        (Op::Log, _) => format!("log({a})"),
+        (Op::Sqrt, C32) => format!("c_sqrt({a})"),
+        (Op::Sqrt, _) => format!("sqrt({a})"),
+        (Op::Sin, C32) => format!("c_sin({a})"),
+        (Op::Sin, _) => format!("c_cis({a}).y"),
+        (Op::Cos, C32) => format!("c_cos({a})"),
+        (Op::Cos, _) => format!("c_cis({a}).x"),
+        (Op::IsFinite, C32) => format!("u32(is_finite({a}.x) && is_finite({a}.y))"),
+        (Op::IsFinite, _) => format!("u32(is_finite({a}))"),
+        (Op::Add, _) => format!("{a} + {b}"),
+        (Op::Subtract, _) => format!("{a} - {b}"),
+        (Op::Multiply, C32) => format!("c_mul({a}, {b})"),
+        (Op::Multiply | Op::Scale, _) => format!("{a} * {b}"),
+        (Op::MultiplyConj, _) => format!("c_mul({a}, c_conj({b}))"),
+        (Op::Divide, C32) => format!("c_div({a}, {b})"),
+        (Op::Divide, U32 | I32) => format!("divide_{to}({a}, {b})"),
+        (Op::Divide | Op::Unscale, _) => format!("{a} / {b}"),
+        (Op::SoftThreshold, C32) => format!("{a} * shrinkage(c_abs({a}), {b})"),
+        (Op::SoftThreshold, _) => format!("{a} * shrinkage(abs({a}), {b})"),
+        (Op::Pow, C32) => format!("c_pow({a}, {b})"),
+        (Op::Pow, _) => format!("real_pow({a}, {b})"),
+        (Op::Minimum, F32) => format!("nan_min({a}, {b})"),
+        (Op::Minimum, _) => format!("min({a}, {b})"),
+        (Op::Maximum, F32) => format!("nan_max({a}, {b})"),
+        (Op::Maximum, _) => format!("max({a}, {b})"),
+        (Op::Polar, _) => format!("{a} * c_cis({b})"),
+        (Op::FromParts, _) => format!("vec2({a}, {b})"),
+        (Op::Less, F32) => format!("u32({a} < {b} && !is_nan({a}) && !is_nan({b}))"),
+        (Op::Less, _) => format!("u32({a} < {b})"),
+        (Op::LessEqual, F32) => format!("u32({a} <= {b} && !is_nan({a}) && !is_nan({b}))"),
+        (Op::LessEqual, _) => format!("u32({a} <= {b})"),
+        (Op::Equal, C32) => format!("u32(all({a} == {b}) && !is_nan({a}.x) && !is_nan({a}.y))"),
+        (Op::Equal, F32) => format!("u32({a} == {b} && !is_nan({a}))"),
+        (Op::Equal, _) => format!("u32({a} == {b})"),
+        (Op::NotEqual, _) => format!("1u - {}", apply(Op::Equal, from, to, operands)),
+        (Op::Select, _) => format!("select({c}, {b}, {a} != 0u)"),
+    }
+}
+
+/// How a reducer accumulates. The zero of its type is the identity.
+pub(super) struct Accumulation {
+    pub sum_type: &'static str,
+    pub sum_bytes: u64,
+    /// Of `value` and `position`.
+    pub lift: String,
+    /// Of `a` and `b`.
+    pub merge: &'static str,
+    /// Of `sum` and `count`.
+    pub finish: String,
+}
+
+pub(super) fn accumulation(reducer: Reducer, terms: DType) -> crate::Result<Accumulation> {
+    let flip = if matches!(reducer, Reducer::Min | Reducer::ArgMin) { "0xffffffffu" } else { "0u" };
+    let key = format!("key_of_{terms}(value, {flip})");
+    let (own_type, own_bytes) = (terms.wgsl()?, terms.size() as u64);
+    let (sum_type, sum_bytes, lift, merge, finish) = match reducer {
+        Reducer::Sum => (own_type, own_bytes, "value".into(), "a + b", "sum".into()),
+        Reducer::Mean => (own_type, own_bytes, "value".into(), "a + b", "sum / f32(count)".into()),
+        Reducer::Rss => {
+            let complex = if terms == C32 { "value" } else { "vec2(value, 0.0)" };
+            ("vec4<f32>", 16, format!("binned_square({complex})"), "a + b", "root_of_bins(sum)".into())
+        }
+        Reducer::Min | Reducer::Max => ("u32", 4, key, "max(a, b)", format!("{terms}_of_key(sum, {flip})")),
+        Reducer::ArgMin | Reducer::ArgMax => {
+            ("vec2<u32>", 8, format!("vec2({key}, ~position)"), "higher(a, b)", "~sum.y".into())
+        }
+    };
+    Ok(Accumulation { sum_type, sum_bytes, lift, merge, finish })
+}

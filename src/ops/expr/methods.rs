@@ -1,0 +1,265 @@
+//! The functions and reductions of expressions, which arrays have too.
+
+use super::node::{Kind, Node, Op, Reducer, Reduction};
+use super::{Axes, Expr, Operand, Promote};
+use crate::array::cast;
+use crate::{ArrayRef, Complex, Element, Float, Inexact, Ordered};
+
+impl<'a, T: Element> Expr<'a, T> {
+    fn unary<U: Element>(self, op: Op) -> Expr<'a, U> {
+        Expr::new(Node::apply(op, U::DTYPE, [self.node]))
+    }
+
+    fn binary<U: Element, V: Element>(self, op: Op, other: Expr<'a, U>) -> Expr<'a, V> {
+        Expr::new(Node::apply(op, V::DTYPE, [self.node, other.node]))
+    }
+
+    fn reduce<U: Element>(self, reducer: Reducer, axes: Axes) -> Expr<'a, U> {
+        let named = axes.named.unwrap_or_else(|| (0..self.node.shape().len()).collect());
+        let reduction = Reduction { reducer, axes: named, keep_axes: axes.keep };
+        Expr::new(Node::new(Kind::Reduce(reduction), U::DTYPE, vec![self.node]))
+    }
+
+    fn whole(value: u8) -> Self {
+        Self::new(Node::scalar(cast::<u8, T>(value)))
+    }
+}
+
+/// Defines each method on [`Expr`], and again on [`ArrayRef`], where it starts an expression.
+macro_rules! methods {
+    ($(
+        $(#[$doc:meta])*
+        fn $name:ident[$($generic:ident),*]($this:ident $(, $argument:ident: $type:ty)*) -> $element:ty
+            where [$($bounds:tt)*] $body:block
+    )*) => {
+        impl<'a, T: Element> Expr<'a, T> {$(
+            $(#[$doc])*
+            pub fn $name<$($generic),*>(self $(, $argument: $type)*) -> Expr<'a, $element> where $($bounds)* {
+                let $this = self;
+                $body
+            }
+        )*}
+
+        /// Functions and reductions. Each starts a lazy [`Expr`].
+        impl<T: Element> ArrayRef<T> {$(
+            $(#[$doc])*
+            pub fn $name<'a, $($generic),*>(&'a self $(, $argument: $type)*) -> Expr<'a, $element> where $($bounds)* {
+                self.expr().$name::<$($generic),*>($($argument),*)
+            }
+        )*}
+    };
+}
+
+methods! {
+    /// Converts each element as Rust's `as` does. Complex to real is an error. A cast to or from a type that a GPU lacks is
+    /// done on the host.
+    fn cast[U](x) -> U where [U: Element] {
+        Expr::new(x.node.cast(U::DTYPE))
+    }
+
+    /// The complex conjugate.
+    fn conj[](x) -> T where [] {
+        if T::DTYPE.is_complex() { x.unary(Op::Conj) } else { x }
+    }
+
+    /// The magnitude, which neither overflows nor vanishes where its square would.
+    fn abs[](x) -> T::Real where [] {
+        x.unary(Op::Abs)
+    }
+
+    /// The squared magnitude.
+    fn abs2[](x) -> T::Real where [] {
+        x.unary(Op::Abs2)
+    }
+
+    /// The phase, from -π to π.
+    fn arg[](x) -> T::Real where [T: Inexact] {
+        x.unary(Op::Arg)
+    }
+
+    /// The real part.
+    fn real[](x) -> T::Real where [T: Inexact] {
+        x.unary(Op::Real)
+    }
+
+    /// The imaginary part.
+    fn imag[](x) -> T::Real where [T: Inexact] {
+        x.unary(Op::Imag)
+    }
+
+    /// The complex number with this magnitude and `phase`.
+    fn polar[](x, phase: impl Operand<'a, T, Element = T>) -> Complex<T> where [T: Float] {
+        x.binary(Op::Polar, phase.into_expr())
+    }
+
+    /// The complex number with this real part and the imaginary part `imag`.
+    fn with_imag[](x, imag: impl Operand<'a, T, Element = T>) -> Complex<T> where [T: Float] {
+        x.binary(Op::FromParts, imag.into_expr())
+    }
+
+    /// The exponential.
+    fn exp[](x) -> T where [T: Inexact] {
+        x.unary(Op::Exp)
+    }
+
+    /// The natural logarithm; of a complex number, its principal value.
+    fn log[](x) -> T where [T: Inexact] {
+        x.unary(Op::Log)
+    }
+
+    /// The square root; of a complex number, its principal value.
+    fn sqrt[](x) -> T where [T: Inexact] {
+        x.unary(Op::Sqrt)
+    }
+
+    /// The sine.
+    fn sin[](x) -> T where [T: Inexact] {
+        x.unary(Op::Sin)
+    }
+
+    /// The cosine.
+    fn cos[](x) -> T where [T: Inexact] {
+        x.unary(Op::Cos)
+    }
+
+    /// Raises to the power `exponent`.
+    fn pow[R](x, exponent: R) -> <T as Promote<R::Element>>::Output
+        where [T: Inexact + Promote<R::Element>, R: Operand<'a, T>]
+    {
+        let dtype = <T as Promote<R::Element>>::Output::DTYPE;
+        Expr::new(Node::arithmetic(Op::Pow, dtype, x.node, exponent.into_expr().node))
+    }
+
+    /// Raises to a whole power by multiplying, which is faster and more accurate than `pow`.
+    fn powi[](x, exponent: i32) -> T where [T: Inexact] {
+        // An operand with x's shape, so that the power 0 has it too.
+        let ones = || Expr::<u32>::whole(1).select(Expr::<T>::whole(1), &x);
+        let squares = std::iter::successors(Some(x.clone()), |square| Some(square * square));
+        let wanted = (0..32).zip(squares).filter(|(bit, _)| exponent.unsigned_abs() >> bit & 1 == 1);
+        let power = wanted.map(|(_, square)| square).reduce(|a, b| a * b).unwrap_or_else(ones);
+        if exponent < 0 { Expr::<T>::whole(1) / power } else { power }
+    }
+
+    /// The smaller of this and `other`, or NaN if either is.
+    fn minimum[](x, other: impl Operand<'a, T, Element = T>) -> T where [T: Ordered] {
+        x.binary(Op::Minimum, other.into_expr())
+    }
+
+    /// The larger of this and `other`, or NaN if either is.
+    fn maximum[](x, other: impl Operand<'a, T, Element = T>) -> T where [T: Ordered] {
+        x.binary(Op::Maximum, other.into_expr())
+    }
+
+    /// Limits to the range from `low` to `high`.
+    fn clamp[](x, low: impl Operand<'a, T, Element = T>, high: impl Operand<'a, T, Element = T>) -> T where [T: Ordered] {
+        x.maximum(low).minimum(high)
+    }
+
+    /// Shrinks the magnitude by `threshold`, to no less than 0, and keeps the phase or sign.
+    fn soft_threshold[](x, threshold: impl Operand<'a, T, Element = T::Real>) -> T where [T: Inexact] {
+        x.binary(Op::SoftThreshold, threshold.into_expr())
+    }
+
+    /// 1 where this is less than `other`, else 0.
+    fn less[](x, other: impl Operand<'a, T, Element = T>) -> u32 where [T: Ordered] {
+        x.binary(Op::Less, other.into_expr())
+    }
+
+    /// 1 where this is at most `other`, else 0.
+    fn less_equal[](x, other: impl Operand<'a, T, Element = T>) -> u32 where [T: Ordered] {
+        x.binary(Op::LessEqual, other.into_expr())
+    }
+
+    /// 1 where this is greater than `other`, else 0.
+    fn greater[](x, other: impl Operand<'a, T, Element = T>) -> u32 where [T: Ordered] {
+        other.into_expr().binary(Op::Less, x)
+    }
+
+    /// 1 where this is at least `other`, else 0.
+    fn greater_equal[](x, other: impl Operand<'a, T, Element = T>) -> u32 where [T: Ordered] {
+        other.into_expr().binary(Op::LessEqual, x)
+    }
+
+    /// 1 where this equals `other`, else 0.
+    fn equal[](x, other: impl Operand<'a, T, Element = T>) -> u32 where [] {
+        x.binary(Op::Equal, other.into_expr())
+    }
+
+    /// 1 where this differs from `other`, else 0.
+    fn not_equal[](x, other: impl Operand<'a, T, Element = T>) -> u32 where [] {
+        x.binary(Op::NotEqual, other.into_expr())
+    }
+
+    /// 1 where no part is infinite or NaN, else 0.
+    fn is_finite[](x) -> u32 where [T: Inexact] {
+        x.unary(Op::IsFinite)
+    }
+
+    /// `chosen` where this is not 0, and `otherwise` where it is: NumPy's `where`.
+    fn select[U](x, chosen: impl Operand<'a, U, Element = U>, otherwise: impl Operand<'a, U, Element = U>) -> U
+        where [U: Element]
+    {
+        let condition = if T::DTYPE == u32::DTYPE { x.node } else { x.not_equal(Expr::<T>::whole(0)).node };
+        Expr::new(Node::apply(Op::Select, U::DTYPE, [condition, chosen.into_expr().node, otherwise.into_expr().node]))
+    }
+
+    /// This where `mask` is not 0, and elsewhere 0, even in place of NaN.
+    fn masked[](x, mask: impl Operand<'a, u32>) -> T where [] {
+        mask.into_expr().select(x, Expr::<T>::whole(0))
+    }
+
+    /// The sum over `axes`. Integers wrap.
+    fn sum[](x, axes: impl Into<Axes>) -> T where [] {
+        x.reduce(Reducer::Sum, axes.into())
+    }
+
+    /// The mean over `axes`, none of which may be empty.
+    fn mean[](x, axes: impl Into<Axes>) -> T where [T: Inexact] {
+        x.reduce(Reducer::Mean, axes.into())
+    }
+
+    /// The least value over `axes`, none of which may be empty. NaN if there is one.
+    fn min[](x, axes: impl Into<Axes>) -> T where [T: Ordered] {
+        x.reduce(Reducer::Min, axes.into())
+    }
+
+    /// The greatest value over `axes`, none of which may be empty. NaN if there is one.
+    fn max[](x, axes: impl Into<Axes>) -> T where [T: Ordered] {
+        x.reduce(Reducer::Max, axes.into())
+    }
+
+    /// The index of the first least value over `axes`; over several, counted through them in row-major order.
+    fn argmin[](x, axes: impl Into<Axes>) -> u32 where [T: Ordered] {
+        x.reduce(Reducer::ArgMin, axes.into())
+    }
+
+    /// The index of the first greatest value over `axes`; over several, counted through them in row-major order.
+    fn argmax[](x, axes: impl Into<Axes>) -> u32 where [T: Ordered] {
+        x.reduce(Reducer::ArgMax, axes.into())
+    }
+
+    /// The root of the sum of squared magnitudes over `axes`. In single precision the squares cannot overflow or vanish.
+    fn rss[](x, axes: impl Into<Axes>) -> T::Real where [T: Inexact] {
+        x.reduce(Reducer::Rss, axes.into())
+    }
+
+    /// The Euclidean norm of all elements: `rss(..)`.
+    fn norm[](x) -> T::Real where [T: Inexact] {
+        x.rss(..)
+    }
+
+    /// The sum of all magnitudes.
+    fn norm_l1[](x) -> T::Real where [T: Inexact] {
+        x.abs().sum(..)
+    }
+
+    /// The greatest magnitude.
+    fn norm_max[](x) -> T::Real where [T: Inexact] {
+        x.abs().max(..)
+    }
+
+    /// The sum over all elements of this, conjugated, times `other`: NumPy's `vdot`.
+    fn dot[R](x, other: R) -> <T as Promote<R::Element>>::Output where [T: Promote<R::Element>, R: Operand<'a, T>] {
+        (x.conj() * other).sum(..)
+    }
+}

@@ -1,0 +1,123 @@
+//! Lazy expressions over arrays, evaluated in one pass over memory.
+
+mod axes;
+mod cpu;
+mod evaluate;
+mod gpu;
+mod methods;
+mod node;
+mod operand;
+mod operators;
+mod program;
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+pub use axes::Axes;
+pub use operand::{Operand, Promote};
+
+use self::evaluate::Evaluation;
+use self::node::Node;
+use crate::{ArrayRef, Element, NDArray, Order, Result};
+
+/// A calculation on arrays that has not run yet.
+///
+/// Operators and methods on arrays and expressions only build it. [`eval`](Self::eval) checks the shapes, which
+/// broadcast as in NumPy, and runs it in one pass: one generated kernel on a GPU, or vectorised tiles on the CPU.
+///
+/// ```
+/// use larmor::{Complex32, NDArray};
+/// let coils = NDArray::full([8, 4, 4], Complex32::new(0.0, 1.0))?;
+/// let maps = NDArray::full([8, 4, 4], Complex32::new(0.0, 0.125))?;
+/// let image = (&coils * maps.conj()).sum(&[0]).eval()?;
+/// assert_eq!(image.host()?[[1, 2]], Complex32::ONE);
+/// # Ok::<(), larmor::Error>(())
+/// ```
+///
+/// It borrows its arrays, so they cannot change before it runs, and none of them can be its output:
+///
+/// ```compile_fail,E0502
+/// let mut a = larmor::NDArray::<f32>::zeros([4])?;
+/// (a.view().flip(0)? + 1.0).eval_into(&mut a)?;
+/// # Ok::<(), larmor::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use = "an expression does nothing until it is evaluated"]
+pub struct Expr<'a, T> {
+    node: Arc<Node>,
+    borrows: PhantomData<&'a T>,
+}
+
+impl<T: Element> Expr<'_, T> {
+    fn new(node: Arc<Node>) -> Self {
+        debug_assert_eq!(node.dtype, T::DTYPE);
+        Self { node, borrows: PhantomData }
+    }
+
+    /// Runs it into a new array, whose memory order follows the operands'.
+    pub fn eval(self) -> Result<NDArray<T>> {
+        Evaluation::new(&self.node, None)?.into_new(&self.node).map(NDArray::from_raw)
+    }
+
+    /// Runs it into `output`, to whose shape it must broadcast.
+    pub fn eval_into(self, output: &mut ArrayRef<T>) -> Result<()> {
+        Evaluation::new(&self.node, Some(output.raw()))?.into_existing(&self.node, output.raw())
+    }
+
+    /// Runs an expression with one element, such as a reduction over all axes, and reads the result back.
+    pub fn item(self) -> Result<T> {
+        self.eval()?.item()
+    }
+}
+
+impl<T: Element> std::fmt::Debug for Expr<'_, T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.node.checked_shape() {
+            Ok(shape) => write!(f, "{} expression of shape {shape:?}", T::DTYPE),
+            Err(error) => write!(f, "invalid {} expression: {error}", T::DTYPE),
+        }
+    }
+}
+
+/// Copying and writing.
+impl<T: Element> ArrayRef<T> {
+    fn expr(&self) -> Expr<'_, T> {
+        Expr::new(Node::array(self.raw().clone()))
+    }
+
+    /// A deep copy without gaps, with the same memory order and device. It is made where the data are, without a transfer.
+    pub fn copy(&self) -> Result<NDArray<T>> {
+        self.copy_into(NDArray::zeros_like(self)?)
+    }
+
+    /// A deep copy in `order`.
+    pub fn to_order(&self, order: Order) -> Result<NDArray<T>> {
+        let copy = NDArray::zeros((self.shape(), order))?;
+        self.copy_into(if let Some(device) = self.device() { copy.on(&device) } else { copy })
+    }
+
+    fn copy_into(&self, copy: NDArray<T>) -> Result<NDArray<T>> {
+        Evaluation::beside(self.raw()).into_existing(&self.expr().node, copy.raw())?;
+        Ok(copy)
+    }
+
+    /// Overwrites every element with `value`: a scalar, an array or an expression that broadcasts to this shape.
+    pub fn assign<'a>(&mut self, value: impl Operand<'a, T, Element = T>) -> Result<()> {
+        value.into_expr().eval_into(self)
+    }
+
+    /// Replaces each element with an expression of it, in place. The closure's argument stands for this array.
+    ///
+    /// ```
+    /// let mut x = larmor::NDArray::full([3], 1.0f32)?;
+    /// let p = larmor::NDArray::full([3], 4.0f32)?;
+    /// x.update(|x| x + 0.5 * &p)?;
+    /// assert_eq!(x.to_vec()?, [3.0; 3]);
+    /// # Ok::<(), larmor::Error>(())
+    /// ```
+    pub fn update<'a>(&mut self, new_value: impl FnOnce(Expr<'a, T>) -> Expr<'a, T>) -> Result<()> {
+        let target = Node::target(self.raw());
+        let node = new_value(Expr::new(target.clone())).node;
+        Evaluation::new(&node, Some(self.raw()))?.with_target(&target, self.raw()).into_existing(&node, self.raw())
+    }
+}

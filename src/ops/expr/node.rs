@@ -1,0 +1,241 @@
+//! The untyped graph behind an expression.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use crate::array::{RawArray, cast, with_dtype};
+use crate::layout::{axis_flags, broadcast_shapes};
+use crate::{DType, Element, Error, Result};
+
+/// An operation on elements. Its operands have the result's type unless it says otherwise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Op {
+    /// From any type.
+    Cast,
+    Negate,
+    Conj,
+    /// This and the next four take a complex or a real operand, and give a real result.
+    Abs,
+    Abs2,
+    Arg,
+    Real,
+    Imag,
+    Exp,
+    Log,
+    Sqrt,
+    Sin,
+    Cos,
+    /// Gives `u32`.
+    IsFinite,
+    Add,
+    Subtract,
+    Multiply,
+    Divide,
+    /// The first operand times the conjugate of the second.
+    MultiplyConj,
+    /// This and the next two take a real second operand.
+    Scale,
+    Unscale,
+    SoftThreshold,
+    Pow,
+    Minimum,
+    Maximum,
+    /// This and the next take two real operands, and give a complex result.
+    Polar,
+    FromParts,
+    /// This and the next three give `u32`.
+    Less,
+    LessEqual,
+    Equal,
+    NotEqual,
+    /// The second operand where the first, a `u32`, is not 0, and otherwise the third.
+    Select,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Reducer {
+    Sum,
+    Mean,
+    Rss,
+    Min,
+    Max,
+    ArgMin,
+    ArgMax,
+}
+
+impl Reducer {
+    pub fn needs_index(self) -> bool {
+        matches!(self, Self::ArgMin | Self::ArgMax)
+    }
+}
+
+#[derive(Clone)]
+pub(super) struct Reduction {
+    pub reducer: Reducer,
+    pub axes: Vec<usize>,
+    pub keep_axes: bool,
+}
+
+/// The bytes of one element of any type.
+#[derive(Clone, Copy)]
+pub(super) struct Scalar([u8; 16]);
+
+impl Scalar {
+    pub fn new<T: Element>(value: T) -> Self {
+        let mut bytes = [0; 16];
+        bytes[..size_of::<T>()].copy_from_slice(bytemuck::bytes_of(&value));
+        Self(bytes)
+    }
+
+    pub fn get<T: bytemuck::Pod>(&self) -> T {
+        bytemuck::pod_read_unaligned(&self.0[..size_of::<T>()])
+    }
+}
+
+#[derive(Clone)]
+pub(super) enum Kind {
+    Array(RawArray),
+    /// The array that an in-place update writes. Holding no storage, it is harmless if it escapes the update.
+    Target,
+    Scalar(Scalar),
+    Apply(Op),
+    Reduce(Reduction),
+}
+
+pub(super) struct Node {
+    pub kind: Kind,
+    pub dtype: DType,
+    pub operands: Vec<Arc<Node>>,
+    /// `None` if this node or one below it is invalid. Operators cannot return errors, so evaluation does.
+    shape: Option<Vec<usize>>,
+}
+
+impl Node {
+    pub fn array(array: RawArray) -> Arc<Self> {
+        let (dtype, shape) = (array.dtype(), Some(array.shape().to_vec()));
+        Arc::new(Self { kind: Kind::Array(array), dtype, operands: Vec::new(), shape })
+    }
+
+    pub fn target(array: &RawArray) -> Arc<Self> {
+        Arc::new(Self {
+            kind: Kind::Target,
+            dtype: array.dtype(),
+            operands: Vec::new(),
+            shape: Some(array.shape().to_vec()),
+        })
+    }
+
+    pub fn scalar<T: Element>(value: T) -> Arc<Self> {
+        Self::new(Kind::Scalar(Scalar::new(value)), T::DTYPE, Vec::new())
+    }
+
+    pub fn new(kind: Kind, dtype: DType, operands: Vec<Arc<Self>>) -> Arc<Self> {
+        let mut node = Self { kind, dtype, operands, shape: None };
+        if node.operands.iter().all(|operand| operand.shape.is_some()) {
+            node.shape = node.infer_shape().ok();
+        }
+        Arc::new(node)
+    }
+
+    pub fn apply(op: Op, dtype: DType, operands: impl Into<Vec<Arc<Self>>>) -> Arc<Self> {
+        Self::new(Kind::Apply(op), dtype, operands.into())
+    }
+
+    pub fn cast(self: Arc<Self>, dtype: DType) -> Arc<Self> {
+        match self.kind {
+            _ if self.dtype == dtype => self,
+            Kind::Scalar(value) if dtype.is_complex() || !self.dtype.is_complex() => {
+                with_dtype!(self.dtype, T => with_dtype!(dtype, U => Self::scalar(cast::<T, U>(value.get()))))
+            }
+            _ => Self::apply(Op::Cast, dtype, [self]),
+        }
+    }
+
+    /// Widens the operands to `dtype`, but uses the cheaper forms of a product where they apply.
+    pub fn arithmetic(op: Op, dtype: DType, left: Arc<Self>, right: Arc<Self>) -> Arc<Self> {
+        let is_real_factor = |node: &Self| dtype.is_complex() && !node.dtype.is_complex();
+        let is_conj = |node: &Self| matches!(node.kind, Kind::Apply(Op::Conj));
+        let (op, left, right) = match op {
+            Op::Multiply if is_real_factor(&right) => (Op::Scale, left, right),
+            Op::Multiply if is_real_factor(&left) => (Op::Scale, right, left),
+            Op::Divide if is_real_factor(&right) => (Op::Unscale, left, right),
+            Op::Multiply if is_conj(&right) => (Op::MultiplyConj, left, right.operands[0].clone()),
+            Op::Multiply if is_conj(&left) => (Op::MultiplyConj, right, left.operands[0].clone()),
+            _ => (op, left, right),
+        };
+        let right_dtype = if matches!(op, Op::Scale | Op::Unscale) { dtype.real() } else { dtype };
+        Self::apply(op, dtype, [left.cast(dtype), right.cast(right_dtype)])
+    }
+
+    /// The shape, or the first fault in the expression.
+    pub fn checked_shape(&self) -> Result<&[usize]> {
+        let mut node = self;
+        while let Some(faulty) = node.operands.iter().find(|operand| operand.shape.is_none()) {
+            node = faulty;
+        }
+        self.shape.as_deref().ok_or_else(|| node.infer_shape().expect_err("it failed before"))
+    }
+
+    /// The shape of a node that has been checked.
+    pub fn shape(&self) -> &[usize] {
+        self.shape.as_deref().unwrap_or_default()
+    }
+
+    fn infer_shape(&self) -> Result<Vec<usize>> {
+        match &self.kind {
+            Kind::Apply(Op::Cast) if self.operands[0].dtype.is_complex() && !self.dtype.is_complex() => {
+                let (from, to) = (self.operands[0].dtype, self.dtype);
+                Err(Error::invalid(format!("{from} cannot be cast to {to}; take `abs`, `real` or `imag` first")))
+            }
+            Kind::Reduce(reduction) => reduction.shape(self.operands[0].shape()),
+            _ => self.operands.iter().try_fold(Vec::new(), |shape, operand| broadcast_shapes(&shape, operand.shape())),
+        }
+    }
+
+    /// Every node from this one down, each once, operands first.
+    pub fn descendants(&self) -> Vec<&Self> {
+        self.descendants_while(|_| true)
+    }
+
+    /// The same, without what lies only below nodes for which `enter` is false.
+    pub fn descendants_while(&self, enter: impl Fn(&Self) -> bool) -> Vec<&Self> {
+        let (mut found, mut seen, mut path) = (Vec::new(), HashSet::new(), vec![(self, 0)]);
+        while let Some((node, next)) = path.pop() {
+            match node.operands.get(next).filter(|_| enter(node)) {
+                None => found.push(node),
+                Some(operand) => {
+                    path.push((node, next + 1));
+                    if seen.insert(Arc::as_ptr(operand)) {
+                        path.push((operand, 0));
+                    }
+                }
+            }
+        }
+        found
+    }
+
+    /// The arrays that it reads.
+    pub fn arrays(&self) -> impl Iterator<Item = &RawArray> {
+        self.descendants()
+            .into_iter()
+            .filter_map(|node| if let Kind::Array(array) = &node.kind { Some(array) } else { None })
+    }
+}
+
+impl Reduction {
+    fn shape(&self, operand: &[usize]) -> Result<Vec<usize>> {
+        let reduced = axis_flags(operand, &self.axes)?;
+        let has_identity = matches!(self.reducer, Reducer::Sum | Reducer::Rss);
+        if let Some(&axis) = self.axes.iter().find(|&&axis| operand[axis] == 0 && !has_identity) {
+            return Err(Error::EmptyAxis { axis, shape: operand.to_vec() });
+        }
+        if self.reducer.needs_index() {
+            let terms = self.axes.iter().fold(1u64, |terms, &axis| terms.saturating_mul(operand[axis] as u64));
+            crate::error::check_limit("the number of elements that an index is sought among", terms, u32::MAX.into())?;
+        }
+        let lengths = operand.iter().zip(reduced);
+        Ok(lengths
+            .filter_map(|(&len, reduced)| if reduced { self.keep_axes.then_some(1) } else { Some(len) })
+            .collect())
+    }
+}

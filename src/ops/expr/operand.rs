@@ -1,0 +1,81 @@
+//! What can stand in an expression, and the types that mixtures have.
+
+use super::Expr;
+use super::node::Node;
+use crate::{ArrayRef, Complex, Complex32, Complex64, Element, Float, NDArray, View, ViewMut};
+
+/// The type of arithmetic between `Self` and `Other`: complex if either is, and double precision if either is.
+///
+/// Integers mix only with their own type; [`cast`](Expr::cast) them first.
+pub trait Promote<Other: Element>: Element {
+    /// The wider type.
+    type Output: Element;
+}
+
+impl<T: Element> Promote<T> for T {
+    type Output = T;
+}
+
+impl<F: Float> Promote<F> for Complex<F> {
+    type Output = Self;
+}
+
+impl<F: Float> Promote<Complex<F>> for F {
+    type Output = Complex<F>;
+}
+
+macro_rules! mixed_precisions {
+    ($($single:ty, $double:ty => $output:ty;)*) => {$(
+        impl Promote<$double> for $single {
+            type Output = $output;
+        }
+
+        impl Promote<$single> for $double {
+            type Output = $output;
+        }
+    )*};
+}
+
+mixed_precisions! {
+    f32, f64 => f64;
+    f32, Complex64 => Complex64;
+    Complex32, f64 => Complex64;
+    Complex32, Complex64 => Complex64;
+}
+
+/// Something that can be combined with an array of `T`: an expression, a view, a reference to an array, or a scalar.
+///
+/// A scalar has the precision of `T`, so a literal such as `2.0` never widens an array.
+pub trait Operand<'a, T> {
+    /// The type of its elements.
+    type Element: Element;
+
+    /// It, as an expression.
+    fn into_expr(self) -> Expr<'a, Self::Element>;
+}
+
+macro_rules! operands {
+    ($([$($generics:tt)*] $type:ty, beside $other:ty, is $element:ty, |$this:ident| $expr:expr;)*) => {$(
+        impl<'a, $($generics)*> Operand<'a, $other> for $type {
+            type Element = $element;
+
+            fn into_expr(self) -> Expr<'a, $element> {
+                let $this = self;
+                $expr
+            }
+        }
+    )*};
+}
+
+operands! {
+    [T: Element] T, beside T, is T, |value| Expr::new(Node::scalar(value));
+    [F: Float] F, beside Complex<F>, is F, |value| Expr::new(Node::scalar(value));
+    [F: Float] Complex<F>, beside F, is Complex<F>, |value| Expr::new(Node::scalar(value));
+    ['b: 'a, T, U: Element] Expr<'b, U>, beside T, is U, |expr| expr;
+    ['b: 'a, T, U: Element] &Expr<'b, U>, beside T, is U, |expr| expr.clone();
+    ['b: 'a, T, U: Element] View<'b, U>, beside T, is U, |view| Expr::new(view.expr().node);
+    ['b: 'a, T, U: Element] &'b ArrayRef<U>, beside T, is U, |array| array.expr();
+    ['b: 'a, T, U: Element] &'b NDArray<U>, beside T, is U, |array| array.expr();
+    ['b: 'a, T, U: Element] &'b View<'_, U>, beside T, is U, |view| view.expr();
+    ['b: 'a, T, U: Element] &'b ViewMut<'_, U>, beside T, is U, |view| view.expr();
+}

@@ -1,0 +1,65 @@
+//! `+`, `-`, `*` and `/` on arrays, views, expressions and scalars.
+
+use std::ops::{Add, Div, Mul, Neg, Sub};
+
+use super::node::{Node, Op};
+use super::{Expr, Operand, Promote};
+use crate::{ArrayRef, Complex32, Complex64, Element, NDArray, View, ViewMut};
+
+fn arithmetic<'a, T: Promote<U>, U: Element>(op: Op, left: Expr<'a, T>, right: Expr<'a, U>) -> Expr<'a, T::Output> {
+    Expr::new(Node::arithmetic(op, T::Output::DTYPE, left.node, right.node))
+}
+
+macro_rules! operator {
+    ($array:ty, $Trait:ident, $method:ident, $op:ident) => {
+        impl<'a, T: Promote<R::Element>, R: Operand<'a, T>> $Trait<R> for $array {
+            type Output = Expr<'a, T::Output>;
+
+            fn $method(self, right: R) -> Self::Output {
+                arithmetic(Op::$op, Operand::<T>::into_expr(self), right.into_expr())
+            }
+        }
+
+        operator!(@scalars $array, $Trait, $method, $op, u8 i8 u16 i16 u32 i32 u64 i64 f32 f64 Complex32 Complex64);
+    };
+    (@scalars $array:ty, $Trait:ident, $method:ident, $op:ident, $($scalar:ty)*) => {$(
+        #[doc(hidden)]
+        impl<'a, T: Element> $Trait<$array> for $scalar
+        where
+            $scalar: Operand<'a, T, Element = $scalar> + Promote<T>,
+        {
+            type Output = Expr<'a, <$scalar as Promote<T>>::Output>;
+
+            fn $method(self, right: $array) -> Self::Output {
+                arithmetic(Op::$op, Operand::<T>::into_expr(self), Operand::<T>::into_expr(right))
+            }
+        }
+    )*};
+}
+
+macro_rules! operators {
+    ($($array:ty),*) => {$(
+        operator!($array, Add, add, Add);
+        operator!($array, Sub, sub, Subtract);
+        operator!($array, Mul, mul, Multiply);
+        operator!($array, Div, div, Divide);
+
+        impl<'a, T: Element> Neg for $array {
+            type Output = Expr<'a, T>;
+
+            fn neg(self) -> Self::Output {
+                Expr::new(Node::apply(Op::Negate, T::DTYPE, [Operand::<T>::into_expr(self).node]))
+            }
+        }
+    )*};
+}
+
+operators!(
+    Expr<'a, T>,
+    &Expr<'a, T>,
+    View<'a, T>,
+    &'a ArrayRef<T>,
+    &'a NDArray<T>,
+    &'a View<'_, T>,
+    &'a ViewMut<'_, T>
+);

@@ -1,0 +1,155 @@
+//! Runs one sweep of butterflies, from rows anywhere in memory to rows anywhere.
+
+use pulp::{Arch, Simd, WithSimd};
+
+use super::butterflies::{Sink, constants, transform};
+use super::prefetch::Prefetch;
+use super::recipe;
+use super::vector::{Precision, Twiddle, Vector};
+
+/// Rows of whole vectors: `offsets`, in scalars from `base`, lists those of each butterfly in turn.
+#[derive(Clone, Copy)]
+pub(super) struct Rows<'a, F> {
+    pub base: *mut F,
+    pub offsets: &'a [i32],
+}
+
+pub(super) struct Sweep<F> {
+    radix: usize,
+    constants: Vec<[F; 2]>,
+    twiddles: Vec<Twiddle<F>>,
+}
+
+pub(super) struct Job<'a, F> {
+    pub from: Rows<'a, F>,
+    pub to: Rows<'a, F>,
+    /// The lines in a row.
+    pub width: usize,
+    /// Only for a sweep without twiddles, as the last always is.
+    pub scale: Option<F>,
+    pub prefetch: &'a mut Prefetch,
+}
+
+impl<F: Precision> Sweep<F> {
+    pub fn new(recipe: &recipe::Sweep) -> Self {
+        let twiddles = recipe.twiddles.iter().map(|root| Twiddle::new(root.re, root.im)).collect();
+        Self { radix: recipe.radix, constants: constants(recipe.radix), twiddles }
+    }
+
+    /// # Safety
+    /// The job's rows are this sweep's, `width` is a whole number of `arch`'s vectors, and that many elements can be read
+    /// at each row of `from` and written at each row of `to`.
+    pub unsafe fn run(&self, arch: Arch, job: Job<'_, F>) {
+        macro_rules! by_radix {
+            ($($radix:literal)*) => {
+                match self.radix {
+                    $($radix => arch.dispatch(Kernel::<F, $radix> { sweep: self, job }),)*
+                    other => unreachable!("no recipe has radix {other}"),
+                }
+            };
+        }
+        by_radix!(2 3 4 5 6 7 8 9 10 11 13 16 17 19 23 29 31)
+    }
+}
+
+/// Built only by [`Sweep::run`], whose promises it relies on.
+struct Kernel<'a, 'b, F, const R: usize> {
+    sweep: &'a Sweep<F>,
+    job: Job<'b, F>,
+}
+
+impl<F: Precision, const R: usize> WithSimd for Kernel<'_, '_, F, R> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(mut self, simd: S) {
+        let twiddles = &self.sweep.twiddles[..];
+        match self.job.scale {
+            _ if !twiddles.is_empty() => self.butterflies(simd, Twiddled { all: twiddles, current: &[] }),
+            Some(scale) => self.butterflies(simd, Scaled(Vector::splat(simd, scale))),
+            None => self.butterflies(simd, Plain),
+        }
+    }
+}
+
+impl<F: Precision, const R: usize> Kernel<'_, '_, F, R> {
+    #[inline(always)]
+    fn butterflies<S: Simd>(&mut self, simd: S, mut finish: impl Finish<F, S>) {
+        let Job { from, to, width, .. } = self.job;
+        let constants = &self.sweep.constants[..];
+        let mut prefetch = *self.job.prefetch;
+        for column in (0..2 * width).step_by(2 * Vector::<F, S>::LANES) {
+            let (from_base, to_base) = (from.base.wrapping_add(column), to.base.wrapping_add(column));
+            for (inputs, outputs) in from.offsets.as_chunks::<R>().0.iter().zip(to.offsets.as_chunks::<R>().0) {
+                finish.next_butterfly(R);
+                prefetch.advance(R);
+                let mut x = [Vector::splat(simd, F::zero()); R];
+                for j in 0..R {
+                    // SAFETY: promised to `Sweep::run`.
+                    x[j] = unsafe { Vector::load(simd, from_base.offset(inputs[j] as isize)) };
+                }
+                transform(simd, x, constants, &Store { base: to_base, offsets: outputs, finish: &finish });
+            }
+        }
+        *self.job.prefetch = prefetch;
+    }
+}
+
+/// What is done to a butterfly's results before they are stored.
+trait Finish<F: Precision, S: Simd> {
+    #[inline(always)]
+    fn next_butterfly(&mut self, _radix: usize) {}
+
+    fn apply(&self, k: usize, value: Vector<F, S>) -> Vector<F, S>;
+}
+
+struct Plain;
+
+impl<F: Precision, S: Simd> Finish<F, S> for Plain {
+    #[inline(always)]
+    fn apply(&self, _: usize, value: Vector<F, S>) -> Vector<F, S> {
+        value
+    }
+}
+
+struct Scaled<F: Precision, S: Simd>(Vector<F, S>);
+
+impl<F: Precision, S: Simd> Finish<F, S> for Scaled<F, S> {
+    #[inline(always)]
+    fn apply(&self, _: usize, value: Vector<F, S>) -> Vector<F, S> {
+        value * self.0
+    }
+}
+
+struct Twiddled<'a, F> {
+    all: &'a [Twiddle<F>],
+    /// This butterfly's set and those after it.
+    current: &'a [Twiddle<F>],
+}
+
+impl<F: Precision, S: Simd> Finish<F, S> for Twiddled<'_, F> {
+    #[inline(always)]
+    fn next_butterfly(&mut self, radix: usize) {
+        self.current = if self.current.len() >= radix { &self.current[radix - 1..] } else { self.all };
+        assert!(self.current.len() >= radix - 1);
+    }
+
+    #[inline(always)]
+    fn apply(&self, k: usize, value: Vector<F, S>) -> Vector<F, S> {
+        if k == 0 { value } else { value.twiddled(&self.current[k - 1]) }
+    }
+}
+
+struct Store<'a, F, A, const R: usize> {
+    base: *mut F,
+    offsets: &'a [i32; R],
+    finish: &'a A,
+}
+
+impl<F: Precision, S: Simd, A: Finish<F, S>, const R: usize> Sink<F, S> for Store<'_, F, A, R> {
+    #[inline(always)]
+    fn one(&self, k: usize, value: Vector<F, S>) {
+        // SAFETY: promised to `Sweep::run`.
+        unsafe { self.finish.apply(k, value).store(self.base.offset(self.offsets[k] as isize)) }
+    }
+}

@@ -1,0 +1,186 @@
+//! A SIMD register of interleaved complex numbers, one from each of several lines.
+
+use std::ops::{Add, Mul, Sub};
+
+use bytemuck::{Pod, cast};
+use pulp::Simd;
+
+use crate::{Complex, Float};
+
+/// Gives pulp's operations on `f32` and `f64` one set of names.
+pub(in crate::ops::fft) trait Precision: Float {
+    type Register<S: Simd>: Pod;
+    fn splat<S: Simd>(simd: S, value: Self) -> Self::Register<S>;
+    fn splat_pair<S: Simd>(simd: S, value: Complex<Self>) -> Self::Register<S>;
+    fn plus<S: Simd>(simd: S, a: Self::Register<S>, b: Self::Register<S>) -> Self::Register<S>;
+    fn minus<S: Simd>(simd: S, a: Self::Register<S>, b: Self::Register<S>) -> Self::Register<S>;
+    fn times<S: Simd>(simd: S, a: Self::Register<S>, b: Self::Register<S>) -> Self::Register<S>;
+    fn fused<S: Simd>(simd: S, a: Self::Register<S>, b: Self::Register<S>, c: Self::Register<S>) -> Self::Register<S>;
+    fn swap_parts<S: Simd>(simd: S, a: Self::Register<S>) -> Self::Register<S>;
+}
+
+macro_rules! precision {
+    ($float:ty, $register:ident, $splat:ident, $add:ident, $sub:ident, $mul:ident, $fused:ident, $swap:ident) => {
+        impl Precision for $float {
+            type Register<S: Simd> = S::$register;
+
+            #[inline(always)]
+            fn splat<S: Simd>(simd: S, value: Self) -> S::$register {
+                simd.$splat(Complex::new(value, value))
+            }
+
+            #[inline(always)]
+            fn splat_pair<S: Simd>(simd: S, value: Complex<Self>) -> S::$register {
+                simd.$splat(value)
+            }
+
+            #[inline(always)]
+            fn plus<S: Simd>(simd: S, a: S::$register, b: S::$register) -> S::$register {
+                simd.$add(a, b)
+            }
+
+            #[inline(always)]
+            fn minus<S: Simd>(simd: S, a: S::$register, b: S::$register) -> S::$register {
+                simd.$sub(a, b)
+            }
+
+            // Without SIMD, pulp's real register is half of its complex one.
+            #[inline(always)]
+            fn times<S: Simd>(simd: S, a: S::$register, b: S::$register) -> S::$register {
+                if S::IS_SCALAR {
+                    let [a, b]: [[Self; 2]; 2] = cast([a, b]);
+                    return cast([a[0] * b[0], a[1] * b[1]]);
+                }
+                cast(simd.$mul(cast(a), cast(b)))
+            }
+
+            #[inline(always)]
+            fn fused<S: Simd>(simd: S, a: S::$register, b: S::$register, c: S::$register) -> S::$register {
+                if S::IS_SCALAR {
+                    return Self::plus(simd, Self::times(simd, a, b), c);
+                }
+                cast(simd.$fused(cast(a), cast(b), cast(c)))
+            }
+
+            #[inline(always)]
+            fn swap_parts<S: Simd>(simd: S, a: S::$register) -> S::$register {
+                simd.$swap(a)
+            }
+        }
+    };
+}
+
+precision!(f32, c32s, splat_c32s, add_c32s, sub_c32s, mul_f32s, mul_add_e_f32s, swap_re_im_c32s);
+precision!(f64, c64s, splat_c64s, add_c64s, sub_c64s, mul_f64s, mul_add_e_f64s, swap_re_im_c64s);
+
+/// A complex factor `w`, laid out so that multiplying by it takes one shuffle and two multiplications.
+#[derive(Clone, Copy)]
+pub(super) struct Twiddle<F> {
+    /// `(w.re, w.re)`.
+    straight: Complex<F>,
+    /// `(-w.im, w.im)`.
+    crossed: Complex<F>,
+}
+
+impl<F: Float> Twiddle<F> {
+    #[inline(always)]
+    pub fn new(re: f64, im: f64) -> Self {
+        let (re, im): (F, F) = (crate::array::cast(re), crate::array::cast(im));
+        Self { straight: Complex::new(re, re), crossed: Complex::new(-im, im) }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Vector<F: Precision, S: Simd> {
+    simd: S,
+    register: F::Register<S>,
+}
+
+impl<F: Precision, S: Simd> Vector<F, S> {
+    /// The complex numbers in a register.
+    pub const LANES: usize = size_of::<F::Register<S>>() / size_of::<Complex<F>>();
+
+    #[inline(always)]
+    fn with(self, register: F::Register<S>) -> Self {
+        Self { simd: self.simd, register }
+    }
+
+    #[inline(always)]
+    pub fn splat(simd: S, value: F) -> Self {
+        Self { simd, register: F::splat(simd, value) }
+    }
+
+    #[inline(always)]
+    fn pair(self, value: Complex<F>) -> Self {
+        self.with(F::splat_pair(self.simd, value))
+    }
+
+    /// # Safety
+    /// `from` is valid for reading `LANES` complex numbers.
+    #[inline(always)]
+    pub unsafe fn load(simd: S, from: *const F) -> Self {
+        // SAFETY: the caller's promise.
+        Self { simd, register: unsafe { from.cast::<F::Register<S>>().read_unaligned() } }
+    }
+
+    /// # Safety
+    /// `to` is valid for writing `LANES` complex numbers.
+    #[inline(always)]
+    pub unsafe fn store(self, to: *mut F) {
+        // SAFETY: the caller's promise.
+        unsafe { to.cast::<F::Register<S>>().write_unaligned(self.register) }
+    }
+
+    /// `self * factor + addend`, part by part.
+    #[inline(always)]
+    pub fn mul_add(self, factor: Self, addend: Self) -> Self {
+        self.with(F::fused(self.simd, self.register, factor.register, addend.register))
+    }
+
+    #[inline(always)]
+    fn swap_parts(self) -> Self {
+        self.with(F::swap_parts(self.simd, self.register))
+    }
+
+    /// `[self - i·other, self + i·other]`.
+    #[inline(always)]
+    pub fn with_turned(self, other: Self) -> [Self; 2] {
+        let (swapped, one) = (other.swap_parts(), F::one());
+        [
+            swapped.mul_add(self.pair(Complex::new(one, -one)), self),
+            swapped.mul_add(self.pair(Complex::new(-one, one)), self),
+        ]
+    }
+
+    /// `-i·self`.
+    #[inline(always)]
+    pub fn turned(self) -> Self {
+        self.swap_parts() * self.pair(Complex::new(F::one(), -F::one()))
+    }
+
+    /// `[self + factor·other, self - factor·other]`.
+    #[inline(always)]
+    pub fn with_scaled(self, factor: F, other: Self) -> [Self; 2] {
+        [other.mul_add(Self::splat(self.simd, factor), self), other.mul_add(Self::splat(self.simd, -factor), self)]
+    }
+
+    #[inline(always)]
+    pub fn twiddled(self, twiddle: &Twiddle<F>) -> Self {
+        self.swap_parts().mul_add(self.pair(twiddle.crossed), self * self.pair(twiddle.straight))
+    }
+}
+
+macro_rules! part_by_part {
+    ($($Trait:ident $method:ident $operation:ident),*) => {$(
+        impl<F: Precision, S: Simd> $Trait for Vector<F, S> {
+            type Output = Self;
+
+            #[inline(always)]
+            fn $method(self, other: Self) -> Self {
+                self.with(F::$operation(self.simd, self.register, other.register))
+            }
+        }
+    )*};
+}
+
+part_by_part!(Add add plus, Sub sub minus, Mul mul times);

@@ -1,0 +1,33 @@
+//! The number theory that both back ends' recipes share.
+
+use std::f64::consts::TAU;
+
+use crate::Complex64;
+
+/// The largest prime that has a butterfly of its own.
+pub(super) const LARGEST_RADIX: usize = 31;
+
+/// The prime factors of `n` in ascending order, if none is above [`LARGEST_RADIX`].
+pub(super) fn small_prime_factors(mut n: usize) -> Option<Vec<usize>> {
+    let mut factors = Vec::new();
+    for candidate in 2..=LARGEST_RADIX {
+        while n.is_multiple_of(candidate) {
+            factors.push(candidate);
+            n /= candidate;
+        }
+    }
+    (n == 1).then_some(factors)
+}
+
+/// `exp(-2πi k/n)`, exact at the quarter turns.
+pub(super) fn root_of_unity(k: usize, n: usize) -> Complex64 {
+    let quarters = 4 * (k % n) as u128;
+    let within_quarter = (quarters % n as u128) as f64 / n as f64;
+    let (sin, cos) = (TAU / 4.0 * within_quarter).sin_cos();
+    match quarters / n as u128 {
+        0 => Complex64::new(cos, -sin),
+        1 => Complex64::new(-sin, -cos),
+        2 => Complex64::new(-cos, sin),
+        _ => Complex64::new(sin, cos),
+    }
+}

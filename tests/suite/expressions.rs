@@ -1,0 +1,213 @@
+use larmor::ndarray::{ArrayD, Zip};
+use larmor::ops::Expr;
+use larmor::{Complex32, Complex64, NDArray, Order};
+
+use crate::support::*;
+use crate::views::{random_shape, random_view};
+
+fn truth(condition: bool) -> Complex64 {
+    f64::from(u8::from(condition)).into()
+}
+
+/// Checks each `expression => reference` over random views of four arrays: complex `a` and `b`, and real `x` and `y`.
+/// `b` and `y` are broadcast.
+macro_rules! check_cases {
+    (|$a:ident, $b:ident, $x:ident, $y:ident| $($expression:expr => $reference:expr;)*) => {
+        let devices = [vec![larmor::Device::cpu(); 12], vec![gpu(), cramped_gpu()]].concat();
+        for (seed, device) in (0..).zip(devices) {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let whole = random_complex(random_shape(&mut random), seed).on(&device);
+            let view = random_view(&mut random, &whole);
+            let shape = view.shape();
+            let mut thinned = || shape.iter().map(|&len| if random.u8(..3) == 0 { 1 } else { len }).collect::<Vec<_>>();
+            let other = random_complex((thinned(), Order::ColumnMajor), seed + 100);
+            let (real, other_real) = (random_real(shape, seed + 200).on(&device), random_real(&thinned()[1..], seed + 300));
+            let models = [wide(&view), wide(&other), wide(&real), wide(&other_real)];
+            let [ma, mb, mx, my] = models.each_ref().map(|model| model.broadcast(shape).unwrap());
+            $({
+                #[allow(unused_variables)]
+                let expected: ArrayD<Complex64> = Zip::from(&ma).and(&mb).and(&mx).and(&my).map_collect(|&$a, &$b, $x, $y| {
+                    let ($x, $y) = ($x.re, $y.re);
+                    ($reference).into()
+                });
+                #[allow(unused_variables)]
+                let ($a, $b, $x, $y) = (&view, &other, &real, &other_real);
+                assert_close(&$expression.eval().unwrap(), &expected, 1e-6, format!("{}, seed {seed}", stringify!($expression)));
+            })*
+        }
+    };
+}
+
+#[test]
+fn arithmetic_mixes_real_complex_and_scalars() {
+    check_cases! { |a, b, x, y|
+        (a * b.conj() + x) => a * b.conj() + x;
+        (a.conj() * b - 2.0) => a.conj() * b - 2.0;
+        (y * a / b) => y * a / b;
+        (a / y + x / b) => a / y + x / b;
+        (1.0 - x * y / 4.0) => 1.0 - x * y / 4.0;
+        (Complex32::I * -x + a * Complex32::new(0.5, 2.0)) => Complex64::I * -x + a * Complex64::new(0.5, 2.0);
+    }
+}
+
+#[test]
+fn parts_of_complex_numbers() {
+    check_cases! { |a, b, x, y|
+        (a.abs() + x.abs()) => a.norm() + x.abs();
+        (a.abs2() - x.abs2()) => a.norm_sqr() - x * x;
+        (a.arg() + x.arg()) => a.arg() + 0f64.atan2(x);
+        (a.real() - a.imag() * x.real() + x.imag()) => a.re - a.im * x;
+        x.polar(y * 8.0) => Complex64::from_polar(x, y * 8.0);
+        x.with_imag(y) => Complex64::new(x, y);
+    }
+}
+
+#[test]
+fn elementary_functions() {
+    check_cases! { |a, b, x, y|
+        (a.exp() + x.exp()) => a.exp() + x.exp();
+        (a.log() + x.abs().log()) => a.ln() + x.abs().ln();
+        (a.sqrt() + x.abs().sqrt()) => a.sqrt() + x.abs().sqrt();
+        (a.sin() + (x * 64.0).sin()) => a.sin() + (x * 64.0).sin();
+        (a.cos() + (x * 64.0).cos()) => a.cos() + (x * 64.0).cos();
+        a.pow(b) => a.powc(b);
+        (x.abs().pow(y + 1.0) + x.pow(3.0)) => x.abs().powf(y + 1.0) + x.powi(3);
+        (a.powi(5) + (x + 2.0).powi(-2) + a.powi(0)) => a.powi(5) + (x + 2.0).powi(-2) + 1.0;
+    }
+}
+
+#[test]
+fn comparisons_and_choices() {
+    check_cases! { |a, b, x, y|
+        (x.minimum(y) + x.maximum(0.25)) => x.min(y) + x.max(0.25);
+        x.clamp(-0.5, y.abs()) => x.clamp(-0.5, y.abs());
+        (x.less(y) + x.greater(0.0) * 2) => truth(x < y) + truth(x > 0.0) * 2.0;
+        (x.maximum(y).less_equal(y) + x.minimum(y).greater_equal(y) * 2) => truth(x <= y) + truth(x >= y) * 2.0;
+        (a.equal(a) + a.not_equal(b) * 2 + x.maximum(y).equal(x) * 4) => truth(x >= y) * 4.0 + 3.0;
+        x.less(y).select(a, b) => if x < y { a } else { b };
+        a.masked(y.maximum(0.0)) => if y > 0.0 { a } else { Complex64::ZERO };
+        a.soft_threshold(0.5) => a * (1.0 - 0.5 / a.norm()).max(0.0);
+        x.soft_threshold(y.abs() * 0.5) => x.signum() * (x.abs() - y.abs() * 0.5).max(0.0);
+    }
+}
+
+#[test]
+fn sines_of_huge_angles_stay_accurate() {
+    for device in both_back_ends() {
+        let angles = [0.0, 1e-20, 0.785, 0.786, -3.0, 100.0, 12_345.678, -1e7, 3e15, 1e30, f32::MAX];
+        let turned =
+            NDArray::full([], 1.0).unwrap().polar(&NDArray::from_vec(11, angles.to_vec()).unwrap().on(&device)).eval();
+        for (angle, actual) in angles.into_iter().zip(turned.unwrap().to_vec().unwrap()) {
+            assert!((actual.wide() - Complex64::cis(angle.into())).norm() < 3e-7, "{angle} on {device}");
+        }
+    }
+}
+
+#[test]
+fn magnitudes_and_quotients_survive_extreme_scales() {
+    for (device, scale) in
+        both_back_ends().into_iter().flat_map(|device| [1e-30, 1e-20, 1e20, 1e30].map(|s| (device.clone(), s)))
+    {
+        let a = NDArray::full([4], Complex32::new(3.0 * scale, -4.0 * scale)).unwrap().on(&device);
+        let results =
+            [a.abs().mean(..), a.norm() / 2.0, a.real().norm() / 1.2, (&a / a.conj()).abs().max(..) * 5.0 * scale];
+        for result in results {
+            assert!((result.item().unwrap() / scale - 5.0).abs() < 3e-6, "{scale:e} on {device}");
+        }
+    }
+}
+
+#[test]
+fn non_finite_values_are_found_and_never_hidden() {
+    for device in both_back_ends() {
+        let a = NDArray::from_vec(4, vec![1.0, f32::NAN, f32::NEG_INFINITY, -0.0]).unwrap().on(&device);
+        let values = |expression: Expr<u32>| expression.eval().unwrap().to_vec().unwrap();
+        assert_eq!(values(a.is_finite()), [1, 0, 0, 1]);
+        assert_eq!(values(a.maximum(0.0).is_finite()), [1, 0, 1, 1]);
+        assert_eq!(values(a.soft_threshold(0.5).is_finite()), [1, 0, 0, 1]);
+        assert_eq!(values(a.less(2.0) + a.equal(&a)), [2, 0, 2, 2]);
+        assert_eq!(a.masked(a.is_finite()).sum(..).item().unwrap(), 1.0);
+        assert!(
+            a.min(..).item().unwrap().is_nan()
+                && a.max(..).item().unwrap().is_nan()
+                && a.norm().item().unwrap().is_nan()
+        );
+        assert_eq!((a.argmin(..).item().unwrap(), a.argmax(..).item().unwrap()), (1, 1));
+    }
+}
+
+#[test]
+fn integers_wrap_and_casts_saturate_alike_on_both_back_ends() {
+    for device in both_back_ends() {
+        let a = NDArray::from_vec(4, vec![7, -7, i32::MIN, 5]).unwrap().on(&device);
+        let b = NDArray::from_vec(4, vec![2, 2, -1, 0]).unwrap();
+        assert_eq!((&a / &b).eval().unwrap().to_vec().unwrap(), [3, -3, i32::MIN, 0]);
+        assert_eq!((a.abs() - 1).eval().unwrap().to_vec().unwrap(), [6, 6, i32::MAX, 4]);
+        assert_eq!(
+            (-a.cast::<u32>() / b.cast::<u32>()).eval().unwrap().to_vec().unwrap(),
+            [(u32::MAX - 6) / 2, 3, 0, 0]
+        );
+        let x = NDArray::from_vec(4, vec![-1.9f32, 300.7, 1e20, f32::NAN]).unwrap().on(&device);
+        assert_eq!(x.cast::<i32>().eval().unwrap().to_vec().unwrap(), [-1, 300, i32::MAX, 0]);
+        assert_eq!(x.cast::<u32>().eval().unwrap().to_vec().unwrap(), [0, 300, u32::MAX, 0]);
+        assert_eq!((&x * 2.0).cast::<u8>().eval().unwrap().to_vec().unwrap(), [0, 255, 255, 0]);
+        assert_eq!((x.cast::<i8>().cast::<f32>() + 0.5).eval().unwrap().to_vec().unwrap(), [-0.5, 127.5, 127.5, 0.5]);
+    }
+}
+
+#[test]
+fn precisions_widen_by_type() {
+    let (single, double) = (NDArray::full([1], Complex32::I).unwrap(), NDArray::full([1], 1.0 + 1e-12).unwrap());
+    assert_eq!((&single * &double).item().unwrap(), Complex64::new(0.0, 1.0 + 1e-12));
+    assert_refused(single.cast::<f32>().eval(), &["c32", "f32", "abs"]);
+}
+
+#[test]
+fn an_update_may_reduce_its_own_target() {
+    for device in all_devices() {
+        let mut x = random_real([50], 1).on(&device);
+        let matrix = random_real([50, 50], 2);
+        let product = (wide(&matrix) * wide(&x)).sum_axis(larmor::ndarray::Axis(1));
+        let expected = wide(&x) - product;
+        x.update(|x| &x - (&matrix * &x).sum(&[1])).unwrap();
+        assert_close(&x, &expected, 1e-6, "x - Ax");
+    }
+}
+
+#[test]
+fn an_expression_is_one_dispatch_and_scalars_compile_nothing() {
+    let gpu = fresh_gpu();
+    let arrays: Vec<_> = (0..6).map(|seed| random_complex([40, 30], seed).on(&gpu)).collect();
+    let [a, b, c, d, e, f] = &arrays[..] else { unreachable!() };
+    for scale in [1.0, 2.0] {
+        drop(((a * b.conj() + c * d).abs() * scale + (e / f).arg()).eval().unwrap());
+    }
+    assert_eq!((gpu.counters().dispatches, gpu.counters().compilations), (2, 1));
+}
+
+#[test]
+fn more_arrays_than_bindings_are_taken_in_several_kernels() {
+    let gpu = open_gpu(larmor::device::Options::default().bindings(8));
+    let arrays: Vec<_> = (0..20).map(|seed| random_real([33], seed).on(&gpu)).collect();
+    let total = arrays[1..].iter().fold(&arrays[0] * 1.0, |total, array| total + array);
+    assert_close(
+        &total.eval().unwrap(),
+        &arrays.iter().map(|array| wide(array)).reduce(|a, b| a + b).unwrap(),
+        1e-6,
+        "sum of 20",
+    );
+}
+
+#[test]
+fn shape_errors_surface_at_evaluation_and_leave_the_output_alone() {
+    let (a, b) = (random_real([2, 3], 1), random_real([2], 2));
+    assert_refused(((&a + &b).exp() * 2.0).sum(..).eval(), &["[2, 3]", "[2]"]);
+    assert_refused(a.sum(&[2]).eval(), &["no axis 2"]);
+    let mut output = NDArray::full([3], 1.0f32).unwrap();
+    assert_refused(output.assign(&a), &["[2, 3]", "[3]"]);
+    assert_eq!(output.to_vec().unwrap(), [1.0; 3]);
+
+    let mut escaped = None;
+    output.update(|x| escaped.insert(x).clone()).unwrap();
+    assert_refused(escaped.unwrap().eval(), &["outside of that update"]);
+}

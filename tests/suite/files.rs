@@ -1,0 +1,167 @@
+use std::fs;
+use std::path::Path;
+
+use larmor::Order::{ColumnMajor, RowMajor};
+use larmor::{Complex32, Complex64, DType, NDArray, io};
+
+use crate::support::*;
+
+/// A `.npy` file as its specification lays it out.
+fn npy(version: u8, dictionary: &str, data: &[u8]) -> Vec<u8> {
+    let length = (dictionary.len() as u32).to_le_bytes();
+    [b"\x93NUMPY", &[version, 0][..], &length[..if version == 1 { 2 } else { 4 }], dictionary.as_bytes(), data].concat()
+}
+
+pub fn with_file<T>(name: &str, bytes: &[u8], read: impl FnOnce(&Path) -> T) -> T {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join(name), bytes).unwrap();
+    read(&folder.path().join(name))
+}
+
+fn load<T: larmor::Element>(bytes: &[u8]) -> larmor::Result<Vec<T>> {
+    with_file("any.name", bytes, |path| io::load(path)?.to_vec())
+}
+
+#[test]
+fn npy_versions_orders_and_types_load() {
+    let header = |descr: &str, rest: &str| format!("{{'descr': '{descr}', 'fortran_order': {rest}}}\n");
+    let shorts = [0, 1, 0, 2, 0, 3, 255, 252];
+    assert_eq!(load::<i16>(&npy(1, &header(">i2", "False, 'shape': (2, 2), "), &shorts)).unwrap(), [1, 2, 3, -4]);
+    assert_eq!(
+        load::<f32>(&npy(2, &header(">i2", "True, 'shape': (2L, 2L)"), &shorts)).unwrap(),
+        [1.0, 3.0, 2.0, -4.0]
+    );
+    assert_eq!(load::<u8>(&npy(3, &header("|b1", "False, 'shape': (2,)"), &[1, 0])).unwrap(), [1, 0]);
+    assert_eq!(load::<f32>(&npy(1, &header("<f2", "False, 'shape': ()"), &[0x00, 0xbe])).unwrap(), [-1.5]);
+    let complex = [1.5f32.to_be_bytes(), (-2f32).to_be_bytes()].concat();
+    assert_eq!(
+        load::<Complex64>(&npy(1, &header(">c8", "False, 'shape': (1,)"), &complex)).unwrap(),
+        [Complex64::new(1.5, -2.0)]
+    );
+    assert_eq!(load::<f64>(&npy(1, &header("<f8", "False, 'shape': (3, 0)"), &[])).unwrap().len(), 0);
+}
+
+#[test]
+fn npy_refusals_name_the_cause() {
+    let file = |descr: &str, shape: &str| {
+        npy(1, &format!("{{'descr': {descr}, 'fortran_order': False, 'shape': {shape}}}"), &[0; 16])
+    };
+    assert_refused(load::<f64>(&file("'|O'", "(1,)")), &["pickled"]);
+    assert_refused(load::<f64>(&file("[('a', '<f4')]", "(1,)")), &["named fields"]);
+    assert_refused(load::<f64>(&file("'<U4'", "(1,)")), &["<U4"]);
+    assert_refused(load::<f64>(&file("'<f8'", "(3,)")), &["too short", "24", "16"]);
+    assert_refused(load::<f64>(&file("'<f8'", "(-1,)")), &["shape"]);
+    assert_refused(load::<f64>(&file("'<f8'", "(4294967296, 4294967296)")), &["does not fit"]);
+    assert_refused(load::<f32>(&file("'<f8'", "(2,)")), &["f64", "f32", "read_cast"]);
+    assert_refused(load::<f64>(&file("'<c8'", "(2,)")), &["c32", "f64"]);
+    assert_refused(load::<f64>(&file("'<f8'", "(2,)")[..30]), &["truncated"]);
+    assert_refused(load::<f64>(b""), &["empty"]);
+    assert_refused(load::<f64>(b"1, 2, 3"), &["no known format"]);
+}
+
+#[test]
+fn npy_is_written_as_numpy_writes_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.npy");
+    io::save(&path, &NDArray::from_vec(([2, 3], ColumnMajor), vec![1i16, 2, 3, 4, 5, -1]).unwrap()).unwrap();
+    let dictionary = format!("{:117}\n", "{'descr': '<i2', 'fortran_order': True, 'shape': (2, 3), }");
+    assert_eq!(fs::read(&path).unwrap(), npy(1, &dictionary, &[1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 255, 255]));
+}
+
+#[test]
+fn views_of_any_layout_keep_their_indices_in_both_formats() {
+    let folder = tempfile::tempdir().unwrap();
+    for (seed, name) in (0..40).zip(["a.npy", "a.cfl"].into_iter().cycle()) {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let array = random_complex(crate::views::random_shape(&mut random), seed);
+        let view = if seed < 10 { array.view() } else { crate::views::random_view(&mut random, &array) };
+        io::save(folder.path().join(name), &view).unwrap();
+        let loaded: NDArray<Complex32> = io::load(folder.path().join(name)).unwrap();
+        assert!(view.shape().starts_with(loaded.shape()), "seed {seed}");
+        assert_eq!(loaded.to_vec().unwrap(), view.to_vec().unwrap(), "seed {seed}");
+    }
+}
+
+#[test]
+fn a_large_file_is_read_in_parts_that_join_up() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("long.npy");
+    io::save(&path, &NDArray::from_vec(2_500_001, (0..2_500_001u32).collect()).unwrap()).unwrap();
+    assert!(io::load::<u32>(&path).unwrap().host().unwrap().iter().eq(0..2_500_001));
+    assert!(
+        io::load::<Complex64>(&path).unwrap().host().unwrap().iter().eq((0..2_500_001).map(|i| f64::from(i).into()))
+    );
+}
+
+#[test]
+fn cfl_is_column_major_complex_and_goes_by_any_of_its_names() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name| folder.path().join(name);
+    io::save(path("v1.2.cfl"), &NDArray::from_vec(([1, 2, 2, 1], RowMajor), vec![1.0f64, 2.0, 3.0, 4.0]).unwrap())
+        .unwrap();
+    assert_eq!(fs::read_to_string(path("v1.2.hdr")).unwrap(), format!("# Dimensions\n1 2 2 {}\n", "1 ".repeat(13)));
+    assert_eq!(
+        fs::read(path("v1.2.cfl")).unwrap(),
+        [1f32, 0.0, 3.0, 0.0, 2.0, 0.0, 4.0, 0.0].map(f32::to_le_bytes).concat()
+    );
+    for name in ["v1.2.cfl", "v1.2.hdr", "v1.2"] {
+        let array = io::load_any(path(name)).unwrap();
+        assert_eq!((array.dtype(), array.shape()), (DType::C32, &[1, 2, 2][..]), "{name}");
+    }
+}
+
+#[test]
+fn cfl_headers_load_as_people_save_them() {
+    let folder = tempfile::tempdir().unwrap();
+    let shape_with = |header: &[u8]| {
+        fs::write(folder.path().join("a.hdr"), header).unwrap();
+        io::load_any(folder.path().join("a.hdr")).map(|array| array.shape().to_vec())
+    };
+    fs::write(folder.path().join("a.cfl"), [0; 48]).unwrap();
+    fs::write(folder.path().join("other name.bin"), [0; 16]).unwrap();
+    let utf16: Vec<u8> = "\u{feff}# Dimensions\r\n2 3\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let plain =
+        ["\u{feff}# Dimensions \r\n\r\n2\t3 1 1 ", "# Command\nones 2\n# New\n# Dimensions\n2 3\n# Creator\nBART\n"];
+    for header in plain.map(str::as_bytes).into_iter().chain([&utf16[..]]) {
+        assert_eq!(shape_with(header).unwrap(), [2, 3]);
+    }
+    assert_eq!(shape_with(b"# Data\nother name.bin\n# Dimensions\n1 2\n").unwrap(), [1, 2]);
+    assert_refused(shape_with(b"# Dimensions\n2 4\n"), &["a.cfl", "too short", "64", "48"]);
+    assert_refused(shape_with(b"# Dimensions\n2 2\n"), &["too long"]);
+    assert_refused(shape_with(b"# Dimensions\n2 x\n"), &["a.hdr", "2 x"]);
+    fs::remove_file(folder.path().join("a.hdr")).unwrap();
+    assert_refused(io::load_any(folder.path().join("a.cfl")), &["a.hdr"]);
+}
+
+#[test]
+fn a_failed_save_leaves_the_earlier_files_and_no_litter() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name| folder.path().join(name);
+    fs::write(path("a.cfl"), "earlier").unwrap();
+    fs::create_dir(path("a.hdr")).unwrap();
+    let array = random_real([3], 1);
+    assert_refused(io::save(path("a.cfl"), &array), &["a.hdr", "not a regular file"]);
+    assert_refused(io::save(path("a.png"), &array), &["u8", "f32"]);
+    assert_refused(io::save(path("a.txt"), &array), &["extension"]);
+    assert_refused(io::save(path("missing/a.npy"), &array), &["missing/a.npy"]);
+    assert_eq!(
+        (fs::read(path("a.cfl")).unwrap(), fs::read_dir(folder.path()).unwrap().count()),
+        (b"earlier".to_vec(), 2)
+    );
+}
+
+#[cfg(unix)]
+#[test]
+fn saving_follows_links_and_keeps_permissions() {
+    use std::os::unix::fs::{PermissionsExt, symlink};
+    let folder = tempfile::tempdir().unwrap();
+    let (real, link) = (folder.path().join("real.npy"), folder.path().join("link.npy"));
+    fs::write(&real, "earlier").unwrap();
+    fs::set_permissions(&real, fs::Permissions::from_mode(0o640)).unwrap();
+    symlink(&real, &link).unwrap();
+    io::save(&link, &NDArray::full([], 3u8).unwrap()).unwrap();
+    assert_eq!(
+        (io::load::<u8>(&real).unwrap().item().unwrap(), fs::metadata(&real).unwrap().permissions().mode() & 0o777),
+        (3, 0o640)
+    );
+}

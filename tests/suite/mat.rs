@@ -1,0 +1,130 @@
+use std::io::Write;
+
+use larmor::io::{self, Content};
+use larmor::{Complex64, DType};
+
+use crate::files::with_file;
+use crate::support::*;
+
+/// Builds MAT files as the specification lays them out, in either byte order.
+#[derive(Clone, Copy)]
+pub struct Builder {
+    pub big_endian: bool,
+}
+
+const DOUBLE: u32 = 6;
+const COMPLEX: u32 = 0x800;
+
+impl Builder {
+    fn words(self, words: &[u32]) -> Vec<u8> {
+        words.iter().flat_map(|word| if self.big_endian { word.to_be_bytes() } else { word.to_le_bytes() }).collect()
+    }
+
+    fn element(self, data_type: u32, data: &[u8]) -> Vec<u8> {
+        let len = data.len() as u32;
+        let mut bytes =
+            if (1..=4).contains(&len) { self.words(&[len << 16 | data_type]) } else { self.words(&[data_type, len]) };
+        bytes.extend(data);
+        bytes.resize(bytes.len().next_multiple_of(8), 0);
+        bytes
+    }
+
+    pub fn doubles(self, values: &[f64]) -> Vec<u8> {
+        let bytes: Vec<u8> =
+            values.iter().flat_map(|x| if self.big_endian { x.to_be_bytes() } else { x.to_le_bytes() }).collect();
+        self.element(9, &bytes)
+    }
+
+    pub fn matrix(self, name: &str, flags: u32, shape: &[u32], content: &[Vec<u8>]) -> Vec<u8> {
+        let head = [
+            self.element(6, &self.words(&[flags, 0])),
+            self.element(5, &self.words(shape)),
+            self.element(1, name.as_bytes()),
+        ];
+        self.element(14, &[head.concat(), content.concat()].concat())
+    }
+
+    fn compressed(self, matrix: &[u8]) -> Vec<u8> {
+        let mut encoder = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::default());
+        encoder.write_all(matrix).unwrap();
+        let deflated = encoder.finish().unwrap();
+        [self.words(&[15, deflated.len() as u32]), deflated].concat()
+    }
+
+    pub fn file(self, variables: &[Vec<u8>]) -> Vec<u8> {
+        let ending = if self.big_endian { b"\x01\x00MI" } else { b"\x00\x01IM" };
+        [format!("{:124}", "MATLAB 5.0 MAT-file").as_bytes(), ending, &variables.concat()].concat()
+    }
+
+    /// `text = 'hi'`, `z = [1+0.5i 3; 2 4-1i]` with its real part stored as bytes, and `raw.data = {[], 7}`.
+    fn sample(self, is_compressed: bool) -> Vec<u8> {
+        let seven = self.matrix("", DOUBLE, &[1, 1], &[self.doubles(&[7.0])]);
+        let cell = self.matrix("", 1, &[1, 2], &[self.words(&[14, 0]), seven]);
+        let variables = [
+            self.matrix("text", 4, &[1, 2], &[self.element(16, b"hi")]),
+            self.matrix(
+                "z",
+                DOUBLE | COMPLEX,
+                &[2, 2],
+                &[self.element(2, &[1, 2, 3, 4]), self.doubles(&[0.5, 0.0, 0.0, -1.0])],
+            ),
+            self.matrix(
+                "raw",
+                2,
+                &[1, 1],
+                &[self.element(5, &self.words(&[8])), self.element(1, b"data\0\0\0\0"), cell],
+            ),
+        ];
+        self.file(&variables.map(|variable| if is_compressed { self.compressed(&variable) } else { variable }))
+    }
+}
+
+#[test]
+fn the_same_variables_load_from_every_variant() {
+    for (big_endian, is_compressed) in [(false, false), (false, true), (true, false), (true, true)] {
+        with_file("a.mat", &Builder { big_endian }.sample(is_compressed), |path| {
+            let file = io::open(path).unwrap();
+            let names: Vec<&str> = file.entries().iter().map(|entry| &entry.name[..]).collect();
+            assert_eq!(names, ["text", "z", "raw.data{1}", "raw.data{2}"]);
+            assert_eq!(file.entries()[1].content, Content::Numeric(DType::C64));
+            let z = [Complex64::new(1.0, 0.5), 3.0.into(), 2.0.into(), Complex64::new(4.0, -1.0)];
+            assert_eq!(file.read::<Complex64>("z").unwrap().to_vec().unwrap(), z);
+            assert_eq!(file.read_cast::<f32>("raw.data{2}").unwrap().item().unwrap(), 7.0);
+            assert_eq!(file.read_any("raw.data{1}").unwrap().shape(), [0, 0]);
+            assert_refused(file.read_any("text"), &["'text'", "char"]);
+            assert_refused(file.read_any("raw"), &["struct or cell", "raw.data{2}"]);
+            assert_refused(file.read_any("q"), &["'q'", "z (c64 [2, 2])"]);
+            assert_refused(io::load_any(path), &["several", "z (c64"]);
+        });
+    }
+}
+
+#[test]
+fn a_cut_or_mutated_file_never_panics_and_deflated_data_never_change() {
+    let read_z = |bytes: &[u8]| with_file("a.mat", bytes, |path| io::open(path)?.read::<Complex64>("z")?.to_vec());
+    for is_compressed in [false, true] {
+        let whole = Builder { big_endian: false }.sample(is_compressed);
+        let expected = read_z(&whole).unwrap();
+        for end in 0..whole.len() {
+            assert!(read_z(&whole[..end]).ok().is_none_or(|z| z == expected), "cut at {end}");
+        }
+        for (place, flip) in (120..whole.len()).flat_map(|place| [(place, 1), (place, 0x80)]) {
+            let mut bytes = whole.clone();
+            bytes[place] ^= flip;
+            assert!(read_z(&bytes).ok().is_none_or(|z| z == expected || !is_compressed), "byte {place}");
+        }
+    }
+}
+
+#[test]
+fn claims_that_the_file_cannot_back_are_refused() {
+    let builder = Builder { big_endian: false };
+    let load = |variable: Vec<u8>| with_file("a.mat", &builder.file(&[variable]), |path| io::load_any(path));
+    assert_refused(
+        load(builder.matrix("a", DOUBLE, &[1 << 30, 1 << 20], &[builder.doubles(&[1.0])])),
+        &["damaged", "'a'"],
+    );
+    assert_refused(load(builder.matrix("a", DOUBLE, &[2, 1], &[builder.doubles(&[1.0])])), &["2 elements", "8 bytes"]);
+    let nested = (0..70).fold(builder.words(&[14, 0]), |inner, _| builder.matrix("c", 1, &[1, 1], &[inner]));
+    assert_refused(load(nested), &["64 levels"]);
+}
