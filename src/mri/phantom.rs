@@ -114,7 +114,9 @@ impl Phantom {
             }
             // Memory is asked for now, so that an absurd size is refused before any work is done.
             () => {
-                return NDArray::<Complex32>::zeros(crate::shape![self.size, self.coils, self.frames])?.host().map(drop);
+                return NDArray::<Complex32>::zeros(crate::shape![self.size, self.coils, self.frames])?
+                    .host()
+                    .map(drop);
             }
         };
         Err(Error::invalid(format!("a phantom needs {fault}")))

@@ -47,7 +47,11 @@ impl Folder {
     pub fn command(&self, arguments: &str) -> Command {
         let mut command =
             Command::new(std::env::var_os("LARMOR_PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_larmor").into()));
-        command.args(arguments.split(' ')).current_dir(self.0.path()).env_remove("LARMOR_DEVICE").env_remove("NODEVICE_SELECT");
+        command
+            .args(arguments.split(' '))
+            .current_dir(self.0.path())
+            .env_remove("LARMOR_DEVICE")
+            .env_remove("NODEVICE_SELECT");
         command
     }
 

@@ -37,7 +37,7 @@ enum Engine<F> {
 impl<F: Precision> AxisPlan<F> {
     pub fn new(arch: Arch, len: usize, steps: [isize; 2], lines: Vec<Loop>, variant: Variant) -> Self {
         let count = loop_count(&lines);
-        let suits_a_tile = len <= LONGEST_TILE && count >= FEWEST_TILED_LINES;
+        let suits_a_tile = len <= LONGEST_TILE && count >= FEWEST_TILED_LINES && !matches!(arch, Arch::Scalar);
         let engine = match suits_a_tile.then(|| Recipe::new(len, variant)).flatten() {
             Some(recipe) => Engine::Tiled(Tiled::new(arch, &recipe, steps)),
             None => Engine::ByLine(ByLine::new(len, variant, steps, count)),

@@ -1,4 +1,4 @@
-//! The path for what a tile does not suit: large prime factors, very long lines, or too few to fill a vector.
+//! The path for what a tile does not suit: large prime factors, very long lines, too few to fill a vector, or no SIMD.
 //!
 //! RustFFT transforms each line, with Rader's or Bluestein's algorithm where it must.
 

@@ -142,7 +142,7 @@ mod tests {
     #[test]
     fn every_instruction_set_runs_every_radix() {
         for arch in instruction_sets() {
-            for (len, axis) in (2..=36).chain([81, 121, 230, 256, 360]).flat_map(|len| [(len, 0), (len, 1)]) {
+            for (len, axis) in (2..=36).chain([81, 121, 230, 256, 289, 360]).flat_map(|len| [(len, 0), (len, 1)]) {
                 assert!(relative_error::<f32>(arch, len, axis) < 5e-7, "f32, {arch:?}, length {len}, axis {axis}");
                 assert!(relative_error::<f64>(arch, len, axis) < 5e-15, "f64, {arch:?}, length {len}, axis {axis}");
             }

@@ -1,26 +1,38 @@
-//! Fetching the next tile from memory while the butterflies work on this one.
+//! Fetching the next tile's input and output from memory while the butterflies work on this one.
 
-/// Evenly spaced cache lines that are still to be asked for.
+/// Two runs of evenly spaced cache lines, each with as many as a tile has rows.
 #[derive(Clone, Copy)]
 pub(super) struct Prefetch {
-    pub next: *const u8,
-    pub step: isize,
-    pub left: usize,
+    /// The next line of each, and the step to the one after.
+    streams: [(*const u8, isize); 2],
+    stream_count: usize,
+    sweeps: usize,
+    rows_done: usize,
 }
 
 impl Prefetch {
-    pub const NOTHING: Self = Self { next: std::ptr::null(), step: 0, left: 0 };
+    /// The requests are spread evenly over `sweeps`, since a burst would stall on the queue of outstanding loads.
+    pub fn new(streams: [Option<(*const u8, isize)>; 2], sweeps: usize) -> Self {
+        let mut prefetch = Self { streams: [(std::ptr::null(), 0); 2], stream_count: 0, sweeps, rows_done: 0 };
+        for stream in streams.into_iter().flatten() {
+            prefetch.streams[prefetch.stream_count] = stream;
+            prefetch.stream_count += 1;
+        }
+        prefetch
+    }
 
-    /// Asks for a share of the lines that suits a butterfly of `radix`. A transform has two sweeps or more, so asking at
-    /// half the pace of one finishes in time without filling the queue of outstanding loads.
+    /// Asks for the share of a butterfly on `rows`.
     #[inline(always)]
-    pub fn advance(&mut self, radix: usize) {
-        if self.left > 0 {
-            for _ in 0..radix.div_ceil(2) {
-                hint(self.next);
-                self.next = self.next.wrapping_offset(self.step);
+    pub fn advance(&mut self, rows: usize) {
+        self.rows_done += rows;
+        while self.rows_done >= self.sweeps {
+            self.rows_done -= self.sweeps;
+            for (index, (next, step)) in self.streams.iter_mut().enumerate() {
+                if index < self.stream_count {
+                    hint(*next);
+                    *next = next.wrapping_offset(*step);
+                }
             }
-            self.left = self.left.saturating_sub(radix.div_ceil(2));
         }
     }
 }

@@ -8,6 +8,9 @@ use crate::Complex64;
 use crate::ops::fft::Variant;
 use crate::ops::fft::numbers::{root_of_unity, small_prime_factors};
 
+/// A larger radix may come only once in a length, so that it needs no twiddles.
+pub(super) const LARGEST_REPEATED_RADIX: usize = 16;
+
 pub(super) struct Recipe {
     pub sweeps: Vec<Sweep>,
     /// For each position along a line, the row that the input there goes to.
@@ -74,6 +77,9 @@ impl Sweep {
 /// The radices of `len`, in groups whose products share no factor.
 fn coprime_groups(len: usize) -> Option<Vec<Vec<usize>>> {
     let factors = small_prime_factors(len)?;
+    if factors.windows(2).any(|pair| pair[0] == pair[1] && pair[0] > LARGEST_REPEATED_RADIX) {
+        return None;
+    }
     let mut groups: Vec<Vec<usize>> =
         factors.chunk_by(|a, b| a == b).map(|run| radices_of(run[0], run.len())).collect();
     // A sweep of radix 2 is all loads and stores, so it joins a lone 3 or 5.

@@ -4,7 +4,7 @@ use pulp::{Arch, Simd, WithSimd};
 
 use super::butterflies::{Sink, constants, transform};
 use super::prefetch::Prefetch;
-use super::recipe;
+use super::recipe::{self, LARGEST_REPEATED_RADIX};
 use super::vector::{Precision, Twiddle, Vector};
 
 /// Rows of whole vectors: `offsets`, in scalars from `base`, lists those of each butterfly in turn.
@@ -63,11 +63,15 @@ impl<F: Precision, const R: usize> WithSimd for Kernel<'_, '_, F, R> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(mut self, simd: S) {
-        let twiddles = &self.sweep.twiddles[..];
-        match self.job.scale {
-            _ if !twiddles.is_empty() => self.butterflies(simd, Twiddled { all: twiddles, current: &[] }),
-            Some(scale) => self.butterflies(simd, Scaled(Vector::splat(simd, scale))),
-            None => self.butterflies(simd, Plain),
+        // The constant conditions keep loops that no plan uses from being compiled.
+        if const { S::IS_SCALAR } {
+            unreachable!("tiles are planned only for CPUs with SIMD");
+        } else if const { R <= LARGEST_REPEATED_RADIX } && !self.sweep.twiddles.is_empty() {
+            self.butterflies(simd, Twiddled { all: &self.sweep.twiddles, current: &[] });
+        } else if const { R <= LARGEST_REPEATED_RADIX } && self.job.scale.is_none() {
+            self.butterflies(simd, Plain);
+        } else {
+            self.butterflies(simd, Scaled(Vector::splat(simd, self.job.scale.unwrap_or(F::one()))));
         }
     }
 }
@@ -82,7 +86,9 @@ impl<F: Precision, const R: usize> Kernel<'_, '_, F, R> {
             let (from_base, to_base) = (from.base.wrapping_add(column), to.base.wrapping_add(column));
             for (inputs, outputs) in from.offsets.as_chunks::<R>().0.iter().zip(to.offsets.as_chunks::<R>().0) {
                 finish.next_butterfly(R);
-                prefetch.advance(R);
+                if column == 0 {
+                    prefetch.advance(R);
+                }
                 let mut x = [Vector::splat(simd, F::zero()); R];
                 for j in 0..R {
                     // SAFETY: promised to `Sweep::run`.

@@ -86,7 +86,9 @@ impl<F: Precision> Tiled<F> {
         if direct_input.is_none() {
             self.arch.dispatch(Exchange::<F, true> { lines: from, tile, side: input, width: self.width });
         }
-        let mut prefetch = self.following(from);
+        let apart = (from.starts[0] != to.starts[0]).then_some(to);
+        let streams = [self.following(from), apart.and_then(|to| self.following(to))];
+        let mut prefetch = Prefetch::new(streams, self.sweeps.len());
         for (index, (sweep, offsets)) in self.sweeps.iter().enumerate() {
             let in_tile = Rows { base: tile, offsets };
             let (is_first, is_last) = (index == 0, index + 1 == self.sweeps.len());
@@ -106,19 +108,14 @@ impl<F: Precision> Tiled<F> {
         }
     }
 
-    /// Where the next bundle most likely is.
-    fn following(&self, lines: &Lines<F>) -> Prefetch {
+    /// The first cache line of where the next bundle most likely is, and the step to each further one.
+    fn following(&self, lines: &Lines<F>) -> Option<(*const u8, isize)> {
         let after = |elements: usize| lines.starts[0].wrapping_add(elements).cast_const().cast();
         if lines.are_side_by_side(self.width) {
-            Prefetch {
-                next: after(2 * self.width - 1),
-                step: lines.step * size_of::<Complex<F>>() as isize,
-                left: self.len,
-            }
-        } else if lines.step == 1 && lines.are_spaced_by(self.len, self.width) {
-            Prefetch { next: after(self.len * self.width), step: CACHE_LINE as isize, left: self.len }
+            Some((after(2 * self.width - 1), lines.step * size_of::<Complex<F>>() as isize))
         } else {
-            Prefetch::NOTHING
+            let is_one_run = lines.step == 1 && lines.are_spaced_by(self.len, self.width);
+            is_one_run.then(|| (after(self.len * self.width), CACHE_LINE as isize))
         }
     }
 }

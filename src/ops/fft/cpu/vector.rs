@@ -20,18 +20,18 @@ pub(in crate::ops::fft) trait Precision: Float {
 }
 
 macro_rules! precision {
-    ($float:ty, $register:ident, $splat:ident, $add:ident, $sub:ident, $mul:ident, $fused:ident, $swap:ident) => {
+    ($float:ty, $register:ident, $splat:ident, $splat_pair:ident, $add:ident, $sub:ident, $mul:ident, $fused:ident, $swap:ident) => {
         impl Precision for $float {
             type Register<S: Simd> = S::$register;
 
             #[inline(always)]
             fn splat<S: Simd>(simd: S, value: Self) -> S::$register {
-                simd.$splat(Complex::new(value, value))
+                cast(simd.$splat(value))
             }
 
             #[inline(always)]
             fn splat_pair<S: Simd>(simd: S, value: Complex<Self>) -> S::$register {
-                simd.$splat(value)
+                simd.$splat_pair(value)
             }
 
             #[inline(always)]
@@ -44,21 +44,13 @@ macro_rules! precision {
                 simd.$sub(a, b)
             }
 
-            // Without SIMD, pulp's real register is half of its complex one.
             #[inline(always)]
             fn times<S: Simd>(simd: S, a: S::$register, b: S::$register) -> S::$register {
-                if S::IS_SCALAR {
-                    let [a, b]: [[Self; 2]; 2] = cast([a, b]);
-                    return cast([a[0] * b[0], a[1] * b[1]]);
-                }
                 cast(simd.$mul(cast(a), cast(b)))
             }
 
             #[inline(always)]
             fn fused<S: Simd>(simd: S, a: S::$register, b: S::$register, c: S::$register) -> S::$register {
-                if S::IS_SCALAR {
-                    return Self::plus(simd, Self::times(simd, a, b), c);
-                }
                 cast(simd.$fused(cast(a), cast(b), cast(c)))
             }
 
@@ -70,8 +62,8 @@ macro_rules! precision {
     };
 }
 
-precision!(f32, c32s, splat_c32s, add_c32s, sub_c32s, mul_f32s, mul_add_e_f32s, swap_re_im_c32s);
-precision!(f64, c64s, splat_c64s, add_c64s, sub_c64s, mul_f64s, mul_add_e_f64s, swap_re_im_c64s);
+precision!(f32, c32s, splat_f32s, splat_c32s, add_c32s, sub_c32s, mul_f32s, mul_add_e_f32s, swap_re_im_c32s);
+precision!(f64, c64s, splat_f64s, splat_c64s, add_c64s, sub_c64s, mul_f64s, mul_add_e_f64s, swap_re_im_c64s);
 
 /// A complex factor `w`, laid out so that multiplying by it takes one shuffle and two multiplications.
 #[derive(Clone, Copy)]

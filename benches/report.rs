@@ -1,0 +1,123 @@
+//! Times the standard kernels on one device, and prints a line of `name<TAB>seconds` for each.
+//!
+//! `cargo bench --bench report -- [DEVICE] [--mib N] [--unchecked] [--only TEXT]`. The scripts in `benches/peers` run it
+//! beside other libraries. `--mib` raises every batch to N MiB, as a GPU needs to be measured.
+
+use std::time::{Duration, Instant};
+
+use larmor::device::{Options, Selector};
+use larmor::mri::{self, AxisNames};
+use larmor::ops::Fft;
+use larmor::{Complex32, Device, NDArray, Result};
+
+/// The batch, and the axes that are transformed.
+const FFTS: [(usize, &[usize]); 5] =
+    [(64, &[256, 256]), (64, &[320, 320]), (32, &[640, 368]), (64, &[230, 180]), (1, &[128, 128, 128])];
+
+struct Bench {
+    device: Device,
+    mebibytes: Option<usize>,
+    only: String,
+}
+
+fn main() -> Result<()> {
+    let (mut selector, mut options, mut mebibytes, mut only) = (Selector::Cpu, Options::default(), None, String::new());
+    let mut arguments = std::env::args().skip(1);
+    while let Some(argument) = arguments.next() {
+        match argument.as_str() {
+            "--bench" => {}
+            "--unchecked" => options = options.shader_checks(false),
+            "--mib" => mebibytes = Some(arguments.next().and_then(|n| n.parse().ok()).expect("--mib takes a number")),
+            "--only" => only = arguments.next().expect("--only takes part of a name"),
+            device => selector = device.parse()?,
+        }
+    }
+    let bench = Bench { device: Device::open_with(&selector, &options)?, mebibytes, only };
+    println!("# {}", bench.device);
+    FFTS.iter().try_for_each(|&(batch, lengths)| bench.fft(batch, lengths))?;
+    bench.expressions()?;
+    bench.direct()?;
+    bench.transfers()
+}
+
+impl Bench {
+    /// Complex data of shape `[batch, lengths..]`.
+    fn data(&self, batch: usize, lengths: &[usize]) -> Result<NDArray<Complex32>> {
+        let item_bytes = size_of::<Complex32>() * lengths.iter().product::<usize>();
+        let batch = self.mebibytes.map_or(batch, |mebibytes| ((mebibytes << 20) / item_bytes).max(1));
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut array = NDArray::zeros(larmor::shape![batch, lengths])?;
+        let elements = array.host_mut()?.into_slice().expect("a new array has no gaps");
+        elements.fill_with(|| Complex32::new(random.f32() - 0.5, random.f32() - 0.5));
+        Ok(array.on(&self.device))
+    }
+
+    fn wants(&self, name: &str) -> bool {
+        name.contains(&self.only)
+    }
+
+    /// Prints the median time of `work` after a warm-up. A GPU gets several launches at once, to hide their latency.
+    fn time(&self, name: &str, mut work: impl FnMut() -> Result<()>) -> Result<()> {
+        let launches = if self.device.adapter().is_some() { 4 } else { 1 };
+        let mut round = || -> Result<f64> {
+            let started = Instant::now();
+            (0..launches).try_for_each(|_| work())?;
+            self.device.finish()?;
+            Ok(started.elapsed().as_secs_f64() / f64::from(launches))
+        };
+        round()?;
+        let (mut seconds, started) = (Vec::new(), Instant::now());
+        while seconds.len() < 3 || started.elapsed() < Duration::from_secs(1) {
+            seconds.push(round()?);
+        }
+        seconds.sort_by(f64::total_cmp);
+        println!("{name}\t{:.6}", seconds[seconds.len() / 2]);
+        Ok(())
+    }
+
+    fn fft(&self, batch: usize, lengths: &[usize]) -> Result<()> {
+        let name = format!("fft {}", lengths.iter().map(usize::to_string).collect::<Vec<_>>().join("x"));
+        if !self.wants(&name) {
+            return Ok(());
+        }
+        let input = self.data(batch, lengths)?;
+        let (mut output, fft) = (NDArray::zeros_like(&input)?, Fft::forward(&Vec::from_iter(1..input.rank())));
+        self.time(&name, || fft.apply_into(&input, &mut output))
+    }
+
+    fn expressions(&self) -> Result<()> {
+        if !self.wants("expression") {
+            return Ok(());
+        }
+        let data = || self.data(32, &[16, 256 * 256]);
+        let (a, b, c) = (data()?, data()?, data()?);
+        let (mut output, mut sums) = (NDArray::zeros_like(&a)?, a.sum(&[1]).eval()?);
+        self.time("expression copy", || output.assign(&a))?;
+        self.time("expression a*conj(b)+c", || output.assign(&a * b.conj() + &c))?;
+        self.time("expression sum(a*conj(b)+c)", || sums.assign((&a * b.conj() + &c).sum(&[1])))
+    }
+
+    /// From k-space that is already on the device. Its copy is part of the time, since `combine` consumes it.
+    fn direct(&self) -> Result<()> {
+        if !self.wants("direct") {
+            return Ok(());
+        }
+        let kspace = self.data(24, &[16, 256, 256])?;
+        kspace.upload()?;
+        let (maps, axes) = (kspace.view().index_axis(0, 0)?.copy()?, "time,coil,y,x".parse::<AxisNames>()?);
+        self.time("direct", || mri::combine(kspace.copy()?, &maps, &axes).map(drop))
+    }
+
+    fn transfers(&self) -> Result<()> {
+        if self.device.adapter().is_none() || !self.wants("upload and download") {
+            return Ok(());
+        }
+        let mut array = self.data(32, &[1 << 20])?;
+        self.time("upload", || array.host_mut().map(drop).and_then(|()| array.upload()))?;
+        // Writing one element on the device makes the host's whole copy stale.
+        self.time("download", || {
+            array.view_mut().index_axis(0, 0)?.index_axis(0, 0)?.assign(Complex32::ONE)?;
+            array.host().map(drop)
+        })
+    }
+}

@@ -1,0 +1,38 @@
+#!/bin/sh
+# Installs the system packages that are missing, and says so. With `peers`, also what the benchmarks compare with;
+# with `python`, what a virtual environment needs.
+set -eu
+
+case "${1:-}" in
+    peers) debian="bart python3-venv" homebrew="python" others="BART and Python 3" ;;
+    python) debian="python3-venv" homebrew="python" others="Python 3" ;;
+    *)
+        debian="libhdf5-dev pkg-config mesa-vulkan-drivers libvulkan1" homebrew="hdf5 pkgconf"
+        others="HDF5 with its headers, pkg-config, the Vulkan loader, and a Vulkan driver (Mesa's lavapipe needs no GPU)"
+        ;;
+esac
+
+missing=""
+if command -v apt-get >/dev/null && command -v dpkg-query >/dev/null; then
+    for package in $debian; do
+        dpkg-query -W -f '${Status}' "$package" 2>/dev/null | grep -q 'ok installed' || missing="$missing $package"
+    done
+    [ -n "$missing" ] || exit 0
+    echo "Installing with apt-get:$missing"
+    as_root=""
+    [ "$(id -u)" = 0 ] || as_root="sudo"
+    # One unreachable repository fails the update, though the packages may be in another.
+    $as_root apt-get update -qq || echo "Not every package list could be updated; going on with those that were"
+    # shellcheck disable=SC2086
+    $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends $missing
+elif [ "$(uname)" = Darwin ] && command -v brew >/dev/null; then
+    for package in $homebrew; do
+        brew list --versions "$package" >/dev/null || missing="$missing $package"
+    done
+    [ -n "$missing" ] || exit 0
+    echo "Installing with Homebrew:$missing"
+    # shellcheck disable=SC2086
+    brew install $missing
+else
+    echo "There is no apt-get or Homebrew here. If what follows fails, install $others."
+fi
