@@ -2,9 +2,10 @@
 VENV := target/venv
 LARMOR := target/release/larmor
 
-.PHONY: demo test lint bench bundle packages program
+.PHONY: demo test lint bench bundle packages
 
-demo: program
+demo: packages
+	cargo build --locked --release
 	mkdir -p out
 	$(LARMOR) phantom out/kspace.cfl --size 320,288 --coils 8 --noise 0.005 --maps out/maps.cfl
 	$(LARMOR) recon out/kspace.cfl out/demo.png --maps out/maps.cfl
@@ -22,7 +23,7 @@ lint: packages $(VENV)/lint
 	$(VENV)/bin/ruff format --no-cache --check benches
 	$(VENV)/bin/mypy --cache-dir target/mypy
 
-bench: program $(VENV)/peers
+bench: packages $(VENV)/peers
 	@scripts/install.sh peers
 	cargo bench --locked --no-run --bench report
 	$(VENV)/bin/python -B benches/peers/cpu.py $(LARMOR) cargo bench --locked --quiet --bench report --
@@ -32,9 +33,6 @@ bundle: packages
 
 packages:
 	@scripts/install.sh
-
-program: packages
-	cargo build --locked --release
 
 $(VENV)/pyvenv.cfg:
 	@scripts/install.sh python

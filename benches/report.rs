@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 
 use larmor::device::{Options, Selector};
 use larmor::mri::{self, AxisNames};
-use larmor::ops::Fft;
-use larmor::{Complex32, Device, NDArray, Result};
+use larmor::ops::{Fft, MatMul, Random, Sampler};
+use larmor::{Complex32, Device, NDArray, Result, TextureKind};
 
 /// The batch, and the axes that are transformed.
 const FFTS: [(usize, &[usize]); 5] =
@@ -36,6 +36,8 @@ fn main() -> Result<()> {
     println!("# {}", bench.device);
     FFTS.iter().try_for_each(|&(batch, lengths)| bench.fft(batch, lengths))?;
     bench.expressions()?;
+    bench.matmul()?;
+    bench.warp()?;
     bench.direct()?;
     bench.transfers()
 }
@@ -45,11 +47,7 @@ impl Bench {
     fn data(&self, batch: usize, lengths: &[usize]) -> Result<NDArray<Complex32>> {
         let item_bytes = size_of::<Complex32>() * lengths.iter().product::<usize>();
         let batch = self.mebibytes.map_or(batch, |mebibytes| ((mebibytes << 20) / item_bytes).max(1));
-        let mut random = fastrand::Rng::with_seed(1);
-        let mut array = NDArray::zeros(larmor::shape![batch, lengths])?;
-        let elements = array.host_mut()?.into_slice().expect("a new array has no gaps");
-        elements.fill_with(|| Complex32::new(random.f32() - 0.5, random.f32() - 0.5));
-        Ok(array.on(&self.device))
+        Random::new(1).on(&self.device).uniform(larmor::shape![batch, lengths])
     }
 
     fn wants(&self, name: &str) -> bool {
@@ -97,13 +95,40 @@ impl Bench {
         self.time("expression sum(a*conj(b)+c)", || sums.assign((&a * b.conj() + &c).sum(&[1])))
     }
 
+    fn matmul(&self) -> Result<()> {
+        if !self.wants("matmul") {
+            return Ok(());
+        }
+        let side = self.mebibytes.map_or(1024, |mebibytes| 128 * mebibytes.isqrt());
+        let a = Random::new(1).on(&self.device).uniform::<Complex32>([side, side])?;
+        let (real, mut product) = (a.real().eval()?, NDArray::zeros_like(&a)?);
+        let mut real_product = NDArray::zeros_like(&a)?;
+        self.time(&format!("matmul f32 {side}"), || MatMul::default().apply_into(&real, &real, &mut real_product))?;
+        self.time(&format!("matmul c32 {side}"), || MatMul::default().apply_into(&a, &a, &mut product))
+    }
+
+    fn warp(&self) -> Result<()> {
+        if !self.wants("warp") {
+            return Ok(());
+        }
+        let images = self.data(16, &[512, 512])?;
+        let field = NDArray::from_fn([512, 512, 2], |i| 4.0 * (i[1 - i[2]] as f32 / 40.0).sin())?;
+        let warp = || Sampler::linear().warp(&images, &[1, 2], &field).map(drop);
+        self.time("warp", warp)?;
+        self.time("warp adjoint", || Sampler::linear().warp_adjoint(&images, &[1, 2], &field).map(drop))?;
+        if self.device.adapter().is_some() {
+            images.upload_texture(TextureKind::D2Array)?;
+            self.time("warp from a texture", warp)?;
+        }
+        Ok(())
+    }
+
     /// From k-space that is already on the device. Its copy is part of the time, since `combine` consumes it.
     fn direct(&self) -> Result<()> {
         if !self.wants("direct") {
             return Ok(());
         }
         let kspace = self.data(24, &[16, 256, 256])?;
-        kspace.upload()?;
         let (maps, axes) = (kspace.view().index_axis(0, 0)?.copy()?, "time,coil,y,x".parse::<AxisNames>()?);
         self.time("direct", || mri::combine(kspace.copy()?, &maps, &axes).map(drop))
     }

@@ -17,7 +17,8 @@ rm -rf "$bundle"
 mkdir -p "$bundle/bin" "$bundle/lib"
 cp "$(executable suite test --release --no-run --test suite)" "$bundle/bin/tests"
 cp "$(executable report bench --no-run --bench report)" "$bundle/bin/report"
-cp "$(executable larmor build --release --bin larmor)" "$bundle/bin/larmor"
+# The test build makes the program too; `cargo build` would compile the library again, with other features.
+cp "$(executable larmor test --release --no-run --test suite)" "$bundle/bin/larmor"
 strip "$bundle"/bin/*
 cp -L "$(PATH="$PATH:/sbin:/usr/sbin" ldconfig -p | sed -n "s|.*libvulkan\.so\.1 (libc6,[^)]*64.*=> ||p" | head -n 1)" "$bundle/lib/"
 cp benches/peers/common.py benches/peers/gpu.py LICENSE-APACHE LICENSE-MIT "$bundle/"

@@ -12,11 +12,12 @@ fn c_abs2(a: vec2<f32>) -> f32 {
     return a.x * a.x + a.y * a.y;
 }
 
-// A power of two that brings a's parts to where their squares neither overflow nor vanish, and its inverse.
+// A power of two that brings a's parts to where their squares neither vanish nor overflow, even summed 2^32 times, and its
+// inverse.
 fn c_safe_scale(a: vec2<f32>) -> vec2<f32> {
     let larger = max(abs(a.x), abs(a.y));
-    let for_small = select(vec2(1.0), vec2(0x1p90f, 0x1p-90f), larger < 0x1p-40f);
-    return select(for_small, vec2(0x1p-90f, 0x1p90f), larger > 0x1p40f);
+    let for_small = select(vec2(1.0), vec2(0x1p86f, 0x1p-86f), larger < 0x1p-40f);
+    return select(for_small, vec2(0x1p-86f, 0x1p86f), larger > 0x1p40f);
 }
 
 fn c_abs(a: vec2<f32>) -> f32 {
@@ -27,5 +28,6 @@ fn c_abs(a: vec2<f32>) -> f32 {
 fn c_div(a: vec2<f32>, b: vec2<f32>) -> vec2<f32> {
     let scale = c_safe_scale(b).x;
     let scaled = b * scale;
-    return c_mul(a * scale, c_conj(scaled) / c_abs2(scaled));
+    let inverse_size = 1.0 / sqrt(c_abs2(scaled));
+    return c_mul(a, c_conj(scaled) * inverse_size) * (inverse_size * scale);
 }

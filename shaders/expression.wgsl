@@ -71,6 +71,6 @@ fn binned_square(a: vec2<f32>) -> vec4<f32> {
 }
 
 fn root_of_bins(bins: vec4<f32>) -> f32 {
-    let roots = sqrt(bins.xyz) * vec3(0x1p-90f, 1.0, 0x1p90f);
+    let roots = sqrt(bins.xyz) * vec3(0x1p-86f, 1.0, 0x1p86f);
     return c_abs(vec2(c_abs(roots.xy), roots.z));
 }

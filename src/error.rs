@@ -82,6 +82,11 @@ pub enum Error {
     #[non_exhaustive]
     DeviceLost { device: String, cause: String },
 
+    /// A user's WGSL does not compile, or does not fit what a launch gives it. Lines and columns count from 1.
+    #[error("WGSL line {line}, column {column}: {reason}, in `{code}`")]
+    #[non_exhaustive]
+    Shader { line: u32, column: u32, code: String, reason: String },
+
     /// A sync-back named a copy that is stale or absent.
     #[error("the array's {named} copy is {state}")]
     #[non_exhaustive]

@@ -1,5 +1,19 @@
 //! N-dimensional arrays that move between host and GPU by themselves, the numerics that imaging needs, and MRI
 //! reconstruction built on them.
+//!
+//! ```
+//! use larmor::{Complex32, Device, NDArray};
+//!
+//! let device = Device::auto()?; // a hardware GPU, or else the native CPU back end
+//! let kspace = NDArray::full([8, 64, 48], Complex32::ONE)?.on(&device); // nothing has moved yet
+//! let coils = kspace.ifft_centered(&[1, 2])?; // the one upload
+//! let image = coils.rss(&[0]).eval()?; // one fused kernel
+//! assert!(image.host()?[[32, 24]] > 156.0); // the one download
+//! # Ok::<(), larmor::Error>(())
+//! ```
+//!
+//! [`NDArray`] makes arrays, and [`ArrayRef`] has their methods. [`ops`] has the operations with settings, kernels of your
+//! own and processes, and [`io`] the files.
 
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
@@ -17,8 +31,13 @@ pub use array::{
     AnyArray, ArrayRef, DType, Element, Float, HostView, HostViewMut, Inexact, NDArray, Ordered, SyncSource, View,
     ViewMut,
 };
-pub use device::Device;
+pub use device::{Device, TextureKind};
 pub use error::{Error, Result};
 pub use layout::{Order, Shape};
 pub use num_complex::{Complex, Complex32, Complex64};
 pub use {ndarray, wgpu};
+
+/// Has the tests compile the manual's programs.
+#[cfg(doctest)]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/kernels.md"))]
+struct Manual;

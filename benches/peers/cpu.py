@@ -44,6 +44,10 @@ def kernel_peers() -> dict[str, Seconds]:
     python["expression copy"] = median_seconds(partial(np.copyto, np.empty_like(a), a))
     python["expression a*conj(b)+c"] = median_seconds(lambda: a * b.conj() + c)
     python["expression sum(a*conj(b)+c)"] = median_seconds(lambda: (a * b.conj() + c).sum(1))
+    matrix = random_complex((1024, 1024))
+    real = matrix.real.copy()
+    python["matmul f32 1024"] = median_seconds(lambda: real @ real)
+    python["matmul c32 1024"] = median_seconds(lambda: matrix @ matrix)
     return {"FFTW": fftw, "SciPy, NumPy": python}
 
 

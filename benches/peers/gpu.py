@@ -67,6 +67,11 @@ def cases(peer: Peer, mebibytes: int) -> Iterator[tuple[str, Callable[[], object
     yield "expression a*conj(b)+c", lambda: a * b.conj() + c
     yield "expression sum(a*conj(b)+c)", lambda: (a * b.conj() + c).sum(1)
     yield "expression copy", lambda: peer.copy(c, a)
+    side = 128 * math.isqrt(mebibytes)
+    matrix = peer.random((side, side))
+    real = matrix.real + 0
+    yield f"matmul f32 {side}", lambda: real @ real
+    yield f"matmul c32 {side}", lambda: matrix @ matrix
     kspace = data(16, 256, 256)
     maps, space = kspace[0].conj(), (2, 3)
     yield (

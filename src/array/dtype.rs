@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::device::Binding;
+use crate::device::{Access, Binding, Texel};
 use crate::{Error, Result};
 
 /// The type of an array's elements.
@@ -94,8 +94,18 @@ impl DType {
     }
 
     /// A kernel operand of this type.
-    pub(crate) fn binding(self, name: impl Into<String>, writable: bool) -> Result<Binding> {
-        Ok(Binding { name: name.into(), element: self.wgsl()?, element_bytes: self.size() as u64, writable })
+    pub(crate) fn binding(self, name: impl Into<String>, access: Access) -> Result<Binding> {
+        Ok(Binding { name: name.into(), element: self.wgsl()?, element_bytes: self.size() as u64, access })
+    }
+
+    pub(crate) fn texel(self) -> Result<Texel> {
+        match self {
+            Self::U32 => Ok(Texel::Unsigned),
+            Self::I32 => Ok(Texel::Signed),
+            Self::F32 => Ok(Texel::Real),
+            Self::C32 => Ok(Texel::Complex),
+            dtype => Err(Error::UnsupportedOnGpu { dtype }),
+        }
     }
 }
 

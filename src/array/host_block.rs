@@ -61,6 +61,11 @@ impl HostBlock {
         self.base.wrapping_add(self.skipped * self.dtype.size())
     }
 
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: the block owns that many initialised bytes.
+        unsafe { std::slice::from_raw_parts(self.start(), self.len * self.dtype.size()) }
+    }
+
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         // SAFETY: the block owns that many initialised bytes, and every bit pattern is a valid element.
         unsafe { std::slice::from_raw_parts_mut(self.start(), self.len * self.dtype.size()) }

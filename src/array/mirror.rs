@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::{DType, HostBlock};
-use crate::device::{Gpu, GpuBuffer};
+use crate::device::{Gpu, GpuBuffer, GpuTexture, TextureShape};
 use crate::{Device, Error, Result};
 
 /// A copy of an array on its device, from which the host can be brought up to date.
@@ -15,6 +15,8 @@ use crate::{Device, Error, Result};
 pub enum SyncSource {
     /// The storage buffer, which built-in operations use.
     Buffer,
+    /// The texture.
+    Texture,
 }
 
 impl fmt::Display for SyncSource {
@@ -47,7 +49,10 @@ pub(crate) struct Mirror {
 struct State {
     device: Option<Device>,
     host: Option<Replica<HostBlock>>,
-    buffer: Option<Replica<Resident<GpuBuffer>>>,
+    /// The device of the next two, which is not the array's own for a while after a move.
+    holder: Option<Device>,
+    buffer: Option<Replica<Arc<GpuBuffer>>>,
+    texture: Option<Replica<Arc<GpuTexture>>>,
     /// Until the first write all elements are 0, and any copy can be made without a transfer.
     written: bool,
 }
@@ -55,18 +60,6 @@ struct State {
 struct Replica<T> {
     data: T,
     current: bool,
-}
-
-/// A copy with the device that holds it, which is not the array's own for a while after a move.
-struct Resident<T> {
-    device: Device,
-    memory: Arc<T>,
-}
-
-impl<T> Resident<T> {
-    fn gpu(&self) -> &Gpu {
-        expect_gpu(&self.device)
-    }
 }
 
 fn expect_gpu(device: &Device) -> &Gpu {
@@ -137,71 +130,115 @@ impl Mirror {
     }
 
     fn host_block<'s>(&self, state: &'s mut State, coverage: Coverage) -> Result<&'s mut HostBlock> {
+        let must_download = state.written && current(&state.host).is_none() && coverage == Coverage::Keep;
+        let holder = state.holder.clone().filter(|_| must_download);
+        let source = holder.as_ref().map(|holder| self.buffer_on(state, holder, Coverage::Keep)).transpose()?;
         let host = match &mut state.host {
             Some(host) => host,
             absent => {
                 absent.insert(Replica { data: HostBlock::zeroed(self.dtype, self.len)?, current: !state.written })
             }
         };
-        if !host.current && coverage == Coverage::Keep {
-            if self.len > 0 {
-                let buffer = current(&state.buffer).expect("one copy of a written array is always current");
-                buffer.gpu().download(&buffer.memory, host.data.bytes_mut())?;
-            }
+        if let (Some(holder), Some(source)) = (holder, source) {
+            expect_gpu(&holder).download(&source, host.data.bytes_mut())?;
             host.current = true;
         }
         Ok(&mut host.data)
     }
 
+    /// Whether the host can be read without a transfer.
+    pub fn is_on_host(&self) -> bool {
+        let state = self.state.lock();
+        !state.written || current(&state.host).is_some()
+    }
+
     /// The buffer on `device`. It is current after `Keep`; a writer calls [`Self::buffer_written`] once it has queued its
     /// work, so that a failure before then loses nothing.
     pub fn buffer(&self, device: &Device, coverage: Coverage) -> Result<Arc<GpuBuffer>> {
+        self.buffer_on(&mut self.state.lock(), device, coverage)
+    }
+
+    fn buffer_on(&self, state: &mut State, device: &Device, coverage: Coverage) -> Result<Arc<GpuBuffer>> {
+        self.hold_on(state, device)?;
         let gpu = expect_gpu(device);
-        let mut state = self.state.lock();
-        let buffer = match &state.buffer {
-            Some(held) if held.data.device == *device => held.data.memory.clone(),
-            elsewhere => {
-                if current(elsewhere).is_some() {
-                    self.host_block(&mut state, Coverage::Keep)?;
-                }
-                let memory = Arc::new(gpu.allocate(self.bytes() as u64)?);
-                let data = Resident { device: device.clone(), memory: memory.clone() };
-                state.buffer = Some(Replica { data, current: false });
-                memory
-            }
+        let buffer = match &mut state.buffer {
+            Some(buffer) => buffer,
+            absent => absent.insert(Replica { data: Arc::new(gpu.allocate(self.bytes() as u64)?), current: false }),
         };
-        if coverage == Coverage::Keep && current(&state.buffer).is_none() {
-            if state.written {
-                let host = self.host_block(&mut state, Coverage::Keep)?.start();
-                // SAFETY: the block holds these bytes, and nobody writes while the array is being read.
-                gpu.upload(unsafe { std::slice::from_raw_parts(host, self.bytes()) }, &buffer)?;
-            } else {
-                gpu.enqueue(buffer.clear())?;
+        if coverage == Coverage::Keep && !buffer.current {
+            match (current(&state.texture), current(&state.host)) {
+                _ if !state.written => gpu.enqueue(buffer.data.clear())?,
+                (Some(texture), _) => texture.copy_to(gpu, &buffer.data)?,
+                (None, host) => {
+                    gpu.upload(host.expect("one copy of a written array is current").bytes(), &buffer.data)?
+                }
             }
-            set_current(&mut state.buffer, true);
+            buffer.current = true;
         }
-        Ok(buffer)
+        Ok(buffer.data.clone())
+    }
+
+    /// Gives up the copies on any other device, through the host if they are the only current ones.
+    fn hold_on(&self, state: &mut State, device: &Device) -> Result<()> {
+        if state.holder.as_ref() != Some(device) {
+            if state.written {
+                self.host_block(state, Coverage::Keep)?;
+            }
+            (state.holder, state.buffer, state.texture) = (Some(device.clone()), None, None);
+        }
+        Ok(())
+    }
+
+    /// The current texture on `device`. It is filled from the buffer, and takes the place of one of another shape.
+    pub fn texture(&self, device: &Device, shape: TextureShape) -> Result<Arc<GpuTexture>> {
+        let (gpu, texel) = (expect_gpu(device), self.dtype.texel()?);
+        let state = &mut *self.state.lock();
+        self.hold_on(state, device)?;
+        let texture = match state.texture.as_ref().filter(|texture| texture.data.shape() == shape) {
+            Some(Replica { data, current: true }) => return Ok(data.clone()),
+            Some(stale) => stale.data.clone(),
+            None => Arc::new(gpu.allocate_texture(shape, texel)?),
+        };
+        texture.copy_from(gpu, &*self.buffer_on(state, device, Coverage::Keep)?)?;
+        state.texture = Some(Replica { data: texture.clone(), current: true });
+        Ok(texture)
+    }
+
+    /// The shape of the texture, if a current one is on `device`.
+    pub fn current_texture(&self, device: &Device) -> Option<TextureShape> {
+        let state = self.state.lock();
+        current(&state.texture).filter(|_| state.holder.as_ref() == Some(device)).map(|texture| texture.shape())
     }
 
     /// Makes the buffer the only current copy. An array without a device takes the buffer's.
     pub fn buffer_written(&self) {
-        let mut state = self.state.lock();
+        self.written_on_device(SyncSource::Buffer);
+    }
+
+    /// The same for either copy on the device.
+    pub fn written_on_device(&self, copy: SyncSource) {
+        let state = &mut *self.state.lock();
         state.outdate_all(self.len);
-        set_current(&mut state.buffer, true);
+        match copy {
+            SyncSource::Buffer => set_current(&mut state.buffer, true),
+            SyncSource::Texture => set_current(&mut state.texture, true),
+        }
         if state.device.is_none() {
-            state.device = current(&state.buffer).map(|buffer| buffer.device.clone());
+            state.device.clone_from(&state.holder);
         }
     }
 
-    /// The device that holds a current buffer, if one does.
-    pub fn buffer_device(&self) -> Option<Device> {
-        current(&self.state.lock().buffer).map(|buffer| buffer.device.clone())
+    /// The device that holds a current copy, if one does.
+    pub fn current_holder(&self) -> Option<Device> {
+        let state = self.state.lock();
+        state.holder.clone().filter(|_| current(&state.buffer).is_some() || current(&state.texture).is_some())
     }
 
     pub fn sync_host_from(&self, named: SyncSource) -> Result<()> {
         let mut state = self.state.lock();
         let is_current = match named {
             SyncSource::Buffer => state.buffer.as_ref().map(|buffer| buffer.current),
+            SyncSource::Texture => state.texture.as_ref().map(|texture| texture.current),
         };
         match is_current {
             Some(true) => self.host_block(&mut state, Coverage::Keep).map(drop),
@@ -216,5 +253,6 @@ impl State {
         self.written = len > 0;
         set_current(&mut self.host, false);
         set_current(&mut self.buffer, false);
+        set_current(&mut self.texture, false);
     }
 }

@@ -11,6 +11,7 @@ mod owned;
 mod placement;
 mod raw;
 mod reference;
+mod texture;
 mod view;
 
 pub use any::AnyArray;

@@ -36,6 +36,11 @@ impl RawArray {
         self.layout.shape()
     }
 
+    /// Whether this view's elements are all of the storage, in some order of the axes.
+    pub fn is_whole(&self) -> bool {
+        self.layout.dense_range() == Some(0..self.mirror.len())
+    }
+
     /// What writing every element of this view does to the storage. Views that can be written never repeat an element.
     pub fn overwrite(&self) -> Coverage {
         if self.layout.len() == self.mirror.len() { Coverage::Replace } else { Coverage::Keep }

@@ -38,7 +38,7 @@ pub struct ViewMut<'a, T> {
 macro_rules! view_methods {
     ($View:ident) => {
         impl<T: Element> $View<'_, T> {
-            pub(super) fn new(raw: RawArray) -> Self {
+            pub(crate) fn new(raw: RawArray) -> Self {
                 Self { raw, borrow: PhantomData }
             }
 
@@ -69,6 +69,13 @@ macro_rules! view_methods {
             /// Reorders the axes: axis `i` of the result is `axes[i]`.
             pub fn permute(self, axes: &[usize]) -> Result<Self> {
                 self.relayout(|layout| layout.permute(axes))
+            }
+
+            /// Swaps the last two axes, which transposes each matrix of a batch.
+            pub fn transpose(self) -> Result<Self> {
+                let mut axes: Vec<usize> = (0..self.rank().max(2)).collect();
+                axes[self.rank().saturating_sub(2)..].reverse();
+                self.permute(&axes)
             }
 
             /// The same elements under another shape, read and placed in that shape's order, as NumPy's `reshape` with

@@ -48,6 +48,10 @@ pub struct Limits {
     pub workgroup_size: u32,
     /// The workgroups along one dimension of a dispatch.
     pub workgroups_per_dimension: u32,
+    /// The texels along a side of a 1-D, a 2-D and a 3-D texture.
+    pub texture_side: [u32; 3],
+    /// The layers of a 2-D array texture.
+    pub texture_layers: u32,
 }
 
 /// One adapter of this machine.
@@ -126,7 +130,21 @@ impl Limits {
             workgroup_bytes: limits.max_compute_workgroup_storage_size,
             workgroup_size: limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x),
             workgroups_per_dimension: limits.max_compute_workgroups_per_dimension,
+            texture_side: [
+                limits.max_texture_dimension_1d,
+                limits.max_texture_dimension_2d,
+                limits.max_texture_dimension_3d,
+            ],
+            texture_layers: limits.max_texture_array_layers,
         }
+    }
+
+    /// The dimensions of a dispatch with at least `groups` workgroups.
+    pub(crate) fn rectangle(&self, groups: u64) -> crate::Result<[u32; 3]> {
+        let most = u64::from(self.workgroups_per_dimension);
+        crate::error::check_limit("the number of workgroups in a launch", groups, most * most)?;
+        let rows = groups.div_ceil(most).max(1);
+        Ok([groups.div_ceil(rows) as u32, rows as u32, 1])
     }
 }
 

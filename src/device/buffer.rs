@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::pool::Pool;
 use super::{Command, Limits};
@@ -16,6 +17,7 @@ pub(crate) struct GpuBuffer {
     segment_bytes: u64,
     bytes: u64,
     pool: Arc<Pool>,
+    is_lent: AtomicBool,
 }
 
 /// Bindings and copies come in multiples of 4 bytes, and a binding holds at least one element of up to 16.
@@ -24,7 +26,8 @@ const GRANULE: u64 = 16;
 impl GpuBuffer {
     pub(super) fn new(pool: &Arc<Pool>, bytes: u64, binding_bytes: u64) -> Result<Self> {
         let (bytes, segment_bytes) = Self::sizes(bytes, binding_bytes);
-        let mut buffer = Self { segments: Vec::new(), segment_bytes, bytes, pool: pool.clone() };
+        let mut buffer =
+            Self { segments: Vec::new(), segment_bytes, bytes, pool: pool.clone(), is_lent: AtomicBool::new(false) };
         let mut allocated = false;
         for start in (0..bytes.div_ceil(segment_bytes)).map(|index| index * segment_bytes) {
             let (segment, is_new) = pool.take(segment_bytes.min(bytes - start)).map_err(|error| match error {
@@ -74,6 +77,21 @@ impl GpuBuffer {
         })
     }
 
+    /// The one buffer that holds `bytes` of data, for code that knows nothing of segments.
+    pub fn single(&self, bytes: u64, limits: &Limits) -> Result<&wgpu::Buffer> {
+        Self::check_single(bytes, limits).map(|()| &self.segments[0])
+    }
+
+    pub fn check_single(bytes: u64, limits: &Limits) -> Result<()> {
+        let limit = limits.binding_bytes / GRANULE * GRANULE;
+        crate::error::check_limit("the size in bytes of an array that must fit one binding", bytes, limit)
+    }
+
+    /// Keeps the memory out of the pool for good, since its borrower may go on using it.
+    pub fn mark_lent(&self) {
+        self.is_lent.store(true, Ordering::Relaxed);
+    }
+
     /// The commands that fill this with zeros.
     pub fn clear(&self) -> impl Iterator<Item = Command> {
         self.segments.iter().cloned().map(Command::Clear)
@@ -82,6 +100,8 @@ impl GpuBuffer {
 
 impl Drop for GpuBuffer {
     fn drop(&mut self) {
-        self.segments.drain(..).for_each(|segment| self.pool.give_back(segment));
+        for segment in self.segments.drain(..) {
+            if *self.is_lent.get_mut() { self.pool.release(segment.size()) } else { self.pool.give_back(segment) }
+        }
     }
 }

@@ -6,7 +6,7 @@ use super::driver::Driver;
 use crate::Result;
 
 /// The most bytes of parameters that a launch may have.
-pub(super) const PARAMETER_BYTES: u64 = 4096;
+pub(super) const PARAMETER_BYTES: u64 = 16 << 10;
 const ARENA_BYTES: u64 = 64 << 10;
 /// Drivers reset submissions that run for seconds, so one ends after this many commands or bytes bound.
 const MOST_COMMANDS: usize = 128;
@@ -17,14 +17,23 @@ const MOST_IN_FLIGHT: usize = 16;
 /// One piece of device work, checked and ready to queue.
 pub(crate) enum Command {
     Dispatch(Dispatch),
-    Copy { from: (wgpu::Buffer, u64), to: (wgpu::Buffer, u64), bytes: u64 },
+    Copy {
+        from: (wgpu::Buffer, u64),
+        to: (wgpu::Buffer, u64),
+        bytes: u64,
+    },
     Clear(wgpu::Buffer),
+    /// Notes when all that came before has ended.
+    Timestamp(wgpu::QuerySet, u32),
+    /// Copies that many timestamps to a buffer.
+    Resolve(wgpu::QuerySet, u32, wgpu::Buffer),
 }
 
 pub(crate) struct Dispatch {
     pub(super) pipeline: wgpu::ComputePipeline,
-    /// Its one dynamic offset picks the launch's slot in the parameter arena.
     pub(super) bind_group: wgpu::BindGroup,
+    /// Each has a dynamic offset, which picks the launch's slot in the parameter arena.
+    pub(super) uniforms: usize,
     pub(super) parameters: Vec<u8>,
     pub(super) workgroups: [u32; 3],
     pub(super) bytes_bound: u64,
@@ -107,13 +116,28 @@ impl CommandQueue {
                     encoder.copy_buffer_to_buffer(&from.0, from.1, &to.0, to.1, *bytes)
                 }
                 Command::Clear(buffer) => encoder.clear_buffer(buffer, 0, None),
+                Command::Timestamp(query_set, index) => {
+                    let (beginning_of_pass_write_index, end_of_pass_write_index) = (None, Some(*index));
+                    let writes = wgpu::ComputePassTimestampWrites {
+                        query_set,
+                        beginning_of_pass_write_index,
+                        end_of_pass_write_index,
+                    };
+                    encoder.begin_compute_pass(&wgpu::ComputePassDescriptor {
+                        label: None,
+                        timestamp_writes: Some(writes),
+                    });
+                }
+                Command::Resolve(query_set, count, buffer) => {
+                    encoder.resolve_query_set(query_set, 0..*count, buffer, 0)
+                }
                 Command::Dispatch(_) => {
                     let mut pass = encoder.begin_compute_pass(&Default::default());
                     let mut next = Some(first);
                     while let Some((Command::Dispatch(dispatch), slot)) = next {
                         let [x, y, z] = dispatch.workgroups;
                         pass.set_pipeline(&dispatch.pipeline);
-                        pass.set_bind_group(0, &dispatch.bind_group, &[*slot]);
+                        pass.set_bind_group(0, &dispatch.bind_group, &[*slot; 2][..dispatch.uniforms]);
                         pass.dispatch_workgroups(x, y, z);
                         next = commands.next_if(|(command, _)| matches!(command, Command::Dispatch(_)));
                     }

@@ -1,4 +1,4 @@
-//! What a device has done.
+//! What a device has done, and what it holds.
 
 /// Totals since a device was opened.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -43,4 +43,20 @@ impl Counters {
             peak_bytes: self.peak_bytes,
         }
     }
+}
+
+/// What a device holds now.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Memory {
+    /// The bytes of arrays' buffers and textures, and of plans' tables. Up to 96 MiB of staging memory come on top.
+    pub used_bytes: u64,
+    /// The bytes of unused buffers that are kept for reuse.
+    pub pooled_bytes: u64,
+    /// The limit on those two together, if [one was set](super::Options::memory_budget).
+    pub budget_bytes: Option<u64>,
+    /// Cached plans, of which the 256 last used are kept.
+    pub plans: usize,
+    /// Cached compiled kernels, likewise.
+    pub pipelines: usize,
 }

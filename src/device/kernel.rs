@@ -1,13 +1,11 @@
 //! Compiling built-in kernels, and preparing their launches.
 
-use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::commands::{Dispatch, PARAMETER_BYTES};
 use super::linkage::Linkage;
-use super::{Command, Gpu, GpuBuffer};
+use super::{Command, Gpu, GpuBuffer, Pipeline};
 use crate::Result;
 use crate::error::check_limit;
 
@@ -21,20 +19,32 @@ pub(crate) struct Binding {
     /// The element's type in WGSL.
     pub element: &'static str,
     pub element_bytes: u64,
-    pub writable: bool,
+    pub access: Access,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Access {
+    Read,
+    Write,
+    /// Only through `update_NAME(i, value)`, which applies this atomic function and returns the old value.
+    Atomic(&'static str),
+}
+
+/// A texture or sampler of a kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Handle {
+    /// `name: type`, in WGSL.
+    pub declaration: String,
+    pub binding_type: wgpu::BindingType,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Source {
     label: &'static str,
     bindings: Vec<Binding>,
+    handles: Vec<Handle>,
     workgroup_size: u32,
     body: String,
-}
-
-pub(crate) struct Pipeline {
-    pub(super) pipeline: wgpu::ComputePipeline,
-    layout: wgpu::BindGroupLayout,
 }
 
 /// A built-in kernel, for one device.
@@ -49,13 +59,26 @@ pub(crate) struct Kernel {
 }
 
 impl Kernel {
-    pub fn new(label: &'static str, bindings: Vec<Binding>, workgroup_size: u32, body: String) -> Self {
-        Self { source: Arc::new(Source { label, bindings, workgroup_size, body }), compiled: Mutex::default() }
+    pub fn new(
+        label: &'static str,
+        bindings: Vec<Binding>,
+        handles: Vec<Handle>,
+        workgroup_size: u32,
+        body: String,
+    ) -> Self {
+        Self { source: Arc::new(Source { label, bindings, handles, workgroup_size, body }), compiled: Mutex::default() }
     }
 
     /// Does all that can fail, so that a failed operation has queued nothing. `operands` follow the bindings, and must
     /// be held until the command is queued.
-    pub fn prepare(&self, gpu: &Gpu, operands: &[&GpuBuffer], parameters: &[u32], groups: u64) -> Result<Command> {
+    pub fn prepare(
+        &self,
+        gpu: &Gpu,
+        operands: &[&GpuBuffer],
+        handles: Vec<wgpu::BindingResource<'_>>,
+        parameters: &[u32],
+        groups: u64,
+    ) -> Result<Command> {
         let bindings = &self.source.bindings;
         debug_assert_eq!(bindings.len(), operands.len());
         for (binding, operand) in bindings.iter().zip(operands) {
@@ -67,14 +90,16 @@ impl Kernel {
         }
         let linkage = Linkage::new(bindings, operands);
         let pipeline = self.pipeline(gpu, &linkage)?;
-        let resources = linkage.distinct(operands).flat_map(GpuBuffer::bindings).collect();
+        let resources = linkage.distinct(operands).flat_map(GpuBuffer::bindings).chain(handles).collect();
         let bytes_bound = linkage.distinct(operands).map(GpuBuffer::bytes).sum();
 
-        let most = u64::from(gpu.limits().workgroups_per_dimension);
-        check_limit("the number of workgroups in a launch", groups, most * most)?;
-        let rows = groups.div_ceil(most).max(1);
-        let workgroups = [groups.div_ceil(rows) as u32, rows as u32, 1];
-        pipeline.dispatch(gpu, resources, bytemuck::cast_slice(parameters), workgroups, bytes_bound)
+        pipeline.dispatch(
+            gpu,
+            &[bytemuck::cast_slice(parameters)],
+            resources,
+            gpu.limits().rectangle(groups)?,
+            bytes_bound,
+        )
     }
 
     fn pipeline(&self, gpu: &Gpu, linkage: &Linkage) -> Result<Arc<Pipeline>> {
@@ -93,8 +118,11 @@ impl Source {
     fn compile(&self, gpu: &Gpu, linkage: &Linkage) -> Result<Pipeline> {
         let what = "the number of buffer bindings that the operands need (a large array takes several)";
         check_limit(what, linkage.writable().count() as u64, gpu.limits().bindings.into())?;
+        let declare =
+            |(handle, slot): (&Handle, usize)| format!("@group(0) @binding({slot}) var {};\n", handle.declaration);
+        let handles: String = self.handles.iter().zip(linkage.writable().count() + 1..).map(declare).collect();
         let code = format!(
-            "const WORKGROUP_SIZE = {}u;\n{}{}\n{}",
+            "const WORKGROUP_SIZE = {}u;\n{handles}{}{}\n{}",
             self.workgroup_size,
             linkage.wgsl(&self.bindings),
             include_str!("../../shaders/entry.wgsl"),
@@ -111,72 +139,8 @@ impl Source {
         // by lengths that are not 0, and have bounded loops.
         let module =
             gpu.driver().create(0, |device| unsafe { device.create_shader_module_trusted(descriptor, checks) })?;
-        let resources = linkage.writable().map(|writable| wgpu::BindingType::Buffer {
-            ty: wgpu::BufferBindingType::Storage { read_only: !writable },
-            has_dynamic_offset: false,
-            min_binding_size: None,
-        });
-        Pipeline::new(gpu, self.label, &module, resources, false)
-    }
-}
-
-impl Pipeline {
-    /// Binding 0 of `module` is the parameters, and `resources` follow from 1.
-    pub fn new(
-        gpu: &Gpu,
-        label: &str,
-        module: &wgpu::ShaderModule,
-        resources: impl Iterator<Item = wgpu::BindingType>,
-        zero_workgroup_memory: bool,
-    ) -> Result<Self> {
-        let parameters = wgpu::BindingType::Buffer {
-            ty: wgpu::BufferBindingType::Uniform,
-            has_dynamic_offset: true,
-            min_binding_size: None,
-        };
-        let visibility = wgpu::ShaderStages::COMPUTE;
-        let entries: Vec<_> = (std::iter::once(parameters).chain(resources).zip(0..))
-            .map(|(ty, binding)| wgpu::BindGroupLayoutEntry { binding, visibility, ty, count: None })
-            .collect();
-        let label = Some(label);
-        let compiled = gpu.driver().create(0, |device| {
-            let layout = device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label, entries: &entries });
-            let groups =
-                wgpu::PipelineLayoutDescriptor { label, bind_group_layouts: &[Some(&layout)], immediate_size: 0 };
-            let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-                label,
-                layout: Some(&device.create_pipeline_layout(&groups)),
-                module,
-                entry_point: None,
-                compilation_options: wgpu::PipelineCompilationOptions {
-                    zero_initialize_workgroup_memory: zero_workgroup_memory,
-                    ..Default::default()
-                },
-                cache: None,
-            });
-            Self { pipeline, layout }
-        })?;
-        gpu.driver().counters.lock().compilations += 1;
-        Ok(compiled)
-    }
-
-    pub fn dispatch(
-        &self,
-        gpu: &Gpu,
-        resources: Vec<wgpu::BindingResource<'_>>,
-        parameters: &[u8],
-        workgroups: [u32; 3],
-        bytes_bound: u64,
-    ) -> Result<Command> {
-        let size = (parameters.len() as u64).max(1).next_multiple_of(16);
-        check_limit("the size of a kernel's parameters in bytes", size, PARAMETER_BYTES)?;
-        let arena = wgpu::BufferBinding { buffer: &gpu.parameter_arena, offset: 0, size: NonZeroU64::new(size) };
-        let entries: Vec<_> = (std::iter::once(wgpu::BindingResource::Buffer(arena)).chain(resources).zip(0..))
-            .map(|(resource, binding)| wgpu::BindGroupEntry { binding, resource })
-            .collect();
-        let descriptor = wgpu::BindGroupDescriptor { label: None, layout: &self.layout, entries: &entries };
-        let bind_group = gpu.driver().create(0, |device| device.create_bind_group(&descriptor))?;
-        let (pipeline, parameters) = (self.pipeline.clone(), parameters.to_vec());
-        Ok(Command::Dispatch(Dispatch { pipeline, bind_group, parameters, workgroups, bytes_bound }))
+        let resources =
+            linkage.writable().map(Pipeline::storage).chain(self.handles.iter().map(|each| each.binding_type));
+        Pipeline::new(gpu, self.label, &module, &[0], (1..).zip(resources).collect(), false)
     }
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::{Binding, GpuBuffer};
+use super::{Access, Binding, GpuBuffer};
 
 /// Operands may share a buffer, which wgpu lets a kernel that writes it bind only once, and a buffer may span several
 /// bindings. A kernel is compiled for each such arrangement that it meets.
@@ -33,7 +33,7 @@ impl Linkage {
                 linkage.buffers.push(LinkedBuffer { first_operand: index, writable: false, segments, segment_bytes });
                 linkage.buffers.len() - 1
             });
-            linkage.buffers[place].writable |= binding.writable;
+            linkage.buffers[place].writable |= binding.access != Access::Read;
             linkage.buffer_of.push(place);
         }
         linkage
@@ -55,7 +55,9 @@ impl Linkage {
         let mut slot = 0;
         for (place, buffer) in self.buffers.iter().enumerate() {
             let access = if buffer.writable { "read_write" } else { "read" };
-            let element = bindings[buffer.first_operand].element;
+            let Binding { element, access: how, .. } = &bindings[buffer.first_operand];
+            let element =
+                if matches!(how, Access::Atomic(_)) { format!("atomic<{element}>") } else { element.to_string() };
             for segment in 0..buffer.segments {
                 slot += 1;
                 let name = format!("buffer{place}_{segment}");
@@ -64,10 +66,16 @@ impl Linkage {
         }
         for (binding, &place) in bindings.iter().zip(&self.buffer_of) {
             let Binding { name, element, .. } = binding;
+            if let Access::Atomic(function) = binding.access {
+                let update = self.access(place, binding, |element| format!("old = {function}(&{element}, value);"));
+                let signature = format!("fn update_{name}(i: u32, value: {element}) -> {element}");
+                let _ = writeln!(code, "{signature} {{ var old: {element}; {update} return old; }}");
+                continue;
+            }
             let load = self.access(place, binding, |element| format!("value = {element};"));
             let _ =
                 writeln!(code, "fn load_{name}(i: u32) -> {element} {{ var value: {element}; {load} return value; }}");
-            if binding.writable {
+            if binding.access == Access::Write {
                 let store = self.access(place, binding, |element| format!("{element} = value;"));
                 let _ = writeln!(code, "fn store_{name}(i: u32, value: {element}) {{ {store} }}");
             }

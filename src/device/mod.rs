@@ -19,10 +19,13 @@ mod gpu;
 mod kernel;
 mod linkage;
 mod options;
+mod pipeline;
 mod plans;
 mod pool;
 mod selector;
 mod staging;
+mod stopwatch;
+mod texture;
 
 use std::fmt;
 use std::sync::{Arc, LazyLock};
@@ -30,12 +33,16 @@ use std::sync::{Arc, LazyLock};
 pub use adapter::{AdapterInfo, Backend, Kind, Limits, adapters};
 pub(crate) use buffer::GpuBuffer;
 pub(crate) use commands::Command;
-pub use counters::Counters;
+pub use counters::{Counters, Memory};
 pub(crate) use gpu::Gpu;
-pub(crate) use kernel::{Binding, Kernel, MOST_ELEMENTS};
+pub(crate) use kernel::{Access, Binding, Handle, Kernel, MOST_ELEMENTS};
 pub use options::Options;
+pub(crate) use pipeline::Pipeline;
 pub(crate) use plans::PlanCache;
 pub use selector::Selector;
+pub(crate) use stopwatch::Stopwatch;
+pub use texture::TextureKind;
+pub(crate) use texture::{GpuTexture, Texel, TextureShape};
 
 use crate::Result;
 
@@ -94,6 +101,25 @@ impl Device {
     /// Starts all queued work and waits for it to end. Reading an array does this by itself; timing needs it.
     pub fn finish(&self) -> Result<()> {
         self.as_gpu().map_or(Ok(()), Gpu::finish)
+    }
+
+    /// The memory and the cached plans that it holds. For the CPU back end, only the plans are counted.
+    pub fn memory(&self) -> Memory {
+        self.as_gpu().map_or_else(|| Memory { plans: CPU_PLANS.len(), ..Memory::default() }, Gpu::memory)
+    }
+
+    /// Drops the cached plans and kernels, the pool and the staging memory. Arrays are not affected.
+    pub fn clear_caches(&self) {
+        self.as_gpu().map_or_else(|| CPU_PLANS.clear(), Gpu::clear_caches);
+    }
+
+    pub(crate) fn adopt(device: wgpu::Device, queue: wgpu::Queue, options: &Options) -> Result<Self> {
+        Ok(Self(Some(Arc::new(Gpu::adopt(device, queue, options)?))))
+    }
+
+    /// The GPU, for `purpose`, which the CPU back end cannot serve.
+    pub(crate) fn gpu_for(&self, purpose: &str) -> Result<&Gpu> {
+        self.as_gpu().ok_or_else(|| crate::Error::invalid(format!("{purpose} needs a GPU, not the CPU back end")))
     }
 
     pub(crate) fn as_gpu(&self) -> Option<&Gpu> {

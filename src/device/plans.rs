@@ -28,6 +28,14 @@ impl Default for PlanCache {
 }
 
 impl PlanCache {
+    pub fn len(&self) -> usize {
+        self.entries.lock().len()
+    }
+
+    pub fn clear(&self) {
+        self.entries.lock().clear();
+    }
+
     /// No lock is held during `build`, which may use the cache itself.
     pub fn get_or_build<K, P>(&self, key: K, build: impl FnOnce(&K) -> Result<P>) -> Result<Arc<P>>
     where

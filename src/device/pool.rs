@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 
 use super::Options;
 use super::driver::Driver;
-use crate::{Error, Result};
+use crate::Result;
 
 pub(super) struct Pool {
     pub driver: Arc<Driver>,
@@ -51,22 +51,33 @@ impl Pool {
             state.used_bytes += buffer.size();
             return Ok((buffer, false));
         }
-        let usage = Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST;
+        let usage = Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST | Usage::QUERY_RESOLVE;
         Ok((self.allocate(&mut state, bytes, || self.driver.create_buffer(bytes, usage))?, true))
+    }
+
+    /// Creates something that is never pooled, but counts against the budget until it is [released](Self::release).
+    pub fn reserve<T>(&self, bytes: u64, create: impl Fn() -> Result<T>) -> Result<T> {
+        self.allocate(&mut self.state.lock(), bytes, create)
+    }
+
+    pub fn release(&self, bytes: u64) {
+        self.state.lock().used_bytes -= bytes;
+    }
+
+    /// The bytes in use, the bytes kept for reuse, and the budget.
+    pub fn usage(&self) -> (u64, u64, Option<u64>) {
+        let state = self.state.lock();
+        (state.used_bytes, state.idle_bytes, (self.budget != u64::MAX).then_some(self.budget))
+    }
+
+    pub fn clear(&self) {
+        self.state.lock().trim_idle_to(0);
     }
 
     fn allocate<T>(&self, state: &mut State, bytes: u64, create: impl Fn() -> Result<T>) -> Result<T> {
         let room = self.budget.checked_sub(state.used_bytes.saturating_add(bytes));
         state.trim_idle_to(room.ok_or_else(|| self.driver.out_of_memory(bytes))?);
-        let created = match create() {
-            Err(Error::OutOfMemory { .. }) => {
-                // Dropped buffers are freed only once the work that uses them has ended.
-                state.trim_idle_to(0);
-                self.driver.wait(None)?;
-                create()?
-            }
-            other => other?,
-        };
+        let created = create()?;
         state.used_bytes += bytes;
         let mut counters = self.driver.counters.lock();
         counters.peak_bytes = counters.peak_bytes.max(state.used_bytes + state.idle_bytes);

@@ -13,3 +13,6 @@
 //! ```
 
 mod ndarrays;
+mod wgpus;
+
+pub use wgpus::{adopt_device, lend_buffer, lend_buffer_mut, lend_texture, lend_texture_mut, wgpu_device};

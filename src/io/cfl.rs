@@ -3,14 +3,15 @@
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::atomic::Draft;
+use super::Drafts;
 use super::decode::{Encoding, Number};
 use super::encode::write_elements;
 use super::fault::{Parsed, refuse};
 use super::file::Listing;
 use super::packed::Packed;
 use super::section::Section;
-use crate::{ArrayRef, Complex32, DType, Element, Error, Order, Result};
+use crate::array::cast;
+use crate::{ArrayRef, Complex32, Complex64, DType, Element, Error, Order, Result};
 
 const MOST_HEADER_BYTES: u64 = 1 << 20;
 /// BART's own limit.
@@ -85,17 +86,23 @@ fn read_header(path: &Path) -> Parsed<(Vec<usize>, Option<String>)> {
     Ok((shape, section(&text, "Data").filter(|name| !name.starts_with('#')).map(str::to_owned)))
 }
 
-pub(super) fn write<T: Element>(path: &Path, array: &ArrayRef<T>) -> Result<()> {
+pub(super) fn write<T: Element>(drafts: &mut Drafts, path: &Path, array: &ArrayRef<T>) -> Result<()> {
     let shape = array.shape();
     if shape.iter().skip(AXES).any(|&len| len != 1) {
         return Err(Error::file(path, format!("shape {shape:?} has more than the {AXES} axes that BART reads")));
     }
     let lengths: String = (0..AXES).map(|axis| format!("{} ", shape.get(axis).unwrap_or(&1))).collect();
     let host = array.host()?;
-    // Both are written before either is published, so that only the moment between two renames can part them.
-    let data =
-        Draft::write(&partner(path, "cfl"), |out| write_elements::<T, Complex32>(out, host, Order::ColumnMajor))?;
-    let header = Draft::write(&partner(path, "hdr"), |out| writeln!(out, "# Dimensions\n{lengths}"))?;
-    data.publish()?;
-    header.publish()
+    let overflows =
+        |&element: &T| cast::<T, Complex64>(element).is_finite() && !cast::<T, Complex32>(element).is_finite();
+    if T::DTYPE.real() == DType::F64
+        && let Some(element) = host.iter().find(overflows)
+    {
+        return Err(Error::file(
+            path,
+            format!("{:e} is beyond single precision; use .npy", cast::<T, Complex64>(element)),
+        ));
+    }
+    drafts.write(&partner(path, "cfl"), |out| write_elements::<T, Complex32>(out, host, Order::ColumnMajor))?;
+    drafts.write(&partner(path, "hdr"), |out| writeln!(out, "# Dimensions\n{lengths}"))
 }

@@ -22,12 +22,12 @@ pub enum Format {
 }
 
 impl Format {
-    /// The format that saving to `path` would write.
+    /// The format that saving to `path` would write. Without an extension, it is the stem of a `.cfl` pair.
     pub fn for_output(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
             Some("npy") => Ok(Self::Npy),
-            Some("cfl" | "hdr") => Ok(Self::Cfl),
+            Some("cfl" | "hdr") | None => Ok(Self::Cfl),
             Some("png") => Ok(Self::Png),
             _ => Err(Error::file(path, "the extension names no format that can be written; use .npy, .cfl or .png")),
         }
@@ -44,6 +44,7 @@ impl Format {
             [0x89, b'H', b'D', b'F', ..] => "an HDF5 file",
             [0x89, b'P', b'N', b'G', ..] => "a PNG picture",
             [b'P', b'K', 3, 4, ..] => "a zip archive, such as .npz",
+            [0, 0, 0, 0, ..] | [0, 0, 3 | 4, ..] if head.len() > 20 => "in no known format, or a MAT file of version 4",
             _ => "in no known format",
         };
         refuse!("it is {name}; larmor reads .npy, .cfl, and .mat of versions 5 to 7")

@@ -13,9 +13,9 @@
 //! # Ok::<(), larmor::Error>(())
 //! ```
 
-mod atomic;
 mod cfl;
 mod decode;
+mod drafts;
 mod encode;
 mod entry;
 mod fault;
@@ -29,12 +29,12 @@ mod section;
 
 use std::path::Path;
 
-pub use atomic::write_whole;
+pub use drafts::Drafts;
 pub use entry::{Content, Entry};
 pub use file::{File, open};
 pub use format::Format;
 
-use crate::{AnyArray, ArrayRef, Element, Error, NDArray, Result};
+use crate::{AnyArray, ArrayRef, Element, NDArray, Result};
 
 /// The one numeric array of a file, widened to `T` if need be. See [`File::read`].
 pub fn load<T: Element>(path: impl AsRef<Path>) -> Result<NDArray<T>> {
@@ -51,14 +51,10 @@ pub fn load_any(path: impl AsRef<Path>) -> Result<AnyArray> {
 /// Saves `array` in the format that the extension names, downloading it first if the host's copy is stale.
 ///
 /// The file appears whole or not at all, and a failure leaves an earlier one as it was. A `.cfl` holds only
-/// single-precision complex numbers, so other types are converted. A `.png` takes `u8` pixels, such as
+/// single-precision complex numbers, so other types are rounded, and a value beyond their range is an error. A `.png` takes `u8` pixels, such as
 /// [`Picture::render`](crate::picture::Picture::render) gives.
 pub fn save<T: Element>(path: impl AsRef<Path>, array: &ArrayRef<T>) -> Result<()> {
-    let path = path.as_ref();
-    match Format::for_output(path)? {
-        Format::Npy => npy::write(path, array),
-        Format::Cfl => cfl::write(path, array),
-        Format::Png => png::write(path, array),
-        other => Err(Error::file(path, format!("{other} files cannot be written"))),
-    }
+    let mut drafts = Drafts::default();
+    drafts.array(path, array)?;
+    drafts.publish()
 }

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::atomic::Draft;
+use super::Drafts;
 use super::decode::{Encoding, Number};
 use super::encode::write_elements;
 use super::fault::{Fault, Parsed, refuse};
@@ -96,7 +96,7 @@ fn parse_shape(value: &str) -> Option<Vec<usize>> {
     lengths.split_terminator(',').map(|len| len.trim().trim_end_matches('L').parse().ok()).collect()
 }
 
-pub(super) fn write<T: Element>(path: &Path, array: &ArrayRef<T>) -> Result<()> {
+pub(super) fn write<T: Element>(drafts: &mut Drafts, path: &Path, array: &ArrayRef<T>) -> Result<()> {
     crate::error::check_limit("the number of axes in a .npy file", array.rank() as u64, MOST_AXES)?;
     // Whichever is closer to the order in memory.
     let long_strides = || array.shape().iter().zip(array.strides()).filter(|(len, _)| **len > 1).map(|(_, s)| s.abs());
@@ -116,9 +116,8 @@ pub(super) fn write<T: Element>(path: &Path, array: &ArrayRef<T>) -> Result<()> 
         format!("{dictionary:width$}\n", width = (before + dictionary.len() + 1).next_multiple_of(64) - before - 1);
 
     let host = array.host()?;
-    let draft = Draft::write(path, |out| {
+    drafts.write(path, |out| {
         out.write_all(&[MAGIC, &[1, 0], &(header.len() as u16).to_le_bytes(), header.as_bytes()].concat())?;
         write_elements::<T, T>(out, host, order)
-    });
-    draft?.publish()
+    })
 }

@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
-use super::atomic::Draft;
+use super::Drafts;
 use crate::array::cast;
 use crate::{ArrayRef, DType, Element, Error, Result};
 
-pub(super) fn write<T: Element>(path: &Path, pixels: &ArrayRef<T>) -> Result<()> {
+pub(super) fn write<T: Element>(drafts: &mut Drafts, path: &Path, pixels: &ArrayRef<T>) -> Result<()> {
     let (dtype, shape) = (T::DTYPE, pixels.shape());
     let unfit = || {
         let wanted = "u8 pixels of shape [rows, columns] or [rows, columns, 3 or 4], such as `Picture::render` gives";
@@ -21,12 +21,11 @@ pub(super) fn write<T: Element>(path: &Path, pixels: &ArrayRef<T>) -> Result<()>
     };
     let size = crate::layout::convert_indices::<i32, usize>(&shape[..2])?;
     let bytes: Vec<u8> = pixels.host()?.iter().map(cast).collect();
-    let draft = Draft::write(path, |out| {
+    drafts.write(path, |out| {
         let mut encoder = png::Encoder::new(out, size[1] as u32, size[0] as u32);
         encoder.set_color(color);
         let mut writer = encoder.write_header()?;
         writer.write_image_data(&bytes)?;
         Ok(writer.finish()?)
-    });
-    draft?.publish()
+    })
 }

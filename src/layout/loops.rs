@@ -72,6 +72,15 @@ pub(crate) fn offset_at(loops: &[Loop], operand: usize, mut index: usize) -> isi
     offset + index as isize * outermost.strides[operand]
 }
 
+/// Moves each of `offsets` as far as its operand is at iteration `index` of `loops`.
+pub(crate) fn add_offsets(loops: &[Loop], mut index: usize, offsets: &mut [isize]) {
+    for each in loops {
+        let step;
+        (index, step) = if index < each.len { (0, index) } else { (index / each.len, index % each.len) };
+        offsets.iter_mut().zip(&each.strides).for_each(|(offset, stride)| *offset += step as isize * stride);
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

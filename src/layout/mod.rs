@@ -11,7 +11,7 @@ mod strides;
 
 pub(crate) use axes::{axis_flags, check_axis};
 pub use broadcast::broadcast_shapes;
-pub(crate) use loops::{Loop, axes_fastest_first, loop_count, merged_loops, offset_at};
+pub(crate) use loops::{Loop, add_offsets, axes_fastest_first, loop_count, merged_loops, offset_at};
 pub use shape::{Extents, Order, Shape};
 pub(crate) use strided::Layout;
 pub use strides::{

@@ -138,7 +138,7 @@ impl AxisNames {
     /// Checks that these describe Cartesian data of `shape`.
     pub fn check_cartesian(&self, shape: &[usize]) -> Result<()> {
         let fault = if self.0.len() != shape.len() {
-            format!("are {}, but the data have {}", self.0.len(), shape.len())
+            format!("are for {} axes, but the data have {}", self.0.len(), shape.len())
         } else if self.0.iter().any(|axis| matches!(axis, Axis::Sample | Axis::Shot)) {
             "describe non-Cartesian data, and only Cartesian data can be reconstructed".to_owned()
         } else if self.spatial().is_empty() {
@@ -148,7 +148,7 @@ impl AxisNames {
         } else {
             return Ok(());
         };
-        Err(Error::invalid(format!("the axes {self} {fault}; the shape {shape:?} suggests {}", Self::likely(shape))))
+        Err(Error::invalid(format!("the names {self} {fault}; the shape {shape:?} suggests {}", Self::likely(shape))))
     }
 }
 

@@ -1,9 +1,7 @@
 //! Simulated multi-coil scans, with their true image and maps.
 
-use std::f32::consts::TAU;
-
 use super::{Axis, AxisNames, Sampling, object};
-use crate::ops::{Axes, Fft};
+use crate::ops::{Axes, Fft, Random};
 use crate::{Complex32, Complex64, Device, Error, NDArray, Order, Result};
 
 /// The settings of a simulated Cartesian scan of a head made of ellipsoids.
@@ -93,8 +91,8 @@ impl Phantom {
         let mask =
             NDArray::from_vec(([1, ny, nz, 1, self.frames], Order::ColumnMajor), encodes.map(u32::from).collect())?;
         if self.noise > 0.0 {
-            let gaussian = |_: &[usize]| Complex32::from_polar((-(1.0 - random.f32()).ln()).sqrt(), TAU * random.f32());
-            let noise = NDArray::from_fn((kspace.shape(), Order::ColumnMajor), gaussian)?;
+            let noise =
+                Random::new(self.seed).on(&self.device).normal::<Complex32>((kspace.shape(), Order::ColumnMajor))?;
             kspace.update(|kspace| kspace + &noise * self.noise)?;
         }
         kspace.update(|kspace| kspace.masked(&mask))?;

@@ -1,5 +1,8 @@
 //! Host memory that the threads of one kernel share.
 
+use crate::Result;
+use crate::array::{Coverage, RawArray};
+
 /// A pointer that threads may share, because the kernel gives each its own elements to write.
 pub(crate) struct SharedPointer<T>(*mut T);
 
@@ -19,6 +22,26 @@ impl<T> Copy for SharedPointer<T> {}
 impl<T> SharedPointer<T> {
     pub fn new(start: *mut u8) -> Self {
         Self(start.cast())
+    }
+
+    /// The element of `array` whose indices are all 0, current on the host.
+    pub fn to_read(array: &RawArray) -> Result<Self> {
+        Ok(Self::first(array, array.mirror.host()?))
+    }
+
+    /// The same for an array all of whose elements will be written, without fail. Take it after the inputs, one of which it
+    /// may be.
+    pub fn to_overwrite(array: &RawArray) -> Result<Self> {
+        Ok(Self::first(array, array.mirror.host_for_writing(array.overwrite())?))
+    }
+
+    /// The same for an array some of whose elements will be written.
+    pub fn to_modify(array: &RawArray) -> Result<Self> {
+        Ok(Self::first(array, array.mirror.host_for_writing(Coverage::Keep)?))
+    }
+
+    fn first(array: &RawArray, storage: *mut u8) -> Self {
+        Self::new(storage.wrapping_add(array.layout.offset() * array.dtype().size()))
     }
 
     #[inline(always)]

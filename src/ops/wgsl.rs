@@ -28,9 +28,11 @@ pub(crate) fn stride_literal(stride: isize) -> String {
 pub(crate) fn emit_offsets(code: &mut String, loops: &[Loop], operands: usize, index: &str) -> Vec<String> {
     let mut inner_count = 1;
     for (depth, each) in loops.iter().enumerate() {
-        let wrap = if depth + 1 < loops.len() { format!(" % {}u", each.len) } else { String::new() };
+        // An empty loop never runs, but its code must still compile.
+        let len = each.len.max(1);
+        let wrap = if depth + 1 < loops.len() { format!(" % {len}u") } else { String::new() };
         emit!(code, "let {index}_{depth} = {index} / {inner_count}u{wrap};");
-        inner_count *= each.len;
+        inner_count *= len;
     }
     (0..operands)
         .map(|operand| {

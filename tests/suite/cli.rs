@@ -109,6 +109,16 @@ fn each_fault_is_one_line_and_changes_no_file() {
     recon("half.npy --axes coil,y,x", 1, &["50%", "--method rss"]);
     recon("nan.npy --axes coil,y,x --method rss", 1, &["NaN"]);
     recon("nan.npy --axes coil,y,x --method rss --device gpu", 1, &["NaN"]);
+    folder.fails("recon k.npy out.npy --axes coil,y,x --stats ./out.npy", 1, &["two outputs"]);
+    folder.fails("phantom same.cfl --size 8 --truth same.hdr", 1, &["two outputs"]);
+    fs::create_dir(folder.path("taken.hdr")).unwrap();
+    folder.fails("phantom out.npy --size 8 --maps taken.cfl", 1, &["taken.hdr"]);
+    folder.save("brain.npy", &random_complex([8, 80, 64], 3));
+    recon("brain.npy --axes x,y,coil", 1, &["64 coils", "--axes coil,y,x"]);
+    folder.save("huge.npy", &NDArray::full([2], 1e300).unwrap());
+    folder.fails("fft huge.npy out --axes 0", 1, &["2e300", "single precision"]);
+    folder.fails("fft k.npy out.npy --axes -1", 2, &["numbers from 0"]);
+    folder.fails("show k.npy out.png --percentile 200", 2, &["percentile"]);
     folder.fails("recon k.npy out.txt --axes coil,y,x", 1, &["out.txt", "extension"]);
     folder.fails("fft k.npy out.npy --axes 3", 1, &["no axis 3"]);
     folder.fails("phantom out.npy --size 100000,100000,100000", 1, &["out of memory"]);

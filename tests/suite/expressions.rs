@@ -211,3 +211,14 @@ fn shape_errors_surface_at_evaluation_and_leave_the_output_alone() {
     output.update(|x| escaped.insert(x).clone()).unwrap();
     assert_refused(escaped.unwrap().eval(), &["outside of that update"]);
 }
+
+#[test]
+fn a_quotient_of_very_different_scales_is_found_if_it_is_in_range() {
+    for (device, (above, below)) in
+        both_back_ends().into_iter().flat_map(|d| [(d.clone(), (1e14, 1e-13)), (d, (1e-14, 1e13))])
+    {
+        let divisor = NDArray::full([], Complex32::new(0.0, below)).unwrap().on(&device);
+        let quotient = (Complex32::new(above, 0.0) / &divisor).item().unwrap();
+        assert!((quotient.wide() / f64::from(above / below) + Complex64::I).norm() < 1e-6, "{quotient} on {device}");
+    }
+}

@@ -148,3 +148,15 @@ fn eight_threads_share_a_device_and_one_upload() {
     });
     assert_eq!(transfers(&gpu), (1, 80));
 }
+
+#[test]
+fn a_copy_is_made_where_the_array_belongs() {
+    let gpu = fresh_gpu();
+    let (guest, resident) = (random_real([4], 1), random_real([4], 2).on(&gpu));
+    assert_eq!((resident.copy().unwrap().device(), transfers(&gpu)), (Some(gpu.clone()), (0, 0)));
+    let sum = (&guest + &resident).eval().unwrap();
+    assert_eq!(
+        (guest.copy().unwrap().device(), sum.copy().unwrap().device(), transfers(&gpu)),
+        (None, Some(gpu.clone()), (2, 0))
+    );
+}

@@ -117,7 +117,16 @@ fn a_reduction_and_what_follows_it_are_at_most_two_dispatches() {
 #[test]
 fn only_sums_take_empty_axes() {
     let empty = NDArray::<f32>::zeros([2, 0]).unwrap();
-    assert_eq!(empty.sum(..).item().unwrap(), 0.0);
+    for device in both_back_ends() {
+        assert_eq!(empty.copy().unwrap().on(&device).sum(..).item().unwrap(), 0.0);
+    }
     assert_refused(empty.max(&[1]).eval(), &["axis 1", "empty"]);
     assert_refused(empty.mean(..).eval(), &["empty"]);
+}
+
+#[test]
+fn a_norm_of_very_many_small_values_does_not_overflow_its_scaling() {
+    let small = NDArray::full([], larmor::Complex32::new(9e-13, 9e-13)).unwrap().on(&gpu());
+    let norm = small.view().broadcast(&[200_000_000]).unwrap().norm().item().unwrap();
+    assert!((norm / 1.8e-8 - 1.0).abs() < 1e-6, "{norm:e}");
 }

@@ -21,8 +21,8 @@ pub struct Arguments {
     /// Its transform: .npy, .cfl or .png
     output: PathBuf,
     /// The axes to transform, counted from 0
-    #[arg(long, required = true, value_delimiter = ',', value_name = "0,1")]
-    axes: Vec<usize>,
+    #[arg(long, value_name = "0,1", value_parser = crate::values::axes, allow_hyphen_values = true)]
+    axes: std::vec::Vec<usize>,
     /// The inverse transform
     #[arg(long)]
     inverse: bool,
@@ -74,8 +74,15 @@ fn transform<F: Float>(arguments: &Arguments, input: &Input, output: &Output) ->
     run.stage("upload", |_| array.upload())?;
     run.stage("compute", |_| arguments.fft().apply_in_place(&mut array))?;
     run.stage("download", |_| array.host().map(drop))?;
-    run.stage("write", |_| output.write(&array, &Picture::default()))?;
-    run.finish()
+    let array = array.on(&Device::cpu());
+    run.finish(|drafts| output.draft(drafts, &array, &Picture::default()))?;
+    if (1 - array.is_finite()).sum(..).item()? > 0 {
+        note(format!(
+            "warning: the result holds NaN or infinity, from the input or from values too large for {}",
+            F::DTYPE
+        ));
+    }
+    Ok(())
 }
 
 impl Arguments {

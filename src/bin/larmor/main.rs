@@ -8,6 +8,7 @@ mod phantom;
 mod recon;
 mod run;
 mod show;
+mod values;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use larmor::io::{self, Format};
+use larmor::io::{Drafts, Format};
 use larmor::picture::Picture;
 use larmor::{ArrayRef, Element, Error, Result};
 
@@ -19,10 +19,10 @@ impl Output {
     }
 
     /// `picture` is used if the output is one.
-    pub fn write<T: Element>(&self, array: &ArrayRef<T>, picture: &Picture) -> Result<()> {
+    pub fn draft<T: Element>(&self, drafts: &mut Drafts, array: &ArrayRef<T>, picture: &Picture) -> Result<()> {
         match self.format {
-            Format::Png => io::save(&self.path, &*picture.render(array)?),
-            _ => io::save(&self.path, array),
+            Format::Png => drafts.array(&self.path, &*picture.render(array)?),
+            _ => drafts.array(&self.path, array),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use larmor::io::Format;
+use larmor::io::{Drafts, Format};
 use larmor::mri::{Axis, AxisNames, Phantom, Sampling, Simulation};
 use larmor::picture::Picture;
 use larmor::{ArrayRef, Complex32, Error, Result, View};
@@ -16,13 +16,13 @@ pub struct Arguments {
     /// The k-space: a .cfl with BART's axes, or a .npy with the axes [time,]coil,x,y[,z]
     output: PathBuf,
     /// The matrix; one number gives a square
-    #[arg(long, value_delimiter = ',', default_value = "256", value_name = "X[,Y[,Z]]")]
+    #[arg(long, value_delimiter = ',', default_value = "256", value_name = "X[,Y[,Z]]", value_parser = crate::values::count)]
     size: Vec<usize>,
     /// Receiver coils
-    #[arg(long, default_value_t = 8, value_name = "N")]
+    #[arg(long, default_value_t = 8, value_name = "N", value_parser = crate::values::count)]
     coils: usize,
     /// Frames, over which parts of the head pulse once
-    #[arg(long, default_value_t = 1, value_name = "N")]
+    #[arg(long, default_value_t = 1, value_name = "N", value_parser = crate::values::count)]
     frames: usize,
     /// Acquire one phase encode in R
     #[arg(long, default_value_t = 1.0, value_name = "R")]
@@ -60,31 +60,41 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     run.open_device_beside(|| Ok(()))?;
     let scan = run.stage("compute", |device| phantom.on(device).simulate())?;
 
-    let has_length =
-        |&axis: &Axis| axis == Axis::Coil || scan.axes.position(axis).is_some_and(|at| scan.kspace.shape()[at] > 1);
+    let has_length = |&axis: &Axis| {
+        matches!(axis, Axis::Coil | Axis::X | Axis::Y)
+            || scan.axes.position(axis).is_some_and(|at| scan.kspace.shape()[at] > 1)
+    };
     let axes: Vec<Axis> = [Axis::Time, Axis::Coil, Axis::X, Axis::Y, Axis::Z].into_iter().filter(has_length).collect();
     let image_axes: Vec<Axis> = axes.iter().copied().filter(|&axis| axis != Axis::Coil).collect();
-    run.stage("write", |_| {
+    run.finish(|drafts| {
         let files = [
             (Some(&kspace), &scan.kspace, &axes),
             (maps.as_ref(), &scan.maps, &axes),
             (truth.as_ref(), &scan.truth, &image_axes),
         ];
-        files
-            .into_iter()
-            .try_for_each(|(output, array, axes)| output.map_or(Ok(()), |output| write(output, array, &scan, axes)))
+        files.into_iter().try_for_each(|(output, array, axes)| {
+            output.map_or(Ok(()), |output| draft(drafts, output, array, &scan, axes))
+        })
     })?;
     if kspace.format == Format::Npy {
         note(format!("reconstruct {} with --axes {}", arguments.output.display(), AxisNames::new(&axes)?));
     }
-    run.finish()
+    Ok(())
 }
 
-fn write(output: &Output, array: &ArrayRef<Complex32>, scan: &Simulation, npy_axes: &[Axis]) -> Result<()> {
+fn draft(
+    drafts: &mut Drafts,
+    output: &Output,
+    array: &ArrayRef<Complex32>,
+    scan: &Simulation,
+    npy_axes: &[Axis],
+) -> Result<()> {
     match output.format {
-        Format::Cfl => output.write(&arranged(array, &scan.axes, AxisNames::bart(11).as_slice())?, &Picture::default()),
-        Format::Npy => output.write(&arranged(array, &scan.axes, npy_axes)?, &Picture::default()),
-        _ => output.write(array, &Picture::default().plane(0, 1)),
+        Format::Cfl => {
+            output.draft(drafts, &arranged(array, &scan.axes, AxisNames::bart(11).as_slice())?, &Picture::default())
+        }
+        Format::Npy => output.draft(drafts, &arranged(array, &scan.axes, npy_axes)?, &Picture::default()),
+        _ => output.draft(drafts, array, &Picture::default().plane(0, 1)),
     }
 }
 

@@ -55,7 +55,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut run = Run::new(&arguments.options)?;
     let (kspace, maps) =
         run.open_device_beside(|| Ok((input.read::<Complex32>(rank)?, maps.map(|maps| maps.read(0)).transpose()?)))?;
-    let mut notes = doubts(kspace.shape(), &axes);
+    let mut notes = Vec::from_iter(check_plausible(kspace.shape(), &axes)?);
     if arguments.method.is_none() {
         notes.push(choose_method(&kspace, &axes, maps.is_some())?);
     } else if arguments.maps.is_some() && maps.is_none() {
@@ -64,11 +64,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let (kspace, maps) = (kspace.on(&run.device), maps.map(|maps| maps.on(&run.device)));
     run.stage("upload", |_| [Some(&kspace), maps.as_ref()].into_iter().flatten().try_for_each(|array| array.upload()))?;
     match maps {
-        Some(maps) => deliver(run.stage("compute", |_| mri::combine(kspace, &maps, &axes))?, &axes, &output, &mut run)?,
-        None => deliver(run.stage("compute", |_| mri::rss(kspace, &axes))?, &axes, &output, &mut run)?,
+        Some(maps) => deliver(run.stage("compute", |_| mri::combine(kspace, &maps, &axes))?, &axes, &output, run)?,
+        None => deliver(run.stage("compute", |_| mri::rss(kspace, &axes))?, &axes, &output, run)?,
     }
     notes.into_iter().for_each(note);
-    run.finish()
+    Ok(())
 }
 
 fn axes_of(input: &Input, maps: Option<&Input>, given: Option<&AxisNames>) -> Result<AxisNames> {
@@ -76,6 +76,7 @@ fn axes_of(input: &Input, maps: Option<&Input>, given: Option<&AxisNames>) -> Re
     match given {
         Some(axes) => Ok(axes.clone()),
         None if input.is_cfl() => Ok(AxisNames::bart(shape.len().max(maps.map_or(0, |maps| maps.shape.len())))),
+        None if shape.is_empty() => Err(Error::invalid("the input is a single number, not k-space")),
         None if shape.len() == 2 => AxisNames::new(&[Axis::X, Axis::Y]),
         None => Err(Error::invalid(format!(
             "say what the axes of shape {shape:?} are; likely --axes {}",
@@ -84,18 +85,23 @@ fn axes_of(input: &Input, maps: Option<&Input>, given: Option<&AxisNames>) -> Re
     }
 }
 
-/// Axes in the wrong order still give an image, but a meaningless one.
-fn doubts(shape: &[usize], axes: &AxisNames) -> Vec<String> {
-    const MOST_USUAL_COILS: usize = 128;
+/// Axes in the wrong order still give an image, but a meaningless one. A thin strip with more coils than any scanner would
+/// use for it is refused, and what is merely odd gets a warning.
+fn check_plausible(shape: &[usize], axes: &AxisNames) -> Result<Option<String>> {
+    const MANY_COILS: usize = 64;
     let coils = axes.position(Axis::Coil).map_or(1, |axis| shape[axis]);
-    let is_suspect = coils > MOST_USUAL_COILS && axes.spatial().iter().any(|&axis| shape[axis] < coils);
-    let doubt = || {
-        format!(
-            "warning: the axes {axes} make {coils} coils; the shape {shape:?} suggests --axes {}",
-            AxisNames::likely(shape)
-        )
-    };
-    is_suspect.then(doubt).into_iter().collect()
+    let mut space: Vec<usize> = axes.spatial().into_iter().map(|axis| shape[axis]).filter(|&len| len > 1).collect();
+    space.sort_unstable();
+    let [.., narrow, long] = space[..] else { return Ok(None) };
+    let likely = AxisNames::likely(shape);
+    let doubt = format!(
+        "the axes {axes} make {coils} coils and an image of {long} by {narrow}; the shape {shape:?} suggests --axes {likely}"
+    );
+    match coils {
+        MANY_COILS.. if coils.min(long) >= 4 * narrow => Err(Error::invalid(doubt)),
+        _ => Ok((coils > narrow && likely.position(Axis::Coil) != axes.position(Axis::Coil))
+            .then(|| format!("warning: {doubt}"))),
+    }
 }
 
 /// The report of the choice, or an error if no method would give a proper image.
@@ -110,7 +116,7 @@ fn choose_method(kspace: &ArrayRef<Complex32>, axes: &AxisNames, has_maps: bool)
     Ok(format!("the data are fully sampled, so the method is {method}"))
 }
 
-fn deliver<T: Inexact>(image: NDArray<T>, axes: &AxisNames, output: &Output, run: &mut Run) -> Result<()> {
+fn deliver<T: Inexact>(image: NDArray<T>, axes: &AxisNames, output: &Output, mut run: Run) -> Result<()> {
     let image = image.on(&Device::cpu());
     run.stage("download", |_| image.host().map(drop))?;
     // The FFT spreads any such value over its whole image.
@@ -127,5 +133,5 @@ fn deliver<T: Inexact>(image: NDArray<T>, axes: &AxisNames, output: &Output, run
         Some(coil) if output.format == Format::Npy => image.view().index_axis(coil, 0)?,
         _ => image.view(),
     };
-    run.stage("write", |_| output.write(&view, &picture))
+    run.finish(|drafts| output.draft(drafts, &view, &picture))
 }

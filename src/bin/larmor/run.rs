@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use larmor::device::{Kind, Selector};
-use larmor::{Device, Error, Result, io};
+use larmor::io::Drafts;
+use larmor::{Device, Error, Result};
 use serde_json::{Map, Value, json};
 
 use crate::{note, output};
@@ -61,14 +62,24 @@ impl<'a> Run<'a> {
         Ok(result)
     }
 
-    pub fn finish(mut self) -> Result<()> {
+    /// Drafts the outputs with `write`, and publishes them with the statistics, so that a failure changes no file.
+    pub fn finish(mut self, write: impl FnOnce(&mut Drafts) -> Result<()>) -> Result<()> {
+        let mut drafts = Drafts::default();
+        self.stage("write", |_| write(&mut drafts))?;
+        if let Some(path) = &self.options.stats {
+            self.seconds.insert("total".into(), self.started.elapsed().as_secs_f64().into());
+            drafts.bytes(path, format!("{:#}\n", self.stats()).as_bytes())?;
+        }
+        drafts.publish()?;
         if self.device.adapter().is_some_and(|adapter| adapter.kind == Kind::Software) {
             note(format!("ran on {}, a software adapter; --device cpu is much faster", self.device));
         }
-        let Some(path) = &self.options.stats else { return Ok(()) };
-        self.seconds.insert("total".into(), self.started.elapsed().as_secs_f64().into());
+        Ok(())
+    }
+
+    fn stats(&self) -> Value {
         let counters = self.device.counters();
-        let stats = json!({
+        json!({
             "device": self.device.to_string(),
             "threads": rayon::current_num_threads(),
             "uploads": counters.uploads,
@@ -82,7 +93,6 @@ impl<'a> Run<'a> {
             "compilations": counters.compilations,
             "peak_bytes": counters.peak_bytes,
             "seconds": self.seconds,
-        });
-        io::write_whole(path, format!("{stats:#}\n").as_bytes())
+        })
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use larmor::io::Format;
+use larmor::io::{Drafts, Format};
 use larmor::picture::{Part, Picture};
 use larmor::{Complex32, Complex64, DType, Error, Result};
 
@@ -19,17 +19,11 @@ pub struct Arguments {
     #[arg(long, default_value = "magnitude")]
     part: Part,
     /// The percentile of the values that is white
-    #[arg(long, default_value_t = 99.5)]
+    #[arg(long, default_value_t = 99.5, value_parser = crate::values::percentile)]
     percentile: f64,
     /// The axes that run down and across, counted from 0 [default: the two longest]
-    #[arg(long, value_name = "DOWN,ACROSS", value_parser = parse_plane)]
+    #[arg(long, value_name = "DOWN,ACROSS", value_parser = crate::values::plane)]
     plane: Option<[usize; 2]>,
-}
-
-fn parse_plane(text: &str) -> Result<[usize; 2], &'static str> {
-    let axes =
-        text.split_once(',').and_then(|(down, across)| Some([down.trim().parse().ok()?, across.trim().parse().ok()?]));
-    axes.ok_or("a plane is two axes, such as 1,2")
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -42,9 +36,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if let Some([down, across]) = arguments.plane {
         picture = picture.plane(down, across);
     }
+    let mut drafts = Drafts::default();
     if input.dtype.widens_to(DType::C32) {
-        output.write(&input.read::<Complex32>(0)?, &picture)
+        output.draft(&mut drafts, &input.read::<Complex32>(0)?, &picture)?;
     } else {
-        output.write(&input.read::<Complex64>(0)?, &picture)
+        output.draft(&mut drafts, &input.read::<Complex64>(0)?, &picture)?;
     }
+    drafts.publish()
 }

@@ -39,7 +39,7 @@ impl Evaluation {
     /// An evaluation where the data of `array` are, so that reading it takes no transfer.
     pub fn beside(array: &RawArray) -> Self {
         let placement = Placement(array.mirror.device());
-        let holder = array.mirror.buffer_device().filter(|holder| placement.0.as_ref().is_none_or(|own| own == holder));
+        let holder = array.mirror.current_holder().filter(|holder| placement.0.as_ref() == Some(holder));
         Self { device: holder.unwrap_or_else(Device::cpu), placement, replaced: HashMap::new() }
     }
 

@@ -52,8 +52,7 @@ impl Machine {
             let instruction = match &step.source {
                 Source::Input(operand) => {
                     let input = &program.inputs[*operand];
-                    let start =
-                        SharedPointer::new(input.mirror.host()?).offset((input.layout.offset() * size) as isize);
+                    let start = SharedPointer::to_read(input)?;
                     Instruction::Load { operand: *operand, start, size }
                 }
                 Source::Constant(constant) => Instruction::Constant(program.constants[*constant].0, step.dtype),

@@ -7,9 +7,6 @@ mod reduce;
 mod reducers;
 mod tiling;
 
-use std::ops::Range;
-
-use rayon::prelude::*;
 pub(super) use reduce::reduce;
 
 use self::machine::Machine;
@@ -18,13 +15,11 @@ use super::program::Program;
 use crate::Result;
 use crate::array::RawArray;
 use crate::ops::pointer::SharedPointer;
-
-/// The elements in a thread's share, below which handing it over costs more than it saves.
-const SMALLEST_TASK: usize = 1 << 15;
+use crate::ops::tasks::in_tasks;
 
 pub(super) fn map(program: &Program, output: &RawArray) -> Result<()> {
     let machine = Machine::new(program)?;
-    let target = start_of_output(output)?;
+    let target = SharedPointer::<u8>::to_overwrite(output)?;
     let (inputs, size) = (program.inputs.len(), output.dtype().size());
     let tiling = Tiling::new(program.loops(&output.layout), inputs + 1);
     let may_write_directly = machine.may_write_directly(program, output);
@@ -46,19 +41,4 @@ pub(super) fn map(program: &Program, output: &RawArray) -> Result<()> {
         });
     });
     Ok(())
-}
-
-/// The output's first element. Take it after the inputs, one of which it may be.
-fn start_of_output(output: &RawArray) -> Result<SharedPointer<u8>> {
-    let storage = SharedPointer::new(output.mirror.host_for_writing(output.overwrite())?);
-    Ok(storage.offset((output.layout.offset() * output.dtype().size()) as isize))
-}
-
-/// Shares `count` items of about `elements` each among threads.
-fn in_tasks(count: usize, elements: usize, task: &(dyn Fn(Range<usize>) + Sync)) {
-    let per_task = SMALLEST_TASK.div_ceil(elements.max(1));
-    match count.div_ceil(per_task) {
-        1 => task(0..count),
-        tasks => (0..tasks).into_par_iter().for_each(|index| task(index * per_task..count.min((index + 1) * per_task))),
-    }
 }

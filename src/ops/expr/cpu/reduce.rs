@@ -7,13 +7,13 @@ use pulp::{Arch, Simd, WithSimd};
 
 use super::machine::{Machine, Registers};
 use super::reducers::{Accumulator, Extreme, IndexOfExtreme, InexactSum, Rss, WrappingSum};
-use super::tiling::{TILE_LEN, Tile, Tiling, add_offsets};
-use super::{SMALLEST_TASK, in_tasks, start_of_output};
+use super::tiling::{TILE_LEN, Tile, Tiling};
 use crate::array::RawArray;
-use crate::layout::{Loop, loop_count};
+use crate::layout::{Loop, add_offsets, loop_count, offset_at};
 use crate::ops::expr::node::Reducer;
 use crate::ops::expr::program::ReduceProgram;
 use crate::ops::pointer::SharedPointer;
+use crate::ops::tasks::{SMALLEST_TASK, in_tasks};
 use crate::{Complex, Complex64, DType, Element, Float, Ordered, Result};
 
 /// The sums that a long run of terms is spread over, so that they can be added as vectors.
@@ -39,7 +39,7 @@ pub(in crate::ops::expr) fn reduce(reduction: &ReduceProgram, output: &RawArray)
         last_operand,
         term_count,
         needs_index: reduction.reducer.needs_index(),
-        output: start_of_output(output)?,
+        output: SharedPointer::to_overwrite(output)?,
     };
     let run = match (reduction.terms.dtype(), reduction.reducer) {
         (DType::U8, reducer) => integer::<u8>(reducer),
@@ -176,7 +176,7 @@ impl Walk {
         let output = self.output.get().cast::<A::Output>();
         if self.tiles_terms {
             let sum = sums.iter().copied().fold(A::identity(), A::merge);
-            let offset = crate::layout::offset_at(&self.others, self.last_operand, job);
+            let offset = offset_at(&self.others, self.last_operand, job);
             // SAFETY: this element of the output is this job's alone.
             return unsafe { output.offset(offset).write(A::finish(sum, self.term_count)) };
         }

@@ -1,6 +1,6 @@
 //! Cuts nested loops into tiles, and moves a tile's elements between an array and a packed register.
 
-use crate::layout::{Loop, loop_count};
+use crate::layout::{Loop, add_offsets, loop_count};
 
 /// The elements in a register. A handful of complex registers then fill the first-level cache.
 pub(super) const TILE_LEN: usize = 512;
@@ -66,15 +66,6 @@ impl Tiling {
         tile.rows = self.tile_rows.min(self.rows.len - down * self.tile_rows);
         tile.offsets.fill(0);
         add_offsets(&self.grid, index, &mut tile.offsets);
-    }
-}
-
-/// Moves each of `offsets` as far as its operand is at iteration `index` of `loops`.
-pub(super) fn add_offsets(loops: &[Loop], mut index: usize, offsets: &mut [isize]) {
-    for each in loops {
-        let step;
-        (index, step) = if index < each.len { (0, index) } else { (index / each.len, index % each.len) };
-        offsets.iter_mut().zip(&each.strides).for_each(|(offset, stride)| *offset += step as isize * stride);
     }
 }
 

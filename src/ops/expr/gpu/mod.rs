@@ -1,19 +1,20 @@
 //! Expressions on a GPU: one generated kernel for each arrangement of steps and strides.
 
-mod kernel_builder;
 mod operations;
 mod reduce;
+mod steps;
 
 pub(super) use reduce::reduce;
 
-use self::kernel_builder::KernelBuilder;
+use self::steps::emit_steps;
 use super::program::Program;
 use crate::array::RawArray;
 use crate::device::Gpu;
+use crate::ops::kernel_builder::{KernelBuilder, WORKGROUP_SIZE};
 use crate::ops::wgsl::{emit, emit_offsets};
 use crate::{Device, Result};
 
-const WORKGROUP_SIZE: usize = 256;
+const LIBRARY: &str = include_str!("../../../../shaders/expression.wgsl");
 /// As `map.wgsl` has it.
 const ELEMENTS_PER_THREAD: usize = 4;
 
@@ -25,15 +26,12 @@ pub(super) fn map(device: &Device, gpu: &Gpu, program: &Program, output: &RawArr
 
     emit!(kernel.code, "fn value_at(index: u32) -> {element} {{");
     let offsets = emit_offsets(&mut kernel.code, &loops, operands, "index");
-    let value = kernel.program(program, &offsets)?;
+    let value = emit_steps(&mut kernel, program, &offsets)?;
     emit!(kernel.code, "return {value};\n}}\nfn store_at(index: u32, value: {element}) {{");
     let offsets = emit_offsets(&mut kernel.code, &loops, operands, "index");
-    kernel.store(output, &offsets[operands - 1], "value")?;
-    emit!(kernel.code, "}}");
+    kernel.output(output)?;
+    emit!(kernel.code, "store_output(params.output_start + {}, value);\n}}", offsets[operands - 1]);
 
     let groups = output.layout.len().div_ceil(WORKGROUP_SIZE * ELEMENTS_PER_THREAD);
-    let (command, _buffers) = kernel.finish("map", include_str!("../../../../shaders/map.wgsl"), groups)?;
-    gpu.enqueue([command])?;
-    output.mirror.buffer_written();
-    Ok(())
+    kernel.finish("map", &[LIBRARY, include_str!("../../../../shaders/map.wgsl")], groups)?.write(output)
 }

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use super::WORKGROUP_SIZE;
-use super::kernel_builder::KernelBuilder;
+use super::LIBRARY;
 use super::operations::{Accumulation, accumulation};
+use super::steps::emit_steps;
 use crate::array::RawArray;
-use crate::device::{Binding, Command, Gpu, GpuBuffer};
+use crate::device::{Access, Binding, Gpu};
 use crate::layout::{Loop, loop_count};
 use crate::ops::expr::program::{Program, ReduceProgram};
+use crate::ops::kernel_builder::{KernelBuilder, Prepared, WORKGROUP_SIZE};
 use crate::ops::wgsl::{emit, emit_offsets};
 use crate::{Device, Result};
 
@@ -78,20 +79,20 @@ pub(in crate::ops::expr) fn reduce(
     let mut kernel = KernelBuilder::new(device, gpu);
     plan.terms_from_program(&mut kernel)?;
 
-    let mut launches = Vec::new();
+    let mut first_stage = None;
     if let parts @ 2.. = division.parts() {
         let Accumulation { sum_type: element, sum_bytes: element_bytes, .. } = plan.accumulation;
         let partials = Arc::new(gpu.allocate((outputs * parts) as u64 * element_bytes)?);
-        let binding = |writable| Binding { name: "partials".into(), element, element_bytes, writable };
-        kernel.bind(binding(true), partials.clone());
+        let binding = |access| Binding { name: "partials".into(), element, element_bytes, access };
+        kernel.bind(binding(Access::Write), partials.clone());
         emit!(
             kernel.code,
             "fn deliver(output: u32, part: u32, sum: Sum) {{ store_partials(output * params.parts + part, sum); }}"
         );
-        launches.push(plan.finish(kernel, division)?);
+        first_stage = Some(plan.finish(kernel, division)?);
 
         kernel = KernelBuilder::new(device, gpu);
-        kernel.bind(binding(false), partials);
+        kernel.bind(binding(Access::Read), partials);
         emit!(
             kernel.code,
             "fn term(output: u32, index: u32) -> Sum {{ return load_partials(output * params.terms + index); }}"
@@ -99,12 +100,7 @@ pub(in crate::ops::expr) fn reduce(
         division = Division::whole(outputs, parts, true);
     }
     plan.deliver_to_program(&mut kernel, then, output)?;
-    launches.push(plan.finish(kernel, division)?);
-
-    let (commands, _buffers): (Vec<_>, Vec<_>) = launches.into_iter().unzip();
-    gpu.enqueue(commands)?;
-    output.mirror.buffer_written();
-    Ok(())
+    plan.finish(kernel, division)?.after(first_stage).write(output)
 }
 
 impl Reduction<'_> {
@@ -115,7 +111,7 @@ impl Reduction<'_> {
         let by_result = emit_offsets(&mut kernel.code, &self.result_loops, inputs, "output");
         let by_term = emit_offsets(&mut kernel.code, &self.term_loops, inputs + 1, "index");
         let offsets: Vec<String> = by_result.iter().zip(&by_term).map(|(a, b)| format!("{a} + {b}")).collect();
-        let value = kernel.program(program, &offsets)?;
+        let value = emit_steps(kernel, program, &offsets)?;
         emit!(
             kernel.code,
             "let value = {value};\nlet position = {};\nreturn {};\n}}",
@@ -130,13 +126,13 @@ impl Reduction<'_> {
         emit!(kernel.code, "fn deliver(output: u32, part: u32, sum: Sum) {{");
         emit!(kernel.code, "let count = {count};\nlet reduced = {};", self.accumulation.finish);
         let offsets = emit_offsets(&mut kernel.code, &self.result_loops, self.operands, "output");
-        let value = kernel.program(then, &offsets[self.reduction.terms.inputs.len()..])?;
-        kernel.store(output, &offsets[self.operands - 1], &value)?;
-        emit!(kernel.code, "}}");
+        let value = emit_steps(kernel, then, &offsets[self.reduction.terms.inputs.len()..])?;
+        kernel.output(output)?;
+        emit!(kernel.code, "store_output(params.output_start + {}, {value});\n}}", offsets[self.operands - 1]);
         Ok(())
     }
 
-    fn finish(&self, mut kernel: KernelBuilder, division: Division) -> Result<(Command, Vec<Arc<GpuBuffer>>)> {
+    fn finish<'a>(&self, mut kernel: KernelBuilder<'a>, division: Division) -> Result<Prepared<'a>> {
         let Division { outputs, terms, lanes, lanes_are_neighbours, terms_per_part } = division;
         let Accumulation { sum_type, merge, .. } = self.accumulation;
         emit!(kernel.code, "alias Sum = {sum_type};\nfn merge(a: Sum, b: Sum) -> Sum {{ return {merge}; }}");
@@ -148,6 +144,6 @@ impl Reduction<'_> {
             kernel.count(name, count)?;
         }
         let groups = outputs.div_ceil(WORKGROUP_SIZE / lanes) * parts;
-        kernel.finish("reduce", include_str!("../../../../shaders/reduce.wgsl"), groups)
+        kernel.finish("reduce", &[LIBRARY, include_str!("../../../../shaders/reduce.wgsl")], groups)
     }
 }

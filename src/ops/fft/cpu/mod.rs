@@ -36,10 +36,9 @@ pub(super) fn run<F: Precision>(
 ) -> Result<()> {
     let build = |(problem, variant): &(Problem, Variant)| Ok(Plan::<F>::new(Arch::new(), problem, *variant));
     let plan = Device::cpu().plans().get_or_build((problem, variant), build)?;
-    let from = SharedPointer::new(input.mirror.host()?).offset(input.layout.offset() as isize);
-    let to = SharedPointer::new(output.mirror.host_for_writing(output.overwrite())?);
+    let arrays = [SharedPointer::to_read(input)?, SharedPointer::to_overwrite(output)?];
     // SAFETY: the plan was made for these layouts. The output is borrowed mutably, so it is the input or apart from it.
-    unsafe { plan.run([from, to.offset(output.layout.offset() as isize)], scale) };
+    unsafe { plan.run(arrays, scale) };
     Ok(())
 }
 

@@ -11,7 +11,7 @@ mod tile;
 use self::recipe::{Axis, Pass, Place};
 use super::{Problem, Variant};
 use crate::array::{Coverage, RawArray};
-use crate::device::{Gpu, GpuBuffer, Kernel};
+use crate::device::{Access, Gpu, GpuBuffer, Kernel};
 use crate::layout::loop_count;
 use crate::{Complex32, DType, Device, Result};
 
@@ -34,10 +34,11 @@ impl Plan {
                     plan.scratch[index] = plan.scratch[index].max(scratch_len);
                 }
                 let (body, table) = shader::generate(&pass);
-                let operands = [("source", false), ("target", true), ("table", false)];
-                let bindings = operands.map(|(name, writable)| DType::C32.binding(name, writable));
+                let operands = [("source", Access::Read), ("target", Access::Write), ("table", Access::Read)];
+                let bindings = operands.map(|(name, access)| DType::C32.binding(name, access));
                 let threads = (pass.tile.lines * pass.tile.threads_per_line) as u32;
-                let kernel = Kernel::new("fft", bindings.into_iter().collect::<Result<_>>()?, threads, body);
+                let kernel =
+                    Kernel::new("fft", bindings.into_iter().collect::<Result<_>>()?, Vec::new(), threads, body);
                 plan.passes.push((pass, kernel, gpu.table(&table.values)?));
             }
         }
@@ -72,7 +73,7 @@ impl Plan {
             let counts = [parts, source_offset, target_offset, variant.origin(pass.len)].map(|count| count as u32);
             let parameters = [&counts[..], &[direction.to_bits(), scale.to_bits()]].concat();
             let groups = parts.div_ceil(pass.tile.lines) as u64;
-            commands.push(kernel.prepare(gpu, &[source, target, table], &parameters, groups)?);
+            commands.push(kernel.prepare(gpu, &[source, target, table], Vec::new(), &parameters, groups)?);
         }
         gpu.enqueue(commands)?;
         output.mirror.buffer_written();

@@ -1,0 +1,15 @@
+// Pairs each element of a buffer with its texel. The generator adds `copy`.
+
+struct Params {
+    width: u32,
+    height: u32,
+    count: u32,
+}
+
+fn run(group: u32, thread: u32) {
+    let index = group * WORKGROUP_SIZE + thread;
+    if index < params.count {
+        let row = index / params.width;
+        copy(index, vec3(index % params.width, row % params.height, row / params.height));
+    }
+}

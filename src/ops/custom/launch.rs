@@ -1,0 +1,264 @@
+//! Matches a launch's arguments to a kernel's declarations, and queues it.
+
+use std::sync::Arc;
+
+use super::Kernel;
+use super::reflect::{Role, Slot};
+use super::source::layout_words;
+use crate::array::{Coverage, RawArray};
+use crate::device::{Gpu, GpuBuffer, GpuTexture, Texel};
+use crate::error::check_limit;
+use crate::layout::{Extents, Layout};
+use crate::ops::{Pack, Sampler};
+use crate::{ArrayRef, DType, Element, Error, Result, SyncSource};
+
+/// The arguments of one launch of a [`Kernel`]. [`run`](Self::run) checks them all.
+#[must_use = "a launch does nothing until it is run"]
+pub struct Launch<'a> {
+    kernel: &'a Kernel,
+    arguments: Vec<(&'a str, Argument<'a>)>,
+    parameters: Option<Vec<u8>>,
+}
+
+enum Argument<'a> {
+    Array { array: &'a RawArray, is_mutable: bool },
+    Sampler(Sampler),
+    Layouts(&'a [Layout]),
+}
+
+/// What is bound, held until the launch is queued.
+enum Resource {
+    /// With the bytes that the kernel sees.
+    Buffer(Arc<GpuBuffer>, u64),
+    Texture(Arc<GpuTexture>),
+    Sampler(Arc<wgpu::Sampler>),
+}
+
+impl<'a> Launch<'a> {
+    pub(super) fn new(kernel: &'a Kernel) -> Self {
+        Self { kernel, arguments: Vec::new(), parameters: None }
+    }
+
+    fn with(mut self, name: &'a str, argument: Argument<'a>) -> Self {
+        self.arguments.push((name, argument));
+        self
+    }
+
+    /// Gives the array for the buffer or texture `name`, which the kernel declares as read-only.
+    pub fn read<T: Element>(self, name: &'a str, array: &'a ArrayRef<T>) -> Self {
+        self.with(name, Argument::Array { array: array.raw(), is_mutable: false })
+    }
+
+    /// Gives the array for one that the kernel may write. What it does not write keeps its value.
+    pub fn write<T: Element>(self, name: &'a str, array: &'a mut ArrayRef<T>) -> Self {
+        self.with(name, Argument::Array { array: array.raw(), is_mutable: true })
+    }
+
+    /// Gives the uniform: a number, or a `#[repr(C)]` struct with the size and padding that it has in WGSL.
+    pub fn parameters<P: bytemuck::NoUninit>(self, parameters: &P) -> Self {
+        Self { parameters: Some(bytemuck::bytes_of(parameters).to_vec()), ..self }
+    }
+
+    /// Gives the `sampler` called `name`, which filters in hardware and cannot have a zero border.
+    pub fn sampler(self, name: &'a str, sampler: Sampler) -> Self {
+        self.with(name, Argument::Sampler(sampler))
+    }
+
+    /// Gives the `array<Layout>` called `name`: where each array of `pack` lies in its [elements](Pack::elements).
+    pub fn layouts<T: Element>(self, name: &'a str, pack: &'a Pack<T>) -> Self {
+        self.with(name, Argument::Layouts(pack.layouts()))
+    }
+
+    /// Queues at least `invocations`: a count, or `[x, y]` or `[x, y, z]`. They come in whole workgroups, so the kernel
+    /// must ignore those beyond.
+    pub fn run(self, invocations: impl Extents) -> Result<()> {
+        let Kernel { device, interface, pipeline, .. } = self.kernel;
+        let gpu = device.gpu_for("a WGSL kernel")?;
+        self.check_names()?;
+        let given = || interface.slots.iter().filter_map(|slot| Some((slot, self.argument(&slot.name)?)));
+        given().try_for_each(|(slot, argument)| self.check(slot, argument))?;
+        let workgroups = self.workgroups(gpu, invocations.extents())?;
+        if workgroups.contains(&0) {
+            return Ok(());
+        }
+        let held = given().map(|(slot, argument)| self.resource(gpu, slot, argument)).collect::<Result<Vec<_>>>()?;
+        let bound = held.iter().map(|resource| match resource {
+            Resource::Buffer(buffer, bytes) => buffer.single(*bytes, gpu.limits()).map(|buffer| {
+                wgpu::BindingResource::Buffer(wgpu::BufferBinding {
+                    buffer,
+                    offset: 0,
+                    size: wgpu::BufferSize::new(*bytes),
+                })
+            }),
+            Resource::Texture(texture) => Ok(texture.resource()),
+            Resource::Sampler(sampler) => Ok(wgpu::BindingResource::Sampler(sampler)),
+        });
+        let layouts = self.layouts_uniform(workgroups[0] * interface.workgroup_size[0])?;
+        let uniforms: Vec<&[u8]> =
+            self.parameters.as_deref().into_iter().chain([bytemuck::cast_slice(&layouts)]).collect();
+        let bytes_bound = self.arrays().map(|(_, array)| (array.mirror.len() * array.dtype().size()) as u64).sum();
+        gpu.enqueue([pipeline.dispatch(gpu, &uniforms, bound.collect::<Result<_>>()?, workgroups, bytes_bound)?])?;
+        for (slot, array) in self.arrays().filter(|(slot, _)| slot.role.writes()) {
+            array.mirror.written_on_device(if matches!(slot.role, Role::Texture { .. }) {
+                SyncSource::Texture
+            } else {
+                SyncSource::Buffer
+            });
+        }
+        Ok(())
+    }
+
+    fn argument(&self, name: &str) -> Option<&Argument<'a>> {
+        self.arguments.iter().find(|(given, _)| *given == name).map(|(_, argument)| argument)
+    }
+
+    fn arrays(&self) -> impl Iterator<Item = (&'a Slot, &'a RawArray)> {
+        self.kernel.interface.slots.iter().filter_map(|slot| match self.argument(&slot.name)? {
+            Argument::Array { array, .. } => Some((slot, *array)),
+            _ => None,
+        })
+    }
+
+    fn error(&self, slot: &Slot, reason: impl std::fmt::Display) -> Error {
+        self.kernel.source.error([slot.span], format!("'{}' {reason}", slot.name))
+    }
+
+    fn check_names(&self) -> Result<()> {
+        let Kernel { source, interface, .. } = self.kernel;
+        if let Some((name, _)) =
+            self.arguments.iter().find(|(name, _)| !interface.slots.iter().any(|slot| slot.name == *name))
+        {
+            return Err(source.error([interface.entry], format!("'{name}' is given, but this is a {:?}", self.kernel)));
+        }
+        let mut parameters = self.parameters.as_ref().map(Vec::len);
+        for slot in &interface.slots {
+            match (slot.role, self.arguments.iter().filter(|(name, _)| *name == slot.name).count()) {
+                (Role::Parameters { bytes }, 0) => match parameters.take() {
+                    Some(given) if given == bytes => {}
+                    Some(given) => {
+                        return Err(self.error(slot, format!("has {bytes} bytes, but the parameters have {given}")));
+                    }
+                    None => return Err(self.error(slot, "needs `parameters`")),
+                },
+                (_, 0) => return Err(self.error(slot, "is not given")),
+                (_, 1) => {}
+                _ => return Err(self.error(slot, "is given twice")),
+            }
+        }
+        parameters
+            .map_or(Ok(()), |_| Err(source.error([interface.entry], "parameters are given, but there is no uniform")))
+    }
+
+    fn check(&self, slot: &Slot, argument: &Argument) -> Result<()> {
+        let (array, is_mutable) = match (slot.role, argument) {
+            (Role::Buffer { .. } | Role::Texture { .. }, &Argument::Array { array, is_mutable }) => (array, is_mutable),
+            (Role::Sampler, Argument::Sampler(sampler)) if sampler.has_zero_border() => {
+                return Err(self.error(slot, "cannot have a zero border"));
+            }
+            (Role::Sampler, Argument::Sampler(_)) | (Role::Layouts, Argument::Layouts(_)) => return Ok(()),
+            _ => return Err(self.error(slot, "is given something of another kind than it is declared as")),
+        };
+        let dtype = array.dtype();
+        let type_fits = match slot.role {
+            // What WGSL lacks can be taken apart by hand.
+            Role::Buffer { dtype: declared, .. } => {
+                declared == dtype || declared == DType::U32 && dtype.wgsl().is_err()
+            }
+            Role::Texture { texel: Some(texel), .. } => dtype.texel().ok() == Some(texel),
+            _ => matches!(dtype.texel(), Ok(Texel::Real | Texel::Complex)),
+        };
+        if let Some(other) = array.mirror.device().filter(|own| own.as_gpu().is_some() && *own != self.kernel.device) {
+            return Err(Error::DeviceMismatch { first: self.kernel.device.to_string(), second: other.to_string() });
+        }
+        match () {
+            () if !type_fits => {
+                Err(self.error(slot, format!("is given an array of {dtype}, which its type does not hold")))
+            }
+            () if slot.role.writes() && !is_mutable => Err(self.error(slot, "may be written, so give it with `write`")),
+            () => self.check_layout(slot, array),
+        }
+    }
+
+    fn reads_layout(&self, name: &str) -> bool {
+        self.kernel.source.arrays.iter().any(|(array, reads_layout)| array == name && *reads_layout)
+    }
+
+    /// A kernel that ignores strides would silently pair the wrong elements of views, or of arrays of different orders.
+    fn check_layout(&self, slot: &Slot, array: &RawArray) -> Result<()> {
+        if self.reads_layout(&slot.name) || array.layout.len() == 0 {
+            return Ok(());
+        }
+        let remedy = format!("`copy` it or use `to_order`, or index it through `layouts.{}`", slot.name);
+        if !array.is_whole() {
+            return Err(self.error(slot, format!("is given a view that is not its whole array; {remedy}")));
+        }
+        let long_axes = |array: &RawArray| array.layout.clone().squeeze();
+        let mut others = self.arrays().filter(|(other, _)| !self.reads_layout(&other.name));
+        match others.find(|(_, other)| {
+            other.is_whole() && other.shape() == array.shape() && long_axes(other) != long_axes(array)
+        }) {
+            Some((other, _)) => {
+                Err(self.error(slot, format!("has the shape of '{}' but another memory order; {remedy}", other.name)))
+            }
+            None => Ok(()),
+        }
+    }
+
+    fn workgroups(&self, gpu: &Gpu, invocations: &[usize]) -> Result<[u32; 3]> {
+        let Kernel { source, interface, .. } = self.kernel;
+        if !(1..=3).contains(&invocations.len()) {
+            return Err(Error::invalid(format!("a launch has one to three dimensions, not {invocations:?}")));
+        }
+        let along = |side: usize| {
+            invocations.get(side).map_or(1, |&count| (count as u64).div_ceil(interface.workgroup_size[side].into()))
+        };
+        if invocations.len() == 1 && source.uses_invocation_index && interface.workgroup_size[1..] == [1, 1] {
+            check_limit("the number of invocations", invocations[0] as u64, crate::device::MOST_ELEMENTS)?;
+            return gpu.limits().rectangle(along(0));
+        }
+        let what = "the number of workgroups along one dimension of a launch (`invocation_index` lifts this)";
+        (0..3).try_for_each(|side| check_limit(what, along(side), gpu.limits().workgroups_per_dimension.into()))?;
+        Ok([0, 1, 2].map(|side| along(side) as u32))
+    }
+
+    fn resource(&self, gpu: &Gpu, slot: &Slot, argument: &Argument) -> Result<Resource> {
+        let device = &self.kernel.device;
+        let resource = match (slot.role, argument) {
+            (Role::Texture { kind, .. }, Argument::Array { array, .. }) => {
+                array.texture(device, kind).map(Resource::Texture)
+            }
+            (_, Argument::Array { array, .. }) if array.mirror.len() == 0 => Err(Error::invalid("it is empty")),
+            (_, Argument::Array { array, .. }) => {
+                let bytes = ((array.mirror.len() * array.dtype().size()) as u64).next_multiple_of(4);
+                GpuBuffer::check_single(bytes, gpu.limits())
+                    .and_then(|()| array.mirror.buffer(device, Coverage::Keep))
+                    .map(|buffer| Resource::Buffer(buffer, bytes))
+            }
+            (_, Argument::Sampler(sampler)) => sampler.on_gpu(gpu).map(Resource::Sampler),
+            (_, Argument::Layouts([])) => Err(Error::invalid("it is empty")),
+            (_, Argument::Layouts(layouts)) => {
+                let words = layouts.iter().map(layout_words).collect::<Result<Vec<_>>>()?;
+                let bytes = size_of_val(&words[..]) as u64;
+                gpu.plans()
+                    .get_or_build(words, |words| gpu.table(words.as_flattened()))
+                    .map(|table| Resource::Buffer(table, bytes))
+            }
+        };
+        resource.map_err(|error| match error {
+            Error::Invalid { .. } | Error::Limit { .. } => self.error(slot, format!("cannot be bound: {error}")),
+            other => other,
+        })
+    }
+
+    fn layouts_uniform(&self, invocations_per_row: u32) -> Result<Vec<u32>> {
+        let mut words = Vec::new();
+        for (name, is_read) in &self.kernel.source.arrays {
+            words.extend(match self.argument(name) {
+                Some(Argument::Array { array, .. }) if *is_read => layout_words(&array.layout)?,
+                _ => [0; 20],
+            });
+        }
+        words.push(invocations_per_row);
+        Ok(words)
+    }
+}

@@ -1,0 +1,168 @@
+//! Reading and writing along an axis at the places that an index array gives.
+
+use super::kernel_builder::KernelBuilder;
+use super::pointer::SharedPointer;
+use super::tasks::walk_in_parallel;
+use super::wgsl::{emit, emit_offsets, stride_literal};
+use crate::array::{Coverage, Placement, RawArray};
+use crate::device::{Access, Gpu};
+use crate::layout::{Layout, Loop, check_axis, merged_loops};
+use crate::{ArrayRef, Device, Element, Error, NDArray, Order, Result};
+
+/// Indexing by arrays. The indices are checked first, which reads one number back if only a GPU has them.
+impl<T: Element> ArrayRef<T> {
+    /// The elements at `indices` along `axis`, whose place the axes of `indices` take: `numpy.take`.
+    ///
+    /// ```
+    /// use larmor::NDArray;
+    /// let a = NDArray::from_vec([2, 3], vec![1, 2, 3, 4, 5, 6])?;
+    /// assert_eq!(a.gather(1, &NDArray::from_vec(2, vec![2, 0])?)?.to_vec()?, [3, 1, 6, 4]);
+    /// # Ok::<(), larmor::Error>(())
+    /// ```
+    pub fn gather(&self, axis: usize, indices: &ArrayRef<u32>) -> Result<NDArray<T>> {
+        let shape = picked_shape(self.shape(), axis, indices)?;
+        let is_column_major = self.is_packed(Order::ColumnMajor) && !self.is_packed(Order::RowMajor);
+        let layout = Layout::packed(&shape, if is_column_major { Order::ColumnMajor } else { Order::RowMajor })?;
+        let placement = Placement::of([self.raw(), indices.raw()])?;
+        let picked = RawArray::zeros(T::DTYPE, layout, placement.0.clone())?;
+        let (walk, device) = (Walk::new(self.raw(), axis, indices.raw(), &picked)?, placement.device());
+        match device.as_gpu() {
+            _ if picked.layout.len() == 0 => {}
+            Some(gpu) => walk.gather_on_gpu(&device, gpu)?,
+            None => walk.gather_on_cpu::<T>()?,
+        }
+        Ok(NDArray::from_raw(picked))
+    }
+
+    /// Writes `values`, which broadcast to the shape that [`gather`](Self::gather) would give, at `indices` along `axis`.
+    /// Where an index comes twice, the last in row-major order wins.
+    pub fn scatter(&mut self, axis: usize, indices: &ArrayRef<u32>, values: &ArrayRef<T>) -> Result<()> {
+        let values = values.view().broadcast(&picked_shape(self.shape(), axis, indices)?)?;
+        let device = Placement::of([self.raw(), indices.raw(), values.raw()])?.device();
+        let walk = Walk::new(self.raw(), axis, indices.raw(), values.raw())?;
+        match device.as_gpu() {
+            _ if values.is_empty() => Ok(()),
+            Some(gpu) => walk.scatter_on_gpu(&device, gpu),
+            None => walk.scatter_on_cpu::<T>(indices),
+        }
+    }
+}
+
+/// Checks the indices, and returns the shape of what they pick.
+fn picked_shape(shape: &[usize], axis: usize, indices: &ArrayRef<u32>) -> Result<Vec<usize>> {
+    let len = check_axis(shape, axis)?;
+    let greatest = match indices.raw().mirror.is_on_host() || indices.is_empty() {
+        true => indices.host()?.iter().max(),
+        false => Some(indices.max(..).item()?),
+    };
+    match greatest.filter(|&index| index as usize >= len) {
+        Some(index) => Err(Error::OutOfRange { index: index.into(), axis, len }),
+        None => Ok([&shape[..axis], indices.shape(), &shape[axis + 1..]].concat()),
+    }
+}
+
+/// Visits each picked element.
+struct Walk<'a> {
+    whole: &'a RawArray,
+    indices: &'a RawArray,
+    picked: &'a RawArray,
+    /// The length and stride of the axis that is indexed.
+    len: usize,
+    step: isize,
+    /// With the strides of the three arrays, and of the row-major rank of the index.
+    loops: Vec<Loop>,
+}
+
+impl<'a> Walk<'a> {
+    fn new(whole: &'a RawArray, axis: usize, indices: &'a RawArray, picked: &'a RawArray) -> Result<Self> {
+        let (own, others) = (whole.layout.strides(), vec![0; whole.shape().len()]);
+        let spliced = |outer: &[isize], inner: &[isize]| [&outer[..axis], inner, &outer[axis + 1..]].concat();
+        let ranks = Layout::packed(indices.shape(), Order::RowMajor)?;
+        let strides = [
+            &spliced(own, &vec![0; indices.shape().len()])[..],
+            &spliced(&others, indices.layout.strides()),
+            picked.layout.strides(),
+            &spliced(&others, ranks.strides()),
+        ];
+        let loops = merged_loops(picked.shape(), &strides, picked.layout.fastest_first());
+        Ok(Self { whole, indices, picked, len: whole.shape()[axis], step: own[axis], loops })
+    }
+
+    fn gather_on_cpu<T: Element>(&self) -> Result<()> {
+        let (whole, indices) = (SharedPointer::<T>::to_read(self.whole)?, SharedPointer::<u32>::to_read(self.indices)?);
+        let picked = SharedPointer::<T>::to_overwrite(self.picked)?;
+        // SAFETY: the loops are those of the arrays, the indices have been checked, and each visit writes its own element.
+        walk_in_parallel(&self.loops, 2, |[line, index, place]| unsafe {
+            *picked.offset(place).get() = *whole.offset(line + *indices.offset(index).get() as isize * self.step).get();
+        });
+        Ok(())
+    }
+
+    fn scatter_on_cpu<T: Element>(&self, index_array: &ArrayRef<u32>) -> Result<()> {
+        let mut winners = vec![0; self.len];
+        index_array.host()?.iter().zip(0..).for_each(|(index, rank)| winners[index as usize] = rank);
+        let (picked, indices) =
+            (SharedPointer::<T>::to_read(self.picked)?, SharedPointer::<u32>::to_read(self.indices)?);
+        let whole = SharedPointer::<T>::to_modify(self.whole)?;
+        // SAFETY: as for gathering, and only one winner writes each element.
+        walk_in_parallel(&self.loops, 2, |[line, index, place, rank]| unsafe {
+            let index = *indices.offset(index).get();
+            if winners[index as usize] == rank {
+                *whole.offset(line + index as isize * self.step).get() = *picked.offset(place).get();
+            }
+        });
+        Ok(())
+    }
+
+    /// Starts `visit`, with `chosen`, and the offsets `in_whole` and `in_picked` and the `rank` that go with it.
+    fn start_kernel<'k>(&self, device: &'k Device, gpu: &'k Gpu, loops: &[Loop]) -> Result<KernelBuilder<'k>> {
+        self.whole.dtype().wgsl()?;
+        let mut kernel = KernelBuilder::new(device, gpu);
+        kernel.input("indices", self.indices)?;
+        kernel.count("len", self.len)?;
+        emit!(kernel.code, "fn visit(index: u32) {{");
+        let offsets = emit_offsets(&mut kernel.code, loops, 4, "index");
+        // A lent buffer could have changed since the indices were checked.
+        emit!(kernel.code, "let chosen = min(load_indices(params.indices_start + {}), params.len - 1u);", offsets[1]);
+        emit!(kernel.code, "let in_whole = {} + chosen * {};", offsets[0], stride_literal(self.step));
+        emit!(kernel.code, "let in_picked = {};\nlet rank = {};", offsets[2], offsets[3]);
+        Ok(kernel)
+    }
+
+    fn gather_on_gpu(&self, device: &Device, gpu: &Gpu) -> Result<()> {
+        let mut kernel = self.start_kernel(device, gpu, &self.loops)?;
+        kernel.input("whole", self.whole)?;
+        kernel.output(self.picked)?;
+        emit!(
+            kernel.code,
+            "store_output(params.output_start + in_picked, load_whole(params.whole_start + in_whole));\n}}"
+        );
+        kernel.finish_for_each("gather", &[], self.picked.layout.len())?.write(self.picked)
+    }
+
+    fn scatter_on_gpu(&self, device: &Device, gpu: &Gpu) -> Result<()> {
+        let winners = NDArray::<u32>::zeros(self.len)?;
+        let (shape, ranks) = (self.indices.shape(), Layout::packed(self.indices.shape(), Order::RowMajor)?);
+        let still = vec![0; shape.len()];
+        let loops = merged_loops(
+            shape,
+            &[&still, self.indices.layout.strides(), &still, ranks.strides()],
+            ranks.fastest_first(),
+        );
+        let mut election = self.start_kernel(device, gpu, &loops)?;
+        election.array("winners", winners.raw(), Access::Atomic("atomicMax"), Coverage::Keep)?;
+        emit!(election.code, "update_winners(chosen, rank);\n}}");
+        election.finish_for_each("scatter election", &[], ranks.len())?.write(winners.raw())?;
+
+        let mut kernel = self.start_kernel(device, gpu, &self.loops)?;
+        kernel.input("winners", winners.raw())?;
+        kernel.input("picked", self.picked)?;
+        kernel.array("whole", self.whole, Access::Write, Coverage::Keep)?;
+        emit!(kernel.code, "if load_winners(chosen) == rank {{");
+        emit!(
+            kernel.code,
+            "store_whole(params.whole_start + in_whole, load_picked(params.picked_start + in_picked));\n}}\n}}"
+        );
+        kernel.finish_for_each("scatter", &[], self.picked.layout.len())?.write(self.whole)
+    }
+}

@@ -1,0 +1,116 @@
+//! Batched matrix products.
+
+mod cpu;
+mod gpu;
+
+use crate::array::{Placement, RawArray};
+use crate::layout::{Layout, Loop, broadcast_shapes, merged_loops};
+use crate::{ArrayRef, Error, Inexact, NDArray, Order, Result};
+
+/// The matrix product over the last two axes, with the others broadcast as a batch: NumPy's `@`.
+///
+/// Operands may have any strides, so one is transposed by taking a [view](crate::View::transpose).
+///
+/// ```
+/// use larmor::{Complex32, NDArray, ops::MatMul};
+/// let a = NDArray::full([5, 3], Complex32::I)?;
+/// let gram = MatMul::default().conj_left().apply(&a.view().transpose()?, &a)?; // Aᴴ A
+/// assert_eq!(gram.to_vec()?, [Complex32::new(5.0, 0.0); 9]);
+/// # Ok::<(), larmor::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[must_use]
+pub struct MatMul {
+    conjugate: [bool; 2],
+}
+
+/// `rows × depth` times `depth × columns`, for each iteration of `batch`.
+struct Product<'a> {
+    /// Left, right and output, as in `batch`'s strides.
+    arrays: [&'a RawArray; 3],
+    batch: Vec<Loop>,
+    rows: usize,
+    columns: usize,
+    depth: usize,
+}
+
+impl MatMul {
+    /// Conjugates the left operand.
+    pub fn conj_left(self) -> Self {
+        Self { conjugate: [true, self.conjugate[1]] }
+    }
+
+    /// Conjugates the right operand.
+    pub fn conj_right(self) -> Self {
+        Self { conjugate: [self.conjugate[0], true] }
+    }
+
+    /// The product, as a new row-major array.
+    pub fn apply<T: Inexact>(&self, left: &ArrayRef<T>, right: &ArrayRef<T>) -> Result<NDArray<T>> {
+        let layout = Layout::packed(&product_shape(left.shape(), right.shape())?, Order::RowMajor)?;
+        let mut output =
+            NDArray::from_raw(RawArray::zeros(T::DTYPE, layout, Placement::of([left.raw(), right.raw()])?.0)?);
+        self.apply_into(left, right, &mut output)?;
+        Ok(output)
+    }
+
+    /// Writes the product to `output`, which has its shape and any strides.
+    pub fn apply_into<T: Inexact>(
+        &self,
+        left: &ArrayRef<T>,
+        right: &ArrayRef<T>,
+        output: &mut ArrayRef<T>,
+    ) -> Result<()> {
+        let shape = product_shape(left.shape(), right.shape())?;
+        if shape != output.shape() {
+            return Err(Error::shape_mismatch("a matrix product and its output", &shape, output.shape()));
+        }
+        let device = Placement::of([left.raw(), right.raw(), output.raw()])?.device();
+        if left.is_empty() || right.is_empty() {
+            return output.assign(T::default());
+        }
+        let conjugate = self.conjugate.map(|wanted| wanted && T::DTYPE.is_complex());
+        if let Some(gpu) = device.as_gpu() {
+            return gpu::run(&device, gpu, &Product::new([left.raw(), right.raw(), output.raw()])?, conjugate);
+        }
+        let conjugated = |array: &ArrayRef<T>, wanted: bool| wanted.then(|| array.conj().eval()).transpose();
+        let (left_copy, right_copy) = (conjugated(left, conjugate[0])?, conjugated(right, conjugate[1])?);
+        let [left, right] = [left_copy.as_deref().unwrap_or(left), right_copy.as_deref().unwrap_or(right)];
+        cpu::run(&Product::new([left.raw(), right.raw(), output.raw()])?)
+    }
+}
+
+impl<T: Inexact> ArrayRef<T> {
+    /// The matrix product with `right`. See [`MatMul`].
+    pub fn matmul(&self, right: &ArrayRef<T>) -> Result<NDArray<T>> {
+        MatMul::default().apply(self, right)
+    }
+}
+
+fn product_shape(left: &[usize], right: &[usize]) -> Result<Vec<usize>> {
+    let mismatch = || Error::shape_mismatch("a matrix product of [.., m, k] and [.., k, n]", left, right);
+    match (left, right) {
+        ([left_batch @ .., rows, depth], [right_batch @ .., other_depth, columns]) if depth == other_depth => {
+            Ok([&broadcast_shapes(left_batch, right_batch).map_err(|_| mismatch())?[..], &[*rows, *columns]].concat())
+        }
+        _ => Err(mismatch()),
+    }
+}
+
+impl<'a> Product<'a> {
+    fn new(arrays: [&'a RawArray; 3]) -> Result<Self> {
+        let (batch_shape, &[rows, columns]) = arrays[2].shape().split_last_chunk().expect("the shape has been checked");
+        let with_batch = |array: &RawArray| {
+            array.layout.broadcast(&[batch_shape, &array.shape()[array.shape().len() - 2..]].concat())
+        };
+        let layouts = arrays.into_iter().map(with_batch).collect::<Result<Vec<_>>>()?;
+        let strides: Vec<&[isize]> = layouts.iter().map(Layout::strides).collect();
+        let batch = merged_loops(batch_shape, &strides, (0..batch_shape.len()).rev());
+        Ok(Self { arrays, batch, rows, columns, depth: layouts[0].shape()[batch_shape.len() + 1] })
+    }
+
+    /// Of each array, between rows and between columns.
+    fn strides(&self) -> [[isize; 2]; 3] {
+        self.arrays.map(|array| *array.layout.strides().last_chunk().expect("the shape has been checked"))
+    }
+}

@@ -1,0 +1,87 @@
+//! Arrays of unequal shapes in one.
+
+use crate::array::{Placement, RawArray};
+use crate::layout::Layout;
+use crate::{ArrayRef, Device, Element, Error, NDArray, Order, Result, View, ViewMut};
+
+/// Arrays of any shapes, one after another in one array, so that they take one buffer and one transfer.
+///
+/// A kernel finds them through a [table of their layouts](super::Launch::layouts).
+///
+/// ```
+/// use larmor::{NDArray, ops::Pack};
+/// let (small, large) = (NDArray::full([2, 2], 1.0f32)?, NDArray::full([3, 5], 2.0f32)?);
+/// let mut pack = Pack::new(&[&small, &large])?;
+/// pack.elements_mut().update(|x| -x)?;
+/// assert_eq!(pack.get(1)?.host()?[[2, 4]], -2.0);
+/// # Ok::<(), larmor::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Pack<T: Element> {
+    elements: NDArray<T>,
+    layouts: Vec<Layout>,
+}
+
+impl<T: Element> Pack<T> {
+    /// Copies `arrays` in, each in its own memory order.
+    pub fn new(arrays: &[&ArrayRef<T>]) -> Result<Self> {
+        let total = arrays.iter().fold(0usize, |total, array| total.saturating_add(array.len()));
+        let placement = Placement::of(arrays.iter().map(|array| array.raw()))?;
+        let elements =
+            NDArray::from_raw(RawArray::zeros(T::DTYPE, Layout::packed(&[total], Order::RowMajor)?, placement.0)?);
+        let (mut pack, mut offset) = (Self { elements, layouts: Vec::new() }, 0);
+        for (index, &array) in arrays.iter().enumerate() {
+            let strides = array.raw().layout.packed_like(array.shape())?.strides().to_vec();
+            pack.layouts.push(Layout::new(array.shape().to_vec(), strides, offset)?);
+            pack.get_mut(index)?.assign(array)?;
+            offset += array.len();
+        }
+        Ok(pack)
+    }
+
+    /// Places all the arrays on `device`.
+    #[must_use]
+    pub fn on(self, device: &Device) -> Self {
+        Self { elements: self.elements.on(device), ..self }
+    }
+
+    /// The number of arrays.
+    pub fn len(&self) -> usize {
+        self.layouts.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.layouts.is_empty()
+    }
+
+    /// One of the arrays.
+    pub fn get(&self, index: usize) -> Result<View<'_, T>> {
+        self.member(index).map(View::new)
+    }
+
+    /// One of the arrays, for writing.
+    pub fn get_mut(&mut self, index: usize) -> Result<ViewMut<'_, T>> {
+        self.member(index).map(ViewMut::new)
+    }
+
+    fn member(&self, index: usize) -> Result<RawArray> {
+        let layout =
+            self.layouts.get(index).ok_or(Error::OutOfRange { index: index as i128, axis: 0, len: self.len() })?;
+        Ok(RawArray { mirror: self.elements.raw().mirror.clone(), layout: layout.clone() })
+    }
+
+    /// The elements of all of them, as one axis.
+    pub fn elements(&self) -> &ArrayRef<T> {
+        &self.elements
+    }
+
+    /// The same, for writing.
+    pub fn elements_mut(&mut self) -> &mut ArrayRef<T> {
+        &mut self.elements
+    }
+
+    pub(super) fn layouts(&self) -> &[Layout] {
+        &self.layouts
+    }
+}

@@ -1,0 +1,187 @@
+//! Reading images between their pixels: sampling, resizing and warping.
+
+mod cpu;
+mod gpu;
+mod lookup;
+
+use self::lookup::{Grid, Lookup};
+use crate::array::{Placement, RawArray};
+use crate::layout::{Layout, axis_flags};
+use crate::{ArrayRef, Error, Inexact, NDArray, Order, Result};
+
+/// What lies beyond an image's edge.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Border {
+    /// The nearest pixel of the edge.
+    #[default]
+    Clamp,
+    /// Zeros.
+    Zero,
+    /// The image again.
+    Wrap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Filter {
+    Nearest,
+    Linear,
+    Hardware,
+}
+
+/// How an image is read between and beyond its pixels.
+///
+/// One to three `axes` of an array are the image, and the others a batch. Coordinates are in pixels, with pixel `i` at
+/// `i`, and follow the order of `axes`. A coordinate that is not finite reads 0.
+///
+/// On a GPU, an array whose [texture](ArrayRef::upload_texture) is current and runs along `axes` is read through it.
+/// Any other is read from its buffer, which gives the same values and spares an array that is read once a copy.
+///
+/// ```
+/// use larmor::{NDArray, ops::{Border, Sampler}};
+/// let image = NDArray::from_vec([2, 2], vec![0.0f32, 1.0, 2.0, 3.0])?;
+/// let points = NDArray::from_vec([2, 2], vec![0.5, 0.5, 1.0, 1.5])?;
+/// assert_eq!(Sampler::linear().border(Border::Zero).sample(&image, &[0, 1], &points)?.to_vec()?, [1.5, 1.5]);
+/// # Ok::<(), larmor::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[must_use]
+pub struct Sampler {
+    filter: Filter,
+    border: Border,
+}
+
+impl Sampler {
+    /// The nearest pixel; of two, the later.
+    pub fn nearest() -> Self {
+        Self { filter: Filter::Nearest, border: Border::Clamp }
+    }
+
+    /// Linear interpolation along each axis, with weights in full precision.
+    pub fn linear() -> Self {
+        Self { filter: Filter::Linear, border: Border::Clamp }
+    }
+
+    /// Linear interpolation by a GPU's texture units, whose weights may have only 8 bits. On the CPU it is
+    /// [`linear`](Self::linear).
+    ///
+    /// The image must be a whole array whose fastest axes are the 2 or 3 that are sampled, with a batch only beside 2,
+    /// and the GPU must be able to filter `f32`. It has no exact adjoint.
+    pub fn hardware_linear() -> Self {
+        Self { filter: Filter::Hardware, border: Border::Clamp }
+    }
+
+    /// Sets the border, which is otherwise [`Border::Clamp`].
+    pub fn border(self, border: Border) -> Self {
+        Self { border, ..self }
+    }
+
+    /// The image at `points`, whose last axis holds one coordinate for each of `axes`. The result has the batch's axes,
+    /// and then the other axes of `points`.
+    pub fn sample<T: Inexact>(
+        &self,
+        image: &ArrayRef<T>,
+        axes: &[usize],
+        points: &ArrayRef<f32>,
+    ) -> Result<NDArray<T>> {
+        let is_sampled = check_axes(image.shape(), axes, Some(points.shape()))?;
+        let batch: Vec<usize> = (0..image.rank()).filter(|&axis| !is_sampled[axis]).collect();
+        let shape: Vec<usize> = batch
+            .iter()
+            .map(|&axis| image.shape()[axis])
+            .chain(points.shape()[..points.rank() - 1].iter().copied())
+            .collect();
+        let result = new_result(Layout::packed(&shape, Order::RowMajor)?, image, Some(points))?;
+        let points = points.view().broadcast(&[&shape[..], &[axes.len()]].concat())?;
+        self.read(&Lookup::new(image.raw(), axes, result.raw(), Grid::Points { batch }, Some(points.raw()))?)?;
+        Ok(result)
+    }
+
+    /// The image with `axes` stretched to `lengths`, so that the outer edges of the corner pixels stay in place. Nothing is
+    /// smoothed first, so shrinking by more than half aliases.
+    pub fn resize<T: Inexact>(&self, image: &ArrayRef<T>, axes: &[usize], lengths: &[usize]) -> Result<NDArray<T>> {
+        check_axes(image.shape(), axes, None)?;
+        if axes.len() != lengths.len() {
+            return Err(Error::invalid(format!("the axes {axes:?} and the lengths {lengths:?} differ in number")));
+        }
+        let mut shape = image.shape().to_vec();
+        axes.iter().zip(lengths).for_each(|(&axis, &len)| shape[axis] = len);
+        let result = new_result(image.raw().layout.packed_like(&shape)?, image, None)?;
+        self.read(&Lookup::new(image.raw(), axes, result.raw(), Grid::Stretched, None)?)?;
+        Ok(result)
+    }
+
+    /// `result[i] = image[i + field[i]]`. The last axis of `field` holds one displacement for each of `axes`, and the
+    /// others broadcast to the image's shape, so a batch can share a field or have one each.
+    pub fn warp<T: Inexact>(&self, image: &ArrayRef<T>, axes: &[usize], field: &ArrayRef<f32>) -> Result<NDArray<T>> {
+        let (result, field) = prepare_warp(image, axes, field)?;
+        self.read(&Lookup::new(image.raw(), axes, result.raw(), Grid::Stretched, Some(&field))?)?;
+        Ok(result)
+    }
+
+    /// The exact adjoint of [`warp`](Self::warp): each pixel is spread back to where it would have been read from.
+    ///
+    /// A GPU adds in fixed point, which gives the same bits each run, in steps of 2⁻³⁰ of each image's greatest magnitude.
+    pub fn warp_adjoint<T: Inexact>(
+        &self,
+        warped: &ArrayRef<T>,
+        axes: &[usize],
+        field: &ArrayRef<f32>,
+    ) -> Result<NDArray<T>> {
+        if self.filter == Filter::Hardware {
+            return Err(Error::invalid("hardware filtering has no exact adjoint; use `Sampler::linear`"));
+        }
+        let (mut result, field) = prepare_warp(warped, axes, field)?;
+        let (image, device) = (result.raw().clone(), result.device().unwrap_or_else(crate::Device::cpu));
+        let lookup = Lookup::new(&image, axes, warped.raw(), Grid::Stretched, Some(&field))?;
+        match device.as_gpu() {
+            _ if warped.is_empty() => {}
+            Some(gpu) => gpu::spread(&device, gpu, *self, &lookup, warped, &mut result)?,
+            None => cpu::run(*self, &lookup, true)?,
+        }
+        Ok(result)
+    }
+
+    fn read(&self, lookup: &Lookup) -> Result<()> {
+        let device = Placement::of([lookup.values])?.device();
+        match device.as_gpu() {
+            _ if lookup.values.layout.len() == 0 => Ok(()),
+            Some(gpu) => gpu::read(&device, gpu, *self, lookup),
+            None => cpu::run(*self, lookup, false),
+        }
+    }
+}
+
+/// Which axes are sampled.
+fn check_axes(shape: &[usize], axes: &[usize], coordinates: Option<&[usize]>) -> Result<Vec<bool>> {
+    if !(1..=3).contains(&axes.len()) {
+        return Err(Error::invalid(format!("an image has one to three axes, not {axes:?}")));
+    }
+    if let Some(shape) = coordinates.filter(|shape| shape.last() != Some(&axes.len())) {
+        return Err(Error::invalid(format!(
+            "coordinates of shape {shape:?} need a last axis of length {}, for the axes {axes:?}",
+            axes.len()
+        )));
+    }
+    axis_flags(shape, axes)
+}
+
+fn new_result<T: Inexact>(
+    layout: Layout,
+    image: &ArrayRef<T>,
+    coordinates: Option<&ArrayRef<f32>>,
+) -> Result<NDArray<T>> {
+    let placement = Placement::of([image.raw()].into_iter().chain(coordinates.map(ArrayRef::raw)))?;
+    RawArray::zeros(T::DTYPE, layout, placement.0).map(NDArray::from_raw)
+}
+
+/// The result, and the field at its full shape.
+fn prepare_warp<T: Inexact>(
+    image: &ArrayRef<T>,
+    axes: &[usize],
+    field: &ArrayRef<f32>,
+) -> Result<(NDArray<T>, RawArray)> {
+    check_axes(image.shape(), axes, Some(field.shape()))?;
+    let whole_field = field.view().broadcast(&[image.shape(), &[axes.len()]].concat())?.raw().clone();
+    Ok((new_result(image.raw().layout.packed_like(image.shape())?, image, Some(field))?, whole_field))
+}

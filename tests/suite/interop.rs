@@ -1,0 +1,61 @@
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use larmor::device::Options;
+use larmor::{Error, NDArray, interop, wgpu};
+
+use crate::support::*;
+
+/// An application's device, at WebGPU's default limits and without optional features.
+fn applications_device() -> (wgpu::Device, wgpu::Queue) {
+    let descriptor = wgpu::InstanceDescriptor {
+        flags: wgpu::InstanceFlags::empty(),
+        ..wgpu::InstanceDescriptor::new_without_display_handle()
+    };
+    // Dropping an instance unloads the driver under the other tests' threads.
+    let instance = Box::leak(Box::new(wgpu::Instance::new(descriptor)));
+    let adapter = pollster::block_on(instance.request_adapter(&Default::default())).unwrap();
+    pollster::block_on(adapter.request_device(&Default::default())).unwrap()
+}
+
+#[test]
+fn an_adopted_device_computes_and_keeps_its_owners_callbacks() {
+    let (device, queue) = applications_device();
+    let errors = Arc::new(AtomicUsize::new(0));
+    let seen = errors.clone();
+    device.on_uncaptured_error(Arc::new(move |_| _ = seen.fetch_add(1, Ordering::Relaxed)));
+    let gpu = interop::adopt_device(device.clone(), queue, &Options::default()).unwrap();
+
+    let data = random_complex([640, 24], 1).on(&gpu);
+    let spectrum = data.fft_centered(&[0, 1]).unwrap();
+    assert_close(&spectrum, &reference::dft(wide(&data), &[0, 1], false, true), 2e-6, "adopted");
+    assert_refused(larmor::ops::Sampler::hardware_linear().resize(&data, &[0, 1], &[4, 4]), &["cannot filter"]);
+    let usage = wgpu::BufferUsages::empty();
+    let _invalid =
+        device.create_buffer(&wgpu::BufferDescriptor { label: None, size: 4, usage, mapped_at_creation: false });
+    assert_eq!(errors.load(Ordering::Relaxed), 1);
+
+    let unread = (&spectrum * 2.0).eval().unwrap();
+    device.destroy();
+    assert!(matches!(unread.to_vec(), Err(Error::DeviceLost { .. })));
+    assert_eq!(errors.load(Ordering::Relaxed), 1);
+}
+
+#[test]
+fn a_lent_buffer_is_current_takes_writes_and_is_never_reused() {
+    let gpu = fresh_gpu();
+    let (device, queue) = interop::wgpu_device(&gpu).unwrap();
+    let source = (&NDArray::full(64, 1u32).unwrap().on(&gpu) + 6).eval().unwrap();
+    let mut target = NDArray::full(64, 0u32).unwrap().on(&gpu);
+    let (from, to) = (interop::lend_buffer(&source).unwrap(), interop::lend_buffer_mut(&mut target).unwrap());
+    drop(source);
+    let _others = [(); 3].map(|()| (&NDArray::<u32>::zeros(64).unwrap().on(&gpu) + 9).eval().unwrap());
+    gpu.finish().unwrap();
+
+    let mut encoder = device.create_command_encoder(&Default::default());
+    encoder.copy_buffer_to_buffer(&from, 0, &to, 0, 256);
+    queue.submit([encoder.finish()]);
+    assert_eq!(target.to_vec().unwrap(), [7; 64]);
+    assert_refused(interop::lend_buffer(&target.view().slice(0, 1..).unwrap()), &["whole array"]);
+    assert_refused(interop::lend_buffer(&random_real(3, 1)), &["needs a GPU"]);
+}

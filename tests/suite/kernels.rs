@@ -1,0 +1,132 @@
+use larmor::ops::{Kernel, Pack};
+use larmor::{Complex32, Device, Error, NDArray, Order};
+
+use crate::support::*;
+use crate::views::{random_shape, random_view};
+
+pub const SCALE: &str = "
+@group(0) @binding(0) var<storage, read> input: array<vec2<f32>>;
+@group(0) @binding(1) var<storage, read_write> output: array<vec2<f32>>;
+@group(0) @binding(2) var<uniform> factor: vec2<f32>;
+@compute @workgroup_size(32)
+fn main(@builtin(global_invocation_id) id: vec3<u32>) {
+    let i = invocation_index(id);
+    if i < layouts.output.len {
+        output[position(layouts.output, i)] = c_mul(input[position(layouts.input, i)], factor);
+    }
+}";
+
+const PLAIN_COPY: &str = "// var<storage> commented_out: array<f32>;
+@group(0) @binding(0) var<storage, read> a: array<f32>; /* /* nested */ layouts.a */
+@group(0) @binding(7) var<storage, read_write> b: array<f32>;
+fn position(id: vec3<u32>) -> u32 { return id.x; }
+@compute @workgroup_size(1)
+fn main(@builtin(global_invocation_id) id: vec3<u32>) {
+    b[position(id)] = a[position(id)] + f32(arrayLength(&a));
+}";
+
+#[test]
+fn a_kernel_sees_views_through_their_layouts_in_a_folded_launch() {
+    let gpu = open_gpu(larmor::device::Options::default().workgroups_per_dimension(12));
+    let scale = Kernel::new(&gpu, SCALE).unwrap();
+    for seed in 0..20 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let array = random_complex(random_shape(&mut random), seed);
+        let input = random_view(&mut random, &array);
+        let mut output = NDArray::<Complex32>::zeros((input.shape(), Order::ColumnMajor)).unwrap();
+        scale
+            .launch()
+            .read("input", &input)
+            .write("output", &mut output)
+            .parameters(&Complex32::I)
+            .run(input.len())
+            .unwrap();
+        assert_close(&output, &wide(&input).mapv(|x| x * larmor::Complex64::I), 0.0, seed);
+        assert_eq!(output.device(), Some(gpu.clone()));
+    }
+}
+
+#[test]
+fn declared_access_decides_what_goes_stale_and_own_names_hide_the_preludes() {
+    let gpu = fresh_gpu();
+    let copy = Kernel::new(&gpu, PLAIN_COPY).unwrap();
+    let [mut a, mut b] = [1.0f32, 5.0].map(|value| NDArray::full(3, value).unwrap());
+    copy.launch().write("a", &mut a).write("b", &mut b).run(2).unwrap();
+    assert_eq!((a.to_vec().unwrap(), gpu.counters().downloads), (vec![1.0; 3], 0));
+    assert_eq!((b.to_vec().unwrap(), gpu.counters().downloads), (vec![4.0, 4.0, 5.0], 1));
+}
+
+#[test]
+fn packed_arrays_of_a_type_that_wgsl_lacks_are_found_through_their_table() {
+    let gpu = fresh_gpu();
+    let last_of_each = Kernel::new(
+        &gpu,
+        "@group(0) @binding(0) var<storage> bytes: array<u32>;
+         @group(0) @binding(1) var<storage> images: array<Layout>;
+         @group(0) @binding(2) var<storage, read_write> found: array<atomic<u32>>;
+         @compute @workgroup_size(1) fn main(@builtin(global_invocation_id) id: vec3<u32>) {
+             let image = images[id.x];
+             let place = position2(image, extent(image, 0u) - 1u, 1u);
+             atomicAdd(&found[id.x], extractBits(bytes[place / 4u], place % 4u * 8u, 8u));
+         }",
+    )
+    .unwrap();
+    let image = |shape: [usize; 2], order| NDArray::from_fn((shape, order), |i| (10 * i[0] + i[1]) as u8).unwrap();
+    let pack = Pack::new(&[&image([3, 3], Order::RowMajor), &image([5, 2], Order::ColumnMajor)]).unwrap();
+    let mut found = NDArray::<u32>::zeros(2).unwrap();
+    last_of_each
+        .launch()
+        .read("bytes", pack.elements())
+        .layouts("images", &pack)
+        .write("found", &mut found)
+        .run(2)
+        .unwrap();
+    assert_eq!((found.to_vec().unwrap(), gpu.counters().uploads), (vec![21, 41], 1));
+}
+
+#[track_caller]
+fn assert_at_line<T: std::fmt::Debug>(result: larmor::Result<T>, expected_line: u32, parts: &[&str]) {
+    assert!(matches!(result, Err(Error::Shader { line, .. }) if line == expected_line), "{result:?}");
+    assert_refused(result, parts);
+}
+
+#[test]
+fn compile_errors_point_at_the_users_line() {
+    let compile = |from: &str, to: &str| Kernel::new(&gpu(), &SCALE.replace(from, to));
+    assert_at_line(compile("invocation_index(id)", "no_such(id)"), 7, &["no_such", "let i ="]);
+    assert_at_line(compile("let i = invocation_index(id);", "let i = 1 +;"), 7, &["expected"]);
+    assert_at_line(compile("factor);", "i + 1u);"), 9, &["vec2<f32>", "u32"]);
+    assert_at_line(compile("output[position", "input[position"), 9, &["input["]);
+    assert_at_line(compile("@group(0) @binding(2)", "@group(1) @binding(2)"), 4, &["group 0"]);
+    assert_at_line(compile("size(32)", "size(16000)"), 5, &["16000"]);
+    assert_at_line(compile("    }\n}", "    }"), 10, &["expected"]);
+    assert_refused(Kernel::new(&Device::cpu(), SCALE), &["needs a GPU"]);
+}
+
+#[test]
+fn binding_errors_point_at_the_declaration_and_change_nothing() {
+    let (scale, copy) = (Kernel::new(&gpu(), SCALE).unwrap(), Kernel::new(&cramped_gpu(), PLAIN_COPY).unwrap());
+    let (complex, real) = (random_complex(4, 1), random_real([2, 3], 1));
+    let mut output = NDArray::full(4, Complex32::ONE).unwrap();
+    let with_input = || scale.launch().read("input", &complex);
+    assert_at_line(with_input().parameters(&Complex32::I).run(4), 3, &["'output' is not given"]);
+    assert_at_line(with_input().read("output", &complex).parameters(&Complex32::I).run(4), 3, &["`write`"]);
+    assert_at_line(with_input().write("output", &mut output).run(4), 4, &["parameters"]);
+    assert_at_line(with_input().write("output", &mut output).parameters(&1.0f32).run(4), 4, &["8 bytes", "have 4"]);
+    assert_at_line(with_input().write("outptu", &mut output).run(4), 5, &["'outptu'", "output"]);
+    assert_at_line(
+        scale.launch().read("input", &real).write("output", &mut output).parameters(&Complex32::I).run(4),
+        2,
+        &["f32"],
+    );
+    assert_eq!(output.to_vec().unwrap(), [Complex32::ONE; 4]);
+
+    let mut other_order = NDArray::<f32>::zeros(([2, 3], Order::ColumnMajor)).unwrap();
+    let mut copying =
+        |a: &larmor::ArrayRef<f32>, count: usize| copy.launch().read("a", a).write("b", &mut other_order).run(count);
+    assert_at_line(copying(&real, 6), 2, &["memory order"]);
+    assert_at_line(copying(&real.view().index_axis(0, 1).unwrap(), 3), 2, &["not its whole array"]);
+    assert_at_line(copying(&random_real(2501, 1), 6), 2, &["10004", "limit of 10000"]);
+    assert_refused(copying(&random_real(6, 1), 13), &["13", "12", "invocation_index"]);
+    assert!(matches!(copying(&random_real(6, 1).on(&gpu()), 6), Err(Error::DeviceMismatch { .. })));
+}
