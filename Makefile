@@ -43,5 +43,5 @@ $(VENV)/lint: $(VENV)/pyvenv.cfg Makefile
 	touch $@
 
 $(VENV)/peers: $(VENV)/pyvenv.cfg Makefile
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check numpy scipy pyfftw
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check numpy scipy
 	touch $@

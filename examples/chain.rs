@@ -6,18 +6,26 @@ use larmor::{ArrayRef, Complex32, Device, Result};
 const LOW_PASS: &str = "
     @group(0) @binding(0) var<storage, read> spectrum: array<vec2<f32>>;
     @group(0) @binding(1) var<storage, read_write> filtered: array<vec2<f32>>;
-    @group(0) @binding(2) var<uniform> radius: f32;
+    @group(0) @binding(2) var<uniform> settings: Settings;
+    struct Settings { radius: f32, gain: f32 }
     @compute @workgroup_size(16, 16) fn main(@builtin(global_invocation_id) id: vec3<u32>) {
         let size = vec2(extent(layouts.spectrum, 1u), extent(layouts.spectrum, 0u));
         if any(id.xy >= size) { return; }
-        let k = (vec2<f32>(id.xy) - vec2<f32>(size / 2u)) / radius;
+        let k = (vec2<f32>(id.xy) - vec2<f32>(size / 2u)) / settings.radius;
         let value = spectrum[position2(layouts.spectrum, id.y, id.x)];
-        filtered[position2(layouts.filtered, id.y, id.x)] = value * exp(-dot(k, k));
+        filtered[position2(layouts.filtered, id.y, id.x)] = value * settings.gain * exp(-dot(k, k));
     }";
+
+#[repr(C)]
+#[derive(Clone, Copy, bytemuck::NoUninit)]
+struct Settings {
+    radius: f32,
+    gain: f32,
+}
 
 struct LowPass {
     kernel: Kernel,
-    radius: f32,
+    settings: Settings,
 }
 
 impl Process<Complex32, Complex32> for LowPass {
@@ -27,7 +35,7 @@ impl Process<Complex32, Complex32> for LowPass {
 
     fn launch(&self, input: &ArrayRef<Complex32>, output: &mut ArrayRef<Complex32>) -> Result<()> {
         let launch = self.kernel.launch().read("spectrum", input).write("filtered", output);
-        launch.parameters(&self.radius).run([input.shape()[1], input.shape()[0]])
+        launch.parameters(&self.settings).run([input.shape()[1], input.shape()[0]])
     }
 }
 
@@ -35,7 +43,7 @@ fn main() -> Result<()> {
     let (gpu, shape) = (Device::gpu()?, [192, 256]);
     let smooth = Chain::<Complex32>::new(shape)
         .then(Fft::forward(&[0, 1]).centered())?
-        .then(LowPass { kernel: Kernel::new(&gpu, LOW_PASS)?, radius: 20.0 })?
+        .then(LowPass { kernel: Kernel::new(&gpu, LOW_PASS)?, settings: Settings { radius: 20.0, gain: 1.0 } })?
         .then(Fft::inverse(&[0, 1]).centered())?;
 
     let noise = Random::new(1).on(&gpu).normal::<Complex32>(shape)?;

@@ -4,7 +4,7 @@
 set -eu
 
 case "${1:-}" in
-    peers) debian="bart python3-venv" homebrew="python" others="BART and Python 3" ;;
+    peers) debian="bart libfftw3-single3" homebrew="fftw" others="BART and single-precision FFTW" ;;
     python) debian="python3-venv" homebrew="python" others="Python 3" ;;
     *)
         debian="libhdf5-dev pkg-config mesa-vulkan-drivers libvulkan1" homebrew="hdf5 pkgconf"

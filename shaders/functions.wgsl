@@ -67,7 +67,7 @@ fn c_arg(a: vec2<f32>) -> f32 {
     }
     let size = abs(a) * c_safe_scale(a).x;
     let larger = max(size.x, size.y);
-    let ratio = select(0.0, min(size.x, size.y) / larger, larger > 0.0);
+    let ratio = select(0.0, select(min(size.x, size.y) / larger, 1.0, size.x == size.y), larger > 0.0);
     let is_steep = ratio > 0.41421356;
     let t = select(ratio, (ratio - 1.0) / (ratio + 1.0), is_steep);
     let s = t * t;
@@ -94,12 +94,18 @@ fn c_sqrt(a: vec2<f32>) -> vec2<f32> {
     return select(root, c_conj(root), is_negative(a.y));
 }
 
+// WGSL's sinh is a difference of exponentials, which cancels near 0.
+fn small_safe_sinh(x: f32) -> f32 {
+    let s = x * x;
+    return select(sinh(x), x + x * s * (1.0 / 6.0 + s * (1.0 / 120.0 + s * (1.0 / 5040.0))), abs(x) < 0.5);
+}
+
 fn c_sin(a: vec2<f32>) -> vec2<f32> {
-    return c_cis(a.x).yx * vec2(cosh(a.y), sinh(a.y));
+    return c_cis(a.x).yx * vec2(cosh(a.y), small_safe_sinh(a.y));
 }
 
 fn c_cos(a: vec2<f32>) -> vec2<f32> {
-    return c_cis(a.x) * vec2(cosh(a.y), -sinh(a.y));
+    return c_cis(a.x) * vec2(cosh(a.y), -small_safe_sinh(a.y));
 }
 
 fn c_pow(base: vec2<f32>, exponent: vec2<f32>) -> vec2<f32> {
@@ -114,15 +120,16 @@ fn c_pow(base: vec2<f32>, exponent: vec2<f32>) -> vec2<f32> {
 
 // WGSL's pow is undefined for a base that is not positive.
 fn real_pow(base: f32, exponent: f32) -> f32 {
-    if exponent == 0.0 || base == 1.0 {
+    if bitcast<u32>(abs(exponent)) == 0u || bitcast<u32>(base) == 0x3f800000u {
         return 1.0;
     }
-    if base == 0.0 && exponent > 0.0 {
-        return 0.0;
-    }
-    if base < 0.0 && fract(exponent) != 0.0 {
+    if is_nan(base) || is_nan(exponent) || (base < 0.0 && is_finite(base) && fract(exponent) != 0.0) {
         return nan_from(base);
     }
-    let size = pow(abs(base), exponent);
-    return select(size, -size, base < 0.0 && fract(0.5 * exponent) != 0.0);
+    var size = pow(abs(base), exponent);
+    if base == 0.0 || !is_finite(base) || !is_finite(exponent) {
+        let grows = (bitcast<u32>(abs(base)) > 0x3f800000u) == (exponent > 0.0);
+        size = bitcast<f32>(select(0u, 0x7f800000u, grows));
+    }
+    return select(size, -size, base < 0.0 && fract(0.5 * exponent) == 0.5);
 }

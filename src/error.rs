@@ -114,6 +114,10 @@ impl Error {
         Self::Invalid { reason: reason.into() }
     }
 
+    pub(crate) fn host_out_of_memory(bytes: usize) -> Self {
+        Self::OutOfMemory { device: "the host".into(), bytes: bytes as u64 }
+    }
+
     pub(crate) fn io(path: &Path, cause: std::io::Error) -> Self {
         Self::Io { path: path.to_owned(), cause }
     }

@@ -28,13 +28,13 @@ pub mod ops;
 pub mod picture;
 
 pub use array::{
-    AnyArray, ArrayRef, DType, Element, Float, HostView, HostViewMut, Inexact, NDArray, Ordered, SyncSource, View,
-    ViewMut,
+    AnyArray, ArrayRef, DType, Element, Float, HostView, HostViewMut, NDArray, Ordered, SyncSource, View, ViewMut,
 };
 pub use device::{Device, TextureKind};
 pub use error::{Error, Result};
 pub use layout::{Order, Shape};
 pub use num_complex::{Complex, Complex32, Complex64};
+pub use ops::expr::Inexact;
 pub use {ndarray, wgpu};
 
 /// Has the tests compile the manual's programs.

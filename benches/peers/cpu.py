@@ -9,8 +9,8 @@ import time
 from functools import partial
 from pathlib import Path
 
+import fftw
 import numpy as np
-import pyfftw
 import scipy
 from common import FFTS, Seconds, fft_name, larmor_seconds, median_seconds, print_table
 from numpy.typing import NDArray
@@ -31,14 +31,13 @@ def random_complex(shape: tuple[int, ...]) -> NDArray[np.complex64]:
 
 
 def kernel_peers() -> dict[str, Seconds]:
-    fftw: Seconds = {}
+    native: Seconds = {}
     python: Seconds = {}
     for batch, lengths in FFTS:
         data, axes = random_complex((batch, *lengths)), tuple(range(1, len(lengths) + 1))
-        source, target = (pyfftw.empty_aligned(data.shape, np.complex64) for _ in range(2))
-        plan = pyfftw.FFTW(source, target, axes=axes, flags=("FFTW_MEASURE",), threads=CORES)
-        source[...] = data
-        fftw[fft_name(lengths)] = median_seconds(plan.execute)
+        plan = fftw.measured_plan(data, CORES)
+        np.testing.assert_allclose(plan()[-1], scipy.fft.fftn(data[-1]), atol=0.01)
+        native[fft_name(lengths)] = median_seconds(plan)
         python[fft_name(lengths)] = median_seconds(partial(scipy.fft.fftn, data, axes=axes, workers=CORES))
     a, b, c = (random_complex((32, 16, 256 * 256)) for _ in range(3))
     python["expression copy"] = median_seconds(partial(np.copyto, np.empty_like(a), a))
@@ -48,7 +47,7 @@ def kernel_peers() -> dict[str, Seconds]:
     real = matrix.real.copy()
     python["matmul f32 1024"] = median_seconds(lambda: real @ real)
     python["matmul c32 1024"] = median_seconds(lambda: matrix @ matrix)
-    return {"FFTW": fftw, "SciPy, NumPy": python}
+    return {"FFTW": native, "SciPy, NumPy": python}
 
 
 def direct_workload(larmor: str) -> None:
@@ -88,7 +87,7 @@ def direct_workload(larmor: str) -> None:
 def main() -> None:
     larmor, *report = sys.argv[1:]
     bart = subprocess.run(["bart", "version"], check=True, capture_output=True, text=True).stdout.strip()
-    print(f"{CORES} cores; BART {bart}, SciPy {scipy.__version__}, NumPy {np.__version__}, {pyfftw.fftw_version}\n")
+    print(f"{CORES} cores; BART {bart}, SciPy {scipy.__version__}, NumPy {np.__version__}, {fftw.VERSION}\n")
     print_table({"larmor": larmor_seconds([*report, "cpu"])[1]}, kernel_peers())
     print()
     direct_workload(str(Path(larmor).resolve()))

@@ -18,16 +18,11 @@ pub trait Element: sealed::Convert + bytemuck::Pod + Default + PartialEq + Debug
 /// An element that is not complex, and so can be compared.
 pub trait Ordered: Element<Real = Self> + PartialOrd {}
 
-/// A real or complex floating-point element.
-pub trait Inexact: Element<Real: Float> {}
-
 /// `f32` or `f64`.
 pub trait Float: Ordered + sealed::Arithmetic {}
 
 impl Float for f32 {}
 impl Float for f64 {}
-impl<F: Float> Inexact for F {}
-impl<F: Float> Inexact for Complex<F> {}
 
 mod sealed {
     use super::Complex;

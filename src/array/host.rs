@@ -50,6 +50,15 @@ impl<'a, T: Element> HostView<'a, T> {
         self.iter_in(Order::RowMajor)
     }
 
+    /// A broadcast view can have more elements than memory holds, which must not abort.
+    pub(crate) fn collect_in(&self, order: Order) -> crate::Result<Vec<T>> {
+        let (mut collected, elements) = (Vec::new(), self.iter_in(order));
+        let bytes = elements.len().saturating_mul(size_of::<T>());
+        collected.try_reserve_exact(elements.len()).map_err(|_| crate::Error::host_out_of_memory(bytes))?;
+        collected.extend(elements);
+        Ok(collected)
+    }
+
     /// The elements in `order` of their indices.
     pub fn iter_in(&self, order: Order) -> impl ExactSizeIterator<Item = T> + use<'a, T> {
         let (storage, layout) = self.parts();

@@ -31,7 +31,7 @@ impl HostBlock {
     /// Zeros that start on a cache line. Running out of memory is an error, not an abort.
     pub fn zeroed(dtype: DType, len: usize) -> Result<Self> {
         let size = dtype.size();
-        let out_of_memory = || Error::OutOfMemory { device: "the host".into(), bytes: len.saturating_mul(size) as u64 };
+        let out_of_memory = || Error::host_out_of_memory(len.saturating_mul(size));
         let capacity = len.checked_add(CACHE_LINE / size).ok_or_else(out_of_memory)?;
         let layout = Self::layout(dtype, capacity).ok_or_else(out_of_memory)?;
         // SAFETY: the layout is at least a cache line, so not empty.

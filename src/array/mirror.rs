@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 
 use super::{DType, HostBlock};
 use crate::device::{Gpu, GpuBuffer, GpuTexture, TextureShape};
+use crate::layout::Layout;
 use crate::{Device, Error, Result};
 
 /// A copy of an array on its device, from which the host can be brought up to date.
@@ -55,6 +56,8 @@ struct State {
     texture: Option<Replica<Arc<GpuTexture>>>,
     /// Until the first write all elements are 0, and any copy can be made without a transfer.
     written: bool,
+    /// Of the view that was last checked as indices, until the next write.
+    greatest: Option<(Layout, u32)>,
 }
 
 struct Replica<T> {
@@ -144,6 +147,14 @@ impl Mirror {
             host.current = true;
         }
         Ok(&mut host.data)
+    }
+
+    pub fn known_greatest(&self, view: &Layout) -> Option<u32> {
+        self.state.lock().greatest.as_ref().filter(|(known, _)| known == view).map(|&(_, greatest)| greatest)
+    }
+
+    pub fn remember_greatest(&self, view: &Layout, greatest: u32) {
+        self.state.lock().greatest = Some((view.clone(), greatest));
     }
 
     /// Whether the host can be read without a transfer.
@@ -250,7 +261,7 @@ impl Mirror {
 
 impl State {
     fn outdate_all(&mut self, len: usize) {
-        self.written = len > 0;
+        (self.written, self.greatest) = (len > 0, None);
         set_current(&mut self.host, false);
         set_current(&mut self.buffer, false);
         set_current(&mut self.texture, false);

@@ -19,7 +19,7 @@ pub(crate) use any::with_array;
 pub use dtype::DType;
 pub(crate) use dtype::with_dtype;
 pub(crate) use element::cast;
-pub use element::{Element, Float, Inexact, Ordered};
+pub use element::{Element, Float, Ordered};
 pub use host::{HostView, HostViewMut};
 pub(crate) use host_block::HostBlock;
 pub use mirror::SyncSource;

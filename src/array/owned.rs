@@ -129,7 +129,7 @@ impl<T: Element> NDArray<T> {
     /// The elements in `order`. The array's own allocation is reused if they already lie so.
     pub fn into_vec(self, order: Order) -> Result<Vec<T>> {
         if !self.is_packed(order) || self.is_empty() {
-            return Ok(self.host()?.iter_in(order).collect());
+            return self.host()?.collect_in(order);
         }
         let (mut elements, skipped) = self.raw.mirror.take_host()?.into_vec();
         elements.drain(..skipped + self.raw.layout.offset());

@@ -112,7 +112,7 @@ impl<T: Element> ArrayRef<T> {
 
     /// A copy of the elements in row-major order of their indices, whatever their order in memory.
     pub fn to_vec(&self) -> Result<Vec<T>> {
-        Ok(self.host()?.iter().collect())
+        self.host()?.collect_in(Order::RowMajor)
     }
 
     /// The one element of a scalar, such as a reduction over all axes gives.

@@ -80,7 +80,7 @@ impl Phantom {
         let truth = self.field([1, self.frames], |[_, frame], position| heads[frame](position))?;
         let mut maps =
             self.field([self.coils, 1], |[coil, _], at| object::sensitivity(coil, self.coils, nz > 1, at))?;
-        maps.update(|maps| &maps / maps.clone().rss(Axes::keep(&[3])))?;
+        maps.update(|maps| maps / maps.rss(Axes::keep(&[3])))?;
 
         let mut kspace = NDArray::zeros(([nx, ny, nz, self.coils, self.frames], Order::ColumnMajor))?;
         kspace.assign(&truth * &maps)?;

@@ -9,7 +9,8 @@ use crate::device::{Access, Gpu};
 use crate::layout::{Layout, Loop, check_axis, merged_loops};
 use crate::{ArrayRef, Device, Element, Error, NDArray, Order, Result};
 
-/// Indexing by arrays. The indices are checked first, which reads one number back if only a GPU has them.
+/// Indexing by arrays. The indices are checked first, which after a GPU has written them reads one
+/// number back.
 impl<T: Element> ArrayRef<T> {
     /// The elements at `indices` along `axis`, whose place the axes of `indices` take: `numpy.take`.
     ///
@@ -20,10 +21,10 @@ impl<T: Element> ArrayRef<T> {
     /// # Ok::<(), larmor::Error>(())
     /// ```
     pub fn gather(&self, axis: usize, indices: &ArrayRef<u32>) -> Result<NDArray<T>> {
-        let shape = picked_shape(self.shape(), axis, indices)?;
+        let placement = Placement::of([self.raw(), indices.raw()])?;
+        let shape = picked_shape(self.shape(), axis, indices, &placement.device())?;
         let is_column_major = self.is_packed(Order::ColumnMajor) && !self.is_packed(Order::RowMajor);
         let layout = Layout::packed(&shape, if is_column_major { Order::ColumnMajor } else { Order::RowMajor })?;
-        let placement = Placement::of([self.raw(), indices.raw()])?;
         let picked = RawArray::zeros(T::DTYPE, layout, placement.0.clone())?;
         let (walk, device) = (Walk::new(self.raw(), axis, indices.raw(), &picked)?, placement.device());
         match device.as_gpu() {
@@ -37,8 +38,8 @@ impl<T: Element> ArrayRef<T> {
     /// Writes `values`, which broadcast to the shape that [`gather`](Self::gather) would give, at `indices` along `axis`.
     /// Where an index comes twice, the last in row-major order wins.
     pub fn scatter(&mut self, axis: usize, indices: &ArrayRef<u32>, values: &ArrayRef<T>) -> Result<()> {
-        let values = values.view().broadcast(&picked_shape(self.shape(), axis, indices)?)?;
         let device = Placement::of([self.raw(), indices.raw(), values.raw()])?.device();
+        let values = values.view().broadcast(&picked_shape(self.shape(), axis, indices, &device)?)?;
         let walk = Walk::new(self.raw(), axis, indices.raw(), values.raw())?;
         match device.as_gpu() {
             _ if values.is_empty() => Ok(()),
@@ -49,12 +50,15 @@ impl<T: Element> ArrayRef<T> {
 }
 
 /// Checks the indices, and returns the shape of what they pick.
-fn picked_shape(shape: &[usize], axis: usize, indices: &ArrayRef<u32>) -> Result<Vec<usize>> {
-    let len = check_axis(shape, axis)?;
-    let greatest = match indices.raw().mirror.is_on_host() || indices.is_empty() {
-        true => indices.host()?.iter().max(),
-        false => Some(indices.max(..).item()?),
+fn picked_shape(shape: &[usize], axis: usize, indices: &ArrayRef<u32>, device: &Device) -> Result<Vec<usize>> {
+    let (len, RawArray { mirror, layout }) = (check_axis(shape, axis)?, indices.raw());
+    // Only a GPU, whose kernels also clamp, relies on an earlier look: a lent buffer may have changed since.
+    let greatest = match mirror.known_greatest(layout) {
+        Some(known) if device.as_gpu().is_some() => Some(known),
+        _ if device.as_gpu().is_none() || mirror.is_on_host() || indices.is_empty() => indices.host()?.iter().max(),
+        _ => Some(indices.max(..).item()?),
     };
+    greatest.inspect(|&greatest| mirror.remember_greatest(layout, greatest));
     match greatest.filter(|&index| index as usize >= len) {
         Some(index) => Err(Error::OutOfRange { index: index.into(), axis, len }),
         None => Ok([&shape[..axis], indices.shape(), &shape[axis + 1..]].concat()),
@@ -99,7 +103,8 @@ impl<'a> Walk<'a> {
     }
 
     fn scatter_on_cpu<T: Element>(&self, index_array: &ArrayRef<u32>) -> Result<()> {
-        let mut winners = vec![0; self.len];
+        let mut table = NDArray::<u64>::zeros(self.len)?;
+        let winners = table.host_mut()?.storage();
         index_array.host()?.iter().zip(0..).for_each(|(index, rank)| winners[index as usize] = rank);
         let (picked, indices) =
             (SharedPointer::<T>::to_read(self.picked)?, SharedPointer::<u32>::to_read(self.indices)?);
@@ -107,7 +112,7 @@ impl<'a> Walk<'a> {
         // SAFETY: as for gathering, and only one winner writes each element.
         walk_in_parallel(&self.loops, 2, |[line, index, place, rank]| unsafe {
             let index = *indices.offset(index).get();
-            if winners[index as usize] == rank {
+            if winners[index as usize] == rank as u64 {
                 *whole.offset(line + index as isize * self.step).get() = *picked.offset(place).get();
             }
         });

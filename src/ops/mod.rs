@@ -4,7 +4,7 @@
 //! go with them, and the operations that have settings of their own.
 
 mod custom;
-mod expr;
+pub(crate) mod expr;
 mod fft;
 mod gather;
 mod kernel_builder;

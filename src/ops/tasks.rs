@@ -30,7 +30,7 @@ pub(crate) fn walk<const N: usize>(loops: &[Loop], iterations: Range<usize>, mut
         let run = (inner_len - index % inner_len).min(iterations.end - index);
         for _ in 0..run {
             visit(offsets);
-            offsets = std::array::from_fn(|operand| offsets[operand] + strides[operand]);
+            offsets.iter_mut().zip(&strides).for_each(|(offset, stride)| *offset += stride);
         }
         index += run;
     }

@@ -45,6 +45,8 @@ fn rank_0_has_one_element_and_empty_axes_have_none() {
 fn absurd_sizes_are_errors() {
     assert!(matches!(NDArray::<u8>::zeros([1 << 40, 1 << 40]), Err(Error::Overflow { .. })));
     assert!(matches!(NDArray::<f64>::zeros([1 << 61]), Err(Error::Overflow { .. })));
+    let one = NDArray::full([], 1.0f32).unwrap();
+    assert!(matches!(one.view().broadcast(&[1 << 58]).unwrap().to_vec(), Err(Error::OutOfMemory { .. })));
     assert!(matches!(NDArray::full([1 << 58], 1.0f32), Err(Error::OutOfMemory { .. })));
 }
 

@@ -169,7 +169,7 @@ fn an_update_may_reduce_its_own_target() {
         let matrix = random_real([50, 50], 2);
         let product = (wide(&matrix) * wide(&x)).sum_axis(larmor::ndarray::Axis(1));
         let expected = wide(&x) - product;
-        x.update(|x| &x - (&matrix * &x).sum(&[1])).unwrap();
+        x.update(|x| x - (&matrix * x).sum(&[1])).unwrap();
         assert_close(&x, &expected, 1e-6, "x - Ax");
     }
 }
@@ -208,7 +208,7 @@ fn shape_errors_surface_at_evaluation_and_leave_the_output_alone() {
     assert_eq!(output.to_vec().unwrap(), [1.0; 3]);
 
     let mut escaped = None;
-    output.update(|x| escaped.insert(x).clone()).unwrap();
+    output.update(|x| escaped.insert(x.clone()).clone()).unwrap();
     assert_refused(escaped.unwrap().eval(), &["outside of that update"]);
 }
 
@@ -220,5 +220,26 @@ fn a_quotient_of_very_different_scales_is_found_if_it_is_in_range() {
         let divisor = NDArray::full([], Complex32::new(0.0, below)).unwrap().on(&device);
         let quotient = (Complex32::new(above, 0.0) / &divisor).item().unwrap();
         assert!((quotient.wide() / f64::from(above / below) + Complex64::I).norm() < 1e-6, "{quotient} on {device}");
+    }
+}
+
+#[test]
+fn powers_and_small_arguments_keep_their_special_values() {
+    const NAN: f32 = f32::NAN;
+    const INFINITY: f32 = f32::INFINITY;
+    for device in both_back_ends() {
+        let bases = [NAN, 0.0, 4.0, -4.0, 0.5, 1.0, INFINITY, -INFINITY];
+        let array = NDArray::from_vec(8, bases.to_vec()).unwrap().on(&device);
+        for exponent in [2.0, -0.5, 0.0, -3.0, NAN, INFINITY, -INFINITY] {
+            for (base, actual) in bases.into_iter().zip(array.pow(exponent).eval().unwrap().to_vec().unwrap()) {
+                let expected = f64::from(base).powf(exponent.into()) as f32;
+                let agrees = actual == expected
+                    || actual.is_nan() && expected.is_nan()
+                    || (actual / expected - 1.0).abs() < 1e-6;
+                assert!(agrees, "{base} to the {exponent} is {actual} on {device}");
+            }
+        }
+        let small = NDArray::full([], Complex32::new(0.0, 1e-6)).unwrap().on(&device);
+        assert!((small.sin().item().unwrap().im / 1e-6 - 1.0).abs() < 1e-6);
     }
 }

@@ -119,6 +119,8 @@ fn binding_errors_point_at_the_declaration_and_change_nothing() {
         2,
         &["f32"],
     );
+    assert_at_line(with_input().write("output", &mut output).parameters(&2.0).run(4), 4, &["f64", "suffix"]);
+    assert_at_line(with_input().write("output", &mut output).parameters(&[1, 2]).run(4), 4, &["i32"]);
     assert_eq!(output.to_vec().unwrap(), [Complex32::ONE; 4]);
 
     let mut other_order = NDArray::<f32>::zeros(([2, 3], Order::ColumnMajor)).unwrap();
@@ -129,4 +131,61 @@ fn binding_errors_point_at_the_declaration_and_change_nothing() {
     assert_at_line(copying(&random_real(2501, 1), 6), 2, &["10004", "limit of 10000"]);
     assert_refused(copying(&random_real(6, 1), 13), &["13", "12", "invocation_index"]);
     assert!(matches!(copying(&random_real(6, 1).on(&gpu()), 6), Err(Error::DeviceMismatch { .. })));
+}
+
+#[test]
+fn reading_only_the_length_of_a_view_does_not_let_it_through() {
+    let fill = Kernel::new(
+        &gpu(),
+        "@group(0) @binding(0) var<storage, read_write> a: array<f32>;
+         @compute @workgroup_size(1) fn main() { a[layouts.a.len - 1u] = f32(extent(layouts.a, 0u)); }",
+    );
+    let (fill, mut array) = (fill.unwrap(), NDArray::<f32>::zeros(4).unwrap());
+    assert_at_line(fill.launch().write("a", &mut array.view_mut().slice(0, 2..).unwrap()).run(1), 1, &["position("]);
+    fill.launch().write("a", &mut array).run(1).unwrap();
+    assert_eq!(array.to_vec().unwrap(), [0.0, 0.0, 0.0, 4.0]);
+}
+
+#[test]
+fn a_struct_of_parameters_and_every_function_of_the_prelude_beside_clashing_names() {
+    #[repr(C)]
+    #[derive(Clone, Copy, bytemuck::NoUninit)]
+    struct Settings {
+        z: [f32; 2],
+        count: u32,
+        gain: f32,
+    }
+    let code = |log: &str| {
+        format!(
+            "struct Settings {{ z: vec2<f32>, count: u32, gain: f32 }}
+             @group(0) @binding(3) var<uniform> {log}: Settings;
+             @group(0) @binding(1) var<storage, read_write> out: array<vec2<f32>>;
+             fn c_safe_scale() -> u32 {{ return {log}.count; }}
+             @compute @workgroup_size(1) fn main() {{
+                 let z = {log}.z;
+                 let first = c_div(c_exp(z), c_sqrt(z)) + c_mul(c_sin(z), c_conj(c_cos(z))) + c_pow(z, c_log(z));
+                 out[c_safe_scale()] = first + {log}.gain * vec2(c_abs(z) + c_abs2(z), f32(is_nan(z.x) || is_finite(z.y))) + c_cis(c_arg(z));
+             }}"
+        )
+    };
+    assert_at_line(Kernel::new(&gpu(), &code("log")), 2, &["'log' hides"]);
+    let (settings, mut out) =
+        (Settings { z: [0.6, 0.8], count: 1, gain: 2.0 }, NDArray::<Complex32>::zeros(2).unwrap());
+    Kernel::new(&gpu(), &code("floor")).unwrap().launch().parameters(&settings).write("out", &mut out).run(1).unwrap();
+    let z = larmor::Complex64::new(0.6, 0.8);
+    let expected =
+        z.exp() / z.sqrt() + z.sin() * z.cos().conj() + z.powc(z.ln()) + larmor::Complex64::new(4.0, 2.0) + z;
+    assert!((out.host().unwrap()[[1]].wide() - expected).norm() < 5e-6, "{out}");
+}
+
+#[test]
+fn a_kernel_writes_a_pack_through_its_own_table() {
+    let mark = Kernel::new(
+        &gpu(),
+        "@group(0) @binding(0) var<storage, read_write> pixels: array<i32>; @group(0) @binding(1) var<storage> each: array<Layout>;
+         @compute @workgroup_size(1) fn main(@builtin(global_invocation_id) id: vec3<u32>) { pixels[position(each[id.x], 0u)] = 7; }",
+    );
+    let mut pack = Pack::<i32>::new(&[&NDArray::zeros(2).unwrap(), &NDArray::zeros([1, 3]).unwrap()]).unwrap();
+    mark.unwrap().launch().layouts("each", &pack).write("pixels", pack.elements_mut()).run(2).unwrap();
+    assert_eq!(pack.elements().to_vec().unwrap(), [7, 0, 7, 0, 0]);
 }

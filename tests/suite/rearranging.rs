@@ -103,3 +103,14 @@ fn a_collection_of_images_is_one_transfer_whatever_their_sizes() {
     assert_eq!(gpu.counters().uploads, 2);
     assert_refused(pack.get(2), &["index 2"]);
 }
+
+#[test]
+fn indices_on_a_gpu_are_read_back_once_after_each_write() {
+    let gpu = fresh_gpu();
+    let (a, mut indices) = (random_real(4, 1).on(&gpu), NDArray::<u32>::zeros(9).unwrap().on(&gpu));
+    indices.assign(3).unwrap();
+    (0..5).for_each(|_| drop(a.gather(0, &indices).unwrap()));
+    assert_eq!(gpu.counters().downloads, 1);
+    indices.update(|x| x + 1).unwrap();
+    assert_refused(a.gather(0, &indices), &["index 4"]);
+}

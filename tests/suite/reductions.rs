@@ -22,9 +22,9 @@ fn check_all_reducers(array: &larmor::ArrayRef<larmor::Complex32>, axes: &[usize
     let model = wide(array).mapv(|x| x + 0.25);
     let shifted = array + 0.25;
     let sum = |terms: &[Complex64]| terms.iter().sum::<Complex64>();
-    assert_close(&shifted.clone().sum(axes).eval().unwrap(), &reduced(&model, axes, sum), 1e-6, format!("sum, {case}"));
+    assert_close(&shifted.sum(axes).eval().unwrap(), &reduced(&model, axes, sum), 1e-6, format!("sum, {case}"));
     let mean = reduced(&model, axes, |terms| sum(terms) / terms.len() as f64);
-    assert_close(&shifted.clone().mean(axes).eval().unwrap(), &mean, 1e-6, format!("mean, {case}"));
+    assert_close(&shifted.mean(axes).eval().unwrap(), &mean, 1e-6, format!("mean, {case}"));
     let rss = reduced(&model, axes, |terms| terms.iter().map(Complex64::norm_sqr).sum::<f64>().sqrt().into());
     assert_close(&shifted.rss(axes).eval().unwrap(), &rss, 1e-6, format!("rss, {case}"));
 
@@ -32,11 +32,11 @@ fn check_all_reducers(array: &larmor::ArrayRef<larmor::Complex32>, axes: &[usize
     let levels = (array.real() * 8.0).cast::<i32>();
     let model = wide(array).mapv(|x| Complex64::from((x.re * 8.0).trunc()));
     let least = reduced(&model, axes, |terms| terms[first_greatest(terms, -1.0)]);
-    assert_close(&levels.clone().min(axes).eval().unwrap(), &least, 0.0, format!("min, {case}"));
+    assert_close(&levels.min(axes).eval().unwrap(), &least, 0.0, format!("min, {case}"));
     let greatest = reduced(&wide(array), axes, |terms| terms[first_greatest(terms, 1.0)].re.into());
     assert_close(&array.real().max(axes).eval().unwrap(), &greatest, 0.0, format!("max, {case}"));
     let index = |sign| reduced(&model, axes, |terms| (first_greatest(terms, sign) as f64).into());
-    assert_close(&levels.clone().argmax(axes).eval().unwrap(), &index(1.0), 0.0, format!("argmax, {case}"));
+    assert_close(&levels.argmax(axes).eval().unwrap(), &index(1.0), 0.0, format!("argmax, {case}"));
     assert_close(&levels.cast::<f32>().argmin(axes).eval().unwrap(), &index(-1.0), 0.0, format!("argmin, {case}"));
 }
 

@@ -181,3 +181,12 @@ fn bad_arguments_are_named() {
     assert_refused(linear.resize(&random_real([0], 1), &[0], &[3]), &["empty"]);
     assert_refused(Sampler::hardware_linear().resize(&image, &[0], &[3]), &["hardware filtering"]);
 }
+
+#[test]
+fn the_adjoint_keeps_a_non_finite_value_to_its_own_pixels() {
+    for device in both_back_ends() {
+        let values = NDArray::from_vec(4, vec![1.0, 2.0, f32::NAN, 4.0]).unwrap().on(&device);
+        let spread = Sampler::linear().warp_adjoint(&values, &[0], &NDArray::zeros([1]).unwrap()).unwrap();
+        assert_eq!(spread.to_string(), "[1, 2, NaN, 4]");
+    }
+}

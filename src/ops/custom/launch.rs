@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Kernel;
 use super::reflect::{Role, Slot};
-use super::source::layout_words;
+use super::source::{LayoutUse, layout_words};
 use crate::array::{Coverage, RawArray};
 use crate::device::{Gpu, GpuBuffer, GpuTexture, Texel};
 use crate::error::check_limit;
@@ -17,13 +17,14 @@ use crate::{ArrayRef, DType, Element, Error, Result, SyncSource};
 pub struct Launch<'a> {
     kernel: &'a Kernel,
     arguments: Vec<(&'a str, Argument<'a>)>,
-    parameters: Option<Vec<u8>>,
+    /// With the name of their Rust type.
+    parameters: Option<(Vec<u8>, &'static str)>,
 }
 
 enum Argument<'a> {
     Array { array: &'a RawArray, is_mutable: bool },
     Sampler(Sampler),
-    Layouts(&'a [Layout]),
+    Layouts(Vec<Layout>),
 }
 
 /// What is bound, held until the launch is queued.
@@ -56,7 +57,7 @@ impl<'a> Launch<'a> {
 
     /// Gives the uniform: a number, or a `#[repr(C)]` struct with the size and padding that it has in WGSL.
     pub fn parameters<P: bytemuck::NoUninit>(self, parameters: &P) -> Self {
-        Self { parameters: Some(bytemuck::bytes_of(parameters).to_vec()), ..self }
+        Self { parameters: Some((bytemuck::bytes_of(parameters).to_vec(), std::any::type_name::<P>())), ..self }
     }
 
     /// Gives the `sampler` called `name`, which filters in hardware and cannot have a zero border.
@@ -65,8 +66,8 @@ impl<'a> Launch<'a> {
     }
 
     /// Gives the `array<Layout>` called `name`: where each array of `pack` lies in its [elements](Pack::elements).
-    pub fn layouts<T: Element>(self, name: &'a str, pack: &'a Pack<T>) -> Self {
-        self.with(name, Argument::Layouts(pack.layouts()))
+    pub fn layouts<T: Element>(self, name: &'a str, pack: &Pack<T>) -> Self {
+        self.with(name, Argument::Layouts(pack.layouts().to_vec()))
     }
 
     /// Queues at least `invocations`: a count, or `[x, y]` or `[x, y, z]`. They come in whole workgroups, so the kernel
@@ -95,7 +96,7 @@ impl<'a> Launch<'a> {
         });
         let layouts = self.layouts_uniform(workgroups[0] * interface.workgroup_size[0])?;
         let uniforms: Vec<&[u8]> =
-            self.parameters.as_deref().into_iter().chain([bytemuck::cast_slice(&layouts)]).collect();
+            self.parameters.iter().map(|(bytes, _)| &bytes[..]).chain([bytemuck::cast_slice(&layouts)]).collect();
         let bytes_bound = self.arrays().map(|(_, array)| (array.mirror.len() * array.dtype().size()) as u64).sum();
         gpu.enqueue([pipeline.dispatch(gpu, &uniforms, bound.collect::<Result<_>>()?, workgroups, bytes_bound)?])?;
         for (slot, array) in self.arrays().filter(|(slot, _)| slot.role.writes()) {
@@ -130,12 +131,17 @@ impl<'a> Launch<'a> {
         {
             return Err(source.error([interface.entry], format!("'{name}' is given, but this is a {:?}", self.kernel)));
         }
-        let mut parameters = self.parameters.as_ref().map(Vec::len);
+        let mut parameters = self.parameters.as_ref().map(|(bytes, rust_type)| (bytes.len(), *rust_type));
         for slot in &interface.slots {
             match (slot.role, self.arguments.iter().filter(|(name, _)| *name == slot.name).count()) {
-                (Role::Parameters { bytes }, 0) => match parameters.take() {
-                    Some(given) if given == bytes => {}
-                    Some(given) => {
+                (Role::Parameters { bytes, scalar }, 0) => match parameters.take() {
+                    Some((_, rust_type)) if is_other_number(rust_type, scalar) => {
+                        return Err(
+                            self.error(slot, format!("cannot take {rust_type}; give literals a suffix, as in 2.0f32"))
+                        );
+                    }
+                    Some((given, _)) if given == bytes => {}
+                    Some((given, _)) => {
                         return Err(self.error(slot, format!("has {bytes} bytes, but the parameters have {given}")));
                     }
                     None => return Err(self.error(slot, "needs `parameters`")),
@@ -179,21 +185,21 @@ impl<'a> Launch<'a> {
         }
     }
 
-    fn reads_layout(&self, name: &str) -> bool {
-        self.kernel.source.arrays.iter().any(|(array, reads_layout)| array == name && *reads_layout)
+    fn finds_positions(&self, name: &str) -> bool {
+        self.kernel.source.arrays.iter().any(|(array, layout_use)| array == name && *layout_use == LayoutUse::Positions)
     }
 
     /// A kernel that ignores strides would silently pair the wrong elements of views, or of arrays of different orders.
     fn check_layout(&self, slot: &Slot, array: &RawArray) -> Result<()> {
-        if self.reads_layout(&slot.name) || array.layout.len() == 0 {
+        if self.finds_positions(&slot.name) || array.layout.len() == 0 {
             return Ok(());
         }
-        let remedy = format!("`copy` it or use `to_order`, or index it through `layouts.{}`", slot.name);
+        let remedy = format!("`copy` it or use `to_order`, or index it with `position(layouts.{}, i)`", slot.name);
         if !array.is_whole() {
             return Err(self.error(slot, format!("is given a view that is not its whole array; {remedy}")));
         }
         let long_axes = |array: &RawArray| array.layout.clone().squeeze();
-        let mut others = self.arrays().filter(|(other, _)| !self.reads_layout(&other.name));
+        let mut others = self.arrays().filter(|(other, _)| !self.finds_positions(&other.name));
         match others.find(|(_, other)| {
             other.is_whole() && other.shape() == array.shape() && long_axes(other) != long_axes(array)
         }) {
@@ -235,7 +241,7 @@ impl<'a> Launch<'a> {
                     .map(|buffer| Resource::Buffer(buffer, bytes))
             }
             (_, Argument::Sampler(sampler)) => sampler.on_gpu(gpu).map(Resource::Sampler),
-            (_, Argument::Layouts([])) => Err(Error::invalid("it is empty")),
+            (_, Argument::Layouts(layouts)) if layouts.is_empty() => Err(Error::invalid("it is empty")),
             (_, Argument::Layouts(layouts)) => {
                 let words = layouts.iter().map(layout_words).collect::<Result<Vec<_>>>()?;
                 let bytes = size_of_val(&words[..]) as u64;
@@ -252,13 +258,23 @@ impl<'a> Launch<'a> {
 
     fn layouts_uniform(&self, invocations_per_row: u32) -> Result<Vec<u32>> {
         let mut words = Vec::new();
-        for (name, is_read) in &self.kernel.source.arrays {
+        for (name, layout_use) in &self.kernel.source.arrays {
             words.extend(match self.argument(name) {
-                Some(Argument::Array { array, .. }) if *is_read => layout_words(&array.layout)?,
+                Some(Argument::Array { array, .. }) if *layout_use != LayoutUse::None => layout_words(&array.layout)?,
                 _ => [0; 20],
             });
         }
         words.push(invocations_per_row);
         Ok(words)
+    }
+}
+
+/// Whether `rust_type` is a number, or an array of them, that WGSL lacks or that is not the uniform's `scalar`. Unsuffixed
+/// literals are `i32` and `f64`, whose bits would otherwise pass for something else.
+fn is_other_number(rust_type: &str, scalar: Option<DType>) -> bool {
+    match rust_type.trim_start_matches('[').split(';').next() {
+        Some("f64" | "i64" | "u64" | "isize" | "usize") => true,
+        Some(number @ ("f32" | "i32" | "u32")) => scalar.is_some_and(|scalar| scalar.to_string() != number),
+        _ => false,
     }
 }

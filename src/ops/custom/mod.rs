@@ -1,8 +1,10 @@
 //! Users' own WGSL kernels.
 
 mod launch;
+mod prelude;
 mod reflect;
 mod source;
+mod tokens;
 
 pub use launch::Launch;
 
@@ -44,7 +46,7 @@ impl Kernel {
     /// Compiles `wgsl` for `device`. An error names the line of `wgsl` that is at fault.
     pub fn new(device: &Device, wgsl: &str) -> Result<Self> {
         let gpu = device.gpu_for("a WGSL kernel")?;
-        let source = Source::new(wgsl);
+        let source = Source::new(wgsl)?;
         let interface = reflect(&source)?;
         let slots = || interface.slots.iter();
         let parameters = slots().filter(|slot| matches!(slot.role, Role::Parameters { .. })).map(|slot| slot.binding);

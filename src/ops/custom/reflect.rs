@@ -24,8 +24,10 @@ pub(super) struct Slot {
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
+    /// With the type of its numbers, unless it is a struct.
     Parameters {
         bytes: usize,
+        scalar: Option<DType>,
     },
     Buffer {
         dtype: DType,
@@ -122,7 +124,10 @@ fn role_of(module: &naga::Module, variable: &naga::GlobalVariable) -> Result<Rol
         _ => Err(BUFFERS),
     };
     match (variable.space, &module.types[variable.ty].inner) {
-        (AddressSpace::Uniform, inner) => Ok(Role::Parameters { bytes: inner.size(module.to_ctx()) as usize }),
+        (AddressSpace::Uniform, inner) => {
+            let scalar = inner.scalar().and_then(|scalar| dtype_of(scalar).ok());
+            Ok(Role::Parameters { bytes: inner.size(module.to_ctx()) as usize, scalar })
+        }
         (AddressSpace::Storage { access }, &TypeInner::Array { base, size: naga::ArraySize::Dynamic, .. }) => {
             let writes = access.contains(StorageAccess::STORE);
             match module.types[base].inner {

@@ -1,12 +1,11 @@
 //! A user's WGSL, with the prelude after it so that its lines keep their numbers.
 
-use std::collections::HashSet;
-
 use wgpu::naga::Span;
 
-use crate::Error;
+use super::prelude::Prelude;
+use super::tokens::{declarations, tokens};
 use crate::layout::Layout;
-use crate::ops::wgsl::{COMPLEX, FUNCTIONS};
+use crate::{Error, Result};
 
 /// The highest that every device has.
 pub(super) const LAYOUTS_BINDING: u32 = 999;
@@ -15,34 +14,45 @@ const MOST_AXES: u64 = 8;
 pub(super) struct Source {
     pub whole: String,
     user_bytes: usize,
-    /// The storage buffers and textures, which have a field each in `layouts`, and whether the user's code reads it.
-    pub arrays: Vec<(String, bool)>,
+    /// The storage buffers and textures, which have a field each in `layouts`, and what the user's code does with it.
+    pub arrays: Vec<(String, LayoutUse)>,
     /// Whether it copes with a launch that is folded into rows.
     pub uses_invocation_index: bool,
 }
 
-impl Source {
-    pub fn new(user: &str) -> Self {
-        let user = user.trim_start_matches('\u{feff}');
-        let tokens: Vec<&str> = pieces(user).filter(|piece| !piece.trim().is_empty() && !is_comment(piece)).collect();
-        let (declared, array_names) = declarations(&tokens);
-        let has = |sought: &[&str]| tokens.windows(sought.len()).any(|window| window == sought);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum LayoutUse {
+    None,
+    /// Only the rank, length or extents.
+    Sizes,
+    /// Anything else, which is taken to be finding the elements.
+    Positions,
+}
 
-        // The user's names win, so that a prelude which grows breaks no program.
-        let library = [COMPLEX, FUNCTIONS, include_str!("../../../shaders/indexing.wgsl")].concat();
-        let own = |name: &str| if declared.contains(name) { format!("larmor_{name}") } else { name.to_owned() };
-        let library_names =
-            declarations(&pieces(&library).filter(|piece| !piece.trim().is_empty()).collect::<Vec<_>>()).0;
-        let is_renamed = |piece: &str| library_names.contains(piece) || piece == "layouts";
-        let prelude: String =
-            pieces(&library).map(|piece| if is_renamed(piece) { own(piece) } else { piece.to_owned() }).collect();
-        let fields: String = array_names.iter().map(|name| format!("{name}: {}, ", own("Layout"))).collect();
-        let layouts = format!("@group(0) @binding({LAYOUTS_BINDING}) var<uniform> {}: LarmorLayouts;", own("layouts"));
-        Self {
-            whole: format!("{user}\n{prelude}struct LarmorLayouts {{ {fields}larmor_row: u32 }}\n{layouts}\n"),
+impl Source {
+    pub fn new(user: &str) -> Result<Self> {
+        let user = user.trim_start_matches('\u{feff}');
+        let tokens = tokens(user);
+        let (declared, array_names) = declarations(&tokens);
+        let prelude = Prelude::for_code(&tokens, &declared);
+        let fields: String = array_names.iter().map(|name| format!("{name}: {}, ", prelude.name("Layout"))).collect();
+        let layouts =
+            format!("@group(0) @binding({LAYOUTS_BINDING}) var<uniform> {}: LarmorLayouts;", prelude.name("layouts"));
+        let source = Self {
+            whole: format!("{user}\n{}struct LarmorLayouts {{ {fields}larmor_row: u32 }}\n{layouts}\n", prelude.code()),
             user_bytes: user.len(),
-            arrays: array_names.iter().map(|&name| (name.to_owned(), has(&["layouts", ".", name]))).collect(),
-            uses_invocation_index: has(&["invocation_index", "("]) && !declared.contains("invocation_index"),
+            arrays: array_names.iter().map(|&name| (name.to_owned(), layout_use(&tokens, name))).collect(),
+            uses_invocation_index: tokens.contains(&"invocation_index") && !declared.contains("invocation_index"),
+        };
+        match prelude.hidden_built_in() {
+            None => Ok(source),
+            Some(name) => {
+                let start = (name.as_ptr().addr() - user.as_ptr().addr()) as u32;
+                Err(source.error(
+                    [Span::new(start, start + 1)],
+                    format!("'{name}' hides a built-in function that the prelude needs here"),
+                ))
+            }
         }
     }
 
@@ -62,7 +72,7 @@ impl Source {
 }
 
 /// `layout` as the prelude's `Layout` holds it.
-pub(super) fn layout_words(layout: &Layout) -> crate::Result<[u32; 20]> {
+pub(super) fn layout_words(layout: &Layout) -> Result<[u32; 20]> {
     crate::error::check_limit(
         "the number of axes of a layout that a kernel reads",
         layout.shape().len() as u64,
@@ -81,62 +91,11 @@ pub(super) fn layout_words(layout: &Layout) -> crate::Result<[u32; 20]> {
     Ok(words)
 }
 
-fn is_comment(piece: &str) -> bool {
-    piece.starts_with("//") || piece.starts_with("/*")
-}
-
-/// Cuts WGSL into words, comments and single other characters.
-fn pieces(mut rest: &str) -> impl Iterator<Item = &str> {
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    std::iter::from_fn(move || {
-        let first = rest.chars().next()?;
-        let end = match first {
-            _ if rest.starts_with("//") => rest.find(['\n', '\r']),
-            _ if rest.starts_with("/*") => end_of_block_comment(rest.as_bytes()),
-            _ if is_word(first) => rest.find(|c| !is_word(c)),
-            _ => Some(first.len_utf8()),
-        };
-        let piece;
-        (piece, rest) = rest.split_at(end.unwrap_or(rest.len()));
-        Some(piece)
-    })
-}
-
-/// These comments nest.
-fn end_of_block_comment(text: &[u8]) -> Option<usize> {
-    let (mut depth, mut at) = (0, 0);
-    loop {
-        (depth, at) = match text.get(at..at + 2)? {
-            b"/*" => (depth + 1, at + 2),
-            b"*/" => (depth - 1, at + 2),
-            _ => (depth, at + 1),
-        };
-        if depth == 0 {
-            return Some(at);
-        }
-    }
-}
-
-/// The names declared outside of functions, and those among them of storage buffers and textures. naga cannot tell us,
-/// since the code does not parse until `layouts` has these fields.
-fn declarations<'a>(tokens: &[&'a str]) -> (HashSet<&'a str>, Vec<&'a str>) {
-    let (mut declared, mut arrays, mut depth) = (HashSet::new(), Vec::new(), 0);
-    for start in 0..tokens.len() {
-        match tokens[start..] {
-            ["{", ..] => depth += 1,
-            ["}", ..] => depth -= 1,
-            _ if depth != 0 => {}
-            ["var", "<", space, ..] => {
-                let name = tokens[start..].iter().skip_while(|&&token| token != ">").nth(1).copied();
-                let is_new = name.is_some_and(|name| declared.insert(name));
-                arrays.extend(name.filter(|_| is_new && space == "storage"));
-            }
-            ["var", name, ":", class, ..] if class.starts_with("texture_") => {
-                arrays.extend(declared.insert(name).then_some(name))
-            }
-            ["fn" | "const" | "struct" | "alias" | "override" | "var", name, ..] => drop(declared.insert(name)),
-            _ => {}
-        }
-    }
-    (declared, arrays)
+fn layout_use(tokens: &[&str], name: &str) -> LayoutUse {
+    let mentions = (0..tokens.len()).filter(|&at| tokens[at..].starts_with(&["layouts", ".", name]));
+    let uses = mentions.map(|at| match (&tokens[..at], &tokens[at + 3..]) {
+        ([.., "extent", "("], _) | (_, [".", "len" | "rank" | "shape", ..]) => LayoutUse::Sizes,
+        _ => LayoutUse::Positions,
+    });
+    uses.max().unwrap_or(LayoutUse::None)
 }

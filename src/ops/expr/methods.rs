@@ -34,8 +34,8 @@ macro_rules! methods {
     )*) => {
         impl<'a, T: Element> Expr<'a, T> {$(
             $(#[$doc])*
-            pub fn $name<$($generic),*>(self $(, $argument: $type)*) -> Expr<'a, $element> where $($bounds)* {
-                let $this = self;
+            pub fn $name<$($generic),*>(&self $(, $argument: $type)*) -> Expr<'a, $element> where $($bounds)* {
+                let $this = self.clone();
                 $body
             }
         )*}

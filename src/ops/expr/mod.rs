@@ -14,7 +14,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 
 pub use axes::Axes;
-pub use operand::{Operand, Promote};
+pub use operand::{Inexact, Operand, Promote};
 
 use self::evaluate::Evaluation;
 use self::node::Node;
@@ -115,9 +115,9 @@ impl<T: Element> ArrayRef<T> {
     /// assert_eq!(x.to_vec()?, [3.0; 3]);
     /// # Ok::<(), larmor::Error>(())
     /// ```
-    pub fn update<'a>(&mut self, new_value: impl FnOnce(Expr<'a, T>) -> Expr<'a, T>) -> Result<()> {
+    pub fn update<'a>(&mut self, new_value: impl FnOnce(&Expr<'a, T>) -> Expr<'a, T>) -> Result<()> {
         let target = Node::target(self.raw());
-        let node = new_value(Expr::new(target.clone())).node;
+        let node = new_value(&Expr::new(target.clone())).node;
         Evaluation::new(&node, Some(self.raw()))?.with_target(&target, self.raw()).into_existing(&node, self.raw())
     }
 }

@@ -54,6 +54,29 @@ pub trait Operand<'a, T> {
     fn into_expr(self) -> Expr<'a, Self::Element>;
 }
 
+/// A real or complex floating-point element. In generic code it mixes with itself and with its [`Real`](Element::Real):
+///
+/// ```
+/// use larmor::{ArrayRef, Inexact, Result};
+/// fn shrink_and_normalise<T: Inexact>(x: &mut ArrayRef<T>, by: T::Real, gain: T) -> Result<()> {
+///     x.update(|x| x.soft_threshold(by) * by / x.norm() * gain + x.abs() * x.abs2() * x * x)
+/// }
+/// ```
+// Mixing with itself is stated too, or the compiler would take the one stated mixture for the only one.
+pub trait Inexact:
+    Element<
+        Real: Float
+                  + Promote<Self, Output = Self>
+                  + Promote<<Self as Element>::Real, Output = <Self as Element>::Real>
+                  + for<'a> Operand<'a, Self, Element = <Self as Element>::Real>,
+    > + Promote<<Self as Element>::Real, Output = Self>
+    + Promote<Self, Output = Self>
+{
+}
+
+impl<F: Float> Inexact for F {}
+impl<F: Float> Inexact for Complex<F> {}
+
 macro_rules! operands {
     ($([$($generics:tt)*] $type:ty, beside $other:ty, is $element:ty, |$this:ident| $expr:expr;)*) => {$(
         impl<'a, $($generics)*> Operand<'a, $other> for $type {

@@ -5,9 +5,10 @@ mod gpu;
 
 use crate::array::{Placement, RawArray};
 use crate::layout::{Layout, Loop, broadcast_shapes, merged_loops};
-use crate::{ArrayRef, Error, Inexact, NDArray, Order, Result};
+use crate::{ArrayRef, DType, Error, Inexact, NDArray, Order, Result};
 
-/// The matrix product over the last two axes, with the others broadcast as a batch: NumPy's `@`.
+/// The matrix product over the last two axes, with the others broadcast as a batch: NumPy's `@`, except that a vector
+/// needs a second axis.
 ///
 /// Operands may have any strides, so one is transposed by taking a [view](crate::View::transpose).
 ///
@@ -70,13 +71,12 @@ impl MatMul {
             return output.assign(T::default());
         }
         let conjugate = self.conjugate.map(|wanted| wanted && T::DTYPE.is_complex());
-        if let Some(gpu) = device.as_gpu() {
-            return gpu::run(&device, gpu, &Product::new([left.raw(), right.raw(), output.raw()])?, conjugate);
+        let product = Product::new([left.raw(), right.raw(), output.raw()])?;
+        match (device.as_gpu(), T::DTYPE.real()) {
+            (Some(gpu), _) => gpu::run(&device, gpu, &product, conjugate),
+            (None, DType::F32) => cpu::run(&product, conjugate, matrixmultiply::sgemm),
+            (None, _) => cpu::run(&product, conjugate, matrixmultiply::dgemm),
         }
-        let conjugated = |array: &ArrayRef<T>, wanted: bool| wanted.then(|| array.conj().eval()).transpose();
-        let (left_copy, right_copy) = (conjugated(left, conjugate[0])?, conjugated(right, conjugate[1])?);
-        let [left, right] = [left_copy.as_deref().unwrap_or(left), right_copy.as_deref().unwrap_or(right)];
-        cpu::run(&Product::new([left.raw(), right.raw(), output.raw()])?)
     }
 }
 

@@ -86,17 +86,21 @@ impl<'a, const D: usize> Taps<'a, D> {
     /// `offsets` come from the lookup's loops.
     #[inline(always)]
     unsafe fn visit(&self, offsets: [isize; 6], mut tap: impl FnMut(isize, f64)) {
-        let pairs: [_; D] = std::array::from_fn(|side| {
-            // SAFETY: the caller's promise.
-            let read = |first: SharedPointer<f32>| unsafe {
-                *first.offset(offsets[2] + side as isize * self.coordinate_step).get()
+        let mut pairs = [[(0, 0.0); 2]; D];
+        for (number, side) in self.lookup.sides[..D].iter().enumerate() {
+            let coordinate = match self.coordinates {
+                // SAFETY: the caller's promise.
+                Some(first) => unsafe { *first.offset(offsets[2] + number as isize * self.coordinate_step).get() },
+                None => 0.0,
             };
-            self.pair(&self.lookup.sides[side], offsets[3 + side], self.coordinates.map_or(0.0, read))
-        });
+            pairs[number] = self.pair(side, offsets[3 + number], coordinate);
+        }
         for corner in 0..1 << D {
-            let chosen = (0..D).map(|side| pairs[side][corner >> side & 1]);
-            let (pixel, weight) =
-                chosen.fold((offsets[1], 1.0), |(pixel, weight), (offset, share)| (pixel + offset, weight * share));
+            let (mut pixel, mut weight) = (offsets[1], 1.0);
+            for (side, pair) in pairs.iter().enumerate() {
+                let (offset, share) = pair[corner >> side & 1];
+                (pixel, weight) = (pixel + offset, weight * share);
+            }
             if weight != 0.0 {
                 tap(pixel, weight);
             }
@@ -116,15 +120,21 @@ impl<'a, const D: usize> Taps<'a, D> {
             Filter::Nearest => (position.saturating_add(1 << 31) >> 32, 0.0),
             Filter::Linear | Filter::Hardware => (position >> 32, f64::from(position as u32) / ONE),
         };
-        [(cell, 1.0 - fraction), (cell + 1, fraction)].map(|(pixel, weight)| {
-            let len = side.len as i64;
-            let (pixel, weight) = match self.sampler.border {
-                _ if (0..len).contains(&pixel) => (pixel, weight),
-                Border::Clamp => (pixel.clamp(0, len - 1), weight),
-                Border::Zero => (0, 0.0),
-                Border::Wrap => (pixel.rem_euclid(len), weight),
-            };
-            (pixel as isize * side.stride, weight)
-        })
+        if (0..side.len as i64 - 1).contains(&cell) {
+            let offset = cell as isize * side.stride;
+            return [(offset, 1.0 - fraction), (offset + side.stride, fraction)];
+        }
+        [self.near_edge(side, cell, 1.0 - fraction), self.near_edge(side, cell + 1, fraction)]
+    }
+
+    #[cold]
+    fn near_edge(&self, side: &Side, pixel: i64, weight: f64) -> (isize, f64) {
+        let len = side.len as i64;
+        let (pixel, weight) = match self.sampler.border {
+            Border::Zero if !(0..len).contains(&pixel) => (0, 0.0),
+            Border::Zero | Border::Clamp => (pixel.clamp(0, len - 1), weight),
+            Border::Wrap => (pixel.rem_euclid(len), weight),
+        };
+        (pixel as isize * side.stride, weight)
     }
 }

@@ -109,8 +109,18 @@ pub(super) fn spread<T: Inexact>(
     let peak_shape: Vec<usize> =
         (warped.shape().iter().enumerate()).map(|(axis, &len)| if axes.contains(&axis) { 1 } else { len }).collect();
     let mut peaks = NDArray::<f32>::zeros(peak_shape)?.on(device);
-    peaks.assign(warped.abs().cast::<f32>().max(Axes::keep(&axes)))?;
-    let sums = NDArray::<i32>::zeros([2 * T::DTYPE.scalars(), result.len()])?.on(device);
+    peaks.assign(
+        warped
+            .real()
+            .abs()
+            .maximum(warped.imag().abs())
+            .masked(warped.is_finite())
+            .cast::<f32>()
+            .max(Axes::keep(&axes)),
+    )?;
+    // Two planes for each part, and one that counts the values that are not finite.
+    let flags = 2 * T::DTYPE.scalars();
+    let sums = NDArray::<i32>::zeros([flags + 1, result.len()])?.on(device);
 
     let mut kernel = KernelBuilder::new(device, gpu);
     let offsets = start_visit(&mut kernel, sampler, lookup, &[peaks.view().broadcast(warped.shape())?.strides()])?;
@@ -118,15 +128,14 @@ pub(super) fn spread<T: Inexact>(
     kernel.input("peaks", peaks.raw())?;
     kernel.array("sums", sums.raw(), Access::Atomic("atomicAdd"), Coverage::Keep)?;
     kernel.count("pixels", result.len())?;
-    emit!(kernel.code, "let peak = load_peaks({});\nif !is_finite(peak) || peak == 0.0 {{ return; }}", offsets[6]);
-    emit!(kernel.code, "let value = load_warped(params.warped_start + {}) / peak;", offsets[0]);
-    let parts: &[&str] = if T::DTYPE.is_complex() { &[".x", ".y"] } else { &[""] };
+    emit!(kernel.code, "let value = load_warped(params.warped_start + {});", offsets[0]);
+    emit!(kernel.code, "let pair = {};", if T::DTYPE.is_complex() { "value" } else { "vec2(value, 0.0)" });
+    emit!(kernel.code, "let share = over_peak(pair, load_peaks({}));", offsets[6]);
     emit_taps(&mut kernel.code, lookup, |_, pixel| {
-        (0..)
-            .step_by(2)
-            .zip(parts)
-            .map(|(plane, part)| format!("add_share({plane}u, {} + {pixel}, weight * value{part});", offsets[1]))
-            .collect()
+        format!(
+            "add_shares({flags}u, {} + {pixel}, weight * share, is_finite(pair.x) && is_finite(pair.y));",
+            offsets[1]
+        )
     });
     emit!(kernel.code, "}}");
     kernel
@@ -140,6 +149,7 @@ pub(super) fn spread<T: Inexact>(
     let planes = (0..sums.shape()[0]).map(plane).collect::<Result<Vec<_>>>()?;
     let part =
         |low: usize| (planes[low].cast::<f32>() * 0.5f32.powi(30) + planes[low + 1].cast::<f32>() * 4.0) * &peaks;
+    let part = |low: usize| planes[flags].select(f32::NAN, part(low));
     let total = if T::DTYPE.is_complex() { part(0).with_imag(part(2)).cast() } else { part(0).cast() };
     Expr::<T>::eval_into(total, result)
 }
