@@ -16,6 +16,7 @@ from common import FFTS, Seconds, fft_name, larmor_seconds, median_seconds, prin
 from numpy.typing import NDArray
 
 CORES = os.cpu_count() or 1
+KERNEL_ROUNDS = 3
 DIRECT_RUNS = 5
 DIRECT_SCIPY = """
 import numpy as np, scipy.fft as f
@@ -48,6 +49,15 @@ def kernel_peers() -> dict[str, Seconds]:
     python["matmul f32 1024"] = median_seconds(lambda: real @ real)
     python["matmul c32 1024"] = median_seconds(lambda: matrix @ matrix)
     return {"FFTW": native, "SciPy, NumPy": python}
+
+
+def kernels(report: list[str]) -> None:
+    """Each side's best of several rounds, taken in turn, since a shared machine's speed drifts."""
+    best: dict[str, Seconds] = {}
+    for _ in range(KERNEL_ROUNDS):
+        for side, times in ({"larmor": larmor_seconds([*report, "cpu"])[1]} | kernel_peers()).items():
+            best[side] = {name: min(value, best.get(side, times)[name]) for name, value in times.items()}
+    print_table({"larmor": best.pop("larmor")}, best)
 
 
 def direct_workload(larmor: str) -> None:
@@ -88,7 +98,7 @@ def main() -> None:
     larmor, *report = sys.argv[1:]
     bart = subprocess.run(["bart", "version"], check=True, capture_output=True, text=True).stdout.strip()
     print(f"{CORES} cores; BART {bart}, SciPy {scipy.__version__}, NumPy {np.__version__}, {fftw.VERSION}\n")
-    print_table({"larmor": larmor_seconds([*report, "cpu"])[1]}, kernel_peers())
+    kernels(report)
     print()
     direct_workload(str(Path(larmor).resolve()))
 

@@ -48,6 +48,9 @@ fn long_sums_batches_on_both_sides_and_double_precision() {
         let (left, right) = (random_real([1, 3, 20_000], 1).on(&device), random_real([20_000, 2], 2));
         assert_close(&left.matmul(&right).unwrap(), &product(&wide(&left), &wide(&right)), 5e-6, "long");
 
+        let (left, right) = (random_complex([1, 260, 300], 1).on(&device), random_complex([300, 259], 2));
+        assert_close(&left.matmul(&right).unwrap(), &product(&wide(&left), &wide(&right)), 1e-6, "several blocks");
+
         let (left, right) = (random_real([3, 4, 5], 3).on(&device), random_real([2, 1, 5, 6], 4));
         let each = [0, 1].map(|i| product(&wide(&left), &wide(&right.view().index_axis(0, i).unwrap().squeeze())));
         assert_close(
