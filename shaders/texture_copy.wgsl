@@ -6,10 +6,7 @@ struct Params {
     count: u32,
 }
 
-fn run(group: u32, thread: u32) {
-    let index = group * WORKGROUP_SIZE + thread;
-    if index < params.count {
-        let row = index / params.width;
-        copy(index, vec3(index % params.width, row % params.height, row / params.height));
-    }
+fn visit(index: u32) {
+    let row = index / params.width;
+    copy(index, vec3(index % params.width, row % params.height, row / params.height));
 }

@@ -99,7 +99,7 @@ impl Mirror {
         self.len
     }
 
-    fn bytes(&self) -> usize {
+    pub fn bytes(&self) -> usize {
         self.len * self.dtype.size()
     }
 

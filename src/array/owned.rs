@@ -40,14 +40,19 @@ impl<T: Element> NDArray<T> {
         self.raw
     }
 
+    /// Zeros in a packed `layout`, as an operation's result starts out.
+    pub(crate) fn zeros_in(layout: Layout, device: Option<Device>) -> Result<Self> {
+        RawArray::zeros(T::DTYPE, layout, device).map(Self::from_raw)
+    }
+
     /// Zeros. They take no memory until they are used, and reach a GPU without an upload.
     pub fn zeros(shape: impl Into<Shape>) -> Result<Self> {
-        RawArray::zeros(T::DTYPE, packed(shape)?, None).map(Self::from_raw)
+        Self::zeros_in(packed(shape)?, None)
     }
 
     /// Zeros with the shape, memory order and device of `other`, whose element type may differ.
     pub fn zeros_like<U: Element>(other: &ArrayRef<U>) -> Result<Self> {
-        RawArray::zeros(T::DTYPE, other.raw().layout.packed_like(other.shape())?, other.device()).map(Self::from_raw)
+        Self::zeros_in(other.raw().layout.packed_like(other.shape())?, other.device())
     }
 
     /// `value` everywhere.

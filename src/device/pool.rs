@@ -56,7 +56,7 @@ impl Pool {
     }
 
     /// Creates something that is never pooled, but counts against the budget until it is [released](Self::release).
-    pub fn reserve<T>(&self, bytes: u64, create: impl Fn() -> Result<T>) -> Result<T> {
+    pub fn reserve<T>(&self, bytes: u64, create: impl FnOnce() -> Result<T>) -> Result<T> {
         self.allocate(&mut self.state.lock(), bytes, create)
     }
 
@@ -74,7 +74,7 @@ impl Pool {
         self.state.lock().trim_idle_to(0);
     }
 
-    fn allocate<T>(&self, state: &mut State, bytes: u64, create: impl Fn() -> Result<T>) -> Result<T> {
+    fn allocate<T>(&self, state: &mut State, bytes: u64, create: impl FnOnce() -> Result<T>) -> Result<T> {
         let room = self.budget.checked_sub(state.used_bytes.saturating_add(bytes));
         state.trim_idle_to(room.ok_or_else(|| self.driver.out_of_memory(bytes))?);
         let created = create()?;

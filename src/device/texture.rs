@@ -194,7 +194,7 @@ fn copy_kernel(kind: TextureKind, texel: Texel, access: Access) -> Kernel {
     };
     let body = format!(
         "fn copy(index: u32, at: vec3<u32>) {{ {statement} }}\n{}",
-        include_str!("../../shaders/texture_copy.wgsl")
+        concat!(include_str!("../../shaders/texture_copy.wgsl"), include_str!("../../shaders/for_each.wgsl"))
     );
     let flat = Binding { name: "flat".into(), element, element_bytes: texel.bytes(), access };
     Kernel::new("texture copy", vec![flat], vec![Handle { declaration, binding_type }], WORKGROUP_SIZE, body)

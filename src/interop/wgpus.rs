@@ -2,7 +2,7 @@
 //!
 //! What is lent is outside the mirror's guarantee: it shows the array as of the call, until larmor next writes the array.
 
-use crate::array::{Coverage, RawArray};
+use crate::array::Coverage;
 use crate::device::Options;
 use crate::{ArrayRef, Device, Element, Error, Result, SyncSource, TextureKind};
 
@@ -28,7 +28,7 @@ pub fn lend_buffer<T: Element>(array: &ArrayRef<T>) -> Result<wgpu::Buffer> {
         return Err(Error::invalid("only a whole array's buffer can be lent; `copy` this view first"));
     }
     let buffer = array.mirror.buffer(&device, Coverage::Keep)?;
-    let single = buffer.single((array.mirror.len() * size_of::<T>()) as u64, gpu.limits())?;
+    let single = buffer.single(array.mirror.bytes() as u64, gpu.limits())?;
     buffer.mark_lent();
     gpu.submit([])?;
     Ok(single.clone())
@@ -41,18 +41,14 @@ pub fn lend_buffer_mut<T: Element>(array: &mut ArrayRef<T>) -> Result<wgpu::Buff
 
 /// The array's texture, for reading. Its format is `R32Float`, `Rg32Float`, `R32Uint` or `R32Sint`.
 pub fn lend_texture<T: Element>(array: &ArrayRef<T>, kind: TextureKind) -> Result<wgpu::Texture> {
-    submitted_texture(array.raw(), kind)
+    let device = array.device().unwrap_or_else(Device::cpu);
+    let gpu = device.gpu_for("lending a texture")?;
+    let texture = array.raw().texture(&device, kind)?;
+    gpu.submit([])?;
+    Ok(texture.texture.clone())
 }
 
 /// The same, for writing. The other copies become stale, so submit the writes before the array is used again.
 pub fn lend_texture_mut<T: Element>(array: &mut ArrayRef<T>, kind: TextureKind) -> Result<wgpu::Texture> {
     lend_texture(array, kind).inspect(|_| array.raw().mirror.written_on_device(SyncSource::Texture))
-}
-
-fn submitted_texture(array: &RawArray, kind: TextureKind) -> Result<wgpu::Texture> {
-    let device = array.mirror.device().unwrap_or_else(Device::cpu);
-    let gpu = device.gpu_for("lending a texture")?;
-    let texture = array.texture(&device, kind)?;
-    gpu.submit([])?;
-    Ok(texture.texture.clone())
 }

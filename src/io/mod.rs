@@ -51,8 +51,8 @@ pub fn load_any(path: impl AsRef<Path>) -> Result<AnyArray> {
 /// Saves `array` in the format that the extension names, downloading it first if the host's copy is stale.
 ///
 /// The file appears whole or not at all, and a failure leaves an earlier one as it was. A `.cfl` holds only
-/// single-precision complex numbers, so other types are rounded, and a value beyond their range is an error. A `.png` takes `u8` pixels, such as
-/// [`Picture::render`](crate::picture::Picture::render) gives.
+/// single-precision complex numbers, so other types are rounded, and a value beyond their range is an error. A
+/// `.png` takes `u8` pixels, such as [`Picture::render`](crate::picture::Picture::render) gives.
 pub fn save<T: Element>(path: impl AsRef<Path>, array: &ArrayRef<T>) -> Result<()> {
     let mut drafts = Drafts::default();
     drafts.array(path, array)?;

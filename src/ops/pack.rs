@@ -27,8 +27,7 @@ impl<T: Element> Pack<T> {
     pub fn new(arrays: &[&ArrayRef<T>]) -> Result<Self> {
         let total = arrays.iter().fold(0usize, |total, array| total.saturating_add(array.len()));
         let placement = Placement::of(arrays.iter().map(|array| array.raw()))?;
-        let elements =
-            NDArray::from_raw(RawArray::zeros(T::DTYPE, Layout::packed(&[total], Order::RowMajor)?, placement.0)?);
+        let elements = NDArray::zeros_in(Layout::packed(&[total], Order::RowMajor)?, placement.0)?;
         let (mut pack, mut offset) = (Self { elements, layouts: Vec::new() }, 0);
         for (index, &array) in arrays.iter().enumerate() {
             let strides = array.raw().layout.packed_like(array.shape())?.strides().to_vec();

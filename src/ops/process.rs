@@ -130,7 +130,7 @@ impl<'a, I: Element, O: Element> Chain<'a, I, O> {
     /// Launches the chain into a new array.
     pub fn apply(&self, input: &ArrayRef<I>) -> Result<NDArray<O>> {
         let layout = Layout::packed(self.last_shape(), self.order())?;
-        let mut output = NDArray::from_raw(RawArray::zeros(O::DTYPE, layout, input.device())?);
+        let mut output = NDArray::zeros_in(layout, input.device())?;
         self.launch(input, &mut output)?;
         Ok(output)
     }

@@ -1,6 +1,6 @@
 //! Joining, padding and rolling arrays, all as copies between views.
 
-use crate::array::{Placement, RawArray};
+use crate::array::Placement;
 use crate::layout::{Layout, axis_flags, check_axis};
 use crate::{ArrayRef, Element, Error, NDArray, Result, View};
 
@@ -47,7 +47,7 @@ fn join<T: Element>(arrays: &[&ArrayRef<T>], axis: usize, fastest_first: Vec<usi
     }
     let placement = Placement::of(arrays.iter().map(|array| array.raw()))?;
     let layout = Layout::packed_in_sequence(&shape, &fastest_first)?;
-    let mut joined = NDArray::from_raw(RawArray::zeros(T::DTYPE, layout, placement.0)?);
+    let mut joined = NDArray::zeros_in(layout, placement.0)?;
     let mut start = 0;
     for &array in arrays {
         let end = start + array.shape()[axis];
@@ -64,8 +64,7 @@ impl<T: Element> ArrayRef<T> {
         if shape.len() != self.rank() {
             return Err(Error::shape_mismatch("padding or cropping", self.shape(), shape));
         }
-        let mut result =
-            NDArray::from_raw(RawArray::zeros(T::DTYPE, self.raw().layout.packed_like(shape)?, self.device())?);
+        let mut result = NDArray::zeros_in(self.raw().layout.packed_like(shape)?, self.device())?;
         let (mut from, mut to) = (self.view(), result.view_mut());
         for (axis, (&old, &new)) in self.shape().iter().zip(shape).enumerate() {
             let common = old.min(new);

@@ -138,8 +138,7 @@ fn normalisations_are_numpys() {
 
 #[test]
 fn random_axes_of_random_views_into_other_layouts() {
-    let on_gpus = (0..24).zip([gpu(), cramped_gpu()].into_iter().cycle());
-    for (seed, device) in (0..200).zip(std::iter::repeat(Device::cpu())).chain(on_gpus) {
+    for (seed, device) in seeded_devices(200, 24) {
         let mut random = fastrand::Rng::with_seed(seed);
         let (mut shape, order) = random_shape(&mut random);
         shape[0] = shape[0].min(300);

@@ -14,8 +14,7 @@ fn product(left: &ArrayD<Complex64>, right: &ArrayD<Complex64>) -> ArrayD<Comple
 
 #[test]
 fn random_sizes_orders_transposes_and_conjugates() {
-    let on_gpus = (0..12).zip([gpu(), cramped_gpu()].into_iter().cycle());
-    for (seed, device) in (0..40).zip(std::iter::repeat(Device::cpu())).chain(on_gpus) {
+    for (seed, device) in seeded_devices(40, 12) {
         let mut random = fastrand::Rng::with_seed(seed);
         let longest = if device == Device::cpu() && seed < 4 { 300 } else { 70 };
         let [m, k, n] = [longest, 30, longest].map(|most| random.usize(1..=most));

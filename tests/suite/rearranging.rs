@@ -1,14 +1,13 @@
 use larmor::ndarray::{self, ArrayD, Axis, Dimension, IxDyn};
 use larmor::ops::{Pack, concatenate, stack};
-use larmor::{Complex64, Device, NDArray, Order};
+use larmor::{Complex64, NDArray, Order};
 
 use crate::support::*;
 use crate::views::{random_shape, random_view};
 
 #[test]
 fn each_rearrangement_of_random_views() {
-    let on_gpus = (0..8).zip([gpu(), cramped_gpu()].into_iter().cycle());
-    for (seed, device) in (0..100).zip(std::iter::repeat(Device::cpu())).chain(on_gpus) {
+    for (seed, device) in seeded_devices(100, 8) {
         let mut random = fastrand::Rng::with_seed(seed);
         let array = random_complex(random_shape(&mut random), seed).on(&device);
         let view = random_view(&mut random, &array);

@@ -1,6 +1,6 @@
 use larmor::ndarray::{ArrayD, Axis};
 use larmor::ops::Axes;
-use larmor::{Complex64, Device, NDArray};
+use larmor::{Complex64, NDArray};
 
 use crate::support::*;
 use crate::views::{random_shape, random_view};
@@ -42,8 +42,7 @@ fn check_all_reducers(array: &larmor::ArrayRef<larmor::Complex32>, axes: &[usize
 
 #[test]
 fn random_axes_of_random_views() {
-    let on_gpus = (0..10).zip([gpu(), cramped_gpu()].into_iter().cycle());
-    for (seed, device) in (0..200).zip(std::iter::repeat(Device::cpu())).chain(on_gpus) {
+    for (seed, device) in seeded_devices(200, 10) {
         let mut random = fastrand::Rng::with_seed(seed);
         let array = random_complex(random_shape(&mut random), seed).on(&device);
         let view = random_view(&mut random, &array);

@@ -1,6 +1,6 @@
 use larmor::ndarray::{ArrayD, Dimension, IxDyn};
 use larmor::ops::{Border, Sampler};
-use larmor::{Complex64, Device, NDArray, Order, TextureKind};
+use larmor::{Complex64, NDArray, Order, TextureKind};
 
 use crate::support::*;
 use crate::views::{random_shape, random_view};
@@ -62,8 +62,7 @@ fn displacements(shape: &[usize], seed: u64) -> NDArray<f32> {
 
 #[test]
 fn sampling_resizing_and_warping_random_views() {
-    let on_gpus = (0..12).zip([gpu(), cramped_gpu()].into_iter().cycle());
-    for (seed, device) in (0..60).zip(std::iter::repeat(Device::cpu())).chain(on_gpus) {
+    for (seed, device) in seeded_devices(60, 12) {
         let mut random = fastrand::Rng::with_seed(seed);
         let array = random_complex(random_shape(&mut random), seed).on(&device);
         let image = random_view(&mut random, &array);

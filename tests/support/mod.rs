@@ -45,6 +45,12 @@ pub fn all_devices() -> [Device; 3] {
     [Device::cpu(), gpu(), cramped_gpu()]
 }
 
+/// Seeds from 0 on the CPU, and again on the two GPUs in turn, where each new shape costs a compilation.
+pub fn seeded_devices(on_cpu: u64, on_gpus: u64) -> impl Iterator<Item = (u64, Device)> {
+    let gpus = (0..on_gpus).zip([gpu(), cramped_gpu()].into_iter().cycle());
+    (0..on_cpu).zip(std::iter::repeat(Device::cpu())).chain(gpus)
+}
+
 /// Parts from -1 to 1.
 pub fn random_complex(shape: impl Into<Shape>, seed: u64) -> NDArray<Complex32> {
     let mut random = fastrand::Rng::with_seed(seed);

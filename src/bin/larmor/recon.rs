@@ -50,12 +50,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let output = Output::new(&arguments.output)?;
     let axes = axes_of(&input, maps.as_ref(), arguments.axes.as_ref())?;
     let rank = if input.is_cfl() { axes.as_slice().len() } else { 0 };
-    axes.check_cartesian(&[&input.shape[..], &vec![1; rank.saturating_sub(input.shape.len())]].concat())?;
+    let shape = [&input.shape[..], &vec![1; rank.saturating_sub(input.shape.len())]].concat();
+    axes.check_cartesian(&shape)?;
+    let mut notes = Vec::from_iter(check_plausible(&shape, &axes)?);
 
     let mut run = Run::new(&arguments.options)?;
     let (kspace, maps) =
         run.open_device_beside(|| Ok((input.read::<Complex32>(rank)?, maps.map(|maps| maps.read(0)).transpose()?)))?;
-    let mut notes = Vec::from_iter(check_plausible(kspace.shape(), &axes)?);
     if arguments.method.is_none() {
         notes.push(choose_method(&kspace, &axes, maps.is_some())?);
     } else if arguments.maps.is_some() && maps.is_none() {

@@ -97,7 +97,7 @@ impl<'a> Launch<'a> {
         let layouts = self.layouts_uniform(workgroups[0] * interface.workgroup_size[0])?;
         let uniforms: Vec<&[u8]> =
             self.parameters.iter().map(|(bytes, _)| &bytes[..]).chain([bytemuck::cast_slice(&layouts)]).collect();
-        let bytes_bound = self.arrays().map(|(_, array)| (array.mirror.len() * array.dtype().size()) as u64).sum();
+        let bytes_bound = self.arrays().map(|(_, array)| array.mirror.bytes() as u64).sum();
         gpu.enqueue([pipeline.dispatch(gpu, &uniforms, bound.collect::<Result<_>>()?, workgroups, bytes_bound)?])?;
         for (slot, array) in self.arrays().filter(|(slot, _)| slot.role.writes()) {
             array.mirror.written_on_device(if matches!(slot.role, Role::Texture { .. }) {
@@ -194,9 +194,9 @@ impl<'a> Launch<'a> {
         if self.finds_positions(&slot.name) || array.layout.len() == 0 {
             return Ok(());
         }
-        let remedy = format!("`copy` it or use `to_order`, or index it with `position(layouts.{}, i)`", slot.name);
+        let remedy = || format!("`copy` it or use `to_order`, or index it with `position(layouts.{}, i)`", slot.name);
         if !array.is_whole() {
-            return Err(self.error(slot, format!("is given a view that is not its whole array; {remedy}")));
+            return Err(self.error(slot, format!("is given a view that is not its whole array; {}", remedy())));
         }
         let long_axes = |array: &RawArray| array.layout.clone().squeeze();
         let mut others = self.arrays().filter(|(other, _)| !self.finds_positions(&other.name));
@@ -204,7 +204,8 @@ impl<'a> Launch<'a> {
             other.is_whole() && other.shape() == array.shape() && long_axes(other) != long_axes(array)
         }) {
             Some((other, _)) => {
-                Err(self.error(slot, format!("has the shape of '{}' but another memory order; {remedy}", other.name)))
+                Err(self
+                    .error(slot, format!("has the shape of '{}' but another memory order; {}", other.name, remedy())))
             }
             None => Ok(()),
         }
@@ -235,7 +236,7 @@ impl<'a> Launch<'a> {
             }
             (_, Argument::Array { array, .. }) if array.mirror.len() == 0 => Err(Error::invalid("it is empty")),
             (_, Argument::Array { array, .. }) => {
-                let bytes = ((array.mirror.len() * array.dtype().size()) as u64).next_multiple_of(4);
+                let bytes = (array.mirror.bytes() as u64).next_multiple_of(4);
                 GpuBuffer::check_single(bytes, gpu.limits())
                     .and_then(|()| array.mirror.buffer(device, Coverage::Keep))
                     .map(|buffer| Resource::Buffer(buffer, bytes))

@@ -81,7 +81,7 @@ impl<T: Element> std::fmt::Debug for Expr<'_, T> {
 
 /// Copying and writing.
 impl<T: Element> ArrayRef<T> {
-    pub(crate) fn expr(&self) -> Expr<'_, T> {
+    fn expr(&self) -> Expr<'_, T> {
         Expr::new(Node::array(self.raw().clone()))
     }
 

@@ -49,8 +49,7 @@ impl MatMul {
     /// The product, as a new row-major array.
     pub fn apply<T: Inexact>(&self, left: &ArrayRef<T>, right: &ArrayRef<T>) -> Result<NDArray<T>> {
         let layout = Layout::packed(&product_shape(left.shape(), right.shape())?, Order::RowMajor)?;
-        let mut output =
-            NDArray::from_raw(RawArray::zeros(T::DTYPE, layout, Placement::of([left.raw(), right.raw()])?.0)?);
+        let mut output = NDArray::zeros_in(layout, Placement::of([left.raw(), right.raw()])?.0)?;
         self.apply_into(left, right, &mut output)?;
         Ok(output)
     }

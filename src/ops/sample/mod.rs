@@ -172,7 +172,7 @@ fn new_result<T: Inexact>(
     coordinates: Option<&ArrayRef<f32>>,
 ) -> Result<NDArray<T>> {
     let placement = Placement::of([image.raw()].into_iter().chain(coordinates.map(ArrayRef::raw)))?;
-    RawArray::zeros(T::DTYPE, layout, placement.0).map(NDArray::from_raw)
+    NDArray::zeros_in(layout, placement.0)
 }
 
 /// The result, and the field at its full shape.
