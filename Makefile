@@ -2,7 +2,7 @@
 VENV := target/venv
 LARMOR := target/release/larmor
 
-.PHONY: demo test lint bench bundle packages
+.PHONY: demo test lint interop fuzz bench bundle packages
 
 demo: packages
 	cargo build --locked --release
@@ -16,12 +16,24 @@ test: packages
 
 lint: packages $(VENV)/lint
 	cargo fmt --check
+	rustfmt --check --edition 2024 fuzz/lib.rs fuzz/fuzz_targets/*.rs
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --all-targets --no-default-features -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps
 	$(VENV)/bin/ruff check --no-cache
-	$(VENV)/bin/ruff format --no-cache --check benches
+	$(VENV)/bin/ruff format --no-cache --check benches interop
 	$(VENV)/bin/mypy --cache-dir target/mypy
+
+interop: packages $(VENV)/peers
+	@scripts/install.sh peers
+	cargo build --locked --release
+	$(VENV)/bin/python -B -m pytest -q -p no:cacheprovider interop
+
+# FUZZ_SECONDS for each parser. They are safe Rust, so no sanitizer, and no nightly compiler, is needed.
+FUZZ_SECONDS ?= 600
+fuzz:
+	cargo fuzz --version >/dev/null 2>&1 || cargo install cargo-fuzz
+	for parser in $$(cargo fuzz list); do cargo fuzz run -s none -a $$parser -- -max_total_time=$(FUZZ_SECONDS) || exit; done
 
 bench: packages $(VENV)/peers
 	@scripts/install.sh peers
@@ -39,9 +51,9 @@ $(VENV)/pyvenv.cfg:
 	python3 -m venv $(VENV)
 
 $(VENV)/lint: $(VENV)/pyvenv.cfg Makefile
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check mypy==2.5.0 ruff==0.17.8 numpy
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check mypy==2.5.0 ruff==0.17.8 numpy pytest
 	touch $@
 
 $(VENV)/peers: $(VENV)/pyvenv.cfg Makefile
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check numpy scipy
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check numpy scipy pytest h5py hdf5storage nibabel pillow scikit-image
 	touch $@

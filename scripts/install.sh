@@ -1,10 +1,10 @@
 #!/bin/sh
-# Installs the system packages that are missing, and says so. With `peers`, also what the benchmarks compare with;
+# Installs the system packages that are missing, and says so. With `peers`, also what larmor is compared with;
 # with `python`, what a virtual environment needs.
 set -eu
 
 case "${1:-}" in
-    peers) debian="bart libfftw3-single3" homebrew="fftw" others="BART and single-precision FFTW" ;;
+    peers) debian="bart libfftw3-single3 octave mpich time" homebrew="fftw octave mpich" others="BART, single-precision FFTW, Octave, MPICH and GNU time" ;;
     python) debian="python3-venv" homebrew="python" others="Python 3" ;;
     *)
         debian="libhdf5-dev pkg-config mesa-vulkan-drivers libvulkan1" homebrew="hdf5 pkgconf"

@@ -26,6 +26,7 @@ pub mod layout;
 pub mod mri;
 pub mod ops;
 pub mod picture;
+pub mod stream;
 
 pub use array::{
     AnyArray, ArrayRef, DType, Element, Float, HostView, HostViewMut, NDArray, Ordered, SyncSource, View, ViewMut,
@@ -39,5 +40,5 @@ pub use {ndarray, wgpu};
 
 /// Has the tests compile the manual's programs.
 #[cfg(doctest)]
-#[doc = concat!(include_str!("../README.md"), include_str!("../docs/kernels.md"))]
+#[doc = concat!(include_str!("../README.md"), include_str!("../docs/kernels.md"), include_str!("../docs/formats.md"))]
 struct Manual;

@@ -10,11 +10,17 @@ use larmor::{Complex64, io};
 use libtest_mimic::{Arguments, Trial};
 use support::program::{Folder, succeeded};
 use support::reference::{dft, rss};
-use support::{assert_close, wide};
+use support::{assert_close, assert_refused, wide};
 
 fn main() {
     let corpus = std::env::var_os("LARMOR_CORPUS").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-    let tests = [("arrays_have_their_checksums", checksums as fn(&Path)), ("real_scans_reconstruct", scans)];
+    let tests = [
+        ("arrays_have_their_checksums", checksums as fn(&Path)),
+        ("every_file_is_listed_or_refused", listings),
+        ("mat_versions_agree", mat_versions),
+        ("raw_parts_match_their_mat_file", raw_parts),
+        ("real_scans_reconstruct", scans),
+    ];
     let trials = tests.map(|(name, test)| {
         let (is_ignored, corpus) = (corpus.is_none(), corpus.clone());
         let trial = Trial::test(name, move || {
@@ -30,10 +36,55 @@ fn main() {
     libtest_mimic::run(&Arguments::from_args(), trials.into()).exit();
 }
 
-/// Whether `path` is of a kind that larmor reads, by the bytes that mark it.
-fn is_readable_kind(path: &Path) -> bool {
-    let bytes = std::fs::read(path).unwrap();
-    bytes.starts_with(b"\x93NUMPY") || matches!(bytes.get(124..128), Some(b"\x00\x01IM" | b"\x01\x00MI"))
+/// Every file is listed and all its arrays are read, but for those that are refused with these causes.
+fn listings(corpus: &Path) {
+    let refusals = [
+        ("npyz_structured.npy", "named fields"),
+        ("stable-loc-scale-sample-data.npy", "named fields"),
+        ("test_byteshuffle_compressed_datasets_latest.hdf5", "open for write"),
+        ("phfit_im.raw", "no known format"),
+        ("phfit_re.raw", "no known format"),
+    ];
+    let sources = std::fs::read_to_string(corpus.join("SOURCES.tsv")).unwrap();
+    for name in sources.lines().skip(1).map(|row| row.split('\t').next().unwrap()) {
+        let opened = io::open(corpus.join(name));
+        if let Some((_, cause)) = refusals.iter().find(|(refused, _)| name.ends_with(refused)) {
+            assert_refused(opened, &[cause]);
+            continue;
+        }
+        let file = opened.unwrap();
+        for entry in file.entries().iter().filter(|entry| matches!(entry.content, io::Content::Numeric(_))) {
+            assert_eq!(file.read_any(&entry.name).unwrap().shape(), entry.shape, "{name}");
+            file.attributes(&entry.name).unwrap();
+        }
+    }
+}
+
+/// MATLAB saved the same variables in each version.
+fn mat_versions(corpus: &Path) {
+    let numeric = |name: &str| {
+        let file = io::open(corpus.join("mat").join(name)).unwrap();
+        let entries = file.entries().iter().filter(|entry| matches!(entry.content, io::Content::Numeric(_)));
+        entries
+            .map(|entry| {
+                (entry.name.clone(), (entry.content, wide(&file.read_cast::<Complex64>(&entry.name).unwrap())))
+            })
+            .collect::<std::collections::BTreeMap<_, _>>()
+    };
+    for name in ["array.mat", "cell.mat", "empty_cells.mat"] {
+        let expected = numeric(&format!("matjl/v6/{name}"));
+        assert!(!expected.is_empty(), "{name}");
+        assert_eq!(numeric(&format!("matjl/v7.3/{name}")), expected, "{name}");
+    }
+    assert_eq!(numeric("matio/test_file_hdf5.mat"), numeric("matio/test.mat"));
+}
+
+fn raw_parts(corpus: &Path) {
+    let raw = io::Raw::new(larmor::DType::F32, ([64, 64], larmor::Order::ColumnMajor)).big_endian(true);
+    let [re, im] = ["re", "im"]
+        .map(|part| raw.open(corpus.join(format!("raw/phfit_{part}.raw"))).unwrap().read::<f32>("").unwrap());
+    let expected = wide(&io::open(corpus.join("raw/phfit.mat")).unwrap().read::<Complex64>("m1").unwrap());
+    assert_close(&re.with_imag(&im).eval().unwrap(), &expected, 1e-4, "phfit");
 }
 
 fn checksums(corpus: &Path) {
@@ -43,28 +94,21 @@ fn checksums(corpus: &Path) {
         let [file, name, dtype, shape, re, im, scale] = row.split('\t').collect::<Vec<_>>()[..] else {
             panic!("{row}")
         };
-        let path = corpus.join(file);
-        if !is_readable_kind(&path) {
-            assert!(io::open(&path).is_err(), "{file} opens, so its rows must be checked");
-            continue;
-        }
-        let opened = io::open(&path).unwrap();
+        let opened = io::open(corpus.join(file)).unwrap();
         let array = opened.read_cast::<Complex64>(name).unwrap();
         assert_eq!(array.shape().iter().map(usize::to_string).collect::<Vec<_>>().join("x"), shape, "{row}");
-        let own_name = dtype
-            .replace("complex64", "c32")
-            .replace("complex128", "c64")
-            .replace("float", "f")
-            .replace("uint", "u")
-            .replace("int", "i");
-        assert_eq!(opened.dtype(name).unwrap().to_string(), own_name, "{row}");
+        assert_eq!(
+            opened.variable(name).unwrap().dtype(),
+            dtype.replace("float16", "float32").parse().unwrap(),
+            "{row}"
+        );
         let weighted = array.to_vec().unwrap().into_iter().enumerate().filter(|(_, x)| x.is_finite());
         let checksum: Complex64 = weighted.map(|(i, x)| x * (i % 97 + 1) as f64).sum();
         let [re, im, scale] = [re, im, scale].map(|number| number.parse::<f64>().unwrap());
         assert!((checksum - Complex64::new(re, im)).norm() <= 1e-6 * scale, "{row}: {checksum}");
         checked += 1;
     }
-    assert!(checked > 200, "only {checked} rows were checked");
+    assert!(checked > 490, "only {checked} rows were checked");
 }
 
 fn scans(corpus: &Path) {

@@ -44,6 +44,11 @@ macro_rules! with_dtype {
 pub(crate) use with_dtype;
 
 impl DType {
+    pub(crate) const ALL: [Self; 12] = {
+        use DType::*;
+        [U8, I8, U16, I16, U32, I32, U64, I64, F32, F64, C32, C64]
+    };
+
     /// The bytes in one element.
     pub fn size(self) -> usize {
         with_dtype!(self, T => size_of::<T>())
@@ -70,6 +75,11 @@ impl DType {
             Self::C64 => Self::F64,
             real => real,
         }
+    }
+
+    /// The narrowest complex type for parts of this type. There are no complex integers.
+    pub(crate) fn complex(self) -> Self {
+        if self.widens_to(Self::C32) { Self::C32 } else { Self::C64 }
     }
 
     /// Whether `wider` holds every value of this type exactly.
@@ -112,5 +122,22 @@ impl DType {
 impl fmt::Display for DType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// Takes larmor's names, such as `u8`, `f32` and `c32`, and NumPy's, such as `uint8`, `float32` and `complex64`.
+impl std::str::FromStr for DType {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let short = match name.to_lowercase().as_str() {
+            "complex64" => "c32".to_owned(),
+            "complex128" => "c64".to_owned(),
+            other => other.replace("float", "f").replace("uint", "u").replace("int", "i"),
+        };
+        Self::ALL.into_iter().find(|dtype| dtype.to_string() == short).ok_or_else(|| {
+            let all = Self::ALL.map(|dtype| dtype.to_string()).join(", ");
+            Error::invalid(format!("'{}' is not one of the types {all}", name.escape_debug()))
+        })
     }
 }

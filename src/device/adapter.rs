@@ -68,6 +68,8 @@ pub struct AdapterInfo {
     pub backend: Backend,
     /// The driver's name and version.
     pub driver: String,
+    /// The bytes of its own memory, where the driver says: only on Vulkan.
+    pub memory_bytes: Option<u64>,
     /// Its limits.
     pub limits: Limits,
 }
@@ -91,8 +93,38 @@ pub(super) fn enumerate() -> Vec<(AdapterInfo, wgpu::Adapter)> {
     pollster::block_on(instance.enumerate_adapters(backends))
         .into_iter()
         .enumerate()
-        .map(|(index, adapter)| (describe(index, adapter.get_info(), &adapter.limits()), adapter))
+        .map(|(index, adapter)| {
+            (
+                AdapterInfo {
+                    memory_bytes: memory_bytes(&adapter),
+                    ..describe(index, adapter.get_info(), &adapter.limits())
+                },
+                adapter,
+            )
+        })
         .collect()
+}
+
+/// The size of the largest heap that is local to the device.
+#[cfg(not(target_vendor = "apple"))]
+fn memory_bytes(adapter: &wgpu::Adapter) -> Option<u64> {
+    const DEVICE_LOCAL: u32 = 1;
+    // SAFETY: the handles are only asked a question, while wgpu keeps them alive.
+    let properties = unsafe {
+        let vulkan = adapter.as_hal::<wgpu::hal::api::Vulkan>()?;
+        vulkan.shared_instance().raw_instance().get_physical_device_memory_properties(vulkan.raw_physical_device())
+    };
+    properties
+        .memory_heaps_as_slice()
+        .iter()
+        .filter(|heap| heap.flags.as_raw() & DEVICE_LOCAL != 0)
+        .map(|heap| heap.size)
+        .max()
+}
+
+#[cfg(target_vendor = "apple")]
+fn memory_bytes(_: &wgpu::Adapter) -> Option<u64> {
+    None
 }
 
 pub(super) fn describe(index: usize, info: wgpu::AdapterInfo, limits: &wgpu::Limits) -> AdapterInfo {
@@ -113,6 +145,7 @@ pub(super) fn describe(index: usize, info: wgpu::AdapterInfo, limits: &wgpu::Lim
             _ => Backend::Other,
         },
         driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),
+        memory_bytes: None,
         limits: Limits::of(limits),
     }
 }

@@ -43,6 +43,17 @@ impl Selector {
         Err(Error::NoDevice { requested: self.to_string(), available })
     }
 
+    /// The selector for process number `rank` of a machine, so that its processes take its best matching adapters in turn.
+    pub fn for_rank(&self, rank: usize, adapters: &[AdapterInfo]) -> Result<Self> {
+        let Some(best) = self.choose(adapters)? else { return Ok(Self::Cpu) };
+        // One card can be listed on several back ends.
+        let is_peer = |adapter: &&AdapterInfo| {
+            self.admits(adapter) && (adapter.kind, adapter.backend) == (best.kind, best.backend)
+        };
+        let peers: Vec<&AdapterInfo> = adapters.iter().filter(is_peer).collect();
+        Ok(Self::Index(peers[rank % peers.len()].index))
+    }
+
     fn admits(&self, adapter: &AdapterInfo) -> bool {
         match self {
             Self::Auto => adapter.kind != Kind::Software,
@@ -104,19 +115,22 @@ mod tests {
     use super::*;
     use crate::device::Limits;
 
-    fn pick(text: &str, machine: &[(&str, Kind, Backend)]) -> Result<Option<usize>> {
+    fn adapters(machine: &[(&str, Kind, Backend)]) -> Vec<AdapterInfo> {
         let limits = Limits::of(&wgpu::Limits::default());
-        let adapters: Vec<_> = (machine.iter().enumerate())
-            .map(|(index, &(name, kind, backend))| AdapterInfo {
-                index,
-                name: name.into(),
-                kind,
-                backend,
-                driver: String::new(),
-                limits,
-            })
-            .collect();
-        Ok(text.parse::<Selector>()?.choose(&adapters)?.map(|adapter| adapter.index))
+        let describe = |(index, &(name, kind, backend)): (usize, &(&str, Kind, Backend))| AdapterInfo {
+            index,
+            name: name.into(),
+            kind,
+            backend,
+            driver: String::new(),
+            memory_bytes: None,
+            limits,
+        };
+        machine.iter().enumerate().map(describe).collect()
+    }
+
+    fn pick(text: &str, machine: &[(&str, Kind, Backend)]) -> Result<Option<usize>> {
+        Ok(text.parse::<Selector>()?.choose(&adapters(machine))?.map(|adapter| adapter.index))
     }
 
     const LAPTOP: [(&str, Kind, Backend); 4] = [
@@ -148,6 +162,15 @@ mod tests {
     fn only_gpu_takes_a_software_adapter() {
         assert_eq!(pick("auto", &LAPTOP[..1]).unwrap(), None);
         assert_eq!(pick("gpu", &LAPTOP[..1]).unwrap(), Some(0));
+    }
+
+    #[test]
+    fn ranks_take_the_best_cards_in_turn() {
+        let node = adapters(&[&LAPTOP[..], &LAPTOP[2..3]].concat());
+        let chosen = [0, 1, 2].map(|rank| Selector::Auto.for_rank(rank, &node).unwrap());
+        assert_eq!(chosen, [2, 4, 2].map(Selector::Index));
+        assert_eq!(Selector::Index(1).for_rank(1, &node).unwrap(), Selector::Index(1));
+        assert_eq!(Selector::Auto.for_rank(1, &node[..1]).unwrap(), Selector::Cpu);
     }
 
     #[test]

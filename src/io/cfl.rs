@@ -1,17 +1,18 @@
 //! BART's pair: a text `.hdr` with the shape, and a `.cfl` of column-major, single-precision complex numbers.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use super::Drafts;
-use super::decode::{Encoding, Number};
-use super::encode::write_elements;
-use super::fault::{Parsed, refuse};
-use super::file::Listing;
+use super::decode::Stored;
+use super::drafts::Draft;
+use super::encode::begin_packed;
+use super::fault::{Fault, Parsed, refuse};
+use super::format::partner;
 use super::packed::Packed;
+use super::reader::Listing;
 use super::section::Section;
-use crate::array::cast;
-use crate::{ArrayRef, Complex32, Complex64, DType, Element, Error, Order, Result};
+use super::sink::{Destination, Head};
+use super::source::Source;
+use crate::{DType, Order};
 
 const MOST_HEADER_BYTES: u64 = 1 << 20;
 /// BART's own limit.
@@ -29,12 +30,6 @@ pub(super) fn header_beside(path: &Path) -> Option<PathBuf> {
             Some(header.into())
         }
     }
-}
-
-/// The other file of a pair, in the same letter case.
-fn partner(path: &Path, extension: &str) -> PathBuf {
-    let is_upper_case = path.extension().is_some_and(|own| own == "CFL" || own == "HDR");
-    path.with_extension(if is_upper_case { extension.to_uppercase() } else { extension.to_owned() })
 }
 
 pub(super) fn is_header(head: &[u8]) -> bool {
@@ -61,21 +56,21 @@ fn section<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     lines.next()
 }
 
-pub(super) fn list(header: &Path) -> Result<Listing> {
-    let (shape, data_name) = read_header(header).map_err(|fault| fault.at(header))?;
+pub(super) fn list(header: &Path) -> Parsed<Listing> {
+    let (shape, data_name) = read_header(header).map_err(|fault| Fault::Complete(fault.at(header)))?;
     let data_path = data_name.map_or_else(|| partner(header, "cfl"), |name| header.with_file_name("").join(name));
-    let encoding = Encoding { number: Number::Plain(DType::F32), big_endian: false };
+    let (stored, order) = (Stored::new(DType::C32, false), Order::ColumnMajor);
     Section::open(&data_path)
-        .and_then(|data| Packed { data, encoding, is_complex: true, order: Order::ColumnMajor }.list(shape, false))
-        .map_err(|fault| fault.at(&data_path))
+        .and_then(|data| Packed::new(Source::plain(data), 0, stored, &shape, order)?.list(order, false))
+        .map_err(|fault| Fault::Complete(fault.at(&data_path)))
 }
 
 /// The shape, and the name of the data file if the header gives one.
 fn read_header(path: &Path) -> Parsed<(Vec<usize>, Option<String>)> {
-    let mut bytes = Vec::new();
-    Section::open(path)?.take(MOST_HEADER_BYTES).read_to_end(&mut bytes)?;
-    let text = text_of(&bytes);
-    let Some(line) = section(&text, "Dimensions") else { refuse!("it is not a BART header: it has no '# Dimensions'") };
+    let text = text_of(&Section::open(path)?.head(MOST_HEADER_BYTES)?);
+    let Some(line) = section(&text, "Dimensions") else {
+        refuse!("it is not a NIfTI header, nor a BART header: it has no '# Dimensions'")
+    };
     let Ok(mut shape) = line.split_whitespace().map(str::parse).collect::<Result<Vec<usize>, _>>() else {
         refuse!("the dimensions '{:.80}' are not whole numbers", line.escape_debug().to_string());
     };
@@ -86,23 +81,16 @@ fn read_header(path: &Path) -> Parsed<(Vec<usize>, Option<String>)> {
     Ok((shape, section(&text, "Data").filter(|name| !name.starts_with('#')).map(str::to_owned)))
 }
 
-pub(super) fn write<T: Element>(drafts: &mut Drafts, path: &Path, array: &ArrayRef<T>) -> Result<()> {
-    let shape = array.shape();
+pub(super) fn begin(path: &Path, head: &Head) -> Parsed<(Order, Destination, Vec<Draft>)> {
+    let shape = &head.shape;
     if shape.iter().skip(AXES).any(|&len| len != 1) {
-        return Err(Error::file(path, format!("shape {shape:?} has more than the {AXES} axes that BART reads")));
+        refuse!("shape {shape:?} has more than the {AXES} axes that BART reads");
     }
     let lengths: String = (0..AXES).map(|axis| format!("{} ", shape.get(axis).unwrap_or(&1))).collect();
-    let host = array.host()?;
-    let overflows =
-        |&element: &T| cast::<T, Complex64>(element).is_finite() && !cast::<T, Complex32>(element).is_finite();
-    if T::DTYPE.real() == DType::F64
-        && let Some(element) = host.iter().find(overflows)
-    {
-        return Err(Error::file(
-            path,
-            format!("{:e} is beyond single precision; use .npy", cast::<T, Complex64>(element)),
-        ));
-    }
-    drafts.write(&partner(path, "cfl"), |out| write_elements::<T, Complex32>(out, host, Order::ColumnMajor))?;
-    drafts.write(&partner(path, "hdr"), |out| writeln!(out, "# Dimensions\n{lengths}"))
+    let header = Draft::with_content(&partner(path, "hdr"), format!("# Dimensions\n{lengths}\n").as_bytes())?;
+    let (order, destination, mut drafts) =
+        begin_packed(&partner(path, "cfl"), &[], head, Order::ColumnMajor, Stored::new(DType::C32, false))?;
+    // The header appears last, so a new pair is complete once it has one.
+    drafts.push(header);
+    Ok((order, destination, drafts))
 }

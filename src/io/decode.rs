@@ -2,7 +2,8 @@
 
 use std::io::{self, Read};
 
-use crate::array::{cast, with_dtype};
+use super::fault::Parsed;
+use crate::array::{HostBlock, cast, with_dtype};
 use crate::{DType, Element};
 
 const BLOCK_BYTES: usize = 64 << 10;
@@ -30,6 +31,15 @@ pub(super) enum Parts {
 }
 
 impl Encoding {
+    pub fn new(scalar: DType, big_endian: bool) -> Self {
+        Self { number: Number::Plain(scalar), big_endian }
+    }
+
+    /// The parts of `dtype`, as they are in memory.
+    pub fn native(dtype: DType) -> Self {
+        Self::new(dtype.real(), cfg!(target_endian = "big"))
+    }
+
     pub fn size(self) -> usize {
         match self.number {
             Number::Plain(dtype) => dtype.size(),
@@ -73,7 +83,8 @@ impl Encoding {
         Ok(())
     }
 
-    fn make_native(self, bytes: &mut [u8]) {
+    /// Swaps the bytes if the order is not this machine's, which also serves for writing.
+    pub fn make_native(self, bytes: &mut [u8]) {
         if self.big_endian != cfg!(target_endian = "big") {
             match self.size() {
                 2 => bytes.as_chunks_mut::<2>().0.iter_mut().for_each(|number| number.reverse()),
@@ -93,5 +104,42 @@ fn convert<S: bytemuck::Pod, T: Element, U: Element>(source: &[u8], target: &mut
         slots.iter_mut().zip(numbers).for_each(|(slot, number)| *slot = number);
     } else {
         slots.chunks_mut(2).zip(numbers).for_each(|(pair, number)| pair[0] = number);
+    }
+}
+
+/// How a whole element is stored: one number, or a real and an imaginary part side by side.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Stored {
+    pub encoding: Encoding,
+    pub is_complex: bool,
+}
+
+impl Stored {
+    pub fn new(dtype: DType, big_endian: bool) -> Self {
+        Self { encoding: Encoding::new(dtype.real(), big_endian), is_complex: dtype.is_complex() }
+    }
+
+    pub fn native(dtype: DType) -> Self {
+        Self { encoding: Encoding::native(dtype), is_complex: dtype.is_complex() }
+    }
+
+    pub fn size(self) -> usize {
+        self.encoding.size() * if self.is_complex { 2 } else { 1 }
+    }
+
+    /// The type that it loads as.
+    pub fn dtype(self) -> DType {
+        if self.is_complex { self.encoding.dtype().complex() } else { self.encoding.dtype() }
+    }
+
+    pub fn parts(self) -> Parts {
+        if self.is_complex { Parts::All } else { Parts::Real }
+    }
+
+    /// The elements in `bytes`, as `dtype`.
+    pub fn convert(self, mut bytes: &[u8], dtype: DType) -> Parsed<HostBlock> {
+        let mut block = HostBlock::zeroed(dtype, bytes.len() / self.size())?;
+        self.encoding.decode(&mut bytes, block.bytes_mut(), dtype, self.parts())?;
+        Ok(block)
     }
 }

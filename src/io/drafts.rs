@@ -1,54 +1,62 @@
 //! Files that appear whole or not at all.
 
 use std::fs;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
-use super::{Format, cfl, npy, png};
-use crate::{ArrayRef, Element, Error, Result};
+use super::claim;
+use crate::{Error, Result};
 
-/// Files that are written under temporary names beside their own, and then appear together.
+/// Files that have been written under temporary names beside their own, and then appear together.
 ///
-/// Dropping it without [`publish`](Self::publish) removes them, and leaves earlier files of their names as they were.
+/// [`Writer::finish_into`](super::Writer::finish_into) adds to it. Dropping it without [`publish`](Self::publish) removes
+/// the files, and leaves earlier ones of their names as they were.
 #[derive(Debug, Default)]
 #[must_use = "nothing appears until it is published"]
 pub struct Drafts(Vec<Draft>);
 
 #[derive(Debug)]
-struct Draft {
-    file: NamedTempFile,
+pub(super) struct Draft {
+    /// Before `file`, so that the name is gone by the time that the claim on it ends.
+    temporary: TempPath,
+    pub file: Arc<fs::File>,
     /// As the caller named it, and with links followed.
-    path: PathBuf,
+    pub path: PathBuf,
     target: PathBuf,
+    earlier: Option<fs::Metadata>,
+    /// Whether it holds what the earlier file did, so that a change to that file meanwhile would be lost.
+    pub is_revision: bool,
 }
 
 impl Drafts {
-    /// Drafts what [`save`](super::save) would write.
-    pub fn array<T: Element>(&mut self, path: impl AsRef<Path>, array: &ArrayRef<T>) -> Result<()> {
-        let path = path.as_ref();
-        match Format::for_output(path)? {
-            Format::Npy => npy::write(self, path, array),
-            Format::Cfl => cfl::write(self, path, array),
-            Format::Png => png::write(self, path, array),
-            other => Err(Error::file(path, format!("{other} files cannot be written"))),
-        }
-    }
-
-    /// Drafts a file of any other content.
+    /// Drafts a file that is not an array, such as a report.
     pub fn bytes(&mut self, path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
-        self.write(path.as_ref(), |out| out.write_all(bytes))
+        self.push(Draft::with_content(path.as_ref(), bytes)?)
     }
 
     /// Gives each file its name. Only a failure or a crash between two renames can part them.
     pub fn publish(self) -> Result<()> {
-        self.0.into_iter().try_for_each(|Draft { file, path, target }| {
-            file.persist(target).map(drop).map_err(|failure| Error::io(&path, failure.error))
+        self.0.iter().try_for_each(Draft::prepare)?;
+        self.0.into_iter().try_for_each(|Draft { temporary, path, target, file: _claim, .. }| {
+            temporary.persist(target).map_err(|failure| Error::io(&path, failure.error))
         })
     }
 
-    pub(super) fn write(&mut self, path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    pub(super) fn push(&mut self, draft: Draft) -> Result<()> {
+        if self.0.iter().any(|other| other.target == draft.target) {
+            return Err(Error::file(&draft.path, "two outputs would be written to it"));
+        }
+        self.0.push(draft);
+        Ok(())
+    }
+}
+
+impl Draft {
+    /// An empty file that will become `path`.
+    pub fn new(path: &Path) -> Result<Self> {
         let failed = |cause| Error::io(path, cause);
         let target = match fs::canonicalize(path) {
             Err(absent) if absent.kind() == io::ErrorKind::NotFound => {
@@ -60,37 +68,47 @@ impl Drafts {
         if earlier.as_ref().is_some_and(|earlier| !earlier.is_file()) {
             return Err(Error::file(path, "it exists and is not a regular file"));
         }
-        if self.0.iter().any(|draft| draft.target == target) {
-            return Err(Error::file(path, "two outputs would be written to it"));
+        let (file, temporary) = claim::temporary_beside(&target).map(NamedTempFile::into_parts).map_err(failed)?;
+        // The earlier file may be private. It may also be read-only, which must wait until this one is written.
+        #[cfg(unix)]
+        if let Some(earlier) = &earlier {
+            use std::os::unix::fs::PermissionsExt;
+            file.set_permissions(fs::Permissions::from_mode(earlier.permissions().mode() | 0o600)).ok();
         }
-        let file = fill_beside(&target, earlier, fill).map_err(failed)?;
-        self.0.push(Draft { file, path: path.to_owned(), target });
+        Ok(Self { temporary, file: Arc::new(file), path: path.to_owned(), target, earlier, is_revision: false })
+    }
+
+    pub fn with_content(path: &Path, bytes: &[u8]) -> Result<Self> {
+        let draft = Self::new(path)?;
+        (&*draft.file).write_all(bytes).map_err(|cause| Error::io(path, cause))?;
+        Ok(draft)
+    }
+
+    #[cfg(feature = "hdf5")]
+    pub fn temporary_path(&self) -> &Path {
+        &self.temporary
+    }
+
+    /// Does all that can fail, short of the rename.
+    fn prepare(&self) -> Result<()> {
+        let failed = |cause| Error::io(&self.path, cause);
+        let stamp = |metadata: &fs::Metadata| (metadata.len(), metadata.modified().ok());
+        if self.is_revision && fs::metadata(&self.target).ok().as_ref().map(stamp) != self.earlier.as_ref().map(stamp) {
+            return Err(Error::file(&self.path, "another program changed it while an array was being added"));
+        }
+        if !claim::is_at(&self.file, &self.temporary) {
+            return Err(Error::file(&self.path, "another program removed its temporary file, or is writing it too"));
+        }
+        if let Some(earlier) = &self.earlier {
+            // Some file systems have no permissions to set.
+            self.file.set_permissions(earlier.permissions()).ok();
+            // Waiting for the disk is slow, and is worth it only where a crash could otherwise lose an earlier file.
+            self.file.sync_data().map_err(failed)?;
+        }
         Ok(())
     }
 }
 
-fn folder_of(path: &Path) -> &Path {
+pub(super) fn folder_of(path: &Path) -> &Path {
     path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
-
-fn fill_beside(
-    target: &Path,
-    earlier: Option<fs::Metadata>,
-    fill: impl FnOnce(&mut dyn Write) -> io::Result<()>,
-) -> io::Result<NamedTempFile> {
-    // Opened here, so that it has a new file's usual permissions and errors do not name the temporary file.
-    let create = |path: &Path| fs::OpenOptions::new().read(true).write(true).create_new(true).open(path);
-    let file = tempfile::Builder::new().prefix(".larmor-").suffix(".part").make_in(folder_of(target), create)?;
-    if let Some(earlier) = &earlier {
-        file.as_file().set_permissions(earlier.permissions())?;
-    }
-    let mut out = BufWriter::new(file.as_file());
-    fill(&mut out)?;
-    out.flush()?;
-    drop(out);
-    // Waiting for the disk is slow, and is worth it only where a crash could otherwise lose an earlier file.
-    if earlier.is_some() {
-        file.as_file().sync_data()?;
-    }
-    Ok(file)
 }

@@ -1,17 +1,29 @@
 //! What a file says of its variables, without their data.
 
-use crate::DType;
+use crate::{DType, Order};
 
 /// One variable of a file.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Entry {
-    /// The name to read it by, such as `raw.data` or `coils{2}`. It is empty in a format that has no names.
+    /// The name to read it by, such as `raw.data`, `coils{2}` or `/group/set`. It is empty in a format that has no names.
     pub name: String,
     /// The length of each axis.
     pub shape: Vec<usize>,
     /// What its elements are.
     pub content: Content,
+    /// Which index runs fastest in the file, and so in the loaded array.
+    pub order: Order,
+    /// The shape of the chunks that it is stored in, if it is.
+    pub chunk: Option<Vec<usize>>,
+    /// What its bytes have been through, such as `shuffle` and `deflate`.
+    pub filters: Vec<String>,
+    /// Whether its numbers are stored with their most significant byte first.
+    pub big_endian: bool,
+    /// Whether it is a link to an earlier entry.
+    pub(super) is_alias: bool,
+    /// The type of the numbers in the file, if a slope and an intercept turn them into its values.
+    pub(super) unscaled: Option<DType>,
 }
 
 /// What the elements of a variable are.
@@ -20,6 +32,39 @@ pub struct Entry {
 pub enum Content {
     /// Numbers, which load as this type.
     Numeric(DType),
-    /// Something that does not load, by kind: `char`, `sparse`, `object` and so on.
+    /// Something that does not load as an array, by kind: `char`, `sparse`, `object` and so on.
     Other(&'static str),
+}
+
+impl Entry {
+    pub(super) fn new(name: impl Into<String>, shape: Vec<usize>, content: Content, order: Order) -> Self {
+        let name = name.into();
+        Self {
+            name,
+            shape,
+            content,
+            order,
+            chunk: None,
+            filters: Vec::new(),
+            big_endian: false,
+            is_alias: false,
+            unscaled: None,
+        }
+    }
+}
+
+/// The first few entries, on one line.
+pub(super) fn listed<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> String {
+    const MOST_LISTED: usize = 12;
+    let describe = |entry: &Entry| match entry.content {
+        Content::Numeric(dtype) => format!("{} ({dtype} {:?})", entry.name.escape_debug(), entry.shape),
+        Content::Other(kind) => format!("{} ({kind})", entry.name.escape_debug()),
+    };
+    let mut entries = entries.into_iter();
+    let first = entries.by_ref().take(MOST_LISTED).map(describe).collect::<Vec<_>>().join(", ");
+    match entries.count() {
+        0 if first.is_empty() => "nothing".to_owned(),
+        0 => first,
+        more => format!("{first} and {more} more"),
+    }
 }

@@ -9,6 +9,8 @@ pub(super) enum Fault {
     Io(std::io::Error),
     /// Why the content is of no use.
     Content(String),
+    /// An error that says enough by itself.
+    Complete(Error),
 }
 
 pub(super) type Parsed<T> = Result<T, Fault>;
@@ -26,6 +28,7 @@ impl Fault {
         match self {
             Self::Io(cause) => Error::io(path, cause),
             Self::Content(reason) => Error::file(path, reason),
+            Self::Complete(error) => error,
         }
     }
 }
@@ -37,6 +40,7 @@ impl From<std::io::Error> for Fault {
             ErrorKind::InvalidInput | ErrorKind::InvalidData if error.raw_os_error().is_none() => {
                 Self::Content(format!("it is damaged ({error})"))
             }
+            ErrorKind::QuotaExceeded if error.raw_os_error().is_none() => Self::Content(error.to_string()),
             _ => Self::Io(error),
         }
     }
@@ -44,6 +48,9 @@ impl From<std::io::Error> for Fault {
 
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
-        Self::Content(error.to_string())
+        match error {
+            Error::Overflow { .. } | Error::Limit { .. } | Error::Invalid { .. } => Self::Content(error.to_string()),
+            other => Self::Complete(other),
+        }
     }
 }

@@ -1,10 +1,8 @@
-//! The file formats, and telling them apart.
+//! The file formats, and the extensions that name them.
 
 use std::fmt;
 use std::path::Path;
 
-use super::fault::{Parsed, refuse};
-use super::{cfl, mat, npy};
 use crate::{Error, Result};
 
 /// A file format.
@@ -15,40 +13,61 @@ pub enum Format {
     Npy,
     /// BART's pair of `.cfl` and `.hdr`.
     Cfl,
-    /// MATLAB's `.mat`, versions 5 to 7.
+    /// MATLAB's `.mat`, of any version.
     Mat,
+    /// HDF5: `.h5` or `.hdf5`.
+    Hdf5,
+    /// NIfTI: `.nii` or `.nii.gz`.
+    Nifti,
+    /// Numbers without a header: `.raw` or `.bin`.
+    Raw,
     /// A PNG picture.
     Png,
+    /// A JPEG picture, which is only read.
+    Jpeg,
+    /// A GIF animation, which is only written.
+    Gif,
 }
 
 impl Format {
     /// The format that saving to `path` would write. Without an extension, it is the stem of a `.cfl` pair.
     pub fn for_output(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        match path.extension().map(|extension| extension.to_string_lossy().to_lowercase()).as_deref() {
+        match extension(path).as_deref() {
             Some("npy") => Ok(Self::Npy),
             Some("cfl" | "hdr") | None => Ok(Self::Cfl),
+            Some("mat") => Ok(Self::Mat),
+            Some("h5" | "hdf5" | "hdf" | "he5") => Ok(Self::Hdf5),
+            Some("nii" | "nii.gz") => Ok(Self::Nifti),
+            Some("raw" | "bin") => Ok(Self::Raw),
             Some("png") => Ok(Self::Png),
-            _ => Err(Error::file(path, "the extension names no format that can be written; use .npy, .cfl or .png")),
+            Some("gif") => Ok(Self::Gif),
+            _ => Err(Error::file(
+                path,
+                "the extension names no format that can be written; use .npy, .cfl, .mat, .h5, .nii, .nii.gz, .raw, .png or .gif",
+            )),
         }
     }
 
-    /// The format of a file that starts with `head`.
-    pub(super) fn of_content(head: &[u8]) -> Parsed<Self> {
-        let name = match head {
-            [] => refuse!("the file is empty"),
-            _ if head.starts_with(npy::MAGIC) => return Ok(Self::Npy),
-            _ if mat::has_header(head) => return Ok(Self::Mat),
-            _ if cfl::is_header(head) => return Ok(Self::Cfl),
-            [b'M', b'A', b'T', b'L', b'A', b'B', ..] => refuse!("the MAT header is truncated or damaged"),
-            [0x89, b'H', b'D', b'F', ..] => "an HDF5 file",
-            [0x89, b'P', b'N', b'G', ..] => "a PNG picture",
-            [b'P', b'K', 3, 4, ..] => "a zip archive, such as .npz",
-            [0, 0, 0, 0, ..] | [0, 0, 3 | 4, ..] if head.len() > 20 => "in no known format, or a MAT file of version 4",
-            _ => "in no known format",
-        };
-        refuse!("it is {name}; larmor reads .npy, .cfl, and .mat of versions 5 to 7")
+    /// Whether a file holds several arrays, each by its name.
+    pub fn has_names(self) -> bool {
+        matches!(self, Self::Mat | Self::Hdf5)
     }
+}
+
+/// In lower case, and with the one before it if it is `gz`.
+pub(super) fn extension(path: &Path) -> Option<String> {
+    let last = path.extension()?.to_string_lossy().to_lowercase();
+    match Path::new(path.file_stem()?).extension() {
+        Some(inner) if last == "gz" => Some(format!("{}.gz", inner.to_string_lossy().to_lowercase())),
+        _ => Some(last),
+    }
+}
+
+/// The other file of a pair, in the same letter case.
+pub(super) fn partner(path: &Path, extension: &str) -> std::path::PathBuf {
+    let is_upper_case = path.extension().is_some_and(|own| own == "CFL" || own == "HDR" || own == "IMG");
+    path.with_extension(if is_upper_case { extension.to_uppercase() } else { extension.to_owned() })
 }
 
 impl fmt::Display for Format {
@@ -57,7 +76,12 @@ impl fmt::Display for Format {
             Self::Npy => "NumPy",
             Self::Cfl => "BART",
             Self::Mat => "MAT",
+            Self::Hdf5 => "HDF5",
+            Self::Nifti => "NIfTI",
+            Self::Raw => "raw",
             Self::Png => "PNG",
+            Self::Jpeg => "JPEG",
+            Self::Gif => "GIF",
         })
     }
 }

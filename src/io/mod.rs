@@ -13,48 +13,81 @@
 //! # Ok::<(), larmor::Error>(())
 //! ```
 
+mod attribute;
+mod background;
+mod block_writer;
 mod cfl;
+mod claim;
 mod decode;
+mod deflate;
 mod drafts;
 mod encode;
 mod entry;
 mod fault;
 mod file;
 mod format;
+#[cfg_attr(not(feature = "hdf5"), path = "hdf5/absent.rs")]
+mod hdf5;
+mod images;
+mod limits;
 mod mat;
+mod nifti;
 mod npy;
+mod options;
 mod packed;
-mod png;
+mod pictures;
+mod raw;
+mod reader;
+mod recognise;
 mod section;
+mod selection;
+mod sink;
+mod slabs;
+mod source;
+pub mod split;
+mod variable;
+mod writer;
 
 use std::path::Path;
 
+pub use attribute::Attribute;
+pub(crate) use background::joined;
+pub use background::{Pending, load_in_background, prefetch, save_in_background};
+pub use block_writer::BlockWriter;
+pub(crate) use block_writer::Filling;
 pub use drafts::Drafts;
 pub use entry::{Content, Entry};
-pub use file::{File, open};
+pub use file::File;
 pub use format::Format;
+pub use images::assemble_images;
+pub use limits::Limits;
+pub use nifti::Geometry;
+pub use options::{MatVersion, SaveOptions};
+pub use raw::Raw;
+pub use recognise::{open, open_with};
+pub use variable::{Class, Variable};
+pub use writer::Writer;
 
 use crate::{AnyArray, ArrayRef, Element, NDArray, Result};
 
-/// The one numeric array of a file, widened to `T` if need be. See [`File::read`].
+/// The one numeric array of a file, widened to `T` if need be. See [`Variable::read`].
 pub fn load<T: Element>(path: impl AsRef<Path>) -> Result<NDArray<T>> {
-    let file = open(path)?;
-    file.read(&file.sole_array()?.name)
+    open(path)?.sole_variable()?.read()
 }
 
 /// The one numeric array of a file, with the type that it has there.
 pub fn load_any(path: impl AsRef<Path>) -> Result<AnyArray> {
-    let file = open(path)?;
-    file.read_any(&file.sole_array()?.name)
+    open(path)?.sole_variable()?.read_any()
 }
 
-/// Saves `array` in the format that the extension names, downloading it first if the host's copy is stale.
+/// Saves `array` in the format that the extension names, downloading it first if the host's copy is stale. A [`Writer`]
+/// takes names, options and more arrays.
 ///
 /// The file appears whole or not at all, and a failure leaves an earlier one as it was. A `.cfl` holds only
 /// single-precision complex numbers, so other types are rounded, and a value beyond their range is an error. A
-/// `.png` takes `u8` pixels, such as [`Picture::render`](crate::picture::Picture::render) gives.
+/// `.png` or `.gif` takes pixels, such as a [`Picture`](crate::picture::Picture) gives.
 pub fn save<T: Element>(path: impl AsRef<Path>, array: &ArrayRef<T>) -> Result<()> {
-    let mut drafts = Drafts::default();
-    drafts.array(path, array)?;
-    drafts.publish()
+    let mut file = Writer::create(path)?;
+    file.write("", array)?;
+    file.finish()
 }

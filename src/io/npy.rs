@@ -3,14 +3,16 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::Drafts;
-use super::decode::{Encoding, Number};
-use super::encode::write_elements;
+use super::decode::{Encoding, Number, Stored};
+use super::drafts::Draft;
+use super::encode::begin_packed;
 use super::fault::{Fault, Parsed, refuse};
-use super::file::Listing;
 use super::packed::Packed;
+use super::reader::Listing;
 use super::section::Section;
-use crate::{ArrayRef, DType, Element, Order, Result};
+use super::sink::{Destination, Head};
+use super::source::Source;
+use crate::{DType, Order};
 
 pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 const MOST_HEADER_BYTES: usize = 1 << 20;
@@ -39,10 +41,10 @@ pub(super) fn list(mut file: Section) -> Parsed<Listing> {
         value if value.starts_with("False") => Order::RowMajor,
         _ => return Err(damaged("fortran_order")),
     };
-    let (encoding, is_complex) = parse_type(value_of(&header, "descr")?)?;
+    let stored = parse_type(value_of(&header, "descr")?)?;
     let shape = parse_shape(value_of(&header, "shape")?).ok_or_else(|| damaged("shape"))?;
     // NumPy lets further arrays follow the first.
-    Packed { data: file, encoding, is_complex, order }.list(shape, true)
+    Packed::new(Source::plain(file), 0, stored, &shape, order)?.list(order, true)
 }
 
 fn read_header(file: &mut Section) -> Parsed<String> {
@@ -73,7 +75,7 @@ fn value_of<'a>(header: &'a str, key: &str) -> Parsed<&'a str> {
     after_key.map(str::trim_start).ok_or_else(|| damaged(key))
 }
 
-fn parse_type(value: &str) -> Parsed<(Encoding, bool)> {
+fn parse_type(value: &str) -> Parsed<Stored> {
     if value.starts_with('[') {
         refuse!("it holds records with named fields, not plain numbers");
     }
@@ -87,7 +89,7 @@ fn parse_type(value: &str) -> Parsed<(Encoding, bool)> {
         _ if code.starts_with('O') => refuse!("it holds pickled Python objects, which are never loaded"),
         _ => refuse!("its element type '{}' is not one that larmor has", description.escape_debug()),
     };
-    Ok((Encoding { number, big_endian: description.starts_with('>') }, is_complex))
+    Ok(Stored { encoding: Encoding { number, big_endian: description.starts_with('>') }, is_complex })
 }
 
 fn parse_shape(value: &str) -> Option<Vec<usize>> {
@@ -96,28 +98,20 @@ fn parse_shape(value: &str) -> Option<Vec<usize>> {
     lengths.split_terminator(',').map(|len| len.trim().trim_end_matches('L').parse().ok()).collect()
 }
 
-pub(super) fn write<T: Element>(drafts: &mut Drafts, path: &Path, array: &ArrayRef<T>) -> Result<()> {
-    crate::error::check_limit("the number of axes in a .npy file", array.rank() as u64, MOST_AXES)?;
-    // Whichever is closer to the order in memory.
-    let long_strides = || array.shape().iter().zip(array.strides()).filter(|(len, _)| **len > 1).map(|(_, s)| s.abs());
-    let (order, is_fortran) = match long_strides().next() < long_strides().next_back() {
-        true => (Order::ColumnMajor, "True"),
-        false => (Order::RowMajor, "False"),
-    };
-    let (code, _) = CODES.iter().find(|(_, dtype)| *dtype == T::DTYPE).expect("every type has a code");
-    let byte_order = if size_of::<T>() == 1 { '|' } else { '<' };
-    let lengths = array.shape().iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
-    let comma = if array.rank() == 1 { "," } else { "" };
+pub(super) fn begin(path: &Path, head: &Head) -> Parsed<(Order, Destination, Vec<Draft>)> {
+    let (shape, order) = (&head.shape, head.options.order.unwrap_or(head.order));
+    crate::error::check_limit("the number of axes in a .npy file", shape.len() as u64, MOST_AXES)?;
+    let is_fortran = if order == Order::ColumnMajor { "True" } else { "False" };
+    let (code, _) = CODES.iter().find(|(_, dtype)| *dtype == head.dtype).expect("every type has a code");
+    let byte_order = if head.dtype.size() == 1 { '|' } else { '<' };
+    let lengths = shape.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
+    let comma = if shape.len() == 1 { "," } else { "" };
     let dictionary =
         format!("{{'descr': '{byte_order}{code}', 'fortran_order': {is_fortran}, 'shape': ({lengths}{comma}), }}");
     // The data start at a multiple of 64 bytes, after the magic string, the version and the header's length.
     let before = MAGIC.len() + 4;
-    let header =
+    let text =
         format!("{dictionary:width$}\n", width = (before + dictionary.len() + 1).next_multiple_of(64) - before - 1);
-
-    let host = array.host()?;
-    drafts.write(path, |out| {
-        out.write_all(&[MAGIC, &[1, 0], &(header.len() as u16).to_le_bytes(), header.as_bytes()].concat())?;
-        write_elements::<T, T>(out, host, order)
-    })
+    let header = [MAGIC, &[1, 0], &(text.len() as u16).to_le_bytes(), text.as_bytes()].concat();
+    begin_packed(path, &header, head, order, Stored::new(head.dtype, false))
 }

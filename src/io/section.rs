@@ -23,7 +23,10 @@ impl Section {
         if !metadata.is_file() {
             refuse!("it is {}", if metadata.is_dir() { "a folder, not a file" } else { "not a regular file" });
         }
-        let file = fs::File::open(path)?;
+        Self::of(fs::File::open(path)?)
+    }
+
+    pub fn of(file: fs::File) -> Parsed<Self> {
         Ok(Self { start: 0, end: file.metadata()?.len(), file: Arc::new(file) })
     }
 
@@ -35,6 +38,13 @@ impl Section {
     pub fn part(&self, offset: u64, len: u64) -> Self {
         let start = self.start + offset.min(self.len());
         Self { file: self.file.clone(), start, end: self.end.min(start.saturating_add(len)) }
+    }
+
+    /// Up to `len` bytes from the front.
+    pub fn head(&self, len: u64) -> io::Result<Vec<u8>> {
+        let mut head = Vec::new();
+        self.part(0, len).read_to_end(&mut head)?;
+        Ok(head)
     }
 
     pub fn after(&self, offset: u64) -> Self {

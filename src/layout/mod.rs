@@ -1,18 +1,22 @@
-//! Shapes and strides: pure, checked arithmetic.
+//! Shapes, strides and blocks: pure, checked arithmetic.
 //!
 //! Rank 0 is a scalar with one element, and an axis of length 0 makes a valid, empty array, as in NumPy.
 
 mod axes;
+mod blocks;
 mod broadcast;
 mod loops;
 mod shape;
+mod shard;
 mod strided;
 mod strides;
 
-pub(crate) use axes::{axis_flags, check_axis};
+pub(crate) use axes::{axis_flags, check_axis, check_range};
+pub use blocks::{Block, Blocks};
 pub use broadcast::broadcast_shapes;
 pub(crate) use loops::{Loop, add_offsets, axes_fastest_first, loop_count, merged_loops, offset_at};
 pub use shape::{Extents, Order, Shape};
+pub use shard::Shard;
 pub(crate) use strided::Layout;
 pub use strides::{
     byte_strides, convert_indices, element_count, packed_strides, scalar_strides, strict_strides, strides_from,

@@ -3,7 +3,7 @@
 use std::ops::{Bound, Range};
 
 use super::strides::strides_in_sequence;
-use super::{Order, axes_fastest_first, axis_flags, check_axis, element_count, merged_loops};
+use super::{Block, Order, axes_fastest_first, axis_flags, check_axis, check_range, element_count, merged_loops};
 use crate::{Error, Result};
 
 /// A shape, with strides and an offset in elements.
@@ -72,6 +72,26 @@ impl Layout {
         self.is_packed_in_sequence(self.fastest_first()).then(|| start..start + self.len())
     }
 
+    /// Whichever order the axes lie closer to.
+    pub fn nearest_order(&self) -> Order {
+        let long_strides = || self.shape.iter().zip(&self.strides).filter(|(len, _)| **len > 1).map(|(_, s)| s.abs());
+        if long_strides().next() < long_strides().next_back() { Order::ColumnMajor } else { Order::RowMajor }
+    }
+
+    /// Whether every element is among the first `len` of the storage.
+    pub fn lies_within(&self, len: usize) -> bool {
+        let reaches = || self.shape.iter().zip(&self.strides).map(|(&len, &s)| (len as i128 - 1) * s as i128);
+        let lowest = self.offset as i128 + reaches().filter(|&reach| reach < 0).sum::<i128>();
+        let highest = self.offset as i128 + reaches().filter(|&reach| reach > 0).sum::<i128>();
+        self.len() == 0 || lowest >= 0 && highest < len as i128
+    }
+
+    pub fn block(self, block: &Block) -> Result<Self> {
+        (0..block.shape.len()).try_fold(self, |layout, axis| {
+            layout.slice(axis, Bound::Included(block.start[axis]), Bound::Excluded(block.range(axis).end))
+        })
+    }
+
     /// Where the element at `index` lies, or `None` if there is no such element.
     #[inline]
     pub fn position(&self, index: &[usize]) -> Option<usize> {
@@ -82,24 +102,9 @@ impl Layout {
 
     pub fn slice(mut self, axis: usize, start: Bound<usize>, end: Bound<usize>) -> Result<Self> {
         let len = check_axis(&self.shape, axis)?;
-        let start = match start {
-            Bound::Included(start) => start as i128,
-            Bound::Excluded(before) => before as i128 + 1,
-            Bound::Unbounded => 0,
-        };
-        let end = match end {
-            Bound::Included(last) => last as i128 + 1,
-            Bound::Excluded(end) => end as i128,
-            Bound::Unbounded => len as i128,
-        };
-        if start.max(end) > len as i128 {
-            return Err(Error::OutOfRange { index: start.max(end), axis, len });
-        }
-        if start > end {
-            return Err(Error::invalid(format!("the slice {start}..{end} of axis {axis} ends before it starts")));
-        }
-        self.shape[axis] = (end - start) as usize;
-        self.advance(axis, start as usize);
+        let range = check_range(axis, len, (start, end))?;
+        self.shape[axis] = range.len();
+        self.advance(axis, range.start);
         Ok(self)
     }
 

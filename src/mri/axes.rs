@@ -135,6 +135,40 @@ impl AxisNames {
         (0..self.0.len()).filter(|&position| self.0[position].is_spatial()).collect()
     }
 
+    /// The shape, with one axis for each of the data's, that `maps` of data of `shape` stand for.
+    ///
+    /// Axes other than space and coil may have length 1, and may be left out: either the trailing ones, or all of them.
+    pub fn align_maps(&self, maps: &[usize], shape: &[usize]) -> Result<Vec<usize>> {
+        let names = self.as_slice();
+        let must_match = |axis: usize| names[axis].is_spatial() || names[axis] == Axis::Coil;
+        let misfit = |maps: &[usize]| {
+            (0..shape.len()).find(|&axis| {
+                let stretches = maps[axis] == 1 || names[axis] == Axis::Map && shape[axis] == 1 && maps[axis] > 0;
+                maps[axis] != shape[axis] && (must_match(axis) || !stretches)
+            })
+        };
+        let mismatch = |detail: String| {
+            Error::invalid(format!(
+                "maps of shape {maps:?} do not fit data of shape {shape:?} with axes {self}: {detail}"
+            ))
+        };
+        if names.len() != shape.len() || maps.iter().skip(shape.len()).any(|&len| len != 1) {
+            return Err(mismatch("they have more axes".into()));
+        }
+        let with_trailing: Vec<usize> = (0..shape.len()).map(|axis| maps.get(axis).copied().unwrap_or(1)).collect();
+        let Some(axis) = misfit(&with_trailing) else { return Ok(with_trailing) };
+        let mut own = maps.iter().copied();
+        let with_others: Vec<usize> =
+            (0..shape.len()).map(|axis| if must_match(axis) { own.next().unwrap_or(1) } else { 1 }).collect();
+        if own.all(|len| len == 1) && misfit(&with_others).is_none() {
+            return Ok(with_others);
+        }
+        Err(mismatch(format!(
+            "'{}' has length {} in the maps and {} in the data",
+            names[axis], with_trailing[axis], shape[axis]
+        )))
+    }
+
     /// Checks that these describe Cartesian data of `shape`.
     pub fn check_cartesian(&self, shape: &[usize]) -> Result<()> {
         let fault = if self.0.len() != shape.len() {

@@ -1,4 +1,5 @@
-//! Grey pictures of arrays: a part of each element, windowed, with further axes as a montage.
+//! Grey pictures of arrays: a part of each element, windowed, with further axes as a montage or as frames.
+//! [`compare`] measures how close two are.
 //!
 //! ```
 //! use larmor::{NDArray, picture::Picture};
@@ -9,11 +10,13 @@
 //! ```
 
 mod montage;
+mod similarity;
 mod window;
 
 use std::str::FromStr;
 
 use self::montage::Montage;
+pub use self::similarity::{Similarity, compare};
 use self::window::Window;
 use crate::array::cast;
 use crate::{ArrayRef, Complex64, Element, Error, NDArray, Result};
@@ -60,11 +63,12 @@ pub struct Picture {
     part: Part,
     percentile: f64,
     plane: Option<[usize; 2]>,
+    frame_axis: Option<usize>,
 }
 
 impl Default for Picture {
     fn default() -> Self {
-        Self { part: Part::default(), percentile: 99.5, plane: None }
+        Self { part: Part::default(), percentile: 99.5, plane: None, frame_axis: None }
     }
 }
 
@@ -84,15 +88,32 @@ impl Picture {
         Self { plane: Some([down, across]), ..self }
     }
 
+    /// The axis that [`render_frames`](Self::render_frames) runs through. By default it is the slowest in memory.
+    pub fn frame_axis(self, axis: usize) -> Self {
+        Self { frame_axis: Some(axis), ..self }
+    }
+
     /// Rows × columns of grey levels, computed on the host. All tiles share one window, and NaN is black.
     pub fn render<T: Element>(&self, array: &ArrayRef<T>) -> Result<NDArray<u8>> {
+        let pixels = self.paint(&Montage::new(array, self.plane)?, 1)?;
+        let shape = pixels.shape()[1..].to_vec();
+        pixels.reshape(shape)
+    }
+
+    /// Frames × rows × columns, for a GIF. Each frame is a montage of the axes that are left, and all share one window.
+    pub fn render_frames<T: Element>(&self, array: &ArrayRef<T>) -> Result<NDArray<u8>> {
+        let mut montage = Montage::new(array, self.plane)?;
+        let frames = montage.animate(self.frame_axis)?;
+        self.paint(&montage, frames)
+    }
+
+    fn paint<T: Element>(&self, montage: &Montage<T>, frames: usize) -> Result<NDArray<u8>> {
         if !(self.percentile > 0.0 && self.percentile <= 100.0) {
             return Err(Error::invalid(format!("the percentile {} is not above 0 and at most 100", self.percentile)));
         }
-        let montage = Montage::new(array, self.plane)?;
         let values: Vec<f64> = montage.tiles().host()?.iter().map(|element| self.value(cast(element))).collect();
         let window = Window::new(&values, self.part, self.percentile);
-        montage.assemble(values.into_iter().map(|value| window.grey(value)))
+        montage.assemble(frames, values.into_iter().map(|value| window.grey(value)))
     }
 
     fn value(&self, element: Complex64) -> f64 {

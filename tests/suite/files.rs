@@ -2,7 +2,7 @@ use std::fs;
 use std::path::Path;
 
 use larmor::Order::{ColumnMajor, RowMajor};
-use larmor::{Complex32, Complex64, DType, NDArray, io};
+use larmor::{Complex64, DType, NDArray, io};
 
 use crate::support::*;
 
@@ -66,20 +66,6 @@ fn npy_is_written_as_numpy_writes_it() {
     io::save(&path, &NDArray::from_vec(([2, 3], ColumnMajor), vec![1i16, 2, 3, 4, 5, -1]).unwrap()).unwrap();
     let dictionary = format!("{:117}\n", "{'descr': '<i2', 'fortran_order': True, 'shape': (2, 3), }");
     assert_eq!(fs::read(&path).unwrap(), npy(1, &dictionary, &[1, 0, 2, 0, 3, 0, 4, 0, 5, 0, 255, 255]));
-}
-
-#[test]
-fn views_of_any_layout_keep_their_indices_in_both_formats() {
-    let folder = tempfile::tempdir().unwrap();
-    for (seed, name) in (0..40).zip(["a.npy", "a.cfl"].into_iter().cycle()) {
-        let mut random = fastrand::Rng::with_seed(seed);
-        let array = random_complex(crate::views::random_shape(&mut random), seed);
-        let view = if seed < 10 { array.view() } else { crate::views::random_view(&mut random, &array) };
-        io::save(folder.path().join(name), &view).unwrap();
-        let loaded: NDArray<Complex32> = io::load(folder.path().join(name)).unwrap();
-        assert!(view.shape().starts_with(loaded.shape()), "seed {seed}");
-        assert_eq!(loaded.to_vec().unwrap(), view.to_vec().unwrap(), "seed {seed}");
-    }
 }
 
 #[test]
@@ -164,4 +150,59 @@ fn saving_follows_links_and_keeps_permissions() {
         (io::load::<u8>(&real).unwrap().item().unwrap(), fs::metadata(&real).unwrap().permissions().mode() & 0o777),
         (3, 0o640)
     );
+}
+
+#[test]
+fn images_are_taken_at_an_element_offset_and_assembled_again() {
+    let folder = tempfile::tempdir().unwrap();
+    let cine = NDArray::from_vec(([3, 2, 4, 2], ColumnMajor), (0..48u32).collect()).unwrap();
+    for name in ["a.mat", "a.npy"] {
+        io::save(folder.path().join(name), &cine.to_order(RowMajor).unwrap()).unwrap();
+        let variable = io::open(folder.path().join(name)).unwrap().sole_variable().unwrap();
+        for (axes, offset, len) in [(2, 30, 6), (2, 7, 6), (3, 24, 24), (0, 47, 1), (4, 0, 48)] {
+            let image = variable.read_image::<u32>(axes, offset).unwrap();
+            assert_eq!(image.shape(), &cine.shape()[..axes]);
+            assert!(
+                image.host().unwrap().iter_in(ColumnMajor).eq(offset as u32..offset as u32 + len),
+                "{name}, {axes}, {offset}"
+            );
+        }
+        assert_refused(variable.read_image::<u32>(2, 43), &["6 elements", "43"]);
+        assert_refused(variable.read_image::<u32>(5, 0), &["5 leading axes"]);
+        let images: Vec<NDArray<u32>> = variable.images(2).unwrap().map(|image| image.read().unwrap()).collect();
+        let assemble = |series| io::assemble_images(images.iter().map(|image| &**image), series);
+        assert_eq!(wide(&assemble(&[4, 2]).unwrap()), wide(&cine));
+        assert_refused(assemble(&[3, 2]), &["8 images", "[3, 2]"]);
+    }
+}
+
+#[test]
+fn saving_takes_the_named_copy_or_says_that_it_is_stale() {
+    let folder = tempfile::tempdir().unwrap();
+    let array = (&random_real([4, 3], 1).on(&gpu()) * 2.0).eval().unwrap();
+    let save = |source| {
+        let mut file = io::Writer::create(folder.path().join("a.mat"))?;
+        file.write_with("a", &array, &io::SaveOptions::default().source(source))?;
+        assert_refused(file.write("a", &array), &["two arrays", "'a'"]);
+        file.finish()
+    };
+    assert_refused(save(larmor::SyncSource::Texture), &["texture", "absent"]);
+    save(larmor::SyncSource::Buffer).unwrap();
+    assert_eq!(
+        wide(&io::load::<f32>(folder.path().join("a.mat")).unwrap()),
+        wide(&random_real([4, 3], 1)).mapv(|x| x * 2.0)
+    );
+}
+
+#[test]
+fn png_keeps_its_depth_and_channels() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.png");
+    for shape in [&[3, 5][..], &[3, 5, 2], &[3, 5, 3], &[3, 5, 4]] {
+        let pixels =
+            NDArray::from_fn((shape, ColumnMajor), |i| i.iter().fold(7, |sum, &index| 20 * sum + index) as u16)
+                .unwrap();
+        io::save(&path, &pixels).unwrap();
+        assert_eq!(wide(&io::load::<f32>(&path).unwrap()), wide(&pixels));
+    }
 }

@@ -6,9 +6,13 @@ mod support;
 mod arrays;
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "cli")]
+mod cli_files;
 mod expressions;
 mod fft;
 mod files;
+#[cfg(feature = "hdf5")]
+mod hdf5_files;
 mod interop;
 mod kernels;
 mod layout;
@@ -18,11 +22,15 @@ mod memory;
 mod mirror;
 mod mirror_model;
 mod mri;
+mod nifti;
 mod pictures;
 mod processes;
 mod random;
 mod rearranging;
 mod reductions;
+mod round_trips;
 mod sampling;
+mod splitting;
+mod streaming;
 mod textures;
 mod views;

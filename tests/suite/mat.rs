@@ -128,3 +128,80 @@ fn claims_that_the_file_cannot_back_are_refused() {
     let nested = (0..70).fold(builder.words(&[14, 0]), |inner, _| builder.matrix("c", 1, &[1, 1], &[inner]));
     assert_refused(load(nested), &["64 levels"]);
 }
+
+/// A matrix of version 4, with the real parts of `values` before any imaginary ones.
+pub fn version_4(big_endian: bool, name: &str, [rows, columns]: [u32; 2], is_complex: bool, values: &[f64]) -> Vec<u8> {
+    let header = Builder { big_endian }.words(&[
+        1000 * u32::from(big_endian),
+        rows,
+        columns,
+        is_complex.into(),
+        name.len() as u32 + 1,
+    ]);
+    let data = values.iter().flat_map(|x| if big_endian { x.to_be_bytes() } else { x.to_le_bytes() });
+    header.into_iter().chain(name.bytes()).chain([0]).chain(data).collect()
+}
+
+#[test]
+fn version_4_loads_in_both_byte_orders() {
+    for big_endian in [false, true] {
+        let shorts =
+            [&Builder { big_endian }.words(&[1000 * u32::from(big_endian) + 30, 1, 1, 0, 2])[..], b"s\0\xff\xff"]
+                .concat();
+        let bytes = [version_4(big_endian, "z", [2, 1], true, &[1.0, 2.0, 0.5, -1.0]), shorts].concat();
+        with_file("any.name", &bytes, |path| {
+            let file = io::open(path).unwrap();
+            assert_eq!(
+                file.read::<Complex64>("z").unwrap().to_vec().unwrap(),
+                [Complex64::new(1.0, 0.5), Complex64::new(2.0, -1.0)]
+            );
+            assert_eq!(file.read::<f64>("s").unwrap().item().unwrap(), -1.0);
+        });
+    }
+}
+
+#[test]
+fn limits_can_be_changed() {
+    let builder = Builder { big_endian: false };
+    let zeros = builder.compressed(&builder.matrix("a", DOUBLE, &[1000, 1], &[builder.doubles(&[0.0; 1000])]));
+    let nested = (0..1000).fold(builder.words(&[14, 0]), |inner, _| builder.matrix("c", 1, &[1, 1], &[inner]));
+    with_file("a.mat", &builder.file(&[zeros, nested]), |path| {
+        let deep = io::Limits::default().depth(1000);
+        assert_eq!(io::open_with(path, deep).unwrap().read_any("a").unwrap().shape(), [1000, 1]);
+        assert_refused(io::open_with(path, deep.inflated_bytes(7999)).unwrap().read_any("a"), &["8000 bytes", "7999"]);
+        assert_refused(io::open_with(path, deep.entries(500)), &["500 variables"]);
+    });
+}
+
+#[test]
+fn adding_to_a_file_keeps_what_larmor_cannot_read() {
+    for is_compressed in [false, true] {
+        with_file("a.mat", &Builder { big_endian: false }.sample(is_compressed), |path| {
+            let mut file = io::Writer::append(path).unwrap();
+            file.write("z", &larmor::NDArray::full([3], 5u8).unwrap()).unwrap();
+            file.finish().unwrap();
+            let file = io::open(path).unwrap();
+            assert_eq!(
+                file.entries().iter().map(|entry| &entry.name[..]).collect::<Vec<_>>(),
+                ["z", "text", "raw.data{1}", "raw.data{2}"]
+            );
+            assert_eq!(
+                (&file.entries()[0].shape[..], file.entries()[0].filters.len()),
+                (&[3, 1][..], is_compressed.into())
+            );
+            assert_eq!(file.read::<f64>("raw.data{2}").unwrap().item().unwrap(), 7.0);
+
+            let mut late = io::Writer::append(path).unwrap();
+            late.write("y", &random_real([2], 1)).unwrap();
+            io::save(path, &random_real([9], 1)).unwrap();
+            assert_refused(late.finish(), &["another program changed it"]);
+        });
+    }
+}
+
+#[test]
+fn two_gibibytes_need_version_7_3() {
+    let folder = tempfile::tempdir().unwrap();
+    let mut file = io::Writer::create(folder.path().join("a.mat")).unwrap().mat_version(io::MatVersion::V7);
+    assert_refused(file.write("a", &larmor::NDArray::<f32>::zeros([1 << 29]).unwrap()), &["2 GiB", "7.3"]);
+}

@@ -51,6 +51,8 @@ impl Folder {
             .args(arguments.split(' '))
             .current_dir(self.0.path())
             .env_remove("LARMOR_DEVICE")
+            .env_remove("SLURM_ARRAY_TASK_ID")
+            .env_remove("SLURM_PROCID")
             .env_remove("NODEVICE_SELECT");
         command
     }

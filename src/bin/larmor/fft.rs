@@ -2,15 +2,15 @@
 
 use std::path::PathBuf;
 
-use larmor::device::Selector;
+use larmor::device::{self, Selector};
+use larmor::io::Variable;
 use larmor::ops::{Fft, Norm};
-use larmor::picture::Picture;
+use larmor::stream::Pipeline;
 use larmor::{Complex, DType, Device, Error, Float, Result};
 
-use crate::input::Input;
-use crate::note;
 use crate::output::Output;
 use crate::run::{Options, Run};
+use crate::{input, note};
 
 const BART_AXES: usize = 16;
 
@@ -18,7 +18,7 @@ const BART_AXES: usize = 16;
 pub struct Arguments {
     /// The array, as FILE or FILE:NAME
     input: PathBuf,
-    /// Its transform: .npy, .cfl or .png
+    /// Its transform, in the format that the extension names
     output: PathBuf,
     /// The axes to transform, counted from 0
     #[arg(long, value_name = "0,1", value_parser = crate::values::axes, allow_hyphen_values = true)]
@@ -47,36 +47,37 @@ enum Scaling {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let input = Input::open(&arguments.input)?;
-    let output = Output::new(&arguments.output)?;
-    let needs_double = !input.dtype.widens_to(DType::C32) && !arguments.single;
-    if needs_double {
-        transform::<f64>(arguments, &input, &output)
-    } else {
-        transform::<f32>(arguments, &input, &output)
-    }
-}
-
-fn transform<F: Float>(arguments: &Arguments, input: &Input, output: &Output) -> Result<()> {
-    let mut run = Run::new(&arguments.options)?;
-    let named_in_cfl = arguments.axes.iter().filter(|&&axis| input.is_cfl() && axis < BART_AXES);
+    let input = input::open(&arguments.input)?;
+    let named_in_cfl = arguments.axes.iter().filter(|&&axis| input::is_cfl(&input) && axis < BART_AXES);
     let rank = named_in_cfl.max().map_or(0, |last| last + 1);
-    let array = run.open_device_beside(|| input.read::<Complex<F>>(rank))?;
-    if F::DTYPE == DType::F64 && run.device.adapter().is_some() {
-        let cause = format!("the {} data need double precision, which a GPU lacks", input.dtype);
-        if arguments.options.device != Selector::Auto {
+    let (input, output) = (input::with_rank(input, rank)?, Output::new(&arguments.output)?);
+    let selector = &arguments.options.device;
+    if input.dtype().widens_to(DType::C32) || arguments.single {
+        return transform::<f32>(arguments, selector, &input, &output);
+    }
+    if *selector != Selector::Cpu && selector.choose(&device::adapters())?.is_some() {
+        let cause = format!("the {} data need double precision, which a GPU lacks", input.dtype());
+        if *selector != Selector::Auto {
             return Err(Error::invalid(format!("{cause}; cast them with --single, or use --device cpu")));
         }
         note(format!("{cause}; using the CPU (--single would use the GPU)"));
-        run.device = Device::cpu();
     }
-    let mut array = array.on(&run.device);
-    run.stage("upload", |_| array.upload())?;
-    run.stage("compute", |_| arguments.fft().apply_in_place(&mut array))?;
-    run.stage("download", |_| array.host().map(drop))?;
-    let array = array.on(&Device::cpu());
-    run.finish(|drafts| output.draft(drafts, &array, &Picture::default()))?;
-    if (1 - array.is_finite()).sum(..).item()? > 0 {
+    transform::<f64>(arguments, &Selector::Cpu, &input, &output)
+}
+
+fn transform<F: Float>(arguments: &Arguments, selector: &Selector, input: &Variable, output: &Output) -> Result<()> {
+    let mut run = Run::new(&arguments.options)?;
+    let data =
+        run.load::<Complex<F>>(selector, input, Pipeline::new(input).whole_axes(&arguments.axes).footprint(1.0, 1.0))?;
+    let mut is_finite = true;
+    let writer = data.write(&mut run, output, &mut |_, mut array| {
+        arguments.fft().apply_in_place(&mut array)?;
+        let array = array.on(&Device::cpu());
+        is_finite &= (1 - array.is_finite()).sum(..).item()? == 0;
+        Ok(array)
+    })?;
+    run.finish(writer)?;
+    if !is_finite {
         note(format!(
             "warning: the result holds NaN or infinity, from the input or from values too large for {}",
             F::DTYPE

@@ -1,7 +1,12 @@
 //! The `larmor` program: arguments and messages around the library.
 
+mod batch;
+mod compare;
+mod convert;
+mod data;
 mod devices;
 mod fft;
+mod info;
 mod input;
 mod output;
 mod phantom;
@@ -18,7 +23,8 @@ use clap::{Parser, Subcommand};
 
 /// FFTs, pictures and MRI reconstruction, on any GPU or none.
 ///
-/// Inputs are .npy, .cfl or .mat files; FILE:NAME picks an array, as in scan.mat:raw.data. Outputs are .npy, .cfl or .png.
+/// Inputs are MAT, HDF5, .npy, .cfl, NIfTI, PNG or JPEG files; FILE:NAME picks an array, as in scan.mat:raw.data or
+/// scan.h5:/group/set. Outputs go by extension: .npy, .cfl, .mat, .h5, .nii, .nii.gz, .raw, .png or .gif.
 #[derive(Parser)]
 #[command(name = "larmor", version)]
 struct Arguments {
@@ -30,20 +36,43 @@ struct Arguments {
 enum Command {
     /// List the adapters with their limits, and say which `auto` picks
     Devices,
+    /// List a file's arrays, without reading them
+    Info(info::Arguments),
+    /// Copy an array to another format or type
+    Convert(convert::Arguments),
+    /// Measure how close an array is to a reference: NRMSE, PSNR and SSIM
+    Compare(compare::Arguments),
     /// Fourier-transform an array
     Fft(fft::Arguments),
     /// Simulate a multi-coil scan
     Phantom(phantom::Arguments),
     /// Reconstruct an image from k-space
     Recon(recon::Arguments),
+    /// Reconstruct many files, shared among the ranks of a cluster job
+    Batch(batch::Arguments),
     /// Make a picture of an array
     Show(show::Arguments),
 }
 
-/// Writes one line to standard error, with control characters escaped. Nothing more can be done if that is closed.
+/// Names from a file may hold anything, and a terminal would act on control characters and changes of direction.
+fn escaped(text: &str) -> String {
+    let is_active = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().map(|c| if is_active(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+/// Writes one line to standard error, in one piece so that ranks do not mix theirs. Nothing can be done if that is closed.
 fn note(message: impl std::fmt::Display) {
-    let escape = |c: char| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() };
-    writeln!(std::io::stderr(), "larmor: {}", message.to_string().chars().map(escape).collect::<String>()).ok();
+    std::io::stderr().write_all(format!("larmor: {}\n", escaped(&message.to_string())).as_bytes()).ok();
+}
+
+/// Writes to standard output, whose reader may have had enough.
+fn print(text: &str) -> larmor::Result<()> {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(larmor::Error::invalid(format!("standard output: {error}")))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// Mesa's device-selection layer looks for a Wayland session to rank the adapters by, and complains on standard error
@@ -70,6 +99,10 @@ fn main() -> ExitCode {
     };
     let outcome = match arguments.command {
         Command::Devices => devices::run(),
+        Command::Info(arguments) => info::run(&arguments),
+        Command::Convert(arguments) => convert::run(&arguments),
+        Command::Compare(arguments) => compare::run(&arguments),
+        Command::Batch(arguments) => batch::run(&arguments),
         Command::Fft(arguments) => fft::run(&arguments),
         Command::Phantom(arguments) => phantom::run(&arguments),
         Command::Recon(arguments) => recon::run(&arguments),

@@ -1,29 +1,64 @@
-//! Outputs, which are checked before the work starts and may be pictures.
+//! Outputs, which are checked before the work starts, may be named as `FILE:NAME`, and may be pictures.
 
 use std::path::{Path, PathBuf};
 
-use larmor::io::{Drafts, Format};
+use larmor::io::{Drafts, Format, MatVersion, SaveOptions, Writer};
 use larmor::picture::Picture;
 use larmor::{ArrayRef, Element, Error, Result};
 
 pub struct Output {
-    path: PathBuf,
+    pub path: PathBuf,
     pub format: Format,
+    /// An array with a name is added to its file.
+    given_name: Option<String>,
+    pub default_name: String,
+    pub mat_version: Option<MatVersion>,
+    pub options: SaveOptions,
+    /// How it is drawn if it is a picture. Without one, the array is taken to be pixels.
+    pub picture: Option<Picture>,
 }
 
 impl Output {
-    pub fn new(path: &Path) -> Result<Self> {
-        let format = Format::for_output(path)?;
-        check_place(path)?;
-        Ok(Self { path: path.to_owned(), format })
+    pub fn new(argument: &Path) -> Result<Self> {
+        let (path, given_name) = crate::input::split(argument);
+        Self::at(path, given_name)
     }
 
-    /// `picture` is used if the output is one.
-    pub fn draft<T: Element>(&self, drafts: &mut Drafts, array: &ArrayRef<T>, picture: &Picture) -> Result<()> {
-        match self.format {
-            Format::Png => drafts.array(&self.path, &*picture.render(array)?),
-            _ => drafts.array(&self.path, array),
-        }
+    pub fn at(path: PathBuf, given_name: Option<String>) -> Result<Self> {
+        let format = Format::for_output(&path)?;
+        check_place(&path)?;
+        let (options, picture) = (SaveOptions::default(), Some(Picture::default()));
+        let output =
+            Self { path, format, given_name, default_name: String::new(), mat_version: None, options, picture };
+        output.writer().map(|_| output)
+    }
+
+    pub fn name(&self) -> &str {
+        self.given_name.as_ref().unwrap_or(&self.default_name)
+    }
+
+    pub fn is_picture(&self) -> bool {
+        matches!(self.format, Format::Png | Format::Gif)
+    }
+
+    pub fn writer(&self) -> Result<Writer> {
+        let writer = if self.given_name.is_some() { Writer::append(&self.path) } else { Writer::create(&self.path) }?;
+        Ok(self.mat_version.into_iter().fold(writer, Writer::mat_version))
+    }
+
+    pub fn write<T: Element>(&self, writer: &mut Writer, array: &ArrayRef<T>) -> Result<()> {
+        let pixels = match (&self.picture, self.format) {
+            (Some(picture), Format::Png) => picture.render(array)?,
+            (Some(picture), Format::Gif) => picture.render_frames(array)?,
+            _ => return writer.write_with(self.name(), array, &self.options),
+        };
+        writer.write_with("", &pixels, &self.options)
+    }
+
+    pub fn draft<T: Element>(&self, drafts: &mut Drafts, array: &ArrayRef<T>) -> Result<()> {
+        let mut writer = self.writer()?;
+        self.write(&mut writer, array)?;
+        writer.finish_into(drafts)
     }
 }
 

@@ -1,6 +1,6 @@
 //! `larmor phantom`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use larmor::io::{Drafts, Format};
 use larmor::mri::{Axis, AxisNames, Phantom, Sampling, Simulation};
@@ -13,7 +13,7 @@ use crate::run::{Options, Run};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The k-space: a .cfl with BART's axes, or a .npy with the axes [time,]coil,x,y[,z]
+    /// The k-space: a .cfl with BART's axes, or another format with the axes [time,]coil,x,y[,z]
     output: PathBuf,
     /// The matrix; one number gives a square
     #[arg(long, value_delimiter = ',', default_value = "256", value_name = "X[,Y[,Z]]", value_parser = crate::values::count)]
@@ -53,11 +53,12 @@ enum Pattern {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let kspace = Output::new(&arguments.output)?;
-    let [maps, truth] = [&arguments.maps, &arguments.truth].map(|path| path.as_deref().map(Output::new).transpose());
+    let kspace = output(&arguments.output, "kspace")?;
+    let [maps, truth] = [(&arguments.maps, "maps"), (&arguments.truth, "truth")]
+        .map(|(path, name)| path.as_deref().map(|path| output(path, name)).transpose());
     let (maps, truth, phantom) = (maps?, truth?, arguments.phantom()?);
     let mut run = Run::new(&arguments.options)?;
-    run.open_device_beside(|| Ok(()))?;
+    run.open_device_beside(&arguments.options.device, || Ok(()))?;
     let scan = run.stage("compute", |device| phantom.on(device).simulate())?;
 
     let has_length = |&axis: &Axis| {
@@ -66,7 +67,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     let axes: Vec<Axis> = [Axis::Time, Axis::Coil, Axis::X, Axis::Y, Axis::Z].into_iter().filter(has_length).collect();
     let image_axes: Vec<Axis> = axes.iter().copied().filter(|&axis| axis != Axis::Coil).collect();
-    run.finish(|drafts| {
+    run.finish_all(|drafts| {
         let files = [
             (Some(&kspace), &scan.kspace, &axes),
             (maps.as_ref(), &scan.maps, &axes),
@@ -76,7 +77,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             output.map_or(Ok(()), |output| draft(drafts, output, array, &scan, axes))
         })
     })?;
-    if kspace.format == Format::Npy {
+    if kspace.format != Format::Cfl && !kspace.is_picture() {
         note(format!("reconstruct {} with --axes {}", arguments.output.display(), AxisNames::new(&axes)?));
     }
     Ok(())
@@ -87,15 +88,19 @@ fn draft(
     output: &Output,
     array: &ArrayRef<Complex32>,
     scan: &Simulation,
-    npy_axes: &[Axis],
+    usual_axes: &[Axis],
 ) -> Result<()> {
     match output.format {
-        Format::Cfl => {
-            output.draft(drafts, &arranged(array, &scan.axes, AxisNames::bart(11).as_slice())?, &Picture::default())
-        }
-        Format::Npy => output.draft(drafts, &arranged(array, &scan.axes, npy_axes)?, &Picture::default()),
-        _ => output.draft(drafts, array, &Picture::default().plane(0, 1)),
+        Format::Cfl => output.draft(drafts, &arranged(array, &scan.axes, AxisNames::bart(11).as_slice())?),
+        _ if output.is_picture() => output.draft(drafts, array),
+        _ => output.draft(drafts, &arranged(array, &scan.axes, usual_axes)?),
     }
+}
+
+fn output(argument: &Path, name: &str) -> Result<Output> {
+    let mut output = Output::new(argument)?;
+    (output.default_name, output.picture) = (name.into(), Some(Picture::default().plane(0, 1)));
+    Ok(output)
 }
 
 /// `array`, whose axes are `own`, with the axes `wanted`. Those that only one side has are of length 1.

@@ -26,3 +26,33 @@ pub fn percentile(text: &str) -> Parsed<f64> {
 pub fn count(text: &str) -> Parsed<usize> {
     text.parse().ok().filter(|&count| count > 0).ok_or("it must be a whole number above 0")
 }
+
+pub fn not_negative(text: &str) -> Parsed<f64> {
+    text.parse().ok().filter(|value| (0.0..f64::INFINITY).contains(value)).ok_or("it must be a number of 0 or more")
+}
+
+/// The units are powers of 1,024, as Slurm's are.
+pub fn bytes(text: &str) -> Parsed<u64> {
+    let upper = text.trim().to_uppercase();
+    let bare = upper.strip_suffix("IB").or(upper.strip_suffix('B')).unwrap_or(&upper);
+    let unit =
+        ['K', 'M', 'G', 'T'].into_iter().zip(1..).find_map(|(letter, power)| Some((bare.strip_suffix(letter)?, power)));
+    let (number, power) = unit.unwrap_or((bare, 0));
+    let bytes = number.trim().parse::<f64>().ok().map(|number| number * 1024f64.powi(power));
+    bytes
+        .filter(|bytes| (1.0..f64::INFINITY).contains(bytes))
+        .map(|bytes| bytes as u64)
+        .ok_or("a size is such as 512M or 4G")
+}
+
+pub fn extension(text: &str) -> Parsed<String> {
+    let extension = text.trim_start_matches('.').to_lowercase();
+    let is_known = !extension.is_empty()
+        && !extension.contains(['/', '\\'])
+        && larmor::io::Format::for_output(format!("a.{extension}")).is_ok();
+    match &extension[..] {
+        "hdr" => Ok("cfl".into()),
+        _ if is_known => Ok(extension),
+        _ => Err("the formats are npy, cfl, mat, h5, nii, nii.gz, raw, png and gif"),
+    }
+}

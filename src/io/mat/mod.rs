@@ -1,91 +1,120 @@
-//! MATLAB's `.mat`, versions 5 to 7: a header, and then variables that may each be deflated.
+//! MATLAB's `.mat`: version 4, versions 5 to 7 with tagged elements that may be deflated, and 7.3, which is HDF5.
 
-mod stream;
+mod elements;
+mod read;
 mod variables;
+mod version4;
+mod write;
 
-use std::io::Read;
+use std::path::Path;
 
-use self::stream::{COMPRESSED, Source};
-use super::decode::Parts;
+pub(super) use self::version4::{is_version_4, list as list_version_4};
 use super::fault::{Parsed, refuse};
-use super::file::{Listing, Reader};
+use super::reader::Listing;
 use super::section::Section;
-use super::{Content, Entry};
-use crate::array::{HostBlock, RawArray};
-use crate::layout::Layout;
-use crate::{DType, Order};
+use super::sink::{Head, Sink};
+use super::{Limits, MatVersion, hdf5};
+use crate::DType;
 
 const HEADER_BYTES: usize = 128;
-const TAG_BYTES: u64 = 8;
+const MOST_NAME_CHARACTERS: usize = 63;
+
+/// Each numeric class with its name, its number in an array's flags, and its number in a data element's tag.
+pub(super) const CLASSES: [(DType, &str, u32, u32); 10] = [
+    (DType::F64, "double", 6, 9),
+    (DType::F32, "single", 7, 7),
+    (DType::I8, "int8", 8, 1),
+    (DType::U8, "uint8", 9, 2),
+    (DType::I16, "int16", 10, 3),
+    (DType::U16, "uint16", 11, 4),
+    (DType::I32, "int32", 12, 5),
+    (DType::U32, "uint32", 13, 6),
+    (DType::I64, "int64", 14, 12),
+    (DType::U64, "uint64", 15, 13),
+];
+
+pub(super) fn class_of(dtype: DType) -> (DType, &'static str, u32, u32) {
+    CLASSES.into_iter().find(|class| class.0 == dtype.real()).expect("every type has a class")
+}
 
 /// The header ends with a version, and two letters that show the byte order.
 pub(super) fn has_header(head: &[u8]) -> bool {
     matches!(head.get(HEADER_BYTES - 4..HEADER_BYTES), Some([0, 1 | 2, b'I', b'M'] | [1 | 2, 0, b'M', b'I']))
 }
 
-/// For each entry, its top-level variable and its position there.
-struct MatFile(Vec<(Source, u64)>);
-
-pub(super) fn list(mut file: Section) -> Parsed<Listing> {
-    let mut header = [0; HEADER_BYTES];
-    file.read_exact(&mut header)?;
-    let big_endian = header.ends_with(b"MI");
-    if header[HEADER_BYTES - 4..].contains(&2) {
-        refuse!("it is a MAT file of version 7.3, and larmor reads versions 5 to 7; save it with -v7");
-    }
-    let (mut found, mut sources) = (Vec::new(), Vec::new());
-    while file.len() > 0 {
-        let tag = Source { bytes: file.part(0, TAG_BYTES), is_compressed: false, big_endian }.stream().tag()?;
-        if TAG_BYTES + tag.bytes > file.len() {
-            refuse!(
-                "the file is too short: a variable takes {} bytes, and there are {}",
-                TAG_BYTES + tag.bytes,
-                file.len()
-            );
-        }
-        // Only compressed elements are not padded.
-        let is_compressed = tag.data_type == COMPRESSED;
-        let (start, end) = if is_compressed { (TAG_BYTES, TAG_BYTES + tag.bytes) } else { (0, tag.end) };
-        let source = Source { bytes: file.part(start, end - start), is_compressed, big_endian };
-        variables::walk(&mut source.stream(), None, 0, &mut found)?;
-        sources.resize(found.len(), source);
-        file = file.after(end);
-    }
-    // The variable without a name is MATLAB's own store for objects.
-    let named = found.into_iter().zip(sources).filter(|(found, _)| !found.entry.name.is_empty());
-    let (entries, places) = named.map(|(found, source)| (found.entry, (source, found.position))).unzip();
-    Ok((entries, Box::new(MatFile(places))))
+fn is_version_7_3(header: &[u8]) -> bool {
+    header[HEADER_BYTES - 4..HEADER_BYTES].contains(&2)
 }
 
-impl Reader for MatFile {
-    fn read(&self, index: usize, entry: &Entry, dtype: DType) -> Parsed<RawArray> {
-        let (source, position) = &self.0[index];
-        let layout = Layout::packed(&entry.shape, Order::ColumnMajor)?;
-        let (count, name) = (layout.len() as u64, entry.name.escape_debug());
-        if count > source.capacity() {
-            refuse!("it is damaged: '{name}' cannot have the shape {:?} in {} bytes", entry.shape, source.bytes.len());
-        }
-        let mut block = HostBlock::zeroed(dtype, layout.len())?;
-        if count > 0 {
-            let mut stream = source.stream();
-            stream.skip_to(*position)?;
-            let is_complex = matches!(entry.content, Content::Numeric(stored) if stored.is_complex());
-            // Each part has a storage type of its own, which may be narrower than the class.
-            for parts in [Parts::Real].into_iter().chain(is_complex.then_some(Parts::Imaginary)) {
-                let tag = stream.tag()?;
-                let encoding = stream.encoding(&tag)?;
-                if count.checked_mul(encoding.size() as u64) != Some(tag.bytes) {
-                    refuse!(
-                        "it is damaged: '{name}' has {count} elements, but {} bytes of {}",
-                        tag.bytes,
-                        encoding.dtype()
-                    );
-                }
-                encoding.decode(&mut stream, block.bytes_mut(), dtype, parts)?;
-                stream.skip_to(tag.end)?;
+/// That of a little-endian file.
+pub(super) fn header(version: MatVersion) -> Vec<u8> {
+    let (text, number) = match version {
+        MatVersion::V7_3 => ("MATLAB 7.3 MAT-file, Platform: larmor, HDF5 schema 1.00 .", 2),
+        _ => ("MATLAB 5.0 MAT-file, Platform: larmor", 1),
+    };
+    [format!("{text:116}").as_bytes(), &[0; 8], &[0, number], b"IM"].concat()
+}
+
+pub(super) fn list(path: &Path, whole: Section, limits: &Limits) -> Parsed<Listing> {
+    if is_version_7_3(&whole.head(HEADER_BYTES as u64)?) {
+        hdf5::list_mat(path, whole, limits)
+    } else {
+        read::list(whole, limits)
+    }
+}
+
+/// MATLAB's arrays have at least two axes, and a vector becomes a column.
+pub(super) fn matrix_shape(shape: &[usize]) -> Vec<usize> {
+    [shape, &[1, 1][shape.len().min(2)..]].concat()
+}
+
+/// What `struct.field`, `cell{2}` and `structs(2).field` start with.
+pub(super) fn element_name(container: &str, number: usize, count: usize, field: Option<&str>) -> String {
+    match field {
+        None => format!("{container}{{{number}}}"),
+        Some(field) if count == 1 => format!("{container}.{field}"),
+        Some(field) => format!("{container}({number}).{field}"),
+    }
+}
+
+pub(super) fn check_name(name: &str) -> Parsed<()> {
+    let is_word = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if !is_word || !name.starts_with(|c: char| c.is_ascii_alphabetic()) || name.len() > MOST_NAME_CHARACTERS {
+        refuse!(
+            "'{}' is no name for a MATLAB variable, which is a letter and then up to 62 letters, digits or underscores",
+            name.escape_debug()
+        );
+    }
+    Ok(())
+}
+
+/// A file that is written, whose first array is `first`.
+pub(super) fn sink(
+    path: &Path,
+    keeps_others: bool,
+    version: Option<MatVersion>,
+    first: Option<&Head>,
+) -> Parsed<Box<dyn Sink>> {
+    let earlier =
+        (keeps_others && path.exists()).then(|| Section::open(path)).transpose()?.filter(|earlier| earlier.len() > 0);
+    let is_hdf5 = match &earlier {
+        Some(earlier) => {
+            let head = earlier.head(HEADER_BYTES as u64)?;
+            if !has_header(&head) {
+                refuse!("it is not a MAT file of version 5 or later, so nothing can be added to it");
             }
-            stream.verify()?;
+            if version.is_some_and(|version| (version == MatVersion::V7_3) != is_version_7_3(&head)) {
+                refuse!(
+                    "an array that is added to it must have its version, {}",
+                    if is_version_7_3(&head) { "7.3" } else { "5 or 7" }
+                );
+            }
+            is_version_7_3(&head)
         }
-        Ok(RawArray::from_host(block, layout))
+        None => version.map_or(first.is_some_and(write::needs_version_7_3), |version| version == MatVersion::V7_3),
+    };
+    match is_hdf5 {
+        true => hdf5::mat_sink(path, earlier.is_some()),
+        false => Ok(Box::new(write::MatSink::new(path, earlier, version)?)),
     }
 }

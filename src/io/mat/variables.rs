@@ -1,101 +1,134 @@
-//! Walks a MAT variable, and those inside it, to list them.
+//! Walks a variable of a MAT file of versions 5 to 7, and those inside it, to list them.
 
-use super::stream::{MATRIX, Stream};
-use crate::DType;
+use std::ops::Range;
+
+use super::elements::{Elements, IS_COMPLEX, MATRIX};
+use super::{CLASSES, element_name};
 use crate::io::fault::{Parsed, refuse};
-use crate::io::{Content, Entry};
+use crate::io::{Content, Entry, Limits};
 use crate::layout::element_count;
+use crate::{DType, Order};
 
-const MOST_DEPTH: usize = 64;
-const MOST_ENTRIES: usize = 1 << 20;
 /// MATLAB's names have up to 2,048 characters, and each level of nesting adds one.
 const MOST_NAME_BYTES: usize = 4096;
+/// MATLAB has no limit, but NumPy's is 64.
+const MOST_AXES: usize = 1024;
 
 const CELL: u32 = 1;
 const STRUCT: u32 = 2;
 const OPAQUE: u32 = 17;
-const IS_COMPLEX: u32 = 0x800;
 
-/// An entry, and where in its stream the numbers start.
-pub(super) struct Found {
-    pub entry: Entry,
-    pub position: u64,
+/// What starts a matrix element.
+pub(super) struct Heading {
+    flags: u32,
+    shape: Vec<usize>,
+    pub name: String,
+    end: u64,
 }
 
-/// Lists the matrix element that `stream` is at, under `path` or else its own name. Returns where the element ends.
-pub(super) fn walk(stream: &mut Stream, path: Option<String>, depth: usize, found: &mut Vec<Found>) -> Parsed<u64> {
-    let tag = stream.tag()?;
+/// A struct or cell whose members are being listed.
+struct Container {
+    name: String,
+    /// A cell has none.
+    fields: Option<Vec<String>>,
+    count: usize,
+    members_done: usize,
+    end: u64,
+}
+
+impl Container {
+    fn next_name(&mut self) -> Option<String> {
+        let per_element = self.fields.as_ref().map_or(1, Vec::len);
+        let (element, field) = (self.members_done / per_element, self.members_done % per_element);
+        self.members_done += 1;
+        let field = self.fields.as_ref().map(|fields| &fields[field][..]);
+        (element < self.count).then(|| element_name(&self.name, element + 1, self.count, field))
+    }
+}
+
+pub(super) fn heading(elements: &mut Elements) -> Parsed<Heading> {
+    let tag = elements.tag()?;
     if tag.data_type != MATRIX {
         refuse!("it is damaged: a data element of type {} stands where a variable should", tag.data_type);
     }
-    if depth > MOST_DEPTH || found.len() >= MOST_ENTRIES {
-        refuse!("it is above the limits of {MOST_DEPTH} levels of structs and cells, and {MOST_ENTRIES} variables");
-    }
     // A member that was never assigned has no content at all, and is `[]`.
     if tag.bytes == 0 {
-        let entry = path.map(|name| Entry { name, shape: vec![0, 0], content: Content::Numeric(DType::F64) });
-        found.extend(entry.map(|entry| Found { entry, position: tag.end }));
-        return Ok(tag.end);
+        return Ok(Heading {
+            flags: super::class_of(DType::F64).2,
+            shape: vec![0, 0],
+            name: String::new(),
+            end: tag.end,
+        });
     }
-    let Some(&flags) = stream.metadata_words()?.first() else { refuse!("it is damaged: a variable has no class") };
-    let class = flags & 0xff;
-    let lengths = if class == OPAQUE { Vec::new() } else { stream.metadata_words()? };
-    let shape: Vec<usize> = lengths.into_iter().map(|len| len as usize).collect();
-    let own_name = text(&stream.metadata()?);
-    let name = path.unwrap_or(own_name);
-    if name.len() > MOST_NAME_BYTES {
-        refuse!("a variable's name has {} bytes, above the limit of {MOST_NAME_BYTES}", name.len());
+    let Some(&flags) = elements.metadata_words()?.first() else { refuse!("it is damaged: a variable has no class") };
+    let lengths = if flags & 0xff == OPAQUE { Vec::new() } else { elements.metadata_words()? };
+    if lengths.len() > MOST_AXES {
+        refuse!("a variable has {} axes, above the limit of {MOST_AXES}", lengths.len());
     }
+    let shape = lengths.into_iter().map(|len| len as usize).collect();
+    Ok(Heading { flags, shape, name: text(&elements.metadata()?), end: tag.end })
+}
 
-    let count = element_count::<usize>(&shape)?;
-    let fields = if class == STRUCT { field_names(stream)? } else { Vec::new() };
-    let mut member = |path: String| walk(stream, Some(path), depth + 1, found).and_then(|end| stream.skip_to(end));
-    match class {
-        CELL if count > 0 => (1..=count).try_for_each(|number| member(format!("{name}{{{number}}}")))?,
-        STRUCT if count > 0 && !fields.is_empty() => {
-            for number in 1..=count {
-                let index = if count > 1 { format!("({number})") } else { String::new() };
-                fields.iter().try_for_each(|field| member(format!("{name}{index}.{field}")))?;
-            }
+/// Lists the matrix element that `elements` is at. `found` gets each entry, and where in the stream its numbers lie.
+pub(super) fn walk(
+    elements: &mut Elements,
+    limits: &Limits,
+    visited: &mut usize,
+    found: &mut dyn FnMut(Entry, Range<u64>),
+) -> Parsed<()> {
+    let (mut open, mut path): (Vec<Container>, Option<String>) = (Vec::new(), None);
+    loop {
+        *visited += 1;
+        limits.check_nesting(open.len(), *visited)?;
+        let Heading { flags, shape, name, end } = heading(elements)?;
+        let (name, count) = (path.unwrap_or(name), element_count::<usize>(&shape)?);
+        if name.len() > MOST_NAME_BYTES {
+            refuse!("a variable's name has {} bytes, above the limit of {MOST_NAME_BYTES}", name.len());
         }
-        _ => found.push(Found { entry: Entry { name, shape, content: content(flags) }, position: stream.position }),
+        // The variable without a name is MATLAB's own store for objects.
+        if name.is_empty() {
+            return Ok(());
+        }
+        let fields = (flags & 0xff == STRUCT).then(|| field_names(elements, limits)).transpose()?;
+        let mut ended = None;
+        if count > 0 && fields.as_ref().map_or(flags & 0xff == CELL, |fields| !fields.is_empty()) {
+            open.push(Container { name, fields, count, members_done: 0, end });
+        } else {
+            found(Entry::new(name, shape, content(flags), Order::ColumnMajor), elements.stream.position..end);
+            ended = Some(end);
+        }
+        // What follows the last member is not skipped, since that could mean inflating it.
+        path = loop {
+            let Some(container) = open.last_mut() else { return Ok(()) };
+            match container.next_name() {
+                Some(name) => break Some(name),
+                None => ended = open.pop().map(|container| container.end),
+            }
+        };
+        ended.map(|end| elements.stream.skip_to(end)).transpose()?;
     }
-    Ok(tag.end)
 }
 
-fn field_names(stream: &mut Stream) -> Parsed<Vec<String>> {
-    let width = stream.metadata_words()?.first().map_or(0, |&width| width as usize);
-    Ok(stream.metadata()?.chunks(width.max(1)).map(text).collect())
+fn field_names(elements: &mut Elements, limits: &Limits) -> Parsed<Vec<String>> {
+    let width = elements.metadata_words()?.first().map_or(0, |&width| width as usize).max(1);
+    let names = elements.metadata()?;
+    limits.check_nesting(0, names.len() / width)?;
+    Ok(names.chunks(width).map(text).collect())
 }
 
-fn text(bytes: &[u8]) -> String {
+pub(super) fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
 }
 
 fn content(flags: u32) -> Content {
-    let class = match flags & 0xff {
-        6 => DType::F64,
-        7 => DType::F32,
-        8 => DType::I8,
-        9 => DType::U8,
-        10 => DType::I16,
-        11 => DType::U16,
-        12 => DType::I32,
-        13 => DType::U32,
-        14 => DType::I64,
-        15 => DType::U64,
-        CELL => return Content::Other("empty cell"),
-        STRUCT => return Content::Other("empty struct"),
-        3 | OPAQUE => return Content::Other("object"),
-        4 => return Content::Other("char"),
-        5 => return Content::Other("sparse"),
-        16 => return Content::Other("function"),
-        _ => return Content::Other("unknown"),
-    };
-    // There are no complex integers here, so those load as the narrowest complex type that holds them.
-    Content::Numeric(match flags & IS_COMPLEX {
-        0 => class,
-        _ if class.widens_to(DType::C32) => DType::C32,
-        _ => DType::C64,
-    })
+    match (CLASSES.iter().find(|class| class.2 == flags & 0xff), flags & 0xff) {
+        (Some(class), _) => Content::Numeric(if flags & IS_COMPLEX == 0 { class.0 } else { class.0.complex() }),
+        (_, CELL) => Content::Other("empty cell"),
+        (_, STRUCT) => Content::Other("empty struct"),
+        (_, 3 | OPAQUE) => Content::Other("object"),
+        (_, 4) => Content::Other("char"),
+        (_, 5) => Content::Other("sparse"),
+        (_, 16) => Content::Other("function"),
+        _ => Content::Other("unknown"),
+    }
 }

@@ -1,0 +1,243 @@
+//! `larmor convert`.
+
+use std::path::PathBuf;
+
+use larmor::io::{Attribute, Format, Geometry, MatVersion, Raw, Variable, Writer};
+use larmor::stream::Pipeline;
+use larmor::{Complex32, Complex64, DType, Element, Error, Inexact, NDArray, Order, Result};
+
+use crate::data::Data;
+use crate::output::Output;
+use crate::run::{Options, Run};
+use crate::{input, note};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The array, as FILE or FILE:NAME
+    input: PathBuf,
+    /// Its copy, in the format that the extension names. FILE:NAME adds it to a MAT or HDF5 file
+    output: PathBuf,
+    /// Cast to u8, i16, f32, c32 and so on. Fractions are cut off, and a value out of range is an error
+    #[arg(long = "type", value_name = "TYPE")]
+    dtype: Option<DType>,
+    /// Drop the axes of length 1
+    #[arg(long)]
+    squeeze: bool,
+    /// [default: 7, or 7.3 from 2 GiB]
+    #[arg(long, value_name = "5|7|7.3")]
+    mat_version: Option<MatVersion>,
+    /// Store HDF5 or MAT 7.3 in chunks of this shape
+    #[arg(long, value_name = "1,64,64", value_delimiter = ',', value_parser = crate::values::count)]
+    chunk: Option<Vec<usize>>,
+    /// Compress HDF5, MAT or .nii.gz at this level
+    #[arg(long, value_name = "0-9", value_parser = clap::value_parser!(u8).range(..=9))]
+    deflate: Option<u8>,
+    /// For NIfTI, in millimetres, and seconds for a fourth axis [default: the input's]
+    #[arg(long, value_name = "X,Y,Z", value_delimiter = ',')]
+    voxel_size: Option<Vec<f64>>,
+    #[command(flatten)]
+    raw: RawArguments,
+    #[command(flatten)]
+    options: Options,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Raw files")]
+struct RawArguments {
+    /// The input has no header, and this shape
+    #[arg(long, value_name = "64,64", value_delimiter = ',', requires = "raw_type")]
+    shape: Option<Vec<usize>>,
+    /// Its element type
+    #[arg(long, value_name = "TYPE", requires = "shape")]
+    raw_type: Option<DType>,
+    /// Whether the last index (c) or the first (f) runs fastest, in a raw input or output [default: c]
+    #[arg(long, ignore_case = true)]
+    order: Option<IndexOrder>,
+    /// The byte order of a raw input or output [default: little]
+    #[arg(long)]
+    endian: Option<Endian>,
+    /// The bytes before the input's first element
+    #[arg(long, value_name = "BYTES", requires = "shape")]
+    offset: Option<u64>,
+    /// Let the input go on after its last element
+    #[arg(long, requires = "shape")]
+    partial: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum IndexOrder {
+    C,
+    F,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Endian {
+    Little,
+    Big,
+}
+
+impl RawArguments {
+    fn order(&self) -> Order {
+        if self.order == Some(IndexOrder::F) { Order::ColumnMajor } else { Order::RowMajor }
+    }
+
+    fn is_big_endian(&self) -> bool {
+        self.endian == Some(Endian::Big)
+    }
+
+    fn description(&self) -> Option<Raw> {
+        let raw = Raw::new(self.raw_type?, (self.shape.as_ref()?, self.order())).big_endian(self.is_big_endian());
+        Some(raw.offset(self.offset.unwrap_or(0)).allow_longer(self.partial))
+    }
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let mut input = match arguments.raw.description() {
+        Some(raw) => raw.open(&arguments.input)?.sole_variable()?,
+        None => input::open(&arguments.input)?,
+    };
+    if arguments.squeeze {
+        input = input::with_shape(input.clone(), &input::without_ones(input.shape()))?;
+    }
+    let dtype = arguments.dtype.unwrap_or(input.dtype());
+    let output = arguments.output(&input, dtype)?;
+    let mut run = Run::new(&arguments.options)?;
+    let mut writer = Conversion { run: &mut run, input: &input, output: &output }.to(dtype)?;
+    if [input.file().format(), output.format] == [Format::Hdf5; 2] {
+        copy_attributes(&input, &mut writer, output.name())?;
+    }
+    run.finish(writer)?;
+    match output.format {
+        Format::Cfl if !dtype.widens_to(DType::C32) => {
+            note(format!("a .cfl holds single precision, so the {dtype} values were rounded"))
+        }
+        _ if output.is_picture() && output.picture.is_some() => {
+            note("these are not pixels, so their magnitude was windowed as `show` does")
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+impl Arguments {
+    fn output(&self, input: &Variable, dtype: DType) -> Result<Output> {
+        let mut output = Output::new(&self.output)?;
+        output.default_name = own_name(input, output.format);
+        output.mat_version = self.mat_version;
+        let mut options = self.deflate.into_iter().fold(output.options, |options, level| options.deflate(level));
+        options = self.chunk.iter().fold(options, |options, chunk| options.chunk(chunk));
+        let kept = input.geometry().filter(|_| input.shape() == input.entry().shape).cloned();
+        options = self
+            .voxel_size
+            .as_deref()
+            .map(Geometry::new)
+            .or(kept)
+            .into_iter()
+            .fold(options, |options, geometry| options.geometry(geometry));
+        if output.format == Format::Raw {
+            options = options.order(self.raw.order()).big_endian(self.raw.is_big_endian());
+        } else if self.raw.shape.is_none() && (self.raw.order.is_some() || self.raw.endian.is_some()) {
+            return Err(Error::invalid(
+                "--order and --endian are for a raw output, or a raw input with --shape and --raw-type",
+            ));
+        }
+        if self.voxel_size.is_some() && output.format != Format::Nifti {
+            return Err(Error::invalid("--voxel-size is for NIfTI outputs"));
+        }
+        output.options = options;
+        let are_pixels = matches!(
+            (output.format, dtype, input.shape()),
+            (Format::Png, DType::U8 | DType::U16, [_, _] | [_, _, 1..=4])
+                | (Format::Gif, DType::U8, [_, _] | [_, _, _, 3] | [_, _, 5..=usize::MAX])
+        );
+        output.picture = output.picture.filter(|_| !are_pixels);
+        Ok(output)
+    }
+}
+
+/// The last part of the input's name, if `format` allows it.
+fn own_name(input: &Variable, format: Format) -> String {
+    let last = input
+        .entry()
+        .name
+        .rsplit(if input.file().format() == Format::Mat { '.' } else { '/' })
+        .next()
+        .unwrap_or_default();
+    let is_word = last.starts_with(|c: char| c.is_ascii_alphabetic())
+        && last.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if is_word && last.len() < 64 || [input.file().format(), format] == [Format::Hdf5; 2] {
+        last.to_owned()
+    } else {
+        String::new()
+    }
+}
+
+fn copy_attributes(input: &Variable, writer: &mut Writer, name: &str) -> Result<()> {
+    for (attribute, value) in input.file().attributes(&input.entry().name)? {
+        match value {
+            Attribute::Other(kind) => note(format!("the attribute '{attribute}' ({kind}) is not copied")),
+            value => writer.set_attribute(name, &attribute, value)?,
+        }
+    }
+    Ok(())
+}
+
+/// It is all host work, so no device is opened.
+struct Conversion<'a, 'b> {
+    run: &'a mut Run<'b>,
+    input: &'a Variable,
+    output: &'a Output,
+}
+
+impl Conversion<'_, '_> {
+    fn to(mut self, dtype: DType) -> Result<Writer> {
+        macro_rules! integers {
+            ($($variant:ident $type:ty),*) => {
+                match dtype {
+                    $(DType::$variant => self.check_range(dtype, <$type>::MIN as f64, <$type>::MAX as f64).and_then(|()| self.copy::<$type>()),)*
+                    DType::F32 if self.input.dtype() == DType::F64 => self.round::<f64, f32>(),
+                    DType::C32 if matches!(self.input.dtype(), DType::F64 | DType::C64) => self.round::<Complex64, Complex32>(),
+                    DType::F32 => self.copy::<f32>(),
+                    DType::F64 => self.copy::<f64>(),
+                    DType::C32 => self.copy::<Complex32>(),
+                    DType::C64 => self.copy::<Complex64>(),
+                    other => Err(Error::invalid(format!("{other} cannot be converted to"))),
+                }
+            };
+        }
+        integers!(U8 u8, I8 i8, U16 u16, I16 i16, U32 u32, I32 i32, U64 u64, I64 i64)
+    }
+
+    fn load<T: Element>(&mut self, working: f64) -> Result<Data<T>> {
+        let pipeline = Pipeline::new(self.input).footprint(working, 1.0).max_memory(self.run.memory_limit());
+        self.run.stage("read", |_| Data::load(self.input, pipeline))
+    }
+
+    fn copy<T: Element>(&mut self) -> Result<Writer> {
+        self.load::<T>(1.0)?.write(self.run, self.output, &mut |_, array| Ok(array))
+    }
+
+    fn round<T: Inexact, U: Inexact>(&mut self) -> Result<Writer> {
+        self.load::<T>(1.5)?.write(self.run, self.output, &mut |_, array| {
+            let rounded: NDArray<U> = array.cast().eval()?;
+            match array.is_finite().greater(rounded.is_finite()).sum(..).item()? {
+                0 => Ok(rounded),
+                _ => Err(Error::invalid(format!("the input has values that are too large for {}", U::DTYPE))),
+            }
+        })
+    }
+
+    /// A cast that wraps or saturates would give a wrong image.
+    fn check_range(&mut self, dtype: DType, least: f64, greatest: f64) -> Result<()> {
+        if self.input.dtype().widens_to(dtype) || self.input.dtype().is_complex() || self.input.shape().contains(&0) {
+            return Ok(());
+        }
+        self.load::<f64>(1.0)?.survey(self.run, &mut |_, array| match [array.min(..).item()?, array.max(..).item()?]
+            .into_iter()
+            .find(|value| !(least..=greatest).contains(&value.trunc()))
+        {
+            Some(value) => Err(Error::invalid(format!("the input has the value {value}, which {dtype} cannot hold"))),
+            None => Ok(()),
+        })
+    }
+}

@@ -1,0 +1,101 @@
+//! The fields of a NIfTI header, which versions 1 and 2 keep in different places and widths.
+
+use crate::DType::{self, F32, F64, I16, I32, I64, U8};
+use crate::io::decode::Stored;
+
+/// Its offset and type in version 1, and in version 2. Arrays follow from there.
+#[derive(Clone, Copy)]
+pub(super) struct Field([(usize, DType); 2]);
+
+const SIZE: Field = Field([(0, I32), (0, I32)]);
+pub(super) const DIMENSIONS: Field = Field([(40, I16), (16, I64)]);
+pub(super) const INTENT: Field = Field([(68, I16), (504, I32)]);
+pub(super) const DATA_TYPE: Field = Field([(70, I16), (12, I16)]);
+pub(super) const BITS: Field = Field([(72, I16), (14, I16)]);
+/// The handedness, and then a step for each axis.
+pub(super) const STEPS: Field = Field([(76, F32), (104, F64)]);
+pub(super) const DATA_OFFSET: Field = Field([(108, F32), (168, I64)]);
+/// The slope and the intercept.
+pub(super) const SCALING: Field = Field([(112, F32), (176, F64)]);
+pub(super) const UNITS: Field = Field([(123, U8), (500, I32)]);
+/// For the quaternion, and for the affine.
+pub(super) const SPACES: Field = Field([(252, I16), (344, I32)]);
+/// Three parts of a quaternion, and the origin.
+pub(super) const QUATERNION: Field = Field([(256, F32), (352, F64)]);
+pub(super) const AFFINE: Field = Field([(280, F32), (400, F64)]);
+
+const SIZES: [usize; 2] = [348, 540];
+const MAGIC_AT: [usize; 2] = [344, 4];
+const MAGIC: [&[u8]; 2] = [b"n+1\0", b"n+2\0\r\n\x1a\n"];
+const PAIR_MAGIC: [&[u8]; 2] = [b"ni1\0", b"ni2\0"];
+/// They follow the header, and say whether extensions do.
+const EXTENSION_FLAG_BYTES: usize = 4;
+
+pub(super) struct Header {
+    pub bytes: Vec<u8>,
+    /// 0 for NIfTI-1, and 1 for NIfTI-2.
+    version: usize,
+    pub big_endian: bool,
+}
+
+impl Header {
+    /// A header starts with its own size, which gives the version and the byte order. It may be cut short.
+    pub fn recognise(head: &[u8]) -> Option<Self> {
+        let size = *head.first_chunk()?;
+        [(false, u32::from_le_bytes(size)), (true, u32::from_be_bytes(size))].into_iter().find_map(
+            |(big_endian, size)| {
+                let version = SIZES.iter().position(|&known| known == size as usize)?;
+                Some(Self { bytes: head[..head.len().min(SIZES[version])].to_vec(), version, big_endian })
+            },
+        )
+    }
+
+    /// An empty one for a `.nii` file, up to where the data start.
+    pub fn new(is_wide: bool) -> Self {
+        let version = usize::from(is_wide);
+        let mut header = Self { bytes: vec![0; SIZES[version] + EXTENSION_FLAG_BYTES], version, big_endian: false };
+        header.bytes[MAGIC_AT[version]..][..MAGIC[version].len()].copy_from_slice(MAGIC[version]);
+        header.set(SIZE, &[SIZES[version] as f64]);
+        header.set(DATA_OFFSET, &[header.first_data_offset() as f64]);
+        header
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.bytes.len() >= SIZES[self.version]
+    }
+
+    pub fn first_data_offset(&self) -> u64 {
+        (SIZES[self.version] + EXTENSION_FLAG_BYTES) as u64
+    }
+
+    /// Whether the data follow it, rather than being in an `.img` file.
+    pub fn has_data(&self) -> bool {
+        self.bytes[MAGIC_AT[self.version]..].starts_with(&MAGIC[self.version][..4])
+    }
+
+    /// Analyze 7.5, which NIfTI-1 grew from, has no magic string and no orientation.
+    pub fn is_analyze(&self) -> bool {
+        !self.has_data() && !self.bytes[MAGIC_AT[self.version]..].starts_with(PAIR_MAGIC[self.version])
+    }
+
+    pub fn get<const N: usize>(&self, field: Field) -> [f64; N] {
+        let ((offset, dtype), mut numbers) = (field.0[self.version], [0.0; N]);
+        let stored = Stored::new(dtype, self.big_endian);
+        let target = bytemuck::cast_slice_mut(&mut numbers[..]);
+        stored
+            .encoding
+            .decode(&mut &self.bytes[offset..], target, F64, stored.parts())
+            .expect("the header is complete");
+        numbers
+    }
+
+    pub fn set(&mut self, field: Field, numbers: &[f64]) {
+        let (offset, dtype) = field.0[self.version];
+        let encoded = numbers.iter().flat_map(|&number| match dtype {
+            F32 => (number as f32).to_le_bytes().to_vec(),
+            F64 => number.to_le_bytes().to_vec(),
+            _ => (number as i64).to_le_bytes()[..dtype.size()].to_vec(),
+        });
+        self.bytes[offset..].iter_mut().zip(encoded).for_each(|(slot, byte)| *slot = byte);
+    }
+}
