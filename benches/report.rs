@@ -6,8 +6,8 @@
 use std::time::{Duration, Instant};
 
 use larmor::device::{Options, Selector};
-use larmor::mri::{self, AxisNames};
-use larmor::ops::{Fft, MatMul, Random, Sampler};
+use larmor::mri::{Acquisition, AxisNames, Method, Phantom, Reconstruction, Sampling};
+use larmor::ops::{Fft, MatMul, Nufft, Random, Sampler, Trajectory};
 use larmor::{Complex32, Device, NDArray, Result, TextureKind};
 
 /// The batch, and the axes that are transformed.
@@ -38,7 +38,9 @@ fn main() -> Result<()> {
     bench.expressions()?;
     bench.matmul()?;
     bench.warp()?;
+    bench.nufft()?;
     bench.direct()?;
+    bench.iterative()?;
     bench.transfers()
 }
 
@@ -130,7 +132,41 @@ impl Bench {
         }
         let kspace = self.data(24, &[16, 256, 256])?;
         let (maps, axes) = (kspace.view().index_axis(0, 0)?.copy()?, "time,coil,y,x".parse::<AxisNames>()?);
-        self.time("direct", || mri::combine(kspace.copy()?, &maps, &axes).map(drop))
+        let combine = Reconstruction::default().method(Method::Combine);
+        self.time("direct", || {
+            combine.run(Acquisition::new(kspace.copy()?, axes.clone())?.with_maps(maps.copy()?)?).map(drop)
+        })
+    }
+
+    fn nufft(&self) -> Result<()> {
+        if !self.wants("nufft") {
+            return Ok(());
+        }
+        let nufft = Nufft::new(&Trajectory::radial([256, 256], 402, 512), &[256, 256])?;
+        let mut images = Random::new(1).on(&self.device).uniform([8, 256, 256])?;
+        let mut samples = nufft.forward(&images)?;
+        self.time("nufft forward", || nufft.forward_into(&images, &mut samples))?;
+        self.time("nufft adjoint", || nufft.adjoint_into(&samples, &mut images))
+    }
+
+    /// Fifty iterations with their set-up, from data and maps that are already on the device.
+    fn iterative(&self) -> Result<()> {
+        let lines = |side, acceleration| {
+            Phantom::new(&[side, side]).map(|phantom| phantom.sampling(Sampling::VariableDensity(acceleration)))
+        };
+        let cases = [
+            ("SENSE", lines(320, 4.0)?.coils(16), "l2:0.001"),
+            ("wavelet", lines(320, 4.0)?.coils(16), "wavelet:0.002"),
+            ("cine", lines(160, 8.0)?.frames(20), "tv-time:0.005"),
+            ("radial", Phantom::new(&[256, 256])?.trajectory(Trajectory::radial([256, 256], 128, 512)), "l2:0.001"),
+        ];
+        for (name, phantom, regulariser) in cases.into_iter().filter(|(name, ..)| self.wants(name)) {
+            let simulation = phantom.noise(0.002).on(&self.device).simulate()?;
+            let scan = simulation.acquisition.with_maps(simulation.maps)?;
+            let reconstruction = Reconstruction::default().regulariser(regulariser.parse()?).iterations(50).scale(1.0);
+            self.time(name, || reconstruction.run(scan.copy()?).map(drop))?;
+        }
+        Ok(())
     }
 
     fn transfers(&self) -> Result<()> {

@@ -136,6 +136,11 @@ def test_h5py_oddities():
         file["outside"] = h5py.ExternalLink("other.h5", "/far")
         file.create_dataset("unwritten", (40, 30), "f4", fillvalue=3)
         file.create_dataset("null", dtype="f4")
+        file.create_dataset("cut", data=values, external=[("cut.bin", 0, values.nbytes)])
+        for name in ("other", "absent"):
+            layout = h5py.VirtualLayout(values.shape, "f4")
+            layout[:] = h5py.VirtualSource(f"{name}.h5", "far", values.shape)
+            file.create_virtual_dataset(name, layout)
         filtered = file.create_dataset("zstd", (4,), "u1", chunks=(4,), compression=32015, allow_unknown_filter=True)
         filtered.id.write_direct_chunk((0,), b"abcd")
     expected = {
@@ -144,9 +149,12 @@ def test_h5py_oddities():
         "long": values.astype("f8"),
         "outside": values,
     }
-    expected |= {"pairs": values - 1j * values, "unwritten": np.full_like(values, 3)}
+    expected |= {"other": values, "cut": values, "pairs": values - 1j * values, "unwritten": np.full_like(values, 3)}
     for name, array in expected.items():
         assert_same(loaded(f"a.h5:{name}"), array)
+    Path("cut.bin").write_bytes(b"short")
+    assert "cut.bin" in larmor("convert a.h5:cut b.npy", status=1)
+    assert "absent.h5" in larmor("convert a.h5:absent b.npy", status=1)
     assert "zstd" in larmor("convert a.h5:zstd b.npy", status=1)
     assert "null" in larmor("convert a.h5:null b.npy", status=1)
 
@@ -178,7 +186,7 @@ def test_nifti_geometry_and_scaling(seed):
     (image.set_qform if seed < 4 else image.set_sform)(affine, "scanner")
     image.header.set_zooms((1, 2, 3))
     nibabel.save(image, "theirs.nii")
-    larmor("convert theirs.nii ours.nii.gz")
+    larmor("convert theirs.nii ours.nii.gz" + " --squeeze --voxel-size 1,2,3" * (seed % 2))
     ours = nibabel.load("ours.nii.gz")
     np.testing.assert_allclose(ours.get_fdata(), nibabel.load("theirs.nii").get_fdata(), rtol=1e-12)
     for form, code in (ours.get_qform(coded=True), ours.get_sform(coded=True)):

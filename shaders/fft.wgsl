@@ -1,5 +1,5 @@
 // How one FFT pass reads and writes its lines. The generator adds the constants in capitals, `locate`, the
-// butterflies, and `run`, which holds the stages.
+// butterflies, and `transform`, which holds the stages.
 
 struct Params {
     parts: u32,
@@ -21,12 +21,6 @@ struct Part {
     is_real: bool,
 }
 
-var<workgroup> tile: array<vec2<f32>, TILE_SLOTS>;
-
-fn slot(line: u32, i: u32) -> u32 {
-    return line * PITCH + i + select(0u, i / BANKS, PADDED);
-}
-
 fn in_memory(position: u32) -> u32 {
     let moved = position + params.origin;
     return select(moved, moved - LEN, moved >= LEN);
@@ -38,7 +32,7 @@ fn long_root(k: u32) -> vec2<f32> {
 }
 
 // Conjugating lets a forward transform do the work of the convolution's inverse one.
-fn filtered(position: u32, value: vec2<f32>) -> vec2<f32> {
+fn filtered(part: Part, position: u32, value: vec2<f32>) -> vec2<f32> {
     return c_conj(c_mul(value, load_table(FILTER + position)));
 }
 
@@ -76,7 +70,13 @@ fn put(part: Part, i: u32, result: vec2<f32>) {
         return;
     }
     if FILTERS {
-        value = filtered(position, value);
+        value = filtered(part, position, value);
     }
     store_target(part.target_start + position * TARGET_STEP, value);
+}
+
+fn run(group: u32, thread: u32) {
+    if group * LINES < params.parts {
+        transform(group, thread);
+    }
 }

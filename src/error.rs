@@ -87,6 +87,11 @@ pub enum Error {
     #[non_exhaustive]
     Shader { line: u32, column: u32, code: String, reason: String },
 
+    /// An iterative solver ran away, so there is no solution to return.
+    #[error("the solver diverged by iteration {iteration}; an operator's adjoint or a proximal map may be wrong")]
+    #[non_exhaustive]
+    Diverged { iteration: usize },
+
     /// A sync-back named a copy that is stale or absent.
     #[error("the array's {named} copy is {state}")]
     #[non_exhaustive]

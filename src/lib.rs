@@ -13,7 +13,8 @@
 //! ```
 //!
 //! [`NDArray`] makes arrays, and [`ArrayRef`] has their methods. [`ops`] has the operations with settings, kernels of your
-//! own and processes, and [`io`] the files.
+//! own and processes, [`io`] the files, and [`stream`] data that are too large. [`linop`] and [`solve`] have what iterative
+//! methods are made of, and [`mri`] the reconstructions.
 
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 
@@ -23,9 +24,11 @@ mod error;
 pub mod interop;
 pub mod io;
 pub mod layout;
+pub mod linop;
 pub mod mri;
 pub mod ops;
 pub mod picture;
+pub mod solve;
 pub mod stream;
 
 pub use array::{

@@ -102,6 +102,11 @@ impl RawArray {
         self.clone().relayout(|layout| layout.block(block))
     }
 
+    /// A view of the first `shape` elements.
+    pub fn corner(&self, shape: &[usize]) -> Result<Self> {
+        self.block(&Block { start: vec![0; shape.len()], shape: shape.to_vec() })
+    }
+
     /// The elements without gaps in `order`: the array itself if they lie so, or else a copy on the host.
     pub fn packed_on_host(&self, order: Order) -> Result<Self> {
         if self.layout.is_packed(order) {

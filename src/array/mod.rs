@@ -12,6 +12,7 @@ mod owned;
 mod placement;
 mod raw;
 mod reference;
+mod spares;
 mod texture;
 mod view;
 
@@ -30,4 +31,5 @@ pub use owned::NDArray;
 pub(crate) use placement::Placement;
 pub(crate) use raw::RawArray;
 pub use reference::ArrayRef;
+pub(crate) use spares::Spares;
 pub use view::{View, ViewMut};

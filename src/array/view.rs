@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, RangeBounds};
 
-use super::{ArrayRef, Element, RawArray};
+use super::{ArrayRef, Element, NDArray, RawArray};
 use crate::layout::Layout;
 use crate::{Result, Shape};
 
@@ -128,3 +128,21 @@ impl<T: Element> DerefMut for ViewMut<'_, T> {
         ArrayRef::wrap_mut(&mut self.raw)
     }
 }
+
+/// A view that owns its elements, so that an operator can either borrow an array or keep it.
+impl<T: Element> From<NDArray<T>> for View<'_, T> {
+    fn from(array: NDArray<T>) -> Self {
+        Self::new(array.into_raw())
+    }
+}
+
+macro_rules! views_from_references {
+    ($($array:ty),*) => {$(
+        impl<'a, T: Element> From<&'a $array> for View<'a, T> {
+            fn from(array: &'a $array) -> Self {
+                array.view()
+            }
+        }
+    )*};
+}
+views_from_references!(ArrayRef<T>, NDArray<T>, View<'_, T>);

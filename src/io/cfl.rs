@@ -86,6 +86,11 @@ pub(super) fn begin(path: &Path, head: &Head) -> Parsed<(Order, Destination, Vec
     if shape.iter().skip(AXES).any(|&len| len != 1) {
         refuse!("shape {shape:?} has more than the {AXES} axes that BART reads");
     }
+    if Section::open(&partner(path, "hdr"))
+        .is_ok_and(|earlier| earlier.head(4).is_ok_and(|head| super::nifti::has_header(&head)))
+    {
+        refuse!("its header would replace that of a NIfTI or Analyze image; use another name");
+    }
     let lengths: String = (0..AXES).map(|axis| format!("{} ", shape.get(axis).unwrap_or(&1))).collect();
     let header = Draft::with_content(&partner(path, "hdr"), format!("# Dimensions\n{lengths}\n").as_bytes())?;
     let (order, destination, mut drafts) =

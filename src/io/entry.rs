@@ -36,6 +36,9 @@ pub enum Content {
     Other(&'static str),
 }
 
+/// What may well be an array, so that no other can be taken for the only one.
+pub(super) const UNREADABLE: Content = Content::Other("unreadable");
+
 impl Entry {
     pub(super) fn new(name: impl Into<String>, shape: Vec<usize>, content: Content, order: Order) -> Self {
         let name = name.into();

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::entry::listed;
+use super::entry::{UNREADABLE, listed};
 use super::reader::{Listing, Reader};
 use super::{Attribute, Content, Entry, Format, Limits, Variable};
 use crate::{AnyArray, Element, Error, NDArray, Result};
@@ -49,6 +49,11 @@ impl File {
         let index = self.find(name)?;
         match self.entries()[index].content {
             Content::Numeric(dtype) => Ok(Variable::new(self.clone(), index, dtype)),
+            UNREADABLE => Err(self.refusal(
+                name,
+                "cannot be opened by libhdf5: it is a broken link, damaged, or needs a newer version of that library"
+                    .into(),
+            )),
             Content::Other(kind) => Err(self.refusal(name, format!("is of kind {kind}, not a numeric array"))),
         }
     }
@@ -57,7 +62,8 @@ impl File {
     pub fn sole_variable(&self) -> Result<Variable> {
         let is_current = |&(index, entry): &(usize, &Entry)| !entry.is_alias && self.0.by_name[&entry.name] == index;
         let current = self.entries().iter().enumerate().filter(is_current).map(|(_, entry)| entry);
-        let numeric: Vec<&Entry> = current.filter(|entry| matches!(entry.content, Content::Numeric(_))).collect();
+        let numeric: Vec<&Entry> =
+            current.filter(|entry| matches!(entry.content, Content::Numeric(_) | UNREADABLE)).collect();
         let reason = match numeric[..] {
             [sole] => return self.variable(&sole.name),
             [] => format!("it has no numeric array; it holds {}", listed(self.entries())),

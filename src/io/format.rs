@@ -44,7 +44,7 @@ impl Format {
             Some("gif") => Ok(Self::Gif),
             _ => Err(Error::file(
                 path,
-                "the extension names no format that can be written; use .npy, .cfl, .mat, .h5, .nii, .nii.gz, .raw, .png or .gif",
+                "the extension names no format that can be written; add or use .npy, .cfl, .mat, .h5, .nii, .nii.gz, .raw, .png or .gif",
             )),
         }
     }

@@ -102,6 +102,13 @@ impl AxisNames {
         Self((0..rank).map(meaning).collect())
     }
 
+    /// The same for BART's non-Cartesian data, which are 1 × samples × shots × coils.
+    pub fn bart_non_cartesian(rank: usize) -> Self {
+        let mut axes = Self::bart(rank.max(3));
+        axes.0[1..3].copy_from_slice(&[Axis::Sample, Axis::Shot]);
+        axes
+    }
+
     /// A guess from the lengths alone, to suggest to a user and never to act on.
     pub fn likely(shape: &[usize]) -> Self {
         let mut longest_first: Vec<usize> = (0..shape.len()).rev().collect();
@@ -135,54 +142,42 @@ impl AxisNames {
         (0..self.0.len()).filter(|&position| self.0[position].is_spatial()).collect()
     }
 
-    /// The shape, with one axis for each of the data's, that `maps` of data of `shape` stand for.
-    ///
-    /// Axes other than space and coil may have length 1, and may be left out: either the trailing ones, or all of them.
-    pub fn align_maps(&self, maps: &[usize], shape: &[usize]) -> Result<Vec<usize>> {
-        let names = self.as_slice();
-        let must_match = |axis: usize| names[axis].is_spatial() || names[axis] == Axis::Coil;
-        let misfit = |maps: &[usize]| {
-            (0..shape.len()).find(|&axis| {
-                let stretches = maps[axis] == 1 || names[axis] == Axis::Map && shape[axis] == 1 && maps[axis] > 0;
-                maps[axis] != shape[axis] && (must_match(axis) || !stretches)
-            })
-        };
-        let mismatch = |detail: String| {
-            Error::invalid(format!(
-                "maps of shape {maps:?} do not fit data of shape {shape:?} with axes {self}: {detail}"
-            ))
-        };
-        if names.len() != shape.len() || maps.iter().skip(shape.len()).any(|&len| len != 1) {
-            return Err(mismatch("they have more axes".into()));
-        }
-        let with_trailing: Vec<usize> = (0..shape.len()).map(|axis| maps.get(axis).copied().unwrap_or(1)).collect();
-        let Some(axis) = misfit(&with_trailing) else { return Ok(with_trailing) };
-        let mut own = maps.iter().copied();
-        let with_others: Vec<usize> =
-            (0..shape.len()).map(|axis| if must_match(axis) { own.next().unwrap_or(1) } else { 1 }).collect();
-        if own.all(|len| len == 1) && misfit(&with_others).is_none() {
-            return Ok(with_others);
-        }
-        Err(mismatch(format!(
-            "'{}' has length {} in the maps and {} in the data",
-            names[axis], with_trailing[axis], shape[axis]
-        )))
+    /// Where the axes are whose indices are reconstructed apart: all but space, samples, shots, coils, maps and time.
+    pub fn independent(&self) -> Vec<usize> {
+        let is_independent = |axis| matches!(axis, Axis::Slice | Axis::Echo | Axis::Rep | Axis::Set | Axis::Other);
+        (0..self.0.len()).filter(|&position| is_independent(self.0[position])).collect()
     }
 
-    /// Checks that these describe Cartesian data of `shape`.
-    pub fn check_cartesian(&self, shape: &[usize]) -> Result<()> {
+    /// The length of `axis` in `shape`, which is 1 if there is no such axis.
+    pub fn len_of(&self, axis: Axis, shape: &[usize]) -> usize {
+        self.position(axis).and_then(|position| shape.get(position).copied()).unwrap_or(1)
+    }
+
+    /// Whether it has neither `sample` nor `shot`.
+    pub fn is_cartesian(&self) -> bool {
+        !self.0.iter().any(|axis| matches!(axis, Axis::Sample | Axis::Shot))
+    }
+
+    /// Checks that these describe data of `shape`.
+    pub fn check(&self, shape: &[usize]) -> Result<()> {
         let fault = if self.0.len() != shape.len() {
             format!("are for {} axes, but the data have {}", self.0.len(), shape.len())
-        } else if self.0.iter().any(|axis| matches!(axis, Axis::Sample | Axis::Shot)) {
-            "describe non-Cartesian data, and only Cartesian data can be reconstructed".to_owned()
-        } else if self.spatial().is_empty() {
+        } else if self.is_cartesian() && self.spatial().is_empty() {
             "have none of x, y and z".to_owned()
+        } else if !self.is_cartesian()
+            && (self.position(Axis::Sample).is_none() || self.spatial().iter().any(|&axis| shape[axis] > 1))
+        {
+            "are neither Cartesian nor non-Cartesian, which needs 'sample' and no x, y or z".to_owned()
         } else if shape.contains(&0) {
             return Err(Error::invalid(format!("the data are empty: their shape is {shape:?}")));
         } else {
             return Ok(());
         };
         Err(Error::invalid(format!("the names {self} {fault}; the shape {shape:?} suggests {}", Self::likely(shape))))
+    }
+
+    pub(super) fn listed(axes: &[Axis]) -> String {
+        axes.iter().map(Axis::to_string).collect::<Vec<_>>().join(",")
     }
 }
 
@@ -196,6 +191,6 @@ impl FromStr for AxisNames {
 
 impl fmt::Display for AxisNames {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&self.0.iter().map(Axis::to_string).collect::<Vec<_>>().join(","))
+        f.pad(&Self::listed(&self.0))
     }
 }

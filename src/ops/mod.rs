@@ -4,11 +4,13 @@
 //! go with them, and the operations that have settings of their own.
 
 mod custom;
+mod eigen;
 pub(crate) mod expr;
 mod fft;
 mod gather;
 mod kernel_builder;
 mod matmul;
+mod nufft;
 mod pack;
 mod pointer;
 mod process;
@@ -17,14 +19,18 @@ mod rearrange;
 mod sample;
 mod scratch;
 mod tasks;
+mod wavelet;
 mod wgsl;
 
 pub use custom::{Kernel, Launch};
+pub use eigen::leading_eigenpairs;
 pub use expr::{Axes, Expr, Operand, Promote};
-pub use fft::{Fft, Norm};
+pub use fft::{Convolution, Fft, Norm};
 pub use matmul::MatMul;
+pub use nufft::{Accuracy, Nufft, Trajectory, Units};
 pub use pack::Pack;
 pub use process::{Chain, Process, StageTime};
 pub use random::Random;
 pub use rearrange::{concatenate, stack};
 pub use sample::{Border, Sampler};
+pub use wavelet::Wavelet;

@@ -65,14 +65,26 @@ impl<T: Element> ArrayRef<T> {
             return Err(Error::shape_mismatch("padding or cropping", self.shape(), shape));
         }
         let mut result = NDArray::zeros_in(self.raw().layout.packed_like(shape)?, self.device())?;
-        let (mut from, mut to) = (self.view(), result.view_mut());
-        for (axis, (&old, &new)) in self.shape().iter().zip(shape).enumerate() {
+        self.copy_centre(&mut result).map(|()| result)
+    }
+
+    /// The same into `output`, which has as many axes.
+    pub(crate) fn pad_or_crop_into(&self, output: &mut Self) -> Result<()> {
+        if self.shape().iter().zip(output.shape()).any(|(old, new)| new > old) {
+            output.assign(T::default())?;
+        }
+        self.copy_centre(output)
+    }
+
+    fn copy_centre(&self, output: &mut Self) -> Result<()> {
+        let shape = output.shape().to_vec();
+        let (mut from, mut to) = (self.view(), output.view_mut());
+        for (axis, (&old, &new)) in self.shape().iter().zip(&shape).enumerate() {
             let common = old.min(new);
             let centred = |len: usize| len / 2 - common / 2..len / 2 - common / 2 + common;
             (from, to) = (from.slice(axis, centred(old))?, to.slice(axis, centred(new))?);
         }
-        to.assign(from)?;
-        Ok(result)
+        to.assign(from)
     }
 
     /// Moves the elements along each of `axes` by its shift, wrapping around, as `numpy.roll` does.

@@ -100,13 +100,13 @@ fn each_fault_is_one_line_and_changes_no_file() {
     recon("k.npy", 1, &["[3, 20, 14]", "--axes coil,y,x"]);
     recon("k.npy --axes y,x", 1, &["[3, 20, 14]", "coil,y,x"]);
     recon("k.npy --axes coil,time,_", 1, &["none of x, y and z"]);
-    recon("k.npy --axes coil,shot,sample", 1, &["non-Cartesian"]);
+    recon("k.npy --axes coil,shot,sample", 1, &["non-Cartesian", "--traj"]);
     recon("k.npy --axes coil,x,x", 2, &["'x'", "twice"]);
     recon("k.npy --axes coils,y,x", 2, &["'coils'", "x y z coil"]);
     recon("k.npy --axes coil,y,x --device gpu:99", 1, &["gpu:99", "gpu:0"]);
     recon("k.npy --axes coil,y,x --device tpu", 2, &["tpu"]);
     recon("k.npy --axes coil,y,x --stats none/stats.json", 1, &["no folder none"]);
-    recon("half.npy --axes coil,y,x", 1, &["50%", "--method rss"]);
+    recon("half.npy --axes coil,y,x", 1, &["fully sampled centre", "give the maps"]);
     recon("nan.npy --axes coil,y,x --method rss", 1, &["NaN"]);
     recon("nan.npy --axes coil,y,x --method rss --device gpu", 1, &["NaN"]);
     folder.fails("recon k.npy out.npy --axes coil,y,x --stats ./out.npy", 1, &["two outputs"]);

@@ -150,7 +150,12 @@ fn batch_goes_on_past_a_bad_file_and_skips_what_is_finished() {
     fs::remove_file(folder.path("in/bad.npy")).unwrap();
     fs::remove_file(folder.path("in/out/scan.1.npy")).unwrap();
     assert!(folder.succeeds("batch in in/out --method rss --recursive").1.contains("1 done, 2 there already"));
-    folder.fails("batch in in --format cfl", 1, &["its own output"]);
+    folder.fails("batch in in --format cfl", 1, &["replaced by an output"]);
+    folder.fails("batch in/scan.0.cfl in/out/scan.0.npy in/out --overwrite", 1, &["scan.0.npy is an input"]);
+    folder.fails("batch in in/out --maps in/out/scan.0.npy --overwrite", 1, &["scan.0.npy is an input"]);
+    folder.succeeds("batch in in --format nii --method rss --shard 0/2");
+    assert!(folder.succeeds("batch in in --format nii --method rss").1.contains("1 done, 2 there already"));
+    (0..3).for_each(|number| fs::remove_file(folder.path(&format!("in/scan.{number}.nii"))).unwrap());
     folder.save("in/scan.1.nii.gz", &random_complex([8, 6], 1));
     folder.fails("batch in again", 1, &["scan.1.cfl", "scan.1.nii.gz", "scan.1.npy"]);
     folder.fails("batch in/*.h5 again", 1, &["no file matches"]);

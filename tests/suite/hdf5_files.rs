@@ -105,6 +105,11 @@ fn a_link_is_no_second_array() {
         file.link_soft("/scalar", "also").unwrap();
     });
     assert_eq!(io::load::<f32>(&path).unwrap().item().unwrap(), 2.5);
+    let (_folder, path) = made(|file| {
+        file.new_dataset::<u8>().create("mask").unwrap();
+        file.link_external("moved.h5", "/kspace", "kspace").unwrap();
+    });
+    assert_refused(io::load_any(&path), &["several", "/kspace (unreadable)"]);
 }
 
 #[test]

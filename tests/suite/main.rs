@@ -8,6 +8,8 @@ mod arrays;
 mod cli;
 #[cfg(feature = "cli")]
 mod cli_files;
+#[cfg(feature = "cli")]
+mod cli_mri;
 mod expressions;
 mod fft;
 mod files;
@@ -22,7 +24,11 @@ mod memory;
 mod mirror;
 mod mirror_model;
 mod mri;
+mod mri_coils;
+mod mri_iterative;
 mod nifti;
+mod nufft;
+mod operators;
 mod pictures;
 mod processes;
 mod random;
@@ -30,6 +36,7 @@ mod rearranging;
 mod reductions;
 mod round_trips;
 mod sampling;
+mod solvers;
 mod splitting;
 mod streaming;
 mod textures;

@@ -75,6 +75,7 @@ fn a_pair_goes_by_either_file_and_is_not_taken_for_barts() {
             );
         }
     }
+    assert_refused(io::save(folder.path().join("a.cfl"), &random_real([2], 1)), &["NIfTI or Analyze"]);
     fs::remove_file(folder.path().join("a.img")).unwrap();
     assert_refused(io::open(folder.path().join("a.hdr")), &["a.img"]);
 }

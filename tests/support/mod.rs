@@ -94,6 +94,10 @@ pub fn wide<T: Wide>(array: &ArrayRef<T>) -> ArrayD<Complex64> {
     ArrayViewD::from(array.host().unwrap()).mapv(T::wide)
 }
 
+pub fn norm(array: &ArrayD<Complex64>) -> f64 {
+    array.iter().map(Complex64::norm_sqr).sum::<f64>().sqrt()
+}
+
 /// Fails unless the shapes are equal and the relative L2 error is at most `tolerance`.
 #[track_caller]
 pub fn assert_close<T: Wide>(
@@ -103,7 +107,6 @@ pub fn assert_close<T: Wide>(
     case: impl std::fmt::Display,
 ) {
     assert_eq!(actual.shape(), expected.shape(), "{case}");
-    let norm = |array: &ArrayD<Complex64>| array.iter().map(Complex64::norm_sqr).sum::<f64>().sqrt();
     let (error, size) = (norm(&(wide(actual) - expected)), norm(expected));
     assert!(error <= tolerance * size, "{case}: relative error {:e} on {:?}", error / size, actual.device());
 }

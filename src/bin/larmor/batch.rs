@@ -1,6 +1,6 @@
 //! `larmor batch`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -10,9 +10,10 @@ use larmor::io::{self, Format};
 use larmor::layout::Shard;
 use larmor::{Error, Result};
 
+use crate::job::Job;
 use crate::note;
 use crate::output::Output;
-use crate::recon::{Job, Settings};
+use crate::recon::Settings;
 use crate::run::{Options, Run};
 
 #[derive(clap::Args)]
@@ -75,9 +76,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     // One input is read while another is computed.
     let (settings, name, limit) = (arguments.settings.clone(), arguments.name.clone(), run.memory_limit());
     let load = move |(input, output): (PathBuf, PathBuf)| {
-        let job =
-            io::open(&input).and_then(|file| Job::new(&settings, file, name.as_deref(), Output::at(output, None)?));
-        (input, job.and_then(|job| job.load_ahead(limit)))
+        let job = io::open(&input)
+            .and_then(|file| Job::load(&settings, file, name.as_deref(), Output::at(output, None)?, limit));
+        (input, job)
     };
     for (input, job) in io::prefetch(waiting.into_iter().map(load), 1) {
         match job
@@ -107,26 +108,27 @@ impl Arguments {
     /// A pair of files is one input, which goes by its data file, since that has its size.
     fn find_inputs(&self) -> Result<Inputs> {
         let all = Search::default().recursive(self.recursive).find_all(&self.inputs)?;
-        let paths: std::collections::HashSet<&Path> = all.files().iter().map(|file| &*file.path).collect();
+        let paths: HashSet<&Path> = all.files().iter().map(|file| &*file.path).collect();
         let is_spare_header = |path: &Path| {
             has_extension(path, "hdr")
                 && ["cfl", "CFL", "img", "IMG"].iter().any(|data| paths.contains(&*path.with_extension(data)))
         };
-        // Outputs in a folder below the inputs must not become inputs of the next run, and nor must the maps.
-        let outdir = self.outdir.canonicalize().ok();
-        let is_output = |path: &Path| {
-            path.parent()
-                .and_then(|folder| Path::new(".").join(folder).canonicalize().ok())
-                .is_some_and(|folder| Some(folder) == outdir)
+        // What a search finds of earlier outputs, and of the maps, is no input. A file that is named is one, whatever it is.
+        let named: HashSet<PathBuf> = self.inputs.iter().filter_map(|entry| identity(Path::new(entry))).collect();
+        let may_hold_inputs =
+            self.overwrite && (!self.recursive || identity(&self.outdir).is_some_and(|outdir| named.contains(&outdir)));
+        let made_from = |file: &FileInfo| {
+            identity(&self.output_for(&file.path)).filter(|output| Some(output) != identity(&file.path).as_ref())
         };
-        let has_others = all.files().iter().any(|file| !is_output(&file.path));
-        let shared: Vec<PathBuf> =
-            self.settings.shared_files().filter_map(|path| pair_identity(&crate::input::split(path).0)).collect();
-        let is_shared =
-            |path: &Path| !shared.is_empty() && pair_identity(path).is_some_and(|own| shared.contains(&own));
-        Ok(all.filter(|FileInfo { path, .. }| {
-            !(is_spare_header(path) || has_others && is_output(path) || is_shared(path))
-        }))
+        let mut others: HashSet<PathBuf> =
+            all.files().iter().filter(|_| !may_hold_inputs).filter_map(made_from).collect();
+        others.extend(self.shared_files());
+        let is_other = |path: &Path| identity(path).is_some_and(|own| others.contains(&own) && !named.contains(&own));
+        Ok(all.filter(|file| !is_spare_header(&file.path) && !is_other(&file.path)))
+    }
+
+    fn shared_files(&self) -> impl Iterator<Item = PathBuf> {
+        self.settings.shared_files().filter_map(|path| identity(&crate::input::split(path).0))
     }
 
     fn output_for(&self, input: &Path) -> PathBuf {
@@ -135,16 +137,15 @@ impl Arguments {
     }
 
     fn check_outputs(&self, inputs: &Inputs) -> Result<()> {
+        let read: HashSet<PathBuf> =
+            inputs.files().iter().filter_map(|file| identity(&file.path)).chain(self.shared_files()).collect();
         let mut makers = HashMap::new();
         for FileInfo { path: input, .. } in inputs.files() {
             let output = self.output_for(input);
-            let is_input = |output: &Path| {
-                output.canonicalize().is_ok_and(|output| input.canonicalize().is_ok_and(|input| input == output))
-            };
-            if is_input(&output) || self.format == "cfl" && is_input(&output.with_extension("hdr")) {
+            if identity(&output).is_some_and(|output| read.contains(&output)) {
                 return Err(Error::invalid(format!(
-                    "{} would be replaced by its own output; use another OUTDIR",
-                    input.display()
+                    "{} is an input, and would be replaced by an output; use another OUTDIR",
+                    output.display()
                 )));
             }
             if let Some(other) = makers.insert(output.clone(), input) {
@@ -161,7 +162,7 @@ fn has_extension(path: &Path, extension: &str) -> bool {
 }
 
 /// The same for every name of a file, and for both files of a `.cfl` pair.
-fn pair_identity(path: &Path) -> Option<PathBuf> {
+fn identity(path: &Path) -> Option<PathBuf> {
     let data = if has_extension(path, "hdr") { path.with_extension("cfl") } else { path.to_owned() };
     data.canonicalize().or_else(|_| path.with_added_extension("cfl").canonicalize()).ok()
 }

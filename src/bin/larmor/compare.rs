@@ -53,9 +53,12 @@ fn measure<F: Float>(arguments: &Arguments, a: &Variable, b: &Variable) -> Resul
         [&mut a, &mut b].into_iter().try_for_each(|array| array.update(|array| array.abs().cast()))?;
     }
     if arguments.scale {
-        let (shared, own) = (a.dot(&b).item()?, a.dot(&a).item()?);
-        if own != Complex::default() {
-            a.update(|a| a * (shared / own))?;
+        let (shared, own) = (
+            (a.conj() * &b).masked(a.is_finite() * b.is_finite()).sum(..).item()?,
+            a.abs2().masked(a.is_finite()).sum(..).item()?,
+        );
+        if own != F::default() {
+            a.update(|a| a.is_finite().select(a * (shared / own), a))?;
         }
     }
     compare(&a, &b)

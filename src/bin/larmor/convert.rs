@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use larmor::io::{Attribute, Format, Geometry, MatVersion, Raw, Variable, Writer};
+use larmor::io::{Attribute, Format, Geometry, MatVersion, Raw, SaveOptions, Variable, Writer};
 use larmor::stream::Pipeline;
 use larmor::{Complex32, Complex64, DType, Element, Error, Inexact, NDArray, Order, Result};
 
@@ -126,14 +126,7 @@ impl Arguments {
         output.mat_version = self.mat_version;
         let mut options = self.deflate.into_iter().fold(output.options, |options, level| options.deflate(level));
         options = self.chunk.iter().fold(options, |options, chunk| options.chunk(chunk));
-        let kept = input.geometry().filter(|_| input.shape() == input.entry().shape).cloned();
-        options = self
-            .voxel_size
-            .as_deref()
-            .map(Geometry::new)
-            .or(kept)
-            .into_iter()
-            .fold(options, |options, geometry| options.geometry(geometry));
+        options = self.geometry(input).into_iter().fold(options, SaveOptions::geometry);
         if output.format == Format::Raw {
             options = options.order(self.raw.order()).big_endian(self.raw.is_big_endian());
         } else if self.raw.shape.is_none() && (self.raw.order.is_some() || self.raw.endian.is_some()) {
@@ -152,6 +145,32 @@ impl Arguments {
         );
         output.picture = output.picture.filter(|_| !are_pixels);
         Ok(output)
+    }
+
+    /// The input's, for the axes that are left, with any new voxel size.
+    fn geometry(&self, input: &Variable) -> Option<Geometry> {
+        let Some(mut geometry) = input.geometry().cloned() else {
+            return self.voxel_size.as_deref().map(Geometry::new);
+        };
+        let (stored, own) = (&input.entry().shape, geometry.voxel_size.clone());
+        let mut axes: Vec<usize> = (0..own.len()).filter(|&axis| !self.squeeze || stored[axis] != 1).collect();
+        geometry.voxel_size = axes.iter().map(|&axis| own[axis]).collect();
+        // An axis of space that is dropped keeps its direction, unless another axis takes its place.
+        let is_spatial = axes.iter().take(3).all(|&axis| axis < 3);
+        axes.extend((0..3).filter(|axis| !axes.contains(axis)).collect::<Vec<_>>());
+        geometry.affine = geometry
+            .affine
+            .filter(|_| is_spatial)
+            .map(|rows| rows.map(|row| [row[axes[0]], row[axes[1]], row[axes[2]], row[3]]));
+        for (axis, &step) in self.voxel_size.iter().flatten().enumerate() {
+            geometry.voxel_size.resize(geometry.voxel_size.len().max(axis + 1), 1.0);
+            geometry.voxel_size[axis] = step;
+            if let Some(rows) = geometry.affine.as_mut().filter(|_| axis < 3) {
+                let length = rows.iter().map(|row| row[axis] * row[axis]).sum::<f64>().sqrt();
+                rows.iter_mut().filter(|_| length > 0.0).for_each(|row| row[axis] *= step / length);
+            }
+        }
+        Some(geometry)
     }
 }
 
@@ -176,7 +195,9 @@ fn copy_attributes(input: &Variable, writer: &mut Writer, name: &str) -> Result<
     for (attribute, value) in input.file().attributes(&input.entry().name)? {
         match value {
             Attribute::Other(kind) => note(format!("the attribute '{attribute}' ({kind}) is not copied")),
-            value => writer.set_attribute(name, &attribute, value)?,
+            value => writer
+                .set_attribute(name, &attribute, value)
+                .unwrap_or_else(|error| note(format!("the attribute '{attribute}' is not copied: {error}"))),
         }
     }
     Ok(())
@@ -234,10 +255,10 @@ impl Conversion<'_, '_> {
         }
         self.load::<f64>(1.0)?.survey(self.run, &mut |_, array| match [array.min(..).item()?, array.max(..).item()?]
             .into_iter()
-            .find(|value| !(least..=greatest).contains(&value.trunc()))
+            .find(|value| !(least..greatest + 1.0).contains(&value.trunc()))
         {
             Some(value) => Err(Error::invalid(format!("the input has the value {value}, which {dtype} cannot hold"))),
-            None => Ok(()),
+            None => Ok(array),
         })
     }
 }

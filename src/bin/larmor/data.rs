@@ -3,7 +3,7 @@
 use larmor::io::{Variable, Writer};
 use larmor::layout::Block;
 use larmor::stream::Pipeline;
-use larmor::{ArrayRef, Device, Element, NDArray, Result};
+use larmor::{Device, Element, NDArray, Result};
 
 use crate::output::Output;
 use crate::run::Run;
@@ -17,8 +17,6 @@ pub struct Data<T> {
 /// What is done to a block, or to all of the data if there is none.
 pub type Compute<'a, I, O> = &'a mut dyn FnMut(Option<&Block>, NDArray<I>) -> Result<O>;
 
-pub type Visit<'a, T> = &'a mut dyn FnMut(Option<&Block>, &ArrayRef<T>) -> Result<()>;
-
 impl<T: Element> Data<T> {
     /// `pipeline` is for `input`, and has its memory limit.
     pub fn load(input: &Variable, pipeline: Pipeline) -> Result<Self> {
@@ -26,18 +24,22 @@ impl<T: Element> Data<T> {
         Ok(Self { input: input.clone(), pipeline: pipeline.cast(true), whole })
     }
 
-    /// A GPU may have less room than the host.
-    pub fn on(self, device: &Device, limit: u64) -> Result<Self> {
-        let pipeline = self.pipeline.on(device).max_memory(limit);
+    /// Moves on to `device` and another `pipeline`, for which there may be less room.
+    pub fn replan(self, pipeline: Pipeline, device: &Device) -> Result<Self> {
+        let pipeline = pipeline.cast(true).on(device);
         let fits = pipeline.block_shape::<T>()? == self.input.shape();
         Ok(Self { input: self.input, pipeline, whole: self.whole.filter(|_| fits).map(|whole| whole.on(device)) })
     }
 
-    /// A pass over the data before they are computed.
-    pub fn survey(&self, run: &mut Run, visit: Visit<T>) -> Result<()> {
-        run.stage("survey", |_| match &self.whole {
-            Some(whole) => visit(None, whole),
-            None => self.pipeline.for_each(|block, array| visit(Some(block), &array)).map(drop),
+    pub fn is_whole(&self) -> bool {
+        self.whole.is_some()
+    }
+
+    /// A pass over the data before they are computed. `visit` gives each array back as it was.
+    pub fn survey(&mut self, run: &mut Run, visit: Compute<T, NDArray<T>>) -> Result<()> {
+        run.stage("survey", |_| match self.whole.take() {
+            Some(whole) => visit(None, whole).map(|whole| self.whole = Some(whole)),
+            None => self.pipeline.for_each(|block, array| visit(Some(block), array).map(drop)).map(drop),
         })
     }
 

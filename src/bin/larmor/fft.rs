@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use larmor::device::{self, Selector};
-use larmor::io::Variable;
+use larmor::io::{SaveOptions, Variable};
 use larmor::ops::{Fft, Norm};
 use larmor::stream::Pipeline;
 use larmor::{Complex, DType, Device, Error, Float, Result};
@@ -50,7 +50,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let input = input::open(&arguments.input)?;
     let named_in_cfl = arguments.axes.iter().filter(|&&axis| input::is_cfl(&input) && axis < BART_AXES);
     let rank = named_in_cfl.max().map_or(0, |last| last + 1);
-    let (input, output) = (input::with_rank(input, rank)?, Output::new(&arguments.output)?);
+    let (input, mut output) = (input::with_rank(input, rank)?, Output::new(&arguments.output)?);
+    // So that a transform there and back ends where it started.
+    output.options = input.geometry().cloned().into_iter().fold(output.options, SaveOptions::geometry);
     let selector = &arguments.options.device;
     if input.dtype().widens_to(DType::C32) || arguments.single {
         return transform::<f32>(arguments, selector, &input, &output);

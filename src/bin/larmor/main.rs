@@ -1,5 +1,6 @@
 //! The `larmor` program: arguments and messages around the library.
 
+mod arrays;
 mod batch;
 mod compare;
 mod convert;
@@ -8,8 +9,12 @@ mod devices;
 mod fft;
 mod info;
 mod input;
+mod job;
+mod maps;
+mod nufft;
 mod output;
 mod phantom;
+mod progress;
 mod recon;
 mod run;
 mod show;
@@ -44,6 +49,10 @@ enum Command {
     Compare(compare::Arguments),
     /// Fourier-transform an array
     Fft(fft::Arguments),
+    /// Fourier-transform at non-Cartesian samples, or back
+    Nufft(nufft::Arguments),
+    /// Estimate coil maps, by ESPIRiT
+    Maps(maps::Arguments),
     /// Simulate a multi-coil scan
     Phantom(phantom::Arguments),
     /// Reconstruct an image from k-space
@@ -104,6 +113,8 @@ fn main() -> ExitCode {
         Command::Compare(arguments) => compare::run(&arguments),
         Command::Batch(arguments) => batch::run(&arguments),
         Command::Fft(arguments) => fft::run(&arguments),
+        Command::Nufft(arguments) => nufft::run(&arguments),
+        Command::Maps(arguments) => maps::run(&arguments),
         Command::Phantom(arguments) => phantom::run(&arguments),
         Command::Recon(arguments) => recon::run(&arguments),
         Command::Show(arguments) => show::run(&arguments),

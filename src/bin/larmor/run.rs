@@ -74,8 +74,8 @@ impl<'a> Run<'a> {
     /// Opens the device, and reads the input of `pipeline` meanwhile if it fits in memory.
     pub fn load<T: Element>(&mut self, selector: &Selector, input: &Variable, pipeline: Pipeline) -> Result<Data<T>> {
         let limit = self.memory_limit();
-        let data = self.open_device_beside(selector, || Data::load(input, pipeline.max_memory(limit)))?;
-        data.on(&self.device, self.memory_limit())
+        let data = self.open_device_beside(selector, || Data::load(input, pipeline.clone().max_memory(limit)))?;
+        data.replan(pipeline.max_memory(self.memory_limit()), &self.device)
     }
 
     /// Times `work`, with all that it queues on the device.

@@ -1,6 +1,7 @@
 //! Describing and reading one dataset.
 
 use std::borrow::Cow;
+use std::path::{Path, PathBuf};
 
 use hdf5::Dataset;
 use rayon::prelude::*;
@@ -55,6 +56,34 @@ pub(super) fn usable_filters(dataset: &Dataset) -> Parsed<Vec<Filter>> {
     Ok(filters)
 }
 
+/// libhdf5 gives zeros or the fill value for data that should be in other files and are not.
+fn check_outside_storage(dataset: &Dataset, element_bytes: usize) -> Parsed<()> {
+    let (properties, own) = (dataset.dcpl()?, PathBuf::from(dataset.filename()));
+    let length = |name: &str| {
+        [PathBuf::from(name), own.with_file_name(name)].into_iter().find_map(|path| Some(path.metadata().ok()?.len()))
+    };
+    let mut left = dataset.size().saturating_mul(element_bytes) as u64;
+    for external in properties.external() {
+        let needed = if external.size == 0 { left } else { left.min(external.size as u64) };
+        if needed > 0 && length(&external.name).is_some_and(|found| found < external.offset as u64 + needed) {
+            refuse!("its data are in the file '{}', which is too short", external.name.escape_debug());
+        }
+        left -= needed;
+    }
+    // A dot is this file, and a percent sign starts a pattern. The library also looks where its variable says.
+    let is_missing = |name: &String| {
+        name != "." && !name.contains('%') && std::env::var_os("HDF5_VDS_PREFIX").is_none() && {
+            length(name).or_else(|| length(Path::new(name).file_name()?.to_str()?)).is_none()
+        }
+    };
+    let sources =
+        if dataset.layout() == hdf5::dataset::Layout::Virtual { properties.virtual_map() } else { Vec::new() };
+    match sources.into_iter().map(|source| source.src_filename).find(is_missing) {
+        Some(name) => refuse!("some of its data are in the file '{}', which is not there", name.escape_debug()),
+        None => Ok(()),
+    }
+}
+
 /// A numeric dataset that is being read.
 struct Reading<'a> {
     dataset: &'a Dataset,
@@ -83,6 +112,7 @@ pub(super) fn read(
         let (block, layout) = packed.read_selection(selection, dtype)?;
         return Ok(RawArray::from_host(block, layout));
     }
+    check_outside_storage(dataset, number.stored.size())?;
     let file_bytes = own_file.map_or_else(|| dataset.storage_size(), Section::len);
     let reading = Reading { dataset, filters: usable_filters(dataset)?, number, file_bytes };
     let raw_chunk = match entry.chunk.as_ref().filter(|_| is_as_stored) {

@@ -7,11 +7,12 @@ use hdf5::{Location, LocationInfo, LocationType};
 
 use super::{attributes, dataset};
 use crate::array::RawArray;
+use crate::io::entry::UNREADABLE;
 use crate::io::fault::{Parsed, refuse};
 use crate::io::reader::{Listing, Reader};
 use crate::io::section::Section;
 use crate::io::selection::Selection;
-use crate::io::{Attribute, Content, Entry, Limits};
+use crate::io::{Attribute, Entry, Limits};
 use crate::{DType, Order};
 
 struct Tree {
@@ -35,14 +36,13 @@ pub fn list(path: &Path, whole: Section, limits: &Limits) -> Parsed<Listing> {
     while let Some((name, ancestors)) = waiting.pop() {
         visited += 1;
         limits.check_nesting(ancestors.len().saturating_sub(1), visited - 1 + waiting.len())?;
-        let other = |kind| {
-            Entry::new(String::from_utf8_lossy(name.as_bytes()), Vec::new(), Content::Other(kind), Order::RowMajor)
-        };
+        let unreadable =
+            || Entry::new(String::from_utf8_lossy(name.as_bytes()), Vec::new(), UNREADABLE, Order::RowMajor);
         let Ok(info) = file.loc_info_by_name(&name) else {
             if name == "/" {
                 refuse!("it is damaged: its root group cannot be read");
             }
-            entries.push(other("broken link or unreadable"));
+            entries.push(unreadable());
             continue;
         };
         match info.loc_type {
@@ -61,7 +61,7 @@ pub fn list(path: &Path, whole: Section, limits: &Limits) -> Parsed<Listing> {
                     file.dataset(&name).map_err(Into::into).and_then(|found| dataset::describe(&found, &name));
                 entries.push(Entry {
                     is_alias: !seen.insert(identity(&info)),
-                    ..described.unwrap_or_else(|_| other("unreadable"))
+                    ..described.unwrap_or_else(|_| unreadable())
                 });
             }
             _ => {}

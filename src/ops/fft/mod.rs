@@ -1,9 +1,12 @@
 //! Fourier transforms over any axes of any strided array.
 
+mod convolution;
 mod cpu;
 mod gpu;
 mod numbers;
 
+pub use self::convolution::Convolution;
+pub(crate) use self::numbers::next_fast_len;
 use crate::array::{Placement, RawArray};
 use crate::layout::{axes_fastest_first, axis_flags};
 use crate::{ArrayRef, Complex, DType, Error, Float, NDArray, Result};

@@ -31,3 +31,15 @@ pub(super) fn root_of_unity(k: usize, n: usize) -> Complex64 {
         _ => Complex64::new(sin, cos),
     }
 }
+
+/// Whether both back ends transform `len` points with butterflies alone.
+pub(super) fn suits_tiles(len: usize) -> bool {
+    small_prime_factors(len).is_some_and(|factors| factors.windows(2).all(|pair| pair[0] != pair[1] || pair[0] <= 13))
+}
+
+/// The least even length from `least` on that has no prime factor above 5.
+pub(crate) fn next_fast_len(least: usize) -> usize {
+    let is_fast =
+        |len: &usize| small_prime_factors(*len).is_some_and(|factors| factors.iter().all(|&factor| factor <= 5));
+    (least.max(2).next_multiple_of(2)..).step_by(2).find(is_fast).expect("a power of two comes")
+}

@@ -7,7 +7,7 @@ mod lookup;
 use self::lookup::{Grid, Lookup};
 use crate::array::{Placement, RawArray};
 use crate::layout::{Layout, axis_flags};
-use crate::{ArrayRef, Error, Inexact, NDArray, Order, Result};
+use crate::{ArrayRef, Device, Error, Inexact, NDArray, Order, Result};
 
 /// What lies beyond an image's edge.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -93,7 +93,10 @@ impl Sampler {
             .collect();
         let result = new_result(Layout::packed(&shape, Order::RowMajor)?, image, Some(points))?;
         let points = points.view().broadcast(&[&shape[..], &[axes.len()]].concat())?;
-        self.read(&Lookup::new(image.raw(), axes, result.raw(), Grid::Points { batch }, Some(points.raw()))?)?;
+        self.read(
+            &Placement::of([result.raw()])?.device(),
+            &Lookup::new(image.raw(), axes, result.raw(), Grid::Points { batch }, Some(points.raw()))?,
+        )?;
         Ok(result)
     }
 
@@ -107,16 +110,30 @@ impl Sampler {
         let mut shape = image.shape().to_vec();
         axes.iter().zip(lengths).for_each(|(&axis, &len)| shape[axis] = len);
         let result = new_result(image.raw().layout.packed_like(&shape)?, image, None)?;
-        self.read(&Lookup::new(image.raw(), axes, result.raw(), Grid::Stretched, None)?)?;
+        self.read(
+            &Placement::of([result.raw()])?.device(),
+            &Lookup::new(image.raw(), axes, result.raw(), Grid::Stretched, None)?,
+        )?;
         Ok(result)
     }
 
     /// `result[i] = image[i + field[i]]`. The last axis of `field` holds one displacement for each of `axes`, and the
     /// others broadcast to the image's shape, so a batch can share a field or have one each.
     pub fn warp<T: Inexact>(&self, image: &ArrayRef<T>, axes: &[usize], field: &ArrayRef<f32>) -> Result<NDArray<T>> {
-        let (result, field) = prepare_warp(image, axes, field)?;
-        self.read(&Lookup::new(image.raw(), axes, result.raw(), Grid::Stretched, Some(&field))?)?;
-        Ok(result)
+        let mut result = new_result(image.raw().layout.packed_like(image.shape())?, image, Some(field))?;
+        self.warp_into(image, axes, field, &mut result).map(|()| result)
+    }
+
+    pub(crate) fn warp_into<T: Inexact>(
+        &self,
+        image: &ArrayRef<T>,
+        axes: &[usize],
+        field: &ArrayRef<f32>,
+        result: &mut ArrayRef<T>,
+    ) -> Result<()> {
+        let field = whole_field(image.shape(), axes, field)?;
+        let device = Placement::of([image.raw(), result.raw(), &field])?.device();
+        self.read(&device, &Lookup::new(image.raw(), axes, result.raw(), Grid::Stretched, Some(&field))?)
     }
 
     /// The exact adjoint of [`warp`](Self::warp): each pixel is spread back to where it would have been read from.
@@ -128,25 +145,42 @@ impl Sampler {
         axes: &[usize],
         field: &ArrayRef<f32>,
     ) -> Result<NDArray<T>> {
+        let mut result = new_result(warped.raw().layout.packed_like(warped.shape())?, warped, Some(field))?;
+        self.warp_adjoint_into(warped, axes, field, &mut result).map(|()| result)
+    }
+
+    pub(crate) fn warp_adjoint_into<T: Inexact>(
+        &self,
+        warped: &ArrayRef<T>,
+        axes: &[usize],
+        field: &ArrayRef<f32>,
+        result: &mut ArrayRef<T>,
+    ) -> Result<()> {
+        self.check_warp(warped.shape(), axes, field)?;
+        let (image, given, field) = (result.raw().clone(), field, whole_field(warped.shape(), axes, field)?);
+        let device = Placement::of([warped.raw(), &image, &field])?.device();
+        let lookup = Lookup::new(&image, axes, warped.raw(), Grid::Stretched, Some(&field))?;
+        match device.as_gpu() {
+            _ if warped.is_empty() => Ok(()),
+            // Its sums are laid out as the result is, so that must have no gaps.
+            Some(_) if image.layout.dense_range().is_none() => result.assign(&self.warp_adjoint(warped, axes, given)?),
+            Some(gpu) => gpu::spread(&device, gpu, *self, &lookup, warped, result),
+            None => result.assign(T::default()).and_then(|()| cpu::run(*self, &lookup, true)),
+        }
+    }
+
+    /// Checks that it can warp, and warp back.
+    pub(crate) fn check_warp(&self, shape: &[usize], axes: &[usize], field: &ArrayRef<f32>) -> Result<()> {
         if self.filter == Filter::Hardware {
             return Err(Error::invalid("hardware filtering has no exact adjoint; use `Sampler::linear`"));
         }
-        let (mut result, field) = prepare_warp(warped, axes, field)?;
-        let (image, device) = (result.raw().clone(), result.device().unwrap_or_else(crate::Device::cpu));
-        let lookup = Lookup::new(&image, axes, warped.raw(), Grid::Stretched, Some(&field))?;
-        match device.as_gpu() {
-            _ if warped.is_empty() => {}
-            Some(gpu) => gpu::spread(&device, gpu, *self, &lookup, warped, &mut result)?,
-            None => cpu::run(*self, &lookup, true)?,
-        }
-        Ok(result)
+        whole_field(shape, axes, field).map(drop)
     }
 
-    fn read(&self, lookup: &Lookup) -> Result<()> {
-        let device = Placement::of([lookup.values])?.device();
+    fn read(&self, device: &Device, lookup: &Lookup) -> Result<()> {
         match device.as_gpu() {
             _ if lookup.values.layout.len() == 0 => Ok(()),
-            Some(gpu) => gpu::read(&device, gpu, *self, lookup),
+            Some(gpu) => gpu::read(device, gpu, *self, lookup),
             None => cpu::run(*self, lookup, false),
         }
     }
@@ -175,13 +209,8 @@ fn new_result<T: Inexact>(
     NDArray::zeros_in(layout, placement.0)
 }
 
-/// The result, and the field at its full shape.
-fn prepare_warp<T: Inexact>(
-    image: &ArrayRef<T>,
-    axes: &[usize],
-    field: &ArrayRef<f32>,
-) -> Result<(NDArray<T>, RawArray)> {
-    check_axes(image.shape(), axes, Some(field.shape()))?;
-    let whole_field = field.view().broadcast(&[image.shape(), &[axes.len()]].concat())?.raw().clone();
-    Ok((new_result(image.raw().layout.packed_like(image.shape())?, image, Some(field))?, whole_field))
+/// The field at its full shape.
+fn whole_field(shape: &[usize], axes: &[usize], field: &ArrayRef<f32>) -> Result<RawArray> {
+    check_axes(shape, axes, Some(field.shape()))?;
+    Ok(field.view().broadcast(&[shape, &[axes.len()]].concat())?.raw().clone())
 }

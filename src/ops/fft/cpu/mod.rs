@@ -3,6 +3,7 @@
 mod axis;
 mod butterflies;
 mod by_line;
+mod convolution;
 mod lines;
 mod prefetch;
 mod recipe;
@@ -17,6 +18,7 @@ use pulp::Arch;
 use rayon::prelude::*;
 
 use self::axis::AxisPlan;
+pub(super) use self::convolution::Convolver;
 use self::vector::Precision;
 use super::{Problem, Variant};
 use crate::array::{RawArray, cast};

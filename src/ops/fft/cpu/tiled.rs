@@ -80,14 +80,31 @@ impl<F: Precision> Tiled<F> {
     /// The lines have this plan's length and steps. Those of `from` can be read, those of `to` written, and each line of
     /// `to` is the same as its line of `from` or overlaps none.
     pub unsafe fn run(&self, from: &Lines<F>, to: &Lines<F>, scale: Option<F>, scratch: &mut [Complex<F>]) {
+        let apart = (from.starts[0] != to.starts[0]).then_some(to);
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.run_fetching(from, to, scale, scratch, [self.following(from), apart.and_then(|to| self.following(to))])
+        }
+    }
+
+    /// [`Self::run`], with the cache lines of `streams` fetched meanwhile.
+    ///
+    /// # Safety
+    /// As for that.
+    pub unsafe fn run_fetching(
+        &self,
+        from: &Lines<F>,
+        to: &Lines<F>,
+        scale: Option<F>,
+        scratch: &mut [Complex<F>],
+        streams: [Option<(*const u8, isize)>; 2],
+    ) {
         let tile = scratch[..self.scratch_len()].as_mut_ptr().cast::<F>();
         let [input, output] = &self.sides;
         let (direct_input, direct_output) = (input.direct(from, self.width), output.direct(to, self.width));
         if direct_input.is_none() {
             self.arch.dispatch(Exchange::<F, true> { lines: from, tile, side: input, width: self.width });
         }
-        let apart = (from.starts[0] != to.starts[0]).then_some(to);
-        let streams = [self.following(from), apart.and_then(|to| self.following(to))];
         let mut prefetch = Prefetch::new(streams, self.sweeps.len());
         for (index, (sweep, offsets)) in self.sweeps.iter().enumerate() {
             let in_tile = Rows { base: tile, offsets };

@@ -3,11 +3,14 @@
 //! Direction, centring and scale are parameters, so all forms of a transform share one plan.
 
 mod butterflies;
+mod convolution;
 mod recipe;
 mod shader;
+mod stages;
 mod table;
 mod tile;
 
+pub(super) use self::convolution::Convolver;
 use self::recipe::{Axis, Pass, Place};
 use super::{Problem, Variant};
 use crate::array::{Coverage, RawArray};

@@ -1,0 +1,119 @@
+//! Multiplying by an array: diagonals, masks and coil maps.
+
+use super::{Kind, Linop};
+use crate::layout::{broadcast_shapes, check_axis};
+use crate::ops::Expr;
+use crate::{ArrayRef, Complex32, Device, Element, Error, Result, View};
+
+/// A product with broadcasting, perhaps summed over sets.
+pub(super) struct Multiply<'a> {
+    pub factor: Factor<'a>,
+    pub set_axis: Option<usize>,
+    /// The axes of the product that the input is repeated along.
+    pub spread_axes: Vec<usize>,
+}
+
+pub(super) enum Factor<'a> {
+    Real(View<'a, f32>),
+    Complex(View<'a, Complex32>),
+}
+
+impl<'a> Linop<'a> {
+    /// Multiplies arrays of `shape` by `factors`, which broadcast to it.
+    pub fn diagonal(shape: &[usize], factors: impl Into<View<'a, Complex32>>) -> Result<Self> {
+        let factors = factors.into();
+        factors.clone().broadcast(shape)?;
+        Self::multiply(shape, Factor::Complex(factors), None)
+    }
+
+    /// The same for real `weights`, such as the square roots of density weights.
+    pub fn weights(shape: &[usize], weights: impl Into<View<'a, f32>>) -> Result<Self> {
+        let weights = weights.into();
+        weights.clone().broadcast(shape)?;
+        Self::multiply(shape, Factor::Real(weights), None)
+    }
+
+    /// Keeps the elements where `mask`, which broadcasts to `shape`, is not 0.
+    pub fn mask<T: Element>(shape: &[usize], mask: &ArrayRef<T>) -> Result<Self> {
+        Self::weights(shape, mask.not_equal(T::default()).cast::<f32>().eval()?)
+    }
+
+    /// From images of `shape` to coil images: the product with `maps`, under NumPy's broadcasting.
+    pub fn coil_maps(shape: &[usize], maps: impl Into<View<'a, Complex32>>) -> Result<Self> {
+        Self::multiply(shape, Factor::Complex(maps.into()), None)
+    }
+
+    /// The same with several sets of maps, and an image for each. The product is summed over `set_axis`, which stays with length 1.
+    pub fn coil_map_sets(shape: &[usize], maps: impl Into<View<'a, Complex32>>, set_axis: usize) -> Result<Self> {
+        Self::multiply(shape, Factor::Complex(maps.into()), Some(set_axis))
+    }
+
+    fn multiply(shape: &[usize], factor: Factor<'a>, set_axis: Option<usize>) -> Result<Self> {
+        let own = match &factor {
+            Factor::Real(factor) => factor.shape(),
+            Factor::Complex(factor) => factor.shape(),
+        };
+        let mut output =
+            broadcast_shapes(own, shape).map_err(|_| Error::shape_mismatch("maps and their image", own, shape))?;
+        let input_len = |axis: usize| (axis + shape.len()).checked_sub(output.len()).map_or(1, |own| shape[own]);
+        let spread_axes: Vec<usize> = (0..output.len()).filter(|&axis| input_len(axis) != output[axis]).collect();
+        let mut summed = None;
+        if let Some(axis) = set_axis {
+            if spread_axes.contains(&axis) {
+                return Err(Error::invalid(format!(
+                    "maps of shape {own:?} need an image for each set on axis {axis}, not the shape {shape:?}"
+                )));
+            }
+            summed = (check_axis(&output, axis)? != 1).then_some(axis);
+            output[axis] = 1;
+        }
+        Ok(Self::new(shape, &output, Kind::Multiply(Multiply { factor, set_axis: summed, spread_axes })))
+    }
+}
+
+impl Multiply<'_> {
+    pub fn run(&self, from: &ArrayRef<Complex32>, to: &mut ArrayRef<Complex32>, is_adjoint: bool) -> Result<()> {
+        let product = match &self.factor {
+            Factor::Real(factor) => from * factor,
+            Factor::Complex(factor) if is_adjoint => from * factor.conj(),
+            Factor::Complex(factor) => from * factor,
+        };
+        if !is_adjoint {
+            return to.assign(product.sum_over(self.set_axis.as_slice()));
+        }
+        (to.rank()..from.rank())
+            .try_fold(to.view_mut(), |view, _| view.insert_axis(0))?
+            .assign(product.sum_over(&self.spread_axes))
+    }
+
+    pub fn is_diagonal(&self) -> bool {
+        self.set_axis.is_none() && self.spread_axes.is_empty()
+    }
+
+    pub fn squared_sizes(&self) -> Expr<'_, f32> {
+        match &self.factor {
+            Factor::Real(factor) => factor.abs2(),
+            Factor::Complex(factor) => factor.abs2(),
+        }
+    }
+
+    pub fn device(&self) -> Option<Device> {
+        match &self.factor {
+            Factor::Real(factor) => factor.device(),
+            Factor::Complex(factor) => factor.device(),
+        }
+    }
+
+    /// Its exact norm, unless sets are summed. The product has `rank` axes.
+    pub fn norm(&self, rank: usize) -> Result<Option<f32>> {
+        let spread = |own_rank: usize| self.spread_axes.iter().map(|axis| axis + own_rank - rank).collect::<Vec<_>>();
+        match &self.factor {
+            _ if self.set_axis.is_some() => Ok(None),
+            Factor::Real(factor) if !factor.is_empty() => factor.rss(&spread(factor.rank())).max(..).item().map(Some),
+            Factor::Complex(factor) if !factor.is_empty() => {
+                factor.rss(&spread(factor.rank())).max(..).item().map(Some)
+            }
+            _ => Ok(Some(0.0)),
+        }
+    }
+}

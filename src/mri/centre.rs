@@ -1,0 +1,158 @@
+//! The centre of k-space, on a Cartesian grid and averaged over time, which gives the maps and the image's scale.
+
+use std::ops::Range;
+
+use super::piece::{COILS, Piece, TIME};
+use crate::linop::Linop;
+use crate::ops::{Axes, Nufft, Trajectory, Units};
+use crate::solve::LeastSquares;
+use crate::{ArrayRef, Complex32, Error, NDArray, Order, Result};
+
+/// A sample this close to a grid point, in cycles per field of view, tells what is there.
+const REACH: f32 = 0.6;
+const GRIDDING_ITERATIONS: usize = 10;
+/// The share of the pixels that are darker than what counts as the image's peak.
+const BELOW_PEAK: f64 = 0.99;
+
+pub(super) struct Centre {
+    /// Coils × x × y × z.
+    pub data: NDArray<Complex32>,
+    /// For each point, in row-major order.
+    is_known: Vec<bool>,
+}
+
+/// Whether each point of a centred grid of `size` has one of `points` near it.
+pub(super) fn coverage(points: impl Iterator<Item = [f32; 3]>, size: [usize; 3]) -> Vec<bool> {
+    let mut is_covered = vec![false; size.iter().product()];
+    for point in points {
+        let place: [f32; 3] = std::array::from_fn(|axis| point[axis] + (size[axis] / 2) as f32);
+        let [xs, ys, zs] = [0, 1, 2]
+            .map(|axis| (place[axis] - REACH).ceil() as usize..size[axis].min((place[axis] + REACH + 1.0) as usize));
+        for cell in
+            xs.flat_map(|x| ys.clone().map(move |y| (x, y))).flat_map(|(x, y)| zs.clone().map(move |z| [x, y, z]))
+        {
+            let distance: f32 = cell.iter().zip(place).map(|(&cell, place)| (cell as f32 - place).powi(2)).sum();
+            is_covered[(cell[0] * size[1] + cell[1]) * size[2] + cell[2]] |= distance <= REACH * REACH;
+        }
+    }
+    is_covered
+}
+
+impl Piece<'_> {
+    /// Its non-Cartesian samples' positions in cycles per field of view, by frame, shot and sample, with whether each was taken.
+    pub fn positions(&self, points: &ArrayRef<f32>) -> Result<Vec<([f32; 3], bool)>> {
+        let (shape, scales) = (self.kspace.shape(), self.size.map(|len| self.units.scale(len) as f32));
+        let points = points.view().broadcast(&[shape[TIME], shape[3], shape[4], 3])?.to_vec()?;
+        let taken = self
+            .sampled()?
+            .max(Axes::keep(&[COILS]))
+            .eval()?
+            .view()
+            .broadcast(&[shape[TIME], 1, 1, shape[3], shape[4]])?
+            .to_vec()?;
+        let scaled =
+            points.as_chunks::<3>().0.iter().map(|point| std::array::from_fn(|axis| point[axis] * scales[axis]));
+        Ok(scaled.zip(taken).map(|(point, taken)| (point, taken != 0)).collect())
+    }
+
+    /// Up to `side` points along each axis.
+    pub fn centre(&self, side: usize) -> Result<Centre> {
+        let extent = self.size.map(|len| len.min(side));
+        let (data, mask) = match (&self.calibration, &self.points) {
+            (Some(calibration), _) => (calibration, None),
+            (None, Some(points)) => return self.gridded_centre(points, extent),
+            (None, None) => (&self.kspace, self.mask.as_ref()),
+        };
+        let cropped = |own: &[usize]| [&own[..3], &extent].concat();
+        let mut data = data.pad_or_crop(&cropped(data.shape()))?;
+        if let Some(mask) = mask {
+            let mask = mask.clone().broadcast(self.kspace.shape())?.pad_or_crop(data.shape())?;
+            data.update(|data| data.masked(&mask))?;
+        }
+        let counts = data.not_equal(Complex32::ZERO).max(Axes::keep(&[COILS])).sum(&[0, 1]).eval()?;
+        let data = (data.sum(&[0, 1]) / counts.maximum(1).cast::<f32>()).eval()?;
+        Ok(Centre { data, is_known: counts.to_vec()?.into_iter().map(|count| count > 0).collect() })
+    }
+
+    /// Fits small coil images to the central samples of all frames. Gridding alone is too rough near the centre.
+    fn gridded_centre(&self, points: &ArrayRef<f32>, extent: [usize; 3]) -> Result<Centre> {
+        let size: [usize; 3] = std::array::from_fn(|axis| self.size[axis].min(extent[axis] + 12));
+        let is_central = |point: &[f32; 3]| {
+            (0..3).all(|axis| size[axis] == self.size[axis] || point[axis].abs() < size[axis] as f32 / 2.0 - 2.0)
+        };
+        let central = self
+            .positions(points)?
+            .into_iter()
+            .zip(0..)
+            .filter(|((point, is_taken), _)| *is_taken && is_central(point));
+        let (points, numbers): (Vec<[f32; 3]>, Vec<u32>) = central.map(|((point, _), number)| (point, number)).unzip();
+        let (is_known, coils) = (coverage(points.iter().copied(), extent), self.coils());
+        if points.is_empty() {
+            return Ok(Centre { data: NDArray::zeros(crate::shape![coils, extent])?, is_known });
+        }
+        let by_coil = self
+            .kspace
+            .clone()
+            .permute(&[COILS, 0, 1, 3, 4])?
+            .to_order(Order::RowMajor)?
+            .reshape([coils, self.kspace.len() / coils])?;
+        let samples = by_coil.on(&self.device).gather(1, &NDArray::from_vec(numbers.len(), numbers)?)?;
+        let nufft = Nufft::new(
+            &Trajectory::new(&*NDArray::from_vec([points.len(), 3], points.into_flattened())?, Units::FieldOfView)?,
+            &size,
+        )?;
+        let roots = nufft.density_compensation(GRIDDING_ITERATIONS, &self.device)?.sqrt().eval()?;
+        let model =
+            (Linop::weights(samples.shape(), &roots)? * Linop::nufft(crate::shape![coils, size].lengths(), &nufft)?)?;
+        let images =
+            LeastSquares::new(&model, &(&samples * &roots).eval()?)?.iterations(GRIDDING_ITERATIONS).solve()?;
+        Ok(Centre {
+            data: images.fft_centered(&[1, 2, 3])?.pad_or_crop(crate::shape![coils, extent].lengths())?,
+            is_known,
+        })
+    }
+}
+
+impl Centre {
+    /// The brightness of the bright parts of an image of `size`, from its blurred root sum of squares.
+    pub fn peak(&self, size: [usize; 3]) -> Result<f32> {
+        let mut pixels = self.data.ifft_centered(&[1, 2, 3])?.rss(&[0]).eval()?.to_vec()?;
+        let (count, place) = (pixels.len(), (BELOW_PEAK * pixels.len() as f64) as usize);
+        Ok(*pixels.select_nth_unstable_by(place, f32::total_cmp).1
+            * (count as f32 / size.iter().product::<usize>() as f32).sqrt())
+    }
+
+    /// The fully sampled box that grows from the middle, which must be at least `least` long where it can be.
+    pub fn calibration_region(&self, least: usize) -> Result<NDArray<Complex32>> {
+        let extent = &self.data.shape()[1..];
+        let is_full = |[xs, ys, zs]: &[Range<usize>; 3]| {
+            xs.clone()
+                .all(|x| ys.clone().all(|y| zs.clone().all(|z| self.is_known[(x * extent[1] + y) * extent[2] + z])))
+        };
+        let mut region = [0, 1, 2].map(|axis| extent[axis] / 2..extent[axis] / 2 + 1);
+        if !is_full(&region) {
+            return Err(Error::invalid(
+                "coil maps need a fully sampled centre of k-space, and the centre itself is 0 or was not sampled; give the maps",
+            ));
+        }
+        for (axis, is_lower) in (0..extent.iter().sum())
+            .flat_map(|_| [true, false])
+            .flat_map(|is_lower| [0, 1, 2].map(|axis| (axis, is_lower)))
+        {
+            let (mut grown, Range { start, end }) = (region.clone(), region[axis].clone());
+            grown[axis] = if is_lower { start.saturating_sub(1)..end } else { start..extent[axis].min(end + 1) };
+            if grown != region && is_full(&grown) {
+                region = grown;
+            }
+        }
+        let found = region.each_ref().map(|range| range.len());
+        if (0..3).any(|axis| found[axis] < least.min(extent[axis])) {
+            return Err(Error::invalid(format!(
+                "coil maps need a fully sampled centre of k-space of at least {least} points on each axis, and it is only {} x {} x {} \
+                 (x, y, z); give the maps, or check that the centre is in the middle",
+                found[0], found[1], found[2]
+            )));
+        }
+        region.into_iter().zip(1..).try_fold(self.data.view(), |view, (range, axis)| view.slice(axis, range))?.copy()
+    }
+}

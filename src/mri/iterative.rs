@@ -1,0 +1,64 @@
+//! SENSE and compressed sensing of one piece.
+
+use std::ops::ControlFlow;
+
+use super::piece::{Piece, SETS, SPACE, TIME};
+use super::{Method, Reconstruction, Regulariser};
+use crate::linop::Linop;
+use crate::ops::Wavelet;
+use crate::solve::{LeastSquares, Penalty, Progress, Solver};
+use crate::{Complex32, NDArray, Result, View};
+
+/// The tolerance and the most iterations. Without a regulariser, conjugate gradients go on to fit the noise.
+const UNTIL_FOR_SENSE: (f32, usize) = (2e-3, 50);
+const UNTIL: (f32, usize) = (5e-3, 200);
+/// Random shifts alone move the image by about half of this.
+const UNTIL_WHEN_SPINNING: (f32, usize) = (1.5e-2, 200);
+const VANISHING_MOMENTS: usize = 2;
+
+impl Reconstruction {
+    pub(super) fn solve(
+        &self,
+        method: Method,
+        piece: &Piece,
+        scale: f32,
+        watcher: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
+    ) -> Result<NDArray<Complex32>> {
+        let maps = piece.maps.clone().map_or_else(|| self.espirit.of_piece(piece).map(View::from), Ok)?;
+        let (shape, nufft) = (piece.image_shape(maps.shape()[SETS], 1), piece.nufft()?);
+        let regularisers = match (&self.regularisers[..], method) {
+            ([], Method::Sense) => Vec::new(),
+            ([], _) => vec![if shape[TIME] > 1 { Regulariser::USUAL_TEMPORAL } else { Regulariser::USUAL_WAVELET }],
+            (given, _) => given.to_vec(),
+        };
+        let is_smooth = regularisers.iter().all(|regulariser| matches!(regulariser, Regulariser::L2(_)));
+        let solver = self.solver.or((nufft.is_some() && !is_smooth).then_some(Solver::Admm));
+        let space: Vec<usize> = SPACE.into_iter().filter(|&axis| shape[axis] > 1).collect();
+        let penalty = |regulariser: &Regulariser| match *regulariser {
+            Regulariser::L2(weight) => Ok(Penalty::l2(weight)),
+            Regulariser::Wavelet(weight) if self.spins => {
+                Ok(Penalty::spinning_wavelet(weight, Wavelet::daubechies(VANISHING_MOMENTS, &space), 0))
+            }
+            Regulariser::Wavelet(weight) => {
+                Ok(Penalty::wavelet(weight, Wavelet::daubechies(VANISHING_MOMENTS, &space)))
+            }
+            Regulariser::TotalVariation(weight) => Penalty::total_variation(weight, &shape, &space),
+            Regulariser::TemporalVariation(weight) => Penalty::total_variation(weight, &shape, &[TIME]),
+        };
+        let model = (piece.sampling(nufft.as_ref())? * Linop::coil_map_sets(&shape, maps, SETS)?)?;
+        let (tolerance, limit) = match regularisers[..] {
+ _ if is_smooth => UNTIL_FOR_SENSE,
+ [Regulariser::Wavelet(_)] if self.spins && nufft.is_none() => UNTIL_WHEN_SPINNING,
+ _ => UNTIL };
+        let mut problem = LeastSquares::new(&model, &piece.kspace)?.scale(scale).until(tolerance, limit);
+        drop(model);
+        problem = self
+            .iterations
+            .into_iter()
+            .fold(solver.into_iter().fold(problem, LeastSquares::solver), LeastSquares::iterations);
+        regularisers
+            .iter()
+            .try_fold(problem, |problem, regulariser| Result::Ok(problem.penalty(penalty(regulariser)?)))?
+            .solve_with(watcher)
+    }
+}

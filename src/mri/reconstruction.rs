@@ -1,0 +1,209 @@
+//! From a scan to its image.
+
+use std::ops::ControlFlow;
+
+use super::piece::{self, Piece};
+use super::{Acquisition, Axis, Espirit, Image, Method, Regulariser, Survey, direct, survey};
+use crate::solve::{Progress, Solver};
+use crate::{Error, Result};
+
+/// A scanner's integers are now and then exactly 0 by chance.
+const FULLY_SAMPLED: f64 = 0.95;
+
+/// The settings of a reconstruction. What is not set is chosen from the data.
+///
+/// The iterative methods minimise `½‖M F S x − y‖² + Σ λ R(x)`. The data are divided by an [estimate of the image's
+/// peak](Survey::peak) first, so that one λ suits every scanner's units. Slices, echoes and the like are solved one by one.
+///
+/// ```
+/// use larmor::mri::{Phantom, Reconstruction, Sampling};
+/// let scan = Phantom::new(&[64, 64])?.sampling(Sampling::VariableDensity(2.0)).simulate()?;
+/// let image = Reconstruction::default().run(scan.acquisition)?; // estimates the maps, and uses compressed sensing
+/// assert!((image.values.abs() - scan.truth.abs()).norm().item()? < 0.05 * scan.truth.norm().item()?);
+/// # Ok::<(), larmor::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Reconstruction {
+    method: Option<Method>,
+    pub(super) regularisers: Vec<Regulariser>,
+    pub(super) solver: Option<Solver>,
+    pub(super) iterations: Option<usize>,
+    scale: Option<f32>,
+    pub(super) spins: bool,
+    whitens: bool,
+    pub(super) espirit: Espirit,
+    pub(super) rounds: usize,
+}
+
+/// Is told the number of a piece, how many there are, and how far its solver is.
+pub(super) type Watcher<'a> = &'a mut dyn FnMut(usize, usize, &Progress) -> ControlFlow<()>;
+
+impl Default for Reconstruction {
+    fn default() -> Self {
+        let (method, regularisers, solver, iterations, scale, espirit) = Default::default();
+        Self { method, regularisers, solver, iterations, scale, spins: true, whitens: true, espirit, rounds: 2 }
+    }
+}
+
+impl Reconstruction {
+    /// By default it is `rss` for fully sampled data, or `combine` if they have maps, and otherwise compressed sensing. Asking
+    /// for a regulariser, a solver or iterations makes it iterative.
+    pub fn method(self, method: Method) -> Self {
+        Self { method: Some(method), ..self }
+    }
+
+    /// Adds a regulariser. Compressed sensing without any has `wavelet`, or `tv-time` for a series.
+    pub fn regulariser(mut self, regulariser: Regulariser) -> Self {
+        self.regularisers.push(regulariser);
+        self
+    }
+
+    /// By default it is conjugate gradients for `l2`, and otherwise FISTA, or ADMM for non-Cartesian data.
+    pub fn solver(self, solver: Solver) -> Self {
+        Self { solver: Some(solver), ..self }
+    }
+
+    /// Runs exactly this many iterations, rather than until convergence.
+    pub fn iterations(self, count: usize) -> Self {
+        Self { iterations: Some(count), ..self }
+    }
+
+    /// Divides the data by this rather than by the peak. With 1, λ applies to them as they are.
+    pub fn scale(self, scale: f32) -> Self {
+        Self { scale: Some(scale), ..self }
+    }
+
+    /// Whether the wavelet is shifted at random in each iteration, as it is by default.
+    pub fn cycle_spinning(self, spins: bool) -> Self {
+        Self { spins, ..self }
+    }
+
+    /// Whether the scan's noise samples are used to [whiten](Acquisition::whiten) it, as they are by default.
+    pub fn whiten(self, whitens: bool) -> Self {
+        Self { whitens, ..self }
+    }
+
+    /// How maps are estimated, where they are needed and absent.
+    pub fn espirit(self, espirit: Espirit) -> Self {
+        Self { espirit, ..self }
+    }
+
+    /// How often motion is estimated and the series reconstructed again, by [`Method::MotionCompensated`]: twice by default.
+    pub fn motion_rounds(self, rounds: usize) -> Self {
+        Self { rounds, ..self }
+    }
+
+    /// The method, unless that is left to the data.
+    pub fn chosen_method(&self) -> Option<Method> {
+        let is_quadratic = self.regularisers.iter().all(|regulariser| matches!(regulariser, Regulariser::L2(_)));
+        let is_sense =
+            is_quadratic && (!self.regularisers.is_empty() || self.solver == Some(Solver::ConjugateGradients));
+        let is_iterative = !self.regularisers.is_empty() || self.solver.is_some() || self.iterations.is_some();
+        self.method.or(is_iterative.then_some(if is_sense { Method::Sense } else { Method::CompressedSensing }))
+    }
+
+    /// Whether anything is left to the data, so that parts of a scan would need [`settled`](Self::settled) to be done alike.
+    pub fn needs_survey(&self) -> bool {
+        self.chosen_method().is_none_or(|method| self.needs_scale(method))
+    }
+
+    fn needs_scale(&self, method: Method) -> bool {
+        self.scale.is_none() && matches!(method, Method::CompressedSensing | Method::MotionCompensated)
+    }
+
+    /// With the method and the scale fixed for a scan that has `survey`.
+    pub fn settled(&self, survey: &Survey, has_maps: bool) -> Self {
+        let direct = if has_maps { Method::Combine } else { Method::Rss };
+        let by_data = if survey.sampled_fraction() >= FULLY_SAMPLED { direct } else { Method::CompressedSensing };
+        Self { method: self.chosen_method().or(Some(by_data)), ..self.clone() }.with_peak(survey.peak())
+    }
+
+    fn with_peak(self, peak: f32) -> Self {
+        Self { scale: self.scale.or(Some(if peak.is_normal() { peak } else { 1.0 })), ..self }
+    }
+
+    /// The image. The scan is consumed because a direct method transforms it in place.
+    pub fn run(&self, scan: Acquisition) -> Result<Image> {
+        self.run_with(scan, |_, _, _| ControlFlow::Continue(()))
+    }
+
+    /// The same, with `watcher` told the number of each piece, how many there are, and each iteration of its solver. If it
+    /// breaks, that solver ends with what it has.
+    pub fn run_with(
+        &self,
+        scan: Acquisition,
+        mut watcher: impl FnMut(usize, usize, &Progress) -> ControlFlow<()>,
+    ) -> Result<Image> {
+        self.run_watched(scan, &mut watcher)
+    }
+
+    fn run_watched(&self, scan: Acquisition, watcher: Watcher) -> Result<Image> {
+        let layout = scan.check()?;
+        let settings = match self.chosen_method() {
+            None => self.settled(&Survey::of(&scan)?, scan.maps.is_some()),
+            Some(method) if self.needs_scale(method) => {
+                let mut peaks = piece::indices(&scan)?.map(|index| survey::peak(&Piece::new(&scan, &layout, &index)?));
+                self.clone().with_peak(peaks.try_fold(0.0, |greatest, peak| peak.map(|peak| peak.max(greatest)))?)
+            }
+            Some(_) => self.clone(),
+        };
+        let method = settings.chosen_method().expect("it has been settled");
+        settings.check(method, &scan)?;
+        let scan = if self.whitens { direct::whitened(scan, method)? } else { scan };
+        let (axes, crop, geometry) = (layout.0.clone(), scan.crop, scan.geometry.clone());
+        let mut shape = layout.1.clone();
+        let sets = scan.maps.as_ref().map_or(self.espirit.sets, |maps| axes.len_of(Axis::Map, maps.shape()));
+        for (axis, len) in [(Axis::Coil, 1), (Axis::Map, if method == Method::Rss { 1 } else { sets })] {
+            axes.position(axis).into_iter().for_each(|axis| shape[axis] = len);
+        }
+        let mut values = if method.is_iterative() {
+            let (count, mut number) = (piece::indices(&scan)?.len(), 0);
+            piece::joined(&scan, &layout, &shape, &mut |piece| {
+                number += 1;
+                settings.solve(method, piece, settings.scale.unwrap_or(1.0), &mut |progress| {
+                    watcher(number - 1, count, progress)
+                })
+            })?
+        } else {
+            direct::reconstruct(scan, &layout, &shape, (method == Method::Combine).then_some(&self.espirit))?
+        };
+        if let Some(crop) = crop {
+            let lengths = [Axis::X, Axis::Y, Axis::Z]
+                .into_iter()
+                .zip(crop)
+                .filter_map(|(axis, len)| Some((axes.position(axis)?, len)));
+            lengths.for_each(|(axis, len)| shape[axis] = len.clamp(1, shape[axis]));
+            values = values.pad_or_crop(&shape)?;
+        }
+        Ok(Image { values, axes, geometry })
+    }
+
+    fn check(&self, method: Method, scan: &Acquisition) -> Result<()> {
+        let has = |is_sought: fn(&Regulariser) -> bool| self.regularisers.iter().any(is_sought);
+        let is_temporal = has(|own| matches!(own, Regulariser::TemporalVariation(_)));
+        let fault = match method {
+            Method::Rss | Method::Combine
+                if !self.regularisers.is_empty() || self.solver.is_some() || self.iterations.is_some() =>
+            {
+                "is direct, and takes no regulariser, solver or iterations".to_owned()
+            }
+            Method::Sense if has(|own| !matches!(own, Regulariser::L2(_))) => {
+                "takes only l2; cs takes the other regularisers".to_owned()
+            }
+            Method::MotionCompensated if !self.regularisers.is_empty() && !is_temporal => {
+                "needs tv-time among its regularisers".to_owned()
+            }
+            _ if (is_temporal || method == Method::MotionCompensated) && scan.len_of(Axis::Time) < 2 => {
+                format!(
+                    "needs a series for tv-time, and data of shape {:?} with axes {} have one frame",
+                    scan.kspace.shape(),
+                    scan.axes
+                )
+            }
+            Method::Rss => return Ok(()),
+            _ => return if scan.maps.is_none() { self.espirit.check(scan) } else { Ok(()) },
+        };
+        Err(Error::invalid(format!("the method {method} {fault}")))
+    }
+}

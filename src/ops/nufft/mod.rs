@@ -1,0 +1,333 @@
+//! The Fourier transform at samples that lie anywhere.
+
+mod cpu;
+mod derived;
+mod gpu;
+mod gridding;
+mod trajectory;
+mod window;
+
+use std::sync::Arc;
+
+use self::gridding::Gridding;
+pub use self::trajectory::{Trajectory, Units};
+use self::window::Window;
+use super::{Fft, Norm};
+use crate::array::{Placement, RawArray, Spares};
+use crate::error::check_limit;
+use crate::layout::{Block, Blocks, Layout, element_count};
+use crate::{ArrayRef, Complex32, Device, Error, NDArray, Order, Result};
+
+/// A batch is gridded in parts whose grids take no more than this together, on the CPU and on a GPU.
+const GRID_BYTES: [usize; 2] = [256 << 20, 512 << 20];
+const LARGEST_BATCH_ON_GPU: usize = 32;
+
+/// How exact a [`Nufft`] is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[must_use]
+pub struct Accuracy {
+    tolerance: f64,
+    oversampling: Option<f64>,
+}
+
+impl Default for Accuracy {
+    fn default() -> Self {
+        Self { tolerance: 1e-4, oversampling: None }
+    }
+}
+
+impl Accuracy {
+    /// The relative error, from 0.1 to 1e-6: 1e-4 by default. Rounding adds up to about 1e-6.
+    pub fn tolerance(self, tolerance: f64) -> Self {
+        Self { tolerance, ..self }
+    }
+
+    /// The least ratio of the grid to the image on each axis, from 1.25 to 4. By default it is 1.5, or 1.25 for a volume.
+    ///
+    /// A coarse grid amplifies rounding, so one that could not reach the tolerance is made finer.
+    pub fn oversampling(self, oversampling: f64) -> Self {
+        Self { oversampling: Some(oversampling), ..self }
+    }
+}
+
+/// The non-uniform FFT in one to three dimensions, and its adjoint:
+///
+/// `y[j] = N^(-1/2) Σ x[n] exp(-2πi Σ_d k[j,d] (n_d - floor(N_d/2)) / N_d)`, for `N` voxels and `k` in cycles per field of view.
+///
+/// Images have the shape `[batch.., size..]` and data `[batch.., samples..]`, with any strides. A trajectory that is
+/// [per frame](Trajectory::per_frame) puts the frames before both. Clones share the plan.
+///
+/// ```
+/// use larmor::{Complex32, NDArray, ops::{Nufft, Trajectory}};
+/// let nufft = Nufft::new(&Trajectory::radial([16, 16], 25, 32), &[16, 16])?;
+/// let data = nufft.forward(&NDArray::full([4, 16, 16], Complex32::ONE)?)?;
+/// assert_eq!(data.shape(), [4, 25, 32]);
+/// assert!((data.host()?[[0, 3, 16]].re - 16.0).abs() < 1e-2);
+/// # Ok::<(), larmor::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Nufft(Arc<Plan>);
+
+struct Plan {
+    size: Vec<usize>,
+    /// The axis of the frames, or nothing.
+    frames: Vec<usize>,
+    samples: Vec<usize>,
+    accuracy: Accuracy,
+    /// The coordinates, in cycles per pixel.
+    cycles: Vec<f64>,
+    windows: Arc<[Window; 3]>,
+    griddings: Vec<Gridding>,
+    /// Undoes the window and scales, with a last axis for the batch.
+    correction: NDArray<f32>,
+    spares: Spares,
+}
+
+impl Nufft {
+    /// For images of `size`, to a tolerance of 1e-4. A sample outside their band is an error that suggests the likely units.
+    pub fn new(trajectory: &Trajectory, size: &[usize]) -> Result<Self> {
+        Self::with_accuracy(trajectory, size, Accuracy::default())
+    }
+
+    /// The same with another `accuracy`.
+    pub fn with_accuracy(trajectory: &Trajectory, size: &[usize], accuracy: Accuracy) -> Result<Self> {
+        let (frames, samples) = trajectory.shape().split_at(usize::from(trajectory.frames().is_some()));
+        Self::from_cycles(trajectory.in_cycles(size)?, frames, samples, size, accuracy)
+    }
+
+    fn from_cycles(
+        cycles: Vec<f64>,
+        frames: &[usize],
+        samples: &[usize],
+        size: &[usize],
+        accuracy: Accuracy,
+    ) -> Result<Self> {
+        let is_volume = size.iter().filter(|&&len| len > 1).count() == 3;
+        let (tolerance, oversampling) =
+            (accuracy.tolerance, accuracy.oversampling.unwrap_or(if is_volume { 1.25 } else { 1.5 }));
+        if !(1e-6..=0.1).contains(&tolerance) || !(1.25..=4.0).contains(&oversampling) {
+            return Err(Error::invalid(format!(
+                "a NUFFT takes a tolerance from 1e-6 to 0.1 and an oversampling from 1.25 to 4, not {tolerance:e} and {oversampling}"
+            )));
+        }
+        let (voxels, per_frame) = (element_count::<u64>(size)?, element_count::<usize>(samples)?);
+        check_limit("the number of voxels of a NUFFT", voxels, 1 << 28)?;
+        check_limit("the number of samples in a frame", per_frame as u64, 1 << 29)?;
+        if cycles.is_empty() {
+            return Err(Error::invalid("the trajectory has no samples"));
+        }
+        let own = window::windows(size, tolerance, oversampling);
+        let factors: Vec<Vec<f64>> =
+            own.iter().map(|window| (0..window.len).map(|pixel| window.correction(pixel)).collect()).collect();
+        let scale = (voxels as f64).sqrt().recip();
+        let correction = NDArray::from_fn(crate::shape![size, 1], |index| {
+            factors.iter().zip(index).fold(scale, |product, (along, &at)| product * along[at]) as f32
+        })?;
+        let windows = Arc::new(std::array::from_fn(|axis| {
+            (axis + size.len()).checked_sub(3).map_or_else(Window::unit, |axis| own[axis].clone())
+        }));
+        let griddings = cycles
+            .chunks(per_frame * size.len())
+            .map(|frame| Gridding::new(windows.clone(), frame, size.len()))
+            .collect();
+        let (size, frames, samples) = (size.to_vec(), frames.to_vec(), samples.to_vec());
+        Ok(Self(Arc::new(Plan {
+            size,
+            frames,
+            samples,
+            accuracy,
+            cycles,
+            windows,
+            griddings,
+            correction,
+            spares: Spares::default(),
+        })))
+    }
+
+    /// The size of one image.
+    pub fn size(&self) -> &[usize] {
+        &self.0.size
+    }
+
+    /// The size of the oversampled grid.
+    pub fn grid_size(&self) -> Vec<usize> {
+        self.0.windows[3 - self.0.size.len()..].iter().map(|window| window.grid).collect()
+    }
+
+    /// The shape of the data for images of `shape`.
+    pub fn data_shape(&self, shape: &[usize]) -> Result<Vec<usize>> {
+        self.with_other_end(shape, &self.0.size, &self.0.samples)
+    }
+
+    /// The shape of the images for data of `shape`.
+    pub fn image_shape(&self, shape: &[usize]) -> Result<Vec<usize>> {
+        self.with_other_end(shape, &self.0.samples, &self.0.size)
+    }
+
+    fn with_other_end(&self, shape: &[usize], end: &[usize], other: &[usize]) -> Result<Vec<usize>> {
+        let front = shape.strip_suffix(end).filter(|front| front.starts_with(&self.0.frames));
+        let mismatch =
+            || Error::shape_mismatch("a NUFFT's operand, without its batch", shape, &[&self.0.frames, end].concat());
+        Ok([front.ok_or_else(mismatch)?, other].concat())
+    }
+
+    /// The samples of `images`, as a new row-major array.
+    pub fn forward(&self, images: &ArrayRef<Complex32>) -> Result<NDArray<Complex32>> {
+        let mut data =
+            NDArray::zeros_in(Layout::packed(&self.data_shape(images.shape())?, Order::RowMajor)?, images.device())?;
+        self.forward_into(images, &mut data).map(|()| data)
+    }
+
+    /// The adjoint, without density compensation, as a new row-major array.
+    pub fn adjoint(&self, data: &ArrayRef<Complex32>) -> Result<NDArray<Complex32>> {
+        let mut images =
+            NDArray::zeros_in(Layout::packed(&self.image_shape(data.shape())?, Order::RowMajor)?, data.device())?;
+        self.adjoint_into(data, &mut images).map(|()| images)
+    }
+
+    /// [`forward`](Self::forward) into `data`.
+    pub fn forward_into(&self, images: &ArrayRef<Complex32>, data: &mut ArrayRef<Complex32>) -> Result<()> {
+        self.in_parts(images.raw(), data.raw(), &|gridding, Part { images, mut data, grid, values }| {
+            grid.assign(Complex32::ZERO)?;
+            let mut centre = self.centre(grid.raw(), 0, images.shape()[self.0.size.len()])?;
+            ArrayRef::<Complex32>::wrap_mut(&mut centre)
+                .assign(ArrayRef::<Complex32>::wrap(&images) * &self.0.correction)?;
+            (0..self.0.size.len()).try_for_each(|axis| {
+                self.transform(Fft::forward(&[axis]).centered().norm(Norm::Backward), grid.raw(), axis)
+            })?;
+            gridding.interpolate(grid, values)?;
+            let values = self.shaped(values.raw(), &data)?;
+            ArrayRef::<Complex32>::wrap_mut(&mut data).assign(ArrayRef::<Complex32>::wrap(&values))
+        })
+    }
+
+    /// [`adjoint`](Self::adjoint) into `images`.
+    pub fn adjoint_into(&self, data: &ArrayRef<Complex32>, images: &mut ArrayRef<Complex32>) -> Result<()> {
+        self.in_parts(images.raw(), data.raw(), &|gridding, Part { mut images, data, grid, values }| {
+            if data.layout.len() < values.len() {
+                values.assign(Complex32::ZERO)?;
+            }
+            ArrayRef::<Complex32>::wrap_mut(&mut self.shaped(values.raw(), &data)?)
+                .assign(ArrayRef::<Complex32>::wrap(&data))?;
+            gridding.spread(values, grid)?;
+            (0..self.0.size.len()).rev().try_for_each(|axis| {
+                self.transform(Fft::inverse(&[axis]).centered().norm(Norm::Forward), grid.raw(), axis)
+            })?;
+            let centre = self.centre(grid.raw(), 0, images.shape()[self.0.size.len()])?;
+            ArrayRef::<Complex32>::wrap_mut(&mut images)
+                .assign(ArrayRef::<Complex32>::wrap(&centre) * &self.0.correction)
+        })
+    }
+
+    /// The first `members` of the grid's batch, cropped to the image on the axes from `first_cropped` on.
+    fn centre(&self, grid: &RawArray, first_cropped: usize, members: usize) -> Result<RawArray> {
+        let mut block =
+            Block { start: vec![0; grid.shape().len()], shape: [&self.grid_size()[..], &[members]].concat() };
+        for (axis, &len) in self.0.size.iter().enumerate().skip(first_cropped) {
+            (block.start[axis], block.shape[axis]) = (block.shape[axis] / 2 - len / 2, len);
+        }
+        grid.block(&block)
+    }
+
+    /// Transforms only the lines along `axis` that are not padding on the later axes.
+    fn transform(&self, fft: Fft, grid: &RawArray, axis: usize) -> Result<()> {
+        fft.apply_in_place::<f32>(ArrayRef::wrap_mut(&mut self.centre(
+            grid,
+            axis + 1,
+            grid.shape()[self.0.size.len()],
+        )?))
+    }
+
+    /// The part of `values` that stands for `data`, with its shape.
+    fn shaped(&self, values: &RawArray, data: &RawArray) -> Result<RawArray> {
+        let shape = [&self.0.samples[..], &values.shape()[1..]].concat();
+        values.clone().relayout(|layout| layout.reshape(&shape, Order::RowMajor))?.corner(data.shape())
+    }
+
+    /// Visits each frame's batch, a few members at a time.
+    fn in_parts(
+        &self,
+        images: &RawArray,
+        data: &RawArray,
+        visit: &dyn Fn(&Gridding, Part) -> Result<()>,
+    ) -> Result<()> {
+        if self.data_shape(images.shape())? != data.shape() {
+            return Err(Error::shape_mismatch(
+                "a NUFFT's result and its output",
+                &self.data_shape(images.shape())?,
+                data.shape(),
+            ));
+        }
+        let (device, front) =
+            (Placement::of([images, data])?.device(), &images.shape()[..images.shape().len() - self.0.size.len()]);
+        // The batch's longest axis runs across a cell.
+        let across = (self.0.frames.len()..front.len()).max_by_key(|&axis| front[axis]);
+        let (members, mut extent) =
+            (self.batch_size(&device, across.map_or(1, |axis| front[axis])), vec![1; front.len()]);
+        across.into_iter().for_each(|axis| extent[axis] = members);
+        self.with_buffers(&device, members, |grid, values| {
+            for block in Blocks::new(front, &extent, 0)? {
+                let gridding =
+                    &self.0.griddings[block.start.first().filter(|_| !self.0.frames.is_empty()).copied().unwrap_or(0)];
+                let [images, data] = [images, data].map(|array| {
+                    let (part, own) = (array.block(&block)?, front.len()..array.shape().len());
+                    let shape = own
+                        .clone()
+                        .map(|axis| part.shape()[axis])
+                        .chain([across.map_or(1, |axis| block.shape[axis])])
+                        .collect();
+                    let strides = own
+                        .map(|axis| part.layout.strides()[axis])
+                        .chain([across.map_or(0, |axis| part.layout.strides()[axis])])
+                        .collect();
+                    part.relayout(|layout| Layout::new(shape, strides, layout.offset()))
+                });
+                visit(gridding, Part { images: images?, data: data?, grid, values })?;
+            }
+            Ok(())
+        })
+    }
+
+    fn batch_size(&self, device: &Device, batch: usize) -> usize {
+        let (is_gpu, cells) = (device.as_gpu().is_some(), self.grid_size().iter().product::<usize>());
+        let fitting =
+            (GRID_BYTES[usize::from(is_gpu)] / size_of::<Complex32>() / cells.max(self.0.griddings[0].cells.len()))
+                .max(1);
+        match is_gpu {
+            true => batch.max(1).div_ceil(batch.div_ceil(fitting.min(LARGEST_BATCH_ON_GPU)).max(1)),
+            false => cpu::BATCHES.into_iter().rfind(|&members| members <= fitting && members < 2 * batch).unwrap_or(1),
+        }
+    }
+
+    /// Lends `work` a grid and the samples' values, each with a last axis of `members`.
+    fn with_buffers<R>(
+        &self,
+        device: &Device,
+        members: usize,
+        work: impl FnOnce(&mut NDArray<Complex32>, &mut NDArray<Complex32>) -> Result<R>,
+    ) -> Result<R> {
+        let [grid, values] = [self.grid_size(), vec![self.0.griddings[0].cells.len()]]
+            .map(|shape| Layout::packed(&[&shape[..], &[members]].concat(), Order::RowMajor));
+        self.0.spares.with(grid?, device, |grid| self.0.spares.with(values?, device, |values| work(grid, values)))
+    }
+}
+
+/// Some members of a batch, along the last axis of each array.
+struct Part<'a> {
+    images: RawArray,
+    data: RawArray,
+    grid: &'a mut NDArray<Complex32>,
+    values: &'a mut NDArray<Complex32>,
+}
+
+impl std::fmt::Debug for Nufft {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(
+            f,
+            "NUFFT from {:?} to {:?} on a grid of {:?}",
+            self.0.size,
+            [&self.0.frames[..], &self.0.samples].concat(),
+            self.grid_size()
+        )
+    }
+}
