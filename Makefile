@@ -7,9 +7,7 @@ LARMOR := target/release/larmor
 demo: packages
 	cargo build --locked --release
 	mkdir -p out
-	$(LARMOR) phantom out/kspace.cfl --size 320,288 --coils 8 --noise 0.005 --maps out/maps.cfl
-	$(LARMOR) recon out/kspace.cfl out/demo.png --maps out/maps.cfl
-	@echo "The picture is out/demo.png"
+	cargo run --locked --release --example demo -- out/demo.png
 
 test: packages
 	cargo test --locked
@@ -55,5 +53,5 @@ $(VENV)/lint: $(VENV)/pyvenv.cfg Makefile
 	touch $@
 
 $(VENV)/peers: $(VENV)/pyvenv.cfg Makefile
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check numpy scipy pytest h5py hdf5storage nibabel pillow scikit-image
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check numpy scipy pytest h5py hdf5storage nibabel pillow scikit-image ismrmrd
 	touch $@

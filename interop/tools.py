@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 PROGRAM = str(Path(os.environ.get("LARMOR_PROGRAM", "target/release/larmor")).resolve())
+CORPUS = os.environ.get("LARMOR_CORPUS") and Path(os.environ["LARMOR_CORPUS"]).resolve()
 
 
 def run(*command: str, status: int = 0) -> str:

@@ -5,6 +5,7 @@ cd "$(dirname "$0")" || exit 1
 device=${1:-gpu}
 mebibytes=${2:-1024}
 status=0
+[ ! -f bin/larmor.gz ] || gunzip bin/*.gz || exit 1
 
 export LARMOR_PROGRAM="$PWD/bin/larmor" LARMOR_TEST_GPU="$device" NODEVICE_SELECT=1
 # The host's own Vulkan loader suits its driver best.

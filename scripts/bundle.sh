@@ -6,11 +6,11 @@ set -eu
 bundle=target/bundle
 most_kibibytes=39000
 
-# Builds one cargo target, and prints the path of its executable.
+# Builds one cargo target without HDF5, which no GPU code needs, and prints the path of its executable.
 executable() {
     name=$1
     shift
-    cargo "$@" --locked --message-format json-render-diagnostics | grep "\"name\":\"$name\"" | sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'
+    cargo "$@" --locked --no-default-features --features cli --message-format json-render-diagnostics | grep "\"name\":\"$name\"" | sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'
 }
 
 rm -rf "$bundle"
@@ -20,6 +20,7 @@ cp "$(executable report bench --no-run --bench report)" "$bundle/bin/report"
 # The test build makes the program too; `cargo build` would compile the library again, with other features.
 cp "$(executable larmor test --release --no-run --test suite)" "$bundle/bin/larmor"
 strip "$bundle"/bin/*
+gzip -9 "$bundle"/bin/*
 cp -L "$(PATH="$PATH:/sbin:/usr/sbin" ldconfig -p | sed -n "s|.*libvulkan\.so\.1 (libc6,[^)]*64.*=> ||p" | head -n 1)" "$bundle/lib/"
 cp benches/peers/common.py benches/peers/gpu.py LICENSE-APACHE LICENSE-MIT "$bundle/"
 cp scripts/bundle-run.sh "$bundle/run"

@@ -4,7 +4,7 @@
 set -eu
 
 case "${1:-}" in
-    peers) debian="bart libfftw3-single3 octave mpich time" homebrew="fftw octave mpich" others="BART, single-precision FFTW, Octave, MPICH and GNU time" ;;
+    peers) debian="bart ismrmrd-tools libfftw3-single3 octave mpich time" homebrew="fftw octave mpich" others="BART, ISMRMRD's tools, single-precision FFTW, Octave, MPICH and GNU time" ;;
     python) debian="python3-venv" homebrew="python" others="Python 3" ;;
     *)
         debian="libhdf5-dev pkg-config mesa-vulkan-drivers libvulkan1" homebrew="hdf5 pkgconf"

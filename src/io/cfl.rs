@@ -56,6 +56,19 @@ fn section<'a>(text: &'a str, name: &str) -> Option<&'a str> {
     lines.next()
 }
 
+/// OpenCLIPER's header is one line of five or six numbers, the last of them 1.
+fn bare_lengths(text: &str) -> Option<Vec<usize>> {
+    let lengths: Vec<usize> = text.split_whitespace().map(str::parse).collect::<Result<_, _>>().ok()?;
+    matches!(lengths[..], [_, _, _, _, 1] | [_, _, _, _, _, 1]).then_some(lengths)
+}
+
+/// The stem of the pair that `path` names and the numbers of its header, if that is OpenCLIPER's.
+pub(crate) fn bare_header(path: &Path) -> Option<(PathBuf, Vec<usize>)> {
+    let header = header_beside(path)?;
+    let lengths = bare_lengths(&text_of(&Section::open(&header).ok()?.head(MOST_HEADER_BYTES).ok()?))?;
+    Some((header.with_extension(""), lengths))
+}
+
 pub(super) fn list(header: &Path) -> Parsed<Listing> {
     let (shape, data_name) = read_header(header).map_err(|fault| Fault::Complete(fault.at(header)))?;
     let data_path = data_name.map_or_else(|| partner(header, "cfl"), |name| header.with_file_name("").join(name));
@@ -68,11 +81,14 @@ pub(super) fn list(header: &Path) -> Parsed<Listing> {
 /// The shape, and the name of the data file if the header gives one.
 fn read_header(path: &Path) -> Parsed<(Vec<usize>, Option<String>)> {
     let text = text_of(&Section::open(path)?.head(MOST_HEADER_BYTES)?);
-    let Some(line) = section(&text, "Dimensions") else {
-        refuse!("it is not a NIfTI header, nor a BART header: it has no '# Dimensions'")
-    };
-    let Ok(mut shape) = line.split_whitespace().map(str::parse).collect::<Result<Vec<usize>, _>>() else {
-        refuse!("the dimensions '{:.80}' are not whole numbers", line.escape_debug().to_string());
+    let mut shape = match (section(&text, "Dimensions"), bare_lengths(&text)) {
+        (Some(line), _) => match line.split_whitespace().map(str::parse).collect::<Result<Vec<usize>, _>>() {
+            Ok(shape) => shape,
+            Err(_) => refuse!("the dimensions '{:.80}' are not whole numbers", line.escape_debug().to_string()),
+        },
+        // Its images have 0 coils.
+        (None, Some(lengths)) => lengths.into_iter().map(|len| len.max(1)).collect(),
+        (None, None) => refuse!("it is not a NIfTI header, nor a BART header: it has no '# Dimensions'"),
     };
     // An axis's position is its meaning, so only trailing ones can go.
     while shape.len() > 1 && shape.last() == Some(&1) {

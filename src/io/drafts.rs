@@ -16,7 +16,11 @@ use crate::{Error, Result};
 /// the files, and leaves earlier ones of their names as they were.
 #[derive(Debug, Default)]
 #[must_use = "nothing appears until it is published"]
-pub struct Drafts(Vec<Draft>);
+pub struct Drafts {
+    open: Vec<Draft>,
+    /// Each with its path and its target.
+    closed: Vec<(TempPath, PathBuf, PathBuf)>,
+}
 
 #[derive(Debug)]
 pub(super) struct Draft {
@@ -39,17 +43,28 @@ impl Drafts {
 
     /// Gives each file its name. Only a failure or a crash between two renames can part them.
     pub fn publish(self) -> Result<()> {
-        self.0.iter().try_for_each(Draft::prepare)?;
-        self.0.into_iter().try_for_each(|Draft { temporary, path, target, file: _claim, .. }| {
+        self.open.iter().try_for_each(Draft::prepare)?;
+        let rename = |(temporary, path, target): (TempPath, PathBuf, PathBuf)| {
             temporary.persist(target).map_err(|failure| Error::io(&path, failure.error))
-        })
+        };
+        self.closed.into_iter().try_for_each(rename)?;
+        self.open
+            .into_iter()
+            .try_for_each(|Draft { temporary, path, target, file: _claim, .. }| rename((temporary, path, target)))
+    }
+
+    /// Closes those so far, since a process may have only so many files open.
+    pub(crate) fn close(&mut self) -> Result<()> {
+        self.open.iter().try_for_each(Draft::prepare)?;
+        self.closed.extend(self.open.drain(..).map(|draft| (draft.temporary, draft.path, draft.target)));
+        Ok(())
     }
 
     pub(super) fn push(&mut self, draft: Draft) -> Result<()> {
-        if self.0.iter().any(|other| other.target == draft.target) {
+        if self.open.iter().any(|other| other.target == draft.target) {
             return Err(Error::file(&draft.path, "two outputs would be written to it"));
         }
-        self.0.push(draft);
+        self.open.push(draft);
         Ok(())
     }
 }

@@ -152,6 +152,17 @@ impl Variable {
         Ok(self)
     }
 
+    /// Adds and drops axes of length 1, so that it has `shape`.
+    pub fn with_shape(self, shape: &[usize]) -> Result<Self> {
+        let (mut lengths, mut own) =
+            (shape.iter().filter(|&&len| len != 1), self.shape.iter().zip(&self.axes).filter(|(len, _)| **len != 1));
+        if !lengths.by_ref().eq(own.clone().map(|(len, _)| len)) {
+            return Err(self.refusal(format!("of shape {:?} cannot take the shape {shape:?}", self.shape)));
+        }
+        let axes = shape.iter().map(|&len| if len == 1 { None } else { *own.next()?.1 }).collect();
+        Ok(Self { axes, shape: shape.to_vec(), ..self })
+    }
+
     /// Keeps the elements in `block`.
     pub fn block(self, block: &Block) -> Result<Self> {
         if block.shape.len() != self.shape.len() {

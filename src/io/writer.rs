@@ -46,8 +46,19 @@ pub struct Writer {
 impl Writer {
     /// A new file, in the format that the extension names.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
-        let (path, format) = (path.as_ref().to_owned(), Format::for_output(&path)?);
-        Ok(Self { path, format, keeps_others: false, mat_version: None, sink: None, names: Vec::new(), is_whole: true })
+        Ok(Self::with_format(path.as_ref(), Format::for_output(&path)?))
+    }
+
+    pub(crate) fn with_format(path: &Path, format: Format) -> Self {
+        Self {
+            path: path.to_owned(),
+            format,
+            keeps_others: false,
+            mat_version: None,
+            sink: None,
+            names: Vec::new(),
+            is_whole: true,
+        }
     }
 
     /// A MAT or HDF5 file that keeps what it holds, but for arrays of the names that are written. It need not exist.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Kind, Linop};
 use crate::layout::axis_flags;
 use crate::ops::{Nufft, Sampler, Wavelet};
-use crate::{ArrayRef, Complex32, Error, Result, View};
+use crate::{ArrayRef, Complex32, Error, NDArray, Result, View};
 
 type Array = ArrayRef<Complex32>;
 
@@ -79,10 +79,13 @@ impl<'a> Linop<'a> {
     pub fn warp(shape: &[usize], sampler: Sampler, axes: &[usize], field: impl Into<View<'a, f32>>) -> Result<Self> {
         let field = field.into();
         sampler.check_warp(shape, axes, &field)?;
+        // Each result is an average, so the squared norm is at most the most that any pixel is read.
+        let reads = sampler.warp_adjoint(&NDArray::full([], 1.0f32)?.view().broadcast(shape)?, axes, &field)?;
+        let bound = if reads.is_empty() { 0.0 } else { reads.max(..).item()?.sqrt() };
         let (there, back) = ((axes.to_vec(), field.clone()), (axes.to_vec(), field));
         let forward = move |x: &Array, y: &mut Array| sampler.warp_into(x, &there.0, &there.1, y);
         let adjoint = move |y: &Array, x: &mut Array| sampler.warp_adjoint_into(y, &back.0, &back.1, x);
-        Ok(Self::custom(shape, shape, forward, adjoint).named("warp", None))
+        Ok(Self::custom(shape, shape, forward, adjoint).named("warp", Some(bound)))
     }
 
     fn named(self, name: &'static str, bound: Option<f32>) -> Self {

@@ -32,10 +32,12 @@ pub struct Acquisition {
     pub noise: Option<NDArray<Complex32>>,
     /// Centred Cartesian data for estimating maps, in place of the k-space's own centre. They may be smaller in space.
     pub calibration: Option<NDArray<Complex32>>,
-    /// The lengths in x, y and z that the image is cropped to about its centre, where the scan was oversampled.
+    /// The lengths in x, y and z that the image is cropped or padded to about its centre, where the scan was oversampled.
     pub crop: Option<[usize; 3]>,
     /// The voxel size and the orientation of the image, after cropping, for its axes x, y and z and then time.
     pub geometry: Option<Geometry>,
+    /// For x, y and z, whether the echo is at the k-space's edge, so that the image's sign alternates from pixel to pixel.
+    pub(super) alternates: [bool; 3],
 }
 
 /// A reconstructed image, or a series of them.
@@ -59,12 +61,33 @@ fn pick<'a>(array: &'a ArrayRef<Complex32>, axes: &AxisNames, axis: Axis, index:
     }
 }
 
+/// `image` cropped or padded to `shape`. Of an odd excess, less goes before it, as in ISMRMRD's and fastMRI's own programs.
+pub(super) fn cropped(image: &ArrayRef<Complex32>, shape: &[usize]) -> Result<NDArray<Complex32>> {
+    let crop = |(axis, (&own, &len)): (usize, (&usize, &usize))| (axis, own.saturating_sub(len) / 2, len.min(own));
+    let mut crops = image.shape().iter().zip(shape).enumerate().map(crop);
+    crops.try_fold(image.view(), |view, (axis, start, len)| view.slice(axis, start..start + len))?.pad_or_crop(shape)
+}
+
 impl Acquisition {
     /// `kspace` alone.
     pub fn new(kspace: NDArray<Complex32>, axes: AxisNames) -> Result<Self> {
         axes.check(kspace.shape())?;
         let (maps, mask, trajectory, units, size, density, noise, calibration, crop, geometry) = Default::default();
-        Ok(Self { kspace, axes, maps, mask, trajectory, units, size, density, noise, calibration, crop, geometry })
+        Ok(Self {
+            kspace,
+            axes,
+            maps,
+            mask,
+            trajectory,
+            units,
+            size,
+            density,
+            noise,
+            calibration,
+            crop,
+            geometry,
+            alternates: [false; 3],
+        })
     }
 
     /// With `maps`, whose axes other than space and coil may be left out, as for [`AxisNames::align_maps`].

@@ -58,6 +58,11 @@ impl Axis {
     pub fn is_spatial(self) -> bool {
         matches!(self, Self::X | Self::Y | Self::Z)
     }
+
+    /// Whether it is one of space, or of non-Cartesian samples.
+    pub(super) fn is_encoded(self) -> bool {
+        self.is_spatial() || matches!(self, Self::Sample | Self::Shot)
+    }
 }
 
 impl fmt::Display for Axis {

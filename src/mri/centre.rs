@@ -6,7 +6,7 @@ use super::piece::{COILS, Piece, TIME};
 use crate::linop::Linop;
 use crate::ops::{Axes, Nufft, Trajectory, Units};
 use crate::solve::LeastSquares;
-use crate::{ArrayRef, Complex32, Error, NDArray, Order, Result};
+use crate::{ArrayRef, Complex32, Error, NDArray, Order, Result, View};
 
 /// A sample this close to a grid point, in cycles per field of view, tells what is there.
 const REACH: f32 = 0.6;
@@ -55,10 +55,10 @@ impl Piece<'_> {
         Ok(scaled.zip(taken).map(|(point, taken)| (point, taken != 0)).collect())
     }
 
-    /// Up to `side` points along each axis.
-    pub fn centre(&self, side: usize) -> Result<Centre> {
+    /// Up to `side` points along each axis, of `calibration` or else of its own data.
+    pub fn centre(&self, side: usize, calibration: Option<&View<Complex32>>) -> Result<Centre> {
         let extent = self.size.map(|len| len.min(side));
-        let (data, mask) = match (&self.calibration, &self.points) {
+        let (data, mask) = match (calibration, &self.points) {
             (Some(calibration), _) => (calibration, None),
             (None, Some(points)) => return self.gridded_centre(points, extent),
             (None, None) => (&self.kspace, self.mask.as_ref()),
@@ -118,8 +118,21 @@ impl Centre {
     pub fn peak(&self, size: [usize; 3]) -> Result<f32> {
         let mut pixels = self.data.ifft_centered(&[1, 2, 3])?.rss(&[0]).eval()?.to_vec()?;
         let (count, place) = (pixels.len(), (BELOW_PEAK * pixels.len() as f64) as usize);
-        Ok(*pixels.select_nth_unstable_by(place, f32::total_cmp).1
-            * (count as f32 / size.iter().product::<usize>() as f32).sqrt())
+        let brightness = *pixels.select_nth_unstable_by(place, f32::total_cmp).1;
+        Ok(brightness * (count as f32 / size.iter().product::<usize>() as f32 / self.known_in_middle()).sqrt())
+    }
+
+    /// The share of the few points that hold most of the energy. Where lines are skipped even there, aliasing dims the image.
+    fn known_in_middle(&self) -> f32 {
+        let extent = &self.data.shape()[1..];
+        let is_near = |cell: &usize| {
+            (0..3).all(|axis| {
+                (cell / extent[axis + 1..].iter().product::<usize>() % extent[axis] + 2).wrapping_sub(extent[axis] / 2)
+                    < 4
+            })
+        };
+        let near: Vec<usize> = (0..self.is_known.len()).filter(is_near).collect();
+        near.iter().filter(|&&cell| self.is_known[cell]).count().max(1) as f32 / near.len() as f32
     }
 
     /// The fully sampled box that grows from the middle, which must be at least `least` long where it can be.

@@ -1,7 +1,7 @@
 //! Mixing the coils into others: prewhitening and compression.
 
 use super::dense::{along_axis, covariance, eigenpairs};
-use super::{Acquisition, Axis};
+use super::{Acquisition, Axis, Survey};
 use crate::ops::MatMul;
 use crate::{ArrayRef, Complex32, Error, NDArray, Result};
 
@@ -87,22 +87,26 @@ impl Acquisition {
         Ok(Self { kspace: matrix.apply(&self.kspace, axis)?, maps, noise, calibration, ..self })
     }
 
-    /// Whitens the noise, and takes the noise samples away. The k-space keeps its norm, and so the image its overall scale.
+    /// Whitens the noise, and takes the noise samples away. The image keeps its overall scale.
     ///
     /// Without noise samples, with only zeros for them, or with one coil, nothing else changes.
-    pub fn whiten(mut self) -> Result<Self> {
-        let Some(noise) = self.noise.take().filter(|noise| self.len_of(Axis::Coil) > 1 && !noise.is_empty()) else {
-            return Ok(self);
-        };
-        if noise.norm_max().item()? == 0.0 {
-            return Ok(self);
+    pub fn whiten(self) -> Result<Self> {
+        self.whiten_for(None)
+    }
+
+    /// As a part of the scan that has `survey`.
+    pub(super) fn whiten_for(self, survey: Option<Survey>) -> Result<Self> {
+        let Some(mut matrix) = self.whitening()? else { return Ok(Self { noise: None, ..self }) };
+        let gain = survey.map_or_else(|| Survey::of_parts(&self, false), Ok)?.whitening_gain();
+        matrix.0.update(|matrix| matrix * gain)?;
+        Self { noise: None, ..self }.mix_coils(&matrix)
+    }
+
+    pub(super) fn whitening(&self) -> Result<Option<CoilMatrix>> {
+        match self.noise.as_ref().filter(|noise| self.len_of(Axis::Coil) > 1 && !noise.is_empty()) {
+            Some(noise) if noise.norm_max().item()? != 0.0 => CoilMatrix::whitening(noise, 0).map(Some),
+            _ => Ok(None),
         }
-        let before = self.kspace.norm().item()?;
-        let mut whitened = self.mix_coils(&CoilMatrix::whitening(&noise, 0)?)?;
-        let gain = Some(before / whitened.kspace.norm().item()?).filter(|gain| gain.is_normal()).unwrap_or(1.0);
-        let arrays = [Some(&mut whitened.kspace), whitened.maps.as_mut(), whitened.calibration.as_mut()];
-        arrays.into_iter().flatten().try_for_each(|array| array.update(|array| array * gain))?;
-        Ok(whitened)
     }
 
     /// Compresses the coils to `count`, unless there are no more than that.

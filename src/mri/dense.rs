@@ -3,13 +3,13 @@
 use faer::{Mat, Side};
 
 use crate::ops::{MatMul, Random};
-use crate::{ArrayRef, Complex32, Error, NDArray, Result, View};
+use crate::{ArrayRef, Complex32, Error, Inexact, NDArray, Result, View};
 
 /// The size that the search for a dominant subspace starts with.
 const FIRST_SUBSPACE: usize = 96;
 
 /// `array` as `[before, axis, after]` in its own memory order, and the sequence of its axes there.
-fn around_axis(array: &ArrayRef<Complex32>, axis: usize) -> Result<(View<'_, Complex32>, Vec<usize>)> {
+fn around_axis<T: Inexact>(array: &ArrayRef<T>, axis: usize) -> Result<(View<'_, T>, Vec<usize>)> {
     let mut sequence: Vec<usize> = (0..array.rank()).collect();
     sequence.sort_by_key(|&other| std::cmp::Reverse(array.strides()[other].unsigned_abs().wrapping_sub(1)));
     let (sorted, place) =
@@ -24,11 +24,7 @@ fn around_axis(array: &ArrayRef<Complex32>, axis: usize) -> Result<(View<'_, Com
 }
 
 /// `result[.., i, ..] = Σ matrix[i, j] array[.., j, ..]`, in the array's memory order.
-pub(super) fn along_axis(
-    matrix: &ArrayRef<Complex32>,
-    array: &ArrayRef<Complex32>,
-    axis: usize,
-) -> Result<NDArray<Complex32>> {
+pub(super) fn along_axis<T: Inexact>(matrix: &ArrayRef<T>, array: &ArrayRef<T>, axis: usize) -> Result<NDArray<T>> {
     let (view, sequence) = around_axis(array, axis)?;
     let product = match view.shape()[2] {
         1 => view.index_axis(2, 0)?.matmul(&matrix.view().transpose()?),

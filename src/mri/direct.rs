@@ -1,7 +1,7 @@
 //! Reconstructions without iteration: an inverse FFT or gridding, and a sum over the coils.
 
 use super::piece::{self, COILS, Piece, SPACE};
-use super::{Acquisition, Axis, AxisNames, Espirit, Method};
+use super::{Acquisition, Axis, AxisNames, Espirit, Method, Survey};
 use crate::ops::{Axes, Fft};
 use crate::{ArrayRef, Complex32, NDArray, Result, View};
 
@@ -16,7 +16,7 @@ pub(super) fn reconstruct(
         return piece::joined(&scan, layout, shape, &mut |piece| {
             let maps =
                 |espirit: &Espirit| piece.maps.clone().map_or_else(|| espirit.of_piece(piece).map(View::from), Ok);
-            sum_coils(&coil_images(piece)?, espirit.map(maps).transpose()?.as_deref(), &[COILS])
+            sum_coils(&piece.unrolled(coil_images(piece)?)?, espirit.map(maps).transpose()?.as_deref(), &[COILS])
         });
     }
     let maps = scan.maps.as_deref().filter(|_| espirit.is_some());
@@ -51,12 +51,12 @@ fn sum_coils(
 }
 
 /// Whitening changes how strong given maps are at each pixel. A solver allows for that, and `combine` needs it undone.
-pub(super) fn whitened(scan: Acquisition, method: Method) -> Result<Acquisition> {
+pub(super) fn whitened(scan: Acquisition, method: Method, survey: Option<Survey>) -> Result<Acquisition> {
     let axis = scan.image_axes().position(Axis::Coil);
     let powers = |maps: &NDArray<Complex32>| maps.abs2().sum(Axes::keep(axis.as_slice())).eval();
     let before =
         scan.maps.as_ref().filter(|_| method == Method::Combine && scan.noise.is_some()).map(powers).transpose()?;
-    let mut scan = scan.whiten()?;
+    let mut scan = scan.whiten_for(survey)?;
     if let (Some(before), Some(maps)) = (before, &mut scan.maps) {
         let gains = (&before / powers(maps)?.maximum(f32::MIN_POSITIVE)).eval()?;
         maps.update(|maps| maps * &gains)?;

@@ -98,10 +98,14 @@ impl Espirit {
             return Ok(NDArray::full(shape, Complex32::ONE)?.on(&piece.device));
         }
         let kind = usize::from(!piece.size.contains(&1));
-        let region = piece
-            .centre(self.calibration.unwrap_or(CALIBRATION[kind]))?
-            .calibration_region(LEAST_CALIBRATION)?
-            .on(&Device::cpu());
+        let region = match piece
+            .centre(self.calibration.unwrap_or(CALIBRATION[kind]), piece.calibration.as_ref())?
+            .calibration_region(LEAST_CALIBRATION)
+        {
+            // Such as a slice that an interrupted scan never came to.
+            Err(_) if piece.kspace.norm().item()? == 0.0 => return Ok(NDArray::zeros(shape)?.on(&piece.device)),
+            region => region?.on(&Device::cpu()),
+        };
         // From here on space is in the data's memory order, which the maps then have too.
         let mut sequence = [0, 1, 2];
         if piece.points.is_none() {

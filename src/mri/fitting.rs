@@ -38,7 +38,7 @@ impl AxisNames {
     /// It may have all the axes, all but the coil's, only those of space or of samples, or just the first or the last ones.
     pub fn align_mask(&self, mask: &[usize], shape: &[usize]) -> Result<Vec<usize>> {
         let names = self.as_slice();
-        let is_encoded = |axis: usize| names[axis].is_spatial() || matches!(names[axis], Axis::Sample | Axis::Shot);
+        let is_encoded = |axis: usize| names[axis].is_encoded();
         let fitted = |is_taken: &dyn Fn(usize) -> bool| {
             placed(mask, shape.len(), is_taken)
                 .filter(|own| own.iter().zip(shape).all(|(&own, &len)| own == 1 || own == len))
@@ -85,8 +85,8 @@ impl AxisNames {
     }
 
     /// The axes of the image of data with these, whose trajectory has `coordinates`. Cartesian data keep theirs.
-    pub fn for_image(&self, coordinates: usize) -> Self {
-        let is_encoded = |axis: &Axis| axis.is_spatial() || matches!(axis, Axis::Sample | Axis::Shot);
+    pub(super) fn for_image(&self, coordinates: usize) -> Self {
+        let is_encoded = |axis: &Axis| axis.is_encoded();
         let Some(first) = self.as_slice().iter().position(is_encoded).filter(|_| !self.is_cartesian()) else {
             return self.clone();
         };
@@ -101,11 +101,11 @@ impl AxisNames {
     }
 
     /// The shape of the coil images, with the axes `image` and of `size`, of non-Cartesian data of `shape`.
-    pub fn image_shape(&self, shape: &[usize], image: &Self, size: &[usize]) -> Result<Vec<usize>> {
+    pub(super) fn image_shape(&self, shape: &[usize], image: &Self, size: &[usize]) -> Result<Vec<usize>> {
         if size.iter().skip(image.spatial().len()).any(|&len| len != 1) || size.contains(&0) {
             return Err(Error::invalid(format!("the size {size:?} does not fit an image with the axes {image}")));
         }
-        let is_kept = |(axis, _): &(&Axis, &usize)| !axis.is_spatial() && !matches!(axis, Axis::Sample | Axis::Shot);
+        let is_kept = |(axis, _): &(&Axis, &usize)| !axis.is_encoded();
         let (mut kept, mut size) = (self.as_slice().iter().zip(shape).filter(is_kept).map(|(_, len)| len), size.iter());
         Ok(image
             .as_slice()

@@ -1,13 +1,13 @@
-//! SENSE and compressed sensing of one piece.
+//! SENSE and compressed sensing of one piece, with or without motion compensation.
 
 use std::ops::ControlFlow;
 
 use super::piece::{Piece, SETS, SPACE, TIME};
-use super::{Method, Reconstruction, Regulariser};
+use super::{Method, Reconstruction, Registration, Regulariser};
 use crate::linop::Linop;
-use crate::ops::Wavelet;
+use crate::ops::{Axes, Border, Sampler, Wavelet};
 use crate::solve::{LeastSquares, Penalty, Progress, Solver};
-use crate::{Complex32, NDArray, Result, View};
+use crate::{ArrayRef, Complex32, NDArray, Result, View};
 
 /// The tolerance and the most iterations. Without a regulariser, conjugate gradients go on to fit the noise.
 const UNTIL_FOR_SENSE: (f32, usize) = (2e-3, 50);
@@ -17,10 +17,10 @@ const UNTIL_WHEN_SPINNING: (f32, usize) = (1.5e-2, 200);
 const VANISHING_MOMENTS: usize = 2;
 
 impl Reconstruction {
-    pub(super) fn solve(
+    pub(super) fn solve<'a>(
         &self,
         method: Method,
-        piece: &Piece,
+        piece: &Piece<'a>,
         scale: f32,
         watcher: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
     ) -> Result<NDArray<Complex32>> {
@@ -34,7 +34,7 @@ impl Reconstruction {
         let is_smooth = regularisers.iter().all(|regulariser| matches!(regulariser, Regulariser::L2(_)));
         let solver = self.solver.or((nufft.is_some() && !is_smooth).then_some(Solver::Admm));
         let space: Vec<usize> = SPACE.into_iter().filter(|&axis| shape[axis] > 1).collect();
-        let penalty = |regulariser: &Regulariser| match *regulariser {
+        let penalty = |regulariser: &Regulariser, alignment: &Linop<'static>| match *regulariser {
             Regulariser::L2(weight) => Ok(Penalty::l2(weight)),
             Regulariser::Wavelet(weight) if self.spins => {
                 Ok(Penalty::spinning_wavelet(weight, Wavelet::daubechies(VANISHING_MOMENTS, &space), 0))
@@ -43,22 +43,47 @@ impl Reconstruction {
                 Ok(Penalty::wavelet(weight, Wavelet::daubechies(VANISHING_MOMENTS, &space)))
             }
             Regulariser::TotalVariation(weight) => Penalty::total_variation(weight, &shape, &space),
-            Regulariser::TemporalVariation(weight) => Penalty::total_variation(weight, &shape, &[TIME]),
+            Regulariser::TemporalVariation(weight) => {
+                Penalty::total_variation(weight, &shape, &[TIME])?.of(alignment.clone())
+            }
         };
         let model = (piece.sampling(nufft.as_ref())? * Linop::coil_map_sets(&shape, maps, SETS)?)?;
         let (tolerance, limit) = match regularisers[..] {
- _ if is_smooth => UNTIL_FOR_SENSE,
- [Regulariser::Wavelet(_)] if self.spins && nufft.is_none() => UNTIL_WHEN_SPINNING,
- _ => UNTIL };
-        let mut problem = LeastSquares::new(&model, &piece.kspace)?.scale(scale).until(tolerance, limit);
-        drop(model);
-        problem = self
-            .iterations
-            .into_iter()
-            .fold(solver.into_iter().fold(problem, LeastSquares::solver), LeastSquares::iterations);
-        regularisers
-            .iter()
-            .try_fold(problem, |problem, regulariser| Result::Ok(problem.penalty(penalty(regulariser)?)))?
-            .solve_with(watcher)
+            _ if is_smooth => UNTIL_FOR_SENSE,
+            [Regulariser::Wavelet(_)] if self.spins && nufft.is_none() => UNTIL_WHEN_SPINNING,
+            _ => UNTIL,
+        };
+        let pose = |model: &Linop<'a>, alignment: &Linop<'static>| {
+            let mut problem = LeastSquares::new(model, &piece.kspace)?.scale(scale).until(tolerance, limit);
+            problem = solver.into_iter().fold(problem, LeastSquares::solver);
+            problem = self.iterations.into_iter().fold(problem, LeastSquares::iterations);
+            regularisers
+                .iter()
+                .try_fold(problem, |problem, regulariser| Result::Ok(problem.penalty(penalty(regulariser, alignment)?)))
+        };
+        let problem = pose(&model, &Linop::identity(&shape))?;
+        // Its temporary arrays are the size of the data.
+        let Some(model) = Some(model).filter(|_| method == Method::MotionCompensated) else {
+            return problem.solve_with(watcher);
+        };
+        (0..self.rounds).try_fold(problem.solve_with(&mut *watcher)?, |series, _| {
+            pose(&model, &alignment(&series)?)?.start(series).solve_with(&mut *watcher)
+        })
     }
+}
+
+/// The operator that moves each frame of `series` to their common shape.
+fn alignment(series: &ArrayRef<Complex32>) -> Result<Linop<'static>> {
+    let mut space: Vec<usize> = SPACE.into_iter().filter(|&axis| series.shape()[axis] > 1).collect();
+    space.sort_by_key(|&axis| std::cmp::Reverse(series.strides()[axis]));
+    let others = (0..series.rank()).filter(|axis| *axis != TIME && !space.contains(axis));
+    let sequence: Vec<usize> = [TIME].into_iter().chain(space.iter().copied()).chain(others).collect();
+    let frames = series.rss(Axes::keep(&[SETS])).eval()?.permute(&sequence)?;
+    let shape = frames.shape().to_vec();
+    let fields = Registration::default()
+        .fields(&frames.reshape(&shape[..=space.len()])?)?
+        .reshape(crate::shape![shape, space.len()])?;
+    let back: Vec<usize> =
+        (0..=sequence.len()).map(|axis| sequence.iter().position(|&own| own == axis).unwrap_or(axis)).collect();
+    Linop::warp(series.shape(), Sampler::linear().border(Border::Wrap), &space, fields.permute(&back)?)
 }

@@ -1,4 +1,4 @@
-//! MRI reconstruction and simulation, built on the public array API alone.
+//! MRI: scans and their files, calibration, reconstruction and simulation.
 //!
 //! ```
 //! use larmor::mri::{Method, Phantom, Reconstruction, Sampling};
@@ -16,22 +16,28 @@ mod coils;
 mod dense;
 mod direct;
 mod espirit;
+mod files;
 mod fitting;
 mod iterative;
 mod method;
+mod motion;
 mod object;
 mod phantom;
 mod piece;
 mod reconstruction;
 mod sampling;
+mod stored;
 mod survey;
 
 pub use acquisition::{Acquisition, Image};
 pub use axes::{Axis, AxisNames};
 pub use coils::CoilMatrix;
 pub use espirit::Espirit;
+pub use files::{Dialect, ScanFile, Summary, opencliper};
 pub use method::{Method, Regulariser};
+pub use motion::Registration;
 pub use phantom::{Phantom, Simulation};
 pub use reconstruction::Reconstruction;
 pub use sampling::Sampling;
+pub use stored::StoredScan;
 pub use survey::Survey;

@@ -27,6 +27,8 @@ pub(super) struct Piece<'a> {
     density: Option<View<'a, f32>>,
     pub size: [usize; 3],
     pub device: Device,
+    /// The axes along which its k-space has been rolled by half, to bring the echo to the centre.
+    rolled: Vec<usize>,
 }
 
 /// The index of each piece on the independent axes, in their order.
@@ -78,7 +80,12 @@ impl<'a> Piece<'a> {
         index: &[usize],
     ) -> Result<Self> {
         let (axes, own) = (&scan.axes, if scan.axes.is_cartesian() { &IMAGE_AXES[..] } else { &SAMPLE_AXES[..] });
-        let kspace = part(scan.kspace.view(), axes, index, own)?;
+        let rolled: Vec<usize> =
+            SPACE.into_iter().zip(scan.alternates).filter_map(|(axis, is_rolled)| is_rolled.then_some(axis)).collect();
+        fn centred<'a, T: Element>(view: View<'a, T>, axes: &[usize]) -> Result<View<'a, T>> {
+            if axes.is_empty() { Ok(view) } else { view.fftshift(axes).map(View::from) }
+        }
+        let kspace = centred(part(scan.kspace.view(), axes, index, own)?, &rolled)?;
         let on_gpu = [scan.kspace.device(), scan.maps.as_ref().and_then(|maps| maps.device())]
             .into_iter()
             .flatten()
@@ -100,7 +107,7 @@ impl<'a> Piece<'a> {
         };
         Ok(Self {
             maps: scan.maps.as_ref().map(|maps| part(maps.view(), image_axes, index, &IMAGE_AXES)).transpose()?,
-            mask: scan.mask.as_ref().map(|mask| part(mask.view(), axes, index, own)).transpose()?,
+            mask: scan.mask.as_ref().map(|mask| centred(part(mask.view(), axes, index, own)?, &rolled)).transpose()?,
             calibration: scan
                 .calibration
                 .as_ref()
@@ -112,7 +119,18 @@ impl<'a> Piece<'a> {
             units: scan.units,
             size,
             device: on_gpu.unwrap_or_else(Device::cpu),
+            rolled,
         })
+    }
+
+    /// The image of the k-space as it was before it was rolled.
+    pub fn unrolled(&self, mut image: NDArray<Complex32>) -> Result<NDArray<Complex32>> {
+        for &axis in &self.rolled {
+            let (len, after) = (image.shape()[axis], vec![1; image.rank() - axis - 1]);
+            let signs = NDArray::from_fn(crate::shape![len, after], |index| [1.0f32, -1.0][(index[0] + len / 2) % 2])?;
+            image.update(|image| image * &signs)?;
+        }
+        Ok(image)
     }
 
     /// The shape of its images for `sets` of maps, or of its coil images.

@@ -2,8 +2,8 @@
 
 use std::ops::ControlFlow;
 
-use super::piece::{self, Piece};
-use super::{Acquisition, Axis, Espirit, Image, Method, Regulariser, Survey, direct, survey};
+use super::piece;
+use super::{Acquisition, Axis, Espirit, Image, Method, Regulariser, Survey, direct};
 use crate::solve::{Progress, Solver};
 use crate::{Error, Result};
 
@@ -34,6 +34,7 @@ pub struct Reconstruction {
     whitens: bool,
     pub(super) espirit: Espirit,
     pub(super) rounds: usize,
+    survey: Option<Survey>,
 }
 
 /// Is told the number of a piece, how many there are, and how far its solver is.
@@ -42,7 +43,18 @@ pub(super) type Watcher<'a> = &'a mut dyn FnMut(usize, usize, &Progress) -> Cont
 impl Default for Reconstruction {
     fn default() -> Self {
         let (method, regularisers, solver, iterations, scale, espirit) = Default::default();
-        Self { method, regularisers, solver, iterations, scale, spins: true, whitens: true, espirit, rounds: 2 }
+        Self {
+            method,
+            regularisers,
+            solver,
+            iterations,
+            scale,
+            spins: true,
+            whitens: true,
+            espirit,
+            rounds: 2,
+            survey: None,
+        }
     }
 }
 
@@ -104,23 +116,18 @@ impl Reconstruction {
     }
 
     /// Whether anything is left to the data, so that parts of a scan would need [`settled`](Self::settled) to be done alike.
-    pub fn needs_survey(&self) -> bool {
-        self.chosen_method().is_none_or(|method| self.needs_scale(method))
-    }
-
-    fn needs_scale(&self, method: Method) -> bool {
-        self.scale.is_none() && matches!(method, Method::CompressedSensing | Method::MotionCompensated)
+    pub fn needs_survey(&self, has_noise: bool) -> bool {
+        let needs_scale =
+            |method| self.scale.is_none() && matches!(method, Method::CompressedSensing | Method::MotionCompensated);
+        self.survey.is_none() && (self.chosen_method().is_none_or(needs_scale) || has_noise && self.whitens)
     }
 
     /// With the method and the scale fixed for a scan that has `survey`.
     pub fn settled(&self, survey: &Survey, has_maps: bool) -> Self {
         let direct = if has_maps { Method::Combine } else { Method::Rss };
         let by_data = if survey.sampled_fraction() >= FULLY_SAMPLED { direct } else { Method::CompressedSensing };
-        Self { method: self.chosen_method().or(Some(by_data)), ..self.clone() }.with_peak(survey.peak())
-    }
-
-    fn with_peak(self, peak: f32) -> Self {
-        Self { scale: self.scale.or(Some(if peak.is_normal() { peak } else { 1.0 })), ..self }
+        let scale = self.scale.or(Some(survey.peak()).filter(|peak| peak.is_normal()));
+        Self { method: self.chosen_method().or(Some(by_data)), scale, survey: Some(*survey), ..self.clone() }
     }
 
     /// The image. The scan is consumed because a direct method transforms it in place.
@@ -138,19 +145,18 @@ impl Reconstruction {
         self.run_watched(scan, &mut watcher)
     }
 
-    fn run_watched(&self, scan: Acquisition, watcher: Watcher) -> Result<Image> {
+    fn run_watched(&self, mut scan: Acquisition, watcher: Watcher) -> Result<Image> {
         let layout = scan.check()?;
-        let settings = match self.chosen_method() {
-            None => self.settled(&Survey::of(&scan)?, scan.maps.is_some()),
-            Some(method) if self.needs_scale(method) => {
-                let mut peaks = piece::indices(&scan)?.map(|index| survey::peak(&Piece::new(&scan, &layout, &index)?));
-                self.clone().with_peak(peaks.try_fold(0.0, |greatest, peak| peak.map(|peak| peak.max(greatest)))?)
-            }
-            Some(_) => self.clone(),
+        if !self.whitens {
+            scan.noise = None;
+        }
+        let settings = match self.needs_survey(scan.noise.is_some()) {
+            true => self.settled(&Survey::of_parts(&scan, self.chosen_method().is_none())?, scan.maps.is_some()),
+            false => self.clone(),
         };
         let method = settings.chosen_method().expect("it has been settled");
         settings.check(method, &scan)?;
-        let scan = if self.whitens { direct::whitened(scan, method)? } else { scan };
+        let scan = direct::whitened(scan, method, settings.survey)?;
         let (axes, crop, geometry) = (layout.0.clone(), scan.crop, scan.geometry.clone());
         let mut shape = layout.1.clone();
         let sets = scan.maps.as_ref().map_or(self.espirit.sets, |maps| axes.len_of(Axis::Map, maps.shape()));
@@ -161,9 +167,8 @@ impl Reconstruction {
             let (count, mut number) = (piece::indices(&scan)?.len(), 0);
             piece::joined(&scan, &layout, &shape, &mut |piece| {
                 number += 1;
-                settings.solve(method, piece, settings.scale.unwrap_or(1.0), &mut |progress| {
-                    watcher(number - 1, count, progress)
-                })
+                let watch = &mut |progress: &Progress| watcher(number - 1, count, progress);
+                piece.unrolled(settings.solve(method, piece, settings.scale.unwrap_or(1.0), watch)?)
             })?
         } else {
             direct::reconstruct(scan, &layout, &shape, (method == Method::Combine).then_some(&self.espirit))?
@@ -173,8 +178,8 @@ impl Reconstruction {
                 .into_iter()
                 .zip(crop)
                 .filter_map(|(axis, len)| Some((axes.position(axis)?, len)));
-            lengths.for_each(|(axis, len)| shape[axis] = len.clamp(1, shape[axis]));
-            values = values.pad_or_crop(&shape)?;
+            lengths.for_each(|(axis, len)| shape[axis] = len.max(1));
+            values = super::acquisition::cropped(&values, &shape)?;
         }
         Ok(Image { values, axes, geometry })
     }

@@ -15,17 +15,39 @@ pub struct Survey {
     sampled: f64,
     positions: f64,
     peak: f32,
+    /// That of the centre of k-space, as it is and after whitening.
+    energies: [f64; 2],
 }
 
 impl Survey {
     /// That of `scan`.
     pub fn of(scan: &Acquisition) -> Result<Self> {
-        let layout = scan.check()?;
+        Self::of_parts(scan, true)
+    }
+
+    /// The samples take longest to count.
+    pub(super) fn of_parts(scan: &Acquisition, counts_samples: bool) -> Result<Self> {
+        let (layout, whitening) = (scan.check()?, scan.whitening()?);
         piece::indices(scan)?.try_fold(Self::default(), |all, index| {
             let piece = Piece::new(scan, &layout, &index)?;
-            let [sampled, positions] = count_samples(&piece)?;
-            Ok(all.merge(Self { sampled, positions, peak: peak(&piece)? }))
+            let ([sampled, positions], centre) =
+                (if counts_samples { count_samples(&piece)? } else { [0.0; 2] }, piece.centre(CENTRE, None)?);
+            let peak = match centre.peak(piece.size)? {
+                // Nothing is known of the centre, so this is the root mean square of the zero-filled image.
+                0.0 => piece.kspace.norm().item()? / (piece.image_shape(1, 1).iter().product::<usize>() as f32).sqrt(),
+                peak => peak,
+            };
+            let norms = whitening
+                .as_ref()
+                .map(|matrix| Result::Ok([centre.data.norm().item()?, matrix.apply(&centre.data, 0)?.norm().item()?]));
+            let energies = norms.transpose()?.unwrap_or_default().map(|norm| f64::from(norm).powi(2));
+            Ok(all.merge(Self { sampled, positions, peak, energies }))
         })
+    }
+
+    /// What gives the whitened image its earlier scale.
+    pub(super) fn whitening_gain(&self) -> f32 {
+        Some((self.energies[0] / self.energies[1]).sqrt() as f32).filter(|gain| gain.is_normal()).unwrap_or(1.0)
     }
 
     /// That of both together.
@@ -35,6 +57,7 @@ impl Survey {
             sampled: self.sampled + other.sampled,
             positions: self.positions + other.positions,
             peak: self.peak.max(other.peak),
+            energies: [0, 1].map(|stage| self.energies[stage] + other.energies[stage]),
         }
     }
 
@@ -48,14 +71,6 @@ impl Survey {
     /// squares, in the brightest piece.
     pub fn peak(&self) -> f32 {
         self.peak
-    }
-}
-
-pub(super) fn peak(piece: &Piece) -> Result<f32> {
-    match piece.centre(CENTRE)?.peak(piece.size)? {
-        // Nothing is known of the centre, so this is the root mean square of the zero-filled image.
-        0.0 => Ok(piece.kspace.norm().item()? / (piece.image_shape(1, 1).iter().product::<usize>() as f32).sqrt()),
-        peak => Ok(peak),
     }
 }
 
@@ -75,7 +90,9 @@ fn count_samples(piece: &Piece) -> Result<[f64; 2]> {
         return Ok(counts);
     };
     let (positions, [nx, ny, nz]) = (piece.positions(points)?, piece.size);
-    let reach = [0, 1, 2].map(|axis| positions.iter().map(|(point, _)| point[axis].abs()).fold(0.5, f32::max));
+    let reach = [0, 1, 2].map(|axis| {
+        positions.iter().filter(|(_, is_taken)| *is_taken).map(|(point, _)| point[axis].abs()).fold(0.5, f32::max)
+    });
     // A stack of discs reaches less of the ellipsoid's outside than a ball does, so the ellipsoid serves for both.
     let is_inside = |cell: usize| {
         let from_centre = [(cell / (ny * nz), nx), (cell / nz % ny, ny), (cell % nz, nz)]

@@ -41,7 +41,11 @@ pub(super) fn solve(objective: &Objective, curvature: f32, x: &mut Array, monito
     let (mut scout, mut descended, mut pull) = (x.copy()?, Array::zeros_like(x)?, Array::zeros_like(x)?);
     let mut probe = x.copy()?;
     loop {
-        let share = (2.0 / (monitor.done + 2) as f32).max(if monitor.is_jittery { LEAST_SHARE_WHEN_JITTERY } else { LEAST_SHARE });
+        let share = (2.0 / (monitor.done + 2) as f32).max(if monitor.is_jittery {
+            LEAST_SHARE_WHEN_JITTERY
+        } else {
+            LEAST_SHARE
+        });
         let step = (share * curvature).recip();
         probe.assign(&*x * (1.0 - share) + &scout * share)?;
         objective.normal.apply_into(&probe, &mut descended)?;

@@ -22,7 +22,7 @@ fn recon_uploads_the_data_once_and_downloads_only_the_image() {
     let stats = folder.json("stats.json");
     let counts = ["uploads", "bytes_uploaded", "downloads", "bytes_downloaded", "dispatches"]
         .map(|name| stats[name].as_u64().unwrap());
-    assert_eq!(counts, [1, 3 * 20 * 14 * 8, 1, 20 * 14 * 4, 3]);
+    assert_eq!(counts, [1, 3 * 20 * 14 * 8, 1, 20 * 14 * 4, 4]);
     assert!(["read", "compute", "write"].iter().all(|stage| stats["seconds"][stage].is_f64()));
 }
 

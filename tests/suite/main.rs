@@ -26,6 +26,7 @@ mod mirror_model;
 mod mri;
 mod mri_coils;
 mod mri_iterative;
+mod mri_motion;
 mod nifti;
 mod nufft;
 mod operators;

@@ -114,6 +114,10 @@ fn a_convolution_between_maps_is_its_definition() {
         if seed % 25 == 7 {
             full[3..].copy_from_slice(&[1, 289, 7]);
         }
+        if device == cramped_gpu() {
+            // Its operands together must fit the adapter's bindings.
+            full = full.into_iter().zip([2, 3, 2, 2, 37, 9]).map(|(len, most)| len.min(most)).collect();
+        }
         let axes: Vec<usize> = (3..6).filter(|_| random.u8(..3) > 0).collect();
         let weight_len = |axis: usize| match axis {
             0 | 1 => 1,

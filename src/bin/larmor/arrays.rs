@@ -1,162 +1,52 @@
-//! A scan that is given as bare arrays: k-space, and beside it maps, a mask and a trajectory.
-
-use std::path::{Path, PathBuf};
+//! A scan that is given as bare arrays: the axes of its k-space, and its trajectory.
 
 use larmor::io::Variable;
-use larmor::layout::Block;
-use larmor::mri::{Acquisition, Axis, AxisNames};
+use larmor::mri::{Axis, AxisNames, StoredScan};
 use larmor::ops::{Trajectory, Units, stack};
 use larmor::{Complex32, Error, NDArray, Result};
 
 use crate::input;
+use crate::scan::Request;
 
-#[derive(Clone, clap::Args)]
-#[command(next_help_heading = "The scan")]
-pub struct Description {
-    /// What each axis of the input is: x y z coil map time slice echo rep set, sample shot if non-Cartesian, or _ for any other
-    /// [default: BART's for a .cfl, and x,y for two axes]
-    #[arg(long, value_name = "coil,y,x")]
-    pub axes: Option<AxisNames>,
-    /// The sampling pattern [default: where the data are not zero]
-    #[arg(long, value_name = "FILE")]
-    pub mask: Option<PathBuf>,
-    /// The trajectory of non-Cartesian data, with its coordinates on the first axis or the last
-    #[arg(long, value_name = "FILE")]
-    pub traj: Option<PathBuf>,
-    /// fov (cycles per field of view), cycles or radians (per pixel) [default: fov]
-    #[arg(long, value_name = "UNITS")]
-    pub traj_units: Option<Units>,
-    /// The image's size for non-Cartesian data [default: the maps', or what the trajectory reaches]
-    #[arg(long, value_name = "X,Y[,Z]", value_delimiter = ',', value_parser = crate::values::count)]
-    pub size: Option<Vec<usize>>,
-}
-
-pub struct Arrays {
-    pub kspace: Variable,
-    pub axes: AxisNames,
-    pub image_axes: AxisNames,
-    /// That of the coil images.
-    pub image_shape: Vec<usize>,
-    /// These have the axes of the image, and of the k-space.
-    pub maps: Option<Variable>,
-    mask: Option<Variable>,
-    trajectory: Option<NDArray<f32>>,
-    units: Units,
-    /// What is odd about them, but not wrong.
-    pub doubt: Option<String>,
-}
-
-impl Arrays {
-    /// Several `sets` of maps get a last axis if the data have none for them.
-    pub fn open(mut kspace: Variable, description: &Description, maps: Option<&Path>, sets: usize) -> Result<Self> {
-        let maps = maps.map(input::open).transpose()?;
-        let points = description.traj.as_deref().map(input::open).transpose()?;
-        let least_rank = maps.as_ref().map_or(0, |maps| maps.shape().len()).max(if sets > 1 { 5 } else { 0 });
-        let mut axes = axes_of(&kspace, least_rank, points.is_some(), description.axes.as_ref())?;
-        if input::is_cfl(&kspace) {
-            kspace = input::with_rank(kspace, axes.as_slice().len())?;
-        }
-        axes.check(kspace.shape())?;
-        if axes.is_cartesian() && (points.is_some() || description.size.is_some() || description.traj_units.is_some()) {
+/// The `maps` tell only the image's size, and how many of BART's axes there are.
+pub fn scan(mut kspace: Variable, request: &Request, maps: Option<&Variable>) -> Result<StoredScan> {
+    let description = request.description;
+    let points = description.traj.as_deref().map(input::open).transpose()?;
+    let least_rank = maps.map_or(0, |maps| maps.shape().len()).max(if request.sets > 1 { 5 } else { 0 });
+    let axes = axes_of(&kspace, least_rank, points.is_some(), description.axes.as_ref())?;
+    if input::is_cfl(&kspace) {
+        kspace = input::with_rank(kspace, axes.as_slice().len())?;
+    }
+    let mut scan = StoredScan::new(kspace, axes.clone())?;
+    match points {
+        _ if axes.is_cartesian()
+            && (points.is_some() || description.size.is_some() || description.traj_units.is_some()) =>
+        {
             return Err(Error::invalid(format!(
                 "--traj, --traj-units and --size are for non-Cartesian data, and the axes {axes} have no 'sample'"
             )));
         }
-        if !axes.is_cartesian() && points.is_none() {
+        None if !axes.is_cartesian() => {
             return Err(Error::invalid(format!("the axes {axes} are those of non-Cartesian data, which need --traj")));
         }
-        let trajectory = points.map(|points| read_trajectory(&points, &axes, kspace.shape())).transpose()?;
-        let coordinates = trajectory.as_ref().map_or(0, |points| points.shape()[points.rank() - 1]);
-        let extra =
-            maps.as_ref().and_then(|maps| maps.shape().get(axes.for_image(coordinates).as_slice().len()).copied());
-        let trajectory = match axes.position(Axis::Map) {
-            None if extra.unwrap_or(sets) > 1 => {
-                let rank = kspace.shape().len();
-                (axes, kspace) =
-                    (AxisNames::new(&[axes.as_slice(), &[Axis::Map]].concat())?, kspace.insert_axis(rank)?);
-                trajectory.map(|points| points.insert_axis(rank)).transpose()?
-            }
-            _ => trajectory,
-        };
-        let (image_axes, units) = (axes.for_image(coordinates), description.traj_units.unwrap_or_default());
-        let (image_shape, doubt) = match &trajectory {
-            None => (kspace.shape().to_vec(), check_plausible(kspace.shape(), &axes)?),
-            Some(points) => {
-                let of_maps = |maps: &Variable| {
-                    image_axes.spatial().into_iter().map(|axis| maps.shape().get(axis).copied().unwrap_or(1)).collect()
-                };
-                let size = image_size(points, units, description.size.clone().or(maps.as_ref().map(of_maps)))?;
-                (axes.image_shape(kspace.shape(), &image_axes, &size)?, None)
-            }
-        };
-        let fit_maps =
-            |maps: Variable| input::with_shape(maps.clone(), &image_axes.align_maps(maps.shape(), &image_shape)?);
-        let maps = maps.map(fit_maps).transpose()?;
-        let mask = description.mask.as_deref().map(|mask| open_mask(mask, &axes, kspace.shape())).transpose()?;
-        Ok(Self { kspace, axes, image_axes, image_shape, maps, mask, trajectory, units, doubt })
-    }
-
-    /// For each of the image's axes, which of the k-space's it is, unless it is one of space.
-    pub fn origins(&self) -> Vec<Option<usize>> {
-        let is_encoded = |axis: Axis| axis.is_spatial() || matches!(axis, Axis::Sample | Axis::Shot);
-        let mut kept = (0..self.kspace.shape().len()).filter(|&axis| !is_encoded(self.axes.as_slice()[axis]));
-        self.image_axes.as_slice().iter().map(|axis| if axis.is_spatial() { None } else { kept.next() }).collect()
-    }
-
-    /// The scan of `kspace`, which is `block` of the input, or all of it. With `with_maps`, it has those too.
-    pub fn acquisition(
-        &self,
-        block: Option<&Block>,
-        kspace: NDArray<Complex32>,
-        with_maps: bool,
-    ) -> Result<Acquisition> {
-        // The axes on which an array with `shape` has more than the block needs, each with what it does need.
-        let cuts = |shape: &[usize], origins: Vec<Option<usize>>| -> Vec<_> {
-            let range = |origin: Option<usize>| {
-                block
-                    .zip(origin)
-                    .filter(|&(block, axis)| block.shape[axis] < self.kspace.shape()[axis])
-                    .map(|(block, axis)| block.range(axis))
-            };
-            origins
-                .into_iter()
-                .enumerate()
-                .filter(|&(axis, _)| shape[axis] > 1)
-                .filter_map(|(axis, origin)| Some((axis, range(origin)?)))
-                .collect()
-        };
-        let own = || (0..self.kspace.shape().len()).map(Some).collect::<Vec<_>>();
-        let part = |whole: &Variable, origins| {
-            cuts(whole.shape(), origins)
-                .into_iter()
-                .try_fold(whole.clone(), |part, (axis, range)| part.slice(axis, range))
-        };
-        let (device, mut scan) = (kspace.device(), Acquisition::new(kspace, self.axes.clone())?);
-        scan.maps =
-            self.maps.as_ref().filter(|_| with_maps).map(|maps| part(maps, self.origins())?.read_cast()).transpose()?;
-        scan.mask = self.mask.as_ref().map(|mask| read_mask(&part(mask, own())?)).transpose()?;
-        if let Some(points) = &self.trajectory {
-            scan.trajectory = Some(
-                cuts(points.shape(), own())
-                    .into_iter()
-                    .try_fold(points.view(), |part, (axis, range)| part.slice(axis, range))?
-                    .copy()?,
+        None => scan.remarks.extend(check_plausible(scan.kspace.shape(), &axes)?),
+        Some(points) => {
+            (scan.trajectory, scan.units) = (
+                Some(read_trajectory(&points, &axes, scan.kspace.shape())?),
+                description.traj_units.unwrap_or_default(),
             );
-            (scan.units, scan.size) =
-                (self.units, Some(self.image_axes.spatial().into_iter().map(|axis| self.image_shape[axis]).collect()));
+            let of_maps = |maps: &Variable| {
+                scan.image_axes()
+                    .spatial()
+                    .into_iter()
+                    .map(|axis| maps.shape().get(axis).copied().unwrap_or(1))
+                    .collect()
+            };
+            let given = description.size.clone().or(maps.map(of_maps));
+            scan.size = scan.trajectory.as_ref().map(|points| image_size(points, scan.units, given)).transpose()?;
         }
-        Ok(device.iter().fold(scan, Acquisition::on))
     }
-}
-
-pub fn open_mask(path: &Path, axes: &AxisNames, shape: &[usize]) -> Result<Variable> {
-    let mask = input::open(path)?;
-    let aligned = axes.align_mask(mask.shape(), shape).map_err(|error| Error::invalid(format!("--mask: {error}")))?;
-    input::with_shape(mask, &aligned)
-}
-
-pub fn read_mask(mask: &Variable) -> Result<NDArray<u32>> {
-    mask.read_cast::<Complex32>()?.not_equal(Complex32::ZERO).eval()
+    Ok(scan)
 }
 
 /// The one that is `given`, or else the least that holds the `points`.
@@ -179,24 +69,9 @@ fn read_trajectory(variable: &Variable, axes: &AxisNames, shape: &[usize]) -> Re
     let stored = variable.read_cast::<Complex32>()?;
     let (real, last) = (stored.real().eval()?, stored.rank().saturating_sub(1));
     let coordinates_at = |axis: usize| {
-        let moved = real
-            .view()
-            .insert_axis(last + 1)
-            .ok()?
-            .permute(
-                &(0..=last + 1)
-                    .map(|own| {
-                        if own == axis {
-                            last + 1
-                        } else if own > last {
-                            axis
-                        } else {
-                            own
-                        }
-                    })
-                    .collect::<Vec<_>>(),
-            )
-            .ok()?;
+        let mut sequence: Vec<usize> = (0..=last + 1).collect();
+        sequence.swap(axis, last + 1);
+        let moved = real.view().insert_axis(last + 1).ok()?.permute(&sequence).ok()?;
         // BART's data keep an axis of length 1 where the trajectory has its coordinates.
         let is_bart = axis == 0 && axes.as_slice().first() == Some(&Axis::X);
         if is_bart { Some(moved) } else { moved.index_axis(axis, 0).ok() }

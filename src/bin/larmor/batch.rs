@@ -8,6 +8,7 @@ use larmor::device::{self, Selector};
 use larmor::io::split::{FileInfo, Inputs, Rank, Search};
 use larmor::io::{self, Format};
 use larmor::layout::Shard;
+use larmor::mri::opencliper;
 use larmor::{Error, Result};
 
 use crate::job::Job;
@@ -76,8 +77,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     // One input is read while another is computed.
     let (settings, name, limit) = (arguments.settings.clone(), arguments.name.clone(), run.memory_limit());
     let load = move |(input, output): (PathBuf, PathBuf)| {
-        let job = io::open(&input)
-            .and_then(|file| Job::load(&settings, file, name.as_deref(), Output::at(output, None)?, limit));
+        let job =
+            Output::at(output, None).and_then(|output| Job::load(&settings, &input, name.as_deref(), output, limit));
         (input, job)
     };
     for (input, job) in io::prefetch(waiting.into_iter().map(load), 1) {
@@ -123,7 +124,10 @@ impl Arguments {
         let mut others: HashSet<PathBuf> =
             all.files().iter().filter(|_| !may_hold_inputs).filter_map(made_from).collect();
         others.extend(self.shared_files());
-        let is_other = |path: &Path| identity(path).is_some_and(|own| others.contains(&own) && !named.contains(&own));
+        let is_other = |path: &Path| {
+            identity(path)
+                .is_some_and(|own| (others.contains(&own) || opencliper::is_companion(path)) && !named.contains(&own))
+        };
         Ok(all.filter(|file| !is_spare_header(&file.path) && !is_other(&file.path)))
     }
 

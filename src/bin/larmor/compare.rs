@@ -30,7 +30,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if without_ones(a.shape()) != without_ones(b.shape()) {
         return Err(Error::invalid(format!("the shapes differ: {:?} and {:?}", a.shape(), b.shape())));
     }
-    let a = input::with_shape(a, b.shape())?;
+    let a = a.with_shape(b.shape())?;
     let is_single = [&a, &b].iter().all(|array| array.dtype().widens_to(DType::C32)) && !arguments.scale;
     let Similarity { nrmse, psnr, ssim, .. } =
         if is_single { measure::<f32>(arguments, &a, &b) } else { measure::<f64>(arguments, &a, &b) }?;

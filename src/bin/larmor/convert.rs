@@ -9,7 +9,7 @@ use larmor::{Complex32, Complex64, DType, Element, Error, Inexact, NDArray, Orde
 use crate::data::Data;
 use crate::output::Output;
 use crate::run::{Options, Run};
-use crate::{input, note};
+use crate::{dialects, input, note};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -35,6 +35,9 @@ pub struct Arguments {
     /// For NIfTI, in millimetres, and seconds for a fourth axis [default: the input's]
     #[arg(long, value_name = "X,Y,Z", value_delimiter = ',')]
     voxel_size: Option<Vec<f64>>,
+    /// Write a scanner's file, or OpenCLIPER's, as OpenCLIPER's .mat, .cfl or .raw [default from its .mat to a .mat]
+    #[arg(long, conflicts_with_all = ["dtype", "squeeze", "mat_version", "chunk", "deflate", "voxel_size", "shape"])]
+    opencliper: bool,
     #[command(flatten)]
     raw: RawArguments,
     #[command(flatten)]
@@ -92,16 +95,22 @@ impl RawArguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
+    let mut run = Run::new(&arguments.options)?;
     let mut input = match arguments.raw.description() {
         Some(raw) => raw.open(&arguments.input)?.sole_variable()?,
-        None => input::open(&arguments.input)?,
+        None => {
+            let output = arguments.is_plain().then(|| Output::new(&arguments.output)).transpose()?;
+            match dialects::convert(&arguments.input, output, arguments.opencliper)? {
+                Some(input) => input,
+                None => return run.finish_all(|_| Ok(())),
+            }
+        }
     };
     if arguments.squeeze {
-        input = input::with_shape(input.clone(), &input::without_ones(input.shape()))?;
+        input = input.clone().with_shape(&input::without_ones(input.shape()))?;
     }
     let dtype = arguments.dtype.unwrap_or(input.dtype());
     let output = arguments.output(&input, dtype)?;
-    let mut run = Run::new(&arguments.options)?;
     let mut writer = Conversion { run: &mut run, input: &input, output: &output }.to(dtype)?;
     if [input.file().format(), output.format] == [Format::Hdf5; 2] {
         copy_attributes(&input, &mut writer, output.name())?;
@@ -120,6 +129,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 impl Arguments {
+    /// Whether nothing is said of how the array is to be stored.
+    fn is_plain(&self) -> bool {
+        (self.dtype, self.squeeze, self.mat_version, &self.chunk, self.deflate, &self.voxel_size)
+            == (None, false, None, &None, None, &None)
+    }
+
     fn output(&self, input: &Variable, dtype: DType) -> Result<Output> {
         let mut output = Output::new(&self.output)?;
         output.default_name = own_name(input, output.format);

@@ -47,6 +47,7 @@ enum Scaling {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
+    let run = Run::new(&arguments.options)?;
     let input = input::open(&arguments.input)?;
     let named_in_cfl = arguments.axes.iter().filter(|&&axis| input::is_cfl(&input) && axis < BART_AXES);
     let rank = named_in_cfl.max().map_or(0, |last| last + 1);
@@ -55,7 +56,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     output.options = input.geometry().cloned().into_iter().fold(output.options, SaveOptions::geometry);
     let selector = &arguments.options.device;
     if input.dtype().widens_to(DType::C32) || arguments.single {
-        return transform::<f32>(arguments, selector, &input, &output);
+        return transform::<f32>(arguments, run, selector, &input, &output);
     }
     if *selector != Selector::Cpu && selector.choose(&device::adapters())?.is_some() {
         let cause = format!("the {} data need double precision, which a GPU lacks", input.dtype());
@@ -64,11 +65,16 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         }
         note(format!("{cause}; using the CPU (--single would use the GPU)"));
     }
-    transform::<f64>(arguments, &Selector::Cpu, &input, &output)
+    transform::<f64>(arguments, run, &Selector::Cpu, &input, &output)
 }
 
-fn transform<F: Float>(arguments: &Arguments, selector: &Selector, input: &Variable, output: &Output) -> Result<()> {
-    let mut run = Run::new(&arguments.options)?;
+fn transform<F: Float>(
+    arguments: &Arguments,
+    mut run: Run,
+    selector: &Selector,
+    input: &Variable,
+    output: &Output,
+) -> Result<()> {
     let data =
         run.load::<Complex<F>>(selector, input, Pipeline::new(input).whole_axes(&arguments.axes).footprint(1.0, 1.0))?;
     let mut is_finite = true;

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use larmor::io::{Attribute, Content, Entry, File, Geometry};
+use larmor::mri::{ScanFile, Summary};
 use larmor::{Order, Result};
 use serde_json::{Map, Value, json};
 
@@ -21,7 +22,20 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let (file, name) = input::open_file(&arguments.input)?;
+    let (path, name) = input::split(&arguments.input);
+    let described = name.is_none().then(|| ScanFile::recognise(&path)).transpose().map(Option::flatten);
+    // A raw series is no file by itself. Any other's arrays are listed even if it describes them wrongly.
+    let file = match (larmor::io::open(&path), &described) {
+        (Err(_), Ok(Some(series))) => series.data()?.file().clone(),
+        (Err(error), _) => return described.and(Err(error)),
+        (Ok(file), _) => file,
+    };
+    let summary = described
+        .unwrap_or_else(|error| {
+            crate::note(error);
+            None
+        })
+        .map(|scan| scan.summary());
     let wanted = name.as_deref().unwrap_or_default().trim_matches('/');
     let is_wanted = |entry: &&Entry| {
         let rest = entry.name.trim_start_matches('/').strip_prefix(wanted);
@@ -35,7 +49,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let attributes = attributes(&file, wanted);
     if arguments.json {
         let arrays: Vec<Value> = entries.iter().map(|entry| as_json(&file, entry, geometry.as_ref())).collect();
-        let whole = json!({ "path": file.path().to_string_lossy(), "format": file.format().to_string(), "attributes": attributes, "arrays": arrays });
+        let mut whole = json!({ "path": file.path().to_string_lossy(), "format": file.format().to_string(), "attributes": attributes, "arrays": arrays });
+        summary.iter().for_each(|summary| whole["scan"] = summary_as_json(summary));
         return crate::print(&format!("{}\n", with_controls_escaped(&format!("{whole:#}"))));
     }
     let mut lines = vec![format!("{}: {}", file.path().display(), file.format())];
@@ -47,6 +62,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         let text = value.to_string();
         format!("@{name} = {text:.MOST_SHOWN$}{}", if text.chars().count() > MOST_SHOWN { "..." } else { "" })
     }));
+    lines.extend(summary.iter().flat_map(|summary| summary.to_string().lines().map(String::from).collect::<Vec<_>>()));
     crate::print(&lines.iter().map(|line| escaped(line.trim_end()) + "\n").collect::<String>())
 }
 
@@ -102,6 +118,19 @@ fn as_json(file: &File, entry: &Entry, geometry: Option<&Geometry>) -> Value {
         described["affine"] = json!(geometry.affine);
     }
     described
+}
+
+fn summary_as_json(summary: &Summary) -> Value {
+    json!({
+        "dialect": summary.dialect.to_string(),
+        "images": summary.has_images,
+        "matrix": summary.matrix,
+        "recon_matrix": summary.recon_matrix,
+        "field_of_view": summary.field_of_view,
+        "coils": summary.coils,
+        "counters": summary.counters.iter().map(|&(name, count)| (name.to_owned(), json!(count))).collect::<Map<_, _>>(),
+        "sampling": summary.sampling,
+    })
 }
 
 /// What cannot be opened, such as a broken link, has none.

@@ -2,17 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use larmor::io::{self, File, Format, Variable};
-use larmor::{Error, Result};
+use larmor::Result;
+use larmor::io::{self, Format, Variable};
+use larmor::mri::ScanFile;
 
+/// Without a name, a file that describes a scan gives its k-space or its images, whatever else it holds.
 pub fn open(argument: &Path) -> Result<Variable> {
-    let (file, name) = open_file(argument)?;
-    name.map_or_else(|| file.sole_variable(), |name| file.variable(&name))
-}
-
-pub fn open_file(argument: &Path) -> Result<(File, Option<String>)> {
-    let (path, name) = split(argument);
-    Ok((io::open(path)?, name))
+    match split(argument) {
+        (path, Some(name)) => io::open(path)?.variable(&name),
+        (path, None) => io::open(&path)
+            .and_then(|file| file.sole_variable())
+            .or_else(|error| ScanFile::recognise(&path)?.ok_or(error)?.data()),
+    }
 }
 
 /// Whether it has BART's axes, whose trailing ones of length 1 are dropped on loading.
@@ -23,19 +24,6 @@ pub fn is_cfl(variable: &Variable) -> bool {
 /// With trailing axes of length 1 added to reach `rank`.
 pub fn with_rank(variable: Variable, rank: usize) -> Result<Variable> {
     (variable.shape().len()..rank).try_fold(variable, Variable::insert_axis)
-}
-
-/// With `shape`, which differs from its own only in axes of length 1.
-pub fn with_shape(variable: Variable, shape: &[usize]) -> Result<Variable> {
-    let units = |shape: &[usize]| (0..shape.len()).filter(|&axis| shape[axis] == 1).collect::<Vec<_>>();
-    let bare =
-        units(variable.shape()).into_iter().rev().try_fold(variable, |variable, axis| variable.index_axis(axis, 0))?;
-    let fitted = units(shape).into_iter().try_fold(bare, Variable::insert_axis)?;
-    if fitted.shape() == shape {
-        Ok(fitted)
-    } else {
-        Err(Error::invalid(format!("{fitted:?} cannot take the shape {shape:?}")))
-    }
 }
 
 pub fn without_ones(shape: &[usize]) -> Vec<usize> {

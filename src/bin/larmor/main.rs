@@ -1,11 +1,13 @@
 //! The `larmor` program: arguments and messages around the library.
 
+mod arrangement;
 mod arrays;
 mod batch;
 mod compare;
 mod convert;
 mod data;
 mod devices;
+mod dialects;
 mod fft;
 mod info;
 mod input;
@@ -17,6 +19,7 @@ mod phantom;
 mod progress;
 mod recon;
 mod run;
+mod scan;
 mod show;
 mod values;
 
@@ -28,7 +31,7 @@ use clap::{Parser, Subcommand};
 
 /// FFTs, pictures and MRI reconstruction, on any GPU or none.
 ///
-/// Inputs are MAT, HDF5, .npy, .cfl, NIfTI, PNG or JPEG files; FILE:NAME picks an array, as in scan.mat:raw.data or
+/// Inputs are ISMRMRD, fastMRI, OpenCLIPER, MAT, HDF5, .npy, .cfl, NIfTI, PNG or JPEG files; FILE:NAME picks an array, as in scan.mat:raw.data or
 /// scan.h5:/group/set. Outputs go by extension: .npy, .cfl, .mat, .h5, .nii, .nii.gz, .raw, .png or .gif.
 #[derive(Parser)]
 #[command(name = "larmor", version)]

@@ -2,14 +2,16 @@
 
 use std::path::PathBuf;
 
+use larmor::io::Format;
 use larmor::mri::{Axis, Espirit};
 use larmor::stream::Pipeline;
 use larmor::{Complex32, Result};
 
-use crate::arrays::{Arrays, Description};
+use crate::arrangement::Arrangement;
+use crate::input;
 use crate::output::Output;
 use crate::run::{Options, Run};
-use crate::{input, job};
+use crate::scan::{Description, Request, Scan};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -37,25 +39,33 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         .calibration
         .into_iter()
         .fold(Espirit::default().sets(arguments.sets).crop(arguments.crop), Espirit::calibration_size);
-    let arrays = Arrays::open(input::open(&arguments.input)?, &arguments.description, None, arguments.sets)?;
-    let mut output = Output::new(&arguments.output)?;
-    let mut one_frame = arrays.image_shape.clone();
-    arrays.image_axes.position(Axis::Time).into_iter().for_each(|axis| one_frame[axis] = 1);
-    (output.default_name, output.picture) =
-        ("maps".into(), Some(job::picture(arrays.image_axes.as_slice(), &one_frame)));
+    let (mut run, mut output, (path, name)) =
+        (Run::new(&arguments.options)?, Output::new(&arguments.output)?, input::split(&arguments.input));
+    // Slices stay as the counters have them, since `recon` takes maps that way.
+    let request =
+        Request { description: &arguments.description, maps: None, sets: arguments.sets, output: Format::Npy };
+    let Scan { mut stored, dialect, image_axes, mut image_shape } = Scan::open(&path, name.as_deref(), &request)?;
+    stored.maps = None;
+    for (axis, len) in [(Axis::Time, 1), (Axis::Map, arguments.sets)] {
+        image_axes.position(axis).into_iter().for_each(|axis| image_shape[axis] = len);
+    }
+    let arrangement = Arrangement::new(&image_axes, &image_shape, dialect, output.format, true);
+    (output.default_name, output.picture) = ("maps".into(), Some(arrangement.picture.clone()));
 
-    let (apart, shape) = (arrays.axes.independent(), arrays.kspace.shape());
+    let (apart, shape, origins) = (stored.axes.independent(), stored.kspace.shape(), stored.origins());
     let whole: Vec<usize> = (0..shape.len()).filter(|axis| !apart.contains(axis)).collect();
     let result_axes: Vec<_> =
-        arrays.origins().into_iter().map(|origin| origin.filter(|axis| apart.contains(axis))).collect();
-    let result = (arguments.sets * one_frame.iter().product::<usize>()) as f64 / shape.iter().product::<usize>() as f64;
-    let pipeline = Pipeline::new(&arrays.kspace)
+        arrangement.picks.iter().map(|&pick| origins[pick?].filter(|axis| apart.contains(axis))).collect();
+    let [result, len] = [&image_shape[..], shape].map(|shape| shape.iter().map(|&len| len as f64).product::<f64>());
+    let pipeline = Pipeline::new(&stored.kspace)
         .whole_axes(&whole)
         .result_axes(&result_axes)
-        .footprint(1.0 + 2.0 * result, result);
-    let mut run = Run::new(&arguments.options)?;
-    let data = run.load::<Complex32>(&arguments.options.device, &arrays.kspace, pipeline)?;
-    let writer =
-        data.write(&mut run, &output, &mut |block, kspace| espirit.maps(&arrays.acquisition(block, kspace, false)?))?;
-    run.finish(writer)
+        .footprint(1.0 + 2.0 * result / len, result / len);
+    let data = run.load::<Complex32>(&arguments.options.device, &stored.kspace, pipeline)?;
+    let writer = data.write(&mut run, &output, &mut |block, kspace| {
+        arrangement.apply(espirit.maps(&stored.complete(block, kspace)?)?)
+    })?;
+    run.finish(writer)?;
+    stored.remarks.iter().for_each(crate::note);
+    Ok(())
 }

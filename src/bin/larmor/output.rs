@@ -37,6 +37,10 @@ impl Output {
         self.given_name.as_ref().unwrap_or(&self.default_name)
     }
 
+    pub fn has_name(&self) -> bool {
+        self.given_name.is_some()
+    }
+
     pub fn is_picture(&self) -> bool {
         matches!(self.format, Format::Png | Format::Gif)
     }

@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use larmor::Result;
-use larmor::mri::{Espirit, Method, Reconstruction, Regulariser};
+use larmor::io::Format;
+use larmor::mri::{Espirit, Method, Reconstruction, Regulariser, opencliper};
 use larmor::solve::Solver;
 
-use crate::arrays::Description;
-use crate::job::Job;
+use crate::job::{self, Job};
 use crate::output::Output;
 use crate::run::{Options, Run};
+use crate::scan::{Description, Request, Scan};
 use crate::{input, note};
 
 #[derive(clap::Args)]
@@ -18,6 +19,9 @@ pub struct Arguments {
     input: PathBuf,
     /// The image, in the format that the extension names
     output: PathBuf,
+    /// Write the .mat, .cfl or .raw as OpenCLIPER does
+    #[arg(long, conflicts_with = "magnitude")]
+    opencliper: bool,
     #[command(flatten)]
     settings: Settings,
     #[command(flatten)]
@@ -55,9 +59,15 @@ pub struct Settings {
     maps: Option<PathBuf>,
     /// The sets of maps to estimate, each of which gives an image
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = crate::values::count, conflicts_with = "maps")]
-    pub sets: usize,
+    sets: usize,
+    /// Write the magnitude, as a scanner's file does to NIfTI by default
+    #[arg(long)]
+    pub magnitude: bool,
+    /// Write complex values even there
+    #[arg(long, conflicts_with = "magnitude")]
+    pub complex: bool,
     #[command(flatten)]
-    pub description: Description,
+    description: Description,
 }
 
 impl Settings {
@@ -66,13 +76,14 @@ impl Settings {
         [&self.maps, &self.description.mask, &self.description.traj].into_iter().filter_map(Option::as_deref)
     }
 
-    /// Unless the method has no use for them.
-    pub fn maps(&self) -> Option<&Path> {
-        self.maps.as_deref().filter(|_| self.method != Some(Method::Rss))
-    }
-
-    pub fn remark(&self) -> Option<String> {
-        (self.maps.is_some() && self.maps().is_none()).then(|| "--method rss leaves the maps unused".into())
+    pub fn scan(&self, path: &Path, name: Option<&str>, output: Format) -> Result<Scan> {
+        let is_rss = self.method == Some(Method::Rss);
+        let (maps, sets) = if is_rss { (None, 1) } else { (self.maps.as_deref(), self.sets) };
+        let mut scan = Scan::open(path, name, &Request { description: &self.description, maps, sets, output })?;
+        scan.stored
+            .remarks
+            .extend((is_rss && self.maps.is_some()).then(|| "--method rss leaves the maps unused".into()));
+        Ok(scan)
     }
 
     pub fn reconstruction(&self) -> Reconstruction {
@@ -90,13 +101,19 @@ impl Settings {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let (file, name) = input::open_file(&arguments.input)?;
-    let output = Output::new(&arguments.output)?;
-    let (mut run, mut notes) = (Run::new(&arguments.options)?, Vec::new());
+    let ((path, name), output) = (input::split(&arguments.input), Output::new(&arguments.output)?);
+    let (mut run, mut notes, settings) = (Run::new(&arguments.options)?, Vec::new(), &arguments.settings);
+    if arguments.opencliper {
+        let scan = run.open_device_beside(&arguments.options.device, || {
+            settings.scan(&path, name.as_deref(), output.format)?.stored.read()
+        })?;
+        let mut image = run.stage("compute", |device| settings.reconstruction().run(scan.on(device)))?;
+        image.values = job::checked(image.values)?;
+        return run.finish_all(|_| opencliper::save_image(&output.path, &image));
+    }
     let limit = run.memory_limit();
-    let job = run.open_device_beside(&arguments.options.device, || {
-        Job::load(&arguments.settings, file, name.as_deref(), output, limit)
-    })?;
+    let job = run
+        .open_device_beside(&arguments.options.device, || Job::load(settings, &path, name.as_deref(), output, limit))?;
     let writer = job.run(&mut run, &mut |message| notes.push(message))?;
     run.finish(writer)?;
     notes.into_iter().for_each(note);

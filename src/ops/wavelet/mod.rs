@@ -31,7 +31,7 @@ const FILTERS: [&[f64]; 4] = [
     ],
 ];
 /// By default, an axis is halved once and then while its coarse band stays this long.
-const SHORTEST_BAND: usize = 32;
+const SHORTEST_BAND: usize = 8;
 
 /// An orthonormal wavelet transform over some axes, which wraps around at the edges.
 ///
@@ -96,7 +96,7 @@ impl Wavelet {
         Self { axes: axes.to_vec(), moments, levels: None, spares: Spares::default() }
     }
 
-    /// How often each axis is halved, as far as it can be. By default that is once, and then while 32 or more are left.
+    /// How often each axis is halved, as far as it can be. By default that is once, and then while 8 or more are left.
     pub fn levels(self, levels: usize) -> Self {
         Self { levels: Some(levels), ..self }
     }

@@ -66,11 +66,10 @@ impl LinePlan {
             line[self.len..].fill(Row::default());
         }
         if let Some(from) = from.filter(|_| direct_from.is_none()) {
-            // SAFETY: the caller's promise.
-            line[..self.len]
-                .iter_mut()
-                .enumerate()
-                .for_each(|(row, slot)| *slot = unsafe { *from.add(row * self.step) });
+            for (row, slot) in line[..self.len].iter_mut().enumerate() {
+                // SAFETY: the caller's promise.
+                *slot = unsafe { *from.add(row * self.step) };
+            }
         }
         let own = line.as_mut_ptr();
         let side = |direct: Option<*mut Row>| Lines {

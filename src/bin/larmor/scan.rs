@@ -1,0 +1,119 @@
+//! The scan that a command is given: a file that describes itself, or bare arrays, with the user's maps and mask.
+
+use std::path::{Path, PathBuf};
+
+use larmor::io::{self, Format, Variable};
+use larmor::mri::{Axis, AxisNames, Dialect, ScanFile, StoredScan};
+use larmor::ops::Units;
+use larmor::{Error, Result};
+
+use crate::{arrays, input};
+
+#[derive(Clone, clap::Args)]
+#[command(next_help_heading = "The scan")]
+pub struct Description {
+    /// What each axis of the input is: x y z coil map time slice echo rep set, sample shot if non-Cartesian, or _ for any other
+    /// [default: a scanner's file's own, BART's for a .cfl, and x,y for two axes]
+    #[arg(long, value_name = "coil,y,x")]
+    pub axes: Option<AxisNames>,
+    /// The sampling pattern [default: where the data are not zero]
+    #[arg(long, value_name = "FILE")]
+    pub mask: Option<PathBuf>,
+    /// The trajectory of non-Cartesian data, with its coordinates on the first axis or the last
+    #[arg(long, value_name = "FILE")]
+    pub traj: Option<PathBuf>,
+    /// fov (cycles per field of view), cycles or radians (per pixel) [default: fov, or inferred for ISMRMRD]
+    #[arg(long, value_name = "UNITS")]
+    pub traj_units: Option<Units>,
+    /// The image's size for non-Cartesian data [default: the maps', or what the trajectory reaches]
+    #[arg(long, value_name = "X,Y[,Z]", value_delimiter = ',', value_parser = crate::values::count)]
+    pub size: Option<Vec<usize>>,
+}
+
+pub struct Scan {
+    pub stored: StoredScan,
+    /// `None` for bare arrays.
+    pub dialect: Option<Dialect>,
+    pub image_axes: AxisNames,
+    /// That of the coil images, with the sets of maps.
+    pub image_shape: Vec<usize>,
+}
+
+/// What a command wants of a scan.
+pub struct Request<'a> {
+    pub description: &'a Description,
+    pub maps: Option<&'a Path>,
+    /// To estimate, if there are no maps.
+    pub sets: usize,
+    pub output: Format,
+}
+
+impl Scan {
+    /// An array with a `name` is a bare one, whatever its file.
+    pub fn open(path: &Path, name: Option<&str>, request: &Request) -> Result<Self> {
+        let (described, maps) =
+            (name.map_or_else(|| ScanFile::recognise(path), |_| Ok(None))?, request.maps.map(input::open).transpose()?);
+        let dialect = described.as_ref().map(|file| file.summary().dialect);
+        let mut stored = match described {
+            Some(file) => described_scan(file, request)?,
+            None => {
+                let file = io::open(path)?;
+                let kspace = name.map_or_else(|| file.sole_variable(), |name| file.variable(name))?;
+                arrays::scan(kspace, request, maps.as_ref())?
+            }
+        };
+        let extra = maps.as_ref().and_then(|maps| maps.shape().get(stored.image_axes().as_slice().len()).copied());
+        if extra.unwrap_or(request.sets) > 1 {
+            stored = stored.with_map_axis()?;
+        }
+        let (image_axes, mut image_shape) = (stored.image_axes(), stored.image_shape()?);
+        if let Some(maps) = maps {
+            let by_lengths = dialect
+                .filter(|&dialect| dialect == Dialect::Ismrmrd)
+                .and_then(|_| by_long_axes(&maps, &image_axes, &image_shape));
+            let shape = by_lengths.map_or_else(|| image_axes.align_maps(maps.shape(), &image_shape), Ok)?;
+            stored.maps = Some(maps.with_shape(&shape)?);
+        }
+        if let Some(mask) = request.description.mask.as_deref().map(input::open).transpose()? {
+            let aligned = stored
+                .axes
+                .align_mask(mask.shape(), stored.kspace.shape())
+                .map_err(|error| Error::invalid(format!("--mask: {error}")))?;
+            stored.mask = Some(mask.with_shape(&aligned)?);
+        }
+        if let Some(axis) = image_axes.position(Axis::Map) {
+            image_shape[axis] = stored.maps.as_ref().map_or(request.sets, |maps| maps.shape()[axis]);
+        }
+        Ok(Self { stored, dialect, image_axes, image_shape })
+    }
+}
+
+fn described_scan(file: ScanFile, request: &Request) -> Result<StoredScan> {
+    let Description { axes, traj, traj_units, size, .. } = request.description;
+    if traj.is_some() || size.is_some() {
+        return Err(Error::invalid(format!(
+            "--traj and --size are for bare arrays, and the {file:?} describes itself"
+        )));
+    }
+    // The user's maps and mask go by the counter.
+    let is_volume = request.output == Format::Nifti && request.maps.is_none() && request.description.mask.is_none();
+    let mut stored =
+        traj_units.iter().copied().fold(file, ScanFile::trajectory_units).slices_by_position(is_volume).scan()?;
+    stored.remarks.extend(axes.as_ref().map(|_| "the file names its own axes, so --axes is left unused".into()));
+    Ok(stored)
+}
+
+/// ISMRMRD's many axes are mostly of length 1, and files of maps leave those out.
+fn by_long_axes(maps: &Variable, axes: &AxisNames, image: &[usize]) -> Option<Vec<usize>> {
+    let in_cfl = input::is_cfl(maps).then(|| maps.shape().get(4).is_some_and(|&sets| sets > 1));
+    [false, true].into_iter().filter(|&has_sets| in_cfl.is_none_or(|known| known == has_sets)).find_map(|has_sets| {
+        let mut long = input::without_ones(maps.shape()).into_iter().peekable();
+        let own = |(&axis, &len): (&Axis, &usize)| match axis {
+            Axis::Map if has_sets => long.next(),
+            _ if len > 1 && (axis.is_spatial() || axis == Axis::Coil) => long.next_if_eq(&len),
+            _ => Some(long.next_if_eq(&len).unwrap_or(1)),
+        };
+        let shape: Option<Vec<usize>> = axes.as_slice().iter().zip(image).map(own).collect();
+        shape.filter(|_| long.next().is_none())
+    })
+}

@@ -1,0 +1,111 @@
+//! ISMRMRD's XML header, which fastMRI's files have too.
+
+use roxmltree::{Document, Node};
+
+use crate::io::File;
+use crate::{Error, Result};
+
+/// A matrix is of unsigned shorts.
+const LONGEST: f64 = 65535.0;
+
+pub(super) struct Encoding {
+    pub encoded: Space,
+    pub recon: Space,
+    /// The counters of the lines through the centre of k-space, in y and z.
+    pub centres: [Option<usize>; 2],
+    pub trajectory: String,
+    /// That of an EPI readout's gradient, if it is stated, and how long the sampling waits.
+    pub ramp_time: Option<f64>,
+    pub delay_time: f64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Space {
+    pub matrix: [usize; 3],
+    /// In millimetres, or 0 where it is not stated.
+    pub field_of_view: [f64; 3],
+}
+
+fn find<'a, 'x>(node: Node<'a, 'x>, path: &[&str]) -> Option<Node<'a, 'x>> {
+    path.iter().try_fold(node, |node, name| node.children().find(|child| child.tag_name().name() == *name))
+}
+
+fn text<'a>(node: Node<'a, '_>, path: &[&str]) -> Option<&'a str> {
+    find(node, path)?.children().find(Node::is_text)?.text().map(str::trim)
+}
+
+fn number(node: Node, path: &[&str]) -> Option<f64> {
+    text(node, path)?.parse().ok().filter(|number| (0.0..f64::INFINITY).contains(number))
+}
+
+/// The encoding spaces, at least one, of the header in the dataset `name`.
+pub(super) fn read(file: &File, name: &str) -> Result<Vec<Encoding>> {
+    let xml = file.read_text(name)?.concat();
+    let document = Document::parse(xml.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\u{feff}')))
+        .map_err(|error| Error::invalid(format!("its XML header is damaged: {error}")))?;
+    let nodes = document.root_element().children().filter(|node| node.tag_name().name() == "encoding");
+    let encodings: Vec<Encoding> = nodes.map(encoding).collect::<Result<_>>()?;
+    if encodings.is_empty() { Err(Error::invalid("its XML header has no encoding")) } else { Ok(encodings) }
+}
+
+fn encoding(node: Node) -> Result<Encoding> {
+    let parameter = |name: &str| {
+        let mut parameters = find(node, &["trajectoryDescription"])?.children();
+        number(parameters.find(|&parameter| text(parameter, &["name"]) == Some(name))?, &["value"])
+    };
+    let encoded = space(node, "encodedSpace")?;
+    Ok(Encoding {
+        recon: if find(node, &["reconSpace"]).is_some() { space(node, "reconSpace")? } else { encoded },
+        encoded,
+        centres: ["kspace_encoding_step_1", "kspace_encoding_step_2"]
+            .map(|step| number(node, &["encodingLimits", step, "center"]).map(|centre| centre.min(LONGEST) as usize)),
+        trajectory: text(node, &["trajectory"]).unwrap_or("cartesian").to_lowercase(),
+        ramp_time: parameter("rampUpTime"),
+        delay_time: parameter("acqDelayTime").unwrap_or(0.0),
+    })
+}
+
+fn space(node: Node, name: &str) -> Result<Space> {
+    let [matrix, field_of_view] =
+        ["matrixSize", "fieldOfView_mm"].map(|part| ["x", "y", "z"].map(|axis| number(node, &[name, part, axis])));
+    if matrix[0].is_none_or(|len| len < 1.0) || matrix.iter().flatten().any(|&len| len > LONGEST) {
+        return Err(Error::invalid(format!("its XML header has no matrixSize from 1 to {LONGEST} for the {name}")));
+    }
+    Ok(Space {
+        matrix: matrix.map(|len| len.map_or(1, |len| (len as usize).max(1))),
+        field_of_view: field_of_view.map(Option::unwrap_or_default),
+    })
+}
+
+impl Space {
+    pub fn stated_field_of_view(&self) -> Option<[f64; 3]> {
+        (self.field_of_view[0] > 0.0).then_some(self.field_of_view)
+    }
+
+    /// With 1 for a thickness that is not stated.
+    pub fn voxel_size(&self) -> Option<[f64; 3]> {
+        let steps = [0, 1, 2].map(|axis| self.field_of_view[axis] / self.matrix[axis] as f64);
+        (steps[0] > 0.0 && steps[1] > 0.0).then_some(steps.map(|step| if step > 0.0 { step } else { 1.0 }))
+    }
+}
+
+impl Encoding {
+    /// How much larger than the reconstructed field of view the encoded one is along `axis`.
+    pub fn oversampling(&self, axis: usize) -> f64 {
+        let by_matrix = self.encoded.matrix[axis] as f64 / self.recon.matrix[axis] as f64;
+        match self.encoded.field_of_view[axis] / self.recon.field_of_view[axis] {
+            // Some writers give both spaces one field of view, whatever the matrices.
+            ratio if (ratio - 1.0).abs() < 1e-4 && axis == 0 && by_matrix == 2.0 => by_matrix,
+            ratio if (1.0 / 16.0..=16.0).contains(&ratio) => ratio,
+            _ => by_matrix.max(1.0),
+        }
+    }
+
+    /// The lengths that cover the encoded field of view with the reconstructed pixels.
+    pub fn grid(&self) -> [usize; 3] {
+        [0, 1, 2].map(|axis| match self.encoded.matrix[axis] {
+            1 => 1,
+            _ => (self.recon.matrix[axis] as f64 * self.oversampling(axis)).round().max(1.0) as usize,
+        })
+    }
+}

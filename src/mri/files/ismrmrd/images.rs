@@ -1,0 +1,82 @@
+//! A series of ISMRMRD images.
+
+use super::counters::{self, Counters};
+use super::geometry::geometry;
+use super::records::ImageHead;
+use super::table::Table;
+use crate::io::{File, Variable};
+use crate::mri::files::header::Space;
+use crate::mri::files::{Choices, Dialect, Source, Summary};
+use crate::mri::{Axis, AxisNames, Image};
+use crate::{Complex32, Error, NDArray, Order, Result};
+
+struct Series {
+    /// Images × channels × z × y × x.
+    data: Variable,
+    heads: Vec<ImageHead>,
+    space: Space,
+}
+
+pub(super) fn open(file: &File, group: &str) -> Result<Box<dyn Source>> {
+    let (data, heads) = (
+        file.variable(&format!("{group}/data"))?,
+        Table::open(file.path(), &format!("{group}/header"))?.image_heads()?,
+    );
+    if heads.len() != data.shape()[0] || data.shape().contains(&0) {
+        return Err(Error::invalid(format!("it has {} headers for images of shape {:?}", heads.len(), data.shape())));
+    }
+    let space = Space {
+        matrix: [4, 3, 2].map(|axis| data.shape()[axis]),
+        field_of_view: heads[0].field_of_view.map(f64::from),
+    };
+    Ok(Box::new(Series { data, heads, space }))
+}
+
+impl Series {
+    fn counters(&self, sorts_slices: bool) -> Counters {
+        Counters::new(self.heads.iter().map(|head| (head.counts(), head.pose())), sorts_slices)
+    }
+}
+
+impl Source for Series {
+    fn data(&self) -> Result<Variable> {
+        Ok(self.data.clone())
+    }
+
+    fn summary(&self) -> Summary {
+        Summary {
+            dialect: Dialect::Ismrmrd,
+            has_images: true,
+            matrix: self.space.matrix,
+            recon_matrix: self.space.matrix,
+            field_of_view: self.space.stated_field_of_view(),
+            coils: self.data.shape()[1],
+            counters: self.counters(false).listed(),
+            sampling: Vec::new(),
+        }
+    }
+
+    /// Images with the same counters follow one another on an axis of their own.
+    fn image(&self, choices: Choices) -> Result<Image> {
+        let (counters, mut seen) = (self.counters(choices.sorts_slices), std::collections::HashMap::new());
+        let place = |head: &ImageHead| {
+            let turn = seen.entry(head.counts()).and_modify(|turn| *turn += 1).or_insert(0);
+            [&[*turn][..], &counters.frame(head.counts())].concat()
+        };
+        let places: Vec<Vec<usize>> = self.heads.iter().map(place).collect();
+        let turns = seen.into_values().max().unwrap_or(0) + 1;
+        let shape = crate::shape![self.space.matrix, self.data.shape()[1], turns, counters.lengths()];
+        let mut values = NDArray::<Complex32>::zeros(shape.with_order(Order::ColumnMajor))?;
+        let stored = self.data.read_cast::<Complex32>()?.permute(&[4, 3, 2, 1, 0])?;
+        for (number, place) in places.into_iter().enumerate() {
+            let mut slot = place.into_iter().try_fold(values.view_mut(), |view, index| view.index_axis(4, index))?;
+            slot.assign(stored.view().index_axis(4, number)?)?;
+        }
+        let axes = AxisNames::new(&[[Axis::X, Axis::Y, Axis::Z, Axis::Coil, Axis::Other], counters::AXES].concat())?;
+        let geometry = self
+            .space
+            .voxel_size()
+            .map(|steps| geometry(steps, self.space.matrix.map(|len| len / 2), &counters.poses).0);
+        Ok(Image { values, axes, geometry })
+    }
+}

@@ -1,0 +1,101 @@
+//! The members of ISMRMRD's headers that are used, under the names that the files have for them.
+
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "hdf5", derive(hdf5::H5Type))]
+#[repr(C)]
+pub(super) struct Head {
+    pub flags: u64,
+    pub number_of_samples: u16,
+    pub active_channels: u16,
+    pub discard_pre: u16,
+    pub discard_post: u16,
+    pub center_sample: u16,
+    pub encoding_space_ref: u16,
+    pub trajectory_dimensions: u16,
+    pub position: [f32; 3],
+    pub read_dir: [f32; 3],
+    pub phase_dir: [f32; 3],
+    pub slice_dir: [f32; 3],
+    pub idx: Indices,
+}
+
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "hdf5", derive(hdf5::H5Type))]
+#[repr(C)]
+pub(super) struct Indices {
+    pub kspace_encode_step_1: u16,
+    pub kspace_encode_step_2: u16,
+    pub average: u16,
+    pub slice: u16,
+    pub contrast: u16,
+    pub phase: u16,
+    pub repetition: u16,
+    pub set: u16,
+    pub segment: u16,
+    pub user: [u16; 8],
+}
+
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "hdf5", derive(hdf5::H5Type))]
+#[repr(C)]
+pub(super) struct ImageHead {
+    pub field_of_view: [f32; 3],
+    pub position: [f32; 3],
+    pub read_dir: [f32; 3],
+    pub phase_dir: [f32; 3],
+    pub slice_dir: [f32; 3],
+    pub slice: u16,
+    pub contrast: u16,
+    pub phase: u16,
+    pub repetition: u16,
+    pub set: u16,
+}
+
+/// The flags, by their numbers from 1.
+const NOISE: u32 = 19;
+const ONLY_CALIBRATION: u32 = 20;
+const ALSO_CALIBRATION: u32 = 21;
+const REVERSED: u32 = 22;
+/// Navigators, phase correction, feedback, dummies, real-time feedback, surface-coil correction and phase stabilisation.
+const AUXILIARY: [u32; 8] = [23, 24, 26, 27, 28, 29, 30, 31];
+
+impl Head {
+    fn has(&self, flag: u32) -> bool {
+        self.flags >> (flag - 1) & 1 == 1
+    }
+
+    pub fn is_noise(&self) -> bool {
+        self.has(NOISE)
+    }
+
+    fn is_signal(&self) -> bool {
+        !self.is_noise() && !AUXILIARY.into_iter().any(|flag| self.has(flag)) && !self.kept().is_empty()
+    }
+
+    /// Writers often set both flags on a line that serves both ends.
+    pub fn is_image(&self) -> bool {
+        self.is_signal() && (!self.has(ONLY_CALIBRATION) || self.has(ALSO_CALIBRATION))
+    }
+
+    pub fn is_calibration(&self) -> bool {
+        self.is_signal() && (self.has(ONLY_CALIBRATION) || self.has(ALSO_CALIBRATION))
+    }
+
+    pub fn is_reversed(&self) -> bool {
+        self.has(REVERSED)
+    }
+
+    pub fn samples(&self) -> usize {
+        self.number_of_samples.into()
+    }
+
+    /// The samples that are not to be discarded.
+    pub fn kept(&self) -> std::ops::Range<usize> {
+        let end = self.samples().saturating_sub(self.discard_post.into());
+        end.min(self.discard_pre.into())..end
+    }
+
+    pub fn steps(&self) -> [usize; 2] {
+        [self.idx.kspace_encode_step_1, self.idx.kspace_encode_step_2].map(usize::from)
+    }
+}
