@@ -33,7 +33,7 @@ fuzz:
 	cargo fuzz --version >/dev/null 2>&1 || cargo install cargo-fuzz
 	for parser in $$(cargo fuzz list); do cargo fuzz run -s none -a $$parser -- -max_total_time=$(FUZZ_SECONDS) || exit; done
 
-bench: packages $(VENV)/peers
+bench: packages $(VENV)/rivals
 	@scripts/install.sh peers
 	cargo bench --locked --no-run --bench report
 	$(VENV)/bin/python -B benches/peers/cpu.py $(LARMOR) cargo bench --locked --quiet --bench report --
@@ -54,4 +54,8 @@ $(VENV)/lint: $(VENV)/pyvenv.cfg Makefile
 
 $(VENV)/peers: $(VENV)/pyvenv.cfg Makefile
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check numpy scipy pytest h5py hdf5storage nibabel pillow scikit-image ismrmrd
+	touch $@
+
+$(VENV)/rivals: $(VENV)/peers
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check finufft sigpy
 	touch $@

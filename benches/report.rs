@@ -1,14 +1,16 @@
 //! Times the standard kernels on one device, and prints a line of `name<TAB>seconds` for each.
 //!
-//! `cargo bench --bench report -- [DEVICE] [--mib N] [--unchecked] [--only TEXT]`. The scripts in `benches/peers` run it
-//! beside other libraries. `--mib` raises every batch to N MiB, as a GPU needs to be measured.
+//! `cargo bench --bench report -- [DEVICE] [--mib N] [--unchecked] [--only TEXT] [--read FILE]`. The scripts in `benches/peers`
+//! run it beside other libraries. `--mib` raises every batch to N MiB, as a GPU needs to be measured. `--expression-threads`,
+//! `--fft-threads` and `--fft-lines` set those options of the device.
 
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use larmor::device::{Options, Selector};
 use larmor::mri::{Acquisition, AxisNames, Method, Phantom, Reconstruction, Sampling};
 use larmor::ops::{Fft, MatMul, Nufft, Random, Sampler, Trajectory};
-use larmor::{Complex32, Device, NDArray, Result, TextureKind};
+use larmor::{Complex32, Device, NDArray, Result, TextureKind, io};
 
 /// The batch, and the axes that are transformed.
 const FFTS: [(usize, &[usize]); 5] =
@@ -22,13 +24,19 @@ struct Bench {
 
 fn main() -> Result<()> {
     let (mut selector, mut options, mut mebibytes, mut only) = (Selector::Cpu, Options::default(), None, String::new());
-    let mut arguments = std::env::args().skip(1);
+    let (mut arguments, mut files) = (std::env::args().skip(1), Vec::new());
     while let Some(argument) = arguments.next() {
+        let mut number =
+            || arguments.next().and_then(|text| text.parse::<u32>().ok()).expect("the option takes a number");
         match argument.as_str() {
             "--bench" => {}
             "--unchecked" => options = options.shader_checks(false),
-            "--mib" => mebibytes = Some(arguments.next().and_then(|n| n.parse().ok()).expect("--mib takes a number")),
+            "--expression-threads" => options = options.expression_threads(number()),
+            "--fft-threads" => options = options.fft_threads(number()),
+            "--fft-lines" => options = options.fft_lines(number()),
+            "--mib" => mebibytes = Some(number() as usize),
             "--only" => only = arguments.next().expect("--only takes part of a name"),
+            "--read" => files.extend(arguments.next().map(PathBuf::from)),
             device => selector = device.parse()?,
         }
     }
@@ -41,6 +49,11 @@ fn main() -> Result<()> {
     bench.nufft()?;
     bench.direct()?;
     bench.iterative()?;
+    for path in files {
+        bench.time(&format!("read {}", path.file_name().unwrap_or_default().display()), || {
+            io::load_any(&path).map(drop)
+        })?;
+    }
     bench.transfers()
 }
 

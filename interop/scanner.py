@@ -58,7 +58,9 @@ def header(
         f"<encoding>{space('encodedSpace', encoded, field_of_view or own)}{space('reconSpace', recon, theirs)}"
         f"<encodingLimits>{limits}</encodingLimits><trajectory>{trajectory}</trajectory>{more}</encoding>"
     )
-    return f'<?xml version="1.0"?><ismrmrdHeader xmlns="http://www.ismrm.org/ISMRMRD">{encoding * spaces}</ismrmrdHeader>'
+    return (
+        f'<?xml version="1.0"?><ismrmrdHeader xmlns="http://www.ismrm.org/ISMRMRD">{encoding * spaces}</ismrmrdHeader>'
+    )
 
 
 @dataclass

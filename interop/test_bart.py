@@ -13,7 +13,7 @@ import workloads  # noqa: E402
 
 @pytest.mark.parametrize("workload", workloads.WORKLOADS, ids=lambda workload: workload.name)
 def test_each_workloads_error_is_as_small_as_barts(workload):
-    results = workloads.measure(workload, PROGRAM, 1)
+    results = workloads.measure(workload, PROGRAM, 1, workloads.commands_of(workload, PROGRAM))
     assert results["larmor"].error <= workloads.WORST_ERROR_RATIO * results["BART"].error
 
 

@@ -30,6 +30,8 @@ def test_each_form_gives_numpys_image_and_is_written_back(of_rows):
     variables, expected = scan(of_rows)
     scipy.io.savemat("scan.mat", variables)
     assert nrmse(image("scan.mat"), expected) < 1e-6
+    np.save("mask.npy", variables["SamplingMasks"].reshape(HEIGHT, -1, 1, FRAMES))
+    assert nrmse(image("scan.mat --mask mask.npy"), expected) < 1e-6
 
     larmor("convert scan.mat pair.cfl --opencliper")
     assert Path("pair.hdr").read_text() == f"{WIDTH} {HEIGHT} {COILS} {FRAMES} 1\n"

@@ -62,7 +62,9 @@ def test_readouts_go_by_their_counters_and_only_image_data_count():
         counters = dict(zip(["slice", "contrast", "phase", "repetition", "set"], index, strict=True))
         counters["slice"] += 4
         kspace, spread = fft(truth[..., *index])[..., None], noise(10, 7, 1)
-        scan.add_lines(kspace + spread, range(4), **counters).add_lines(kspace - spread, range(4), average=1, **counters)
+        scan.add_lines(kspace + spread, range(4), **counters).add_lines(
+            kspace - spread, range(4), average=1, **counters
+        )
         scan.add_lines(kspace, range(4, 7), average=1, **counters)
     for flag in (19, 23, 24, 26, 27, 28, 29, 30, 31):
         scan.add(noise(12, 1), (flag,), y=3, slice=flag % 2 * 4)
@@ -118,7 +120,7 @@ def test_calibration_lines_feed_the_maps_and_not_the_image(is_separate):
     kspace, scan = fft(truth[..., None] * maps), Scan()
     scan.add_lines(kspace, range(0, 72, 2))
     if is_separate:
-        scan.add_lines(1000 * fft(abs(truth[..., None]) ** 0.5 * maps)[14:46], range(24, 48), (20,))
+        scan.add_lines(1000 * fft(abs(truth[..., None]) ** 0.5 * maps)[14:46], range(24, 48), (20,), repetition=1)
     else:
         scan.add_lines(kspace, range(25, 48, 2), (20,))
     scan.save(header((60, 72)))
@@ -164,14 +166,16 @@ def test_a_trajectorys_units_are_inferred_and_reported(units, columns):
         assert "far outside" in larmor("recon scan.h5 out.npy --traj-units cycles", status=1)
 
 
-def test_a_stack_of_spokes_is_a_volume():
+@pytest.mark.parametrize("third", ["none", "z", "weights"])
+def test_an_oversampled_stack_of_spokes_is_a_volume(third):
     x, y, z = np.ogrid[-8:8, -8:8, -2:2]
     truth, scan = np.exp(-((x - 2) ** 2 + y**2) / 8) * (z + 3 + 1j), Scan()
-    for spoke, part in itertools.product(range(30), range(4)):
+    for spoke, part in itertools.product(range(30), range(6)):
         k = np.arange(-16, 16)[:, None] / 32 * [np.cos(spoke * np.pi / 30), np.sin(spoke * np.pi / 30)]
-        samples = [np.sum(truth * np.exp(-2j * np.pi * (a * x + b * y + (part - 2) * z / 4))) / 32 for a, b in k]
-        scan.add(np.array(samples)[:, None], points=k, y=spoke, z=part)
-    scan.save(header((32, 30, 4), (16, 16, 4), (64, 48, 16), (0, 2), "radial"))
+        samples = [np.sum(truth * np.exp(-2j * np.pi * (a * x + b * y + (part - 3) * z / 6))) / 32 for a, b in k]
+        points = {"none": k, "z": np.c_[32 * k, [part - 3] * 32], "weights": np.c_[k, np.hypot(*k.T)]}[third]
+        scan.add(np.array(samples)[:, None], points=points, y=spoke, z=part)
+    scan.save(header((32, 30, 6), (16, 16, 4), (64, 48, 24), (0, 3), "cartesian" if third == "none" else "radial"))
     assert best_nrmse(image("--method sense"), truth) < 0.02
 
 

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Tests and times larmor on this machine's GPU, within 8 minutes: run [DEVICE [MIB_PER_ARRAY]].
+# Tests and times larmor on this machine's GPU, within 9 minutes: run [DEVICE [MIB_PER_ARRAY]].
 set -u
 cd "$(dirname "$0")" || exit 1
 device=${1:-gpu}
@@ -31,7 +31,7 @@ step() {
 
 step 290 bin/tests --quiet
 if command -v python3 >/dev/null; then
-    step 180 python3 -B -u gpu.py bin/report "$device" "$mebibytes"
+    step 240 python3 -B -u gpu.py bin/report "$device" "$mebibytes"
 else
     echo "There is no Python, so larmor is timed alone, in seconds."
     step 180 bin/report "$device" --mib "$mebibytes"

@@ -22,7 +22,7 @@ cp "$(executable larmor test --release --no-run --test suite)" "$bundle/bin/larm
 strip "$bundle"/bin/*
 gzip -9 "$bundle"/bin/*
 cp -L "$(PATH="$PATH:/sbin:/usr/sbin" ldconfig -p | sed -n "s|.*libvulkan\.so\.1 (libc6,[^)]*64.*=> ||p" | head -n 1)" "$bundle/lib/"
-cp benches/peers/common.py benches/peers/gpu.py LICENSE-APACHE LICENSE-MIT "$bundle/"
+cp benches/peers/common.py benches/peers/gpu.py benches/peers/iterative.py LICENSE-APACHE LICENSE-MIT "$bundle/"
 cp scripts/bundle-run.sh "$bundle/run"
 
 kibibytes=$(du -sk "$bundle" | cut -f 1)

@@ -20,6 +20,8 @@ fn main() {
         ("mat_versions_agree", mat_versions),
         ("raw_parts_match_their_mat_file", raw_parts),
         ("real_scans_reconstruct", scans),
+        ("simulated_spiral_and_epi_heads_reconstruct", heads),
+        ("opencliper_containers_are_written_back", containers),
     ];
     let trials = tests.map(|(name, test)| {
         let (is_ignored, corpus) = (corpus.is_none(), corpus.clone());
@@ -129,5 +131,37 @@ fn scans(corpus: &Path) {
         let counts = ["uploads", "bytes_uploaded", "downloads", "bytes_downloaded"]
             .map(|name| stats[name].as_u64().unwrap() as usize);
         assert_eq!(counts, [1, 8 * kspace_len, 1, 4 * expected.len()], "{file}");
+    }
+}
+
+/// No true image comes with these. A head is bright in the middle and dark at the sides, and gridding agrees with least squares.
+fn heads(corpus: &Path) {
+    use larmor::mri::{Acquisition, Method, Reconstruction};
+    for (name, side) in [("signals_spiralout_clean_slc30.h5", 220), ("Koma_signal.mrd", 102)] {
+        let scan = || Acquisition::load(corpus.join("mri/ismrmrd").join(name)).unwrap();
+        let [gridded, fitted] =
+            [Reconstruction::default(), Reconstruction::default().method(Method::Sense).iterations(10)]
+                .map(|way| way.run(scan()).unwrap().values.squeeze().abs().eval().unwrap());
+        assert_eq!(gridded.shape(), [side, side]);
+        let middle = |image: &larmor::NDArray<f32>| image.pad_or_crop(&[side / 2; 2]).unwrap();
+        assert_close(&middle(&gridded), &wide(&middle(&fitted)), 0.1, name);
+        let edge = gridded.view().index_axis(0, 3).unwrap().slice(0, side / 3..2 * side / 3).unwrap();
+        assert!(edge.mean(..).item().unwrap() < 0.2 * middle(&gridded).mean(..).item().unwrap(), "{name}");
+    }
+}
+
+fn containers(corpus: &Path) {
+    let folder = Folder::new();
+    for name in ["recon_fullySampled.mat", "recon_halfScan.mat"] {
+        let path = corpus.join("mri/opencliper").join(name);
+        succeeded(folder.command("convert").arg(&path).arg("back.mat"));
+        let [before, after] = [path, folder.path("back.mat")].map(|path| io::open(path).unwrap());
+        assert_eq!(before.entries(), after.entries());
+        for variable in ["Dims", "XData"] {
+            assert_eq!(
+                wide(&before.read::<Complex64>(variable).unwrap()),
+                wide(&after.read::<Complex64>(variable).unwrap())
+            );
+        }
     }
 }

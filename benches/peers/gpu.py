@@ -7,9 +7,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import iterative
 from common import FFTS, Seconds, fft_name, larmor_seconds, median_seconds, print_table
 
 LAUNCHES = 4
+# For the work whose names have each key, the options that are tried in place of the defaults.
+SWEEPS = {
+    "expression": ["--expression-threads 64", "--expression-threads 128"],
+    "fft": ["--fft-threads 64", "--fft-threads 256", "--fft-threads 512", "--fft-lines 8", "--fft-lines 32"],
+    "cine": ["--fft-threads 64", "--fft-threads 256", "--fft-lines 8"],
+}
 
 
 @dataclass
@@ -78,6 +85,7 @@ def cases(peer: Peer, mebibytes: int) -> Iterator[tuple[str, Callable[[], object
         "direct",
         lambda: (fft.fftshift(fft.ifftn(fft.ifftshift(kspace, space), None, space, "ortho"), space) * maps).sum(1),
     )
+    yield from iterative.cases(peer.module, peer.random)
     host = peer.to_host(a)
     yield "upload", lambda: peer.upload(a, host)
     yield "download", lambda: peer.download(host, a)
@@ -108,6 +116,12 @@ def main() -> None:
             print(f"{label} is left out: {type(error).__name__}: {error}")
     print(f"\n{name}, {mebibytes} MiB an array, milliseconds\n")
     print_table(ours, peers)
+    print("\nThe same with other workgroups; the last column is the best of those over the default\n")
+    swept: dict[str, Seconds] = {}
+    for only, choices in SWEEPS.items():
+        for choice in choices:
+            swept.setdefault(choice, {}).update(larmor_seconds([*command, "--only", only, *choice.split()])[1])
+    print_table({"default": {name: time for name, time in checked.items() if name.split()[0] in SWEEPS}}, swept)
 
 
 if __name__ == "__main__":

@@ -1,17 +1,22 @@
-"""Whole reconstructions by larmor's CPU back end and by BART, on the same files: time, peak memory and error."""
+"""Whole reconstructions by larmor's CPU back end and by BART, on the same files: time, peak memory and error.
 
+workloads.py LARMOR RUNS usual|sizes|scaling [NAME ...]
+"""
+
+import re
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 WORST_ERROR_RATIO = 1.03
+Commands = list[list[str]]
 
 
 @dataclass(frozen=True)
@@ -78,6 +83,24 @@ WORKLOADS = [
 ]
 
 
+# For each workload: a smaller size, one with an odd axis, and about ten times the data.
+SIZES = {
+    "direct": ("192,160", "243,256", "810"),
+    "SENSE": ("256,192", "320,243", "1024"),
+    "wavelet": ("256,192", "320,243", "1024"),
+    "cine": ("192,128", "135,147", "512"),
+    "volume": ("96,112,64", "96,105,75", "288,280,192"),
+    "radial": ("192", "225", "810"),
+    "ESPIRiT": ("256,192", "320,243", "1024"),
+}
+
+
+def at_size(workload: Workload, size: str) -> Workload:
+    """The number of spokes stays half of the side."""
+    phantom = re.sub(r"--size \S+", f"--size {size}", workload.phantom)
+    return replace(workload, phantom=phantom.replace("--shots 128", f"--shots {int(size.split(',')[0]) // 2}"))
+
+
 def read(path: Path) -> NDArray[np.complex128]:
     """Without its axes of length 1."""
     shape = [int(length) for length in path.with_suffix(".hdr").read_text().splitlines()[1].split()]
@@ -94,7 +117,7 @@ def error(workload: Workload, folder: Path) -> float:
     return float(np.linalg.norm(result - truth) / np.linalg.norm(truth))
 
 
-def timed(commands: list[list[str]], folder: Path) -> tuple[float, float]:
+def timed(commands: Commands, folder: Path) -> tuple[float, float]:
     """Seconds and peak megabytes. GNU time starts each, since a child of this process would inherit our own peak."""
     for made in [*folder.glob("out.*"), *folder.glob("coils.*")]:
         made.unlink()
@@ -107,12 +130,15 @@ def timed(commands: list[list[str]], folder: Path) -> tuple[float, float]:
     return time.perf_counter() - started, peak
 
 
-def measure(workload: Workload, larmor: str, runs: int) -> dict[str, Result]:
-    """The two run in turn, so that a busy moment of the machine hits both alike."""
-    sides = {
+def commands_of(workload: Workload, larmor: str) -> dict[str, Commands]:
+    return {
         "larmor": [[larmor, *workload.larmor.split(), "--device", "cpu"]],
         "BART": [["bart", *command.split()] for command in workload.bart],
     }
+
+
+def measure(workload: Workload, larmor: str, runs: int, sides: dict[str, Commands]) -> dict[str, Result]:
+    """The sides run in turn, so that a busy moment of the machine hits all alike."""
     samples: dict[str, list[tuple[float, float, float]]] = {side: [] for side in sides}
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
@@ -120,28 +146,68 @@ def measure(workload: Workload, larmor: str, runs: int) -> dict[str, Result]:
         subprocess.run([larmor, *phantom.split()], cwd=folder, check=True)
         for _ in range(runs):
             for side, commands in sides.items():
-                samples[side].append((*timed(commands, folder), error(workload, folder)))
+                samples[side].append((*timed(commands, folder), 0.0 if side == "floor" else error(workload, folder)))
     return {
         side: Result([run[0] for run in own], max(run[1] for run in own), statistics.median(run[2] for run in own))
         for side, own in samples.items()
     }
 
 
-def report(larmor: str, runs: int, names: list[str]) -> None:
-    print("| workload | larmor, s | range | BART, s | speed-up | NRMSE | BART's | MB | BART's |")
-    print("| --- |" + " ---: |" * 8)
+def print_row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_heading(*cells: str) -> None:
+    print()
+    print_row(*cells)
+    print_row("---", *["---:"] * (len(cells) - 1))
+
+
+def report(larmor: str, runs: int, workloads: list[Workload]) -> None:
+    """The floor is a process that only reads the inputs."""
+    print_heading(*"workload,size,larmor,range,over the floor,BART,speed-up,SigPy,NRMSE,BART's,MB,BART's".split(","))
     worse = []
-    for workload in (each for each in WORKLOADS if not names or each.name in names):
-        ours, theirs = measure(workload, larmor, runs).values()
-        own, other = statistics.median(ours.seconds), statistics.median(theirs.seconds)
-        times = f"{own:.2f} | {min(ours.seconds):.2f} to {max(ours.seconds):.2f} | {other:.1f} | {other / own:.1f}"
-        rest = f"{ours.error:.4f} | {theirs.error:.4f} | {ours.megabytes:.0f} | {theirs.megabytes:.0f}"
-        print(f"| {workload.name} | {times} | {rest} |", flush=True)
+    for workload in workloads:
+        inputs = [word for word in workload.larmor.split() if word.endswith(".cfl") and word != "out.cfl"]
+        sides = commands_of(workload, larmor) | {"floor": [["sh", "-c", f"cat {' '.join(inputs)} >/dev/null"]]}
+        if workload in WORKLOADS and workload.name in ("SENSE", "wavelet", "ESPIRiT"):
+            sides["SigPy"] = [
+                [sys.executable, "-B", str(Path(__file__).resolve().with_name("with_sigpy.py")), workload.name]
+            ]
+        results = measure(workload, larmor, runs, sides)
+        ours, theirs, size = results["larmor"], results["BART"], workload.phantom.split()[1]
+        seconds = {side: statistics.median(result.seconds) for side, result in results.items()}
+        print_row(
+            *(workload.name, size, f"{seconds['larmor']:.2f}", f"{min(ours.seconds):.2f} to {max(ours.seconds):.2f}"),
+            *(f"{seconds['larmor'] / seconds['floor']:.0f}", f"{seconds['BART']:.1f}"),
+            *(f"{seconds['BART'] / seconds['larmor']:.1f}", f"{seconds['SigPy']:.1f}" if "SigPy" in seconds else ""),
+            *(f"{ours.error:.4f}", f"{theirs.error:.4f}", f"{ours.megabytes:.0f}", f"{theirs.megabytes:.0f}"),
+        )
         if ours.error > WORST_ERROR_RATIO * theirs.error:
             worse.append(workload.name)
     if worse:
         sys.exit(f"larmor's result is worse than BART's: {', '.join(worse)}")
 
 
+def scaling(larmor: str, runs: int, workloads: list[Workload]) -> None:
+    """With 20 iterations where they would be left to the data, since their number does not follow from the size."""
+    print_heading("workload", "1 thread over 2", "larger size", "data", "n log n", "time", "memory")
+    for workload in workloads:
+        iterations = ["--iters", "20"] if "--method cs" in workload.larmor else []
+        command, large = commands_of(workload, larmor)["larmor"][0], at_size(workload, SIZES[workload.name][2])
+        sides = {str(count): [[*command, "--threads", str(count)]] for count in (1, 2)}
+        one, two, fixed = measure(workload, larmor, runs, sides | {"fixed": [command + iterations]}).values()
+        grown = measure(large, larmor, runs, {"fixed": [command + iterations]})["fixed"]
+        sizes = [[int(side) for side in each.phantom.split()[1].split(",")] for each in (workload, large)]
+        small, big = (np.prod(size) ** (1 + (len(size) == 1)) for size in sizes)
+        ratios = (big / small, big * np.log(big) / small / np.log(small), min(grown.seconds) / min(fixed.seconds))
+        cells = [f"{ratio:.1f}" for ratio in (*ratios, grown.megabytes / fixed.megabytes)]
+        print_row(workload.name, f"{min(one.seconds) / min(two.seconds):.2f}", SIZES[workload.name][2], *cells)
+
+
 if __name__ == "__main__":
-    report(str(Path(sys.argv[1]).resolve()), int(sys.argv[2]), sys.argv[3:])
+    program, count, table, *names = sys.argv[1:]
+    chosen = [each for each in WORKLOADS if not names or each.name in names]
+    if table == "sizes":
+        chosen = [at_size(each, size) for each in chosen for size in SIZES[each.name][:2]]
+    (scaling if table == "scaling" else report)(str(Path(program).resolve()), int(count), chosen)

@@ -52,6 +52,7 @@ pub struct Limits {
     pub texture_side: [u32; 3],
     /// The layers of a 2-D array texture.
     pub texture_layers: u32,
+    pub(crate) tuning: super::options::Tuning,
 }
 
 /// One adapter of this machine.
@@ -163,6 +164,7 @@ impl Limits {
             workgroup_bytes: limits.max_compute_workgroup_storage_size,
             workgroup_size: limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x),
             workgroups_per_dimension: limits.max_compute_workgroups_per_dimension,
+            tuning: Default::default(),
             texture_side: [
                 limits.max_texture_dimension_1d,
                 limits.max_texture_dimension_2d,

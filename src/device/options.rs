@@ -15,6 +15,26 @@ pub struct Options {
     pub(super) memory_budget: u64,
     pub(super) pool_bytes: u64,
     pub(super) shader_checks: bool,
+    tuning: Tuning,
+}
+
+/// The sizes that suit one card better than another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Tuning {
+    pub expression_threads: usize,
+    pub fft_threads: usize,
+    pub fft_lines: usize,
+}
+
+impl Default for Tuning {
+    /// Sixteen complex numbers fill a 128-byte memory transaction.
+    fn default() -> Self {
+        Self { expression_threads: 256, fft_threads: 128, fft_lines: 16 }
+    }
+}
+
+fn power_of_two(count: u32, least: u32, most: u32) -> usize {
+    1 << count.clamp(least, most).ilog2()
 }
 
 impl Default for Options {
@@ -27,6 +47,7 @@ impl Default for Options {
             memory_budget: u64::MAX,
             pool_bytes: 2 << 30,
             shader_checks: true,
+            tuning: Tuning::default(),
         }
     }
 }
@@ -45,6 +66,24 @@ impl Options {
     /// Whether wgpu adds bounds checks and loop counters to the built-in kernels. It does by default.
     pub fn shader_checks(self, on: bool) -> Self {
         Self { shader_checks: on, ..self }
+    }
+
+    /// The threads in a workgroup of an expression without a reduction: a power of two from 32 to 256, which is the default.
+    pub fn expression_threads(mut self, count: u32) -> Self {
+        self.tuning.expression_threads = power_of_two(count, 32, 256);
+        self
+    }
+
+    /// The threads that a workgroup of an FFT or a convolution aims for: a power of two from 32 to 512, and 128 by default.
+    pub fn fft_threads(mut self, count: u32) -> Self {
+        self.tuning.fft_threads = power_of_two(count, 32, 512);
+        self
+    }
+
+    /// The strided lines that such a workgroup aims to take side by side: a power of two from 8 to 32, and 16 by default.
+    pub fn fft_lines(mut self, count: u32) -> Self {
+        self.tuning.fft_lines = power_of_two(count, 8, 32);
+        self
     }
 
     /// Lowers [`Limits::binding_bytes`], to no less than 256.
@@ -73,6 +112,7 @@ impl Options {
             bindings: limits.bindings.min(self.bindings),
             workgroup_bytes: limits.workgroup_bytes.min(self.workgroup_bytes),
             workgroups_per_dimension: limits.workgroups_per_dimension.min(self.workgroups_per_dimension),
+            tuning: self.tuning,
             ..limits
         }
     }

@@ -66,8 +66,9 @@ impl Reconstruction {
         let Some(model) = Some(model).filter(|_| method == Method::MotionCompensated) else {
             return problem.solve_with(watcher);
         };
+        // Each round starts afresh. What the data hardly constrain would otherwise go on drifting from one to the next.
         (0..self.rounds).try_fold(problem.solve_with(&mut *watcher)?, |series, _| {
-            pose(&model, &alignment(&series)?)?.start(series).solve_with(&mut *watcher)
+            pose(&model, &alignment(&series)?)?.solve_with(&mut *watcher)
         })
     }
 }

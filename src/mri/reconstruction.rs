@@ -126,8 +126,7 @@ impl Reconstruction {
     pub fn settled(&self, survey: &Survey, has_maps: bool) -> Self {
         let direct = if has_maps { Method::Combine } else { Method::Rss };
         let by_data = if survey.sampled_fraction() >= FULLY_SAMPLED { direct } else { Method::CompressedSensing };
-        let scale = self.scale.or(Some(survey.peak()).filter(|peak| peak.is_normal()));
-        Self { method: self.chosen_method().or(Some(by_data)), scale, survey: Some(*survey), ..self.clone() }
+        Self { method: self.chosen_method().or(Some(by_data)), survey: Some(*survey), ..self.clone() }
     }
 
     /// The image. The scan is consumed because a direct method transforms it in place.
@@ -168,7 +167,7 @@ impl Reconstruction {
             piece::joined(&scan, &layout, &shape, &mut |piece| {
                 number += 1;
                 let watch = &mut |progress: &Progress| watcher(number - 1, count, progress);
-                piece.unrolled(settings.solve(method, piece, settings.scale.unwrap_or(1.0), watch)?)
+                piece.unrolled(settings.solve(method, piece, settings.scale_for(piece)?, watch)?)
             })?
         } else {
             direct::reconstruct(scan, &layout, &shape, (method == Method::Combine).then_some(&self.espirit))?
@@ -182,6 +181,14 @@ impl Reconstruction {
             values = super::acquisition::cropped(&values, &shape)?;
         }
         Ok(Image { values, axes, geometry })
+    }
+
+    /// Maps that are some factor too strong make the image that much too weak, and its data term too heavy.
+    fn scale_for(&self, piece: &piece::Piece) -> Result<f32> {
+        let (None, Some(survey)) = (self.scale, self.survey) else { return Ok(self.scale.unwrap_or(1.0)) };
+        let sizes = piece.maps.as_ref().map(|maps| maps.rss(&[piece::COILS]).eval()).transpose()?;
+        let strength = sizes.map_or(Ok(1.0), |sizes| (&sizes * (&sizes / sizes.norm())).norm().item())?;
+        Ok(Some(survey.peak() * strength).filter(|scale| scale.is_normal()).unwrap_or(1.0))
     }
 
     fn check(&self, method: Method, scan: &Acquisition) -> Result<()> {

@@ -27,6 +27,8 @@ pub struct StoredScan {
     /// What its reader chose or left out, for the user to know.
     pub remarks: Vec<String>,
     pub(super) alternates: [bool; 3],
+    /// Whether a mask has the origin of k-space at index 0, as the file's own data do.
+    pub(super) has_unshifted_mask: bool,
 }
 
 impl StoredScan {
@@ -48,6 +50,7 @@ impl StoredScan {
             geometry,
             remarks,
             alternates: [false; 3],
+            has_unshifted_mask: false,
         })
     }
 
@@ -112,7 +115,8 @@ impl StoredScan {
         let mut scan = Acquisition::new(kspace, self.axes.clone())?;
         if let Some(mask) = &self.mask {
             let mask = self.part(mask, &self.own_axes(), block)?.read_cast::<Complex32>()?;
-            scan.mask = Some(mask.not_equal(Complex32::ZERO).eval()?);
+            let mask = mask.not_equal(Complex32::ZERO).eval()?;
+            scan.mask = Some(if self.has_unshifted_mask { mask.fftshift(&self.axes.spatial())? } else { mask });
         }
         if let Some(points) = &self.trajectory {
             let cuts = self.cuts(points.shape(), &self.own_axes(), block);

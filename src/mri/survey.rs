@@ -12,8 +12,8 @@ const CENTRE: usize = 24;
 /// How fully a scan is sampled, and how bright its image is. Those of the parts of a scan [merge](Self::merge) to the whole's.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Survey {
-    sampled: f64,
-    positions: f64,
+    /// `None` until there is a piece with any sample.
+    sampled_fraction: Option<f64>,
     peak: f32,
     /// That of the centre of k-space, as it is and after whitening.
     energies: [f64; 2],
@@ -41,7 +41,7 @@ impl Survey {
                 .as_ref()
                 .map(|matrix| Result::Ok([centre.data.norm().item()?, matrix.apply(&centre.data, 0)?.norm().item()?]));
             let energies = norms.transpose()?.unwrap_or_default().map(|norm| f64::from(norm).powi(2));
-            Ok(all.merge(Self { sampled, positions, peak, energies }))
+            Ok(all.merge(Self { sampled_fraction: (sampled > 0.0).then(|| sampled / positions), peak, energies }))
         })
     }
 
@@ -54,17 +54,17 @@ impl Survey {
     #[must_use]
     pub fn merge(self, other: Self) -> Self {
         Self {
-            sampled: self.sampled + other.sampled,
-            positions: self.positions + other.positions,
+            sampled_fraction: self.sampled_fraction.into_iter().chain(other.sampled_fraction).reduce(f64::min),
             peak: self.peak.max(other.peak),
             energies: [0, 1].map(|stage| self.energies[stage] + other.energies[stage]),
         }
     }
 
-    /// The share of k-space that is sampled. Margins without any sample, from partial Fourier or zero padding, do not count.
+    /// The share of k-space that is sampled, in the piece with the least that is not empty. Margins without any sample, from
+    /// partial Fourier or zero padding, do not count.
     /// For non-Cartesian data, it is the share of the grid points within their reach that have a sample near them.
     pub fn sampled_fraction(&self) -> f64 {
-        if self.positions > 0.0 { self.sampled / self.positions } else { 0.0 }
+        self.sampled_fraction.unwrap_or(0.0)
     }
 
     /// An estimate of the image's peak that a few bright pixels do not sway: the 99th percentile of a blurred root sum of

@@ -16,6 +16,7 @@ pub(crate) struct KernelBuilder<'a> {
     device: &'a Device,
     gpu: &'a Gpu,
     pub code: String,
+    pub threads: usize,
     fields: String,
     parameters: Vec<u32>,
     bindings: Vec<Binding>,
@@ -34,7 +35,7 @@ pub(crate) struct Prepared<'a> {
 impl<'a> KernelBuilder<'a> {
     pub fn new(device: &'a Device, gpu: &'a Gpu) -> Self {
         let (code, fields, parameters, bindings, buffers, handles, resources) = Default::default();
-        Self { device, gpu, code, fields, parameters, bindings, buffers, handles, resources }
+        Self { device, gpu, code, threads: WORKGROUP_SIZE, fields, parameters, bindings, buffers, handles, resources }
     }
 
     /// Adds the parameter `params.{name}`.
@@ -91,12 +92,12 @@ impl<'a> KernelBuilder<'a> {
 
     /// `sources`, which `label` stands for, follow the generated code.
     pub fn finish(self, label: &'static str, sources: &[&str], groups: usize) -> Result<Prepared<'a>> {
-        let Self { gpu, code, fields, parameters, bindings, buffers, handles, resources, .. } = self;
+        let Self { gpu, code, threads, fields, parameters, bindings, buffers, handles, resources, .. } = self;
         let kernel = gpu.plans().get_or_build(
             (label, bindings, handles, fields, code),
             |(_, bindings, handles, fields, code)| {
                 let body = format!("{COMPLEX}{FUNCTIONS}struct Params {{\n{fields}}}\n{code}{}", sources.concat());
-                Ok(Kernel::new(label, bindings.clone(), handles.clone(), WORKGROUP_SIZE as u32, body))
+                Ok(Kernel::new(label, bindings.clone(), handles.clone(), threads as u32, body))
             },
         )?;
         let operands: Vec<&GpuBuffer> = buffers.iter().map(|buffer| &**buffer).collect();

@@ -95,3 +95,27 @@ fn slices_share_one_scale_and_are_otherwise_solved_alone() {
     let together: NDArray<_> = Reconstruction::default().run(both).unwrap().values;
     assert_close(&together.view().index_axis(0, 1).unwrap(), &wide(&alone.values), 1e-4, "the dim slice");
 }
+
+#[test]
+fn the_strength_of_the_maps_changes_only_the_scale_of_the_image() {
+    let image = |factor: f32| {
+        let mut scan = with_maps(&phantom(&[30, 40], 2.0));
+        scan.maps.as_mut().unwrap().update(|maps| maps * factor).unwrap();
+        Reconstruction::default().iterations(20).run(scan).unwrap().values
+    };
+    assert_close(&image(1e-4), &(wide(&image(1.0)) * 1e4), 1e-4, "weak maps");
+}
+
+#[test]
+fn one_undersampled_slice_decides_the_method_and_an_empty_one_stays_empty() {
+    let scan = Phantom::new(&[30, 40]).unwrap().simulate().unwrap().acquisition;
+    let masks = NDArray::from_fn([30, 1, 40, 1, 1, 1], |i| {
+        u32::from(i[0] > 1 || i[0] == 1 && (i[2] % 2 == 0 || (14..26).contains(&i[2])))
+    })
+    .unwrap();
+    let slices =
+        Acquisition::new(scan.kspace.masked(&masks).eval().unwrap(), "slice,x,y,z,coil,time".parse().unwrap()).unwrap();
+    assert!((0.6..0.7).contains(&larmor::mri::Survey::of(&slices).unwrap().sampled_fraction()));
+    let image = Reconstruction::default().iterations(2).run(slices).unwrap().values;
+    assert_eq!(image.rss(&[1, 2, 3, 4, 5]).greater(0.0).eval().unwrap().to_vec().unwrap()[..3], [0, 1, 1]);
+}

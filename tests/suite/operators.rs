@@ -233,7 +233,8 @@ fn leading_eigenpairs_are_those_that_the_matrices_were_made_of() {
         // The rows of a unitary DFT, each with phases of its own in each matrix.
         let vector = |matrix: usize, number: usize, row: usize| {
             Complex32::cis(
-                (6.283_185_3 * (number * row % rows) as f64 / rows as f64 + 0.01 * (matrix * row) as f64) as f32,
+                (std::f64::consts::TAU * (number * row % rows) as f64 / rows as f64 + 0.01 * (matrix * row) as f64)
+                    as f32,
             ) / (rows as f32).sqrt()
         };
         let value = |number: usize| 3.0 * 0.5f32.powi(number as i32);

@@ -30,9 +30,17 @@ pub fn gpu() -> Device {
     GPU.clone()
 }
 
-/// A GPU on which arrays of a few thousand elements span several bindings, and dispatches several rows.
+/// A GPU on which arrays of a few thousand elements span several bindings, dispatches have several rows, and workgroups are small.
 pub fn cramped_gpu() -> Device {
-    let options = || Options::default().binding_bytes(10_000).workgroup_bytes(16 << 10).workgroups_per_dimension(12);
+    let options = || {
+        Options::default()
+            .binding_bytes(10_000)
+            .workgroup_bytes(16 << 10)
+            .workgroups_per_dimension(12)
+            .expression_threads(64)
+            .fft_threads(64)
+            .fft_lines(8)
+    };
     static GPU: std::sync::OnceLock<Device> = std::sync::OnceLock::new();
     GPU.get_or_init(|| open_gpu(options())).clone()
 }

@@ -53,9 +53,9 @@ pub fn scan(mut kspace: Variable, request: &Request, maps: Option<&Variable>) ->
 pub fn image_size(points: &NDArray<f32>, units: Units, given: Option<Vec<usize>>) -> Result<Vec<usize>> {
     const SMALL_IMAGE: usize = 8;
     let reached = Trajectory::new(points, units)?.least_size();
+    let reach = points.norm_max().item()?;
     let is_tiny = reached.as_ref().is_ok_and(|size| size.iter().all(|&len| len <= SMALL_IMAGE));
-    if is_tiny && given.as_ref().is_none_or(|size| size.iter().any(|&len| len > 4 * SMALL_IMAGE)) {
-        let reach = points.norm_max().item()?;
+    if is_tiny && given.as_ref().is_none_or(|size| size.iter().any(|&len| len as f32 > 8.0 * reach.max(0.5))) {
         let likely = if reach <= 0.51 { Units::Cycles } else { Units::Radians };
         return Err(Error::invalid(format!(
             "the trajectory reaches only {reach:.3} cycles per field of view; likely --traj-units {likely}, with --size"

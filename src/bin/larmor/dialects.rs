@@ -24,6 +24,9 @@ pub fn convert(argument: &Path, output: Option<Output>, to_opencliper: bool) -> 
         return input::open(argument).map(Some);
     };
     let summary = file.summary();
+    if summary.dialect == Dialect::Ismrmrd && !summary.has_images && file.scan()?.calibration.is_some() {
+        crate::note("only image readouts are converted, so take the coil maps along from `larmor maps`");
+    }
     let is_container = summary.dialect == Dialect::OpenCliper
         && output.format == Format::Mat
         && file.data()?.file().format() == Format::Mat;

@@ -67,6 +67,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let shape = [if arguments.adjoint { &size[..] } else { &samples }, &batch].concat();
 
     let operand = run.open_device_beside(&arguments.options.device, || input.read_cast::<Complex32>())?.on(&run.device);
+    if !operand.norm().item()?.is_finite() {
+        return Err(Error::invalid("the input holds NaN, infinity, or values beyond single precision"));
+    }
     let mut result = NDArray::<Complex32>::zeros((&shape, Order::ColumnMajor))?.on(&run.device);
     run.stage("compute", |_| {
         let (frames, batch_first) =

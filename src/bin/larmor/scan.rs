@@ -75,9 +75,10 @@ impl Scan {
             stored.maps = Some(maps.with_shape(&shape)?);
         }
         if let Some(mask) = request.description.mask.as_deref().map(input::open).transpose()? {
+            let lines = (dialect == Some(Dialect::Ismrmrd) && mask.shape().len() == 1).then(|| [1, mask.shape()[0]]);
             let aligned = stored
                 .axes
-                .align_mask(mask.shape(), stored.kspace.shape())
+                .align_mask(lines.as_ref().map_or(mask.shape(), |lines| lines), stored.kspace.shape())
                 .map_err(|error| Error::invalid(format!("--mask: {error}")))?;
             stored.mask = Some(mask.with_shape(&aligned)?);
         }

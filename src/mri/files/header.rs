@@ -8,6 +8,7 @@ use crate::{Error, Result};
 /// A matrix is of unsigned shorts.
 const LONGEST: f64 = 65535.0;
 
+#[derive(Clone)]
 pub(super) struct Encoding {
     pub encoded: Space,
     pub recon: Space,
@@ -90,6 +91,15 @@ impl Space {
 }
 
 impl Encoding {
+    /// That of one plane of it, whose second encoding step is `step`.
+    pub fn flattened(mut self, step: usize) -> Self {
+        for space in [&mut self.encoded, &mut self.recon] {
+            (space.field_of_view[2], space.matrix[2]) = (space.field_of_view[2] / space.matrix[2] as f64, 1);
+        }
+        self.centres[1] = Some(step);
+        self
+    }
+
     /// How much larger than the reconstructed field of view the encoded one is along `axis`.
     pub fn oversampling(&self, axis: usize) -> f64 {
         let by_matrix = self.encoded.matrix[axis] as f64 / self.recon.matrix[axis] as f64;

@@ -3,6 +3,7 @@
 mod cpu;
 mod gpu;
 mod lookup;
+mod taps;
 
 use self::lookup::{Grid, Lookup};
 use crate::array::{Placement, RawArray};

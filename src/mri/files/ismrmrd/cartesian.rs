@@ -172,7 +172,7 @@ fn calibration_lines(
     }
     // Where calibration-only lines just fill the gaps between image lines, those belong to them, flagged or not.
     let steps = |rows: &mut dyn Iterator<Item = usize>| {
-        HashSet::<_>::from_iter(rows.map(|row| (heads[row].counts(), heads[row].steps())))
+        HashSet::<_>::from_iter(rows.map(|row| (heads[row].idx.slice, heads[row].steps())))
     };
     let (for_image, for_maps) = (
         steps(&mut lines.iter().map(|line| line.row)),

@@ -61,9 +61,15 @@ pub(super) fn scan(
         Ok(())
     })?;
     let extent = slots.iter().fold([0.0f32; 3], |most, point| [0, 1, 2].map(|axis| most[axis].max(point[axis].abs())));
-    let is_stack = extent[2] == 0.0
-        && encoding.encoded.matrix[2] > 1
-        && heads.iter().any(|head| head.steps()[1] != heads[0].steps()[1]);
+    // A third column that is the same in the first plane and in the last holds no z, but perhaps density weights.
+    let planes = [heads.iter().map(|head| head.steps()[1]).min(), heads.iter().map(|head| head.steps()[1]).max()];
+    let [first, last] = planes.map(|plane| {
+        let own = (0..heads.len()).filter(|&place| Some(heads[place].steps()[1]) == plane);
+        own.flat_map(|place| &slots[start(place)..][..samples])
+            .fold([f32::MAX, f32::MIN], |[low, high], point| [low.min(point[2]), high.max(point[2])])
+    });
+    let has_no_z = first[0].min(last[0]) >= 0.0 && (first[1] - last[1]).abs() <= 0.1 * last[1];
+    let is_stack = has_no_z && encoding.encoded.matrix[2] > 1 && planes[0] != planes[1];
     let scaling = Scaling::new(encoding, extent.map(f64::from), is_stack, units)?;
     let centre = encoding.centres[1].filter(|&centre| centre > 0).unwrap_or(encoding.encoded.matrix[2] / 2);
     for (place, head) in heads.iter().enumerate().filter(|_| is_stack) {

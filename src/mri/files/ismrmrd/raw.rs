@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::counters::Counters;
+use super::counters::{Counters, SLICE};
 use super::geometry::geometry;
 use super::records::Head;
 use super::table::Table;
@@ -83,6 +83,28 @@ impl Readouts {
             slots[coil * count + starts[place]..][..kept.len()].copy_from_slice(kept);
         })?;
         Ok(noise)
+    }
+
+    /// Whether the trajectories of some of `rows` are even steps along x, as those of a Cartesian scan are.
+    fn are_straight(&self, rows: &[usize]) -> Result<bool> {
+        let (some, mut are_straight) = (Vec::from_iter(rows.iter().copied().step_by(rows.len() / 16 + 1)), true);
+        self.table.trajectories(&some, &mut |place, numbers| {
+            let head = &self.heads[some[place]];
+            let points: Vec<&[f32]> = numbers
+                .chunks_exact(head.trajectory_dimensions.into())
+                .take(head.kept().end)
+                .skip(head.kept().start)
+                .collect();
+            if let [first, .., last] = points[..] {
+                let step = (last[0] - first[0]) / (points.len() - 1) as f32;
+                let is_on_line = |(point, count): (&&[f32], u16)| {
+                    (point[0] - first[0] - step * f32::from(count)).hypot(point[1] - first[1]) <= 0.1 * step.abs()
+                };
+                are_straight &= points.iter().zip(0..=u16::MAX).all(is_on_line);
+            }
+            Ok(())
+        })?;
+        Ok(are_straight)
     }
 
     /// The one that all the signal is in.
@@ -165,7 +187,16 @@ impl Source for Arc<Readouts> {
         }
         let (encoding, counters) = (self.encoding()?, self.counters(&rows, choices.sorts_slices));
         let has_positions = rows.iter().all(|&row| self.heads[row].trajectory_dimensions > 1);
-        let mut scan = if has_positions && encoding.trajectory != "cartesian" {
+        // Some writers give the number of slices as the matrix's depth.
+        let (step, slices) = (self.heads[rows[0]].steps()[1], counters.lengths()[SLICE]);
+        let is_flat = rows.iter().all(|&row| self.heads[row].steps()[1] == step)
+            && [1, slices].contains(&encoding.encoded.matrix[2]);
+        let encoding = &if is_flat && (slices > 1 || !has_positions) {
+            encoding.clone().flattened(step)
+        } else {
+            encoding.clone()
+        };
+        let mut scan = if has_positions && (encoding.trajectory != "cartesian" || !self.are_straight(&rows)?) {
             non_cartesian::scan(self, encoding, &counters, rows, choices.units)?
         } else {
             let doubt = check_cartesian(encoding)?;

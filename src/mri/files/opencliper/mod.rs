@@ -81,13 +81,14 @@ impl Source for Stored {
             ));
         }
         let (data, space, path) = (self.data.clone(), self.axes.spatial(), self.data.file().path());
-        let mask = self.mask.as_ref().map(|mask| mask.fftshift(&space)).transpose()?;
+        let mask = self.mask.as_ref().map(|mask| mask.copy()).transpose()?;
         let kspace =
             Variable::computed(path, (data.shape(), data.entry().order).into(), &self.axes.spatial(), move |block| {
                 origin::to_centre(&data.clone().block(block)?.read_cast()?, &space)
             });
         Ok(StoredScan {
             alternates: origin::is_in_middle(&self.data, &self.axes)?,
+            has_unshifted_mask: true,
             maps: self.maps.clone(),
             mask: mask.map(|mask| Variable::holding(path, mask)),
             ..StoredScan::new(kspace, self.axes.clone())?

@@ -23,12 +23,23 @@ fn is_single<F>() -> bool {
     size_of::<F>() == size_of::<f32>()
 }
 
-/// No square of an `f32` leaves the range of `f64`, and that is several times faster than `hypot`.
+/// In single precision, a power of two brings the squares into range, which is several times faster than `hypot`.
 #[inline(always)]
 pub(super) fn magnitude<F: Float>(a: Complex<F>) -> F {
-    if is_single::<F>() { cast(cast::<_, Complex64>(a).norm_sqr().sqrt()) } else { a.re.hypot(a.im) }
+    if !is_single::<F>() {
+        return a.re.hypot(a.im);
+    }
+    const SHIFT: f32 = (1u128 << 90) as f32;
+    let (a, size): (Complex<f32>, f32) = (cast(a), cast(a.re.abs() + a.im.abs()));
+    let (there, back) = match size {
+        _ if size > 1e15 => (1.0 / SHIFT, SHIFT),
+        _ if size < 1e-15 => (SHIFT, 1.0 / SHIFT),
+        _ => (1.0, 1.0),
+    };
+    cast(a.scale(there).norm_sqr().sqrt() * back)
 }
 
+/// No square of an `f32` leaves the range of `f64`.
 #[inline(always)]
 pub(super) fn quotient<F: Float>(a: Complex<F>, b: Complex<F>) -> Complex<F> {
     if is_single::<F>() {

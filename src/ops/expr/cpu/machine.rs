@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::blend::Blend;
 use super::operations::{self, Arguments, Operation};
 use super::tiling::{TILE_LEN, Tile};
 use crate::array::{RawArray, with_dtype};
@@ -26,6 +27,9 @@ enum Instruction {
     },
     Constant(Scalar, DType),
     Apply(Operation, [usize; 3]),
+    Blend(Blend),
+    /// A step that a blend has taken in.
+    Skip,
 }
 
 pub(super) struct Registers<'a> {
@@ -38,18 +42,25 @@ pub(super) struct Registers<'a> {
 impl Machine {
     /// Brings the inputs up to date on the host.
     pub fn new(program: &Program) -> Result<Self> {
-        let mut last_use = vec![usize::MAX; program.steps.len()];
-        for (index, step) in program.steps.iter().enumerate() {
-            if let Source::Apply(_, operands) = &step.source {
-                operands.iter().for_each(|&operand| last_use[operand] = index);
+        let blends: Vec<Option<Blend>> = (0..program.steps.len()).map(|step| Blend::of(program, step)).collect();
+        let mut last_use = vec![None; program.steps.len()];
+        last_use[program.steps.len() - 1] = Some(usize::MAX);
+        for (index, step) in program.steps.iter().enumerate().rev() {
+            if let (Source::Apply(_, operands), Some(_)) = (&step.source, last_use[index]) {
+                let operands = blends[index].map_or(operands.clone(), |blend| blend.operands().to_vec());
+                operands.into_iter().for_each(|operand| _ = last_use[operand].get_or_insert(index));
             }
         }
         // Each register's start, element size, and the step after which it is free.
         let mut registers: Vec<(usize, usize, usize)> = Vec::new();
         let mut machine = Self { instructions: Vec::new(), scratch_bytes: 0 };
         for (index, step) in program.steps.iter().enumerate() {
-            let size = step.dtype.size();
+            let (size, Some(last_use)) = (step.dtype.size(), last_use[index]) else {
+                machine.instructions.push((Instruction::Skip, 0));
+                continue;
+            };
             let instruction = match &step.source {
+                _ if let Some(blend) = blends[index] => Instruction::Blend(blend),
                 Source::Input(operand) => {
                     let input = &program.inputs[*operand];
                     let start = SharedPointer::to_read(input)?;
@@ -71,19 +82,20 @@ impl Machine {
                 machine.scratch_bytes += TILE_LEN * size;
                 registers.len() - 1
             });
-            registers[place].2 = if is_constant { usize::MAX } else { last_use[index] };
+            registers[place].2 = if is_constant { usize::MAX } else { last_use };
             machine.instructions.push((instruction, registers[place].0));
         }
         Ok(machine)
     }
 
-    /// Whether the last step may write to `output` itself: its loop must not also read there.
+    /// Whether the last step may write to `output` itself: unless it is a blend, its loop must not also read there.
     pub fn may_write_directly(&self, program: &Program, output: &RawArray) -> bool {
         let is_output = |&step: &usize| match program.steps[step].source {
             Source::Input(input) => Arc::ptr_eq(&program.inputs[input].mirror, &output.mirror),
             _ => false,
         };
         match self.instructions.last() {
+            Some((Instruction::Blend(_), _)) => true,
             Some((Instruction::Apply(_, operands), _)) => !operands.iter().any(is_output),
             _ => !is_output(&(program.steps.len() - 1)),
         }
@@ -108,14 +120,20 @@ impl Registers<'_> {
     ///
     /// # Safety
     /// The tile's first operands are the program's inputs, and it lies inside them. `direct` has room for the results,
-    /// and the last step does not read there.
+    /// and [`Machine::may_write_directly`] allows it.
     pub unsafe fn run(&mut self, tile: &Tile, direct: Option<*mut u8>) -> *const u8 {
         let last = self.values.len() - 1;
         for (index, (instruction, start)) in self.machine.instructions.iter().enumerate() {
             let register = self.scratch.wrapping_add(*start);
             let output = direct.filter(|_| index == last).unwrap_or(register);
             self.values[index] = match *instruction {
-                Instruction::Constant(..) => register,
+                Instruction::Constant(..) | Instruction::Skip => register,
+                Instruction::Blend(blend) => {
+                    let inputs = blend.operands().map(|operand| self.values[operand]);
+                    // SAFETY: as for any other operation, below.
+                    unsafe { blend.run(Arguments { inputs, output, len: tile.len() }) };
+                    output
+                }
                 Instruction::Load { operand, start, size } => {
                     let first = start.offset(tile.offsets[operand] * size as isize).get();
                     if tile.is_contiguous(operand) {

@@ -1,6 +1,7 @@
 //! Expressions on the CPU: each step is a vectorised loop over a tile that stays in the first-level cache.
 
 mod arithmetic;
+mod blend;
 mod machine;
 mod operations;
 mod reduce;

@@ -155,6 +155,8 @@ fn real<F: Float>(op: Op) -> Operation {
         Op::Exp => operation!(plain |a: F| a.exp()),
         Op::Log => operation!(plain |a: F| a.ln()),
         Op::Sqrt => operation!(wide |a: F| a.sqrt()),
+        Op::Minimum => operation!(wide |a: F, b: F| minimum(a, b)),
+        Op::Maximum => operation!(wide |a: F, b: F| maximum(a, b)),
         Op::Sin => operation!(plain |a: F| a.sin()),
         Op::Cos => operation!(plain |a: F| a.cos()),
         Op::IsFinite => operation!(plain |a: F| u32::from(a.is_finite())),

@@ -22,6 +22,10 @@ pub(super) struct Tile<'a> {
     pub rows: usize,
     /// Of its first element in each operand.
     pub offsets: Vec<isize>,
+    /// Those before its user added to them, its number, and its place along the columns.
+    own_offsets: Vec<isize>,
+    index: usize,
+    across: usize,
     tiling: &'a Tiling,
 }
 
@@ -55,17 +59,28 @@ impl Tiling {
     }
 
     pub fn tile(&self, index: usize) -> Tile<'_> {
-        let mut tile = Tile { columns: 0, rows: 0, offsets: vec![0; self.columns.strides.len()], tiling: self };
+        let offsets = vec![0; self.columns.strides.len()];
+        let mut tile =
+            Tile { columns: 0, rows: 0, own_offsets: offsets.clone(), offsets, index, across: 0, tiling: self };
         self.move_to(index, &mut tile);
         tile
     }
 
     pub fn move_to(&self, index: usize, tile: &mut Tile) {
+        // The usual move is to the next tile along the columns, which needs no division.
+        if std::mem::replace(&mut tile.index, index).wrapping_add(1) == index && tile.across + 1 < self.grid[0].len {
+            tile.across += 1;
+            tile.columns = self.tile_columns.min(self.columns.len - tile.across * self.tile_columns);
+            tile.own_offsets.iter_mut().zip(&self.grid[0].strides).for_each(|(offset, stride)| *offset += stride);
+            return tile.offsets.copy_from_slice(&tile.own_offsets);
+        }
         let (across, down) = (index % self.grid[0].len, index / self.grid[0].len % self.grid[1].len);
+        tile.across = across;
         tile.columns = self.tile_columns.min(self.columns.len - across * self.tile_columns);
         tile.rows = self.tile_rows.min(self.rows.len - down * self.tile_rows);
         tile.offsets.fill(0);
         add_offsets(&self.grid, index, &mut tile.offsets);
+        tile.own_offsets.copy_from_slice(&tile.offsets);
     }
 }
 

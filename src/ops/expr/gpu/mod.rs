@@ -10,7 +10,7 @@ use self::steps::emit_steps;
 use super::program::Program;
 use crate::array::RawArray;
 use crate::device::Gpu;
-use crate::ops::kernel_builder::{KernelBuilder, WORKGROUP_SIZE};
+use crate::ops::kernel_builder::KernelBuilder;
 use crate::ops::wgsl::{emit, emit_offsets};
 use crate::{Device, Result};
 
@@ -32,6 +32,7 @@ pub(super) fn map(device: &Device, gpu: &Gpu, program: &Program, output: &RawArr
     kernel.output(output)?;
     emit!(kernel.code, "store_output(params.output_start + {}, value);\n}}", offsets[operands - 1]);
 
-    let groups = output.layout.len().div_ceil(WORKGROUP_SIZE * ELEMENTS_PER_THREAD);
+    kernel.threads = gpu.limits().tuning.expression_threads;
+    let groups = output.layout.len().div_ceil(kernel.threads * ELEMENTS_PER_THREAD);
     kernel.finish("map", &[LIBRARY, include_str!("../../../../shaders/map.wgsl")], groups)?.write(output)
 }

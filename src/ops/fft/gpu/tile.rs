@@ -7,9 +7,8 @@ use crate::ops::fft::numbers::{LARGEST_RADIX, small_prime_factors};
 const LARGEST_COMPOSITE_RADIX: usize = 16;
 /// The complex values that a thread may hold at once, unless a prime radix needs more.
 const MOST_VALUES_PER_THREAD: usize = 24;
-const PREFERRED_THREADS: usize = 128;
 const MOST_THREADS: usize = 512;
-/// Sixteen elements fill a 128-byte memory transaction, and the banks of shared memory.
+/// Sixteen elements fill the banks of shared memory.
 pub(super) const BANKS: usize = 16;
 const ELEMENT_BYTES: usize = 8;
 
@@ -35,8 +34,8 @@ impl Tile {
         }
         let radices = radices(len)?;
         let threads_per_line = threads_per_line(len, &radices, most_threads)?;
-        let filling = 1 << (PREFERRED_THREADS / threads_per_line).max(1).ilog2();
-        let wanted = if side_by_side { filling.max(BANKS) } else { filling };
+        let filling = 1 << (limits.tuning.fft_threads / threads_per_line).max(1).ilog2();
+        let wanted = if side_by_side { filling.max(limits.tuning.fft_lines) } else { filling };
 
         let pitch = |lines: usize, padded: bool| match (padded, side_by_side) {
             (false, _) => len,
