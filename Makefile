@@ -5,7 +5,7 @@ LARMOR := target/release/larmor
 .PHONY: demo test lint interop fuzz bench bundle packages
 
 demo: packages
-	cargo build --locked --release
+	cargo build --locked --release --bins --example demo
 	mkdir -p out
 	cargo run --locked --release --example demo -- out/demo.png
 

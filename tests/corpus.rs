@@ -136,11 +136,11 @@ fn scans(corpus: &Path) {
 
 /// No true image comes with these. A head is bright in the middle and dark at the sides, and gridding agrees with least squares.
 fn heads(corpus: &Path) {
-    use larmor::mri::{Acquisition, Method, Reconstruction};
+    use larmor::mri::{Acquisition, Reconstruction, Regulariser};
     for (name, side) in [("signals_spiralout_clean_slc30.h5", 220), ("Koma_signal.mrd", 102)] {
         let scan = || Acquisition::load(corpus.join("mri/ismrmrd").join(name)).unwrap();
         let [gridded, fitted] =
-            [Reconstruction::default(), Reconstruction::default().method(Method::Sense).iterations(10)]
+            [Reconstruction::default(), Reconstruction::default().regulariser(Regulariser::L2(0.03)).iterations(10)]
                 .map(|way| way.run(scan()).unwrap().values.squeeze().abs().eval().unwrap());
         assert_eq!(gridded.shape(), [side, side]);
         let middle = |image: &larmor::NDArray<f32>| image.pad_or_crop(&[side / 2; 2]).unwrap();

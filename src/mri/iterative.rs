@@ -14,6 +14,8 @@ const UNTIL_FOR_SENSE: (f32, usize) = (2e-3, 50);
 const UNTIL: (f32, usize) = (5e-3, 200);
 /// Random shifts alone move the image by about half of this.
 const UNTIL_WHEN_SPINNING: (f32, usize) = (1.5e-2, 200);
+/// Interpolation leaves fine detail almost unpenalised, and later iterations mostly add noise there.
+const UNTIL_WITH_MOTION: (f32, usize) = (1e-2, 80);
 const VANISHING_MOMENTS: usize = 2;
 
 impl Reconstruction {
@@ -50,6 +52,7 @@ impl Reconstruction {
         let model = (piece.sampling(nufft.as_ref())? * Linop::coil_map_sets(&shape, maps, SETS)?)?;
         let (tolerance, limit) = match regularisers[..] {
             _ if is_smooth => UNTIL_FOR_SENSE,
+            _ if method == Method::MotionCompensated => UNTIL_WITH_MOTION,
             [Regulariser::Wavelet(_)] if self.spins && nufft.is_none() => UNTIL_WHEN_SPINNING,
             _ => UNTIL,
         };

@@ -17,7 +17,7 @@ const FULLY_SAMPLED: f64 = 0.95;
 ///
 /// ```
 /// use larmor::mri::{Phantom, Reconstruction, Sampling};
-/// let scan = Phantom::new(&[64, 64])?.sampling(Sampling::VariableDensity(2.0)).simulate()?;
+/// let scan = Phantom::new(&[96, 96])?.sampling(Sampling::Regular(2)).simulate()?;
 /// let image = Reconstruction::default().run(scan.acquisition)?; // estimates the maps, and uses compressed sensing
 /// assert!((image.values.abs() - scan.truth.abs()).norm().item()? < 0.05 * scan.truth.norm().item()?);
 /// # Ok::<(), larmor::Error>(())

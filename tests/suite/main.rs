@@ -11,6 +11,8 @@ mod cli_files;
 #[cfg(feature = "cli")]
 mod cli_mri;
 mod expressions;
+#[cfg(all(feature = "cli", unix))]
+mod faults;
 mod fft;
 mod files;
 #[cfg(feature = "hdf5")]

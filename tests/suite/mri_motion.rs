@@ -77,9 +77,9 @@ fn a_region_keeps_out_what_is_not_motion() {
 
 #[test]
 fn compensating_for_breathing_lowers_the_error() {
-    let simulation = Phantom::new(&[48, 56]).unwrap().coils(4).frames(12).simulate().unwrap();
+    let simulation = Phantom::new(&[48, 56]).unwrap().frames(12).simulate().unwrap();
     let shifts = NDArray::from_fn([12, 2], |i| (TAU * i[0] as f32 / 12.0).sin() * [3.0, 0.5][i[1]]).unwrap();
-    let truth = Sampler::linear().warp(&simulation.truth, &[0, 1], &shifts).unwrap();
+    let truth = Sampler::nearest().warp(&simulation.truth, &[0, 1], &shifts).unwrap();
     let mask = Sampling::VariableDensity(4.0).mask([56, 1], 12, 1).unwrap().reshape([1, 56, 1, 1, 12]).unwrap();
     let mut scan = simulation.acquisition;
     scan.kspace =

@@ -105,7 +105,7 @@ fn a_gpu_follows_the_cpu_and_its_iterations_allocate_and_transfer_nothing() {
         let used = counters[44].since(&counters[14]);
         assert_eq!(
             (counters.len(), used.allocations, used.compilations, used.uploads, used.downloads),
-            (45, 0, 0, 0, 4),
+            (45, 0, 0, 0, 3),
             "{solver}"
         );
         assert!(used.bytes_downloaded <= 32, "{solver}");

@@ -27,7 +27,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// FFTs, pictures and MRI reconstruction, on any GPU or none.
 ///
@@ -64,6 +64,8 @@ enum Command {
     Batch(batch::Arguments),
     /// Make a picture of an array
     Show(show::Arguments),
+    /// Print a shell's completions for this program
+    Completions { shell: clap_complete::Shell },
 }
 
 /// Names from a file may hold anything, and a terminal would act on control characters and changes of direction.
@@ -111,6 +113,11 @@ fn main() -> ExitCode {
     };
     let outcome = match arguments.command {
         Command::Devices => devices::run(),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "larmor", &mut script);
+            print(&String::from_utf8_lossy(&script))
+        }
         Command::Info(arguments) => info::run(&arguments),
         Command::Convert(arguments) => convert::run(&arguments),
         Command::Compare(arguments) => compare::run(&arguments),

@@ -22,6 +22,8 @@ const LANES: usize = 16;
 const SHORTEST_RUN: usize = 64;
 /// Fewer jobs than this are split into parts, to keep every thread busy.
 const ENOUGH_JOBS: usize = 256;
+/// Neighbouring tiles of results take each step together, so that memory is read in long runs.
+const TILES_ABREAST: usize = 16;
 
 pub(in crate::ops::expr) fn reduce(reduction: &ReduceProgram, output: &RawArray) -> Result<()> {
     let machine = Machine::new(&reduction.terms)?;
@@ -108,23 +110,31 @@ impl Walk {
         let job_elements = steps * self.tiling.tile_len();
         let parts = ENOUGH_JOBS.div_ceil(jobs).min(job_elements / SMALLEST_TASK).max(1);
         let partials = Mutex::new(vec![Vec::new(); if parts > 1 { jobs * parts } else { 0 }]);
-        in_tasks(jobs * parts, job_elements / parts, &|items| {
+        let abreast = if self.tiles_terms || parts > 1 { 1 } else { TILES_ABREAST.min(jobs.div_ceil(TILES_ABREAST)) };
+        in_tasks((jobs * parts).div_ceil(abreast), abreast * job_elements / parts, &|rows| {
             self.machine.with_registers(&mut |registers| {
-                let (mut sums, mut tile) = (vec![A::identity(); width], self.tiling.tile(0));
-                for item in items.clone() {
-                    let (job, part) = (item / parts, item % parts);
+                let (mut all_sums, mut tile) = (vec![A::identity(); abreast * width], self.tiling.tile(0));
+                for items in rows.clone().map(|row| row * abreast..(jobs * parts).min((row + 1) * abreast)) {
+                    let (part, stride) = (items.start % parts, if abreast > 1 { 1 } else { steps.max(1) });
                     let steps = steps * part / parts..steps * (part + 1) / parts;
-                    sums.fill(A::identity());
-                    self.visit_terms(registers, &mut tile, job, steps, &mut |terms, indices| {
-                        // SAFETY: the program's results have the accumulator's type, and one is there for each index.
-                        let terms = unsafe { std::slice::from_raw_parts(terms.cast(), indices.len()) };
-                        let absorb = Absorb::<A> { sums: &mut sums, terms, indices, in_lanes: self.tiles_terms };
-                        if A::Term::DTYPE.is_integer() { absorb.run() } else { Arch::new().dispatch(absorb) }
-                    });
-                    if parts > 1 {
-                        partials.lock()[item] = sums.clone();
-                    } else {
-                        self.deliver::<A>(job, &mut tile, &sums);
+                    all_sums.fill(A::identity());
+                    for first in steps.clone().step_by(stride) {
+                        for (item, sums) in items.clone().zip(all_sums.chunks_mut(width)) {
+                            let own_steps = first..steps.end.min(first + stride);
+                            self.visit_terms(registers, &mut tile, item / parts, own_steps, &mut |terms, indices| {
+                                // SAFETY: the program's results have the accumulator's type, and one is there for each index.
+                                let terms = unsafe { std::slice::from_raw_parts(terms.cast(), indices.len()) };
+                                let absorb = Absorb::<A> { sums, terms, indices, in_lanes: self.tiles_terms };
+                                if A::Term::DTYPE.is_integer() { absorb.run() } else { Arch::new().dispatch(absorb) }
+                            });
+                        }
+                    }
+                    for (item, sums) in items.zip(all_sums.chunks(width)) {
+                        if parts > 1 {
+                            partials.lock()[item] = sums.to_vec();
+                        } else {
+                            self.deliver::<A>(item, &mut tile, sums);
+                        }
                     }
                 }
             });
