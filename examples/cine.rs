@@ -18,7 +18,7 @@ fn main() -> Result<()> {
 
     let sampled = kspace.not_equal(Complex32::ZERO).max(Axes::keep(&[COIL])).eval()?;
     let model = (Linop::mask(kspace.shape(), &sampled)?
-        * Linop::fft(kspace.shape(), &[0, 1])?
+        * Linop::fft_centered(kspace.shape(), &[0, 1])?
         * Linop::coil_maps(shape, &scan.maps)?)?;
     let series =
         LeastSquares::new(&model, kspace)?.penalty(Penalty::total_variation(0.005, shape, &[TIME])?).solve()?;

@@ -11,7 +11,7 @@ fn main() -> Result<()> {
     let (kspace, truth) = (&scan.acquisition.kspace, &scan.truth);
     let sampled = kspace.not_equal(Complex32::ZERO).eval()?;
     let model = (Linop::mask(kspace.shape(), &sampled)?
-        * Linop::fft(kspace.shape(), &[0, 1])?
+        * Linop::fft_centered(kspace.shape(), &[0, 1])?
         * Linop::coil_maps(truth.shape(), &scan.maps)?)?;
 
     // The proximal map of a constraint is the nearest point that meets it, whatever the step.

@@ -17,7 +17,7 @@ fn main() -> Result<()> {
 
     let sampled = kspace.not_equal(Complex32::ZERO).max(Axes::keep(&[3])).eval()?;
     let m = Linop::mask(kspace.shape(), &sampled)?;
-    let f = Linop::fft(kspace.shape(), &[0, 1, 2])?;
+    let f = Linop::fft_centered(kspace.shape(), &[0, 1, 2])?;
     let s = Linop::coil_maps(&[x, y, z, 1], &maps)?;
     let image = LeastSquares::new(&(m * f * s)?, &kspace)?.penalty(Penalty::l2(0.001)).iterations(50).solve()?;
     io::save(output, &image)

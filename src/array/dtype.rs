@@ -3,7 +3,8 @@
 use std::fmt;
 
 use crate::device::{Access, Binding, Texel};
-use crate::{Error, Result};
+use crate::layout::strides_from;
+use crate::{Error, Order, Result};
 
 /// The type of an array's elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -66,6 +67,16 @@ impl DType {
 
     pub(crate) fn scalars(self) -> usize {
         if self.is_complex() { 2 } else { 1 }
+    }
+
+    /// The strides of an array without gaps, counted in scalars, of which a complex element has two.
+    pub fn scalar_strides<I: TryFrom<u128>>(self, shape: &[usize], order: Order) -> Result<Vec<I>> {
+        strides_from(shape, order, self.scalars())
+    }
+
+    /// The same, counted in bytes.
+    pub fn byte_strides<I: TryFrom<u128>>(self, shape: &[usize], order: Order) -> Result<Vec<I>> {
+        strides_from(shape, order, self.size())
     }
 
     /// The type of one part of an element.

@@ -39,7 +39,10 @@ mod sealed {
         fn narrow(wide: Wide) -> Self;
     }
 
-    pub trait Arithmetic: num_traits::Float + num_traits::NumAssign + rustfft::FftNum {}
+    pub trait Arithmetic:
+        num_traits::Float + num_traits::NumAssign + num_traits::FromPrimitive + num_traits::Signed
+    {
+    }
     impl Arithmetic for f32 {}
     impl Arithmetic for f64 {}
 }

@@ -141,3 +141,15 @@ impl<T, I: AsRef<[usize]>> IndexMut<I> for HostViewMut<'_, T> {
         &mut self.storage[position(self.layout, index.as_ref())]
     }
 }
+
+impl<T> std::fmt::Debug for HostView<'_, T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "host view of shape {:?}", self.layout.shape())
+    }
+}
+
+impl<T> std::fmt::Debug for HostViewMut<'_, T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "mutable host view of shape {:?}", self.layout.shape())
+    }
+}

@@ -112,6 +112,10 @@ impl RawArray {
         if self.layout.is_packed(order) {
             return Ok(self.clone());
         }
+        self.copy_on_host(order)
+    }
+
+    pub fn copy_on_host(&self, order: Order) -> Result<Self> {
         let (source, layout) = (self.host_bytes()?, Layout::packed(self.shape(), order)?);
         let mut copy = HostBlock::zeroed(self.dtype(), layout.len())?;
         let canvas = Canvas::new(&mut copy);

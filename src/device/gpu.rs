@@ -1,5 +1,7 @@
 //! One opened GPU: its memory, transfers and queue, behind one shared handle.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
@@ -17,6 +19,7 @@ use crate::{Error, Result};
 pub(crate) struct Gpu {
     info: AdapterInfo,
     pub(super) shader_checks: bool,
+    shader_folder: Option<PathBuf>,
     pub(super) parameter_arena: wgpu::Buffer,
     plans: PlanCache,
     pub(super) pipelines: PlanCache,
@@ -53,6 +56,7 @@ impl Gpu {
         Ok(Self {
             info: AdapterInfo { limits: options.lower(info.limits), ..info },
             shader_checks: options.shader_checks,
+            shader_folder: options.shader_folder.clone(),
             parameter_arena,
             plans: PlanCache::default(),
             pipelines: PlanCache::default(),
@@ -81,6 +85,14 @@ impl Gpu {
 
     pub fn driver(&self) -> &Driver {
         &self.driver
+    }
+
+    /// Saves a kernel's code, if the options ask for that.
+    pub fn show_shader(&self, label: &str, code: &str) -> Result<()> {
+        let Some(folder) = &self.shader_folder else { return Ok(()) };
+        let path =
+            folder.join(format!("{label} {:016x}.wgsl", BuildHasherDefault::<DefaultHasher>::new().hash_one(code)));
+        std::fs::write(&path, code).map_err(|cause| Error::io(&path, cause))
     }
 
     /// Memory with any content.

@@ -128,6 +128,7 @@ impl Source {
             include_str!("../../shaders/entry.wgsl"),
             self.body
         );
+        gpu.show_shader(self.label, &code)?;
         let checks = if gpu.shader_checks {
             wgpu::ShaderRuntimeChecks::checked()
         } else {

@@ -1,10 +1,13 @@
 //! Settings for opening a GPU.
 
+use std::path::PathBuf;
+
 use super::Limits;
 
 /// Settings for [`Device::open_with`](super::Device::open_with).
 ///
-/// Limits can only be lowered, which lets small arrays take the paths of large ones.
+/// Limits can only be lowered, which lets small arrays take the paths of large ones. The sizes of workgroups are hints for
+/// tuning, which a kernel may ignore.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Options {
@@ -15,6 +18,7 @@ pub struct Options {
     pub(super) memory_budget: u64,
     pub(super) pool_bytes: u64,
     pub(super) shader_checks: bool,
+    pub(super) shader_folder: Option<PathBuf>,
     tuning: Tuning,
 }
 
@@ -47,6 +51,7 @@ impl Default for Options {
             memory_budget: u64::MAX,
             pool_bytes: 2 << 30,
             shader_checks: true,
+            shader_folder: None,
             tuning: Tuning::default(),
         }
     }
@@ -66,6 +71,11 @@ impl Options {
     /// Whether wgpu adds bounds checks and loop counters to the built-in kernels. It does by default.
     pub fn shader_checks(self, on: bool) -> Self {
         Self { shader_checks: on, ..self }
+    }
+
+    /// An existing folder that gets the whole WGSL of each kernel that is compiled, for reading or for other tools.
+    pub fn shader_folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { shader_folder: Some(folder.into()), ..self }
     }
 
     /// The threads in a workgroup of an expression without a reduction: a power of two from 32 to 256, which is the default.

@@ -9,7 +9,7 @@ use super::selection::{Selection, Span};
 use super::{Content, Entry, File, Format, Limits, Variable};
 use crate::array::RawArray;
 use crate::layout::{Block, Layout};
-use crate::{DType, Element, NDArray, Result, Shape};
+use crate::{DType, Element, NDArray, Order, Result, Shape};
 
 struct Computed<F>(F);
 
@@ -49,8 +49,9 @@ impl Variable {
 
     /// One for what has been read from `path` already.
     pub(crate) fn holding<T: Element>(path: &Path, array: NDArray<T>) -> Self {
+        let order = if array.is_packed(Order::ColumnMajor) { Order::ColumnMajor } else { Order::RowMajor };
         Self::computed(path, array.shape().into(), &[], move |block| {
-            NDArray::<T>::from_raw(array.raw().block(block)?).copy()
+            array.raw().block(block)?.copy_on_host(order).map(NDArray::<T>::from_raw)
         })
     }
 }

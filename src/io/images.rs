@@ -6,46 +6,46 @@ use crate::layout::element_count;
 use crate::{ArrayRef, Element, Error, NDArray, Result};
 
 impl Variable {
-    /// An array with the shape of the first `axes` axes, filled from element number `offset` on. Elements count as in
+    /// An array with the shape of the first `rank` axes, filled from element number `offset` on. Elements count as in
     /// MATLAB, with the first index fastest, but from 0.
     ///
     /// With `kspace` of 160 × 160 × 8 × 20, `read_image(2, 160 * 160 * (8 * frame + coil))` is one coil of one frame.
-    pub fn read_image<T: Element>(&self, axes: usize, offset: usize) -> Result<NDArray<T>> {
-        let (len, count) = self.image_counts(axes)?;
+    pub fn read_image<T: Element>(&self, rank: usize, offset: usize) -> Result<NDArray<T>> {
+        let (len, count) = self.image_counts(rank)?;
         if offset > len * count || len > len * count - offset {
             let shape = self.shape();
             return Err(self.refusal(format!("of shape {shape:?} has no {len} elements from offset {offset}")));
         }
         let (number, skipped) = (offset.checked_div(len).unwrap_or(0), offset.checked_rem(len).unwrap_or(0));
-        let first = self.image(axes, number)?.read::<T>()?;
+        let first = self.image(rank, number)?.read::<T>()?;
         if skipped == 0 {
             return Ok(first);
         }
-        let second = self.image(axes, number + 1)?.read::<T>()?;
+        let second = self.image(rank, number + 1)?.read::<T>()?;
         let both = first.host()?.iter_in(ColumnMajor).chain(second.host()?.iter_in(ColumnMajor));
         NDArray::from_vec((first.shape(), ColumnMajor), both.skip(skipped).take(len).collect())
     }
 
-    /// The images made of the first `axes` axes, with the next axis changing fastest. None is read until it is asked for.
-    pub fn images(&self, axes: usize) -> Result<impl ExactSizeIterator<Item = Self> + Send + use<>> {
-        let (whole, (_, count)) = (self.clone(), self.image_counts(axes)?);
-        Ok((0..count).map(move |number| whole.image(axes, number).expect("the number is in range")))
+    /// The images made of the first `rank` axes, with the next axis changing fastest. None is read until it is asked for.
+    pub fn images(&self, rank: usize) -> Result<impl ExactSizeIterator<Item = Self> + Send + use<>> {
+        let (whole, (_, count)) = (self.clone(), self.image_counts(rank)?);
+        Ok((0..count).map(move |number| whole.image(rank, number).expect("the number is in range")))
     }
 
     /// The elements in an image, and the number of images.
-    fn image_counts(&self, axes: usize) -> Result<(usize, usize)> {
-        let Some((image, series)) = self.shape().split_at_checked(axes) else {
-            return Err(self.refusal(format!("of shape {:?} has no {axes} leading axes", self.shape())));
+    fn image_counts(&self, rank: usize) -> Result<(usize, usize)> {
+        let Some((image, series)) = self.shape().split_at_checked(rank) else {
+            return Err(self.refusal(format!("of shape {:?} has no {rank} leading axes", self.shape())));
         };
         element_count::<usize>(self.shape())?;
         Ok((element_count(image)?, element_count(series)?))
     }
 
-    fn image(&self, axes: usize, mut number: usize) -> Result<Self> {
-        self.shape()[axes..].iter().try_fold(self.clone(), |variable, &len| {
+    fn image(&self, rank: usize, mut number: usize) -> Result<Self> {
+        self.shape()[rank..].iter().try_fold(self.clone(), |variable, &len| {
             let index = number % len.max(1);
             number /= len.max(1);
-            variable.index_axis(axes, index)
+            variable.index_axis(rank, index)
         })
     }
 }

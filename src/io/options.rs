@@ -6,7 +6,7 @@ use super::Geometry;
 use crate::{Order, SyncSource};
 
 /// The version of a MAT file that is written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum MatVersion {
     /// Uncompressed, which MATLAB calls `-v6`. A variable has less than 2 GiB.

@@ -9,7 +9,7 @@ use crate::layout::{Block, Blocks, Layout, check_axis, check_range};
 use crate::{AnyArray, DType, Element, Error, NDArray, Result};
 
 /// A kind of element type, for [`Variable::require_class`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Class {
     /// Whole numbers, signed or not.

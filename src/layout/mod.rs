@@ -18,6 +18,4 @@ pub(crate) use loops::{Loop, add_offsets, axes_fastest_first, loop_count, merged
 pub use shape::{Extents, Order, Shape};
 pub use shard::Shard;
 pub(crate) use strided::Layout;
-pub use strides::{
-    byte_strides, convert_indices, element_count, packed_strides, scalar_strides, strict_strides, strides_from,
-};
+pub use strides::{convert_indices, element_count, packed_strides, strict_strides, strides_from};

@@ -54,8 +54,17 @@ impl Shape {
     }
 }
 
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for usize {}
+    impl Sealed for [usize] {}
+    impl<const N: usize> Sealed for [usize; N] {}
+    impl Sealed for Vec<usize> {}
+    impl<E: Sealed + ?Sized> Sealed for &E {}
+}
+
 /// One axis length, or a list of them.
-pub trait Extents {
+pub trait Extents: sealed::Sealed {
     /// The lengths.
     fn extents(&self) -> &[usize];
 }

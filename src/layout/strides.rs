@@ -4,7 +4,7 @@ use std::any::type_name;
 use std::fmt::Display;
 
 use super::Order;
-use crate::{Element, Error, Result};
+use crate::{Error, Result};
 
 /// The number of elements of `shape`, as an `I`.
 ///
@@ -47,16 +47,6 @@ pub fn strict_strides<I: TryFrom<u128>>(shape: &[usize], order: Order) -> Result
 /// Packed strides where the fastest axis has the stride `lowest`.
 pub fn strides_from<I: TryFrom<u128>>(shape: &[usize], order: Order, lowest: usize) -> Result<Vec<I>> {
     strides_in_sequence(shape, &order.fastest_first(shape.len()), lowest)
-}
-
-/// Packed strides counted in scalars, of which a complex element has two.
-pub fn scalar_strides<T: Element, I: TryFrom<u128>>(shape: &[usize], order: Order) -> Result<Vec<I>> {
-    strides_from(shape, order, T::DTYPE.scalars())
-}
-
-/// Packed strides counted in bytes.
-pub fn byte_strides<T: Element, I: TryFrom<u128>>(shape: &[usize], order: Order) -> Result<Vec<I>> {
-    strides_from(shape, order, size_of::<T>())
 }
 
 /// Converts lengths, strides or indices to another integer type, refusing any that would change.

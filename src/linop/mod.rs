@@ -5,7 +5,7 @@
 //! let maps = NDArray::full([4, 8, 6], Complex32::new(0.5, 0.0))?;
 //! let lines = NDArray::from_fn([8, 1], |i| i[0] as u32 % 2)?;
 //! let coils = maps.shape();
-//! let sense = (Linop::mask(coils, &lines)? * Linop::fft(coils, &[1, 2])? * Linop::coil_maps(&[8, 6], &maps)?)?;
+//! let sense = (Linop::mask(coils, &lines)? * Linop::fft_centered(coils, &[1, 2])? * Linop::coil_maps(&[8, 6], &maps)?)?;
 //! assert_eq!(sense.apply(&NDArray::full([8, 6], Complex32::ONE)?)?.shape(), [4, 8, 6]);
 //! assert!(sense.adjoint_error(&larmor::Device::cpu())? < 1e-5);
 //! # Ok::<(), larmor::Error>(())

@@ -69,7 +69,7 @@ impl<'a> Linop<'a> {
         };
         let image = maps.as_ref().map_or(&shape, |(_, image, _)| image).clone();
         let with_maps = move |convolution: Convolution<'a>| match &maps {
-            Some((maps, image, set_axis)) => convolution.between(maps.clone(), image, *set_axis),
+            Some((maps, image, set_axis)) => convolution.between(image, maps.clone(), *set_axis),
             None => Ok(convolution),
         };
         let function: Function<'a> = match &transform.0.kind {

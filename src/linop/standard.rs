@@ -16,7 +16,7 @@ impl<'a> Linop<'a> {
     }
 
     /// The centred, unitary FFT over `axes`.
-    pub fn fft(shape: &[usize], axes: &[usize]) -> Result<Self> {
+    pub fn fft_centered(shape: &[usize], axes: &[usize]) -> Result<Self> {
         axis_flags(shape, axes)?;
         Ok(Self::new(shape, shape, Kind::Fft(axes.to_vec())))
     }
@@ -61,13 +61,13 @@ impl<'a> Linop<'a> {
     pub fn wavelet(shape: &[usize], wavelet: Wavelet) -> Result<Self> {
         wavelet.check(shape)?;
         let same = wavelet.clone();
-        let forward = move |x: &Array, y: &mut Array| y.assign(x).and_then(|()| wavelet.forward(y));
-        let adjoint = move |y: &Array, x: &mut Array| x.assign(y).and_then(|()| same.inverse(x));
+        let forward = move |x: &Array, y: &mut Array| y.assign(x).and_then(|()| wavelet.forward_in_place(y));
+        let adjoint = move |y: &Array, x: &mut Array| x.assign(y).and_then(|()| same.inverse_in_place(x));
         Self::custom(shape, shape, forward, adjoint).named("wavelet", Some(1.0)).with_normal(Self::identity(shape))
     }
 
     /// Pads with zeros or crops each axis about its centre, as [`pad_or_crop`](ArrayRef::pad_or_crop) does.
-    pub fn resize(input_shape: &[usize], output_shape: &[usize]) -> Result<Self> {
+    pub fn pad_or_crop(input_shape: &[usize], output_shape: &[usize]) -> Result<Self> {
         if input_shape.len() != output_shape.len() {
             return Err(Error::shape_mismatch("padding or cropping", input_shape, output_shape));
         }

@@ -84,7 +84,7 @@ impl FromStr for Axis {
 }
 
 /// The meaning of each axis of an array, in order. It parses from a list such as `coil,y,x`.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct AxisNames(Vec<Axis>);
 
 impl AxisNames {

@@ -23,7 +23,7 @@ const MOST_ELEMENTS: usize = 1 << 20;
 /// The calibration region is the fully sampled centre of k-space: of its average over time for a series, and after gridding for
 /// non-Cartesian data. Maps have a root sum of squares of 1 inside the object and are 0 outside. Their phase is smooth, being
 /// relative to the coils' first principal component.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Espirit {
     pub(super) sets: usize,

@@ -45,9 +45,7 @@ impl Reconstruction {
                 Ok(Penalty::wavelet(weight, Wavelet::daubechies(VANISHING_MOMENTS, &space)))
             }
             Regulariser::TotalVariation(weight) => Penalty::total_variation(weight, &shape, &space),
-            Regulariser::TemporalVariation(weight) => {
-                Penalty::total_variation(weight, &shape, &[TIME])?.of(alignment.clone())
-            }
+            Regulariser::TemporalVariation(weight) => Penalty::total_variation(weight, &shape, &[TIME])?.of(alignment),
         };
         let model = (piece.sampling(nufft.as_ref())? * Linop::coil_map_sets(&shape, maps, SETS)?)?;
         let (tolerance, limit) = match regularisers[..] {
@@ -66,7 +64,7 @@ impl Reconstruction {
         };
         let problem = pose(&model, &Linop::identity(&shape))?;
         // Its temporary arrays are the size of the data.
-        let Some(model) = Some(model).filter(|_| method == Method::MotionCompensated) else {
+        let Some(model) = Some(model).filter(|_| method == Method::MotionCompensated && !space.is_empty()) else {
             return problem.solve_with(watcher);
         };
         // Each round starts afresh. What the data hardly constrain would otherwise go on drifting from one to the next.

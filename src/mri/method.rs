@@ -6,7 +6,7 @@ use std::str::FromStr;
 use crate::{Error, Result};
 
 /// How an image is made. It parses from `rss`, `combine`, `sense`, `cs` and `mc`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Method {
     /// The inverse FFT, or density-compensated gridding, and the root sum of squares over the coils.

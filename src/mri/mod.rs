@@ -37,7 +37,7 @@ pub use files::{Dialect, ScanFile, Summary, opencliper};
 pub use method::{Method, Regulariser};
 pub use motion::Registration;
 pub use phantom::{Phantom, Simulation};
-pub use reconstruction::Reconstruction;
+pub use reconstruction::{Reconstruction, Status};
 pub use sampling::Sampling;
 pub use stored::StoredScan;
 pub use survey::Survey;

@@ -163,8 +163,8 @@ impl<'a> Piece<'a> {
     /// From coil images to the samples that were taken.
     pub fn sampling(&self, nufft: Option<&Nufft>) -> Result<Linop<'a>> {
         let coil_images = self.image_shape(1, self.coils());
-        let transform =
-            nufft.map_or_else(|| Linop::fft(&coil_images, &SPACE), |nufft| Linop::nufft(&coil_images, nufft))?;
+        let transform = nufft
+            .map_or_else(|| Linop::fft_centered(&coil_images, &SPACE), |nufft| Linop::nufft(&coil_images, nufft))?;
         Linop::mask(self.kspace.shape(), &self.sampled()?)? * transform
     }
 

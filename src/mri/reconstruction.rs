@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::piece;
-use super::{Acquisition, Axis, Espirit, Image, Method, Regulariser, Survey, direct};
+use super::{Acquisition, Axis, Espirit, Image, Method, Regulariser, StoredScan, Survey, direct};
 use crate::solve::{Progress, Solver};
 use crate::{Error, Result};
 
@@ -37,8 +37,19 @@ pub struct Reconstruction {
     survey: Option<Survey>,
 }
 
-/// Is told the number of a piece, how many there are, and how far its solver is.
-pub(super) type Watcher<'a> = &'a mut dyn FnMut(usize, usize, &Progress) -> ControlFlow<()>;
+/// How far a reconstruction is.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Status {
+    /// The slice, echo or the like that is being solved, from 0.
+    pub piece: usize,
+    /// How many of those there are.
+    pub pieces: usize,
+    /// How far its solver is.
+    pub solver: Progress,
+}
+
+type Watcher<'a> = &'a mut dyn FnMut(&Status) -> ControlFlow<()>;
 
 impl Default for Reconstruction {
     fn default() -> Self {
@@ -115,15 +126,23 @@ impl Reconstruction {
         self.method.or(is_iterative.then_some(if is_sense { Method::Sense } else { Method::CompressedSensing }))
     }
 
-    /// Whether anything is left to the data, so that parts of a scan would need [`settled`](Self::settled) to be done alike.
-    pub fn needs_survey(&self, has_noise: bool) -> bool {
+    /// Whether anything is left to the data, so that blocks of `scan` would need [`settled`](Self::settled) to be done alike.
+    pub fn needs_survey(&self, scan: &StoredScan) -> bool {
+        self.depends_on_data(scan.noise.is_some())
+    }
+
+    fn depends_on_data(&self, has_noise: bool) -> bool {
         let needs_scale =
             |method| self.scale.is_none() && matches!(method, Method::CompressedSensing | Method::MotionCompensated);
         self.survey.is_none() && (self.chosen_method().is_none_or(needs_scale) || has_noise && self.whitens)
     }
 
-    /// With the method and the scale fixed for a scan that has `survey`.
-    pub fn settled(&self, survey: &Survey, has_maps: bool) -> Self {
+    /// With the method and the scale fixed for all of `scan`, whose blocks' surveys merge to `survey`.
+    pub fn settled(&self, scan: &StoredScan, survey: &Survey) -> Self {
+        self.settled_by(survey, scan.maps.is_some())
+    }
+
+    fn settled_by(&self, survey: &Survey, has_maps: bool) -> Self {
         let direct = if has_maps { Method::Combine } else { Method::Rss };
         let by_data = if survey.sampled_fraction() >= FULLY_SAMPLED { direct } else { Method::CompressedSensing };
         Self { method: self.chosen_method().or(Some(by_data)), survey: Some(*survey), ..self.clone() }
@@ -131,16 +150,11 @@ impl Reconstruction {
 
     /// The image. The scan is consumed because a direct method transforms it in place.
     pub fn run(&self, scan: Acquisition) -> Result<Image> {
-        self.run_with(scan, |_, _, _| ControlFlow::Continue(()))
+        self.run_with(scan, |_| ControlFlow::Continue(()))
     }
 
-    /// The same, with `watcher` told the number of each piece, how many there are, and each iteration of its solver. If it
-    /// breaks, that solver ends with what it has.
-    pub fn run_with(
-        &self,
-        scan: Acquisition,
-        mut watcher: impl FnMut(usize, usize, &Progress) -> ControlFlow<()>,
-    ) -> Result<Image> {
+    /// The same, with `watcher` told of each iteration. If it breaks, that piece's solver ends with what it has.
+    pub fn run_with(&self, scan: Acquisition, mut watcher: impl FnMut(&Status) -> ControlFlow<()>) -> Result<Image> {
         self.run_watched(scan, &mut watcher)
     }
 
@@ -149,8 +163,8 @@ impl Reconstruction {
         if !self.whitens {
             scan.noise = None;
         }
-        let settings = match self.needs_survey(scan.noise.is_some()) {
-            true => self.settled(&Survey::of_parts(&scan, self.chosen_method().is_none())?, scan.maps.is_some()),
+        let settings = match self.depends_on_data(scan.noise.is_some()) {
+            true => self.settled_by(&Survey::of_parts(&scan, self.chosen_method().is_none())?, scan.maps.is_some()),
             false => self.clone(),
         };
         let method = settings.chosen_method().expect("it has been settled");
@@ -166,7 +180,7 @@ impl Reconstruction {
             let (count, mut number) = (piece::indices(&scan)?.len(), 0);
             piece::joined(&scan, &layout, &shape, &mut |piece| {
                 number += 1;
-                let watch = &mut |progress: &Progress| watcher(number - 1, count, progress);
+                let watch = &mut |&solver: &Progress| watcher(&Status { piece: number - 1, pieces: count, solver });
                 piece.unrolled(settings.solve(method, piece, settings.scale_for(piece)?, watch)?)
             })?
         } else {

@@ -22,7 +22,7 @@ use crate::array::cast;
 use crate::{ArrayRef, Complex64, Element, Error, NDArray, Result};
 
 /// What is shown of each element.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Part {
     /// The magnitude, from 0 as black.

@@ -56,7 +56,7 @@ impl<'a> Penalty<'a> {
 
     /// The isotropic total variation over `axes` of arrays of `shape`: `λ Σ √(Σ_d |x[i] − x[i − e_d]|²)`, wrapping around.
     pub fn total_variation(weight: f32, shape: &[usize], axes: &[usize]) -> Result<Self> {
-        Self::new(weight, Function::L1((axes.len() > 1).then_some(0))).of(Linop::differences(shape, axes)?)
+        Self::new(weight, Function::L1((axes.len() > 1).then_some(0))).of(&Linop::differences(shape, axes)?)
     }
 
     /// A convex `R` of your own. `proximal_map(v, t)` replaces `v` with the `x` that minimises `½‖x − v‖² + t R(x)`.
@@ -72,7 +72,7 @@ impl<'a> Penalty<'a> {
     }
 
     /// The same penalty on the result of `operator`.
-    pub fn of(self, operator: Linop<'a>) -> Result<Self> {
+    pub fn of(self, operator: &Linop<'a>) -> Result<Self> {
         Ok(Self { operator: Some(self.operator.map_or(Ok(operator.clone()), |own| own * operator)?), ..self })
     }
 

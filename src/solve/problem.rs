@@ -8,7 +8,7 @@ use crate::linop::Linop;
 use crate::{ArrayRef, Complex32, Device, Error, NDArray, Result};
 
 /// An algorithm. It parses from `cg`, `fista`, `admm` and `nesta`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Solver {
     /// Conjugate gradients on the normal equations, for `l2` penalties only.

@@ -4,13 +4,13 @@ use sysinfo::{MemoryRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
 
 use crate::Device;
 
-/// For a system or a driver that does not say what it has.
+/// For a system that does not say what it has.
 const ASSUMED_BYTES: u64 = 4 << 30;
 
 /// Half of the host's available memory, within any limit on this process's control group, such as Slurm's or a container's.
-/// On a GPU it is no more than half of that GPU's memory, or of its [budget](crate::device::Options::memory_budget).
+/// On a GPU it is no more than half of that GPU's memory, where the driver tells it, or of its [budget](crate::device::Options::memory_budget).
 pub fn default_memory(device: &Device) -> u64 {
-    let on_device = device.adapter().map(|adapter| adapter.memory_bytes.unwrap_or(ASSUMED_BYTES));
+    let on_device = device.adapter().and_then(|adapter| adapter.memory_bytes);
     [on_device, device.memory().budget_bytes].into_iter().flatten().fold(on_host().unwrap_or(ASSUMED_BYTES), u64::min)
         / 2
 }

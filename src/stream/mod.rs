@@ -8,7 +8,7 @@
 //! let kspace = io::open(&scan)?.sole_variable()?;
 //! let mut output = io::Writer::create(&images)?;
 //! let pipeline = Pipeline::new(&kspace).whole_axes(&[1, 2]).max_memory(100_000);
-//! let report = pipeline.run::<Complex32, Complex32>(&Fft::inverse(&[1, 2]).centered(), &mut output, "")?;
+//! let report = pipeline.save_process::<Complex32, _>(&mut output, "", &Fft::inverse(&[1, 2]).centered())?;
 //! output.finish()?;
 //! assert!(report.blocks > 10);
 //! # Ok::<(), larmor::Error>(())

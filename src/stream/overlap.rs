@@ -7,7 +7,7 @@ use crate::Result;
 use crate::io::joined;
 
 /// What a [`Pipeline`](super::Pipeline) did. The stages overlap, so their times add up to more than the whole.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Report {
     /// How many blocks there were.

@@ -11,11 +11,11 @@ impl Pipeline {
     ///
     /// A process that takes only one shape, as a [`Chain`](crate::ops::Chain) does, is launched for each independent piece:
     /// the whole axes, either alone or with the others at length 1.
-    pub fn run<I: Element, O: Element>(
+    pub fn save_process<I: Element, O: Element>(
         &self,
-        process: &dyn Process<I, O>,
         output: &mut Writer,
         name: &str,
+        process: &dyn Process<I, O>,
     ) -> Result<Report> {
         let is_whole = axis_flags(self.input.shape(), &self.whole)?;
         self.save(output, name, |_, input: NDArray<I>| match process.output_shape(input.shape()) {

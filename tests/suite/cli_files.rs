@@ -35,7 +35,7 @@ fn convert_reads_raw_data_casts_and_adds_to_a_file() {
     let raw = "--shape 2,3 --raw-type i16 --order f --endian big --offset 3";
     folder.fails(&format!("convert a.bin b.mat {raw}"), 1, &["too long", "12 bytes", "13"]);
     folder.fails("convert a.bin b.mat", 1, &["no known format", "shape"]);
-    folder.succeeds(&format!("convert a.bin b.mat:first {raw} --partial"));
+    folder.succeeds(&format!("convert a.bin b.mat:first {raw} --allow-longer"));
     folder.succeeds("convert b.mat b.mat:second --type c32");
     let file = larmor::io::open(folder.path("b.mat")).unwrap();
     assert_eq!(file.read::<i16>("first").unwrap().to_vec().unwrap(), [1, 3, 5, 2, 4, 6]);
@@ -88,7 +88,7 @@ fn a_gif_has_a_frame_for_each_index_of_the_slowest_axis() {
             .map(|frame| (frame.width, frame.height, frame.delay, frame.buffer[0], frame.buffer[5]))
     });
     assert_eq!(frames.collect::<Vec<_>>(), [(10, 6, 5, 0, 55), (10, 6, 5, 100, 155), (10, 6, 5, 200, 255)]);
-    folder.fails("show cine.npy cine.gif --frames 1", 1, &["axis 1"]);
+    folder.fails("show cine.npy cine.gif --frame-axis 1", 1, &["axis 1"]);
 }
 
 #[test]

@@ -13,8 +13,8 @@ fn a_device_that_is_lost_or_full_in_mid_solve_gives_an_error() {
     let scan = || Phantom::new(&[32, 32]).unwrap().coils(2).sampling(Sampling::Regular(2)).simulate().unwrap();
     let with_maps = || scan().acquisition.with_maps(scan().maps).unwrap();
     let device = fresh_gpu();
-    let lost = Reconstruction::default().run_with(with_maps().on(&device), |_, _, progress| {
-        if progress.iteration == 3 {
+    let lost = Reconstruction::default().run_with(with_maps().on(&device), |status| {
+        if status.solver.iteration == 3 {
             interop::wgpu_device(&device).unwrap().0.destroy();
         }
         ControlFlow::Continue(())

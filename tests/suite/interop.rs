@@ -6,21 +6,9 @@ use larmor::{Error, NDArray, interop, wgpu};
 
 use crate::support::*;
 
-/// An application's device, at WebGPU's default limits and without optional features.
-fn applications_device() -> (wgpu::Device, wgpu::Queue) {
-    let descriptor = wgpu::InstanceDescriptor {
-        flags: wgpu::InstanceFlags::empty(),
-        ..wgpu::InstanceDescriptor::new_without_display_handle()
-    };
-    // Dropping an instance unloads the driver under the other tests' threads.
-    let instance = Box::leak(Box::new(wgpu::Instance::new(descriptor)));
-    let adapter = pollster::block_on(instance.request_adapter(&Default::default())).unwrap();
-    pollster::block_on(adapter.request_device(&Default::default())).unwrap()
-}
-
 #[test]
 fn an_adopted_device_computes_and_keeps_its_owners_callbacks() {
-    let (device, queue) = applications_device();
+    let (device, queue) = applications_device(wgpu::Features::empty());
     let errors = Arc::new(AtomicUsize::new(0));
     let seen = errors.clone();
     device.on_uncaptured_error(Arc::new(move |_| _ = seen.fetch_add(1, Ordering::Relaxed)));

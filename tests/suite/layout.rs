@@ -1,6 +1,6 @@
 use larmor::Order::{ColumnMajor, RowMajor};
 use larmor::layout::*;
-use larmor::{Complex32, Complex64, shape};
+use larmor::{DType, shape};
 
 use crate::support::assert_refused;
 
@@ -18,9 +18,9 @@ fn counts_are_checked_against_the_chosen_type() {
 fn strides_come_in_elements_scalars_and_bytes() {
     assert_eq!(strides_from::<i64>(&[2, 3, 4], RowMajor, 5).unwrap(), [60, 20, 5]);
     assert_eq!(strides_from::<i64>(&[2, 3, 4], ColumnMajor, 5).unwrap(), [5, 10, 30]);
-    assert_eq!(scalar_strides::<Complex32, u32>(&[2, 3], RowMajor).unwrap(), [6, 2]);
-    assert_eq!(scalar_strides::<f64, u32>(&[2, 3], RowMajor).unwrap(), [3, 1]);
-    assert_eq!(byte_strides::<Complex64, u32>(&[2, 3], ColumnMajor).unwrap(), [16, 32]);
+    assert_eq!(DType::C32.scalar_strides::<u32>(&[2, 3], RowMajor).unwrap(), [6, 2]);
+    assert_eq!(DType::F64.scalar_strides::<u32>(&[2, 3], RowMajor).unwrap(), [3, 1]);
+    assert_eq!(DType::C64.byte_strides::<u32>(&[2, 3], ColumnMajor).unwrap(), [16, 32]);
     assert!(packed_strides::<u32>(&[], RowMajor).unwrap().is_empty());
 }
 

@@ -20,6 +20,8 @@ mod hdf5_files;
 mod interop;
 mod kernels;
 mod layout;
+#[cfg(target_os = "linux")]
+mod leaks;
 mod mat;
 mod matmul;
 mod memory;
@@ -39,6 +41,7 @@ mod rearranging;
 mod reductions;
 mod round_trips;
 mod sampling;
+mod shaders;
 mod solvers;
 mod splitting;
 mod streaming;

@@ -52,7 +52,7 @@ fn a_gpu_follows_the_cpu_without_allocating_or_transferring() {
     let device = fresh_gpu();
     for (name, phantom, reconstruction) in cases() {
         let (reconstruction, mut counters) = (reconstruction.iterations(20), Vec::new());
-        let on_gpu = reconstruction.run_with(with_maps(&phantom).on(&device), |_, _, _| {
+        let on_gpu = reconstruction.run_with(with_maps(&phantom).on(&device), |_| {
             counters.push(device.counters());
             ControlFlow::Continue(())
         });

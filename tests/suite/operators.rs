@@ -16,7 +16,7 @@ fn rolled(array: &ArrayD<Complex64>, axis: usize) -> ArrayD<Complex64> {
 
 fn every_kind<'a>() -> Vec<Linop<'a>> {
     let (shape, coils) = ([7, 10], [3, 7, 10]);
-    let fft = Linop::fft(&shape, &[0, 1]).unwrap();
+    let fft = Linop::fft_centered(&shape, &[0, 1]).unwrap();
     let diagonal = Linop::diagonal(&shape, random_complex([7, 1], 1)).unwrap();
     let maps = Linop::coil_maps(&shape, random_complex(coils, 2)).unwrap();
     let nufft = Linop::nufft(&coils, &Nufft::new(&Trajectory::radial(shape, 5, 12), &shape).unwrap()).unwrap();
@@ -29,13 +29,13 @@ fn every_kind<'a>() -> Vec<Linop<'a>> {
         Linop::weights(&shape, random_real(shape, 1)).unwrap(),
         Linop::coil_map_sets(&[2, 1, 7, 10], random_complex([2, 3, 7, 10], 1), 0).unwrap(),
         Linop::wavelet(&shape, Wavelet::daubechies(3, &[0, 1]).levels(3)).unwrap(),
-        Linop::resize(&shape, &[10, 5]).unwrap(),
+        Linop::pad_or_crop(&shape, &[10, 5]).unwrap(),
         Linop::warp(&shape, Sampler::linear(), &[0, 1], (&random_real([7, 10, 2], 1) * 2.5).eval().unwrap()).unwrap(),
         (Complex32::new(0.5, 2.0) * &fft - &diagonal + 3.0 * Linop::identity(&shape)).unwrap(),
         Linop::stack_outputs(&[maps.clone(), differences.clone()], 0).unwrap(),
-        Linop::stack_inputs(&[fft.clone(), Linop::resize(&[7, 3], &shape).unwrap()], 1).unwrap(),
-        (mask(&coils, &[7, 10]) * Linop::fft(&coils, &[1, 2]).unwrap() * &maps * &diagonal).unwrap(),
-        (2.0 * mask(&coils, &coils) * Linop::fft(&coils, &[2]).unwrap() * &maps).unwrap(),
+        Linop::stack_inputs(&[fft.clone(), Linop::pad_or_crop(&[7, 3], &shape).unwrap()], 1).unwrap(),
+        (mask(&coils, &[7, 10]) * Linop::fft_centered(&coils, &[1, 2]).unwrap() * &maps * &diagonal).unwrap(),
+        (2.0 * mask(&coils, &coils) * Linop::fft_centered(&coils, &[2]).unwrap() * &maps).unwrap(),
         (Linop::weights(&[3, 5, 12], random_real([5, 12], 1)).unwrap() * &nufft * &maps).unwrap(),
         (Linop::weights(&[3, 5, 12], random_real([3, 1, 1], 1)).unwrap() * &nufft).unwrap(),
         (&fft * &diagonal).unwrap(),
@@ -74,7 +74,7 @@ fn every_operator_has_its_adjoint_and_its_normal_form() {
 #[test]
 fn combinations_mean_what_they_say_and_check_their_shapes() {
     let (x, factors) = (random_complex([4, 5], 1), random_complex([5], 2));
-    let (diagonal, fft) = (Linop::diagonal(&[4, 5], &factors).unwrap(), Linop::fft(&[4, 5], &[0]).unwrap());
+    let (diagonal, fft) = (Linop::diagonal(&[4, 5], &factors).unwrap(), Linop::fft_centered(&[4, 5], &[0]).unwrap());
     let (own, product) = (wide(&x), wide(&x) * wide(&factors));
     let stacked =
         Linop::stack_outputs(&[(&fft * &diagonal - 2.0 * &diagonal).unwrap(), -Linop::identity(&[4, 5])], 1).unwrap();
@@ -140,7 +140,7 @@ fn a_convolution_between_maps_is_its_definition() {
             .sum_axis(Axis(1))
             .insert_axis(Axis(1));
 
-        let convolution = Convolution::new(&shape, &axes, &weights).unwrap().between(&maps, &image, Some(0)).unwrap();
+        let convolution = Convolution::new(&shape, &axes, &weights).unwrap().between(&image, &maps, Some(0)).unwrap();
         let mut result = random_complex((&image, second), 9);
         for _ in 0..2 {
             convolution.apply_into(&x, &mut result.view_mut().flip(4).unwrap()).unwrap();
@@ -157,7 +157,7 @@ fn a_sense_normal_operator_takes_one_dispatch_for_lines_and_three_for_points() {
     let lines = points.view().slice(1, ..1).unwrap().broadcast(&coils).unwrap().copy().unwrap();
     for (mask, dispatches) in [(lines, 1), (points, 3)] {
         let sense = Linop::mask(&coils, &mask).unwrap()
-            * Linop::fft(&coils, &[1, 2]).unwrap()
+            * Linop::fft_centered(&coils, &[1, 2]).unwrap()
             * Linop::coil_maps(x.shape(), &maps).unwrap();
         let normal = sense.unwrap().normal().unwrap();
         let mut result = normal.apply(&x).unwrap();
@@ -199,9 +199,9 @@ fn a_wavelet_transform_is_its_filter_bank_at_any_size() {
             axes.iter().for_each(|&axis| corner[axis] = corner[axis].div_ceil(2));
         }
         let wavelet = Wavelet::daubechies(2, &axes).levels(levels);
-        wavelet.forward(&mut array).unwrap();
+        wavelet.forward_in_place(&mut array).unwrap();
         assert_close(&array, &expected, 1e-6, format!("seed {seed}"));
-        wavelet.inverse(&mut array).unwrap();
+        wavelet.inverse_in_place(&mut array).unwrap();
         assert_close(&array, &original, 1e-6, format!("seed {seed}"));
     }
 }
@@ -212,11 +212,11 @@ fn each_wavelet_is_orthonormal_and_has_its_vanishing_moments() {
         let wavelet = Wavelet::daubechies(moments, &[0]).levels(1);
         let mut basis = NDArray::from_fn([13, 13], |i| f32::from(i[0] == i[1])).unwrap();
         let identity = wide(&basis);
-        wavelet.forward(&mut basis).unwrap();
+        wavelet.forward_in_place(&mut basis).unwrap();
         assert_close(&basis.matmul(&basis.view().transpose().unwrap()).unwrap(), &identity, 5e-7, moments);
         let detail_of_power = |power: usize| {
             let mut curve = NDArray::from_fn(16, |i| (i[0] as f32 / 4.0).powi(power as i32)).unwrap();
-            wavelet.forward(&mut curve).unwrap();
+            wavelet.forward_in_place(&mut curve).unwrap();
             curve.to_vec().unwrap()[8].abs()
         };
         assert!(

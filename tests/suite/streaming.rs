@@ -29,13 +29,16 @@ fn any_process_gives_the_in_memory_result_at_any_limit() {
         let pipeline = Pipeline::new(&input).whole_axes(&[1, 2, 3]).on(device).max_memory(slices * SLICE_BYTES);
         let mut output = Writer::create(&path).unwrap();
         assert_eq!(
-            pipeline.run::<Complex32, Complex32>(&Fft::inverse(&[2, 3]).centered(), &mut output, "").unwrap().blocks,
+            pipeline
+                .save_process::<Complex32, Complex32>(&mut output, "", &Fft::inverse(&[2, 3]).centered())
+                .unwrap()
+                .blocks,
             blocks
         );
         output.finish().unwrap();
         assert_close(&io::load::<Complex32>(&path).unwrap(), &coils, 2e-6, blocks);
         let mut output = Writer::create(&path).unwrap();
-        pipeline.run::<Complex32, f32>(&chain, &mut output, "").unwrap();
+        pipeline.save_process::<Complex32, f32>(&mut output, "", &chain).unwrap();
         output.finish().unwrap();
         assert_close(&io::load::<Complex32>(&path).unwrap(), &rss(&coils, 1), 2e-6, blocks);
     }

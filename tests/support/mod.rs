@@ -10,18 +10,45 @@ use std::sync::LazyLock;
 
 use larmor::device::{Options, Selector};
 use larmor::ndarray::{ArrayD, ArrayViewD};
-use larmor::{ArrayRef, Complex32, Complex64, Device, Element, NDArray, Shape};
+use larmor::{ArrayRef, Complex32, Complex64, Device, Element, NDArray, Shape, wgpu};
 
 /// A GPU of the caller's own, for tests that count. `LARMOR_TEST_GPU` names another than the best. There must be one.
 pub fn open_gpu(options: Options) -> Device {
     let selector = std::env::var("LARMOR_TEST_GPU").map_or(Selector::Gpu, |name| name.parse().unwrap());
-    let device = Device::open_with(&selector, &options).expect("GPU tests need an adapter, if only lavapipe");
+    let device =
+        Device::open_with(&selector, &keeping_shaders(options)).expect("GPU tests need an adapter, if only lavapipe");
     assert!(device.adapter().is_some(), "LARMOR_TEST_GPU must name a GPU");
     device
 }
 
+fn keeping_shaders(options: Options) -> Options {
+    std::env::var_os("LARMOR_TEST_SHADERS").into_iter().fold(options, Options::shader_folder)
+}
+
+/// An application's device, at WebGPU's default limits.
+pub fn applications_device(wanted: wgpu::Features) -> (wgpu::Device, wgpu::Queue) {
+    // Dropping an instance unloads the driver under the other tests' threads.
+    static INSTANCE: LazyLock<wgpu::Instance> = LazyLock::new(|| {
+        wgpu::Instance::new(wgpu::InstanceDescriptor {
+            flags: wgpu::InstanceFlags::empty(),
+            ..wgpu::InstanceDescriptor::new_without_display_handle()
+        })
+    });
+    let adapter = pollster::block_on(INSTANCE.request_adapter(&Default::default())).unwrap();
+    let descriptor = wgpu::DeviceDescriptor { required_features: wanted & adapter.features(), ..Default::default() };
+    pollster::block_on(adapter.request_device(&descriptor)).unwrap()
+}
+
+/// With `LARMOR_TEST_WEBGPU` set, it has WebGPU's default limits, which wgpu then enforces.
 pub fn fresh_gpu() -> Device {
-    open_gpu(Options::default())
+    if std::env::var_os("LARMOR_TEST_WEBGPU").is_none() {
+        return open_gpu(Options::default());
+    }
+    use wgpu::Features as Feature;
+    let (device, queue) = applications_device(
+        Feature::TIMESTAMP_QUERY | Feature::FLOAT32_FILTERABLE | Feature::TEXTURE_ADAPTER_SPECIFIC_FORMAT_FEATURES,
+    );
+    larmor::interop::adopt_device(device, queue, &keeping_shaders(Options::default())).unwrap()
 }
 
 /// Shared, so that kernels are compiled once.

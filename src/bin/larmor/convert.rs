@@ -64,7 +64,7 @@ struct RawArguments {
     offset: Option<u64>,
     /// Let the input go on after its last element
     #[arg(long, requires = "shape")]
-    partial: bool,
+    allow_longer: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -90,7 +90,7 @@ impl RawArguments {
 
     fn description(&self) -> Option<Raw> {
         let raw = Raw::new(self.raw_type?, (self.shape.as_ref()?, self.order())).big_endian(self.is_big_endian());
-        Some(raw.offset(self.offset.unwrap_or(0)).allow_longer(self.partial))
+        Some(raw.offset(self.offset.unwrap_or(0)).allow_longer(self.allow_longer))
     }
 }
 

@@ -50,7 +50,7 @@ impl Job {
         data = data.replan(pipeline(&scan, &arrangement, reconstruction.chosen_method(), limit)?, &run.device)?;
         let is_left_to_data = reconstruction.chosen_method().is_none();
         // In one piece and with a method, the library finds the rest by itself.
-        if is_left_to_data || !data.is_whole() && reconstruction.needs_survey(stored.noise.is_some()) {
+        if is_left_to_data || !data.is_whole() && reconstruction.needs_survey(stored) {
             let (mut found, joins_frames) =
                 (Survey::default(), pipeline(&scan, &arrangement, Some(Method::Sense), limit));
             // A series is surveyed as a whole where it fits, as it must for any method that has a use for its peak.
@@ -62,7 +62,7 @@ impl Job {
                 found = found.merge(Survey::of(&part)?);
                 Ok(part.kspace)
             })?;
-            reconstruction = reconstruction.settled(&found, stored.maps.is_some());
+            reconstruction = reconstruction.settled(stored, &found);
             reconstruction
                 .chosen_method()
                 .into_iter()
@@ -72,8 +72,7 @@ impl Job {
         }
         let bar = Bar::new(stored.axes.independent().into_iter().map(|axis| stored.kspace.shape()[axis]).product());
         let image = |block: Option<&Block>, kspace| {
-            let image = reconstruction
-                .run_with(stored.complete(block, kspace)?, |piece, _, progress| bar.show(piece, progress))?;
+            let image = reconstruction.run_with(stored.complete(block, kspace)?, |status| bar.show(status))?;
             bar.end_block();
             Result::Ok(image.values)
         };

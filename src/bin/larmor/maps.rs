@@ -24,7 +24,7 @@ pub struct Arguments {
     sets: usize,
     /// The longest side of the calibration region [default: 24, or 20 for a volume]
     #[arg(long, value_name = "N", value_parser = crate::values::count)]
-    calibration: Option<usize>,
+    calibration_size: Option<usize>,
     /// The eigenvalue below which a map is 0
     #[arg(long, default_value_t = 0.8)]
     crop: f32,
@@ -36,7 +36,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let espirit = arguments
-        .calibration
+        .calibration_size
         .into_iter()
         .fold(Espirit::default().sets(arguments.sets).crop(arguments.crop), Espirit::calibration_size);
     let (mut run, mut output, (path, name)) =

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::ops::ControlFlow;
 
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use larmor::solve::Progress;
+use larmor::mri::Status;
 
 /// The bar's steps for each piece.
 const STEPS: usize = 1000;
@@ -27,8 +27,8 @@ impl Bar {
         }
     }
 
-    pub fn show(&self, piece: usize, progress: &Progress) -> ControlFlow<()> {
-        let piece = self.before.get() + piece;
+    pub fn show(&self, status: &Status) -> ControlFlow<()> {
+        let (piece, progress) = (self.before.get() + status.piece, &status.solver);
         self.seen.set(piece + 1);
         if let Some(change) = progress.change {
             self.bar.set_message(format!("iteration {:3}, change {change:.1e}", progress.iteration));

@@ -53,7 +53,7 @@ pub struct Settings {
     no_spin: bool,
     /// How often mc estimates the motion and reconstructs again [default: 2]
     #[arg(long, value_name = "N", value_parser = crate::values::count)]
-    rounds: Option<usize>,
+    motion_rounds: Option<usize>,
     /// Coil maps with the input's axes, as FILE or FILE:NAME [default: estimated, if they are needed]
     #[arg(long, value_name = "FILE")]
     maps: Option<PathBuf>,
@@ -95,7 +95,7 @@ impl Settings {
         settings = self.method.into_iter().fold(settings, Reconstruction::method);
         settings = self.solver.into_iter().fold(settings, Reconstruction::solver);
         settings = self.iters.into_iter().fold(settings, Reconstruction::iterations);
-        settings = self.rounds.into_iter().fold(settings, Reconstruction::motion_rounds);
+        settings = self.motion_rounds.into_iter().fold(settings, Reconstruction::motion_rounds);
         self.no_scale.then_some(1.0).into_iter().fold(settings, Reconstruction::scale)
     }
 }

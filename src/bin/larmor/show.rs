@@ -27,7 +27,7 @@ pub struct Arguments {
     plane: Option<[usize; 2]>,
     /// The axis that a .gif runs through; the rest become a montage [default: the slowest in the file]
     #[arg(long, value_name = "AXIS")]
-    frames: Option<usize>,
+    frame_axis: Option<usize>,
     /// A .gif's frames per second
     #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=50))]
     fps: u32,
@@ -43,7 +43,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if let Some([down, across]) = arguments.plane {
         picture = picture.plane(down, across);
     }
-    output.picture = Some(arguments.frames.into_iter().fold(picture, Picture::frame_axis));
+    output.picture = Some(arguments.frame_axis.into_iter().fold(picture, Picture::frame_axis));
     output.options = output.options.frame_time(Duration::from_secs(1) / arguments.fps);
     let mut drafts = Drafts::default();
     match input.dtype() {

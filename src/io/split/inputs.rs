@@ -23,8 +23,8 @@ impl Inputs {
 
     /// Keeps the files that `keep` accepts.
     #[must_use]
-    pub fn filter(&self, keep: impl FnMut(&&FileInfo) -> bool) -> Self {
-        Self { files: self.files.iter().filter(keep).cloned().collect(), system: self.system.clone() }
+    pub fn filter(&self, mut keep: impl FnMut(&FileInfo) -> bool) -> Self {
+        Self { files: self.files.iter().filter(|file| keep(file)).cloned().collect(), system: self.system.clone() }
     }
 
     /// One process's whole files, in order. From the largest down, each goes to the shard with the fewest bytes so far.

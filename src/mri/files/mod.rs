@@ -15,7 +15,7 @@ use crate::ops::Units;
 use crate::{Error, Result};
 
 /// Whose conventions a [`ScanFile`] has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Dialect {
     /// ISMRMRD's HDF5 file of readouts or of images. K-space has the axes `x,y,z,coil,map,echo,set,time,rep,slice`, with

@@ -279,3 +279,9 @@ fn is_other_number(rust_type: &str, scalar: Option<DType>) -> bool {
         _ => false,
     }
 }
+
+impl std::fmt::Debug for Launch<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "launch of the {:?}", self.kernel)
+    }
+}

@@ -54,6 +54,7 @@ impl Kernel {
         let resources = slots().filter_map(|slot| Some((slot.binding, slot.role.binding_type(filterable)?))).collect();
         let uniforms: Vec<u32> = parameters.chain([LAYOUTS_BINDING]).collect();
 
+        gpu.show_shader("kernel", &source.whole)?;
         let descriptor = wgpu::ShaderModuleDescriptor {
             label: Some("kernel"),
             source: wgpu::ShaderSource::Wgsl(source.whole.as_str().into()),

@@ -263,3 +263,10 @@ methods! {
         (x.conj() * other).sum(..)
     }
 }
+
+impl<'a> Expr<'a, crate::Complex32> {
+    /// The sum that keeps its axes, or the expression itself if there are none.
+    pub(crate) fn sum_over(self, axes: &[usize]) -> Self {
+        if axes.is_empty() { self } else { self.sum(Axes::keep(axes)) }
+    }
+}

@@ -43,10 +43,14 @@ mixed_precisions! {
     Complex32, Complex64 => Complex64;
 }
 
+mod sealed {
+    pub trait Sealed<'a, T> {}
+}
+
 /// Something that can be combined with an array of `T`: an expression, a view, a reference to an array, or a scalar.
 ///
 /// A scalar has the precision of `T`, so a literal such as `2.0` never widens an array.
-pub trait Operand<'a, T> {
+pub trait Operand<'a, T>: sealed::Sealed<'a, T> {
     /// The type of its elements.
     type Element: Element;
 
@@ -79,6 +83,8 @@ impl<F: Float> Inexact for Complex<F> {}
 
 macro_rules! operands {
     ($([$($generics:tt)*] $type:ty, beside $other:ty, is $element:ty, |$this:ident| $expr:expr;)*) => {$(
+        impl<'a, $($generics)*> sealed::Sealed<'a, $other> for $type {}
+
         impl<'a, $($generics)*> Operand<'a, $other> for $type {
             type Element = $element;
 

@@ -8,7 +8,6 @@ use super::numbers::{next_fast_len, suits_tiles};
 use super::{Fft, cpu, gpu};
 use crate::array::{Placement, RawArray, Spares};
 use crate::layout::{Layout, Loop, axes_fastest_first, axis_flags, broadcast_shapes, check_axis, merged_loops};
-use crate::ops::Axes;
 use crate::{ArrayRef, Complex32, Device, Error, NDArray, Result, View};
 
 /// The operands, in the sequence of each loop's strides.
@@ -114,8 +113,8 @@ impl<'a> Convolution<'a> {
     /// if there is one. Afterwards the adjoint of that is applied.
     pub fn between(
         self,
-        maps: impl Into<View<'a, Complex32>>,
         image_shape: &[usize],
+        maps: impl Into<View<'a, Complex32>>,
         set_axis: Option<usize>,
     ) -> Result<Self> {
         let maps = maps.into();
@@ -239,13 +238,6 @@ impl<'a> Convolution<'a> {
             Fft::inverse(&self.axes).centered().apply_in_place(spectra)?;
             output.assign((ArrayRef::<Complex32>::wrap(&corner) * self.maps.conj()).sum_over(&self.coil_axes()))
         })
-    }
-}
-
-impl<'a> crate::ops::Expr<'a, Complex32> {
-    /// The sum that keeps its axes, or the expression itself if there are none.
-    pub(crate) fn sum_over(self, axes: &[usize]) -> Self {
-        if axes.is_empty() { self } else { self.sum(Axes::keep(axes)) }
     }
 }
 

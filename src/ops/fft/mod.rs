@@ -34,7 +34,7 @@ pub enum Norm {
 /// assert!((a.host()?[[1, 2]].re - 12f32.sqrt()).abs() < 1e-6);
 /// # Ok::<(), larmor::Error>(())
 /// ```
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Fft {
     axes: Vec<usize>,

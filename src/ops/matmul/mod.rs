@@ -19,7 +19,7 @@ use crate::{ArrayRef, DType, Error, Inexact, NDArray, Order, Result};
 /// assert_eq!(gram.to_vec()?, [Complex32::new(5.0, 0.0); 9]);
 /// # Ok::<(), larmor::Error>(())
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[must_use]
 pub struct MatMul {
     conjugate: [bool; 2],

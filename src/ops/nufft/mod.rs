@@ -150,7 +150,7 @@ impl Nufft {
     }
 
     /// The size of the oversampled grid.
-    pub fn grid_size(&self) -> Vec<usize> {
+    pub(crate) fn grid_size(&self) -> Vec<usize> {
         self.0.windows[3 - self.0.size.len()..].iter().map(|window| window.grid).collect()
     }
 

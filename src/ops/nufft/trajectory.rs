@@ -9,7 +9,7 @@ use crate::{ArrayRef, Error, Float, NDArray, Result};
 const OVERSHOOT: f64 = 0.5;
 
 /// The units of a [`Trajectory`]. They parse from `fov`, `cycles` and `radians`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Units {
     /// Cycles per field of view, from -N/2 to N/2, as in BART and SigPy.

@@ -41,7 +41,7 @@ const SHORTEST_BAND: usize = 8;
 /// ```
 /// use larmor::{NDArray, ops::Wavelet};
 /// let mut a = NDArray::from_vec(4, vec![1.0f32, 1.0, 3.0, 3.0])?;
-/// Wavelet::haar(&[0]).levels(2).forward(&mut a)?;
+/// Wavelet::haar(&[0]).levels(2).forward_in_place(&mut a)?;
 /// assert_eq!(a.to_vec()?.into_iter().map(f32::round).collect::<Vec<_>>(), [4.0, -2.0, 0.0, 0.0]);
 /// # Ok::<(), larmor::Error>(())
 /// ```
@@ -102,12 +102,12 @@ impl Wavelet {
     }
 
     /// Replaces `array` with its coefficients.
-    pub fn forward<T: Inexact<Real = f32>>(&self, array: &mut ArrayRef<T>) -> Result<()> {
+    pub fn forward_in_place<T: Inexact<Real = f32>>(&self, array: &mut ArrayRef<T>) -> Result<()> {
         self.transform(array, &[], false)
     }
 
     /// Replaces coefficients with their array.
-    pub fn inverse<T: Inexact<Real = f32>>(&self, array: &mut ArrayRef<T>) -> Result<()> {
+    pub fn inverse_in_place<T: Inexact<Real = f32>>(&self, array: &mut ArrayRef<T>) -> Result<()> {
         self.transform(array, &[], true)
     }
 
