@@ -1,8 +1,9 @@
 # Each target first installs what it lacks, and says so.
 VENV := target/venv
 LARMOR := target/release/larmor
+SHADERS := target/shaders
 
-.PHONY: demo test lint interop fuzz bench bundle packages
+.PHONY: demo test portability features lint interop fuzz bench bundle packages
 
 demo: packages
 	cargo build --locked --release --bins --example demo
@@ -10,11 +11,25 @@ demo: packages
 	cargo run --locked --release --example demo -- out/demo.png
 
 test: packages
-	cargo test --locked
+	rm -rf $(SHADERS) && mkdir -p $(SHADERS)
+	LARMOR_TEST_SHADERS=$(SHADERS) cargo test --locked
+
+# The tests again at WebGPU's default limits, and then every shader of both runs as Metal and Direct3D would get it.
+portability: test
+	LARMOR_TEST_SHADERS=$(SHADERS) LARMOR_TEST_WEBGPU=1 cargo test --locked --test suite -- --skip cli
+	cargo run --manifest-path tests/translate/Cargo.toml --target-dir target/translate -- $(SHADERS)
+
+# `lint` and `test` have none and both of the default features. Debian 12's CMake is too old for libhdf5.
+features: packages $(VENV)/cmake
+	cargo clippy --locked --all-targets --no-default-features --features cli -- -D warnings
+	cargo clippy --locked --all-targets --no-default-features --features hdf5 -- -D warnings
+	PATH="$(abspath $(VENV))/bin:$$PATH" cargo test --locked --features hdf5-static --test suite -- hdf5 mat round_trips
+	cargo package --locked --allow-dirty --no-verify
 
 lint: packages $(VENV)/lint
 	cargo fmt --check
-	rustfmt --check --edition 2024 fuzz/lib.rs fuzz/fuzz_targets/*.rs
+	rustfmt --check --edition 2024 fuzz/lib.rs fuzz/fuzz_targets/*.rs tests/translate/translate.rs
+	cargo clippy --manifest-path tests/translate/Cargo.toml --target-dir target/translate -- -D warnings
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --all-targets --no-default-features -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps
@@ -50,6 +65,10 @@ $(VENV)/pyvenv.cfg:
 
 $(VENV)/lint: $(VENV)/pyvenv.cfg Makefile
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check mypy==2.5.0 ruff==0.17.8 numpy pytest
+	touch $@
+
+$(VENV)/cmake: $(VENV)/pyvenv.cfg
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check cmake
 	touch $@
 
 $(VENV)/peers: $(VENV)/pyvenv.cfg Makefile

@@ -28,6 +28,7 @@ fn main() -> Result<()> {
         .whole_axes(&[1, 2])
         .on(&Device::auto()?)
         .max_memory(16 << 20)
+        // In blocks: the input, two transforms of it, and a real result.
         .footprint(3.5, 0.5);
     let mut file = Writer::create(&smooth)?;
     let report = pipeline.save(&mut file, "volume", |_, slices: NDArray<Complex32>| {

@@ -8,7 +8,7 @@ use crate::{DType, SyncSource};
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why an operation failed. Each message is one line that names the cause.
-#[derive(Debug, thiserror::Error)]
+#[derive(thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "each message shows what its fields mean")]
 pub enum Error {
@@ -111,6 +111,13 @@ pub enum Error {
     #[error("{}: '{}' {reason}", path.display(), name.escape_debug())]
     #[non_exhaustive]
     Variable { path: PathBuf, name: String, reason: String },
+}
+
+/// The message again, since this is what `main` and `unwrap` print.
+impl std::fmt::Debug for Error {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        std::fmt::Display::fmt(self, f)
+    }
 }
 
 impl Error {

@@ -143,6 +143,12 @@ impl<T: Element> NDArray<T> {
     }
 }
 
+impl<T: Element> AsRef<ArrayRef<T>> for NDArray<T> {
+    fn as_ref(&self) -> &ArrayRef<T> {
+        self
+    }
+}
+
 impl<T: Element> Deref for NDArray<T> {
     type Target = ArrayRef<T>;
 

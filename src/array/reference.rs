@@ -136,3 +136,9 @@ impl<T: Element> ArrayRef<T> {
         self.raw.mirror.sync_host_from(source)
     }
 }
+
+impl<T: Element> AsRef<Self> for ArrayRef<T> {
+    fn as_ref(&self) -> &Self {
+        self
+    }
+}

@@ -97,6 +97,12 @@ macro_rules! view_methods {
             }
         }
 
+        impl<T: Element> AsRef<ArrayRef<T>> for $View<'_, T> {
+            fn as_ref(&self) -> &ArrayRef<T> {
+                self
+            }
+        }
+
         impl<T: Element> Deref for $View<'_, T> {
             type Target = ArrayRef<T>;
 

@@ -3,7 +3,7 @@
 use crate::array::{cast, with_array};
 use crate::{AnyArray, Element, NDArray};
 
-/// The value of an attribute. It converts from a string, an `f64`, an `i64` or an array.
+/// The value of an attribute. It converts from a string, a number, a slice or an array of numbers, or an [`NDArray`].
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Attribute {
@@ -50,13 +50,44 @@ impl<T: Element> From<NDArray<T>> for Attribute {
     }
 }
 
-macro_rules! from_numbers {
-    ($($type:ty)*) => {$(
-        impl From<$type> for Attribute {
-            fn from(number: $type) -> Self {
-                NDArray::from_vec([], vec![number]).expect("a scalar has one element").into()
-            }
-        }
-    )*};
+impl<T: Element> From<T> for Attribute {
+    fn from(number: T) -> Self {
+        NDArray::from_vec([], vec![number]).expect("a scalar has one element").into()
+    }
 }
-from_numbers!(f64 i64);
+
+impl<T: Element> From<&[T]> for Attribute {
+    fn from(numbers: &[T]) -> Self {
+        NDArray::from_vec(numbers.len(), numbers.to_vec()).expect("the length is its own").into()
+    }
+}
+
+impl<T: Element, const N: usize> From<[T; N]> for Attribute {
+    fn from(numbers: [T; N]) -> Self {
+        numbers[..].into()
+    }
+}
+
+impl From<usize> for Attribute {
+    fn from(count: usize) -> Self {
+        (count as u64).into()
+    }
+}
+
+impl From<&[usize]> for Attribute {
+    fn from(counts: &[usize]) -> Self {
+        Vec::from_iter(counts.iter().map(|&count| count as u64))[..].into()
+    }
+}
+
+impl From<String> for Attribute {
+    fn from(text: String) -> Self {
+        Self::Text(text)
+    }
+}
+
+impl From<&String> for Attribute {
+    fn from(text: &String) -> Self {
+        text.as_str().into()
+    }
+}

@@ -56,15 +56,20 @@ impl Entry {
     }
 }
 
+impl std::fmt::Display for Entry {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self.content {
+            Content::Numeric(dtype) => write!(f, "{} ({dtype} {:?})", self.name.escape_debug(), self.shape),
+            Content::Other(kind) => write!(f, "{} ({kind})", self.name.escape_debug()),
+        }
+    }
+}
+
 /// The first few entries, on one line.
 pub(super) fn listed<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> String {
     const MOST_LISTED: usize = 12;
-    let describe = |entry: &Entry| match entry.content {
-        Content::Numeric(dtype) => format!("{} ({dtype} {:?})", entry.name.escape_debug(), entry.shape),
-        Content::Other(kind) => format!("{} ({kind})", entry.name.escape_debug()),
-    };
     let mut entries = entries.into_iter();
-    let first = entries.by_ref().take(MOST_LISTED).map(describe).collect::<Vec<_>>().join(", ");
+    let first = entries.by_ref().take(MOST_LISTED).map(Entry::to_string).collect::<Vec<_>>().join(", ");
     match entries.count() {
         0 if first.is_empty() => "nothing".to_owned(),
         0 => first,

@@ -11,8 +11,8 @@ use super::slabs::Slabs;
 use super::{
     Attribute, BlockWriter, Drafts, Filling, Format, MatVersion, SaveOptions, cfl, hdf5, mat, nifti, npy, pictures,
 };
-use crate::array::RawArray;
-use crate::{ArrayRef, DType, Element, Error, Order, Result, Shape};
+use crate::array::{RawArray, with_array};
+use crate::{AnyArray, ArrayRef, DType, Element, Error, Order, Result, Shape};
 
 /// A file that takes arrays, and appears when it is [finished](Self::finish).
 ///
@@ -92,6 +92,11 @@ impl Writer {
     pub fn write_with<T: Element>(&mut self, name: &str, array: &ArrayRef<T>, options: &SaveOptions) -> Result<()> {
         options.source.map(|source| array.sync_from(source)).transpose()?;
         self.write_raw(name, array.raw(), options)
+    }
+
+    /// [`write_with`](Self::write_with) for an array whose type is known only at run time.
+    pub fn write_any(&mut self, name: &str, array: &AnyArray, options: &SaveOptions) -> Result<()> {
+        with_array!(array, array => self.write_with(name, array, options))
     }
 
     pub(crate) fn write_raw(&mut self, name: &str, array: &RawArray, options: &SaveOptions) -> Result<()> {

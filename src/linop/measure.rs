@@ -1,12 +1,14 @@
 //! Checking an operator's adjoint, and finding its norm.
 
-use super::{Kind, Linop};
+use super::{CUSTOM, Kind, Linop};
 use crate::ops::Random;
-use crate::{Complex32, Device, Error, NDArray, Result};
+use crate::{ArrayRef, Complex32, Device, Error, NDArray, Result};
 
 /// Power iteration comes at the norm from below, and a step that is too long diverges.
 const MARGIN: f32 = 1.03;
 const POWER_ITERATIONS: usize = 20;
+/// It lets an approximate adjoint pass.
+const WORST_MISMATCH: f32 = 0.05;
 
 impl Linop<'_> {
     /// How far `⟨A x, y⟩` is from `⟨x, Aᴴ y⟩`, relative to their size, for seeded random arrays on `device`. For a right adjoint it
@@ -21,6 +23,41 @@ impl Linop<'_> {
         let y = (&forward + &noise * if share > 0.0 { share } else { 1.0 }).eval()?;
         let (there, back) = (forward.dot(&y).item()?, x.dot(&self.adjoint().apply(&y)?).item()?);
         Ok(if there == back { 0.0 } else { (there - back).norm() / there.norm().max(back.norm()) })
+    }
+
+    /// With a wrong adjoint, conjugate gradients would end at nonsense with no sign of it. `⟨A Aᴴ y, y⟩` must be `‖Aᴴ y‖²`, also
+    /// for an operator that is linear only over the reals.
+    pub(crate) fn check_custom_adjoint(
+        &self,
+        y: &ArrayRef<Complex32>,
+        back_projection: &ArrayRef<Complex32>,
+    ) -> Result<()> {
+        if !self.has_custom_part() {
+            return Ok(());
+        }
+        let size = back_projection.norm().item()?;
+        if !size.is_normal() {
+            return Ok(());
+        }
+        let there = self.apply(&(back_projection / size).eval()?)?;
+        let error = ((there.conj() * (y / size)).real().sum(..).item()? - 1.0).abs();
+        let rounding = 1e-5 * there.norm().item()? * (y.norm().item()? / size);
+        if error > WORST_MISMATCH + rounding {
+            return Err(Error::invalid(format!(
+                "the operator {self} and its adjoint disagree by {:.0}% on the data; `adjoint_error` tests each part",
+                100.0 * error
+            )));
+        }
+        Ok(())
+    }
+
+    fn has_custom_part(&self) -> bool {
+        match &self.0.kind {
+            Kind::Opaque(opaque) => opaque.name == CUSTOM,
+            Kind::Adjoint(original) => original.has_custom_part(),
+            Kind::Product(parts) | Kind::Sum(parts) | Kind::Stack(parts, _) => parts.iter().any(Self::has_custom_part),
+            Kind::Scale(_) | Kind::Multiply(_) | Kind::Fft(_) | Kind::Nufft(_) => false,
+        }
     }
 
     /// The largest eigenvalue of a normal operator, from below, after `iterations` of the power method on `device`.

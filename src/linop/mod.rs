@@ -25,10 +25,13 @@ use crate::array::Spares;
 use crate::ops::Nufft;
 use crate::{ArrayRef, Complex32, Result};
 
+/// The name of a user's operator.
+const CUSTOM: &str = "custom";
+
 /// A linear operator from arrays of one shape to arrays of another. Clones share it.
 ///
 /// `a * b` applies `b` first, and `a + b` and `a - b` combine results. Each checks the shapes and gives a `Result`, which can be
-/// multiplied on. A real or complex number scales. An operator runs on its operands' device, and keeps the arrays between its
+/// multiplied on. `&a * &b` keeps both. A real or complex number scales. An operator runs on its operands' device, and keeps the arrays between its
 /// parts from one call to the next.
 #[derive(Clone)]
 #[must_use]
@@ -90,7 +93,7 @@ impl<'a> Linop<'a> {
         adjoint: impl Fn(&ArrayRef<Complex32>, &mut ArrayRef<Complex32>) -> Result<()> + Send + Sync + 'a,
     ) -> Self {
         let opaque =
-            Opaque { name: "custom", functions: [Arc::new(forward), Arc::new(adjoint)], normal: None, bound: None };
+            Opaque { name: CUSTOM, functions: [Arc::new(forward), Arc::new(adjoint)], normal: None, bound: None };
         Self::new(input_shape, output_shape, Kind::Opaque(opaque))
     }
 
@@ -116,7 +119,7 @@ impl<'a> Linop<'a> {
                 let function =
                     |is_adjoint, own: Self| -> Function<'a> { Arc::new(move |from, to| own.run(from, to, is_adjoint)) };
                 Opaque {
-                    name: "custom",
+                    name: CUSTOM,
                     functions: [function(false, self.clone()), function(true, self.clone())],
                     normal: None,
                     bound: None,

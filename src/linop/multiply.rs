@@ -22,14 +22,14 @@ impl<'a> Linop<'a> {
     /// Multiplies arrays of `shape` by `factors`, which broadcast to it.
     pub fn diagonal(shape: &[usize], factors: impl Into<View<'a, Complex32>>) -> Result<Self> {
         let factors = factors.into();
-        factors.clone().broadcast(shape)?;
+        check_broadcasts("a diagonal and its array", factors.shape(), shape)?;
         Self::multiply(shape, Factor::Complex(factors), None)
     }
 
     /// The same for real `weights`, such as the square roots of density weights.
     pub fn weights(shape: &[usize], weights: impl Into<View<'a, f32>>) -> Result<Self> {
         let weights = weights.into();
-        weights.clone().broadcast(shape)?;
+        check_broadcasts("a mask or weights, and their array", weights.shape(), shape)?;
         Self::multiply(shape, Factor::Real(weights), None)
     }
 
@@ -69,6 +69,11 @@ impl<'a> Linop<'a> {
         }
         Ok(Self::new(shape, &output, Kind::Multiply(Multiply { factor, set_axis: summed, spread_axes })))
     }
+}
+
+fn check_broadcasts(what: &'static str, own: &[usize], shape: &[usize]) -> Result<()> {
+    let fits = broadcast_shapes(own, shape).is_ok_and(|joint| joint == shape);
+    if fits { Ok(()) } else { Err(Error::shape_mismatch(what, own, shape)) }
 }
 
 impl Multiply<'_> {

@@ -9,6 +9,14 @@ use crate::{ArrayRef, Complex32, Device, Element, Error, NDArray, Result, View};
 ///
 /// The mask, the trajectory, the density weights and the calibration data have the k-space's axes, and the maps have the
 /// [image's](Self::image_axes). An axis of length 1 stands for all of its indices.
+///
+/// ```
+/// use larmor::mri::{Acquisition, Reconstruction};
+/// let kspace = larmor::NDArray::full([4, 16, 12], larmor::Complex32::ONE)?;
+/// let image = Reconstruction::default().run(Acquisition::new(kspace, "coil,y,x".parse()?)?)?;
+/// assert_eq!(image.values.shape(), [1, 16, 12]);
+/// # Ok::<(), larmor::Error>(())
+/// ```
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Acquisition {

@@ -23,6 +23,14 @@ const MOST_ELEMENTS: usize = 1 << 20;
 /// The calibration region is the fully sampled centre of k-space: of its average over time for a series, and after gridding for
 /// non-Cartesian data. Maps have a root sum of squares of 1 inside the object and are 0 outside. Their phase is smooth, being
 /// relative to the coils' first principal component.
+///
+/// ```
+/// use larmor::mri::{Espirit, Phantom};
+/// let scan = Phantom::new(&[48, 48])?.coils(4).simulate()?;
+/// let maps = Espirit::default().maps(&scan.acquisition)?;
+/// assert!((maps.rss(&[3]).max(..).item()? - 1.0).abs() < 1e-3);
+/// # Ok::<(), larmor::Error>(())
+/// ```
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct Espirit {

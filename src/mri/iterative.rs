@@ -14,8 +14,9 @@ const UNTIL_FOR_SENSE: (f32, usize) = (2e-3, 50);
 const UNTIL: (f32, usize) = (5e-3, 200);
 /// Random shifts alone move the image by about half of this.
 const UNTIL_WHEN_SPINNING: (f32, usize) = (1.5e-2, 200);
-/// Interpolation leaves fine detail almost unpenalised, and later iterations mostly add noise there.
 const UNTIL_WITH_MOTION: (f32, usize) = (1e-2, 80);
+/// Interpolation blurs, so differences along the motion miss fine detail. This share of the weight stays on the plain ones.
+const UNALIGNED_SHARE: f32 = 0.2;
 const VANISHING_MOMENTS: usize = 2;
 
 impl Reconstruction {
@@ -36,7 +37,7 @@ impl Reconstruction {
         let is_smooth = regularisers.iter().all(|regulariser| matches!(regulariser, Regulariser::L2(_)));
         let solver = self.solver.or((nufft.is_some() && !is_smooth).then_some(Solver::Admm));
         let space: Vec<usize> = SPACE.into_iter().filter(|&axis| shape[axis] > 1).collect();
-        let penalty = |regulariser: &Regulariser, alignment: &Linop<'static>| match *regulariser {
+        let penalty = |regulariser: &Regulariser| match *regulariser {
             Regulariser::L2(weight) => Ok(Penalty::l2(weight)),
             Regulariser::Wavelet(weight) if self.spins => {
                 Ok(Penalty::spinning_wavelet(weight, Wavelet::daubechies(VANISHING_MOMENTS, &space), 0))
@@ -45,7 +46,7 @@ impl Reconstruction {
                 Ok(Penalty::wavelet(weight, Wavelet::daubechies(VANISHING_MOMENTS, &space)))
             }
             Regulariser::TotalVariation(weight) => Penalty::total_variation(weight, &shape, &space),
-            Regulariser::TemporalVariation(weight) => Penalty::total_variation(weight, &shape, &[TIME])?.of(alignment),
+            Regulariser::TemporalVariation(weight) => Penalty::total_variation(weight, &shape, &[TIME]),
         };
         let model = (piece.sampling(nufft.as_ref())? * Linop::coil_map_sets(&shape, maps, SETS)?)?;
         let (tolerance, limit) = match regularisers[..] {
@@ -54,22 +55,26 @@ impl Reconstruction {
             [Regulariser::Wavelet(_)] if self.spins && nufft.is_none() => UNTIL_WHEN_SPINNING,
             _ => UNTIL,
         };
-        let pose = |model: &Linop<'a>, alignment: &Linop<'static>| {
+        let pose = |model: &Linop<'a>, alignment: Option<&Linop<'static>>| {
             let mut problem = LeastSquares::new(model, &piece.kspace)?.scale(scale).until(tolerance, limit);
             problem = solver.into_iter().fold(problem, LeastSquares::solver);
             problem = self.iterations.into_iter().fold(problem, LeastSquares::iterations);
-            regularisers
-                .iter()
-                .try_fold(problem, |problem, regulariser| Result::Ok(problem.penalty(penalty(regulariser, alignment)?)))
+            regularisers.iter().try_fold(problem, |problem, regulariser| match (regulariser, alignment) {
+                (Regulariser::TemporalVariation(weight), Some(alignment)) => {
+                    let part = |share: f32| penalty(&Regulariser::TemporalVariation(weight * share));
+                    Ok(problem.penalty(part(1.0 - UNALIGNED_SHARE)?.of(alignment)?).penalty(part(UNALIGNED_SHARE)?))
+                }
+                _ => Result::Ok(problem.penalty(penalty(regulariser)?)),
+            })
         };
-        let problem = pose(&model, &Linop::identity(&shape))?;
+        let problem = pose(&model, None)?;
         // Its temporary arrays are the size of the data.
         let Some(model) = Some(model).filter(|_| method == Method::MotionCompensated && !space.is_empty()) else {
             return problem.solve_with(watcher);
         };
         // Each round starts afresh. What the data hardly constrain would otherwise go on drifting from one to the next.
         (0..self.rounds).try_fold(problem.solve_with(&mut *watcher)?, |series, _| {
-            pose(&model, &alignment(&series)?)?.solve_with(&mut *watcher)
+            pose(&model, Some(&alignment(&series)?))?.solve_with(&mut *watcher)
         })
     }
 }

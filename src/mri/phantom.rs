@@ -19,7 +19,7 @@ pub struct Phantom {
 }
 
 /// A simulated scan. The maps, the truth and Cartesian data are column-major, with the axes `x,y,z,coil,time`. Non-Cartesian
-/// data have `sample,shot` in place of `y,z`.
+/// data have `sample,shot` in place of `y,z`. Axes of length 1 stay, so one image of 4 coils has k-space of `[x, y, 1, 4, 1]`.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Simulation {

@@ -21,7 +21,8 @@ pub enum Sampling {
 }
 
 impl Sampling {
-    /// 1 for each acquired encode, as `y` × `z` × `frames` for the two phase-encoding axes of `size`.
+    /// 1 for each acquired encode, as `y` × `z` × `frames` for the two phase-encoding axes of `size`. With an axis
+    /// inserted at 2 for the coils, it broadcasts to a [`Simulation`](super::Simulation)'s k-space.
     pub fn mask(self, size: [usize; 2], frames: usize, seed: u64) -> Result<NDArray<u32>> {
         if !(1.0..f64::INFINITY).contains(&self.acceleration()) {
             return Err(Error::invalid(format!(

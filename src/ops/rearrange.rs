@@ -12,14 +12,16 @@ use crate::{ArrayRef, Element, Error, NDArray, Result, View};
 /// assert_eq!(ops::concatenate(&[&a, &b], 0)?.to_vec()?, [1, 1, 2, 2, 2, 2]);
 /// # Ok::<(), larmor::Error>(())
 /// ```
-pub fn concatenate<T: Element>(arrays: &[&ArrayRef<T>], axis: usize) -> Result<NDArray<T>> {
+pub fn concatenate<T: Element>(arrays: &[impl AsRef<ArrayRef<T>>], axis: usize) -> Result<NDArray<T>> {
+    let arrays = &Vec::from_iter(arrays.iter().map(AsRef::as_ref));
     join(arrays, axis, first(arrays)?.raw().layout.fastest_first())
 }
 
 /// Joins `arrays` of one shape along a new `axis`, which is the slowest in memory wherever it stands.
 ///
 /// Images that are stacked on the host and then placed on a GPU go there in one transfer.
-pub fn stack<T: Element>(arrays: &[&ArrayRef<T>], axis: usize) -> Result<NDArray<T>> {
+pub fn stack<T: Element>(arrays: &[impl AsRef<ArrayRef<T>>], axis: usize) -> Result<NDArray<T>> {
+    let arrays = &Vec::from_iter(arrays.iter().map(AsRef::as_ref));
     let first = first(arrays)?;
     if let Some(other) = arrays.iter().find(|array| array.shape() != first.shape()) {
         return Err(Error::shape_mismatch("stacking", first.shape(), other.shape()));

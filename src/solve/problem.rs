@@ -42,6 +42,15 @@ impl std::fmt::Display for Solver {
 }
 
 /// The problem of minimising `½‖A x − y‖²` plus penalties, with the settings of its solver.
+///
+/// ```
+/// use larmor::solve::{LeastSquares, Penalty};
+/// use larmor::{Complex32, NDArray, linop::Linop};
+/// let y = NDArray::full([4], Complex32::new(3.0, 0.0))?;
+/// let x = LeastSquares::new(&Linop::identity(&[4]), &y)?.penalty(Penalty::l1(1.0)).solve()?;
+/// assert!((x.host()?[[0]].re - 2.0).abs() < 1e-3);
+/// # Ok::<(), larmor::Error>(())
+/// ```
 #[derive(Debug)]
 #[must_use]
 pub struct LeastSquares<'a> {
@@ -65,7 +74,8 @@ pub(super) struct Objective<'a> {
 }
 
 impl<'a> LeastSquares<'a> {
-    /// For the `operator` `A` and the `data` `y`, which it does not keep. NaN or infinity in either is an error.
+    /// For the `operator` `A` and the `data` `y`, which it does not keep. NaN or infinity in either is an error, and so is a
+    /// [custom](Linop::custom) operator whose adjoint is plainly wrong.
     pub fn new(operator: &Linop<'a>, data: &ArrayRef<Complex32>) -> Result<Self> {
         let back_projection = operator.adjoint().apply(data)?;
         if !back_projection.norm().item()?.is_finite() {
@@ -73,6 +83,7 @@ impl<'a> LeastSquares<'a> {
                 "the data or the operator hold NaN, infinity, or values beyond single precision",
             ));
         }
+        operator.check_custom_adjoint(data, &back_projection)?;
         let operator = operator.clone();
         Ok(Self {
             operator,

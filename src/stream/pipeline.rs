@@ -104,6 +104,11 @@ impl Pipeline {
         })
     }
 
+    /// [`save`](Self::save) for the elements as they are, whatever their type.
+    pub fn copy(&self, output: &mut Writer, name: &str) -> Result<Report> {
+        self.save_raw(self.input.dtype(), output, name, &mut |_, block| Ok(block))
+    }
+
     /// Joins what `compute` makes of each block into an array on the host, which the memory limit does not count.
     pub fn collect<I: Element, O: Element>(
         &self,

@@ -143,7 +143,7 @@ fn adding_keeps_the_others_and_attributes_come_back() {
         let mut file = Writer::append(&path).unwrap();
         file.write_with("/group/größe", &array, &SaveOptions::default().chunk(&[2, 9]).deflate(4)).unwrap();
         file.set_attribute("/group/größe", "unit", "µs").unwrap();
-        file.set_attribute("group", "echoes", NDArray::from_vec(2, vec![1.5f32, 3.0]).unwrap()).unwrap();
+        file.set_attribute("group", "echoes", [1.5f32, 3.0]).unwrap();
         file.set_attribute("/", "coils", 8i64).unwrap();
         file.set_attribute("/", "names", Attribute::Texts(vec!["a".into(), "=1+1".into()])).unwrap();
         assert_refused(file.set_attribute("/absent", "a", 1.0), &["/absent"]);

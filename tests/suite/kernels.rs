@@ -113,6 +113,8 @@ fn binding_errors_point_at_the_declaration_and_change_nothing() {
     assert_at_line(with_input().read("output", &complex).parameters(&Complex32::I).run(4), 3, &["`write`"]);
     assert_at_line(with_input().write("output", &mut output).run(4), 4, &["parameters"]);
     assert_at_line(with_input().write("output", &mut output).parameters(&1.0f32).run(4), 4, &["8 bytes", "have 4"]);
+    let flat = Kernel::new(&gpu(), "@compute @workgroup_size(4, 2) fn main() {}").unwrap();
+    assert_at_line(flat.launch().run(8), 1, &["[4, 2, 1]", "[8]"]);
     assert_at_line(with_input().write("outptu", &mut output).run(4), 5, &["'outptu'", "output"]);
     assert_at_line(
         scale.launch().read("input", &real).write("output", &mut output).parameters(&Complex32::I).run(4),

@@ -41,7 +41,6 @@ mod rearranging;
 mod reductions;
 mod round_trips;
 mod sampling;
-mod shaders;
 mod solvers;
 mod splitting;
 mod streaming;

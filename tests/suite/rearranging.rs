@@ -17,8 +17,8 @@ fn each_rearrangement_of_random_views() {
             assert_close::<larmor::Complex32>(&actual.unwrap(), &expected, 0.0, format!("{name}, seed {seed}"));
         };
         let both = [model.view(), other_model.view()];
-        check(concatenate(&[&view, &other], axis), ndarray::concatenate(Axis(axis), &both).unwrap(), "concatenate");
-        check(stack(&[&view, &other], axis + 1), ndarray::stack(Axis(axis + 1), &both).unwrap(), "stack");
+        check(concatenate(&[&*view, &*other], axis), ndarray::concatenate(Axis(axis), &both).unwrap(), "concatenate");
+        check(stack(&[&*view, &*other], axis + 1), ndarray::stack(Axis(axis + 1), &both).unwrap(), "stack");
 
         let shifts: Vec<isize> = (0..view.rank()).map(|_| random.isize(-40..40)).collect();
         let rolled = shifts.iter().enumerate().fold(model.clone(), |rolled, (axis, shift)| {
@@ -76,7 +76,7 @@ fn mismatches_are_named() {
     let (a, b) = (random_real([2, 3], 1), random_real([3, 3], 2));
     assert_refused(concatenate(&[&a, &b], 1), &["[2, 3]", "[3, 3]"]);
     assert_refused(stack(&[&a, &b], 0), &["[2, 3]", "[3, 3]"]);
-    assert_refused(stack::<f32>(&[], 0), &["no arrays"]);
+    assert_refused(stack(&[a][..0], 0), &["no arrays"]);
     assert_refused(a.roll(&[0, 1], &[1]), &["differ in number"]);
     assert_refused(a.pad_or_crop(&[4]), &["[2, 3]", "[4]"]);
 }
@@ -85,11 +85,7 @@ fn mismatches_are_named() {
 fn a_collection_of_images_is_one_transfer_whatever_their_sizes() {
     let gpu = fresh_gpu();
     let images: Vec<_> = (0..6).map(|seed| random_real([4, 5], seed)).collect();
-    let series = stack(&images.iter().map(|image| &**image).collect::<Vec<_>>(), 0)
-        .unwrap()
-        .reshape([2, 3, 4, 5])
-        .unwrap()
-        .on(&gpu);
+    let series = stack(&images, 0).unwrap().reshape([2, 3, 4, 5]).unwrap().on(&gpu);
     let one = series.view().index_axis(0, 1).unwrap().index_axis(0, 2).unwrap();
     assert_close(&(one + 0.0).eval().unwrap(), &wide(&images[5]), 0.0, "frame 1, coil 2");
     assert_eq!(gpu.counters().uploads, 1);

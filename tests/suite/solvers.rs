@@ -159,3 +159,16 @@ fn divergence_and_bad_input_are_errors_and_zeros_are_not() {
         }
     }
 }
+
+#[test]
+fn a_wrong_adjoint_is_refused_and_one_over_the_reals_is_not() {
+    let (factors, data) = (random_complex([40], 1), random_complex([40], 2));
+    let unconjugated = Linop::custom(&[40], &[40], |x, y| y.assign(x * &factors), |y, x| x.assign(y * &factors));
+    let model = (Linop::fft_centered(&[40], &[0]).unwrap() * unconjugated).unwrap();
+    assert_refused(LeastSquares::new(&model, &data), &["fft * custom", "adjoint"]);
+
+    let real =
+        |x: &larmor::ArrayRef<Complex32>, y: &mut larmor::ArrayRef<Complex32>| y.assign(x.real().cast::<Complex32>());
+    let solution = LeastSquares::new(&Linop::custom(&[40], &[40], real, real), &data).unwrap().solve().unwrap();
+    assert_close(&solution, &wide(&data).mapv(|value| value.re.into()), 1e-6, "real part");
+}

@@ -97,3 +97,18 @@ fn background_work_hands_over_results_and_errors() {
     // It ends although it is dropped with the thread waiting.
     assert_eq!(io::prefetch(0.., 2).take(3).collect::<Vec<u32>>(), [0, 1, 2]);
 }
+
+#[test]
+fn arrays_are_copied_without_naming_their_type() {
+    let (folder, array) =
+        (tempfile::tempdir().unwrap(), NDArray::from_fn([9, 50], |i| (i[0] * 99 + i[1]) as i16).unwrap());
+    let [from, to] = ["a.npy", "b.mat"].map(|name| folder.path().join(name));
+    io::save(&from, &array).unwrap();
+    let (input, mut output) = (io::open(from).unwrap().sole_variable().unwrap(), Writer::create(&to).unwrap());
+    output.write_any("whole", &input.read_any().unwrap(), &Default::default()).unwrap();
+    assert!(Pipeline::new(&input).max_memory(800).copy(&mut output, "streamed").unwrap().blocks > 1);
+    output.finish().unwrap();
+    for name in ["whole", "streamed"] {
+        assert_eq!(wide(&io::open(&to).unwrap().read::<i16>(name).unwrap()), wide(&array));
+    }
+}

@@ -78,7 +78,7 @@ fn read_trajectory(variable: &Variable, axes: &AxisNames, shape: &[usize]) -> Re
     };
     // MATLAB's users often keep a planar trajectory as kx + i ky.
     let planar = (stored.imag().norm_max().item()? > 0.0)
-        .then(|| stack(&[&real, &*stored.imag().eval()?], stored.rank()))
+        .then(|| stack(&[&real, &stored.imag().eval()?], stored.rank()))
         .transpose()?;
     let ends = if input::is_cfl(variable) { [0, last] } else { [last, 0] };
     let readings = planar

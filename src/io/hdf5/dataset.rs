@@ -77,8 +77,8 @@ fn check_outside_storage(dataset: &Dataset, element_bytes: usize) -> Parsed<()> 
         }
     };
     let sources =
-        if dataset.layout() == hdf5::dataset::Layout::Virtual { properties.virtual_map() } else { Vec::new() };
-    match sources.into_iter().map(|source| source.src_filename).find(is_missing) {
+        if dataset.layout() == hdf5::dataset::Layout::Virtual { sys::virtual_sources(dataset)? } else { Vec::new() };
+    match sources.into_iter().find(is_missing) {
         Some(name) => refuse!("some of its data are in the file '{}', which is not there", name.escape_debug()),
         None => Ok(()),
     }

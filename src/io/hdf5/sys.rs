@@ -18,6 +18,7 @@ unsafe extern "C" {
 }
 
 const FILTER_NAME_BYTES: usize = 256;
+const PATH_BYTES: usize = 4096;
 
 pub(super) struct Filter {
     pub id: i32,
@@ -85,6 +86,20 @@ pub(super) fn write_selection(
         })
     })?;
     Ok(())
+}
+
+/// The files that a virtual dataset draws on. The crate's own list is empty whenever it cannot describe a selection.
+pub(super) fn virtual_sources(dataset: &Dataset) -> Parsed<Vec<String>> {
+    let (properties, mut count, mut name) = (dataset.dcpl()?, 0, [0u8; PATH_BYTES]);
+    // SAFETY: it writes one count.
+    sync(|| h5check(unsafe { h5p::H5Pget_virtual_count(properties.id(), &mut count) }))?;
+    let source = |index| {
+        let target = name.as_mut_ptr().cast();
+        // SAFETY: it writes no more than the length that it is given, which spares a last 0.
+        sync(|| h5check(unsafe { h5p::H5Pget_virtual_filename(properties.id(), index, target, PATH_BYTES - 1) }))?;
+        Ok(CStr::from_bytes_until_nul(&name).expect("the last byte is 0").to_string_lossy().into_owned())
+    };
+    (0..count).map(source).collect()
 }
 
 /// All of a dataset or an attribute, as `datatype`.

@@ -25,6 +25,15 @@ const REGEX_MARK: &str = "re:";
 ///
 /// Entries keep their order and each one's matches are sorted, so every process gets the same list. A file that is named
 /// twice counts once, empty files are passed over, and an entry that matches nothing is an error.
+///
+/// ```
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let folder = folder.path();
+/// # ["a.txt", "b.txt", "c.png"].map(|name| std::fs::write(folder.join(name), "1").unwrap());
+/// let inputs = larmor::io::split::Search::default().find(&format!("{}/*.txt", folder.display()))?;
+/// assert_eq!(inputs.files().len(), 2);
+/// # Ok::<(), larmor::Error>(())
+/// ```
 #[derive(Clone)]
 #[must_use]
 pub struct Search {

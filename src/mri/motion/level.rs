@@ -106,7 +106,7 @@ impl Level {
                 .zip(&space)
                 .map(|(slopes, &axis)| along_axis(slopes, &mean, axis))
                 .collect::<Result<Vec<_>>>()?;
-            let slopes = stack(&slopes.iter().map(|slopes| &**slopes).collect::<Vec<_>>(), 0)?;
+            let slopes = stack(&slopes, 0)?;
             let [forces, texture] = [
                 (&slopes * &self.region * (&warped - &mean)).eval()?,
                 (slopes.abs2().sum(Axes::keep(&[0])) * &self.region).eval()?,

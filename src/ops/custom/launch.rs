@@ -129,7 +129,9 @@ impl<'a> Launch<'a> {
         if let Some((name, _)) =
             self.arguments.iter().find(|(name, _)| !interface.slots.iter().any(|slot| slot.name == *name))
         {
-            return Err(source.error([interface.entry], format!("'{name}' is given, but this is a {:?}", self.kernel)));
+            return Err(
+                source.error([interface.entry], format!("there is no binding '{name}' in this {:?}", self.kernel))
+            );
         }
         let mut parameters = self.parameters.as_ref().map(|(bytes, rust_type)| (bytes.len(), *rust_type));
         for slot in &interface.slots {
@@ -216,10 +218,17 @@ impl<'a> Launch<'a> {
         if !(1..=3).contains(&invocations.len()) {
             return Err(Error::invalid(format!("a launch has one to three dimensions, not {invocations:?}")));
         }
+        if interface.workgroup_size[invocations.len()..].iter().any(|&side| side > 1) {
+            let reason = format!(
+                "a workgroup of {:?} needs a count for each of its dimensions, not {invocations:?}",
+                interface.workgroup_size
+            );
+            return Err(source.error([interface.entry], reason));
+        }
         let along = |side: usize| {
             invocations.get(side).map_or(1, |&count| (count as u64).div_ceil(interface.workgroup_size[side].into()))
         };
-        if invocations.len() == 1 && source.uses_invocation_index && interface.workgroup_size[1..] == [1, 1] {
+        if invocations.len() == 1 && source.uses_invocation_index {
             check_limit("the number of invocations", invocations[0] as u64, crate::device::MOST_ELEMENTS)?;
             return gpu.limits().rectangle(along(0));
         }

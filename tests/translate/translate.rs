@@ -1,4 +1,4 @@
-//! The writers that Metal and Direct3D need, on every shader that the other tests have compiled.
+//! The writers that Metal and Direct3D need, on every shader that the tests have left in a folder.
 
 use std::collections::BTreeSet;
 use std::error::Error;
@@ -26,14 +26,16 @@ fn translate(code: &str) -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-#[test]
-#[ignore = "`make portability` runs it, after the tests that leave their shaders in LARMOR_TEST_SHADERS"]
-fn every_shader_translates_to_metal_and_hlsl() {
-    let mut families = BTreeSet::new();
-    for entry in std::fs::read_dir(std::env::var_os("LARMOR_TEST_SHADERS").unwrap()).unwrap() {
-        let path = entry.unwrap().path();
-        translate(&std::fs::read_to_string(&path).unwrap()).unwrap_or_else(|error| panic!("{path:?}: {error:?}"));
-        families.insert(path.file_name().unwrap().to_str().unwrap().rsplit_once(' ').unwrap().0.to_owned());
+fn main() -> Result<(), Box<dyn Error>> {
+    let (mut families, mut count) = (BTreeSet::new(), 0);
+    for entry in std::fs::read_dir(std::env::args().nth(1).ok_or("the folder is missing")?)? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().into_owned();
+        translate(&std::fs::read_to_string(entry.path())?).map_err(|error| format!("{name}: {error:?}"))?;
+        families.extend(name.rsplit_once(' ').map(|(family, _)| family.to_owned()));
+        count += 1;
     }
     assert_eq!(Vec::from_iter(families), FAMILIES);
+    println!("{count} shaders translate to Metal and HLSL");
+    Ok(())
 }
