@@ -50,6 +50,7 @@ fuzz:
 
 bench: packages $(VENV)/rivals
 	@scripts/install.sh peers
+	cargo build --locked --release --bins --example sense
 	cargo bench --locked --no-run --bench report
 	$(VENV)/bin/python -B benches/peers/cpu.py $(LARMOR) cargo bench --locked --quiet --bench report --
 

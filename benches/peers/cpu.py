@@ -96,6 +96,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         kernels(report, Path(folder))
     workloads.report(str(Path(larmor).resolve()), WORKLOAD_RUNS, workloads.WORKLOADS)
+    workloads.beside_example(str(Path(larmor).resolve()), 3 * WORKLOAD_RUNS)
 
 
 if __name__ == "__main__":

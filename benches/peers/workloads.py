@@ -189,6 +189,15 @@ def report(larmor: str, runs: int, workloads: list[Workload]) -> None:
         sys.exit(f"larmor's result is worse than BART's: {', '.join(worse)}")
 
 
+def beside_example(larmor: str, runs: int) -> None:
+    """Both look for a GPU first, as they do by default."""
+    workload, example = WORKLOADS[1], str(Path(larmor).with_name("examples") / "sense")
+    sides = {"larmor recon": [[larmor, *workload.larmor.split()]], "example": [[example, "k", "maps", "out.cfl"]]}
+    print_heading("SENSE by", "seconds", "NRMSE")
+    for side, result in measure(workload, larmor, runs, sides).items():
+        print_row(side, f"{statistics.median(result.seconds):.2f}", f"{result.error:.4f}")
+
+
 def scaling(larmor: str, runs: int, workloads: list[Workload]) -> None:
     """With 20 iterations where they would be left to the data, since their number does not follow from the size."""
     print_heading("workload", "1 thread over 2", "larger size", "data", "n log n", "time", "memory")

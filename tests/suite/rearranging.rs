@@ -76,7 +76,7 @@ fn mismatches_are_named() {
     let (a, b) = (random_real([2, 3], 1), random_real([3, 3], 2));
     assert_refused(concatenate(&[&a, &b], 1), &["[2, 3]", "[3, 3]"]);
     assert_refused(stack(&[&a, &b], 0), &["[2, 3]", "[3, 3]"]);
-    assert_refused(stack(&[a][..0], 0), &["no arrays"]);
+    assert_refused(stack(&[&a][..0], 0), &["no arrays"]);
     assert_refused(a.roll(&[0, 1], &[1]), &["differ in number"]);
     assert_refused(a.pad_or_crop(&[4]), &["[2, 3]", "[4]"]);
 }

@@ -6,7 +6,25 @@ use std::error::Error;
 use naga::back::{hlsl, msl};
 use naga::valid::{ValidationFlags, Validator};
 
-const FAMILIES: [&str; 1] = ["fft"];
+/// So that a family which the tests no longer reach is noticed.
+const FAMILIES: [&str; 16] = [
+    "convolution",
+    "eigen",
+    "fft",
+    "gather",
+    "gridding",
+    "kernel",
+    "map",
+    "matmul",
+    "random",
+    "reduce",
+    "sample",
+    "scatter",
+    "scatter election",
+    "spread",
+    "texture copy",
+    "wavelet",
+];
 
 fn translate(code: &str) -> Result<(), Box<dyn Error>> {
     let module = naga::front::wgsl::parse_str(code)?;
