@@ -3,7 +3,7 @@ VENV := target/venv
 LARMOR := target/release/larmor
 SHADERS := target/shaders
 
-.PHONY: demo test portability features lint interop fuzz bench bundle packages
+.PHONY: demo test portability features lint interop fuzz bench bench-large bundle packages
 
 demo: packages
 	cargo build --locked --release --bins --example demo
@@ -16,7 +16,7 @@ test: packages
 
 # The tests again at WebGPU's default limits, and then every shader of both runs as Metal and Direct3D would get it.
 portability: test
-	LARMOR_TEST_SHADERS=$(SHADERS) LARMOR_TEST_WEBGPU=1 cargo test --locked --test suite -- --skip cli
+	LARMOR_TEST_SHADERS=$(SHADERS) LARMOR_TEST_WEBGPU=1 cargo test --locked --test suite -- --skip cli:: --skip cli_
 	cargo run --manifest-path tests/translate/Cargo.toml --target-dir target/translate -- $(SHADERS)
 
 # `lint` and `test` have none and both of the default features. Debian 12's CMake is too old for libhdf5.
@@ -53,6 +53,13 @@ bench: packages $(VENV)/rivals
 	cargo build --locked --release --bins --example sense
 	cargo bench --locked --no-run --bench report
 	$(VENV)/bin/python -B benches/peers/cpu.py $(LARMOR) cargo bench --locked --quiet --bench report --
+
+bench-large: packages $(VENV)/rivals
+	@scripts/install.sh peers
+	cargo build --locked --release
+	$(VENV)/bin/python -B benches/peers/workloads.py $(LARMOR) 1 sizes
+	$(VENV)/bin/python -B benches/peers/workloads.py $(LARMOR) 3 scaling
+	$(VENV)/bin/python -B benches/peers/streaming.py $(LARMOR) 3
 
 bundle: packages
 	@scripts/bundle.sh
