@@ -58,26 +58,21 @@ impl Encoding {
     /// Fills `parts` of `target`, the bytes of elements of `dtype`, from `source`.
     pub fn decode(self, source: &mut dyn Read, target: &mut [u8], dtype: DType, parts: Parts) -> io::Result<()> {
         let scalar = dtype.real();
-        let (first, step) = match parts {
-            Parts::Real if dtype.is_complex() => (0, 2),
-            Parts::Imaginary => (1, 2),
-            _ => (0, 1),
-        };
-        if self.number == Number::Plain(scalar) && step == 1 {
+        let parts = if dtype.is_complex() { parts } else { Parts::All };
+        if self.number == Number::Plain(scalar) && parts == Parts::All {
             source.read_exact(target)?;
             self.make_native(target);
             return Ok(());
         }
-        let per_number = step * scalar.size();
+        let per_number = if parts == Parts::All { scalar.size() } else { dtype.size() };
         let mut block = vec![0; BLOCK_BYTES.min(target.len() / per_number * self.size())];
         for target in target.chunks_mut(BLOCK_BYTES / self.size() * per_number) {
             let block = &mut block[..target.len() / per_number * self.size()];
             source.read_exact(block)?;
             self.make_native(block);
-            let target = &mut target[first * scalar.size()..];
             with_dtype!(scalar, U => match self.number {
-                Number::Half => convert::<_, f32, U>(block, target, step, half::f16::to_f32),
-                Number::Plain(stored) => with_dtype!(stored, T => convert::<_, _, U>(block, target, step, |x: <T as Element>::Real| x)),
+                Number::Half => convert::<_, f32, U>(block, target, parts, half::f16::to_f32),
+                Number::Plain(stored) => with_dtype!(stored, T => convert::<_, _, U>(block, target, parts, |x: <T as Element>::Real| x)),
             });
         }
         Ok(())
@@ -96,14 +91,20 @@ impl Encoding {
     }
 }
 
-fn convert<S: bytemuck::Pod, T: Element, U: Element>(source: &[u8], target: &mut [u8], step: usize, widen: fn(S) -> T) {
+fn convert<S: bytemuck::Pod, T: Element, U: Element>(
+    source: &[u8],
+    target: &mut [u8],
+    parts: Parts,
+    widen: impl Fn(S) -> T,
+) {
     let numbers =
         source.chunks_exact(size_of::<S>()).map(|bytes| cast::<T, U::Real>(widen(bytemuck::pod_read_unaligned(bytes))));
     let slots: &mut [U::Real] = bytemuck::cast_slice_mut(target);
-    if step == 1 {
+    if parts == Parts::All {
         slots.iter_mut().zip(numbers).for_each(|(slot, number)| *slot = number);
     } else {
-        slots.chunks_mut(2).zip(numbers).for_each(|(pair, number)| pair[0] = number);
+        let part = usize::from(parts == Parts::Imaginary);
+        slots.as_chunks_mut::<2>().0.iter_mut().zip(numbers).for_each(|(pair, number)| pair[part] = number);
     }
 }
 
