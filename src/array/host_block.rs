@@ -7,7 +7,7 @@ use super::{DType, Element, with_dtype};
 use crate::{Error, Result};
 
 /// Vector loads that straddle cache lines cost double.
-const CACHE_LINE: usize = 64;
+pub(crate) const CACHE_LINE: usize = 64;
 
 /// The allocation of a `Vec` of `dtype`, whose elements from `skipped` on are the block's.
 pub(crate) struct HostBlock {

@@ -23,7 +23,7 @@ pub(crate) use dtype::with_dtype;
 pub(crate) use element::cast;
 pub use element::{Element, Float, Ordered};
 pub use host::{HostView, HostViewMut};
-pub(crate) use host_block::HostBlock;
+pub(crate) use host_block::{CACHE_LINE, HostBlock};
 pub(crate) use host_copy::Canvas;
 pub use mirror::SyncSource;
 pub(crate) use mirror::{Coverage, Mirror};

@@ -4,7 +4,8 @@ use std::cell::Cell;
 
 use bytemuck::Pod;
 
-const CACHE_LINE: usize = 64;
+use crate::array::CACHE_LINE;
+
 const MOST_BYTES_KEPT: usize = 8 << 20;
 
 /// Lends `work` this thread's scratch memory, which has any content and starts on a cache line.

@@ -8,7 +8,7 @@ use super::operations::Arguments;
 use crate::DType;
 use crate::ops::expr::node::Op;
 use crate::ops::expr::program::{Program, Source};
-use crate::ops::pointer::SharedPointer;
+use crate::ops::pointer::{SharedPointer, request_line};
 
 #[derive(Clone, Copy)]
 pub(super) struct Blend {
@@ -96,7 +96,10 @@ impl<const COUNT: usize> Loop<COUNT> {
         while start + S::F32_LANES <= *len {
             // SAFETY: these floats are in the runs, and all are read before any is written.
             unsafe {
-                let load = |run: *const f32| run.add(start).cast::<S::f32s>().read_unaligned();
+                let load = |run: *const f32| {
+                    request_line(run.wrapping_add(start + *len).cast());
+                    run.add(start).cast::<S::f32s>().read_unaligned()
+                };
                 let first = simd.mul_f32s(load(a), alpha);
                 let result = match COUNT {
                     1 => first,

@@ -6,9 +6,14 @@ use num_traits::{PrimInt, WrappingAdd, WrappingMul, WrappingNeg, WrappingSub};
 use pulp::{Arch, Simd, WithSimd};
 
 use super::arithmetic::{complex_power, magnitude, maximum, minimum, quotient, shrinkage};
-use crate::array::{cast, with_dtype};
+use super::tiling::TILE_LEN;
+use crate::array::{CACHE_LINE, cast, with_dtype};
 use crate::ops::expr::node::Op;
+use crate::ops::pointer::request_line;
 use crate::{Complex, DType, Element, Float, Ordered};
+
+/// The elements between two requests for memory, which stall if many come at once.
+const PIECE_LEN: usize = 32;
 
 /// Packed runs of `len` elements. Inputs beyond the operation's own repeat its last.
 pub(super) struct Arguments {
@@ -36,6 +41,29 @@ impl<A: Copy, B: Copy, C: Copy, R, F: Fn(A, B, C) -> R> ElementLoop<A, B, C, R, 
 
     #[inline(always)]
     fn run(self) {
+        // SAFETY: that is all of the runs.
+        unsafe { self.part(0, self.arguments.len) };
+    }
+
+    /// Memory would be idle during the steps that read only registers, if the next tile were not already on its way.
+    #[inline(always)]
+    fn run_ahead(self) {
+        let Arguments { inputs: [a, b, c], len, .. } = self.arguments;
+        for start in (0..len / PIECE_LEN).map(|piece| piece * PIECE_LEN) {
+            request_next_piece::<A>(a, start);
+            request_next_piece::<B>(b, start);
+            request_next_piece::<C>(c, start);
+            // SAFETY: it is one of the runs' whole pieces.
+            unsafe { self.part(start, PIECE_LEN) };
+        }
+        // SAFETY: it is what they leave.
+        unsafe { self.part(len - len % PIECE_LEN, len % PIECE_LEN) };
+    }
+
+    /// # Safety
+    /// The runs have `len` elements from `start` on.
+    #[inline(always)]
+    unsafe fn part(&self, start: usize, len: usize) {
         // Slices as arguments tell the compiler that the output aliases nothing.
         #[inline(always)]
         fn over<A: Copy, B: Copy, C: Copy, R>(
@@ -50,19 +78,25 @@ impl<A: Copy, B: Copy, C: Copy, R, F: Fn(A, B, C) -> R> ElementLoop<A, B, C, R, 
             }
         }
         use std::slice::{from_raw_parts, from_raw_parts_mut};
-        let Arguments { inputs: [a, b, c], output, len } = self.arguments;
-        // SAFETY: promised to `new`.
+        let Arguments { inputs: [a, b, c], output, .. } = self.arguments;
+        // SAFETY: promised to `new` and by the caller.
         unsafe {
-            let output = from_raw_parts_mut(output.cast(), len);
             over(
-                output,
-                from_raw_parts(a.cast(), len),
-                from_raw_parts(b.cast(), len),
-                from_raw_parts(c.cast(), len),
-                self.function,
+                from_raw_parts_mut(output.cast::<R>().add(start), len),
+                from_raw_parts(a.cast::<A>().add(start), len),
+                from_raw_parts(b.cast::<B>().add(start), len),
+                from_raw_parts(c.cast::<C>().add(start), len),
+                &self.function,
             );
         }
     }
+}
+
+/// Asks for the piece of `run` that is a tile after `start`.
+#[inline(always)]
+fn request_next_piece<T>(run: *const u8, start: usize) {
+    let piece = run.wrapping_add((start + TILE_LEN) * size_of::<T>());
+    (0..PIECE_LEN * size_of::<T>() / CACHE_LINE).for_each(|line| request_line(piece.wrapping_add(line * CACHE_LINE)));
 }
 
 impl<A: Copy, B: Copy, C: Copy, R, F: Fn(A, B, C) -> R> WithSimd for ElementLoop<A, B, C, R, F> {
@@ -70,7 +104,7 @@ impl<A: Copy, B: Copy, C: Copy, R, F: Fn(A, B, C) -> R> WithSimd for ElementLoop
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, _: S) {
-        self.run();
+        self.run_ahead();
     }
 }
 

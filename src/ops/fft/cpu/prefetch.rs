@@ -1,5 +1,7 @@
 //! Fetching the next tile's input and output from memory while the butterflies work on this one.
 
+use crate::ops::pointer::request_line;
+
 /// Two runs of evenly spaced cache lines, each with as many as a tile has rows.
 #[derive(Clone, Copy)]
 pub(super) struct Prefetch {
@@ -29,19 +31,10 @@ impl Prefetch {
             self.rows_done -= self.sweeps;
             for (index, (next, step)) in self.streams.iter_mut().enumerate() {
                 if index < self.stream_count {
-                    hint(*next);
+                    request_line(*next);
                     *next = next.wrapping_offset(*step);
                 }
             }
         }
-    }
-}
-
-#[inline(always)]
-fn hint(_address: *const u8) {
-    #[cfg(target_arch = "x86_64")]
-    // SAFETY: SSE is part of x86-64, and a prefetch of any address is harmless.
-    unsafe {
-        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_address.cast());
     }
 }

@@ -12,8 +12,7 @@ use super::sweep::{Job, Rows, Sweep};
 use super::transpose;
 use super::vector::{Precision, Vector};
 use crate::Complex;
-
-const CACHE_LINE: usize = 64;
+use crate::array::CACHE_LINE;
 
 pub(super) struct Tiled<F> {
     arch: Arch,
