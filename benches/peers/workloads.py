@@ -114,7 +114,8 @@ def error(workload: Workload, folder: Path) -> float:
         kspace = np.fft.ifftshift(read(folder / "k.cfl"), (0, 1))
         truth = np.fft.fftshift(np.fft.ifft2(kspace, axes=(0, 1)), (0, 1)).astype(np.complex128)
         result = result * np.sum(result.conj() * truth, -1, keepdims=True)
-    return float(np.linalg.norm(result - truth) / np.linalg.norm(truth))
+    # Not `linalg.norm`: OpenBLAS's threads spin for a while after it, and would take a core from the next run.
+    return float(np.sqrt(np.sum(abs(result - truth) ** 2) / np.sum(abs(truth) ** 2)))
 
 
 def timed(commands: Commands, folder: Path) -> tuple[float, float]:
