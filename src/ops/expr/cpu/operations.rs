@@ -10,7 +10,7 @@ use super::tiling::TILE_LEN;
 use crate::array::{CACHE_LINE, cast, with_dtype};
 use crate::ops::expr::node::Op;
 use crate::ops::pointer::request_line;
-use crate::{Complex, DType, Element, Float, Ordered};
+use crate::{Complex, Complex32, DType, Element, Float, Ordered};
 
 /// The elements between two requests for memory, which stall if many come at once.
 const PIECE_LEN: usize = 32;
@@ -138,6 +138,10 @@ pub(super) fn find(op: Op, from: DType, to: DType) -> Operation {
         (Op::Cast, _) => with_dtype!(from, T => with_dtype!(to, U => operation!(plain |a: T| cast::<T, U>(a)))),
         (Op::Select, _) => with_dtype!(to, T => operation!(plain |a: u32, b: T, c: T| if a != 0 { b } else { c })),
         (Op::Equal, _) => with_dtype!(from, T => operation!(plain |a: T, b: T| u32::from(a == b))),
+        // It finds which samples were taken, in all of k-space.
+        (Op::NotEqual, DType::C32) => {
+            operation!(wide |a: Complex32, b: Complex32| u32::from((a.re != b.re) | (a.im != b.im)))
+        }
         (Op::NotEqual, _) => with_dtype!(from, T => operation!(plain |a: T, b: T| u32::from(a != b))),
         (_, DType::U8) => integer::<u8>(op),
         (_, DType::I8) => integer::<i8>(op),
