@@ -12,6 +12,13 @@ fn resident_kilobytes() -> u64 {
     line.trim_end_matches("kB").trim().parse().unwrap()
 }
 
+/// Of Rust, libhdf5 and the driver alike. Resident memory hides a small leak, which first fills the heap's holes.
+fn allocated_bytes() -> usize {
+    // SAFETY: it only reads the allocator's statistics.
+    let heap = unsafe { libc::mallinfo2() };
+    heap.uordblks + heap.hblkhd
+}
+
 #[test]
 fn ten_thousand_rounds_of_load_compute_and_save_leave_memory_flat() {
     // Memory is the whole process's, so the test runs again in one of its own.
@@ -32,12 +39,14 @@ fn ten_thousand_rounds_of_load_compute_and_save_leave_memory_flat() {
             let turned: NDArray<Complex32> = (&spectrum * Complex32::I).eval().unwrap().on(&Device::cpu());
             io::save(path, &(&turned.ifft_centered(&[0, 1]).unwrap() * -Complex32::I).eval().unwrap()).unwrap();
         }
-        (resident_kilobytes(), gpu.memory(), gpu.counters().allocations)
+        (allocated_bytes(), resident_kilobytes(), (gpu.memory(), gpu.counters().allocations))
     };
-    let (warm, late) = (after(500), after(10_000));
-    // A leak of 100 bytes a round would show.
-    assert!(late.0 < warm.0 + 1000, "{warm:?} became {late:?}");
-    assert_eq!((late.1, late.2), (warm.1, warm.2));
+    let samples: Vec<_> = (0..=10).map(|_| after(1000)).collect();
+    assert!(samples[10].0 < samples[0].0 + 10_000 * 20, "{samples:?}");
+    // A leak of pages shows in most stretches, whereas the allocator only now and then moves a block to new ones.
+    let growing = samples.windows(2).filter(|pair| pair[1].1 > pair[0].1 + 50).count();
+    assert!(growing <= 5, "{samples:?}");
+    assert!(samples.iter().all(|late| late.2 == samples[0].2), "{samples:?}");
     paths
         .iter()
         .for_each(|path| assert_close(&io::load::<Complex32>(path).unwrap(), &wide(&original), 2e-3, path.display()));

@@ -20,7 +20,7 @@ mod hdf5_files;
 mod interop;
 mod kernels;
 mod layout;
-#[cfg(target_os = "linux")]
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod leaks;
 mod mat;
 mod matmul;
