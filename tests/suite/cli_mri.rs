@@ -64,6 +64,27 @@ fn streaming_changes_no_iterative_result() {
 }
 
 #[test]
+fn a_streamed_scan_is_read_once_unless_any_slice_is_undersampled() {
+    let folder = Folder::new();
+    folder.succeeds("phantom full.npy --size 40,48 --coils 4 --frames 12 --noise 0.01");
+    let kept = NDArray::from_fn([12, 1, 1, 48], |i| f32::from(i[0] < 11 || i[3] % 2 == 0 || i[3].abs_diff(24) < 9));
+    folder.save("last.npy", &(&folder.load::<Complex32>("full.npy") * &kept.unwrap()).eval().unwrap());
+    for (scan, is_surveyed_first) in [("full", false), ("last", true)] {
+        let recon = format!("recon {scan}.npy --axes slice,coil,x,y");
+        folder.succeeds(&format!("{recon} whole.npy"));
+        folder.succeeds(&format!("{recon} streamed.npy --max-memory 1M --stats stats.json"));
+        let (stats, whole) = (folder.json("stats.json"), wide(&folder.load::<Complex32>("whole.npy")));
+        assert!(stats["blocks"].as_u64().unwrap() > 2);
+        assert_eq!(stats["seconds"].get("survey").is_some(), is_surveyed_first, "{scan}");
+        assert_close(&folder.load::<Complex32>("streamed.npy"), &whole, 1e-6, scan);
+        assert_eq!(
+            Vec::from_iter(folder.contents().into_keys()),
+            ["full.npy", "last.npy", "stats.json", "streamed.npy", "whole.npy"]
+        );
+    }
+}
+
+#[test]
 fn non_cartesian_scans_reconstruct_from_either_format_and_in_any_units() {
     let folder = Folder::new();
     for (format, sampling, axes) in

@@ -35,6 +35,11 @@ impl<T: Element> Data<T> {
         self.whole.is_some()
     }
 
+    /// The same blocks for a pass that may be given up, unless the data are in memory.
+    pub fn another_stream(&self) -> Option<Self> {
+        (!self.is_whole()).then(|| Self { input: self.input.clone(), pipeline: self.pipeline.clone(), whole: None })
+    }
+
     /// A pass over the data before they are computed. `visit` gives each array back as it was.
     pub fn survey(&mut self, run: &mut Run, visit: Compute<T, NDArray<T>>) -> Result<()> {
         run.stage("survey", |_| match self.whole.take() {

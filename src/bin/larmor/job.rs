@@ -9,7 +9,7 @@ use larmor::stream::Pipeline;
 use larmor::{Complex32, Device, Error, Inexact, NDArray, Result};
 
 use crate::arrangement::Arrangement;
-use crate::data::Data;
+use crate::data::{Compute, Data};
 use crate::output::Output;
 use crate::progress::Bar;
 use crate::recon::Settings;
@@ -19,11 +19,18 @@ use crate::scan::Scan;
 /// The images that a solver holds, at most.
 const WORKING_IMAGES: f64 = 14.0;
 
+type Kspace = NDArray<Complex32>;
+
 pub struct Job {
     reconstruction: Reconstruction,
+    data: Data<Complex32>,
+    route: Route,
+}
+
+/// What stays the same in each pass over the data.
+struct Route {
     scan: Scan,
     arrangement: Arrangement,
-    data: Data<Complex32>,
     output: Output,
     takes_magnitude: bool,
 }
@@ -40,48 +47,95 @@ impl Job {
         // Few viewers open a complex NIfTI file.
         let takes_magnitude =
             settings.magnitude || scan.dialect.is_some() && output.format == Format::Nifti && !settings.complex;
-        Ok(Self { reconstruction, scan, arrangement, data, output, takes_magnitude })
+        Ok(Self { reconstruction, data, route: Route { scan, arrangement, output, takes_magnitude } })
     }
 
     pub fn run(self, run: &mut Run, note: &mut dyn FnMut(String)) -> Result<Writer> {
-        let Self { mut reconstruction, scan, arrangement, mut data, output, takes_magnitude } = self;
-        let (stored, limit) = (&scan.stored, run.memory_limit());
+        let Self { mut reconstruction, mut data, route } = self;
+        let (stored, limit) = (&route.scan.stored, run.memory_limit());
+        let blocks = |method| pipeline(&route.scan, &route.arrangement, method, limit);
         stored.remarks.iter().cloned().for_each(&mut *note);
-        data = data.replan(pipeline(&scan, &arrangement, reconstruction.chosen_method(), limit)?, &run.device)?;
+        data = data.replan(blocks(reconstruction.chosen_method())?, &run.device)?;
         let is_left_to_data = reconstruction.chosen_method().is_none();
         // In one piece and with a method, the library finds the rest by itself.
         if is_left_to_data || !data.is_whole() && reconstruction.needs_survey(stored) {
-            let (mut found, joins_frames) =
-                (Survey::default(), pipeline(&scan, &arrangement, Some(Method::Sense), limit));
             // A series is surveyed as a whole where it fits, as it must for any method that has a use for its peak.
-            if let (Ok(blocks), false) = (joins_frames, data.is_whole()) {
-                data = data.replan(blocks, &run.device)?;
+            if let (Ok(joining_frames), false) = (blocks(Some(Method::Sense)), data.is_whole()) {
+                data = data.replan(joining_frames, &run.device)?;
             }
-            data.survey(run, &mut |block, kspace| {
-                let part = stored.complete_for_survey(block, kspace)?;
-                found = found.merge(Survey::of(&part)?);
-                Ok(part.kspace)
-            })?;
+            if let Some(streamed) = data.another_stream().filter(|_| is_left_to_data)
+                && let Some(writer) = route.write_if_fully_sampled(run, &reconstruction, streamed, note)?
+            {
+                return Ok(writer);
+            }
+            let mut found = Survey::default();
+            data.survey(run, &mut |block, kspace| route.add_to_survey(&mut found, block, kspace))?;
             reconstruction = reconstruction.settled(stored, &found);
             reconstruction
                 .chosen_method()
                 .into_iter()
                 .filter(|_| is_left_to_data)
                 .for_each(|method| note(report(&found, method)));
-            data = data.replan(pipeline(&scan, &arrangement, reconstruction.chosen_method(), limit)?, &run.device)?;
+            data = data.replan(blocks(reconstruction.chosen_method())?, &run.device)?;
         }
+        route.write(run, &reconstruction, data, &mut |_, kspace| Ok(kspace))
+    }
+}
+
+impl Route {
+    fn add_to_survey(&self, survey: &mut Survey, block: Option<&Block>, kspace: Kspace) -> Result<Kspace> {
+        let part = self.scan.stored.complete_for_survey(block, kspace)?;
+        *survey = survey.merge(Survey::of(&part)?);
+        Ok(part.kspace)
+    }
+
+    /// Surveys the blocks as it reconstructs them, so that a fully sampled scan is read only once.
+    fn write_if_fully_sampled(
+        &self,
+        run: &mut Run,
+        undecided: &Reconstruction,
+        data: Data<Complex32>,
+        note: &mut dyn FnMut(String),
+    ) -> Result<Option<Writer>> {
+        let stored = &self.scan.stored;
+        let method = if stored.maps.is_some() { Method::Combine } else { Method::Rss };
+        let (direct, mut found, mut is_undersampled) = (undecided.clone().method(method), Survey::default(), false);
+        if direct.needs_survey(stored) {
+            return Ok(None);
+        }
+        let written = self.write(run, &direct, data, &mut |block, kspace| {
+            let kspace = self.add_to_survey(&mut found, block, kspace)?;
+            is_undersampled = undecided.settled(stored, &found).chosen_method() != Some(method);
+            if is_undersampled { Err(Error::invalid("a block is undersampled")) } else { Ok(kspace) }
+        });
+        if is_undersampled {
+            return Ok(None);
+        }
+        written.inspect(|_| note(report(&found, method))).map(Some)
+    }
+
+    /// `inspect` sees each block first, and gives it back as it was.
+    fn write(
+        &self,
+        run: &mut Run,
+        reconstruction: &Reconstruction,
+        data: Data<Complex32>,
+        inspect: Compute<Complex32, Kspace>,
+    ) -> Result<Writer> {
+        let Self { scan: Scan { stored, .. }, arrangement, output, takes_magnitude } = self;
         let bar = Bar::new(stored.axes.independent().into_iter().map(|axis| stored.kspace.shape()[axis]).product());
-        let image = |block: Option<&Block>, kspace| {
-            let image = reconstruction.run_with(stored.complete(block, kspace)?, |status| bar.show(status))?;
+        let mut image = |block: Option<&Block>, kspace| {
+            let part = stored.complete(block, inspect(block, kspace)?)?;
+            let image = reconstruction.run_with(part, |status| bar.show(status))?;
             bar.end_block();
             Result::Ok(image.values)
         };
-        if takes_magnitude || reconstruction.chosen_method() == Some(Method::Rss) {
-            data.write(run, &output, &mut |block, kspace| {
+        if *takes_magnitude || reconstruction.chosen_method() == Some(Method::Rss) {
+            data.write(run, output, &mut |block, kspace| {
                 arrangement.apply(checked(image(block, kspace)?.abs().eval()?)?)
             })
         } else {
-            data.write(run, &output, &mut |block, kspace| arrangement.apply(checked(image(block, kspace)?)?))
+            data.write(run, output, &mut |block, kspace| arrangement.apply(checked(image(block, kspace)?)?))
         }
     }
 }
