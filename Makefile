@@ -58,8 +58,8 @@ bench-large: packages $(VENV)/rivals
 	@scripts/install.sh peers
 	cargo build --locked --release
 	$(VENV)/bin/python -B benches/peers/workloads.py $(LARMOR) 1 sizes
-	$(VENV)/bin/python -B benches/peers/workloads.py $(LARMOR) 3 scaling
-	$(VENV)/bin/python -B benches/peers/streaming.py $(LARMOR) 3
+	$(VENV)/bin/python -B benches/peers/workloads.py $(LARMOR) 9 scaling
+	$(VENV)/bin/python -B benches/peers/streaming.py $(LARMOR) 7
 
 bundle: packages
 	@scripts/bundle.sh

@@ -1,6 +1,5 @@
 """A gigabyte through the program, in memory and within 128 MB: streaming.py LARMOR RUNS."""
 
-import statistics
 import sys
 import tempfile
 from pathlib import Path
@@ -28,7 +27,8 @@ def main(larmor: str, runs: int, folder: Path) -> None:
     for command in COMMANDS:
         start = [larmor, *command.split(), "--device", "cpu", "--max-memory"]
         rounds = [[timed([[*start, limit]], folder) for limit in ("8G", "128M")] for _ in range(runs)]
-        whole, streamed = (statistics.median(sides[side][0] for sides in rounds) for side in (0, 1))
+        # The best, since a virtual machine is slow to give memory for the first time, which would favour streaming.
+        whole, streamed = (min(sides[side][0] for sides in rounds) for side in (0, 1))
         peak = max(sides[1][1] for sides in rounds)
         print_row(f"`{command}`", f"{whole:.2f}", f"{streamed:.2f}", f"{streamed / whole:.2f}", f"{peak:.0f}")
 

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 WORST_ERROR_RATIO = 1.03
+LARGE_RUNS = 3
 Commands = list[list[str]]
 
 
@@ -207,12 +208,13 @@ def scaling(larmor: str, runs: int, workloads: list[Workload]) -> None:
         command, large = commands_of(workload, larmor)["larmor"][0], at_size(workload, SIZES[workload.name][2])
         sides = {str(count): [[*command, "--threads", str(count)]] for count in (1, 2)}
         one, two, fixed = measure(workload, larmor, runs, sides | {"fixed": [command + iterations]}).values()
-        grown = measure(large, larmor, runs, {"fixed": [command + iterations]})["fixed"]
+        grown = measure(large, larmor, LARGE_RUNS, {"fixed": [command + iterations]})["fixed"]
         sizes = [[int(side) for side in each.phantom.split()[1].split(",")] for each in (workload, large)]
         small, big = (np.prod(size) ** (1 + (len(size) == 1)) for size in sizes)
-        ratios = (big / small, big * np.log(big) / small / np.log(small), min(grown.seconds) / min(fixed.seconds))
+        alone, shared, short, long = (statistics.median(result.seconds) for result in (one, two, fixed, grown))
+        ratios = (big / small, big * np.log(big) / small / np.log(small), long / short)
         cells = [f"{ratio:.1f}" for ratio in (*ratios, grown.megabytes / fixed.megabytes)]
-        print_row(workload.name, f"{min(one.seconds) / min(two.seconds):.2f}", SIZES[workload.name][2], *cells)
+        print_row(workload.name, f"{alone / shared:.2f}", SIZES[workload.name][2], *cells)
 
 
 if __name__ == "__main__":
