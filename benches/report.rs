@@ -1,13 +1,13 @@
 //! Times the standard kernels on one device, and prints a line of `name<TAB>seconds` for each.
 //!
-//! `cargo bench --bench report -- [DEVICE] [--mib N] [--unchecked] [--only TEXT] [--read FILE]`. The scripts in `benches/peers`
+//! `cargo bench --bench report -- [DEVICE] [--mib N] [--unchecked] [--only PREFIX] [--read FILE]`. The scripts in `benches/peers`
 //! run it beside other libraries. `--mib` raises every batch to N MiB, as a GPU needs to be measured. `--expression-threads`,
 //! `--fft-threads` and `--fft-lines` set those options of the device.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use larmor::device::{Options, Selector};
+use larmor::device::{Kind, Options, Selector};
 use larmor::mri::{Acquisition, AxisNames, Method, Phantom, Reconstruction, Sampling};
 use larmor::ops::{Fft, MatMul, Nufft, Random, Sampler, Trajectory};
 use larmor::{Complex32, Device, NDArray, Result, TextureKind, io};
@@ -35,7 +35,7 @@ fn main() -> Result<()> {
             "--fft-threads" => options = options.fft_threads(number()),
             "--fft-lines" => options = options.fft_lines(number()),
             "--mib" => mebibytes = Some(number() as usize),
-            "--only" => only = arguments.next().expect("--only takes part of a name"),
+            "--only" => only = arguments.next().expect("--only takes the start of a name"),
             "--read" => files.extend(arguments.next().map(PathBuf::from)),
             device => selector = device.parse()?,
         }
@@ -66,22 +66,28 @@ impl Bench {
     }
 
     fn wants(&self, name: &str) -> bool {
-        name.contains(&self.only)
+        name.starts_with(&self.only)
     }
 
     /// Prints the median time of `work` after a warm-up. A GPU gets several launches at once, to hide their latency.
     fn time(&self, name: &str, mut work: impl FnMut() -> Result<()>) -> Result<()> {
-        let launches = if self.device.adapter().is_some() { 4 } else { 1 };
+        let kind = self.device.adapter().map(|adapter| adapter.kind);
+        let launches = if matches!(kind, None | Some(Kind::Software)) { 1 } else { 4 };
         let mut round = || -> Result<f64> {
             let started = Instant::now();
             (0..launches).try_for_each(|_| work())?;
             self.device.finish()?;
             Ok(started.elapsed().as_secs_f64() / f64::from(launches))
         };
-        round()?;
+        let warm_up = round()?;
         let (mut seconds, started) = (Vec::new(), Instant::now());
-        while seconds.len() < 3 || started.elapsed() < Duration::from_secs(1) {
-            seconds.push(round()?);
+        if kind == Some(Kind::Software) {
+            // Its times say nothing, and repeating them would take many minutes.
+            seconds.push(warm_up);
+        } else {
+            while seconds.len() < 3 || started.elapsed() < Duration::from_secs(1) {
+                seconds.push(round()?);
+            }
         }
         seconds.sort_by(f64::total_cmp);
         println!("{name}\t{:.6}", seconds[seconds.len() / 2]);

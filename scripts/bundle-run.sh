@@ -5,6 +5,7 @@ cd "$(dirname "$0")" || exit 1
 device=${1:-gpu}
 mebibytes=${2:-1024}
 status=0
+deadline=$(($(date +%s) + 530))
 [ ! -f bin/larmor.gz ] || gunzip bin/*.gz || exit 1
 
 export LARMOR_PROGRAM="$PWD/bin/larmor" LARMOR_TEST_GPU="$device" NODEVICE_SELECT=1
@@ -30,10 +31,11 @@ step() {
 }
 
 step 290 bin/tests --quiet
+left=$((deadline - $(date +%s)))
 if command -v python3 >/dev/null; then
-    step 240 python3 -B -u gpu.py bin/report "$device" "$mebibytes"
+    step "$left" python3 -B -u gpu.py bin/report "$device" "$mebibytes"
 else
     echo "There is no Python, so larmor is timed alone, in seconds."
-    step 180 bin/report "$device" --mib "$mebibytes"
+    step "$left" bin/report "$device" --mib "$mebibytes"
 fi
 exit $status

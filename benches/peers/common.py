@@ -2,6 +2,7 @@
 
 import statistics
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
 
@@ -33,8 +34,15 @@ def median_seconds(work: Callable[[], object]) -> float:
 
 
 def larmor_seconds(command: Sequence[str]) -> tuple[str, Seconds]:
-    """The device's name and the times that benches/report.rs prints."""
-    heading, *lines = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.splitlines()
+    """The device's name and the times that benches/report.rs prints. Echoed, so that a time limit loses none."""
+    printed = []
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as report:
+        for line in report.stdout or ():
+            print(line, end="", file=sys.stderr, flush=True)
+            printed.append(line.rstrip())
+    if report.returncode != 0:
+        raise subprocess.CalledProcessError(report.returncode, command)
+    heading, *lines = printed
     return heading.removeprefix("# "), {name: float(value) for name, value in (line.split("\t") for line in lines)}
 
 

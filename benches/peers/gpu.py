@@ -11,7 +11,7 @@ import iterative
 from common import FFTS, Seconds, fft_name, larmor_seconds, median_seconds, print_table
 
 LAUNCHES = 4
-# For the work whose names have each key, the options that are tried in place of the defaults.
+# For the work whose names start with each key, the options that are tried in place of the defaults.
 SWEEPS = {
     "expression": ["--expression-threads 64", "--expression-threads 128"],
     "fft": ["--fft-threads 64", "--fft-threads 256", "--fft-threads 512", "--fft-lines 8", "--fft-lines 32"],
