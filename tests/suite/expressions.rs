@@ -118,6 +118,18 @@ fn magnitudes_and_quotients_survive_extreme_scales() {
 }
 
 #[test]
+fn complex_numbers_are_equal_only_if_both_parts_are() {
+    let parts = [(1.0, 0.0), (1.0, -0.0), (1.0, 2.0), (2.0, 0.0), (f32::NAN, 0.0), (1.0, f32::NAN)];
+    for device in both_back_ends() {
+        // Long enough for the vectorised loop and its remainder.
+        let a = NDArray::from_fn(42, |i| Complex32::new(parts[i[0] % 6].0, parts[i[0] % 6].1)).unwrap().on(&device);
+        let values = |expression: Expr<u32>| expression.eval().unwrap().to_vec().unwrap();
+        assert_eq!(values(a.equal(Complex32::ONE)), [1, 1, 0, 0, 0, 0].repeat(7), "{device}");
+        assert_eq!(values(a.not_equal(Complex32::ONE)), [0, 0, 1, 1, 1, 1].repeat(7), "{device}");
+    }
+}
+
+#[test]
 fn non_finite_values_are_found_and_never_hidden() {
     for device in both_back_ends() {
         let a = NDArray::from_vec(4, vec![1.0, f32::NAN, f32::NEG_INFINITY, -0.0]).unwrap().on(&device);

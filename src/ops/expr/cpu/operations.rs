@@ -10,7 +10,7 @@ use super::tiling::TILE_LEN;
 use crate::array::{CACHE_LINE, cast, with_dtype};
 use crate::ops::expr::node::Op;
 use crate::ops::pointer::request_line;
-use crate::{Complex, Complex32, DType, Element, Float, Ordered};
+use crate::{Complex, DType, Element, Float, Ordered};
 
 /// The elements between two requests for memory, which stall if many come at once.
 const PIECE_LEN: usize = 32;
@@ -137,12 +137,6 @@ pub(super) fn find(op: Op, from: DType, to: DType) -> Operation {
     match (op, from) {
         (Op::Cast, _) => with_dtype!(from, T => with_dtype!(to, U => operation!(plain |a: T| cast::<T, U>(a)))),
         (Op::Select, _) => with_dtype!(to, T => operation!(plain |a: u32, b: T, c: T| if a != 0 { b } else { c })),
-        (Op::Equal, _) => with_dtype!(from, T => operation!(plain |a: T, b: T| u32::from(a == b))),
-        // It finds which samples were taken, in all of k-space.
-        (Op::NotEqual, DType::C32) => {
-            operation!(wide |a: Complex32, b: Complex32| u32::from((a.re != b.re) | (a.im != b.im)))
-        }
-        (Op::NotEqual, _) => with_dtype!(from, T => operation!(plain |a: T, b: T| u32::from(a != b))),
         (_, DType::U8) => integer::<u8>(op),
         (_, DType::I8) => integer::<i8>(op),
         (_, DType::U16) => integer::<u16>(op),
@@ -162,6 +156,8 @@ fn ordered<T: Ordered>(op: Op) -> Operation {
     match op {
         Op::Minimum => operation!(plain |a: T, b: T| minimum(a, b)),
         Op::Maximum => operation!(plain |a: T, b: T| maximum(a, b)),
+        Op::Equal => operation!(plain |a: T, b: T| u32::from(a == b)),
+        Op::NotEqual => operation!(plain |a: T, b: T| u32::from(a != b)),
         Op::Less => operation!(plain |a: T, b: T| u32::from(a < b)),
         Op::LessEqual => operation!(plain |a: T, b: T| u32::from(a <= b)),
         _ => unreachable!("the types rule out {op:?} of {}", T::DTYPE),
@@ -225,6 +221,8 @@ fn complex<F: Float>(op: Op) -> Operation {
         Op::Sin => operation!(plain |a: Complex<F>| a.sin()),
         Op::Cos => operation!(plain |a: Complex<F>| a.cos()),
         Op::IsFinite => operation!(wide |a: Complex<F>| u32::from(a.re.is_finite() & a.im.is_finite())),
+        Op::Equal => operation!(wide |a: Complex<F>, b: Complex<F>| u32::from((a.re == b.re) & (a.im == b.im))),
+        Op::NotEqual => operation!(wide |a: Complex<F>, b: Complex<F>| u32::from((a.re != b.re) | (a.im != b.im))),
         Op::Add => operation!(wide |a: Complex<F>, b: Complex<F>| a + b),
         Op::Subtract => operation!(wide |a: Complex<F>, b: Complex<F>| a - b),
         Op::Multiply => operation!(wide |a: Complex<F>, b: Complex<F>| a * b),
