@@ -1,5 +1,6 @@
 """What the CPU and GPU comparisons share: the cases, timing, larmor's side, and the table."""
 
+import math
 import statistics
 import subprocess
 import sys
@@ -7,6 +8,8 @@ import time
 from collections.abc import Callable, Sequence
 
 Seconds = dict[str, float]
+
+TIMED_SECONDS = 1.0
 
 # The batch and the transformed lengths, as in benches/report.rs.
 FFTS: list[tuple[int, tuple[int, ...]]] = [
@@ -26,11 +29,23 @@ def median_seconds(work: Callable[[], object]) -> float:
     """The median of a second's runs, and of at least three, after a warm-up."""
     work()
     seconds: list[float] = []
-    while len(seconds) < 3 or sum(seconds) < 1:
+    while len(seconds) < 3 or sum(seconds) < TIMED_SECONDS:
         started = time.perf_counter()
         work()
         seconds.append(time.perf_counter() - started)
     return statistics.median(seconds)
+
+
+def parse_figure(line: str) -> Seconds:
+    """The figure of a line `name<TAB>seconds`. A remark, which starts with `#`, or any other line has none."""
+    name, _, value = line.partition("\t")
+    try:
+        seconds = float(value)
+    except ValueError:
+        return {}
+    if name.startswith("#") or not 0 < seconds < math.inf:
+        return {}
+    return {name: seconds}
 
 
 def larmor_seconds(command: Sequence[str]) -> tuple[str, Seconds]:
@@ -42,16 +57,44 @@ def larmor_seconds(command: Sequence[str]) -> tuple[str, Seconds]:
             printed.append(line.rstrip())
     if report.returncode != 0:
         raise subprocess.CalledProcessError(report.returncode, command)
-    heading, *lines = printed
-    return heading.removeprefix("# "), {name: float(value) for name, value in (line.split("\t") for line in lines)}
+
+    times: Seconds = {}
+    for line in printed:
+        times |= parse_figure(line)
+    return printed[0].removeprefix("# "), times
+
+
+def milliseconds(seconds: float) -> str:
+    """Two decimals, or as many as three significant digits need."""
+    value = 1000 * seconds
+    decimals = max(2, 2 - math.floor(math.log10(value)))
+    return f"{value:.{decimals}f}"
+
+
+def speed_up(name: str, own: Seconds, rivals: Sequence[Seconds]) -> str:
+    """The fastest rival's time for the work `name` over `own`'s. Empty if either is missing."""
+    others = [times[name] for times in rivals if name in times]
+    if name not in own or not others:
+        return ""
+    return f"{min(others) / own[name]:.2f}"
+
+
+def table(columns: dict[str, Seconds], ratios: dict[str, list[Seconds]]) -> str:
+    """Milliseconds in Markdown, with a row for any work that a column has.
+
+    Each of `ratios` adds a column: the time of the fastest in its list over that of the first column.
+    """
+    own = next(iter(columns.values()))
+    names = dict.fromkeys(name for times in columns.values() for name in times)
+
+    rows = [["work", *columns, *ratios], ["---"] + ["---:"] * (len(columns) + len(ratios))]
+    for name in names:
+        cells = [milliseconds(times[name]) if name in times else "" for times in columns.values()]
+        speed_ups = [speed_up(name, own, rivals) for rivals in ratios.values()]
+        rows.append([name, *cells, *speed_ups])
+    return "\n".join("| " + " | ".join(row) + " |" for row in rows)
 
 
 def print_table(ours: dict[str, Seconds], peers: dict[str, Seconds]) -> None:
     """Milliseconds in Markdown. The last column is the fastest peer's time over that of the first of `ours`."""
-    columns = ours | peers
-    print("| work | " + " | ".join(columns) + " | speed-up |")
-    print("| --- |" + " ---: |" * (len(columns) + 1))
-    for name, own in next(iter(ours.values())).items():
-        cells = [f"{1000 * times[name]:.2f}" if name in times else "" for times in columns.values()]
-        others = [times[name] for times in peers.values() if name in times]
-        print(f"| {name} | " + " | ".join(cells) + (f" | {min(others) / own:.2f} |" if others else " | |"))
+    print(table(ours | peers, {"speed-up": list(peers.values())}))

@@ -1,128 +1,155 @@
-"""Times larmor on a GPU beside CuPy and PyTorch, where they are installed. Needs only Python itself otherwise."""
+"""Times larmor on a GPU beside CuPy and PyTorch, where they are installed. Needs only Python itself otherwise.
 
-import importlib
-import math
+Each side has a process and a time limit of its own. The status is 1 if larmor failed; a peer or a sweep may.
+"""
+
+import argparse
 import sys
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
 
 import iterative
-from common import FFTS, Seconds, fft_name, larmor_seconds, median_seconds, print_table
+import peer
+import sides
+from common import Seconds, table
 
-LAUNCHES = 4
+LARMOR = "larmor"
+UNCHECKED = "larmor, unchecked"
+KERNEL_TIMES = "larmor, kernel times"
+PYTORCH = "PyTorch"
+CUPY = "CuPy"
+GRAPH = "PyTorch graph"
+
+# The most that a side may take, as a share of the whole time. They add up to more than 1, since few use theirs.
+SHARES = {LARMOR: 0.27, PYTORCH: 0.2, GRAPH: 0.15, CUPY: 0.25, KERNEL_TIMES: 0.1, UNCHECKED: 0.2}
+# The same for a sweep, or for one group of rows.
+SHORT_SHARE = 0.06
+# A peer's case that takes this share of the peer's time has hung.
+CASE_SHARE = 0.4
+PEER_ATTEMPTS = 4
+
+# The starts of the names of larmor's rows.
+ITERATIVE_GROUPS = ["SENSE", "wavelet", "cine", "radial"]
+GROUPS_WITH_TARGETS = [*ITERATIVE_GROUPS, "fft", "expression", "upload"]
 # For the work whose names start with each key, the options that are tried in place of the defaults.
 SWEEPS = {
     "expression": ["--expression-threads 64", "--expression-threads 128"],
-    "fft": ["--fft-threads 64", "--fft-threads 256", "--fft-threads 512", "--fft-lines 8", "--fft-lines 32"],
     "cine": ["--fft-threads 64", "--fft-threads 256", "--fft-lines 8"],
+    "fft": ["--fft-threads 64", "--fft-threads 256", "--fft-threads 512", "--fft-lines 8", "--fft-lines 32"],
 }
 
 
-@dataclass
-class Peer:
-    """A NumPy-like library on the GPU."""
+class Comparison:
+    """The figures so far, and the time that is left for more."""
 
-    module: Any
-    random: Callable[[tuple[int, ...]], Any]
-    synchronize: Callable[[], object]
-    copy: Callable[[Any, Any], object]
-    upload: Callable[[Any, Any], object]
-    download: Callable[[Any, Any], object]
-    to_host: Callable[[Any], Any]
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.options = options
+        self.deadline = time.monotonic() + options.seconds
+        self.columns: defaultdict[str, Seconds] = defaultdict(dict)
+        self.devices: dict[str, str] = {}
+        self.failures: dict[str, str] = {}
 
+    def run(self, label: str, command: Sequence[str], limit: float) -> sides.Outcome:
+        """Adds the figures of `command` to the column `label`."""
+        outcome = sides.run(label, command, min(limit, self.deadline - time.monotonic()))
+        self.columns[label] |= outcome.seconds
+        if outcome.device is not None:
+            self.devices[label] = outcome.device
+        if outcome.failure is not None:
+            print(f"[{label}] {outcome.failure}", flush=True)
+            self.failures.setdefault(label, outcome.failure)
 
-def cupy() -> Peer:
-    cp = importlib.import_module("cupy")
-    cp.zeros(1)
-    return Peer(
-        module=cp,
-        random=lambda shape: cp.random.random((*shape, 2), cp.float32).view(cp.complex64).reshape(shape),
-        synchronize=cp.cuda.runtime.deviceSynchronize,
-        copy=cp.copyto,
-        upload=lambda device, host: device.set(host),
-        download=lambda host, device: device.get(out=host),
-        to_host=cp.asnumpy,
-    )
+        # Written after each side, in case this process is the next to be stopped.
+        if self.options.tables is not None:
+            self.options.tables.write_text(self.tables())
+        return outcome
 
+    def run_larmor(self, label: str, arguments: Sequence[str], share: float) -> None:
+        command = [self.options.report, self.options.device, "--mib", str(self.options.mib), *arguments]
+        self.run(label, command, share * self.options.seconds)
 
-def pytorch() -> Peer:
-    torch = importlib.import_module("torch")
-    torch.zeros(1, device="cuda")
-    return Peer(
-        module=torch,
-        random=lambda shape: torch.rand(shape, dtype=torch.complex64, device="cuda"),
-        synchronize=torch.cuda.synchronize,
-        copy=torch.Tensor.copy_,
-        upload=torch.Tensor.copy_,
-        download=torch.Tensor.copy_,
-        to_host=torch.Tensor.cpu,
-    )
+    def run_peer(self, label: str, library: str, names: list[str]) -> None:
+        """A failed case can end the process or spoil its CUDA context, so the later ones get a new process."""
+        limit = SHARES[label] * self.options.seconds
+        deadline = time.monotonic() + limit
+        command = [sys.executable, "-B", "-u", peer.__file__, library, str(self.options.mib), str(CASE_SHARE * limit)]
+        for _ in range(PEER_ATTEMPTS):
+            outcome = self.run(label, [*command, *names], deadline - time.monotonic())
+            missing = [name for name in names if name not in outcome.seconds]
+            names = missing[1:]
+            if outcome.device is None or not names:
+                return
 
+    def recover_larmor_rows(self) -> None:
+        """Times, each alone, the groups of rows that larmor's first run did not reach."""
+        for group in GROUPS_WITH_TARGETS:
+            if not any(name.startswith(group) for name in self.columns[LARMOR]):
+                self.run_larmor(LARMOR, ["--only", group], SHORT_SHARE)
 
-def cases(peer: Peer, mebibytes: int) -> Iterator[tuple[str, Callable[[], object]]]:
-    """The work of benches/report.rs. Each must be run before the next is taken."""
-    fft = peer.module.fft
+    def run_larmor_variants(self) -> None:
+        only_iterative = [word for group in ITERATIVE_GROUPS for word in ("--only", group)]
+        self.run_larmor(KERNEL_TIMES, ["--kernel-times", *only_iterative], SHARES[KERNEL_TIMES])
+        self.run_larmor(UNCHECKED, ["--unchecked"], SHARES[UNCHECKED])
+        for group, choices in SWEEPS.items():
+            for choice in choices:
+                self.run_larmor(choice, ["--only", group, *choice.split()], SHORT_SHARE)
 
-    def data(*lengths: int) -> Any:
-        return peer.random((max(1, (mebibytes << 20) // (8 * math.prod(lengths))), *lengths))
+    def main_table(self) -> str:
+        columns = {label: self.columns[label] for label in (LARMOR, UNCHECKED, CUPY, PYTORCH, GRAPH)}
+        ratios = {"speed-up, eager": [columns[CUPY], columns[PYTORCH]], "speed-up, graph": [columns[GRAPH]]}
+        heading = (
+            f"Milliseconds, at {self.options.mib} MiB an array. A speed-up is the faster peer's time over larmor's."
+        )
+        return f"{heading}\n\n{table(columns, ratios)}"
 
-    for _, lengths in FFTS:
-        x, axes = data(*lengths), tuple(range(1, len(lengths) + 1))
-        yield fft_name(lengths), lambda: fft.fftn(x, None, axes)  # noqa: B023
-    a, b, c = (data(16, 256 * 256) for _ in range(3))
-    yield "expression a*conj(b)+c", lambda: a * b.conj() + c
-    yield "expression sum(a*conj(b)+c)", lambda: (a * b.conj() + c).sum(1)
-    yield "expression copy", lambda: peer.copy(c, a)
-    side = 128 * math.isqrt(mebibytes)
-    matrix = peer.random((side, side))
-    real = matrix.real + 0
-    yield f"matmul f32 {side}", lambda: real @ real
-    yield f"matmul c32 {side}", lambda: matrix @ matrix
-    kspace = data(16, 256, 256)
-    maps, space = kspace[0].conj(), (2, 3)
-    yield (
-        "direct",
-        lambda: (fft.fftshift(fft.ifftn(fft.ifftshift(kspace, space), None, space, "ortho"), space) * maps).sum(1),
-    )
-    yield from iterative.cases(peer.module, peer.random)
-    host = peer.to_host(a)
-    yield "upload", lambda: peer.upload(a, host)
-    yield "download", lambda: peer.download(host, a)
+    def sweep_table(self) -> str:
+        swept = {label: times for label, times in self.columns.items() if label.startswith("--") and times}
+        if not swept:
+            return ""
+        default = {name: seconds for name, seconds in self.columns[LARMOR].items() if name.split()[0] in SWEEPS}
+        ratios = {"best over default": list(swept.values())}
+        return f"The same with other workgroups.\n\n{table({'default': default} | swept, ratios)}"
 
-
-def measure(peer: Peer, mebibytes: int) -> Seconds:
-    def seconds(work: Callable[[], object]) -> float:
-        def launch_and_wait() -> None:
-            for _ in range(LAUNCHES):
-                work()
-            peer.synchronize()
-
-        return median_seconds(launch_and_wait) / LAUNCHES
-
-    return {name: seconds(work) for name, work in cases(peer, mebibytes)}
+    def tables(self) -> str:
+        devices = [f"- {label}: {self.devices[label]}" for label in (LARMOR, CUPY, PYTORCH) if label in self.devices]
+        failures = [f"- {label} is incomplete: {failure}" for label, failure in self.failures.items()]
+        parts = ["\n".join(devices), self.main_table(), self.sweep_table(), "\n".join(failures)]
+        return "\n\n".join(part for part in parts if part) + "\n"
 
 
-def main() -> None:
-    report, device, mebibytes = sys.argv[1:]
-    command = [report, device, "--mib", mebibytes]
-    name, checked = larmor_seconds(command)
-    ours = {"larmor": checked, "larmor, unchecked": larmor_seconds([*command, "--unchecked"])[1]}
-    peers = {}
-    for label, open_peer in [("CuPy", cupy), ("PyTorch", pytorch)]:
-        try:
-            peers[label] = measure(open_peer(), int(mebibytes))
-        except Exception as error:  # Each library has its own errors for a missing card or driver.
-            print(f"{label} is left out: {type(error).__name__}: {error}")
-    print(f"\n{name}, {mebibytes} MiB an array, milliseconds\n")
-    print_table(ours, peers)
-    print("\nThe same with other workgroups; the last column is the best of those over the default\n")
-    swept: dict[str, Seconds] = {}
-    for only, choices in SWEEPS.items():
-        for choice in choices:
-            swept.setdefault(choice, {}).update(larmor_seconds([*command, "--only", only, *choice.split()])[1])
-    print_table({"default": {name: time for name, time in checked.items() if name.split()[0] in SWEEPS}}, swept)
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--report", help="the executable of benches/report.rs; without it, only the peers are timed")
+    parser.add_argument("--device", default="gpu", help="larmor's device")
+    parser.add_argument("--mib", type=int, default=1024, help="the size of an array")
+    parser.add_argument("--seconds", type=float, default=460, help="the time for all sides together")
+    parser.add_argument("--tables", type=Path, help="a file that gets the tables too")
+    return parser.parse_args()
+
+
+def main() -> int:
+    options = parse_options()
+    comparison = Comparison(options)
+    all_cases = list(peer.cases(options.mib))
+
+    # The sides that the targets need come first.
+    if options.report is not None:
+        comparison.run_larmor(LARMOR, [], SHARES[LARMOR])
+    comparison.run_peer(PYTORCH, "pytorch", all_cases)
+    comparison.run_peer(GRAPH, "pytorch-graph", list(iterative.WORKLOADS))
+    comparison.run_peer(CUPY, "cupy", all_cases)
+
+    # If larmor could not open its device, each further run would only fail or hang in the same way.
+    if LARMOR in comparison.devices:
+        if LARMOR in comparison.failures:
+            comparison.recover_larmor_rows()
+        comparison.run_larmor_variants()
+
+    print(f"\n{comparison.tables()}")
+    return int(any(label in comparison.failures for label in (LARMOR, UNCHECKED, KERNEL_TIMES)))
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())
