@@ -2,8 +2,10 @@
 VENV := target/venv
 LARMOR := target/release/larmor
 SHADERS := target/shaders
+SHADER_REPORT := target/shader-report
+SHADER_REPORT_CRATE := --manifest-path benches/shader_report/Cargo.toml --target-dir target/shader-report-build
 
-.PHONY: demo test portability features lint interop fuzz bench bench-large bundle packages
+.PHONY: demo test portability features lint interop fuzz bench bench-large shader-report bundle packages
 
 demo: packages
 	cargo build --locked --release --bins --example demo
@@ -28,8 +30,9 @@ features: packages $(VENV)/cmake
 
 lint: packages $(VENV)/lint
 	cargo fmt --check
-	rustfmt --check --edition 2024 fuzz/lib.rs fuzz/fuzz_targets/*.rs tests/translate/translate.rs
+	rustfmt --check --edition 2024 fuzz/lib.rs fuzz/fuzz_targets/*.rs tests/translate/translate.rs benches/shader_report/report.rs
 	cargo clippy --manifest-path tests/translate/Cargo.toml --target-dir target/translate -- -D warnings
+	cargo clippy $(SHADER_REPORT_CRATE) -- -D warnings
 	cargo clippy --locked --all-targets -- -D warnings
 	cargo clippy --locked --all-targets --no-default-features -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps
@@ -61,6 +64,12 @@ bench-large: packages $(VENV)/rivals
 	$(VENV)/bin/python -B benches/peers/workloads.py $(LARMOR) 9 scaling
 	$(VENV)/bin/python -B benches/peers/streaming.py $(LARMOR) 7
 
+# The main kernels' registers, spills and workgroups, from AMD's and NVIDIA's compilers. It needs no card.
+shader-report: packages $(VENV)/nvrtc
+	rm -rf $(SHADER_REPORT) && mkdir -p $(SHADER_REPORT)
+	cargo bench --locked --profile dev --bench shaders -- $(SHADER_REPORT)
+	cargo run $(SHADER_REPORT_CRATE) -- $(SHADER_REPORT) $(VENV)/nvrtc
+
 bundle: packages
 	@scripts/bundle.sh
 
@@ -77,6 +86,11 @@ $(VENV)/lint: $(VENV)/pyvenv.cfg Makefile
 
 $(VENV)/cmake: $(VENV)/pyvenv.cfg
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check cmake
+	touch $@
+
+# A folder, so that the libraries' path does not depend on Python's version.
+$(VENV)/nvrtc: $(VENV)/pyvenv.cfg Makefile
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --upgrade --target $@ nvidia-cuda-nvrtc-cu12==12.9.86
 	touch $@
 
 $(VENV)/peers: $(VENV)/pyvenv.cfg Makefile
