@@ -1,16 +1,6 @@
-// How one pass of a convolution reads and writes its lines. The generator adds the constants in capitals, `locate`, the
-// butterflies, and `transform`, which holds the stages. An inverse FFT is the conjugate of the forward one of the conjugate.
-
-struct Params {
-    parts: u32,
-    source_offset: u32,
-    target_offset: u32,
-    maps_offset: u32,
-    weights_offset: u32,
-    // The coils that each line goes through in turn, where the pass sums over them.
-    coils: u32,
-    scale: f32,
-}
+// How one pass of a convolution reads and writes its lines. The generator adds the constants in capitals, the steps,
+// `locate`, the butterflies, and `transform`, which holds the stages. An inverse FFT is the conjugate of the forward one of
+// the conjugate.
 
 struct Part {
     source_start: u32,
@@ -20,74 +10,90 @@ struct Part {
     is_real: bool,
 }
 
+// Where the pass sums over the coils, a workgroup goes through some of them in turn. A thread has the same pixels for each.
 var<private> coil: u32;
+var<private> is_last_coil: bool;
+var<private> partial_image_start: u32;
+var<private> sums: array<vec2<f32>, HELD * SETS>;
 
 // Spectra are kept with frequency 0 in the middle, as the weights are.
 fn centred(frequency: u32) -> u32 {
-    return (frequency + PADDED_LEN / 2u) % PADDED_LEN;
+    let moved = frequency + PADDED_LEN / 2u;
+    return select(moved, moved - PADDED_LEN, moved >= PADDED_LEN);
 }
 
 fn map_at(part: Part, i: u32, map_set: u32) -> vec2<f32> {
-    return load_maps(part.maps_start + i * MAPS_STEP + map_set * MAPS_SET_STEP);
+    return load_maps(part.maps_start + i * maps_step() + map_set * maps_set_step());
 }
 
 fn fetch(part: Part, i: u32) -> vec2<f32> {
     if !TRANSFORMS_FORWARD {
-        return c_conj(load_source(part.source_start + centred(i) * SOURCE_STEP));
+        return c_conj(load_source(part.source_start + centred(i) * source_step()));
     }
     if LEN < PADDED_LEN && i >= LEN {
         return vec2(0.0);
     }
-    let start = part.source_start + i * SOURCE_STEP;
+    let start = part.source_start + i * source_step();
     if !READS_IMAGE {
         return load_source(start);
     }
     var sum = c_mul(load_source(start), map_at(part, i, 0u));
-    for (var map_set = 1u; map_set < SETS; map_set++) {
-        sum += c_mul(load_source(start + map_set * SOURCE_SET_STEP), map_at(part, i, map_set));
+    if SETS > 1u {
+        for (var map_set = 1u; map_set < SETS; map_set++) {
+            sum += c_mul(load_source(start + map_set * source_set_step()), map_at(part, i, map_set));
+        }
     }
     return sum;
 }
 
 fn filtered(part: Part, i: u32, value: vec2<f32>) -> vec2<f32> {
-    return c_conj(value) * (load_weights(part.weights_start + centred(i) * WEIGHTS_STEP) * params.scale);
+    let weight = load_weights(part.weights_start + centred(i) * weights_step());
+    return c_conj(value) * (weight * bitcast<f32>(params.scale));
 }
 
-// One thread has the same pixel for every coil, so it can add to what it stored.
-fn add_to_image(part: Part, i: u32, map_set: u32, value: vec2<f32>) {
-    let place = part.target_start + i * TARGET_STEP + map_set * TARGET_SET_STEP;
-    var sum = c_conj(c_mul(value, map_at(part, i, map_set)));
-    if coil > 0u {
-        sum += load_target(place);
+fn add_to_image(part: Part, i: u32, value: vec2<f32>, held: u32, map_set: u32) {
+    if map_set >= SETS {
+        return;
     }
-    store_target(place, sum);
+    var sum = c_conj(c_mul(value, map_at(part, i, map_set)));
+    if SUMS_COILS {
+        sum += sums[held * SETS + map_set];
+        sums[held * SETS + map_set] = sum;
+    }
+    if !SUMS_COILS || is_last_coil {
+        store_target(partial_image_start + part.target_start + i * target_step() + map_set * target_set_step(), sum);
+    }
 }
 
-fn put(part: Part, i: u32, value: vec2<f32>) {
+fn put(part: Part, i: u32, value: vec2<f32>, held: u32) {
     if !TRANSFORMS_BACK {
-        store_target(part.target_start + centred(i) * TARGET_STEP, value);
+        store_target(part.target_start + centred(i) * target_step(), value);
         return;
     }
     if LEN < PADDED_LEN && i >= LEN {
         return;
     }
     if !WRITES_IMAGE {
-        store_target(part.target_start + i * TARGET_STEP, c_conj(value));
+        store_target(part.target_start + i * target_step(), c_conj(value));
         return;
     }
-    add_to_image(part, i, 0u, value);
-    for (var map_set = 1u; map_set < SETS; map_set++) {
-        add_to_image(part, i, map_set, value);
-    }
+    // Not a loop, since `sums` stays in registers only while every index is a constant.
+    add_to_image(part, i, value, held, 0u);
+    add_to_image(part, i, value, held, 1u);
+    add_to_image(part, i, value, held, 2u);
+    add_to_image(part, i, value, held, 3u);
 }
 
-fn run(group: u32, thread: u32) {
-    if group * LINES >= params.parts {
-        return;
-    }
-    for (var each = 0u; each < params.coils; each++) {
-        coil = each;
-        transform(group, thread);
+fn sum_over_coils(group: u32, thread: u32) {
+    let coil_group = group / params.line_groups;
+    let first_coil = coil_group * params.coils_per_group;
+    let coils = min(params.coils_per_group, params.coils - first_coil);
+    partial_image_start = coil_group * params.image_len;
+    for (var each = 0u; each < coils; each++) {
+        coil = first_coil + each;
+        is_last_coil = each + 1u == coils;
+        // A compiler that saw the same thread in each turn would keep all its addresses and twiddles in registers.
+        transform(group % params.line_groups, thread + each * params.zero);
         workgroupBarrier();
     }
 }

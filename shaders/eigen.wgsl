@@ -28,7 +28,8 @@ fn run(group: u32, thread: u32) {
     let row = thread % ROWS;
     let own = matrix * params.wanted + params.number;
 
-    var part = load_starts(params.starts_start + params.number * ROWS + row);
+    let start = matrix / params.matrices_per_start * params.wanted + params.number;
+    var part = load_starts(params.starts_start + start * ROWS + row);
     if params.done > 0u {
         part = load_vectors(own * ROWS + row);
     }

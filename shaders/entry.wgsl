@@ -8,5 +8,10 @@ fn main(
     @builtin(num_workgroups) groups: vec3<u32>,
     @builtin(local_invocation_index) thread: u32,
 ) {
-    run(group.y * groups.x + group.x, thread);
+    // A long dispatch is rounded up to a rectangle, and a long launch is cut into dispatches.
+    let number = group.y * groups.x + group.x;
+    if number < params.group_count {
+        run(params.first_group + number, thread);
+    }
 }
+

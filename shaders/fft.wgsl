@@ -1,15 +1,9 @@
-// How one FFT pass reads and writes its lines. The generator adds the constants in capitals, `locate`, the
-// butterflies, and `transform`, which holds the stages.
+// How one FFT pass reads and writes its lines. The generator adds the constants in capitals, the steps, `locate`, the
+// butterflies, and `transform`, which holds the stages. `params.origin` is where index 0 of a line lies in memory.
 
-struct Params {
-    parts: u32,
-    source_offset: u32,
-    target_offset: u32,
-    // Where index 0 of a line lies in memory.
-    origin: u32,
-    // An inverse is the conjugate of the forward transform of the conjugate: this is -1 for one, else 1.
-    direction: f32,
-    scale: f32,
+// An inverse is the conjugate of the forward transform of the conjugate: this is -1 for one, else 1.
+fn direction() -> f32 {
+    return bitcast<f32>(params.direction);
 }
 
 // One of the interleaved parts into which a pass divides a line.
@@ -42,20 +36,20 @@ fn fetch(part: Part, i: u32) -> vec2<f32> {
         if IS_CONVOLUTION && position >= LEN {
             return vec2(0.0);
         }
-        let value = load_source(part.source_start + in_memory(position) * SOURCE_STEP) * vec2(1.0, params.direction);
+        let value = load_source(part.source_start + in_memory(position) * source_step()) * vec2(1.0, direction());
         if IS_CONVOLUTION {
             return c_mul(value, load_table(CHIRP + position));
         }
         return value;
     }
-    let value = load_source(part.source_start + position * SOURCE_STEP);
+    let value = load_source(part.source_start + position * source_step());
     if SPAN > 1u {
         return c_mul(value, long_root(part.number % SPAN * i * (TOTAL / SPAN / TILE_LEN)));
     }
     return value;
 }
 
-fn put(part: Part, i: u32, result: vec2<f32>) {
+fn put(part: Part, i: u32, result: vec2<f32>, held: u32) {
     let position = part.number / SPAN * (SPAN * TILE_LEN) + part.number % SPAN + i * SPAN;
     var value = result;
     if IS_LAST {
@@ -65,18 +59,16 @@ fn put(part: Part, i: u32, result: vec2<f32>) {
             }
             value = c_mul(c_conj(value), load_table(CHIRP + position));
         }
-        value *= vec2(params.scale, params.scale * params.direction);
-        store_target(part.target_start + in_memory(position) * TARGET_STEP, value);
+        value *= bitcast<f32>(params.scale) * vec2(1.0, direction());
+        store_target(part.target_start + in_memory(position) * target_step(), value);
         return;
     }
     if FILTERS {
         value = filtered(part, position, value);
     }
-    store_target(part.target_start + position * TARGET_STEP, value);
+    store_target(part.target_start + position * target_step(), value);
 }
 
 fn run(group: u32, thread: u32) {
-    if group * LINES < params.parts {
-        transform(group, thread);
-    }
+    transform(group, thread);
 }

@@ -1,22 +1,25 @@
-// Evaluates an expression at every index. The generator adds `Params`, `Value`, `value_at` and `store_at`.
+// Evaluates expressions at every index. The generator adds `Results`, with each output's value and place, `evaluate` and `store`.
 
 fn run(group: u32, thread: u32) {
     let first = group * (4u * WORKGROUP_SIZE) + thread;
     let indices = first + vec4(0u, 1u, 2u, 3u) * WORKGROUP_SIZE;
-    if first >= params.outputs {
+    if first >= params.count {
         return;
     }
     // All loads come before the stores, which might alias them, so that they are in flight together.
-    let inside = min(indices, vec4(params.outputs - 1u));
-    let values = array(value_at(inside.x), value_at(inside.y), value_at(inside.z), value_at(inside.w));
-    store_at(first, values[0]);
+    let inside = select(vec4(first), indices, indices < vec4(params.count));
+    let a = evaluate(inside.x);
+    let b = evaluate(inside.y);
+    let c = evaluate(inside.z);
+    let d = evaluate(inside.w);
+    store(a);
     if indices.y == inside.y {
-        store_at(indices.y, values[1]);
+        store(b);
     }
     if indices.z == inside.z {
-        store_at(indices.z, values[2]);
+        store(c);
     }
     if indices.w == inside.w {
-        store_at(indices.w, values[3]);
+        store(d);
     }
 }

@@ -1,5 +1,5 @@
 // One tile of one matrix product. Each of the 16 x 16 threads keeps TALL x WIDE results, 16 apart. The generator adds
-// `Params`, the constants for the operands, `matrix_offsets`, and the steps on a thread's block.
+// the constants for the operands, `matrix_offsets`, and the steps on a thread's block.
 
 const SIDE = 16u;
 const TILE_DEPTH = 8u;
@@ -55,9 +55,6 @@ fn run(group: u32, thread: u32) {
     let across = (params.columns + TILE_COLUMNS - 1u) / TILE_COLUMNS;
     let down = (params.rows + TILE_ROWS - 1u) / TILE_ROWS;
     let matrix = group / across / down;
-    if matrix >= params.matrices {
-        return;
-    }
     let starts = vec3(params.left_start, params.right_start, params.output_start) + matrix_offsets(matrix);
     let tile = Tile(starts, vec2(group / across % down * TILE_ROWS, group % across * TILE_COLUMNS));
     let at = select(vec2(thread % SIDE, thread / SIDE), vec2(thread / SIDE, thread % SIDE), OUTPUT_IS_ROW_MAJOR);

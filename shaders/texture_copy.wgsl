@@ -1,11 +1,5 @@
 // Pairs each element of a buffer with its texel. The generator adds `copy`.
 
-struct Params {
-    width: u32,
-    height: u32,
-    count: u32,
-}
-
 fn visit(index: u32) {
     let row = index / params.width;
     copy(index, vec3(index % params.width, row % params.height, row / params.height));

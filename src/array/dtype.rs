@@ -115,7 +115,7 @@ impl DType {
     }
 
     /// A kernel operand of this type.
-    pub(crate) fn binding(self, name: impl Into<String>, access: Access) -> Result<Binding> {
+    pub(crate) fn binding(self, name: impl Into<std::borrow::Cow<'static, str>>, access: Access) -> Result<Binding> {
         Ok(Binding { name: name.into(), element: self.wgsl()?, element_bytes: self.size() as u64, access })
     }
 

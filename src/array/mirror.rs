@@ -6,7 +6,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::{DType, HostBlock};
-use crate::device::{Gpu, GpuBuffer, GpuTexture, TextureShape};
+use crate::device::{Gpu, GpuBuffer, GpuTexture, TextureShape, check_element_count};
 use crate::layout::Layout;
 use crate::{Device, Error, Result};
 
@@ -174,7 +174,10 @@ impl Mirror {
         let gpu = expect_gpu(device);
         let buffer = match &mut state.buffer {
             Some(buffer) => buffer,
-            absent => absent.insert(Replica { data: Arc::new(gpu.allocate(self.bytes() as u64)?), current: false }),
+            absent => {
+                let is_for_upload = coverage == Coverage::Keep && state.written && current(&state.texture).is_none();
+                absent.insert(Replica { data: Arc::new(self.allocate_on(gpu, is_for_upload)?), current: false })
+            }
         };
         if coverage == Coverage::Keep && !buffer.current {
             match (current(&state.texture), current(&state.host)) {
@@ -187,6 +190,17 @@ impl Mirror {
             buffer.current = true;
         }
         Ok(buffer.data.clone())
+    }
+
+    fn allocate_on(&self, gpu: &Gpu, is_for_upload: bool) -> Result<GpuBuffer> {
+        let bytes = self.bytes() as u64;
+        self.check_fits_gpu()?;
+        if is_for_upload { gpu.allocate_for_upload(bytes) } else { gpu.allocate(bytes) }
+    }
+
+    /// Refuses an array that no kernel could index. Kernels see smaller elements than `u32` as packed into those.
+    pub fn check_fits_gpu(&self) -> Result<()> {
+        check_element_count(self.len.min(self.bytes().div_ceil(size_of::<u32>())) as u64)
     }
 
     /// Gives up the copies on any other device, through the host if they are the only current ones.

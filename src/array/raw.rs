@@ -36,6 +36,14 @@ impl RawArray {
         self.layout.shape()
     }
 
+    pub fn shares_storage(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.mirror, &other.mirror)
+    }
+
+    pub fn is_same_view(&self, other: &Self) -> bool {
+        self.shares_storage(other) && self.layout == other.layout
+    }
+
     /// Whether this view's elements are all of the storage, in some order of the axes.
     pub fn is_whole(&self) -> bool {
         self.layout.dense_range() == Some(0..self.mirror.len())

@@ -1,14 +1,13 @@
 //! Temporary arrays that a plan keeps from one launch to the next.
 
-use parking_lot::Mutex;
-
 use super::{Element, NDArray, RawArray};
+use crate::device::Kept;
 use crate::layout::Layout;
 use crate::{Device, Result};
 
 /// Launches at the same time each get their own.
 #[derive(Default)]
-pub(crate) struct Spares(Mutex<Vec<RawArray>>);
+pub(crate) struct Spares(Kept<RawArray>);
 
 impl Spares {
     /// Lends `work` an array with the packed `layout` and any content.
@@ -18,17 +17,14 @@ impl Spares {
         device: &Device,
         work: impl FnOnce(&mut NDArray<T>) -> Result<R>,
     ) -> Result<R> {
-        let fits = |raw: &RawArray| {
-            raw.dtype() == T::DTYPE && raw.layout == layout && raw.mirror.device().as_ref() == Some(device)
+        let mut array = match self.0.take(device, |spare| spare.dtype() == T::DTYPE && spare.layout == layout) {
+            Some(spare) => NDArray::from_raw(spare),
+            None => NDArray::zeros_in(layout, Some(device.clone()))?,
         };
-        let kept = {
-            let mut spares = self.0.lock();
-            spares.iter().rposition(fits).map(|place| spares.remove(place))
-        };
-        let mut array =
-            kept.map_or_else(|| NDArray::zeros_in(layout, Some(device.clone())), |raw| Ok(NDArray::from_raw(raw)))?;
         let result = work(&mut array)?;
-        self.0.lock().push(array.into_raw());
+        // An operator with constants on a GPU may have taken the array there.
+        let holder = array.raw().mirror.current_holder();
+        self.0.put_held_by(device, holder.as_ref().unwrap_or(device), array.into_raw());
         Ok(result)
     }
 }
@@ -42,6 +38,6 @@ impl Clone for Spares {
 
 impl std::fmt::Debug for Spares {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} spare arrays", self.0.lock().len())
+        f.write_str("spare arrays")
     }
 }

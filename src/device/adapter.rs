@@ -2,6 +2,14 @@
 
 use std::fmt;
 
+use super::visibility::{self, Visibility};
+use super::vulkan;
+
+/// The operations that one submission may hold. Windows resets a GPU after 2 s, and at 500 GFLOP/s for a weak card and 100 for a
+/// weak integrated GPU, these take about a third of one.
+const CARD_SUBMISSION_WORK: u64 = 1 << 37;
+const OTHER_SUBMISSION_WORK: u64 = 1 << 35;
+
 /// What sort of hardware an adapter is. Faster sorts compare as less.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
@@ -52,6 +60,8 @@ pub struct Limits {
     pub texture_side: [u32; 3],
     /// The layers of a 2-D array texture.
     pub texture_layers: u32,
+    /// The arithmetic operations, roughly counted, in one submission. A launch with more is cut into several dispatches.
+    pub submission_work: u64,
     pub(crate) tuning: super::options::Tuning,
 }
 
@@ -73,14 +83,22 @@ pub struct AdapterInfo {
     pub memory_bytes: Option<u64>,
     /// Its limits.
     pub limits: Limits,
+    /// Its UUID, where the driver says: only on Vulkan.
+    pub uuid: Option<String>,
+    /// Its PCI address, such as `0000:3b:00.0`, where the driver says.
+    pub pci_address: Option<String>,
+    /// Its maker's PCI number.
+    pub(crate) vendor: u32,
+    pub(crate) visibility: Visibility,
 }
 
 /// Lists the machine's adapters. Without a driver, the list is empty.
 pub fn adapters() -> Vec<AdapterInfo> {
-    enumerate().into_iter().map(|(info, _)| info).collect()
+    enumerate().0
 }
 
-pub(super) fn enumerate() -> Vec<(AdapterInfo, wgpu::Adapter)> {
+/// The adapters as we describe them, and as wgpu has them.
+pub(super) fn enumerate() -> (Vec<AdapterInfo>, Vec<wgpu::Adapter>) {
     let backends = wgpu::Backends::VULKAN | wgpu::Backends::METAL | wgpu::Backends::DX12;
     // One instance for good: loading the drivers is slow, and some crash when they are unloaded beside other threads.
     static INSTANCE: parking_lot::Mutex<Option<wgpu::Instance>> = parking_lot::Mutex::new(None);
@@ -91,44 +109,21 @@ pub(super) fn enumerate() -> Vec<(AdapterInfo, wgpu::Adapter)> {
         let defaults = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
         wgpu::Instance::new(wgpu::InstanceDescriptor { backends, flags, ..defaults })
     });
-    pollster::block_on(instance.enumerate_adapters(backends))
-        .into_iter()
-        .enumerate()
-        .map(|(index, adapter)| {
-            (
-                AdapterInfo {
-                    memory_bytes: memory_bytes(&adapter),
-                    ..describe(index, adapter.get_info(), &adapter.limits())
-                },
-                adapter,
-            )
-        })
-        .collect()
-}
-
-/// The size of the largest heap that is local to the device.
-#[cfg(not(target_vendor = "apple"))]
-fn memory_bytes(adapter: &wgpu::Adapter) -> Option<u64> {
-    const DEVICE_LOCAL: u32 = 1;
-    // SAFETY: the handles are only asked a question, while wgpu keeps them alive.
-    let properties = unsafe {
-        let vulkan = adapter.as_hal::<wgpu::hal::api::Vulkan>()?;
-        vulkan.shared_instance().raw_instance().get_physical_device_memory_properties(vulkan.raw_physical_device())
-    };
-    properties
-        .memory_heaps_as_slice()
-        .iter()
-        .filter(|heap| heap.flags.as_raw() & DEVICE_LOCAL != 0)
-        .map(|heap| heap.size)
-        .max()
-}
-
-#[cfg(target_vendor = "apple")]
-fn memory_bytes(_: &wgpu::Adapter) -> Option<u64> {
-    None
+    let handles = pollster::block_on(instance.enumerate_adapters(backends));
+    let mut infos = Vec::new();
+    for (index, handle) in handles.iter().enumerate() {
+        let vulkan::Details { memory_bytes, uuid } = vulkan::details(handle).unwrap_or_default();
+        infos.push(AdapterInfo { memory_bytes, uuid, ..describe(index, handle.get_info(), &handle.limits()) });
+    }
+    visibility::apply_environment(&mut infos);
+    (infos, handles)
 }
 
 pub(super) fn describe(index: usize, info: wgpu::AdapterInfo, limits: &wgpu::Limits) -> AdapterInfo {
+    let mut limits = Limits::of(limits);
+    if info.device_type == wgpu::DeviceType::DiscreteGpu {
+        limits.submission_work = CARD_SUBMISSION_WORK;
+    }
     AdapterInfo {
         index,
         name: info.name,
@@ -147,7 +142,11 @@ pub(super) fn describe(index: usize, info: wgpu::AdapterInfo, limits: &wgpu::Lim
         },
         driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),
         memory_bytes: None,
-        limits: Limits::of(limits),
+        limits,
+        uuid: None,
+        pci_address: Some(info.device_pci_bus_id).filter(|address| !address.is_empty()),
+        vendor: info.vendor,
+        visibility: Visibility::Visible(0),
     }
 }
 
@@ -164,6 +163,7 @@ impl Limits {
             workgroup_bytes: limits.max_compute_workgroup_storage_size,
             workgroup_size: limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x),
             workgroups_per_dimension: limits.max_compute_workgroups_per_dimension,
+            submission_work: OTHER_SUBMISSION_WORK,
             tuning: Default::default(),
             texture_side: [
                 limits.max_texture_dimension_1d,
@@ -177,8 +177,11 @@ impl Limits {
     /// The dimensions of a dispatch with at least `groups` workgroups.
     pub(crate) fn rectangle(&self, groups: u64) -> crate::Result<[u32; 3]> {
         let most = u64::from(self.workgroups_per_dimension);
+        if groups <= most {
+            return Ok([groups as u32, 1, 1]);
+        }
         crate::error::check_limit("the number of workgroups in a launch", groups, most * most)?;
-        let rows = groups.div_ceil(most).max(1);
+        let rows = groups.div_ceil(most);
         Ok([groups.div_ceil(rows) as u32, rows as u32, 1])
     }
 }

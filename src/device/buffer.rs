@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use super::pool::Pool;
+use super::pool::{Pool, Segment};
 use super::{Command, Limits};
 use crate::{Error, Result};
 
@@ -13,7 +13,7 @@ use crate::{Error, Result};
 /// What fits one binding is one segment. Anything larger is cut into segments of a power of two bytes, so that a kernel
 /// finds an element with a shift and a mask.
 pub(crate) struct GpuBuffer {
-    segments: Vec<wgpu::Buffer>,
+    segments: Vec<Segment>,
     segment_bytes: u64,
     bytes: u64,
     pool: Arc<Pool>,
@@ -24,16 +24,18 @@ pub(crate) struct GpuBuffer {
 const GRANULE: u64 = 16;
 
 impl GpuBuffer {
-    pub(super) fn new(pool: &Arc<Pool>, bytes: u64, binding_bytes: u64) -> Result<Self> {
+    pub(super) fn new(pool: &Arc<Pool>, bytes: u64, mapping: wgpu::BufferUsages, binding_bytes: u64) -> Result<Self> {
         let (bytes, segment_bytes) = Self::sizes(bytes, binding_bytes);
+        pool.check_budget(bytes)?;
         let mut buffer =
             Self { segments: Vec::new(), segment_bytes, bytes, pool: pool.clone(), is_lent: AtomicBool::new(false) };
         let mut allocated = false;
         for start in (0..bytes.div_ceil(segment_bytes)).map(|index| index * segment_bytes) {
-            let (segment, is_new) = pool.take(segment_bytes.min(bytes - start)).map_err(|error| match error {
-                Error::OutOfMemory { .. } => pool.driver.out_of_memory(bytes),
-                other => other,
-            })?;
+            let (segment, is_new) =
+                pool.take(segment_bytes.min(bytes - start), mapping).map_err(|error| match error {
+                    Error::OutOfMemory { .. } => pool.driver.out_of_memory(bytes),
+                    other => other,
+                })?;
             buffer.segments.push(segment);
             allocated |= is_new;
         }
@@ -62,23 +64,20 @@ impl GpuBuffer {
     }
 
     /// Each segment, with the bytes of the whole that it holds.
-    pub fn segments(&self) -> impl ExactSizeIterator<Item = (&wgpu::Buffer, Range<u64>)> {
+    pub fn segments(&self) -> impl ExactSizeIterator<Item = (&Segment, Range<u64>)> {
         self.segments.iter().enumerate().map(|(index, segment)| {
             let start = index as u64 * self.segment_bytes;
             (segment, start..self.bytes.min(start + self.segment_bytes))
         })
     }
 
-    /// One binding a segment, without the slack of a reused buffer.
-    pub fn bindings(&self) -> impl Iterator<Item = wgpu::BindingResource<'_>> {
-        self.segments().map(|(buffer, held)| {
-            let size = wgpu::BufferSize::new(held.end - held.start);
-            wgpu::BindingResource::Buffer(wgpu::BufferBinding { buffer, offset: 0, size })
-        })
+    /// Whether the host may map it for `usage`. A lent buffer may be in its borrower's commands at any time.
+    pub(super) fn can_map(&self, usage: wgpu::BufferUsages) -> bool {
+        self.segments[0].buffer.usage().contains(usage) && !self.is_lent.load(Ordering::Relaxed)
     }
 
     /// The one buffer that holds `bytes` of data, for code that knows nothing of segments.
-    pub fn single(&self, bytes: u64, limits: &Limits) -> Result<&wgpu::Buffer> {
+    pub fn single(&self, bytes: u64, limits: &Limits) -> Result<&Segment> {
         Self::check_single(bytes, limits).map(|()| &self.segments[0])
     }
 
@@ -94,7 +93,7 @@ impl GpuBuffer {
 
     /// The commands that fill this with zeros.
     pub fn clear(&self) -> impl Iterator<Item = Command> {
-        self.segments.iter().cloned().map(Command::Clear)
+        self.segments.iter().map(|segment| Command::Clear(segment.buffer.clone()))
     }
 }
 

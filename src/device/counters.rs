@@ -14,6 +14,8 @@ pub struct Counters {
     pub bytes_downloaded: u64,
     /// The bytes of plans' tables and kernels' parameters, which are not counted as uploads.
     pub bytes_of_constants: u64,
+    /// The bytes of transfers and tables that went through a staging buffer. On unified memory, large arrays do not.
+    pub bytes_staged: u64,
     /// Kernels launched.
     pub dispatches: u64,
     /// Batches of commands handed to the driver.
@@ -22,6 +24,10 @@ pub struct Counters {
     pub allocations: u64,
     /// Kernels compiled.
     pub compilations: u64,
+    /// Kernels whose WGSL was generated. One whose code turns out to be known is not compiled again.
+    pub shaders_generated: u64,
+    /// Bind groups made. A launch on the same buffers as an earlier one makes none.
+    pub bind_groups: u64,
     /// The most memory held at once by arrays, scratch, tables and the pool.
     pub peak_bytes: u64,
 }
@@ -36,10 +42,13 @@ impl Counters {
             bytes_uploaded: self.bytes_uploaded.saturating_sub(earlier.bytes_uploaded),
             bytes_downloaded: self.bytes_downloaded.saturating_sub(earlier.bytes_downloaded),
             bytes_of_constants: self.bytes_of_constants.saturating_sub(earlier.bytes_of_constants),
+            bytes_staged: self.bytes_staged.saturating_sub(earlier.bytes_staged),
             dispatches: self.dispatches.saturating_sub(earlier.dispatches),
             submissions: self.submissions.saturating_sub(earlier.submissions),
             allocations: self.allocations.saturating_sub(earlier.allocations),
             compilations: self.compilations.saturating_sub(earlier.compilations),
+            shaders_generated: self.shaders_generated.saturating_sub(earlier.shaders_generated),
+            bind_groups: self.bind_groups.saturating_sub(earlier.bind_groups),
             peak_bytes: self.peak_bytes,
         }
     }

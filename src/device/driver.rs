@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use parking_lot::Mutex;
 
 use super::Counters;
+use super::bind_groups::BindGroups;
 use crate::{Error, Result};
 
 pub(crate) struct Driver {
@@ -13,13 +14,14 @@ pub(crate) struct Driver {
     pub queue: wgpu::Queue,
     pub name: String,
     pub counters: Mutex<Counters>,
+    pub(super) bind_groups: Arc<BindGroups>,
     /// Why the device's contents can no longer be trusted.
     loss: Arc<OnceLock<String>>,
 }
 
 impl Driver {
     pub fn new(device: wgpu::Device, queue: wgpu::Queue, name: String) -> Self {
-        Self { device, queue, name, counters: Mutex::default(), loss: Arc::default() }
+        Self { device, queue, name, counters: Mutex::default(), bind_groups: Arc::default(), loss: Arc::default() }
     }
 
     /// Takes over the device's callbacks. By default wgpu panics on an error that no scope catches.
@@ -74,10 +76,18 @@ impl Driver {
 
     /// Waits for `submission`, or for everything submitted.
     pub fn wait(&self, submission: Option<wgpu::SubmissionIndex>) -> Result<()> {
-        let wait = wgpu::PollType::Wait { submission_index: submission, timeout: None };
+        self.poll(wgpu::PollType::Wait { submission_index: submission, timeout: None }).map(drop)
+    }
+
+    /// Whether all submitted work has ended.
+    pub fn is_idle(&self) -> Result<bool> {
+        Ok(self.poll(wgpu::PollType::Poll)?.is_queue_empty())
+    }
+
+    fn poll(&self, how: wgpu::PollType) -> Result<wgpu::PollStatus> {
         // wgpu panics if the device is lost during a wait.
-        match catch_unwind(AssertUnwindSafe(|| self.device.poll(wait))) {
-            Ok(Ok(_)) => self.check_alive(),
+        match catch_unwind(AssertUnwindSafe(|| self.device.poll(how))) {
+            Ok(Ok(status)) => self.check_alive().map(|()| status),
             Ok(Err(error)) => Err(self.lose(&error.to_string())),
             Err(_) => Err(self.lose("the driver failed while work was awaited")),
         }

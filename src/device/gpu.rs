@@ -1,17 +1,22 @@
-//! One opened GPU: its memory, transfers and queue, behind one shared handle.
+//! One opened GPU: its memory, caches and queue, behind one shared handle.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::commands::CommandQueue;
+use super::commands::{CommandQueue, Submission};
 use super::driver::Driver;
+use super::kept::Keepers;
+use super::kernel_times::{KernelTimer, kernel_name};
+use super::plans::LaunchCache;
 use super::pool::Pool;
+use super::saved_pipelines::SavedPipelines;
 use super::staging::Staging;
+use super::transfer::HostAccess;
 use super::{
-    AdapterInfo, Command, Counters, GpuBuffer, GpuTexture, Limits, Memory, Options, PlanCache, Texel, TextureShape,
+    AdapterInfo, Command, Counters, GpuBuffer, GpuTexture, KernelTime, Limits, Memory, Options, PlanCache, Shader,
+    Texel, TextureShape,
 };
 use crate::{Error, Result};
 
@@ -20,11 +25,15 @@ pub(crate) struct Gpu {
     info: AdapterInfo,
     pub(super) shader_checks: bool,
     shader_folder: Option<PathBuf>,
+    host_access: HostAccess,
     pub(super) parameter_arena: wgpu::Buffer,
+    pub(super) saved_pipelines: Option<SavedPipelines>,
+    pub(super) keepers: Arc<Keepers>,
     plans: PlanCache,
+    launches: LaunchCache,
     pub(super) pipelines: PlanCache,
-    staging: Mutex<Staging>,
-    commands: Mutex<CommandQueue>,
+    pub(super) staging: Mutex<Staging>,
+    pub(super) commands: Mutex<CommandQueue>,
     pool: Arc<Pool>,
     driver: Arc<Driver>,
 }
@@ -32,11 +41,17 @@ pub(crate) struct Gpu {
 impl Gpu {
     pub(super) fn open(adapter: &wgpu::Adapter, info: AdapterInfo, options: &Options) -> Result<Self> {
         use wgpu::Features as Feature;
-        let useful =
-            Feature::TIMESTAMP_QUERY | Feature::FLOAT32_FILTERABLE | Feature::TEXTURE_ADAPTER_SPECIFIC_FORMAT_FEATURES;
-        let (required_features, required_limits) = (adapter.features() & useful, adapter.limits());
-        let descriptor =
-            wgpu::DeviceDescriptor { label: Some("larmor"), required_features, required_limits, ..Default::default() };
+        let mut useful = Feature::TIMESTAMP_QUERY
+            | Feature::FLOAT32_FILTERABLE
+            | Feature::TEXTURE_ADAPTER_SPECIFIC_FORMAT_FEATURES
+            | Feature::PIPELINE_CACHE;
+        useful.set(Feature::MAPPABLE_PRIMARY_BUFFERS, HostAccess::is_unified(&info));
+        let descriptor = wgpu::DeviceDescriptor {
+            label: Some("larmor"),
+            required_features: adapter.features() & useful,
+            required_limits: adapter.limits(),
+            ..Default::default()
+        };
         let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
             .map_err(|error| Error::Driver { device: info.name.clone(), cause: error.to_string() })?;
         let driver = Driver::new(device, queue, info.name.clone());
@@ -52,13 +67,22 @@ impl Gpu {
 
     fn new(driver: Driver, info: AdapterInfo, options: &Options) -> Result<Self> {
         let driver = Arc::new(driver);
-        let (commands, parameter_arena) = CommandQueue::new(&driver)?;
+        let info = AdapterInfo { limits: options.lower(info.limits), ..info };
+        let (commands, parameter_arena) = CommandQueue::new(&driver, info.limits.submission_work)?;
+        let saved_pipelines = match &options.pipeline_folder {
+            Some(folder) => SavedPipelines::load(&driver, folder)?,
+            None => None,
+        };
         Ok(Self {
-            info: AdapterInfo { limits: options.lower(info.limits), ..info },
             shader_checks: options.shader_checks,
             shader_folder: options.shader_folder.clone(),
+            host_access: HostAccess::new(&info, driver.device.features()),
+            info,
             parameter_arena,
+            saved_pipelines,
+            keepers: Arc::default(),
             plans: PlanCache::default(),
+            launches: LaunchCache::default(),
             pipelines: PlanCache::default(),
             staging: Mutex::default(),
             commands: Mutex::new(commands),
@@ -83,21 +107,31 @@ impl Gpu {
         &self.plans
     }
 
+    pub fn launches(&self) -> &LaunchCache {
+        &self.launches
+    }
+
     pub fn driver(&self) -> &Driver {
         &self.driver
     }
 
     /// Saves a kernel's code, if the options ask for that.
-    pub fn show_shader(&self, label: &str, code: &str) -> Result<()> {
+    pub(super) fn show_shader(&self, shader: &Shader, fingerprint: u64) -> Result<()> {
         let Some(folder) = &self.shader_folder else { return Ok(()) };
-        let path =
-            folder.join(format!("{label} {:016x}.wgsl", BuildHasherDefault::<DefaultHasher>::new().hash_one(code)));
-        std::fs::write(&path, code).map_err(|cause| Error::io(&path, cause))
+        let path = folder.join(kernel_name(shader.label, fingerprint) + ".wgsl");
+        std::fs::write(&path, shader.code).map_err(|cause| Error::io(&path, cause))
     }
 
-    /// Memory with any content.
+    /// Memory with any content, for kernels to fill.
     pub fn allocate(&self, bytes: u64) -> Result<GpuBuffer> {
-        self.making_room(|| GpuBuffer::new(&self.pool, bytes, self.limits().binding_bytes))
+        let usage = self.host_access.for_result(bytes);
+        self.making_room(|| GpuBuffer::new(&self.pool, bytes, usage, self.limits().binding_bytes))
+    }
+
+    /// Memory with any content, for the host to fill.
+    pub fn allocate_for_upload(&self, bytes: u64) -> Result<GpuBuffer> {
+        let usage = self.host_access.for_upload(bytes);
+        self.making_room(|| GpuBuffer::new(&self.pool, bytes, usage, self.limits().binding_bytes))
     }
 
     /// A texture with any content.
@@ -110,8 +144,7 @@ impl Gpu {
         self.driver.check_alive()?;
         match allocate() {
             Err(Error::OutOfMemory { .. }) => {
-                self.plans.clear();
-                self.pool.clear();
+                self.release_memory();
                 // Dropped buffers are freed only once the work that uses them has ended.
                 self.finish()?;
                 allocate()
@@ -120,50 +153,28 @@ impl Gpu {
         }
     }
 
+    /// The pool comes last, as the others return their buffers to it.
+    fn release_memory(&self) {
+        self.keepers.release_all();
+        self.plans.clear();
+        self.pool.clear();
+    }
+
     pub fn memory(&self) -> Memory {
         let (used_bytes, pooled_bytes, budget_bytes) = self.pool.usage();
         Memory { used_bytes, pooled_bytes, budget_bytes, plans: self.plans.len(), pipelines: self.pipelines.len() }
     }
 
     pub fn clear_caches(&self) {
-        self.plans.clear();
+        self.launches.clear();
         self.pipelines.clear();
-        self.pool.clear();
+        self.driver.bind_groups.clear();
+        self.release_memory();
         *self.staging.lock() = Staging::default();
     }
 
     pub fn has(&self, features: wgpu::Features) -> bool {
         self.driver.device.features().contains(features)
-    }
-
-    /// Runs a transfer, none of whose errors may reach the callbacks of an adopted device's owner.
-    pub(super) fn transfer(&self, run: impl FnOnce(&mut Staging) -> Result<()>) -> Result<()> {
-        let outcome = self.driver.catching(|| run(&mut self.staging.lock()));
-        outcome.map_err(|error| self.driver.lose(&error.to_string()))?
-    }
-
-    /// A plan's constants, on the device.
-    pub fn table<T: bytemuck::Pod>(&self, values: &[T]) -> Result<GpuBuffer> {
-        let table = self.allocate(size_of_val(values) as u64)?;
-        self.transfer(|staging| staging.upload(self, bytemuck::cast_slice(values), &table))?;
-        self.driver.counters.lock().bytes_of_constants += size_of_val(values) as u64;
-        Ok(table)
-    }
-
-    pub fn upload(&self, data: &[u8], target: &GpuBuffer) -> Result<()> {
-        self.transfer(|staging| staging.upload(self, data, target))?;
-        let mut counters = self.driver.counters.lock();
-        counters.uploads += 1;
-        counters.bytes_uploaded += data.len() as u64;
-        Ok(())
-    }
-
-    pub fn download(&self, source: &GpuBuffer, data: &mut [u8]) -> Result<()> {
-        self.transfer(|staging| staging.download(self, source, data))?;
-        let mut counters = self.driver.counters.lock();
-        counters.downloads += 1;
-        counters.bytes_downloaded += data.len() as u64;
-        Ok(())
     }
 
     /// Queues `commands` with no other thread's between them. It fails only if the device is lost.
@@ -173,13 +184,39 @@ impl Gpu {
         commands.into_iter().try_for_each(|command| queue.push(&self.driver, command))
     }
 
-    /// Queues `commands`, and submits them with all that came before.
-    pub fn submit(&self, commands: impl IntoIterator<Item = Command>) -> Result<Option<wgpu::SubmissionIndex>> {
-        self.enqueue(commands)?;
-        self.commands.lock().submit(&self.driver)
+    /// Queues `commands`, and submits them with all that came before and nothing after.
+    pub fn submit(&self, commands: impl IntoIterator<Item = Command>) -> Result<Submission> {
+        self.driver.check_alive()?;
+        let mut queue = self.commands.lock();
+        for command in commands {
+            queue.push(&self.driver, command)?;
+        }
+        queue.submit(&self.driver)
     }
 
     pub fn finish(&self) -> Result<()> {
-        self.driver.wait(self.submit([])?)
+        self.driver.wait(self.submit([])?.index)
+    }
+
+    pub fn time_kernels(&self, is_on: bool) -> Result<()> {
+        if is_on && !self.has(wgpu::Features::TIMESTAMP_QUERY) {
+            return Err(Error::invalid(format!(
+                "{} has no timestamp queries, so it cannot time kernels",
+                self.info.name
+            )));
+        }
+        let mut queue = self.commands.lock();
+        queue.submit(&self.driver)?;
+        queue.timer = if is_on { Some(KernelTimer::new(&self.driver)?) } else { None };
+        Ok(())
+    }
+
+    pub fn take_kernel_times(&self) -> Result<Vec<KernelTime>> {
+        let mut queue = self.commands.lock();
+        queue.submit(&self.driver)?;
+        let timer =
+            queue.timer.as_mut().ok_or_else(|| Error::invalid("no kernels are timed; call `time_kernels` first"))?;
+        let outcome = self.driver.catching(|| timer.take(&self.driver));
+        outcome.map_err(|error| self.driver.lose(&error.to_string()))?
     }
 }

@@ -2,6 +2,8 @@
 
 use std::fmt::Write;
 
+use smallvec::SmallVec;
+
 use super::{Access, Binding, GpuBuffer};
 
 /// Operands may share a buffer, which wgpu lets a kernel that writes it bind only once, and a buffer may span several
@@ -9,8 +11,8 @@ use super::{Access, Binding, GpuBuffer};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Linkage {
     /// For each operand, its place in `buffers`.
-    buffer_of: Vec<usize>,
-    buffers: Vec<LinkedBuffer>,
+    buffer_of: SmallVec<[u32; 12]>,
+    buffers: SmallVec<[LinkedBuffer; 12]>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -24,7 +26,7 @@ struct LinkedBuffer {
 
 impl Linkage {
     pub fn new(bindings: &[Binding], operands: &[&GpuBuffer]) -> Self {
-        let mut linkage = Self { buffer_of: Vec::new(), buffers: Vec::new() };
+        let mut linkage = Self { buffer_of: SmallVec::new(), buffers: SmallVec::new() };
         for (index, (binding, &operand)) in bindings.iter().zip(operands).enumerate() {
             let known = linkage.buffers.iter().position(|each| std::ptr::eq(operands[each.first_operand], operand));
             let place = known.unwrap_or_else(|| {
@@ -34,7 +36,7 @@ impl Linkage {
                 linkage.buffers.len() - 1
             });
             linkage.buffers[place].writable |= binding.access != Access::Read;
-            linkage.buffer_of.push(place);
+            linkage.buffer_of.push(place as u32);
         }
         linkage
     }
@@ -65,6 +67,7 @@ impl Linkage {
             }
         }
         for (binding, &place) in bindings.iter().zip(&self.buffer_of) {
+            let place = place as usize;
             let Binding { name, element, .. } = binding;
             if let Access::Atomic(function) = binding.access {
                 let update = self.access(place, binding, |element| format!("old = {function}(&{element}, value);"));

@@ -11,39 +11,56 @@
 //! ```
 
 mod adapter;
+mod bind_groups;
 mod buffer;
 mod commands;
 mod counters;
 mod driver;
 mod gpu;
+mod host_copy;
+mod kept;
 mod kernel;
+mod kernel_times;
 mod linkage;
+mod mapping;
 mod options;
 mod pipeline;
 mod plans;
 mod pool;
+mod saved_pipelines;
 mod selector;
 mod staging;
 mod stopwatch;
+mod tally;
 mod texture;
+mod transfer;
+mod visibility;
+mod vulkan;
 
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
 pub use adapter::{AdapterInfo, Backend, Kind, Limits, adapters};
 pub(crate) use buffer::GpuBuffer;
-pub(crate) use commands::Command;
+pub(crate) use commands::{Command, Commands, Words};
 pub use counters::{Counters, Memory};
 pub(crate) use gpu::Gpu;
-pub(crate) use kernel::{Access, Binding, Handle, Kernel, MOST_ELEMENTS};
+pub(crate) use kept::Kept;
+pub(crate) use kernel::{
+    Access, Binding, Extent, Field, Handle, Kernel, KernelSource, MOST_ELEMENTS, WORK_PER_BYTE, check_binding_count,
+    check_element_count,
+};
+pub use kernel_times::KernelTime;
 pub use options::Options;
-pub(crate) use pipeline::Pipeline;
+pub(crate) use pipeline::{Pipeline, Resource, Shader};
 pub(crate) use plans::PlanCache;
 pub use selector::Selector;
 pub(crate) use stopwatch::Stopwatch;
 pub use texture::TextureKind;
-pub(crate) use texture::{GpuTexture, Texel, TextureShape};
+pub(crate) use texture::{GpuSampler, GpuTexture, Texel, TextureShape};
+pub(crate) use transfer::Download;
 
+use self::kept::Keepers;
 use crate::Result;
 
 /// The CPU back end, or one opened GPU.
@@ -54,6 +71,7 @@ use crate::Result;
 pub struct Device(Option<Arc<Gpu>>);
 
 static CPU_PLANS: LazyLock<PlanCache> = LazyLock::new(PlanCache::default);
+static CPU_KEEPERS: LazyLock<Arc<Keepers>> = LazyLock::new(Arc::default);
 
 impl Device {
     /// The native CPU back end. It runs on the current rayon thread pool.
@@ -81,7 +99,7 @@ impl Device {
         if *selector == Selector::Cpu {
             return Ok(Self::cpu());
         }
-        let (infos, handles): (Vec<_>, Vec<_>) = adapter::enumerate().into_iter().unzip();
+        let (infos, handles) = adapter::enumerate();
         match selector.choose(&infos)? {
             Some(info) => Ok(Self(Some(Arc::new(Gpu::open(&handles[info.index], info.clone(), options)?)))),
             None => Ok(Self::cpu()),
@@ -108,9 +126,54 @@ impl Device {
         self.as_gpu().map_or_else(|| Memory { plans: CPU_PLANS.len(), ..Memory::default() }, Gpu::memory)
     }
 
-    /// Drops the cached plans and kernels, the pool and the staging memory. Arrays are not affected.
+    /// Drops the cached plans and kernels, the pool, the staging memory, and the tables and temporary arrays that operators and
+    /// chains keep for this device. Arrays are not affected.
     pub fn clear_caches(&self) {
-        self.as_gpu().map_or_else(|| CPU_PLANS.clear(), Gpu::clear_caches);
+        match self.as_gpu() {
+            Some(gpu) => gpu.clear_caches(),
+            None => {
+                CPU_KEEPERS.release_all();
+                CPU_PLANS.clear();
+            }
+        }
+    }
+
+    /// Starts or stops timing each kernel on the device. That costs the host a few microseconds a dispatch.
+    ///
+    /// ```
+    /// use larmor::{Complex32, Device, NDArray};
+    /// let gpu = Device::gpu()?;
+    /// gpu.time_kernels(true)?;
+    /// NDArray::<Complex32>::zeros([8, 64])?.on(&gpu).fft(&[1])?;
+    /// let times = gpu.take_kernel_times()?;
+    /// assert_eq!((times[0].family, times[0].dispatches), ("fft", 1));
+    /// # Ok::<(), larmor::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// On the CPU back end, and on a GPU without timestamp queries.
+    pub fn time_kernels(&self, is_on: bool) -> Result<()> {
+        self.gpu_for("timing kernels")?.time_kernels(is_on)
+    }
+
+    /// Waits for the queued work, and returns each kernel's time since the last call, longest first.
+    ///
+    /// # Errors
+    /// If [`time_kernels`](Self::time_kernels) is not on, or the device is lost.
+    pub fn take_kernel_times(&self) -> Result<Vec<KernelTime>> {
+        self.gpu_for("timing kernels")?.take_kernel_times()
+    }
+
+    /// Saves the kernels compiled so far to the [pipeline folder](Options::pipeline_folder), for later runs. Does nothing if
+    /// there is no such folder, or the back end cannot use one.
+    ///
+    /// # Errors
+    /// If the file cannot be written.
+    pub fn save_pipelines(&self) -> Result<()> {
+        match self.as_gpu().and_then(|gpu| gpu.saved_pipelines.as_ref()) {
+            Some(saved) => saved.save(),
+            None => Ok(()),
+        }
     }
 
     pub(crate) fn adopt(device: wgpu::Device, queue: wgpu::Queue, options: &Options) -> Result<Self> {
@@ -128,6 +191,10 @@ impl Device {
 
     pub(crate) fn plans(&self) -> &PlanCache {
         self.as_gpu().map_or(&CPU_PLANS, Gpu::plans)
+    }
+
+    fn keepers(&self) -> &Arc<Keepers> {
+        self.as_gpu().map_or(&CPU_KEEPERS, |gpu| &gpu.keepers)
     }
 }
 

@@ -15,10 +15,12 @@ pub struct Options {
     bindings: u32,
     workgroup_bytes: u32,
     workgroups_per_dimension: u32,
+    submission_work: u64,
     pub(super) memory_budget: u64,
     pub(super) pool_bytes: u64,
     pub(super) shader_checks: bool,
     pub(super) shader_folder: Option<PathBuf>,
+    pub(super) pipeline_folder: Option<PathBuf>,
     tuning: Tuning,
 }
 
@@ -48,10 +50,12 @@ impl Default for Options {
             bindings: u32::MAX,
             workgroup_bytes: u32::MAX,
             workgroups_per_dimension: u32::MAX,
+            submission_work: u64::MAX,
             memory_budget: u64::MAX,
             pool_bytes: 2 << 30,
             shader_checks: true,
             shader_folder: None,
+            pipeline_folder: None,
             tuning: Tuning::default(),
         }
     }
@@ -76,6 +80,12 @@ impl Options {
     /// An existing folder that gets the whole WGSL of each kernel that is compiled, for reading or for other tools.
     pub fn shader_folder(self, folder: impl Into<PathBuf>) -> Self {
         Self { shader_folder: Some(folder.into()), ..self }
+    }
+
+    /// A folder in which compiled kernels are kept from one run to the next, by
+    /// [`Device::save_pipelines`](super::Device::save_pipelines). Only Vulkan uses it.
+    pub fn pipeline_folder(self, folder: impl Into<PathBuf>) -> Self {
+        Self { pipeline_folder: Some(folder.into()), ..self }
     }
 
     /// The threads in a workgroup of an expression without a reduction: a power of two from 32 to 256, which is the default.
@@ -116,12 +126,18 @@ impl Options {
         Self { workgroups_per_dimension: count.max(1), ..self }
     }
 
+    /// Lowers [`Limits::submission_work`], for a GPU that is very slow or also drives a display.
+    pub fn submission_work(self, operations: u64) -> Self {
+        Self { submission_work: operations.max(1), ..self }
+    }
+
     pub(super) fn lower(&self, limits: Limits) -> Limits {
         Limits {
             binding_bytes: limits.binding_bytes.min(self.binding_bytes),
             bindings: limits.bindings.min(self.bindings),
             workgroup_bytes: limits.workgroup_bytes.min(self.workgroup_bytes),
             workgroups_per_dimension: limits.workgroups_per_dimension.min(self.workgroups_per_dimension),
+            submission_work: limits.submission_work.min(self.submission_work),
             tuning: self.tuning,
             ..limits
         }

@@ -1,16 +1,18 @@
 //! A device's bounded cache of plans, whose types belong to the layers below.
 
 use std::any::{Any, TypeId};
-use std::hash::{BuildHasher, Hash, RandomState};
+use std::hash::{BuildHasher, Hash};
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use foldhash::fast::RandomState;
 use lru::LruCache;
 use parking_lot::Mutex;
 
 use crate::Result;
 
 const MOST_PLANS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
+const MOST_LAUNCHES: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 
 type Shared = Arc<dyn Any + Send + Sync>;
 
@@ -23,7 +25,7 @@ pub(crate) struct PlanCache {
 
 impl Default for PlanCache {
     fn default() -> Self {
-        Self { hasher: RandomState::new(), entries: Mutex::new(LruCache::new(MOST_PLANS)) }
+        Self { hasher: RandomState::default(), entries: Mutex::new(LruCache::new(MOST_PLANS)) }
     }
 }
 
@@ -52,5 +54,28 @@ impl PlanCache {
         let plan = Arc::new(build(&key)?);
         self.entries.lock().put(slot, (Arc::new(key), plan.clone()));
         Ok(plan)
+    }
+}
+
+/// The launches of expressions, by words that describe them. They hold no device memory, and a look-up allocates nothing.
+pub(crate) struct LaunchCache(Mutex<LruCache<Box<[u64]>, Shared, RandomState>>);
+
+impl Default for LaunchCache {
+    fn default() -> Self {
+        Self(Mutex::new(LruCache::with_hasher(MOST_LAUNCHES, RandomState::default())))
+    }
+}
+
+impl LaunchCache {
+    pub fn get<P: Send + Sync + 'static>(&self, description: &[u64]) -> Option<Arc<P>> {
+        self.0.lock().get(description)?.clone().downcast().ok()
+    }
+
+    pub fn insert<P: Send + Sync + 'static>(&self, description: &[u64], launch: Arc<P>) {
+        self.0.lock().put(description.into(), launch);
+    }
+
+    pub fn clear(&self) {
+        self.0.lock().clear();
     }
 }

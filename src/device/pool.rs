@@ -6,8 +6,21 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::Options;
+use super::bind_groups::ResourceId;
 use super::driver::Driver;
 use crate::Result;
+
+/// One storage buffer, which fits a binding.
+pub(crate) struct Segment {
+    pub buffer: wgpu::Buffer,
+    pub(super) id: ResourceId,
+}
+
+impl Segment {
+    pub fn size(&self) -> u64 {
+        self.buffer.size()
+    }
+}
 
 pub(super) struct Pool {
     pub driver: Arc<Driver>,
@@ -19,7 +32,7 @@ pub(super) struct Pool {
 #[derive(Default)]
 struct State {
     /// Oldest first.
-    idle: VecDeque<wgpu::Buffer>,
+    idle: VecDeque<Segment>,
     idle_bytes: u64,
     used_bytes: u64,
 }
@@ -39,20 +52,31 @@ impl Pool {
         Self { driver, budget: options.memory_budget, idle_limit: options.pool_bytes, state: Mutex::default() }
     }
 
-    /// A buffer of at least `bytes`, a multiple of 4, with any content. The flag says whether it is newly allocated.
-    pub fn take(&self, bytes: u64) -> Result<(wgpu::Buffer, bool)> {
+    /// A buffer of at least `bytes`, a multiple of 4, with any content, that can be mapped as `mapping` says. The flag says
+    /// whether it is newly allocated.
+    pub fn take(&self, bytes: u64, mapping: wgpu::BufferUsages) -> Result<(Segment, bool)> {
         use wgpu::BufferUsages as Usage;
+        let usage = Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST | Usage::QUERY_RESOLVE | mapping;
         let mut state = self.state.lock();
-        let fits = |buffer: &wgpu::Buffer| (bytes..=bytes + bytes / 8).contains(&buffer.size());
-        // The closest fit, so that work which repeats finds the same buffers each time.
-        let closest = state.idle.iter().enumerate().filter(|(_, b)| fits(b)).min_by_key(|(_, b)| b.size());
-        if let Some(buffer) = closest.map(|(place, _)| place).and_then(|place| state.idle.remove(place)) {
-            state.idle_bytes -= buffer.size();
-            state.used_bytes += buffer.size();
-            return Ok((buffer, false));
+        let fits = |idle: &Segment| (bytes..=bytes + bytes / 8).contains(&idle.size()) && idle.buffer.usage() == usage;
+        // The closest fit, and of those the first made. Work that repeats then finds the same buffers, and their bind groups.
+        let fitting = state.idle.iter().enumerate().filter(|(_, idle)| fits(idle));
+        let best = fitting.min_by_key(|(_, idle)| (idle.size(), idle.id.number)).map(|(place, _)| place);
+        if let Some(segment) = best.and_then(|place| state.idle.remove(place)) {
+            state.idle_bytes -= segment.size();
+            state.used_bytes += segment.size();
+            return Ok((segment, false));
         }
-        let usage = Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST | Usage::QUERY_RESOLVE;
-        Ok((self.allocate(&mut state, bytes, || self.driver.create_buffer(bytes, usage))?, true))
+        let buffer = self.allocate(&mut state, bytes, || self.driver.create_buffer(bytes, usage))?;
+        Ok((Segment { buffer, id: ResourceId::new(&self.driver.bind_groups) }, true))
+    }
+
+    /// Refuses `bytes` that could not be had even if all the pool's idle buffers were given up.
+    pub fn check_budget(&self, bytes: u64) -> Result<()> {
+        if self.state.lock().used_bytes.saturating_add(bytes) > self.budget {
+            return Err(self.driver.out_of_memory(bytes));
+        }
+        Ok(())
     }
 
     /// Creates something that is never pooled, but counts against the budget until it is [released](Self::release).
@@ -85,7 +109,7 @@ impl Pool {
     }
 
     /// Commands that use `buffer` may still be queued: its next user's come after them.
-    pub fn give_back(&self, buffer: wgpu::Buffer) {
+    pub fn give_back(&self, buffer: Segment) {
         let mut state = self.state.lock();
         state.used_bytes -= buffer.size();
         if buffer.size() <= self.idle_limit {

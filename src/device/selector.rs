@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::visibility::Visibility;
 use super::{AdapterInfo, Backend, Kind};
 use crate::{Error, Result};
 
@@ -10,6 +11,8 @@ use crate::{Error, Result};
 ///
 /// It parses from `auto`, `cpu`, `gpu` and `gpu:X`, where X is an index, a kind (`discrete`, `integrated`, `virtual`,
 /// `software`), a back end (`vulkan`, `metal`, `dx12`) or part of a name.
+///
+/// NVIDIA cards that `CUDA_VISIBLE_DEVICES` leaves out are passed over, unless one is asked for by its index.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Selector {
@@ -32,12 +35,24 @@ pub enum Selector {
 
 impl Selector {
     /// The adapter that this picks from `adapters`, or `None` for the CPU back end.
+    ///
+    /// # Errors
+    /// If no adapter matches, or the best is an NVIDIA card and `CUDA_VISIBLE_DEVICES` could not be matched to the cards.
     pub fn choose<'a>(&self, adapters: &'a [AdapterInfo]) -> Result<Option<&'a AdapterInfo>> {
-        let best = adapters.iter().filter(|adapter| self.admits(adapter)).min_by_key(|adapter| adapter.kind);
+        let best = self.admitted(adapters).into_iter().min_by_key(|adapter| adapter.kind);
+        if let Some(AdapterInfo { visibility: Visibility::Unknown(reason), .. }) = best
+            && !matches!(self, Self::Index(_))
+        {
+            return Err(Error::invalid(format!("{reason}; or choose a device yourself, as gpu:INDEX or cpu")));
+        }
         if best.is_some() || matches!(self, Self::Auto | Self::Cpu) {
             return Ok(best);
         }
-        let others: String = adapters.iter().map(|each| format!(", gpu:{} ({})", each.index, each.name)).collect();
+        let mut others = String::new();
+        for adapter in adapters {
+            let remark = if adapter.is_hidden() { ", not in CUDA_VISIBLE_DEVICES" } else { "" };
+            others += &format!(", gpu:{} ({}{remark})", adapter.index, adapter.name);
+        }
         let available =
             if others.is_empty() { "only cpu (no GPU driver was found)".into() } else { format!("cpu{others}") };
         Err(Error::NoDevice { requested: self.to_string(), available })
@@ -47,11 +62,18 @@ impl Selector {
     pub fn for_rank(&self, rank: usize, adapters: &[AdapterInfo]) -> Result<Self> {
         let Some(best) = self.choose(adapters)? else { return Ok(Self::Cpu) };
         // One card can be listed on several back ends.
-        let is_peer = |adapter: &&AdapterInfo| {
-            self.admits(adapter) && (adapter.kind, adapter.backend) == (best.kind, best.backend)
-        };
-        let peers: Vec<&AdapterInfo> = adapters.iter().filter(is_peer).collect();
+        let mut peers = self.admitted(adapters);
+        peers.retain(|adapter| (adapter.kind, adapter.backend) == (best.kind, best.backend));
         Ok(Self::Index(peers[rank % peers.len()].index))
+    }
+
+    /// The adapters that match and may be used, in the order of `CUDA_VISIBLE_DEVICES` and then of their indices.
+    fn admitted<'a>(&self, adapters: &'a [AdapterInfo]) -> Vec<&'a AdapterInfo> {
+        let may_use =
+            |adapter: &AdapterInfo| adapter.visibility != Visibility::Hidden || matches!(self, Self::Index(_));
+        let mut admitted: Vec<_> = adapters.iter().filter(|adapter| self.admits(adapter) && may_use(adapter)).collect();
+        admitted.sort_by_key(|adapter| if let Visibility::Visible(place) = adapter.visibility { place } else { 0 });
+        admitted
     }
 
     fn admits(&self, adapter: &AdapterInfo) -> bool {
@@ -125,6 +147,11 @@ mod tests {
             driver: String::new(),
             memory_bytes: None,
             limits,
+            uuid: Some(format!("abc{index}-0000")),
+            // The reverse of the indices, since Vulkan's order is not that of the bus.
+            pci_address: Some(format!("0000:{}0:00.0", 9 - index)),
+            vendor: if name.starts_with("NVIDIA") { 0x10de } else { 0 },
+            visibility: Visibility::Visible(0),
         };
         machine.iter().enumerate().map(describe).collect()
     }
@@ -171,6 +198,44 @@ mod tests {
         assert_eq!(chosen, [2, 4, 2].map(Selector::Index));
         assert_eq!(Selector::Index(1).for_rank(1, &node).unwrap(), Selector::Index(1));
         assert_eq!(Selector::Auto.for_rank(1, &node[..1]).unwrap(), Selector::Cpu);
+    }
+
+    const H100: (&str, Kind, Backend) = ("NVIDIA H100", Kind::Discrete, Backend::Vulkan);
+
+    fn under(list: &str, counts_by_address: bool, machine: &[(&str, Kind, Backend)]) -> Vec<AdapterInfo> {
+        let mut adapters = adapters(machine);
+        crate::device::visibility::apply(&mut adapters, list, counts_by_address);
+        adapters
+    }
+
+    #[test]
+    fn cuda_visible_devices_is_matched_by_address_and_by_uuid() {
+        let node = [H100, H100, H100, LAPTOP[0]];
+        let cases =
+            [("0", Some(2)), ("2,0", Some(0)), ("GPU-ABC1", Some(1)), ("1,7,0", Some(1)), ("", None), ("-1", None)];
+        for (list, index) in cases {
+            let chosen = Selector::Auto.choose(&under(list, false, &node)).unwrap().map(|adapter| adapter.index);
+            assert_eq!(chosen, index, "{list}");
+        }
+        let two = under("1,2", false, &node);
+        assert_eq!([0, 1, 2].map(|rank| Selector::Auto.for_rank(rank, &two).unwrap()), [1, 0, 1].map(Selector::Index));
+        assert_eq!(Selector::Index(2).choose(&two).unwrap().unwrap().index, 2);
+        let error = Selector::Name("h100".into()).choose(&under("", false, &node)).unwrap_err();
+        assert!(error.to_string().contains("not in CUDA_VISIBLE_DEVICES"), "{error}");
+    }
+
+    #[test]
+    fn a_list_that_cannot_be_matched_takes_no_card() {
+        let mixed = [H100, LAPTOP[2], LAPTOP[1]];
+        let cases =
+            [("5", "no NVIDIA card 5"), ("0", "cards differ"), ("GPU-abc", "2 NVIDIA cards"), ("all", "neither")];
+        for (list, reason) in cases {
+            let adapters = under(list, false, &mixed);
+            let message = Selector::Auto.choose(&adapters).unwrap_err().to_string();
+            assert!(message.contains("could not be matched") && message.contains(reason), "{message}");
+            assert_eq!(Selector::Kind(Kind::Integrated).choose(&adapters).unwrap().unwrap().index, 2);
+        }
+        assert_eq!(Selector::Auto.choose(&under("0", true, &mixed)).unwrap().unwrap().index, 1);
     }
 
     #[test]

@@ -4,17 +4,19 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
-use std::time::Duration;
 
 use super::driver::Driver;
-use super::{Command, Gpu, GpuBuffer};
+use super::mapping::Mapping;
+use super::tally::{self, SERIAL_BYTES};
+use super::{Command, Gpu, GpuBuffer, host_copy};
 use crate::Result;
 
 /// With three slots, the host copies one chunk while the device copies another.
 const SLOTS: usize = 3;
 const LEAST_SLOT_BYTES: u64 = 64 << 10;
 const MOST_SLOT_BYTES: u64 = 16 << 20;
+/// A download's slot has this much more, for the serial number. Mapped sizes come in multiples of 8.
+const SLOT_TAIL_BYTES: u64 = 8;
 
 #[derive(Default)]
 pub(super) struct Staging {
@@ -23,57 +25,33 @@ pub(super) struct Staging {
     downloads: Vec<wgpu::Buffer>,
 }
 
-/// A staging buffer that becomes mapped when a submission ends.
-struct Mapping {
-    buffer: wgpu::Buffer,
-    after: Option<wgpu::SubmissionIndex>,
-    outcome: Receiver<Result<(), wgpu::BufferAsyncError>>,
-}
-
-impl Mapping {
-    fn start(buffer: wgpu::Buffer, mode: wgpu::MapMode, after: Option<wgpu::SubmissionIndex>) -> Self {
-        let (sender, outcome) = channel();
-        buffer.map_async(mode, .., move |result| {
-            // Nobody listens if the ring has been dropped.
-            sender.send(result).ok();
-        });
-        Self { buffer, after, outcome }
-    }
-
-    fn wait(self, driver: &Driver) -> Result<wgpu::Buffer> {
-        driver.wait(self.after)?;
-        // The callback has run by now, or is about to on another thread that polled.
-        loop {
-            match self.outcome.recv_timeout(Duration::from_millis(1)) {
-                Ok(Ok(())) => return Ok(self.buffer),
-                Err(RecvTimeoutError::Timeout) => driver.wait(None)?,
-                _ => return Err(driver.lose("a transfer failed")),
-            }
-        }
-    }
-}
-
 /// A piece of a transfer that lies in one segment and fits one slot.
 struct Chunk<'a> {
     segment: (&'a wgpu::Buffer, u64),
     host: Range<usize>,
 }
 
-impl Chunk<'_> {
-    fn padded_bytes(&self) -> u64 {
-        (self.host.len() as u64).next_multiple_of(wgpu::COPY_BUFFER_ALIGNMENT)
-    }
+/// A chunk that is on its way to the host.
+pub(super) struct ChunkInFlight {
+    mapping: Mapping,
+    host: Range<usize>,
+    /// What must follow its data.
+    serial: u32,
+}
 
-    fn slot_bytes(&self) -> u64 {
-        self.padded_bytes().next_power_of_two().max(LEAST_SLOT_BYTES)
-    }
+fn padded_bytes(host: &Range<usize>) -> u64 {
+    (host.len() as u64).next_multiple_of(wgpu::COPY_BUFFER_ALIGNMENT)
+}
+
+fn slot_bytes(host: &Range<usize>) -> u64 {
+    padded_bytes(host).next_power_of_two().max(LEAST_SLOT_BYTES)
 }
 
 fn chunks(buffer: &GpuBuffer, bytes: usize) -> impl Iterator<Item = Chunk<'_>> {
     buffer.segments().flat_map(move |(segment, held)| {
         let end = bytes.min(held.end as usize);
         (held.start as usize..end).step_by(MOST_SLOT_BYTES as usize).map(move |start| Chunk {
-            segment: (segment, start as u64 - held.start),
+            segment: (&segment.buffer, start as u64 - held.start),
             host: start..end.min(start + MOST_SLOT_BYTES as usize),
         })
     })
@@ -84,16 +62,14 @@ impl Staging {
     pub fn upload(&mut self, gpu: &Gpu, data: &[u8], target: &GpuBuffer) -> Result<()> {
         let driver = gpu.driver();
         for chunk in chunks(target, data.len()) {
-            let slot = self.mapped_upload_slot(driver, chunk.slot_bytes())?;
-            let mut mapped =
-                slot.get_mapped_range_mut(..chunk.padded_bytes()).map_err(|error| driver.lose(&error.to_string()))?;
-            mapped.slice(..chunk.host.len()).copy_from_slice(&data[chunk.host.clone()]);
-            drop(mapped);
-            slot.unmap();
+            let slot = self.mapped_upload_slot(driver, slot_bytes(&chunk.host))?;
+            host_copy::fill_mapped(driver, &slot, &data[chunk.host.clone()])?;
             let to = (chunk.segment.0.clone(), chunk.segment.1);
-            let copied = gpu.submit([Command::Copy { from: (slot.clone(), 0), to, bytes: chunk.padded_bytes() }])?;
-            self.uploads.push_back(Mapping::start(slot, wgpu::MapMode::Write, copied));
+            let copied =
+                gpu.submit([Command::Copy { from: (slot.clone(), 0), to, bytes: padded_bytes(&chunk.host) }])?;
+            self.uploads.push_back(Mapping::start(slot, wgpu::MapMode::Write, copied.index));
         }
+        driver.counters.lock().bytes_staged += data.len() as u64;
         Ok(())
     }
 
@@ -110,31 +86,70 @@ impl Staging {
     }
 
     pub fn download(&mut self, gpu: &Gpu, source: &GpuBuffer, data: &mut [u8]) -> Result<()> {
-        let driver = gpu.driver();
-        let mut waiting = chunks(source, data.len());
-        let mut under_way = VecDeque::new();
-        loop {
-            while under_way.len() < SLOTS
-                && let Some(chunk) = waiting.next()
+        let mut in_flight = VecDeque::new();
+        for chunk in chunks(source, data.len()) {
+            if in_flight.len() == SLOTS
+                && let Some(oldest) = in_flight.pop_front()
             {
-                let usage = wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST;
-                let slot = match self.downloads.pop() {
-                    Some(slot) if slot.size() >= chunk.slot_bytes() => slot,
-                    _ => driver.create_buffer(chunk.slot_bytes(), usage)?,
-                };
-                let from = (chunk.segment.0.clone(), chunk.segment.1);
-                let copied =
-                    gpu.submit([Command::Copy { from, to: (slot.clone(), 0), bytes: chunk.padded_bytes() }])?;
-                under_way.push_back((Mapping::start(slot, wgpu::MapMode::Read, copied), chunk));
+                self.receive(gpu.driver(), oldest, data)?;
             }
-            let Some((mapping, chunk)) = under_way.pop_front() else { return Ok(()) };
-            let slot = mapping.wait(driver)?;
-            let mapped =
-                slot.get_mapped_range(..chunk.padded_bytes()).map_err(|error| driver.lose(&error.to_string()))?;
-            data[chunk.host.clone()].copy_from_slice(&mapped[..chunk.host.len()]);
-            drop(mapped);
-            slot.unmap();
+            in_flight.push_back(self.request(gpu, chunk)?);
+        }
+        for chunk in in_flight {
+            self.receive(gpu.driver(), chunk, data)?;
+        }
+        Ok(())
+    }
+
+    /// Starts to download the first `bytes` of `source` all at once, which suits only a small array.
+    pub fn request_all(&mut self, gpu: &Gpu, source: &GpuBuffer, bytes: usize) -> Result<Vec<ChunkInFlight>> {
+        chunks(source, bytes).map(|chunk| self.request(gpu, chunk)).collect()
+    }
+
+    /// Waits for all queued work, and fails if any of it was lost.
+    pub fn verify_work(&mut self, gpu: &Gpu) -> Result<()> {
+        let nothing = self.request_into_slot(gpu, None, 0..0)?;
+        self.receive(gpu.driver(), nothing, &mut [])
+    }
+
+    fn request(&mut self, gpu: &Gpu, chunk: Chunk) -> Result<ChunkInFlight> {
+        self.request_into_slot(gpu, Some((chunk.segment.0.clone(), chunk.segment.1)), chunk.host)
+    }
+
+    fn request_into_slot(
+        &mut self,
+        gpu: &Gpu,
+        source: Option<(wgpu::Buffer, u64)>,
+        host: Range<usize>,
+    ) -> Result<ChunkInFlight> {
+        let size = slot_bytes(&host) + SLOT_TAIL_BYTES;
+        let slot = match self.downloads.pop() {
+            Some(slot) if slot.size() >= size => slot,
+            _ => gpu.driver().create_buffer(size, wgpu::BufferUsages::MAP_READ | wgpu::BufferUsages::COPY_DST)?,
+        };
+        let bytes = padded_bytes(&host);
+        let copy = source.map(|from| Command::Copy { from, to: (slot.clone(), 0), bytes });
+        let copied = gpu.submit(copy.into_iter().chain([Command::CopySerial(slot.clone(), bytes)]))?;
+        Ok(ChunkInFlight {
+            mapping: Mapping::start(slot, wgpu::MapMode::Read, copied.index),
+            host,
+            serial: copied.serial,
+        })
+    }
+
+    /// Waits for `chunk`, and puts it in its place in `data`.
+    pub fn receive(&mut self, driver: &Driver, chunk: ChunkInFlight, data: &mut [u8]) -> Result<()> {
+        let ChunkInFlight { mapping, host, serial } = chunk;
+        let serial_start = padded_bytes(&host);
+        let slot = mapping.read(driver, serial_start + SERIAL_BYTES, |mapped| {
+            tally::verify(driver, &mapped[serial_start as usize..], serial)?;
+            host_copy::copy(&mapped[..host.len()], &mut data[host.clone()]);
+            Ok(())
+        })?;
+        driver.counters.lock().bytes_staged += host.len() as u64;
+        if self.downloads.len() < SLOTS {
             self.downloads.push(slot);
         }
+        Ok(())
     }
 }

@@ -45,8 +45,12 @@ impl<'a> Stopwatch<'a> {
         let mut ticks = vec![0u64; self.marks.len()];
         let bytes = size_of_val(&ticks[..]) as u64;
         let buffer = gpu.allocate(bytes)?;
-        gpu.enqueue([Command::Resolve(queries, ticks.len() as u32, buffer.single(bytes, gpu.limits())?.clone())])?;
-        gpu.transfer(|staging| staging.download(gpu, &buffer, bytemuck::cast_slice_mut(&mut ticks)))?;
+        gpu.enqueue([Command::Resolve(
+            queries,
+            ticks.len() as u32,
+            buffer.single(bytes, gpu.limits())?.buffer.clone(),
+        )])?;
+        gpu.read(&buffer, bytemuck::cast_slice_mut(&mut ticks))?;
         let seconds_per_tick = f64::from(gpu.driver().queue.get_timestamp_period()) * 1e-9;
         Ok(ticks
             .windows(2)

@@ -4,12 +4,16 @@
 
 use std::sync::Arc;
 
+use super::bind_groups::ResourceId;
 use super::pool::Pool;
-use super::{Access, Binding, Gpu, GpuBuffer, Handle, Kernel, Limits};
+use super::{
+    Access, Binding, Commands, Extent, Field, Gpu, GpuBuffer, Handle, Kernel, KernelSource, Limits, Resource,
+    WORK_PER_BYTE,
+};
 use crate::Result;
 use crate::error::check_limit;
 
-const WORKGROUP_SIZE: u32 = 256;
+const WORKGROUP_SIZE: usize = 256;
 
 /// What kind of texture an array is mirrored to.
 ///
@@ -52,13 +56,13 @@ impl TextureKind {
         }
     }
 
-    /// The end of its type's name in WGSL, and the arguments that address the texel `at`.
-    pub(crate) fn wgsl(self) -> (&'static str, &'static str) {
+    /// The arguments that address the texel `at`, in WGSL.
+    pub(crate) fn wgsl_address(self) -> &'static str {
         match self {
-            Self::D1 => ("1d", "at.x"),
-            Self::D2 => ("2d", "at.xy"),
-            Self::D2Array => ("2d_array", "at.xy, at.z"),
-            Self::D3 => ("3d", "at"),
+            Self::D1 => "at.x",
+            Self::D2 => "at.xy",
+            Self::D2Array => "at.xy, at.z",
+            Self::D3 => "at",
         }
     }
 }
@@ -101,9 +105,22 @@ impl Texel {
     }
 }
 
+pub(crate) struct GpuSampler {
+    pub(super) sampler: wgpu::Sampler,
+    pub(super) id: ResourceId,
+}
+
+impl GpuSampler {
+    pub fn new(gpu: &Gpu, descriptor: &wgpu::SamplerDescriptor) -> Result<Self> {
+        let sampler = gpu.driver().create(0, |device| device.create_sampler(descriptor))?;
+        Ok(Self { sampler, id: ResourceId::new(&gpu.driver().bind_groups) })
+    }
+}
+
 pub(crate) struct GpuTexture {
     pub texture: wgpu::Texture,
-    view: wgpu::TextureView,
+    pub(super) view: wgpu::TextureView,
+    pub(super) id: ResourceId,
     shape: TextureShape,
     texel: Texel,
     pool: Arc<Pool>,
@@ -143,7 +160,8 @@ impl GpuTexture {
             })
         })?;
         pool.driver.counters.lock().allocations += 1;
-        Ok(Self { texture, view, shape, texel, pool: pool.clone() })
+        let id = ResourceId::new(&pool.driver.bind_groups);
+        Ok(Self { texture, view, id, shape, texel, pool: pool.clone() })
     }
 
     fn bytes_of(shape: TextureShape, texel: Texel) -> u64 {
@@ -152,10 +170,6 @@ impl GpuTexture {
 
     pub fn shape(&self) -> TextureShape {
         self.shape
-    }
-
-    pub fn resource(&self) -> wgpu::BindingResource<'_> {
-        wgpu::BindingResource::TextureView(&self.view)
     }
 
     pub fn copy_from(&self, gpu: &Gpu, buffer: &GpuBuffer) -> Result<()> {
@@ -168,36 +182,42 @@ impl GpuTexture {
 
     fn copy(&self, gpu: &Gpu, buffer: &GpuBuffer, buffer_access: Access) -> Result<()> {
         let key = (self.shape.kind, self.texel, buffer_access);
-        let kernel = gpu.plans().get_or_build(key, |&(kind, texel, access)| Ok(copy_kernel(kind, texel, access)))?;
-        let [width, height, depth] = self.shape.extent.map(|side| side as u64);
+        let kernel = gpu
+            .plans()
+            .get_or_build(key, |&(kind, texel, access)| Ok(Kernel::new(gpu, copy_source(kind, texel, access))))?;
+        let [width, height, depth] = self.shape.extent;
         let count = width * height * depth;
         let parameters = [width, height, count].map(|value| value as u32);
-        let groups = count.div_ceil(WORKGROUP_SIZE.into());
-        gpu.enqueue([kernel.prepare(gpu, &[buffer], vec![self.resource()], &parameters, groups)?])
+        let extent = Extent::new(count.div_ceil(WORKGROUP_SIZE), count, 2 * self.texel.bytes() * WORK_PER_BYTE);
+        let mut commands = Commands::new();
+        kernel.prepare(gpu, &[buffer], &[Resource::Texture(self)], &parameters, extent, &mut commands)?;
+        gpu.enqueue(commands)
     }
 }
 
-fn copy_kernel(kind: TextureKind, texel: Texel, access: Access) -> Kernel {
-    let ((dimension, address), (channel, element, channels)) = (kind.wgsl(), texel.wgsl());
-    let (declaration, binding_type, statement) = if access == Access::Write {
-        let load = format!("store_flat(index, textureLoad(image, {address}, 0).{channels});");
-        (format!("image: texture_{dimension}<{channel}>"), texel.sampled(kind, false), load)
+/// The kernel that copies to a buffer if `access` writes that, and otherwise from it.
+fn copy_source(kind: TextureKind, texel: Texel, access: Access) -> KernelSource {
+    let address = kind.wgsl_address();
+    let (channel, element, channels) = texel.wgsl();
+    let (binding_type, statement) = if access == Access::Write {
+        (texel.sampled(kind, false), format!("store_flat(index, textureLoad(image, {address}, 0).{channels});"))
     } else {
-        let format = format!("{:?}", texel.format()).to_lowercase();
         let padding = if texel == Texel::Complex { "vec2<f32>()".to_owned() } else { format!("vec3<{channel}>()") };
         let store = format!("textureStore(image, {address}, vec4(load_flat(index), {padding}));");
-        (
-            format!("image: texture_storage_{dimension}<{format}, write>"),
-            texel.storage(kind, wgpu::StorageTextureAccess::WriteOnly),
-            store,
-        )
+        (texel.storage(kind, wgpu::StorageTextureAccess::WriteOnly), store)
     };
     let body = format!(
         "fn copy(index: u32, at: vec3<u32>) {{ {statement} }}\n{}",
         concat!(include_str!("../../shaders/texture_copy.wgsl"), include_str!("../../shaders/for_each.wgsl"))
     );
-    let flat = Binding { name: "flat".into(), element, element_bytes: texel.bytes(), access };
-    Kernel::new("texture copy", vec![flat], vec![Handle { declaration, binding_type }], WORKGROUP_SIZE, body)
+    KernelSource {
+        label: "texture copy",
+        bindings: vec![Binding { name: "flat".into(), element, element_bytes: texel.bytes(), access }],
+        handles: vec![Handle { name: "image", binding_type }],
+        fields: ["width", "height", "count"].map(Field::Named).into(),
+        threads: WORKGROUP_SIZE,
+        body,
+    }
 }
 
 impl Drop for GpuTexture {

@@ -31,7 +31,7 @@ pub fn lend_buffer<T: Element>(array: &ArrayRef<T>) -> Result<wgpu::Buffer> {
     let single = buffer.single(array.mirror.bytes() as u64, gpu.limits())?;
     buffer.mark_lent();
     gpu.submit([])?;
-    Ok(single.clone())
+    Ok(single.buffer.clone())
 }
 
 /// The same, for writing. The other copies become stale, so submit the writes before the array is used again.

@@ -17,5 +17,5 @@ pub use broadcast::broadcast_shapes;
 pub(crate) use loops::{Loop, add_offsets, axes_fastest_first, loop_count, merged_loops, offset_at};
 pub use shape::{Extents, Order, Shape};
 pub use shard::Shard;
-pub(crate) use strided::Layout;
+pub(crate) use strided::{Layout, PerAxis};
 pub use strides::{convert_indices, element_count, packed_strides, strict_strides, strides_from};

@@ -2,18 +2,34 @@
 
 use std::ops::{Bound, Range};
 
+use smallvec::SmallVec;
+
 use super::strides::strides_in_sequence;
 use super::{Block, Order, axes_fastest_first, axis_flags, check_axis, check_range, element_count, merged_loops};
 use crate::{Error, Result};
 
+/// A value for each axis. Views and expressions are made at every launch, so for the usual ranks this allocates nothing.
+pub(crate) type PerAxis<T> = SmallVec<[T; 8]>;
+
 /// A shape, with strides and an offset in elements.
 ///
 /// The product of the lengths that are not 0 fits an `isize`, so code that holds a layout needs no overflow checks.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Layout {
-    shape: Vec<usize>,
-    strides: Vec<isize>,
+    shape: PerAxis<usize>,
+    strides: PerAxis<isize>,
     offset: usize,
+}
+
+/// A derived clone would copy element by element.
+impl Clone for Layout {
+    fn clone(&self) -> Self {
+        Self {
+            shape: PerAxis::from_slice(&self.shape),
+            strides: PerAxis::from_slice(&self.strides),
+            offset: self.offset,
+        }
+    }
 }
 
 impl Layout {
@@ -21,7 +37,7 @@ impl Layout {
     pub fn new(shape: Vec<usize>, strides: Vec<isize>, offset: usize) -> Result<Self> {
         let without_empty: Vec<usize> = shape.iter().map(|&len| len.max(1)).collect();
         element_count::<isize>(&without_empty)?;
-        Ok(Self { shape, strides, offset })
+        Ok(Self { shape: shape.into(), strides: strides.into(), offset })
     }
 
     pub fn packed(shape: &[usize], order: Order) -> Result<Self> {
@@ -163,7 +179,7 @@ impl Layout {
 
     pub fn insert_axis(mut self, axis: usize) -> Result<Self> {
         if axis > self.shape.len() {
-            return Err(Error::NoSuchAxis { axis, shape: self.shape });
+            return Err(Error::NoSuchAxis { axis, shape: self.shape.to_vec() });
         }
         self.shape.insert(axis, 1);
         self.strides.insert(axis, 0);

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
 use super::multiply::{Factor, Multiply};
 use super::{Function, Kind, Linop, Opaque};
 use crate::array::Placement;
-use crate::ops::Convolution;
-use crate::{Device, NDArray, Result};
+use crate::device::Kept;
+use crate::ops::{Convolution, Nufft};
+use crate::{ArrayRef, Complex32, NDArray, Result, View};
 
 impl<'a> Linop<'a> {
     /// Its adjoint after it.
@@ -61,40 +60,66 @@ impl<'a> Linop<'a> {
     fn convolution<'f>(factors: &'f [Self], weights: &mut Option<NDArray<f32>>) -> Result<Option<(Self, &'f [Self])>> {
         let Some((transform, rest)) = factors.split_first() else { return Ok(None) };
         let shape = transform.input_shape().to_vec();
-        let (maps, rest) = match rest.split_first().map(|(next, rest)| (next, &next.0.kind, rest)) {
-            Some((next, Kind::Multiply(Multiply { factor: Factor::Complex(maps), set_axis, .. }), rest)) => {
-                (Some((maps.clone(), next.input_shape().to_vec(), *set_axis)), rest)
-            }
-            _ => (None, rest),
-        };
-        let image = maps.as_ref().map_or(&shape, |(_, image, _)| image).clone();
-        let with_maps = move |convolution: Convolution<'a>| match &maps {
-            Some((maps, image, set_axis)) => convolution.between(image, maps.clone(), *set_axis),
-            None => Ok(convolution),
-        };
+        let mut rest = rest;
+        let mut maps = None;
+        if let [next, later @ ..] = rest
+            && let Kind::Multiply(Multiply { factor: Factor::Complex(values), set_axis, .. }) = &next.0.kind
+        {
+            maps = Some(CoilMaps { values: values.clone(), image: next.input_shape().to_vec(), set_axis: *set_axis });
+            rest = later;
+        }
+        let image = maps.as_ref().map_or(&shape, |maps| &maps.image).clone();
         let function: Function<'a> = match &transform.0.kind {
             Kind::Fft(axes) if let Some(weights) = weights.take() => {
-                let convolution = with_maps(Convolution::new(&shape, axes, weights)?)?;
+                let mut convolution = Convolution::new(&shape, axes, weights)?;
+                if let Some(maps) = maps {
+                    convolution = convolution.between(&maps.image, maps.values, maps.set_axis)?;
+                }
                 Arc::new(move |from, to| convolution.apply_into(from, to))
             }
             Kind::Nufft(nufft)
                 if weights.as_ref().is_none_or(|weights| nufft.suits_normal(&shape, weights.shape())) =>
             {
-                // Its spectrum is computed where it is first needed.
-                let (nufft, weights, built) = (nufft.clone(), weights.take(), Mutex::new(None::<Arc<Convolution>>));
-                let build =
-                    move |device: &Device| with_maps(nufft.normal(&shape, weights.as_deref(), device)?).map(Arc::new);
-                Arc::new(move |from, to| {
-                    let known = built.lock().clone();
-                    let convolution =
-                        known.map_or_else(|| build(&Placement::of([from.raw(), to.raw()])?.device()), Ok)?;
-                    *built.lock() = Some(convolution.clone());
-                    convolution.apply_into(from, to)
-                })
+                let toeplitz =
+                    Toeplitz { nufft: nufft.clone(), shape, weights: weights.take(), maps, built: Kept::default() };
+                Arc::new(move |from, to| toeplitz.apply_into(from, to))
             }
             _ => return Ok(None),
         };
         let opaque = Opaque { name: "convolution", functions: [function.clone(), function], normal: None, bound: None };
         Ok(Some((Self::new(&image, &image, Kind::Opaque(opaque)), rest)))
+    }
+}
+
+struct CoilMaps<'a> {
+    values: View<'a, Complex32>,
+    /// The shape of what they multiply.
+    image: Vec<usize>,
+    set_axis: Option<usize>,
+}
+
+/// The normal operator of a NUFFT, whose spectrum is computed on each device that it is used on.
+struct Toeplitz<'a> {
+    nufft: Nufft,
+    /// That of the coil images.
+    shape: Vec<usize>,
+    weights: Option<NDArray<f32>>,
+    maps: Option<CoilMaps<'a>>,
+    built: Kept<Arc<Convolution<'static>>>,
+}
+
+impl Toeplitz<'_> {
+    fn apply_into(&self, from: &ArrayRef<Complex32>, to: &mut ArrayRef<Complex32>) -> Result<()> {
+        let maps = self.maps.as_ref().map(|maps| maps.values.raw());
+        let weights = self.weights.as_ref().map(|weights| weights.raw());
+        let device = Placement::of([from.raw(), to.raw()].into_iter().chain(maps).chain(weights))?.device();
+        let build = || {
+            let convolution = self.nufft.normal(&self.shape, self.weights.as_deref(), &device)?;
+            let Some(maps) = &self.maps else { return Ok(Arc::new(convolution)) };
+            // This view claims no lifetime, but it is used only through `self`, which borrows the maps.
+            let values = View::<'static, Complex32>::new(maps.values.raw().clone());
+            convolution.between(&maps.image, values, maps.set_axis).map(Arc::new)
+        };
+        self.built.get_or_build(&device, |_| true, build)?.apply_into(from, to)
     }
 }

@@ -1,13 +1,17 @@
 //! Reading and writing along an axis at the places that an index array gives.
 
-use super::kernel_builder::KernelBuilder;
+use super::kernel_builder::{KernelBuilder, Recipe};
+use super::parameters::LoopNest;
 use super::pointer::SharedPointer;
 use super::tasks::walk_in_parallel;
-use super::wgsl::{emit, emit_offsets, stride_literal};
+use super::wgsl::emit;
 use crate::array::{Coverage, Placement, RawArray};
-use crate::device::{Access, Gpu};
+use crate::device::{Access, Gpu, WORK_PER_BYTE};
 use crate::layout::{Layout, Loop, check_axis, merged_loops};
 use crate::{ArrayRef, Device, Element, Error, NDArray, Order, Result};
+
+/// An element that is read or written at random costs a GPU a whole memory transaction.
+const WORK_PER_ELEMENT: u64 = 64 * WORK_PER_BYTE;
 
 /// Indexing by arrays. The indices are checked first, which after a GPU has written them reads one
 /// number back.
@@ -119,55 +123,85 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    /// Starts `visit`, with `chosen`, and the offsets `in_whole` and `in_picked` and the `rank` that go with it.
-    fn start_kernel<'k>(&self, device: &'k Device, gpu: &'k Gpu, loops: &[Loop]) -> Result<KernelBuilder<'k>> {
+    fn start_kernel<'k>(&self, device: &'k Device, gpu: &'k Gpu) -> Result<KernelBuilder<'k>> {
         self.whole.dtype().wgsl()?;
         let mut kernel = KernelBuilder::new(device, gpu);
         kernel.input("indices", self.indices)?;
-        kernel.count("len", self.len)?;
-        emit!(kernel.code, "fn visit(index: u32) {{");
-        let offsets = emit_offsets(&mut kernel.code, loops, 4, "index");
-        // A lent buffer could have changed since the indices were checked.
-        emit!(kernel.code, "let chosen = min(load_indices(params.indices_start + {}), params.len - 1u);", offsets[1]);
-        emit!(kernel.code, "let in_whole = {} + chosen * {};", offsets[0], stride_literal(self.step));
-        emit!(kernel.code, "let in_picked = {};\nlet rank = {};", offsets[2], offsets[3]);
+        kernel.parameters.count("len", self.len)?;
+        kernel.parameters.named("step", self.step as u32);
         Ok(kernel)
     }
 
     fn gather_on_gpu(&self, device: &Device, gpu: &Gpu) -> Result<()> {
-        let mut kernel = self.start_kernel(device, gpu, &self.loops)?;
+        let mut kernel = self.start_kernel(device, gpu)?;
         kernel.input("whole", self.whole)?;
         kernel.output(self.picked)?;
-        emit!(
-            kernel.code,
-            "store_output(params.output_start + in_picked, load_whole(params.whole_start + in_whole));\n}}"
-        );
-        kernel.finish_for_each("gather", &[], self.picked.layout.len())?.write(self.picked)
+        let recipe = Visit { task: Task::Gather, loops: kernel.parameters.loops(&self.loops, 4) };
+        kernel.finish_for_each(recipe, self.picked.layout.len(), WORK_PER_ELEMENT)?.write(self.picked)
     }
 
     fn scatter_on_gpu(&self, device: &Device, gpu: &Gpu) -> Result<()> {
         let winners = NDArray::<u32>::zeros(self.len)?;
-        let (shape, ranks) = (self.indices.shape(), Layout::packed(self.indices.shape(), Order::RowMajor)?);
+        let shape = self.indices.shape();
+        let ranks = Layout::packed(shape, Order::RowMajor)?;
         let still = vec![0; shape.len()];
-        let loops = merged_loops(
-            shape,
-            &[&still, self.indices.layout.strides(), &still, ranks.strides()],
-            ranks.fastest_first(),
-        );
-        let mut election = self.start_kernel(device, gpu, &loops)?;
+        let strides = [&still, self.indices.layout.strides(), &still, ranks.strides()];
+        let loops = merged_loops(shape, &strides, ranks.fastest_first());
+        let mut election = self.start_kernel(device, gpu)?;
         election.array("winners", winners.raw(), Access::Atomic("atomicMax"), Coverage::Keep)?;
-        emit!(election.code, "update_winners(chosen, rank);\n}}");
-        election.finish_for_each("scatter election", &[], ranks.len())?.write(winners.raw())?;
+        let recipe = Visit { task: Task::Elect, loops: election.parameters.loops(&loops, 4) };
+        election.finish_for_each(recipe, ranks.len(), WORK_PER_ELEMENT)?.write(winners.raw())?;
 
-        let mut kernel = self.start_kernel(device, gpu, &self.loops)?;
+        let mut kernel = self.start_kernel(device, gpu)?;
         kernel.input("winners", winners.raw())?;
         kernel.input("picked", self.picked)?;
         kernel.array("whole", self.whole, Access::Write, Coverage::Keep)?;
-        emit!(kernel.code, "if load_winners(chosen) == rank {{");
-        emit!(
-            kernel.code,
-            "store_whole(params.whole_start + in_whole, load_picked(params.picked_start + in_picked));\n}}\n}}"
-        );
-        kernel.finish_for_each("scatter", &[], self.picked.layout.len())?.write(self.whole)
+        let recipe = Visit { task: Task::Scatter, loops: kernel.parameters.loops(&self.loops, 4) };
+        kernel.finish_for_each(recipe, self.picked.layout.len(), WORK_PER_ELEMENT)?.write(self.whole)
+    }
+}
+
+/// A kernel that visits each index.
+#[derive(PartialEq, Eq, Hash)]
+struct Visit {
+    task: Task,
+    loops: LoopNest,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Task {
+    Gather,
+    /// Finds which of equal indices comes last.
+    Elect,
+    Scatter,
+}
+
+impl Recipe for Visit {
+    fn label(&self) -> &'static str {
+        match self.task {
+            Task::Gather => "gather",
+            Task::Elect => "scatter election",
+            Task::Scatter => "scatter",
+        }
+    }
+
+    fn wgsl(&self) -> String {
+        let mut code = "fn visit(index: u32) {\n".to_owned();
+        let offsets = self.loops.emit_offsets(&mut code, "index");
+        // A lent buffer could have changed since the indices were checked.
+        emit!(code, "let chosen = min(load_indices(params.indices_start + {}), params.len - 1u);", offsets[1]);
+        emit!(code, "let in_whole = {} + chosen * params.step;", offsets[0]);
+        emit!(code, "let in_picked = {};\nlet rank = {};", offsets[2], offsets[3]);
+        let statement = match self.task {
+            Task::Gather => "store_output(params.output_start + in_picked, load_whole(params.whole_start + in_whole));",
+            Task::Elect => "update_winners(chosen, rank);",
+            Task::Scatter => {
+                "if load_winners(chosen) == rank {
+                    store_whole(params.whole_start + in_whole, load_picked(params.picked_start + in_picked));
+                }"
+            }
+        };
+        emit!(code, "{statement}\n}}");
+        code
     }
 }

@@ -1,66 +1,56 @@
-//! Collects the code, operands and parameters of a generated kernel, and queues it.
+//! Collects the operands and parameters of a generated kernel, and queues it.
 //!
-//! Scalars, offsets and counts are parameters, so changing them compiles nothing.
+//! A kernel's code is a function of its recipe alone, which is plain data. A launch with a known recipe generates nothing.
 
+use std::hash::Hash;
 use std::sync::Arc;
 
-use super::wgsl::{COMPLEX, FUNCTIONS, emit};
+use super::parameters::Parameters;
+use super::wgsl::{COMPLEX, FOR_EACH, FUNCTIONS};
 use crate::array::{Coverage, RawArray};
-use crate::device::{Access, Binding, Command, Gpu, GpuBuffer, Handle, Kernel, MOST_ELEMENTS};
-use crate::error::check_limit;
+use crate::device::{Access, Binding, Commands, Extent, Field, Gpu, GpuBuffer, Handle, Kernel, KernelSource, Resource};
 use crate::{Device, Result};
 
 pub(crate) const WORKGROUP_SIZE: usize = 256;
 
+/// All that the code of a kernel depends on, beside its operands' types and its parameters' names.
+pub(crate) trait Recipe: Hash + Eq + Send + Sync + 'static {
+    /// The kernel's family.
+    fn label(&self) -> &'static str;
+
+    /// The code, which may use the complex arithmetic and the elementary functions. It defines `run(group, thread)`, or
+    /// `visit(index)` for [`KernelBuilder::finish_for_each`].
+    fn wgsl(&self) -> String;
+}
+
 pub(crate) struct KernelBuilder<'a> {
     device: &'a Device,
     gpu: &'a Gpu,
-    pub code: String,
-    pub threads: usize,
-    fields: String,
-    parameters: Vec<u32>,
+    pub parameters: Parameters,
     bindings: Vec<Binding>,
     buffers: Vec<Arc<GpuBuffer>>,
     handles: Vec<Handle>,
-    resources: Vec<wgpu::BindingResource<'a>>,
+    resources: Vec<Resource<'a>>,
 }
 
 /// Launches that can no longer fail, with the buffers to hold until they are queued.
 pub(crate) struct Prepared<'a> {
     gpu: &'a Gpu,
-    commands: Vec<Command>,
+    commands: Commands,
     buffers: Vec<Arc<GpuBuffer>>,
 }
 
 impl<'a> KernelBuilder<'a> {
     pub fn new(device: &'a Device, gpu: &'a Gpu) -> Self {
-        let (code, fields, parameters, bindings, buffers, handles, resources) = Default::default();
-        Self { device, gpu, code, threads: WORKGROUP_SIZE, fields, parameters, bindings, buffers, handles, resources }
-    }
-
-    /// Adds the parameter `params.{name}`.
-    pub fn parameter(&mut self, name: &str, value: u32) {
-        emit!(self.fields, "{name}: u32,");
-        self.parameters.push(value);
-    }
-
-    /// The same for a number of elements, which is checked.
-    pub fn count(&mut self, name: &str, value: usize) -> Result<()> {
-        check_limit("the element count of an operation on a GPU", value as u64, MOST_ELEMENTS)?;
-        self.parameter(name, value as u32);
-        Ok(())
-    }
-
-    /// An expression for `bits`, passed as a parameter.
-    pub fn word(&mut self, bits: u32) -> String {
-        let name = self.new_name();
-        self.parameter(&name, bits);
-        format!("params.{name}")
-    }
-
-    /// A name that is free until the next parameter is added.
-    pub fn new_name(&self) -> String {
-        format!("operand{}", self.parameters.len())
+        Self {
+            device,
+            gpu,
+            parameters: Parameters::default(),
+            bindings: Vec::new(),
+            buffers: Vec::new(),
+            handles: Vec::new(),
+            resources: Vec::new(),
+        }
     }
 
     pub fn bind(&mut self, binding: Binding, buffer: Arc<GpuBuffer>) {
@@ -68,19 +58,19 @@ impl<'a> KernelBuilder<'a> {
         self.buffers.push(buffer);
     }
 
-    pub fn handle(&mut self, handle: Handle, resource: wgpu::BindingResource<'a>) {
+    pub fn handle(&mut self, handle: Handle, resource: Resource<'a>) {
         self.handles.push(handle);
         self.resources.push(resource);
     }
 
     /// Binds `array` as `name`, with the offset of its first element as `params.{name}_start`.
-    pub fn array(&mut self, name: &str, array: &RawArray, access: Access, coverage: Coverage) -> Result<()> {
+    pub fn array(&mut self, name: &'static str, array: &RawArray, access: Access, coverage: Coverage) -> Result<()> {
         self.bind(array.dtype().binding(name, access)?, array.mirror.buffer(self.device, coverage)?);
-        self.parameter(&format!("{name}_start"), array.layout.offset() as u32);
+        self.parameters.push(Field::StartOf(name), array.layout.offset() as u32);
         Ok(())
     }
 
-    pub fn input(&mut self, name: &str, array: &RawArray) -> Result<()> {
+    pub fn input(&mut self, name: &'static str, array: &RawArray) -> Result<()> {
         self.array(name, array, Access::Read, Coverage::Keep)
     }
 
@@ -90,39 +80,44 @@ impl<'a> KernelBuilder<'a> {
         self.array("output", output, Access::Write, output.overwrite())
     }
 
-    /// `sources`, which `label` stands for, follow the generated code.
-    pub fn finish(self, label: &'static str, sources: &[&str], groups: usize) -> Result<Prepared<'a>> {
-        let Self { gpu, code, threads, fields, parameters, bindings, buffers, handles, resources, .. } = self;
-        let kernel = gpu.plans().get_or_build(
-            (label, bindings, handles, fields, code),
-            |(_, bindings, handles, fields, code)| {
-                let body = format!("{COMPLEX}{FUNCTIONS}struct Params {{\n{fields}}}\n{code}{}", sources.concat());
-                Ok(Kernel::new(label, bindings.clone(), handles.clone(), threads as u32, body))
-            },
-        )?;
-        let operands: Vec<&GpuBuffer> = buffers.iter().map(|buffer| &**buffer).collect();
-        Ok(Prepared {
-            gpu,
-            commands: vec![kernel.prepare(gpu, &operands, resources, &parameters, groups as u64)?],
-            buffers,
-        })
+    pub fn finish(self, recipe: impl Recipe, extent: Extent) -> Result<Prepared<'a>> {
+        self.finish_with(recipe, "", extent)
     }
 
-    /// Finishes a kernel whose `visit(index)` is called once for each index below `count`.
-    pub fn finish_for_each(mut self, label: &'static str, sources: &[&str], count: usize) -> Result<Prepared<'a>> {
-        self.count("count", count)?;
-        let sources = [sources, &[include_str!("../../shaders/for_each.wgsl")]].concat();
-        self.finish(label, &sources, count.div_ceil(WORKGROUP_SIZE))
+    /// Finishes a kernel whose `visit(index)` is called once for each index below `count`, and does `work_per_visit`.
+    pub fn finish_for_each(mut self, recipe: impl Recipe, count: usize, work_per_visit: u64) -> Result<Prepared<'a>> {
+        self.parameters.count("count", count)?;
+        self.finish_with(recipe, FOR_EACH, Extent::new(count.div_ceil(WORKGROUP_SIZE), count, work_per_visit))
+    }
+
+    /// A recipe always comes with the same `ending`.
+    fn finish_with(self, recipe: impl Recipe, ending: &str, extent: Extent) -> Result<Prepared<'a>> {
+        let Self { gpu, parameters, bindings, buffers, handles, resources, .. } = self;
+        let key = (recipe, bindings, handles, parameters.fields);
+        let kernel = gpu.plans().get_or_build(key, |(recipe, bindings, handles, fields)| {
+            let source = KernelSource {
+                label: recipe.label(),
+                bindings: bindings.clone(),
+                handles: handles.clone(),
+                fields: fields.clone(),
+                threads: WORKGROUP_SIZE,
+                body: [COMPLEX, FUNCTIONS, &recipe.wgsl(), ending].concat(),
+            };
+            Ok(Kernel::new(gpu, source))
+        })?;
+        let operands: Vec<&GpuBuffer> = buffers.iter().map(|buffer| &**buffer).collect();
+        let mut commands = Commands::new();
+        kernel.prepare(gpu, &operands, &resources, &parameters.words, extent, &mut commands)?;
+        Ok(Prepared { gpu, commands, buffers })
     }
 }
 
 impl Prepared<'_> {
-    pub fn after(mut self, earlier: Option<Self>) -> Self {
-        if let Some(earlier) = earlier {
-            self.commands.splice(..0, earlier.commands);
-            self.buffers.extend(earlier.buffers);
-        }
-        self
+    pub fn after(self, earlier: Option<Self>) -> Self {
+        let Some(mut all) = earlier else { return self };
+        all.commands.extend(self.commands);
+        all.buffers.extend(self.buffers);
+        all
     }
 
     /// Queues the launches, which write `output`.

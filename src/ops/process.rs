@@ -3,11 +3,9 @@
 use std::marker::PhantomData;
 use std::time::Duration;
 
-use parking_lot::Mutex;
-
 use super::Fft;
 use crate::array::{Placement, RawArray};
-use crate::device::Stopwatch;
+use crate::device::{Kept, Stopwatch};
 use crate::layout::Layout;
 use crate::{ArrayRef, Complex, DType, Device, Element, Error, Float, NDArray, Order, Result, Shape};
 
@@ -84,8 +82,8 @@ pub struct StageTime {
 pub struct Chain<'a, I, O = I> {
     input: Shape,
     stages: Vec<Stage<'a>>,
-    /// Sets of arrays between the stages that no launch is using, each with its device.
-    spare: Mutex<Vec<(Device, Vec<RawArray>)>>,
+    /// Sets of arrays between the stages that no launch is using.
+    spare: Kept<Vec<RawArray>>,
     types: PhantomData<fn(I) -> O>,
 }
 
@@ -100,7 +98,7 @@ struct Stage<'a> {
 impl<I: Element> Chain<'_, I> {
     /// A chain without stages, for inputs of `shape`. The arrays between stages have that shape's memory order.
     pub fn new(shape: impl Into<Shape>) -> Self {
-        Self { input: shape.into(), stages: Vec::new(), spare: Mutex::default(), types: PhantomData }
+        Self { input: shape.into(), stages: Vec::new(), spare: Kept::default(), types: PhantomData }
     }
 }
 
@@ -124,7 +122,7 @@ impl<'a, I: Element, O: Element> Chain<'a, I, O> {
             output: (N::DTYPE, Layout::packed(shape, self.order())?),
             run,
         });
-        Ok(Chain { input: self.input, stages: self.stages, spare: Mutex::default(), types: PhantomData })
+        Ok(Chain { input: self.input, stages: self.stages, spare: Kept::default(), types: PhantomData })
     }
 
     /// Launches the chain into a new array.
@@ -173,16 +171,17 @@ impl<'a, I: Element, O: Element> Chain<'a, I, O> {
         }
         (last.run)(from, &mut output.raw().clone())?;
         after_stage()?;
-        self.spare.lock().push((device.clone(), between));
+        // A stage with constants on a GPU may have taken the arrays there, and that GPU may want its memory back.
+        let holder = between.iter().find_map(|array| array.mirror.current_holder());
+        self.spare.put_held_by(device, holder.as_ref().unwrap_or(device), between);
         Ok(())
     }
 
     fn take_arrays(&self, device: &Device, stages: &[Stage]) -> Result<Vec<RawArray>> {
-        let mut spare = self.spare.lock();
         // A stage with constants on a GPU takes its arrays there, even if the operands have no device.
         let own_device = device.as_gpu().map(|_| device.clone());
-        match spare.iter().position(|(held_for, _)| held_for == device) {
-            Some(place) => Ok(spare.swap_remove(place).1),
+        match self.spare.take(device, |_| true) {
+            Some(arrays) => Ok(arrays),
             None => stages
                 .iter()
                 .map(|Stage { output: (dtype, layout), .. }| {

@@ -2,10 +2,9 @@
 
 use std::f64::consts::TAU;
 
-use super::kernel_builder::KernelBuilder;
+use super::kernel_builder::{KernelBuilder, Recipe};
 use super::pointer::SharedPointer;
 use super::tasks::in_tasks;
-use super::wgsl::emit;
 use crate::array::cast;
 use crate::{Complex64, Device, Inexact, NDArray, Result, Shape};
 
@@ -54,24 +53,17 @@ impl Random {
         let zeros = NDArray::<T>::zeros(shape)?;
         let array = if let Some(device) = &self.device { zeros.on(device) } else { zeros };
         let (output, is_double) = (array.raw(), size_of::<T::Real>() == 8);
-        // A real Gaussian is one part of a complex one, which has only half the variance.
-        let variance = if T::DTYPE.is_complex() { 1.0 } else { 2.0 };
         if let Some((device, gpu)) = self.device.as_ref().and_then(|device| Some((device, device.as_gpu()?))) {
             let mut kernel = KernelBuilder::new(device, gpu);
             kernel.output(output)?;
             let words = [halves(self.seed), halves(self.drawn)].concat();
-            ["key_low", "key_high", "drawn_low", "drawn_high"]
-                .iter()
-                .zip(words)
-                .for_each(|(name, word)| kernel.parameter(name, word));
-            let pair =
-                if is_normal { format!("normal_pair(index, {variance:?})") } else { "uniform_pair(index)".into() };
-            let parts = if T::DTYPE.is_complex() { "xy" } else { "x" };
-            emit!(kernel.code, "fn visit(index: u32) {{ store_output(index, {pair}.{parts}); }}");
-            kernel
-                .finish_for_each("random", &[include_str!("../../shaders/random.wgsl")], array.len())?
-                .write(output)?;
+            for (name, word) in ["key_low", "key_high", "drawn_low", "drawn_high"].into_iter().zip(words) {
+                kernel.parameters.named(name, word);
+            }
+            let recipe = Distribution { is_normal, is_complex: T::DTYPE.is_complex() };
+            kernel.finish_for_each(recipe, array.len(), WORK_PER_NUMBER)?.write(output)?;
         } else {
+            let variance = variance_of_pair(T::DTYPE.is_complex());
             let elements = SharedPointer::<T>::to_overwrite(output)?;
             in_tasks(array.len(), 16, &|indices| {
                 for index in indices {
@@ -99,6 +91,38 @@ impl Random {
         } else {
             words(index).map(|word| f64::from(word >> 8) / f64::from(1 << 24))
         }
+    }
+}
+
+/// A real Gaussian is one part of a complex one, which has only half the variance.
+fn variance_of_pair(is_complex: bool) -> f64 {
+    if is_complex { 1.0 } else { 2.0 }
+}
+
+/// The ten rounds of the generator, and a logarithm and a sine.
+const WORK_PER_NUMBER: u64 = 400;
+
+/// The kernel that fills an array.
+#[derive(PartialEq, Eq, Hash)]
+struct Distribution {
+    is_normal: bool,
+    is_complex: bool,
+}
+
+impl Recipe for Distribution {
+    fn label(&self) -> &'static str {
+        "random"
+    }
+
+    fn wgsl(&self) -> String {
+        let variance = variance_of_pair(self.is_complex);
+        let pair =
+            if self.is_normal { format!("normal_pair(index, {variance:?})") } else { "uniform_pair(index)".into() };
+        let parts = if self.is_complex { "xy" } else { "x" };
+        format!(
+            "fn visit(index: u32) {{ store_output(index, {pair}.{parts}); }}\n{}",
+            include_str!("../../shaders/random.wgsl")
+        )
     }
 }
 

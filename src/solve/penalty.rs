@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::Array;
 use crate::linop::Linop;
-use crate::ops::{Axes, Wavelet};
+use crate::ops::{Axes, Shrinkage, Wavelet};
 use crate::{ArrayRef, Complex32, Error, Result};
 
 /// A term `λ R(G x)` of the objective, where `G` is the identity unless it is [given](Self::of).
@@ -87,9 +87,7 @@ impl<'a> Penalty<'a> {
             }),
             Function::Wavelet(wavelet, seed) => {
                 let shifts = seed.map(|seed| shifts(v.shape(), seed, iteration)).unwrap_or_default();
-                wavelet.transform(v, &shifts, false)?;
-                v.update(|v| v.soft_threshold(threshold))?;
-                wavelet.transform(v, &shifts, true)
+                wavelet.shrink(v, &Shrinkage { shifts: &shifts, threshold, factors: None })
             }
             Function::Custom(proximal_map) => proximal_map(v, threshold),
         }

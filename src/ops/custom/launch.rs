@@ -6,7 +6,7 @@ use super::Kernel;
 use super::reflect::{Role, Slot};
 use super::source::{LayoutUse, layout_words};
 use crate::array::{Coverage, RawArray};
-use crate::device::{Gpu, GpuBuffer, GpuTexture, Texel};
+use crate::device::{self, Gpu, GpuBuffer, GpuSampler, GpuTexture, Texel, WORK_PER_BYTE};
 use crate::error::check_limit;
 use crate::layout::{Extents, Layout};
 use crate::ops::{Pack, Sampler};
@@ -32,7 +32,7 @@ enum Resource {
     /// With the bytes that the kernel sees.
     Buffer(Arc<GpuBuffer>, u64),
     Texture(Arc<GpuTexture>),
-    Sampler(Arc<wgpu::Sampler>),
+    Sampler(Arc<GpuSampler>),
 }
 
 impl<'a> Launch<'a> {
@@ -83,22 +83,22 @@ impl<'a> Launch<'a> {
             return Ok(());
         }
         let held = given().map(|(slot, argument)| self.resource(gpu, slot, argument)).collect::<Result<Vec<_>>>()?;
-        let bound = held.iter().map(|resource| match resource {
-            Resource::Buffer(buffer, bytes) => buffer.single(*bytes, gpu.limits()).map(|buffer| {
-                wgpu::BindingResource::Buffer(wgpu::BufferBinding {
-                    buffer,
-                    offset: 0,
-                    size: wgpu::BufferSize::new(*bytes),
-                })
-            }),
-            Resource::Texture(texture) => Ok(texture.resource()),
-            Resource::Sampler(sampler) => Ok(wgpu::BindingResource::Sampler(sampler)),
-        });
+        let mut bound = Vec::new();
+        for resource in &held {
+            bound.push(match resource {
+                Resource::Buffer(buffer, bytes) => {
+                    device::Resource::Buffer(buffer.single(*bytes, gpu.limits())?, *bytes)
+                }
+                Resource::Texture(texture) => device::Resource::Texture(texture),
+                Resource::Sampler(sampler) => device::Resource::Sampler(sampler),
+            });
+        }
+        let own = self.parameters.as_ref().map(|(bytes, _)| bytemuck::pod_collect_to_vec::<u8, u32>(bytes));
         let layouts = self.layouts_uniform(workgroups[0] * interface.workgroup_size[0])?;
-        let uniforms: Vec<&[u8]> =
-            self.parameters.iter().map(|(bytes, _)| &bytes[..]).chain([bytemuck::cast_slice(&layouts)]).collect();
-        let bytes_bound = self.arrays().map(|(_, array)| array.mirror.bytes() as u64).sum();
-        gpu.enqueue([pipeline.dispatch(gpu, &uniforms, bound.collect::<Result<_>>()?, workgroups, bytes_bound)?])?;
+        let uniforms: Vec<&[u32]> = own.iter().chain([&layouts]).map(Vec::as_slice).collect();
+        // What a user's kernel does is unknown, so it is taken to pass over its arrays twice.
+        let bytes: u64 = self.arrays().map(|(_, array)| array.mirror.bytes() as u64).sum();
+        gpu.enqueue([pipeline.dispatch(gpu, &uniforms, &bound, workgroups, 2 * bytes * WORK_PER_BYTE)?])?;
         for (slot, array) in self.arrays().filter(|(slot, _)| slot.role.writes()) {
             array.mirror.written_on_device(if matches!(slot.role, Role::Texture { .. }) {
                 SyncSource::Texture

@@ -10,7 +10,7 @@ pub use launch::Launch;
 
 use self::reflect::{Interface, Role, reflect};
 use self::source::{LAYOUTS_BINDING, Source};
-use crate::device::Pipeline;
+use crate::device::{Pipeline, Shader};
 use crate::{Device, Error, Result};
 
 /// A compute shader of your own, compiled for one GPU.
@@ -54,13 +54,9 @@ impl Kernel {
         let resources = slots().filter_map(|slot| Some((slot.binding, slot.role.binding_type(filterable)?))).collect();
         let uniforms: Vec<u32> = parameters.chain([LAYOUTS_BINDING]).collect();
 
-        gpu.show_shader("kernel", &source.whole)?;
-        let descriptor = wgpu::ShaderModuleDescriptor {
-            label: Some("kernel"),
-            source: wgpu::ShaderSource::Wgsl(source.whole.as_str().into()),
-        };
-        let module = gpu.driver().create(0, |device| device.create_shader_module(descriptor));
-        let pipeline = module.and_then(|module| Pipeline::new(gpu, "kernel", &module, &uniforms, resources, true));
+        let threads = interface.workgroup_size.iter().fold(1u32, |threads, &side| threads.saturating_mul(side));
+        let shader = Shader { label: "kernel", code: &source.whole, threads, is_built_in: false };
+        let pipeline = Pipeline::new(gpu, &shader, &uniforms, resources);
         // What is left to fail is what this device cannot do, such as a workgroup that is too large.
         let pipeline = pipeline.map_err(|error| match error {
             Error::Driver { cause, .. } => source.error([interface.entry], cause),

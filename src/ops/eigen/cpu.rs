@@ -14,7 +14,7 @@ const LANES: usize = 16;
 type Split = [[f32; LANES]; 2];
 
 pub(super) fn run(problem: &Problem) -> Result<()> {
-    let Problem { count, rows, wanted, iterations, .. } = *problem;
+    let Problem { count, rows, wanted, iterations, matrices_per_start, .. } = *problem;
     let matrices: &[Complex32] = bytemuck::cast_slice(problem.matrices.packed_bytes()?);
     let starts: &[Complex32] = bytemuck::cast_slice(problem.starts.packed_bytes()?);
     let (values, vectors) = (
@@ -27,13 +27,17 @@ pub(super) fn run(problem: &Problem) -> Result<()> {
             let (product, found) = rest.split_at_mut(rows);
             for first in groups.clone().map(|group| group * LANES) {
                 for lane in 0..LANES {
-                    let own = &matrices[(first + lane).min(count - 1) * rows * rows..];
+                    let number = (first + lane).min(count - 1);
+                    let own_starts = &starts[number / matrices_per_start * wanted * rows..];
+                    for ([re, im], start) in found.iter_mut().zip(own_starts) {
+                        (re[lane], im[lane]) = (start.re, start.im);
+                    }
+                    let own = &matrices[number * rows * rows..];
                     matrix
                         .iter_mut()
                         .zip(own)
                         .for_each(|([re, im], element)| (re[lane], im[lane]) = (element.re, element.im));
                 }
-                found.iter_mut().zip(starts).for_each(|(slot, start)| *slot = [[start.re; LANES], [start.im; LANES]]);
                 for number in 0..wanted {
                     let (earlier, vector) = found[..(number + 1) * rows].split_at_mut(number * rows);
                     let sizes = Arch::new().dispatch(

@@ -18,6 +18,8 @@ struct Problem<'a> {
     values: &'a RawArray,
     vectors: &'a RawArray,
     count: usize,
+    /// How many matrices in a row share their starts.
+    matrices_per_start: usize,
     rows: usize,
     wanted: usize,
     iterations: usize,
@@ -28,6 +30,7 @@ struct Problem<'a> {
 ///
 /// Each comes from `iterations` of the power method from its row of `starts` `[k, n]`, kept orthogonal to those before it. Its
 /// phase, and its choice among equal eigenvalues, follow from that start, so they vary smoothly where the matrices do.
+/// `starts` may also be `[runs, k, n]`, which divides the batch into that many equal runs, each with its own starts.
 ///
 /// ```
 /// use larmor::{Complex32, NDArray, ops::leading_eigenpairs};
@@ -41,8 +44,14 @@ pub fn leading_eigenpairs(
     starts: &ArrayRef<Complex32>,
     iterations: usize,
 ) -> Result<(NDArray<f32>, NDArray<Complex32>)> {
-    let (count, rows, wanted) = match (matrices.shape(), starts.shape()) {
-        (&[count, rows, columns], &[wanted, len]) if rows == columns && len == rows && wanted <= rows => {
+    let (runs, starts_of_run) = match starts.shape() {
+        [runs, of_run @ ..] if *runs > 0 && of_run.len() == 2 => (*runs, of_run),
+        shape => (1, shape),
+    };
+    let (count, rows, wanted) = match (matrices.shape(), starts_of_run) {
+        (&[count, rows, columns], &[wanted, len])
+            if rows == columns && len == rows && wanted <= rows && count % runs == 0 =>
+        {
             (count, rows, wanted)
         }
         _ => {
@@ -68,6 +77,7 @@ pub fn leading_eigenpairs(
         values: values.raw(),
         vectors: vectors.raw(),
         count,
+        matrices_per_start: count / runs,
         rows,
         wanted,
         iterations: iterations.max(1),

@@ -17,7 +17,7 @@ impl<'a, T: Element> Expr<'a, T> {
     fn reduce<U: Element>(self, reducer: Reducer, axes: Axes) -> Expr<'a, U> {
         let named = axes.named.unwrap_or_else(|| (0..self.node.shape().len()).collect());
         let reduction = Reduction { reducer, axes: named, keep_axes: axes.keep };
-        Expr::new(Node::new(Kind::Reduce(reduction), U::DTYPE, vec![self.node]))
+        Expr::new(Node::new(Kind::Reduce(reduction), U::DTYPE, [self.node]))
     }
 
     fn whole(value: u8) -> Self {

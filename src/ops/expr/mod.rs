@@ -1,22 +1,26 @@
 //! Lazy expressions over arrays, evaluated in one pass over memory.
 
+mod assignments;
 mod axes;
 mod cpu;
 mod evaluate;
+mod fusion;
 mod gpu;
+mod listing;
 mod methods;
 mod node;
 mod operand;
 mod operators;
 mod program;
+mod reduce_program;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
 
+pub use assignments::Assignments;
 pub use axes::Axes;
 pub use operand::{Inexact, Operand, Promote};
 
-use self::evaluate::Evaluation;
 use self::node::Node;
 use crate::{ArrayRef, Element, NDArray, Order, Result};
 
@@ -56,12 +60,12 @@ impl<T: Element> Expr<'_, T> {
 
     /// Runs it into a new array, whose memory order follows the operands'.
     pub fn eval(self) -> Result<NDArray<T>> {
-        Evaluation::new(&self.node, None)?.into_new(&self.node).map(NDArray::from_raw)
+        evaluate::evaluate(&self.node).map(NDArray::from_raw)
     }
 
     /// Runs it into `output`, to whose shape it must broadcast.
     pub fn eval_into(self, output: &mut ArrayRef<T>) -> Result<()> {
-        Evaluation::new(&self.node, Some(output.raw()))?.into_existing(&self.node, output.raw())
+        evaluate::assign(&[self.node], &[output.raw()], &[])
     }
 
     /// Runs an expression with one element, such as a reduction over all axes, and reads the result back.
@@ -97,7 +101,7 @@ impl<T: Element> ArrayRef<T> {
     }
 
     fn copy_into(&self, copy: NDArray<T>) -> Result<NDArray<T>> {
-        Evaluation::beside(self.raw()).into_existing(&self.expr().node, copy.raw())?;
+        evaluate::copy(self.raw(), copy.raw())?;
         Ok(copy)
     }
 
@@ -118,6 +122,6 @@ impl<T: Element> ArrayRef<T> {
     pub fn update<'a>(&mut self, new_value: impl FnOnce(&Expr<'a, T>) -> Expr<'a, T>) -> Result<()> {
         let target = Node::target(self.raw());
         let node = new_value(&Expr::new(target.clone())).node;
-        Evaluation::new(&node, Some(self.raw()))?.with_target(&target, self.raw()).into_existing(&node, self.raw())
+        evaluate::assign(&[node], &[self.raw()], &[(&target, self.raw())])
     }
 }

@@ -3,8 +3,11 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use foldhash::fast::RandomState;
+use smallvec::SmallVec;
+
 use crate::array::{RawArray, cast, with_dtype};
-use crate::layout::{axis_flags, broadcast_shapes};
+use crate::layout::{PerAxis, axis_flags, broadcast_shapes};
 use crate::{DType, Element, Error, Result};
 
 /// An operation on elements. Its operands have the result's type unless it says otherwise.
@@ -105,40 +108,41 @@ pub(super) enum Kind {
 pub(super) struct Node {
     pub kind: Kind,
     pub dtype: DType,
-    pub operands: Vec<Arc<Node>>,
+    pub operands: SmallVec<[Arc<Node>; 3]>,
     /// `None` if this node or one below it is invalid. Operators cannot return errors, so evaluation does.
-    shape: Option<Vec<usize>>,
+    shape: Option<PerAxis<usize>>,
 }
 
 impl Node {
     pub fn array(array: RawArray) -> Arc<Self> {
-        let (dtype, shape) = (array.dtype(), Some(array.shape().to_vec()));
-        Arc::new(Self { kind: Kind::Array(array), dtype, operands: Vec::new(), shape })
+        let dtype = array.dtype();
+        let shape = Some(PerAxis::from_slice(array.shape()));
+        Arc::new(Self { kind: Kind::Array(array), dtype, operands: SmallVec::new(), shape })
     }
 
     pub fn target(array: &RawArray) -> Arc<Self> {
         Arc::new(Self {
             kind: Kind::Target,
             dtype: array.dtype(),
-            operands: Vec::new(),
-            shape: Some(array.shape().to_vec()),
+            operands: SmallVec::new(),
+            shape: Some(PerAxis::from_slice(array.shape())),
         })
     }
 
     pub fn scalar<T: Element>(value: T) -> Arc<Self> {
-        Self::new(Kind::Scalar(Scalar::new(value)), T::DTYPE, Vec::new())
+        Self::new(Kind::Scalar(Scalar::new(value)), T::DTYPE, [])
     }
 
-    pub fn new(kind: Kind, dtype: DType, operands: Vec<Arc<Self>>) -> Arc<Self> {
-        let mut node = Self { kind, dtype, operands, shape: None };
+    pub fn new(kind: Kind, dtype: DType, operands: impl IntoIterator<Item = Arc<Self>>) -> Arc<Self> {
+        let mut node = Self { kind, dtype, operands: operands.into_iter().collect(), shape: None };
         if node.operands.iter().all(|operand| operand.shape.is_some()) {
             node.shape = node.infer_shape().ok();
         }
         Arc::new(node)
     }
 
-    pub fn apply(op: Op, dtype: DType, operands: impl Into<Vec<Arc<Self>>>) -> Arc<Self> {
-        Self::new(Kind::Apply(op), dtype, operands.into())
+    pub fn apply(op: Op, dtype: DType, operands: impl IntoIterator<Item = Arc<Self>>) -> Arc<Self> {
+        Self::new(Kind::Apply(op), dtype, operands)
     }
 
     pub fn cast(self: Arc<Self>, dtype: DType) -> Arc<Self> {
@@ -181,33 +185,60 @@ impl Node {
         self.shape.as_deref().unwrap_or_default()
     }
 
-    fn infer_shape(&self) -> Result<Vec<usize>> {
+    fn infer_shape(&self) -> Result<PerAxis<usize>> {
         match &self.kind {
             Kind::Apply(Op::Cast) if self.operands[0].dtype.is_complex() && !self.dtype.is_complex() => {
                 let (from, to) = (self.operands[0].dtype, self.dtype);
                 Err(Error::invalid(format!("{from} cannot be cast to {to}; take `abs`, `real` or `imag` first")))
             }
-            Kind::Reduce(reduction) => reduction.shape(self.operands[0].shape()),
-            _ => self.operands.iter().try_fold(Vec::new(), |shape, operand| broadcast_shapes(&shape, operand.shape())),
+            Kind::Reduce(reduction) => reduction.shape(self.operands[0].shape()).map(PerAxis::from_vec),
+            _ => self.broadcast_operands(),
         }
+    }
+
+    fn broadcast_operands(&self) -> Result<PerAxis<usize>> {
+        let mut shape = PerAxis::new();
+        for own in self.operands.iter().map(|operand| operand.shape()) {
+            // The first two cases are the usual ones, and allocate nothing.
+            if shape.is_empty() {
+                shape.extend_from_slice(own);
+            } else if !own.is_empty() && own != &shape[..] {
+                shape = broadcast_shapes(&shape, own)?.into();
+            }
+        }
+        Ok(shape)
+    }
+
+    pub fn is_reduction(&self) -> bool {
+        matches!(self.kind, Kind::Reduce(_))
     }
 
     /// Every node from this one down, each once, operands first.
     pub fn descendants(&self) -> Vec<&Self> {
-        self.descendants_while(|_| true)
+        Self::descendants_of([self], |_| true)
     }
 
-    /// The same, without what lies only below nodes for which `enter` is false.
-    pub fn descendants_while(&self, enter: impl Fn(&Self) -> bool) -> Vec<&Self> {
-        let (mut found, mut seen, mut path) = (Vec::new(), HashSet::new(), vec![(self, 0)]);
-        while let Some((node, next)) = path.pop() {
-            match node.operands.get(next).filter(|_| enter(node)) {
-                None => found.push(node),
-                Some(operand) => {
-                    path.push((node, next + 1));
-                    if seen.insert(Arc::as_ptr(operand)) {
-                        path.push((operand, 0));
-                    }
+    /// Every node from `roots` down, each once, operands first, without what lies only below nodes for which `enter` is false.
+    pub fn descendants_of<'a>(
+        roots: impl IntoIterator<Item = &'a Self>,
+        enter: impl Fn(&Self) -> bool,
+    ) -> Vec<&'a Self> {
+        let mut found = Vec::new();
+        let mut seen = HashSet::<*const Self, RandomState>::default();
+        // Each node on the way down, with the number of its next operand.
+        let mut path = Vec::new();
+        for root in roots {
+            if seen.insert(root) {
+                path.push((root, 0));
+            }
+            while let Some((node, next)) = path.pop() {
+                let Some(operand) = node.operands.get(next).filter(|_| enter(node)) else {
+                    found.push(node);
+                    continue;
+                };
+                path.push((node, next + 1));
+                if seen.insert(Arc::as_ptr(operand)) {
+                    path.push((operand, 0));
                 }
             }
         }

@@ -1,12 +1,14 @@
-//! An expression as a flat list of steps over loops, which is what both back ends run.
+//! Expressions as a flat list of steps over loops, which is what both back ends run.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::node::{Kind, Node, Op, Reducer, Reduction, Scalar};
+use foldhash::fast::RandomState;
+
+use super::node::{Kind, Node, Op, Scalar};
 use crate::array::RawArray;
-use crate::layout::{Layout, Loop, axes_fastest_first, axis_flags, merged_loops};
-use crate::{DType, Order, Result};
+use crate::layout::{Loop, axes_fastest_first, merged_loops};
+use crate::{DType, Result};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Source {
@@ -14,8 +16,8 @@ pub(super) enum Source {
     Constant(usize),
     /// Of earlier steps.
     Apply(Op, Vec<usize>),
-    /// The result of the reduction that runs in the same kernel.
-    Reduced,
+    /// The result of one of the reductions that run in the same pass.
+    Reduced(usize),
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -24,54 +26,86 @@ pub(super) struct Step {
     pub dtype: DType,
 }
 
-/// The last step is the result.
+#[derive(Clone)]
+pub(super) struct Constant {
+    pub value: Scalar,
+    /// The node that it came from.
+    pub node: *const Node,
+}
+
+#[derive(Clone, Default)]
 pub(super) struct Program {
     pub steps: Vec<Step>,
+    /// The steps whose values are wanted.
+    pub results: Vec<usize>,
     /// Broadcast to the program's shape.
     pub inputs: Vec<RawArray>,
-    pub constants: Vec<(Scalar, DType)>,
+    /// The inputs as the expressions have them.
+    pub given_inputs: Vec<RawArray>,
+    pub constants: Vec<Constant>,
 }
 
 impl Program {
-    /// `root` has no target, and at most one reduction, whose operand is left out.
-    pub fn new(root: &Node, shape: &[usize]) -> Result<Self> {
-        let mut program = Self { steps: Vec::new(), inputs: Vec::new(), constants: Vec::new() };
-        let mut step_of: HashMap<*const Node, usize> = HashMap::new();
-        for node in root.descendants_while(|node| !matches!(node.kind, Kind::Reduce(_))) {
+    /// `roots` have no target, and no other reductions than `reductions`, whose operands are left out.
+    pub fn new(roots: &[Arc<Node>], shape: &[usize], reductions: &[&Node]) -> Result<Self> {
+        let mut program = Self::default();
+        let mut step_of_node = HashMap::<*const Node, usize, RandomState>::default();
+        let mut place_of_step = HashMap::<Step, usize, RandomState>::default();
+        for node in Node::descendants_of(roots.iter().map(|root| &**root), |node| !node.is_reduction()) {
             let source = match &node.kind {
                 Kind::Array(array) => Source::Input(program.input(array, shape)?),
                 Kind::Scalar(value) => {
-                    program.constants.push((*value, node.dtype));
+                    program.constants.push(Constant { value: *value, node });
                     Source::Constant(program.constants.len() - 1)
                 }
                 Kind::Apply(op) => {
-                    Source::Apply(*op, node.operands.iter().map(|each| step_of[&Arc::as_ptr(each)]).collect())
+                    Source::Apply(*op, node.operands.iter().map(|each| step_of_node[&Arc::as_ptr(each)]).collect())
                 }
-                Kind::Reduce(_) => Source::Reduced,
+                Kind::Reduce(_) => {
+                    let place = reductions.iter().position(|&known| std::ptr::eq(known, node));
+                    Source::Reduced(place.expect("evaluation has run the other reductions"))
+                }
                 Kind::Target => unreachable!("evaluation has put the array in its place"),
             };
-            let step = Step { source, dtype: node.dtype };
-            let known = program.steps.iter().position(|earlier| *earlier == step);
-            step_of.insert(node, known.unwrap_or(program.steps.len()));
-            program.steps.extend(known.is_none().then_some(step));
+            let place = *place_of_step.entry(Step { source, dtype: node.dtype }).or_insert_with_key(|step| {
+                program.steps.push(step.clone());
+                program.steps.len() - 1
+            });
+            step_of_node.insert(node, place);
         }
+        program.results = roots.iter().map(|root| step_of_node[&Arc::as_ptr(root)]).collect();
         Ok(program)
     }
 
     fn input(&mut self, array: &RawArray, shape: &[usize]) -> Result<usize> {
-        let array = array.clone().relayout(|layout| layout.broadcast(shape))?;
-        let is_same = |known: &RawArray| Arc::ptr_eq(&known.mirror, &array.mirror) && known.layout == array.layout;
-        Ok(self.inputs.iter().position(is_same).unwrap_or_else(|| {
-            self.inputs.push(array);
-            self.inputs.len() - 1
-        }))
+        if let Some(place) = self.given_inputs.iter().position(|known| known.is_same_view(array)) {
+            return Ok(place);
+        }
+        self.inputs.push(array.clone().relayout(|layout| layout.broadcast(shape))?);
+        self.given_inputs.push(array.clone());
+        Ok(self.inputs.len() - 1)
     }
 
-    pub fn dtype(&self) -> DType {
-        self.steps[self.steps.len() - 1].dtype
+    /// The program with the reductions' results read from `arrays`, which have its shape.
+    pub fn reading_reduced(&self, arrays: &[RawArray]) -> Result<Self> {
+        let mut program = self.clone();
+        for place in 0..program.steps.len() {
+            if let Source::Reduced(number) = program.steps[place].source {
+                program.steps[place].source = Source::Input(program.input(&arrays[number], arrays[number].shape())?);
+            }
+        }
+        Ok(program)
     }
 
-    fn strides(&self) -> impl Iterator<Item = &[isize]> {
+    pub fn result_dtype(&self, number: usize) -> DType {
+        self.steps[self.results[number]].dtype
+    }
+
+    pub fn reads_any(&self, arrays: &[RawArray]) -> bool {
+        self.inputs.iter().any(|input| arrays.iter().any(|array| array.shares_storage(input)))
+    }
+
+    pub fn strides(&self) -> impl Iterator<Item = &[isize]> {
         self.inputs.iter().map(|input| input.layout.strides())
     }
 
@@ -85,73 +119,9 @@ impl Program {
         axes_fastest_first(shape, &strides)
     }
 
-    /// The loops over `output` in its own order, with the strides of each input and then of the output.
-    pub fn loops(&self, output: &Layout) -> Vec<Loop> {
-        let strides: Vec<&[isize]> = self.strides().chain([output.strides()]).collect();
-        merged_loops(output.shape(), &strides, output.fastest_first())
-    }
-}
-
-/// A reduction of a program's results.
-pub(super) struct ReduceProgram {
-    pub reducer: Reducer,
-    pub terms: Program,
-    shape: Vec<usize>,
-    is_reduced: Vec<bool>,
-    keeps_axes: bool,
-    fastest_first: Vec<usize>,
-}
-
-impl ReduceProgram {
-    pub fn new(node: &Node, reduction: &Reduction) -> Result<Self> {
-        let shape = node.operands[0].shape().to_vec();
-        Layout::packed(&shape, Order::RowMajor)?;
-        let terms = Program::new(&node.operands[0], &shape)?;
-        let (is_reduced, fastest_first) = (axis_flags(&shape, &reduction.axes)?, terms.fastest_first(&shape));
-        let (reducer, keeps_axes) = (reduction.reducer, reduction.keep_axes);
-        Ok(Self { reducer, terms, shape, is_reduced, keeps_axes, fastest_first })
-    }
-
-    /// For each axis of the terms, which axis of the result it becomes.
-    fn result_axis(&self, axis: usize) -> Option<usize> {
-        let stays = |axis: usize| self.keeps_axes || !self.is_reduced[axis];
-        stays(axis).then(|| (0..axis).filter(|&earlier| stays(earlier)).count())
-    }
-
-    pub fn result_fastest_first(&self) -> Vec<usize> {
-        self.fastest_first.iter().filter_map(|&axis| self.result_axis(axis)).collect()
-    }
-
-    /// Whether the terms of one result are neighbours in memory, rather than the same term of neighbouring results.
-    pub fn reduces_fastest_axis(&self) -> bool {
-        self.fastest_first.iter().find(|&&axis| self.shape[axis] > 1).is_some_and(|&axis| self.is_reduced[axis])
-    }
-
-    /// The loops over the results, with the strides of each input of the terms and then of each of `others`, which have
-    /// the result's shape.
-    pub fn result_loops<'a>(&self, others: impl IntoIterator<Item = &'a Layout>) -> Vec<Loop> {
-        let widen = |layout: &Layout| -> Vec<isize> {
-            (0..self.shape.len()).map(|axis| self.result_axis(axis).map_or(0, |own| layout.strides()[own])).collect()
-        };
-        self.loops(false, &others.into_iter().map(widen).collect::<Vec<_>>())
-    }
-
-    /// The loops over one result's terms, with the strides of each input and then of the term's row-major index.
-    pub fn term_loops(&self) -> Vec<Loop> {
-        let mut index_strides = vec![0; self.shape.len()];
-        let mut next = isize::from(self.reducer.needs_index());
-        for axis in (0..self.shape.len()).rev().filter(|&axis| self.is_reduced[axis]) {
-            (index_strides[axis], next) = (next, next * self.shape[axis] as isize);
-        }
-        self.loops(true, &[index_strides])
-    }
-
-    fn loops(&self, reduced: bool, more_strides: &[Vec<isize>]) -> Vec<Loop> {
-        let strides: Vec<&[isize]> = self.terms.strides().chain(more_strides.iter().map(Vec::as_slice)).collect();
-        merged_loops(
-            &self.shape,
-            &strides,
-            self.fastest_first.iter().copied().filter(|&a| self.is_reduced[a] == reduced),
-        )
+    /// The loops over `outputs` in the first one's order, with the strides of each input and then of each output.
+    pub fn loops(&self, outputs: &[RawArray]) -> Vec<Loop> {
+        let strides: Vec<&[isize]> = self.strides().chain(outputs.iter().map(|each| each.layout.strides())).collect();
+        merged_loops(outputs[0].shape(), &strides, outputs[0].layout.fastest_first())
     }
 }

@@ -2,11 +2,10 @@
 
 use std::sync::Arc;
 
-use parking_lot::Mutex;
-
 use super::numbers::{next_fast_len, suits_tiles};
 use super::{Fft, cpu, gpu};
 use crate::array::{Placement, RawArray, Spares};
+use crate::device::Kept;
 use crate::layout::{Layout, Loop, axes_fastest_first, axis_flags, broadcast_shapes, check_axis, merged_loops};
 use crate::{ArrayRef, Complex32, Device, Error, NDArray, Result, View};
 
@@ -19,8 +18,8 @@ pub(super) const WEIGHTS: usize = 3;
 /// `Fᴴ W F`, a convolution given by its real spectrum, and on request `Sᴴ Fᴴ W F S` for coil maps `S`.
 ///
 /// This is the normal operator of SENSE, and of the NUFFT. An axis along which the weights are constant is not transformed.
-/// The rest is done on tiles that stay in cache or in workgroup memory: one axis takes one dispatch and no temporary array,
-/// and two take three dispatches. A product of [`Linop`](crate::linop::Linop)s finds this plan by itself.
+/// The rest is done on tiles that stay in cache or in workgroup memory: one axis takes one dispatch and two take three,
+/// with one more where the coils are shared out to fill a GPU. A product of [`Linop`](crate::linop::Linop)s finds this plan by itself.
 ///
 /// ```
 /// use larmor::{Complex32, NDArray, ops::Convolution};
@@ -42,12 +41,10 @@ pub struct Convolution<'a> {
     /// The image's own number of axes.
     rank: usize,
     set_axis: Option<usize>,
-    engines: Mutex<Vec<(Setting, Arc<Engine>)>>,
+    /// Each with the strides of the input and the output that it is for.
+    engines: Kept<Arc<([Vec<isize>; 2], Engine)>>,
     spares: Spares,
 }
-
-/// A device, and the strides of the input and the output.
-type Setting = (Device, [Vec<isize>; 2]);
 
 enum Engine {
     Cpu(Box<cpu::Convolver>),
@@ -104,7 +101,7 @@ impl<'a> Convolution<'a> {
             image: shape.to_vec(),
             rank: shape.len(),
             set_axis: None,
-            engines: Mutex::default(),
+            engines: Kept::default(),
             spares: Spares::default(),
         })
     }
@@ -132,7 +129,7 @@ impl<'a> Convolution<'a> {
             image,
             rank: image_shape.len(),
             set_axis,
-            engines: Mutex::default(),
+            engines: Kept::default(),
             ..self
         })
     }
@@ -154,7 +151,9 @@ impl<'a> Convolution<'a> {
             [input.view(), output.view()].map(|view| with_rank(view, self.shape.len()).map(|view| view.raw().clone()));
         let operands = [&input?, &output?, self.maps.raw(), self.weights.raw()];
         let device = Placement::of(operands)?.device();
-        match &*self.engine(&device, operands)? {
+        let strides = [INPUT, OUTPUT].map(|side| self.strides_of(operands[side]));
+        let build = || Ok(Arc::new((strides.clone(), self.engine(&device, operands)?)));
+        match &self.engines.get_or_build(&device, |known| known.0 == strides, build)?.1 {
             Engine::Cpu(convolver) => convolver.run(operands[INPUT], operands[OUTPUT]),
             Engine::Gpu(convolver) => convolver.launch(&device, operands),
             Engine::Steps => self.in_steps(
@@ -165,11 +164,7 @@ impl<'a> Convolution<'a> {
         }
     }
 
-    fn engine(&self, device: &Device, operands: [&RawArray; 4]) -> Result<Arc<Engine>> {
-        let setting = (device.clone(), [INPUT, OUTPUT].map(|side| self.strides_of(operands[side])));
-        if let Some((_, engine)) = self.engines.lock().iter().find(|(known, _)| *known == setting) {
-            return Ok(engine.clone());
-        }
+    fn engine(&self, device: &Device, operands: [&RawArray; 4]) -> Result<Engine> {
         let engine = match (self.problem(operands)?, device.as_gpu()) {
             (None, _) => None,
             (Some(problem), Some(gpu)) => gpu::Convolver::new(gpu, &problem)?.map(Engine::Gpu),
@@ -177,9 +172,7 @@ impl<'a> Convolution<'a> {
                 cpu::Convolver::new(problem, operands[MAPS], operands[WEIGHTS])?.map(Box::new).map(Engine::Cpu)
             }
         };
-        let engine = Arc::new(engine.unwrap_or(Engine::Steps));
-        self.engines.lock().push((setting, engine.clone()));
-        Ok(engine)
+        Ok(engine.unwrap_or(Engine::Steps))
     }
 
     /// With 0 where it has length 1, as broadcasting does.

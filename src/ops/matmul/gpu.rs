@@ -1,66 +1,113 @@
 //! Matrix products on a GPU: tiles in workgroup memory, and a block of results in each thread's registers.
 
 use super::Product;
-use crate::device::Gpu;
+use crate::device::{Extent, Gpu};
 use crate::layout::loop_count;
-use crate::ops::kernel_builder::{KernelBuilder, Prepared};
-use crate::ops::wgsl::{emit, emit_offsets};
+use crate::ops::kernel_builder::{KernelBuilder, Prepared, Recipe};
+use crate::ops::parameters::LoopNest;
+use crate::ops::wgsl::emit;
 use crate::{Device, Result};
 
 /// As `matmul.wgsl` has them.
 const SIDE: usize = 16;
 const TILE_DEPTH: usize = 8;
-/// A longer sum is split over dispatches, which keeps loops and submissions short.
+/// A longer sum is split over launches, which keeps loops short.
 const MOST_DEPTH: usize = 1 << 13;
+/// A product that takes several submissions is split at this depth, so that each of them still has many workgroups.
+const MOST_DEPTH_WHEN_LARGE: usize = 1 << 10;
+/// The parameters for each array's strides between rows and between columns.
+const STRIDE_NAMES: [[&str; 2]; 3] =
+    [["left_down", "left_across"], ["right_down", "right_across"], ["output_down", "output_across"]];
+
+#[derive(PartialEq, Eq, Hash)]
+struct TiledProduct {
+    is_complex: bool,
+    /// The results of one thread.
+    block: [usize; 2],
+    conjugate: [bool; 2],
+    /// Of the left operand, the right one and the output.
+    is_row_major: [bool; 3],
+    batch: LoopNest,
+}
 
 pub(super) fn run(device: &Device, gpu: &Gpu, product: &Product, conjugate: [bool; 2]) -> Result<()> {
+    let is_large = work(product, product.depth) > gpu.limits().submission_work;
+    let most_depth = if is_large { MOST_DEPTH_WHEN_LARGE } else { MOST_DEPTH };
     let mut launches = None;
-    for first in (0..product.depth).step_by(MOST_DEPTH) {
-        launches = Some(part(device, gpu, product, conjugate, first)?.after(launches));
+    for first in (0..product.depth).step_by(most_depth) {
+        let terms = first..product.depth.min(first + most_depth);
+        launches = Some(part(device, gpu, product, conjugate, terms)?.after(launches));
     }
     launches.map_or(Ok(()), |launches| launches.write(product.arrays[2]))
 }
 
+/// The operations for `depth` terms of each result. A tile does its whole block, however few of its rows and columns there are.
+fn work(product: &Product, depth: usize) -> u64 {
+    let per_term: u64 = if product.arrays[2].dtype().is_complex() { 8 } else { 2 };
+    let [rows, columns] = [product.rows, product.columns].map(|len| len.next_multiple_of(SIDE));
+    [loop_count(&product.batch), rows, columns, depth]
+        .iter()
+        .fold(per_term, |work, &len| work.saturating_mul(len as u64))
+}
+
+/// The launch that adds these `terms` to each result.
 fn part<'a>(
     device: &'a Device,
     gpu: &'a Gpu,
     product: &Product,
     conjugate: [bool; 2],
-    first: usize,
+    terms: std::ops::Range<usize>,
 ) -> Result<Prepared<'a>> {
-    let ([left, right, output], strides) = (product.arrays, product.strides());
-    let element = output.dtype().wgsl()?;
-    let [tall, wide] = [product.rows, product.columns].map(|len| len.div_ceil(SIDE).min(4).next_power_of_two());
+    let [left, right, output] = product.arrays;
+    output.dtype().wgsl()?;
     let mut kernel = KernelBuilder::new(device, gpu);
     kernel.input("left", left)?;
     kernel.input("right", right)?;
     kernel.output(output)?;
-    let (matrices, end) = (loop_count(&product.batch), product.depth.min(first + MOST_DEPTH));
-    for (name, count) in
-        [("matrices", matrices), ("rows", product.rows), ("columns", product.columns), ("first", first), ("end", end)]
-    {
-        kernel.count(name, count)?;
+
+    let matrices = loop_count(&product.batch);
+    kernel.parameters.count("rows", product.rows)?;
+    kernel.parameters.count("columns", product.columns)?;
+    kernel.parameters.count("first", terms.start)?;
+    kernel.parameters.count("end", terms.end)?;
+    for (name, stride) in STRIDE_NAMES.as_flattened().iter().zip(product.strides().as_flattened()) {
+        kernel.parameters.named(name, *stride as u32);
     }
-    for (name, [down, across]) in ["left", "right", "output"].into_iter().zip(strides) {
-        kernel.parameter(&format!("{name}_down"), down as u32);
-        kernel.parameter(&format!("{name}_across"), across as u32);
-        emit!(kernel.code, "const {}_IS_ROW_MAJOR = {};", name.to_uppercase(), across.abs() <= down.abs());
-    }
-    let code = &mut kernel.code;
-    emit!(code, "alias Element = {element};\nconst TALL = {tall}u;\nconst WIDE = {wide}u;");
-    for (name, conjugate) in ["left", "right"].into_iter().zip(conjugate) {
-        emit!(
-            code,
-            "fn {name}_at(i: u32) -> Element {{ return {}(load_{name}(i)); }}",
-            if conjugate { "c_conj" } else { "" }
-        );
-    }
-    emit!(code, "fn matrix_offsets(matrix: u32) -> vec3<u32> {{");
-    let offsets = emit_offsets(code, &product.batch, 3, "matrix");
-    emit!(code, "return vec3({});\n}}", offsets.join(", "));
-    emit_block(code, [tall, wide], output.dtype().is_complex());
+    let [tall, wide] = [product.rows, product.columns].map(|len| len.div_ceil(SIDE).min(4).next_power_of_two());
+    let recipe = TiledProduct {
+        is_complex: output.dtype().is_complex(),
+        block: [tall, wide],
+        conjugate,
+        is_row_major: product.strides().map(|[down, across]| across.abs() <= down.abs()),
+        batch: kernel.parameters.loops(&product.batch, 3),
+    };
     let tiles = product.rows.div_ceil(SIDE * tall) * product.columns.div_ceil(SIDE * wide);
-    kernel.finish("matmul", &[include_str!("../../../shaders/matmul.wgsl")], matrices * tiles)
+    kernel.finish(recipe, Extent { groups: matrices * tiles, work: work(product, terms.len()) })
+}
+
+impl Recipe for TiledProduct {
+    fn label(&self) -> &'static str {
+        "matmul"
+    }
+
+    fn wgsl(&self) -> String {
+        let mut code = include_str!("../../../shaders/matmul.wgsl").to_owned();
+        for (name, is_row_major) in ["LEFT", "RIGHT", "OUTPUT"].into_iter().zip(self.is_row_major) {
+            emit!(code, "const {name}_IS_ROW_MAJOR = {is_row_major};");
+        }
+        let element = if self.is_complex { "vec2<f32>" } else { "f32" };
+        let [tall, wide] = self.block;
+        emit!(code, "alias Element = {element};\nconst TALL = {tall}u;\nconst WIDE = {wide}u;");
+        for (name, conjugate) in ["left", "right"].into_iter().zip(self.conjugate) {
+            let function = if conjugate { "c_conj" } else { "" };
+            emit!(code, "fn {name}_at(i: u32) -> Element {{ return {function}(load_{name}(i)); }}");
+        }
+        emit!(code, "fn matrix_offsets(matrix: u32) -> vec3<u32> {{");
+        let offsets = self.batch.emit_offsets(&mut code, "matrix");
+        emit!(code, "return vec3({});\n}}", offsets.join(", "));
+        emit_block(&mut code, self.block, self.is_complex);
+        code
+    }
 }
 
 /// The steps on a thread's block, written out so that every index is a constant and the block stays in registers.

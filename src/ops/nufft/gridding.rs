@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use super::window::Window;
 use super::{cpu, gpu};
 use crate::array::{Placement, RawArray};
+use crate::device::Kept;
 use crate::{ArrayRef, Complex32, Result};
 
 /// Grids are row-major with three axes, of which the first may be units, and then a batch. Values are samples × batch.
@@ -16,7 +17,7 @@ pub(super) struct Gridding {
     pub cells: Vec<[u32; 3]>,
     pub places: Vec<[f32; 3]>,
     on_cpu: OnceLock<cpu::Stripes>,
-    on_gpu: parking_lot::Mutex<Option<Arc<gpu::Tables>>>,
+    on_gpu: Kept<Arc<gpu::Tables>>,
 }
 
 impl Gridding {
@@ -61,13 +62,8 @@ impl Gridding {
         let Some(gpu) = device.as_gpu() else {
             return cpu::run(self, self.on_cpu.get_or_init(|| cpu::Stripes::new(self)), grid, values, spreads);
         };
-        let tables = {
-            let mut tables = self.on_gpu.lock();
-            match &*tables {
-                Some(tables) => tables.clone(),
-                None => tables.insert(Arc::new(gpu::Tables::new(self)?)).clone(),
-            }
-        };
-        gpu::run(&device, gpu, self, &tables, grid, values, spreads)
+        let tables = self.on_gpu.get_or_build(&device, |_| true, || gpu::Tables::new(gpu, self).map(Arc::new))?;
+        let launch = gpu::Launch { device: &device, gpu, gridding: self, tables: &tables, grid, values };
+        if spreads { launch.spread() } else { launch.interpolate() }
     }
 }

@@ -2,6 +2,7 @@
 
 mod cpu;
 mod gpu;
+mod kernels;
 mod lookup;
 mod taps;
 

@@ -1,11 +1,12 @@
 //! Orthonormal wavelet transforms of any size.
 
 mod cpu;
+mod fused;
 mod gpu;
 
 use crate::array::{Placement, RawArray, Spares};
 use crate::layout::{Loop, axes_fastest_first, axis_flags, merged_loops};
-use crate::{ArrayRef, Device, Error, Inexact, NDArray, Result};
+use crate::{ArrayRef, Complex32, Device, Error, Inexact, NDArray, Result};
 
 /// Daubechies' low-pass filters, for 1 to 4 vanishing moments.
 const FILTERS: [&[f64]; 4] = [
@@ -52,6 +53,22 @@ pub struct Wavelet {
     moments: usize,
     levels: Option<usize>,
     spares: Spares,
+}
+
+/// Soft thresholding of the coefficients of an array.
+pub(crate) struct Shrinkage<'a> {
+    /// How far the array is rolled back first: one for each of its axes, or none at all.
+    pub shifts: &'a [usize],
+    pub threshold: f32,
+    /// What the threshold is multiplied by. They have length 1 on the wavelet's axes.
+    pub factors: Option<&'a ArrayRef<f32>>,
+}
+
+/// The low-pass filter and the high-pass one.
+fn filters(moments: usize) -> [Vec<f64>; 2] {
+    let low = FILTERS[moments - 1];
+    let high = low.iter().rev().zip([1.0, -1.0].into_iter().cycle()).map(|(tap, sign)| tap * sign).collect();
+    [low.to_vec(), high]
 }
 
 /// One level along one axis, from one array to another.
@@ -122,8 +139,25 @@ impl Wavelet {
         axis_flags(shape, &self.axes).map(drop)
     }
 
+    /// Transforms `array`, thresholds the coefficients, and transforms them back.
+    pub(crate) fn shrink(&self, array: &mut ArrayRef<Complex32>, how: &Shrinkage) -> Result<()> {
+        self.check(array.shape())?;
+        let device = Placement::of([array.raw()])?.device();
+        if let Some(gpu) = device.as_gpu()
+            && fused::suits(self, array.shape())
+        {
+            return fused::shrink(&device, gpu, self, array.raw(), how);
+        }
+        self.transform(array, how.shifts, false)?;
+        match how.factors {
+            Some(factors) => array.update(|array| array.soft_threshold(factors * how.threshold))?,
+            None => array.update(|array| array.soft_threshold(how.threshold))?,
+        }
+        self.transform(array, how.shifts, true)
+    }
+
     /// That of the array rolled back by `shifts`, one for each axis of the array or none at all.
-    pub(crate) fn transform<T: Inexact<Real = f32>>(
+    fn transform<T: Inexact<Real = f32>>(
         &self,
         array: &mut ArrayRef<T>,
         shifts: &[usize],
@@ -177,8 +211,6 @@ impl Wavelet {
             &strides,
             axes_fastest_first(shape, &strides).into_iter().filter(|&other| other != axis),
         );
-        let low: Vec<f32> = FILTERS[self.moments - 1].iter().map(|&tap| tap as f32).collect();
-        let high = low.iter().rev().zip([1.0, -1.0].into_iter().cycle()).map(|(tap, sign)| tap * sign).collect();
         let step = Step {
             arrays,
             len: shape[axis],
@@ -186,7 +218,7 @@ impl Wavelet {
             lines,
             shift,
             is_inverse,
-            filters: [low, high],
+            filters: filters(self.moments).map(|filter| filter.into_iter().map(|tap| tap as f32).collect()),
         };
         match device.as_gpu() {
             Some(gpu) => gpu::run(device, gpu, &step),

@@ -23,7 +23,7 @@ pub(super) struct Blend {
 fn uniform(program: &Program, step: usize) -> Option<f32> {
     match program.steps[step].source {
         _ if program.steps[step].dtype != DType::F32 => None,
-        Source::Constant(constant) => Some(program.constants[constant].0.get()),
+        Source::Constant(constant) => Some(program.constants[constant].value.get()),
         Source::Input(input) => {
             let (array, layout) = (&program.inputs[input], &program.inputs[input].layout);
             let is_uniform = layout.len() > 0

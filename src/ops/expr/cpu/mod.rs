@@ -6,40 +6,53 @@ mod machine;
 mod operations;
 mod reduce;
 mod reducers;
+mod sums;
 mod tiling;
 
-pub(super) use reduce::reduce;
-
 use self::machine::Machine;
+use self::reduce::reduce;
 use self::tiling::Tiling;
-use super::program::Program;
+use super::fusion::Pass;
+use super::program::{Program, Source};
+use super::reduce_program::ReduceProgram;
 use crate::Result;
 use crate::array::RawArray;
-use crate::ops::pointer::SharedPointer;
 use crate::ops::tasks::in_tasks;
 
-pub(super) fn map(program: &Program, output: &RawArray) -> Result<()> {
-    let machine = Machine::new(program)?;
-    let target = SharedPointer::<u8>::to_overwrite(output)?;
-    let (inputs, size) = (program.inputs.len(), output.dtype().size());
-    let tiling = Tiling::new(program.loops(&output.layout), inputs + 1);
-    let may_write_directly = machine.may_write_directly(program, output);
+pub(super) fn run(pass: &Pass) -> Result<()> {
+    match pass {
+        Pass::Map(program, outputs) => map(program, outputs),
+        Pass::Reduce(reductions, then, outputs) => reduce_and_map(reductions, then, outputs),
+    }
+}
+
+fn map(program: &Program, outputs: &[RawArray]) -> Result<()> {
+    let machine = Machine::new(program, outputs)?;
+    let tiling = Tiling::new(program.loops(outputs), program.inputs.len() + outputs.len());
     in_tasks(tiling.count(), tiling.tile_len(), &|tiles| {
         machine.with_registers(&mut |registers| {
             let mut tile = tiling.tile(tiles.start);
             for index in tiles.clone() {
                 tiling.move_to(index, &mut tile);
-                let place = target.offset(tile.offsets[inputs] * size as isize).get();
-                let direct = (may_write_directly && tile.is_contiguous(inputs)).then_some(place);
-                // SAFETY: the tile lies in the inputs and the output, and no other tile has its part of the output.
-                unsafe {
-                    let values = registers.run(&tile, direct);
-                    if values != place {
-                        tile.scatter(inputs, size, values, place);
-                    }
-                }
+                // SAFETY: the tile lies in the inputs and the outputs, and no other tile has its part of the outputs.
+                unsafe { registers.run(&tile) };
             }
         });
     });
     Ok(())
+}
+
+fn reduce_and_map(reductions: &ReduceProgram, then: &Program, outputs: &[RawArray]) -> Result<()> {
+    let is_own_reduction = |(number, &step): (usize, &usize)| then.steps[step].source == Source::Reduced(number);
+    if then.results.iter().enumerate().all(is_own_reduction) {
+        return reduce(reductions, outputs);
+    }
+    let layout = outputs[0].layout.packed_like(outputs[0].shape())?;
+    let mut reduced = Vec::new();
+    for number in 0..reductions.reducers.len() {
+        let step = then.steps.iter().find(|step| step.source == Source::Reduced(number));
+        reduced.push(RawArray::zeros(step.expect("each reduction is used").dtype, layout.clone(), None)?);
+    }
+    reduce(reductions, &reduced)?;
+    map(&then.reading_reduced(&reduced)?, outputs)
 }

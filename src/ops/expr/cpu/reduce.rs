@@ -1,23 +1,20 @@
 //! Reductions on the CPU. The work is divided by its sizes alone, so any number of threads gives the same bits.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use parking_lot::Mutex;
-use pulp::{Arch, Simd, WithSimd};
 
 use super::machine::{Machine, Registers};
-use super::reducers::{Accumulator, Extreme, IndexOfExtreme, InexactSum, Rss, WrappingSum};
+use super::sums::{self, LANES, NewSums, Sums};
 use super::tiling::{TILE_LEN, Tile, Tiling};
 use crate::array::RawArray;
 use crate::layout::{Loop, add_offsets, loop_count, offset_at};
-use crate::ops::expr::node::Reducer;
-use crate::ops::expr::program::ReduceProgram;
+use crate::ops::expr::reduce_program::{ReduceLoops, ReduceProgram};
 use crate::ops::pointer::SharedPointer;
 use crate::ops::tasks::{SMALLEST_TASK, in_tasks};
-use crate::{Complex, Complex64, DType, Element, Float, Ordered, Result};
+use crate::{Complex64, Result};
 
-/// The sums that a long run of terms is spread over, so that they can be added as vectors.
-const LANES: usize = 16;
 /// With fewer neighbouring terms or results, a tile along them would be mostly overhead.
 const SHORTEST_RUN: usize = 64;
 /// Fewer jobs than this are split into parts, to keep every thread busy.
@@ -25,68 +22,40 @@ const ENOUGH_JOBS: usize = 256;
 /// Neighbouring tiles of results take each step together, so that memory is read in long runs.
 const TILES_ABREAST: usize = 16;
 
-pub(in crate::ops::expr) fn reduce(reduction: &ReduceProgram, output: &RawArray) -> Result<()> {
-    let machine = Machine::new(&reduction.terms)?;
-    let (results, terms) = (reduction.result_loops([&output.layout]), reduction.term_loops());
-    let (result_count, term_count) = (loop_count(&results), loop_count(&terms));
-    let has_long_rows = reduction.reduces_fastest_axis() && term_count >= SHORTEST_RUN;
-    let tiles_terms = term_count > 0 && (has_long_rows || result_count < LANES.min(term_count));
-    let last_operand = reduction.terms.inputs.len();
-    let (tiled, others) = if tiles_terms { (terms, results) } else { (results, terms) };
-    let walk = Walk {
-        machine,
-        tiling: Tiling::new(tiled, last_operand + 1),
-        others,
-        tiles_terms,
-        last_operand,
-        term_count,
-        needs_index: reduction.reducer.needs_index(),
-        output: SharedPointer::to_overwrite(output)?,
-    };
-    let run = match (reduction.terms.dtype(), reduction.reducer) {
-        (DType::U8, reducer) => integer::<u8>(reducer),
-        (DType::I8, reducer) => integer::<i8>(reducer),
-        (DType::U16, reducer) => integer::<u16>(reducer),
-        (DType::I16, reducer) => integer::<i16>(reducer),
-        (DType::U32, reducer) => integer::<u32>(reducer),
-        (DType::I32, reducer) => integer::<i32>(reducer),
-        (DType::U64, reducer) => integer::<u64>(reducer),
-        (DType::I64, reducer) => integer::<i64>(reducer),
-        (DType::F32, reducer) => real::<f32>(reducer),
-        (DType::F64, reducer) => real::<f64>(reducer),
-        (DType::C32, reducer) => complex::<f32>(reducer),
-        (DType::C64, reducer) => complex::<f64>(reducer),
-    };
-    run(&walk);
+/// Writes the result of each reduction to one of `outputs`, and the stores.
+pub(super) fn reduce(program: &ReduceProgram, outputs: &[RawArray]) -> Result<()> {
+    let machine = Machine::new(&program.terms, &program.stores)?;
+    let ReduceLoops { over_results, over_terms, index_operand } = program.loops(outputs);
+    let term_count = loop_count(&over_terms);
+    let has_long_rows = program.reduces_fastest_axis() && term_count >= SHORTEST_RUN;
+    let tiles_terms = term_count > 0 && (has_long_rows || loop_count(&over_results) < LANES.min(term_count));
+    let (tiled, others) = if tiles_terms { (over_terms, over_results) } else { (over_results, over_terms) };
+
+    let mut reductions = Vec::new();
+    for (number, output) in outputs.iter().enumerate() {
+        reductions.push(Reduction {
+            new_sums: sums::for_reducer(program.reducers[number], program.terms.result_dtype(number)),
+            output: SharedPointer::to_overwrite(output)?,
+            element_bytes: output.dtype().size(),
+            operand: index_operand + 1 + number,
+        });
+    }
+    let tiling = Tiling::new(tiled, index_operand + 1 + outputs.len());
+    let index_operand = program.needs_index().then_some(index_operand);
+    Walk { machine, tiling, others, tiles_terms, index_operand, term_count, reductions }.run();
     Ok(())
 }
 
-fn integer<T: Ordered>(reducer: Reducer) -> fn(&Walk) {
-    match reducer {
-        Reducer::Min => Walk::run::<Extreme<T, false>>,
-        Reducer::Max => Walk::run::<Extreme<T, true>>,
-        Reducer::ArgMin => Walk::run::<IndexOfExtreme<T, false>>,
-        Reducer::ArgMax => Walk::run::<IndexOfExtreme<T, true>>,
-        _ => Walk::run::<WrappingSum<T>>,
-    }
+struct Reduction {
+    new_sums: NewSums,
+    output: SharedPointer<u8>,
+    element_bytes: usize,
+    /// The output's place among the loops' operands.
+    operand: usize,
 }
 
-fn real<F: Float>(reducer: Reducer) -> fn(&Walk) {
-    match reducer {
-        Reducer::Sum => Walk::run::<InexactSum<F, f64, false>>,
-        Reducer::Mean => Walk::run::<InexactSum<F, f64, true>>,
-        Reducer::Rss => Walk::run::<Rss<F>>,
-        extreme => integer::<F>(extreme),
-    }
-}
-
-fn complex<F: Float>(reducer: Reducer) -> fn(&Walk) {
-    match reducer {
-        Reducer::Sum => Walk::run::<InexactSum<Complex<F>, Complex64, false>>,
-        Reducer::Mean => Walk::run::<InexactSum<Complex<F>, Complex64, true>>,
-        _ => Walk::run::<Rss<Complex<F>>>,
-    }
-}
+/// The sums of one job, for each reduction.
+type JobSums = Vec<Box<dyn Sums>>;
 
 /// A job is one result with tiles of its terms as steps, or one tile of results with their terms as steps.
 struct Walk {
@@ -95,148 +64,125 @@ struct Walk {
     /// The loops that are not tiled.
     others: Vec<Loop>,
     tiles_terms: bool,
-    /// After the inputs: the output in the loops over results, and the index in those over terms.
-    last_operand: usize,
+    /// The place of a term's index among the loops' operands, if a reduction needs it.
+    index_operand: Option<usize>,
     term_count: usize,
-    needs_index: bool,
-    output: SharedPointer<u8>,
+    reductions: Vec<Reduction>,
 }
 
 impl Walk {
-    fn run<A: Accumulator>(&self) {
-        let (tiles, others) = (self.tiling.count(), loop_count(&self.others));
-        let (jobs, steps, width) =
-            if self.tiles_terms { (others, tiles, LANES) } else { (tiles, others, self.tiling.tile_len()) };
+    fn run(&self) {
+        let tiles = self.tiling.count();
+        let others = loop_count(&self.others);
+        let (jobs, steps) = if self.tiles_terms { (others, tiles) } else { (tiles, others) };
         let job_elements = steps * self.tiling.tile_len();
-        let parts = ENOUGH_JOBS.div_ceil(jobs).min(job_elements / SMALLEST_TASK).max(1);
-        let partials = Mutex::new(vec![Vec::new(); if parts > 1 { jobs * parts } else { 0 }]);
-        let abreast = if self.tiles_terms || parts > 1 { 1 } else { TILES_ABREAST.min(jobs.div_ceil(TILES_ABREAST)) };
-        in_tasks((jobs * parts).div_ceil(abreast), abreast * job_elements / parts, &|rows| {
+        match ENOUGH_JOBS.div_ceil(jobs).min(job_elements / SMALLEST_TASK) {
+            0 | 1 => self.run_whole_jobs(jobs, steps),
+            parts => self.run_in_parts(jobs, steps, parts),
+        }
+    }
+
+    fn run_whole_jobs(&self, jobs: usize, steps: usize) {
+        let abreast = if self.tiles_terms { 1 } else { TILES_ABREAST.min(jobs.div_ceil(TILES_ABREAST)) };
+        let steps_at_once = if abreast > 1 { 1 } else { steps.max(1) };
+        in_tasks(jobs.div_ceil(abreast), abreast * steps * self.tiling.tile_len(), &|rows| {
             self.machine.with_registers(&mut |registers| {
-                let (mut all_sums, mut tile) = (vec![A::identity(); abreast * width], self.tiling.tile(0));
-                for items in rows.clone().map(|row| row * abreast..(jobs * parts).min((row + 1) * abreast)) {
-                    let (part, stride) = (items.start % parts, if abreast > 1 { 1 } else { steps.max(1) });
-                    let steps = steps * part / parts..steps * (part + 1) / parts;
-                    all_sums.fill(A::identity());
-                    for first in steps.clone().step_by(stride) {
-                        for (item, sums) in items.clone().zip(all_sums.chunks_mut(width)) {
-                            let own_steps = first..steps.end.min(first + stride);
-                            self.visit_terms(registers, &mut tile, item / parts, own_steps, &mut |terms, indices| {
-                                // SAFETY: the program's results have the accumulator's type, and one is there for each index.
-                                let terms = unsafe { std::slice::from_raw_parts(terms.cast(), indices.len()) };
-                                let absorb = Absorb::<A> { sums, terms, indices, in_lanes: self.tiles_terms };
-                                if A::Term::DTYPE.is_integer() { absorb.run() } else { Arch::new().dispatch(absorb) }
-                            });
+                let mut all_sums: Vec<JobSums> = (0..abreast).map(|_| self.new_sums()).collect();
+                let mut tile = self.tiling.tile(0);
+                for row in rows.clone() {
+                    let own_jobs = row * abreast..jobs.min((row + 1) * abreast);
+                    for first in (0..steps).step_by(steps_at_once) {
+                        for (job, sums) in own_jobs.clone().zip(&mut all_sums) {
+                            self.absorb(registers, &mut tile, job, first..first + steps_at_once, sums);
                         }
                     }
-                    for (item, sums) in items.zip(all_sums.chunks(width)) {
-                        if parts > 1 {
-                            partials.lock()[item] = sums.to_vec();
-                        } else {
-                            self.deliver::<A>(item, &mut tile, sums);
-                        }
+                    for (job, sums) in own_jobs.zip(&mut all_sums) {
+                        self.deliver(job, &mut tile, sums);
+                        sums.iter_mut().for_each(|sums| sums.clear());
                     }
                 }
             });
         });
+    }
+
+    fn run_in_parts(&self, jobs: usize, steps: usize, parts: usize) {
+        let partials: Mutex<Vec<JobSums>> = Mutex::new((0..jobs * parts).map(|_| Vec::new()).collect());
+        in_tasks(jobs * parts, steps * self.tiling.tile_len() / parts, &|items| {
+            self.machine.with_registers(&mut |registers| {
+                let mut tile = self.tiling.tile(0);
+                for item in items.clone() {
+                    let part = item % parts;
+                    let mut sums = self.new_sums();
+                    let own_steps = steps * part / parts..steps * (part + 1) / parts;
+                    self.absorb(registers, &mut tile, item / parts, own_steps, &mut sums);
+                    partials.lock()[item] = sums;
+                }
+            });
+        });
         for (job, parts) in partials.into_inner().chunks_mut(parts).enumerate() {
-            let (sums, later_parts) = parts.split_first_mut().expect("a chunk is not empty");
+            let (totals, later_parts) = parts.split_first_mut().expect("a chunk is not empty");
             for part in later_parts {
-                sums.iter_mut().zip(part).for_each(|(sum, more)| *sum = A::merge(*sum, *more));
+                for (total, more) in totals.iter_mut().zip(part) {
+                    total.merge(&**more);
+                }
             }
-            self.deliver::<A>(job, &mut self.tiling.tile(0), sums);
+            self.deliver(job, &mut self.tiling.tile(0), totals);
         }
     }
 
-    /// Calls `absorb` with the terms and their indices for each of a job's `steps`.
-    fn visit_terms(
-        &self,
-        registers: &mut Registers,
-        tile: &mut Tile,
-        job: usize,
-        steps: Range<usize>,
-        absorb: &mut dyn FnMut(*const u8, &[u32]),
-    ) {
+    fn new_sums(&self) -> JobSums {
+        let width = if self.tiles_terms { LANES } else { self.tiling.tile_len() };
+        self.reductions.iter().map(|reduction| (reduction.new_sums)(width)).collect()
+    }
+
+    /// Merges the terms of some `steps` of a job into its `sums`.
+    fn absorb(&self, registers: &mut Registers, tile: &mut Tile, job: usize, steps: Range<usize>, sums: &mut JobSums) {
         static NO_INDICES: [u32; TILE_LEN] = [0; TILE_LEN];
-        let mut indices = Vec::new();
+        let mut own_indices = Vec::new();
         for step in steps {
             let (tile_index, other_index) = if self.tiles_terms { (step, job) } else { (job, step) };
             self.tiling.move_to(tile_index, tile);
-            let index_in_tile = tile.offsets[self.last_operand];
             add_offsets(&self.others, other_index, &mut tile.offsets);
-            if self.needs_index {
-                let (first, [along, between]) = match self.tiles_terms {
-                    true => (index_in_tile, tile.strides(self.last_operand)),
-                    false => (tile.offsets[self.last_operand] - index_in_tile, [0, 0]),
-                };
-                indices.clear();
-                for row in 0..tile.rows as isize {
-                    indices.extend(
-                        (0..tile.columns as isize).map(|column| (first + row * between + column * along) as u32),
-                    );
-                }
+            let indices = match self.index_operand {
+                Some(operand) => list_offsets(tile, operand, &mut own_indices),
+                None => &NO_INDICES[..tile.len()],
+            };
+            // SAFETY: the loops are those of the program's inputs and stores, and each tile of terms is visited once.
+            unsafe { registers.run(tile) };
+            for (number, sums) in sums.iter_mut().enumerate() {
+                // SAFETY: the sums were chosen for the type of this result, of which the tile has one for each index.
+                unsafe { sums.absorb(registers.result(number), indices, self.tiles_terms) };
             }
-            // SAFETY: the loops are those of the program's inputs.
-            let terms = unsafe { registers.run(tile, None) };
-            absorb(terms, if self.needs_index { &indices } else { &NO_INDICES[..tile.len()] });
         }
     }
 
-    fn deliver<A: Accumulator>(&self, job: usize, tile: &mut Tile, sums: &[A::Sum]) {
-        let output = self.output.get().cast::<A::Output>();
-        if self.tiles_terms {
-            let sum = sums.iter().copied().fold(A::identity(), A::merge);
-            let offset = offset_at(&self.others, self.last_operand, job);
-            // SAFETY: this element of the output is this job's alone.
-            return unsafe { output.offset(offset).write(A::finish(sum, self.term_count)) };
-        }
-        self.tiling.move_to(job, tile);
-        let mut results = [A::Output::default(); TILE_LEN];
-        results.iter_mut().zip(sums).for_each(|(result, &sum)| *result = A::finish(sum, self.term_count));
-        // SAFETY: this tile of the output is this job's alone.
-        unsafe {
-            let first = output.offset(tile.offsets[self.last_operand]);
-            tile.scatter(self.last_operand, size_of::<A::Output>(), results.as_ptr().cast(), first.cast());
+    fn deliver(&self, job: usize, tile: &mut Tile, sums: &JobSums) {
+        for (reduction, sums) in self.reductions.iter().zip(sums) {
+            let Reduction { output, element_bytes, operand, .. } = *reduction;
+            let place = |offset: isize| output.offset(offset * element_bytes as isize).get();
+            if self.tiles_terms {
+                // SAFETY: this element of the output is this job's alone.
+                unsafe { sums.finish_together(self.term_count, place(offset_at(&self.others, operand, job))) };
+                continue;
+            }
+            self.tiling.move_to(job, tile);
+            let mut register = MaybeUninit::<[Complex64; TILE_LEN]>::uninit();
+            // SAFETY: the register holds a tile of the largest type, and this tile of the output is this job's alone.
+            unsafe {
+                sums.finish_each(self.term_count, register.as_mut_ptr().cast());
+                tile.scatter(operand, element_bytes, register.as_ptr().cast(), place(tile.offsets[operand]));
+            }
         }
     }
 }
 
-/// Merges terms into sums: each into its own, or all into [`LANES`] of them.
-struct Absorb<'a, A: Accumulator> {
-    sums: &'a mut [A::Sum],
-    terms: &'a [A::Term],
-    indices: &'a [u32],
-    in_lanes: bool,
-}
-
-impl<A: Accumulator> Absorb<'_, A> {
-    #[inline(always)]
-    fn run(self) {
-        #[inline(always)]
-        fn each<A: Accumulator>(sums: &mut [A::Sum], terms: &[A::Term], indices: &[u32]) {
-            for ((sum, &term), &index) in sums.iter_mut().zip(terms).zip(indices) {
-                *sum = A::merge(*sum, A::lift(term, index));
-            }
-        }
-        let Self { sums, mut terms, mut indices, in_lanes } = self;
-        if in_lanes && let Some(held) = sums.first_chunk_mut::<LANES>() {
-            let (term_runs, index_runs);
-            ((term_runs, terms), (index_runs, indices)) = (terms.as_chunks::<LANES>(), indices.as_chunks::<LANES>());
-            let mut lanes = *held;
-            for (terms, indices) in term_runs.iter().zip(index_runs) {
-                each::<A>(&mut lanes, terms, indices);
-            }
-            *held = lanes;
-        }
-        each::<A>(sums, terms, indices);
+/// Fills `offsets` with that of each element of `tile` in `operand`.
+fn list_offsets<'a>(tile: &Tile, operand: usize, offsets: &'a mut Vec<u32>) -> &'a [u32] {
+    let [along, between] = tile.strides(operand);
+    offsets.clear();
+    for row in 0..tile.rows as isize {
+        let first = tile.offsets[operand] + row * between;
+        offsets.extend((0..tile.columns as isize).map(|column| (first + column * along) as u32));
     }
-}
-
-impl<A: Accumulator> WithSimd for Absorb<'_, A> {
-    type Output = ();
-
-    #[inline(always)]
-    fn with_simd<S: Simd>(self, _: S) {
-        self.run();
-    }
+    offsets
 }

@@ -2,8 +2,10 @@
 //!
 //! Direction, centring and scale are parameters, so all forms of a transform share one plan.
 
+mod banks;
 mod butterflies;
 mod convolution;
+mod planned;
 mod recipe;
 mod shader;
 mod stages;
@@ -11,15 +13,17 @@ mod table;
 mod tile;
 
 pub(super) use self::convolution::Convolver;
+use self::planned::{Code, PlannedKernel, given_at_launch};
 use self::recipe::{Axis, Pass, Place};
 use super::{Problem, Variant};
 use crate::array::{Coverage, RawArray};
-use crate::device::{Access, Gpu, GpuBuffer, Kernel};
+use crate::device::{Access, Commands, Extent, Gpu, GpuBuffer};
 use crate::layout::loop_count;
 use crate::{Complex32, DType, Device, Result};
 
 pub(super) struct Plan {
-    passes: Vec<(Pass, Kernel, GpuBuffer)>,
+    /// Each with its table.
+    passes: Vec<(Pass, PlannedKernel, GpuBuffer)>,
     /// The elements of each scratch array, which a launch borrows from the pool.
     scratch: Vec<usize>,
 }
@@ -36,16 +40,27 @@ impl Plan {
                     plan.scratch.resize(plan.scratch.len().max(index + 1), 0);
                     plan.scratch[index] = plan.scratch[index].max(scratch_len);
                 }
-                let (body, table) = shader::generate(&pass);
-                let operands = [("source", Access::Read), ("target", Access::Write), ("table", Access::Read)];
-                let bindings = operands.map(|(name, access)| DType::C32.binding(name, access));
-                let threads = (pass.tile.lines * pass.tile.threads_per_line) as u32;
-                let kernel =
-                    Kernel::new("fft", bindings.into_iter().collect::<Result<_>>()?, Vec::new(), threads, body);
-                plan.passes.push((pass, kernel, gpu.table(&table.values)?));
+                plan.add(gpu, pass)?;
             }
         }
         Ok(plan)
+    }
+
+    fn add(&mut self, gpu: &Gpu, pass: Pass) -> Result<()> {
+        let parts = loop_count(&pass.parts);
+        let mut parameters = given_at_launch(&["source_start", "target_start", "origin", "direction", "scale"]);
+        parameters.count("parts", parts)?;
+        let (body, table) = shader::generate(&pass, &mut parameters);
+
+        let bindings = vec![
+            DType::C32.binding("source", Access::Read)?,
+            DType::C32.binding("target", Access::Write)?,
+            DType::C32.binding("table", Access::Read)?,
+        ];
+        let code = Code { label: "fft", bindings, threads: pass.tile.threads(), body };
+        let extent = Extent::new(parts.div_ceil(pass.tile.lines), parts, pass.tile.work_per_line());
+        self.passes.push((pass, PlannedKernel::new(gpu, code, parameters, extent), gpu.table(&table.values)?));
+        Ok(())
     }
 
     pub fn launch(
@@ -62,21 +77,19 @@ impl Plan {
         let allocate = |&len: &usize| gpu.allocate(len as u64 * size_of::<Complex32>() as u64);
         let scratch = self.scratch.iter().map(allocate).collect::<Result<Vec<_>>>()?;
 
-        let mut commands = Vec::new();
+        let mut commands = Commands::new();
         for (pass, kernel, table) in &self.passes {
-            let [(source, source_offset), (target, target_offset)] = pass.places.map(|place| match place {
-                Place::Input => (&*input_buffer, input.layout.offset()),
-                Place::Output => (&*output_buffer, output.layout.offset()),
+            let [(source, source_start), (target, target_start)] = pass.places.map(|place| match place {
+                Place::Input => (&*input_buffer, input.layout.offset() as u32),
+                Place::Output => (&*output_buffer, output.layout.offset() as u32),
                 Place::Scratch(index) => (&scratch[index], 0),
             });
-            let parts = loop_count(&pass.parts);
+            let origin = variant.origin(pass.len) as u32;
             let direction: f32 = if variant.inverse { -1.0 } else { 1.0 };
             // The first axis does the scaling, which keeps large values from overflowing in the later ones.
             let scale = if pass.is_last() { std::mem::replace(&mut scale, 1.0) as f32 } else { 1.0 };
-            let counts = [parts, source_offset, target_offset, variant.origin(pass.len)].map(|count| count as u32);
-            let parameters = [&counts[..], &[direction.to_bits(), scale.to_bits()]].concat();
-            let groups = parts.div_ceil(pass.tile.lines) as u64;
-            commands.push(kernel.prepare(gpu, &[source, target, table], Vec::new(), &parameters, groups)?);
+            let parameters = [source_start, target_start, origin, direction.to_bits(), scale.to_bits()];
+            kernel.prepare(gpu, &[source, target, table], &parameters, &mut commands)?;
         }
         gpu.enqueue(commands)?;
         output.mirror.buffer_written();

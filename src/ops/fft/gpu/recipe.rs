@@ -4,7 +4,7 @@
 //! A length with a large prime factor becomes a convolution of a friendlier length (Bluestein's algorithm), which is
 //! still one dispatch if that fits.
 
-use super::tile::{Tile, radices};
+use super::tile::{SECTOR, Tile, radices};
 use crate::Result;
 use crate::device::Limits;
 use crate::layout::{Layout, Loop, axes_fastest_first, merged_loops};
@@ -13,7 +13,7 @@ use crate::ops::fft::numbers::small_prime_factors;
 /// Up to here one pass is used whenever it fits. Beyond, strided lines are split if a workgroup takes too few of them
 /// to fill a 32-byte memory sector.
 const LONGEST_ALWAYS_WHOLE: usize = 1024;
-const FEWEST_SIDE_BY_SIDE: usize = 4;
+const FEWEST_SIDE_BY_SIDE: usize = SECTOR;
 
 /// Where a pass reads or writes.
 #[derive(Clone, Copy, PartialEq, Eq)]

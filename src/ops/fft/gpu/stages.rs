@@ -1,11 +1,14 @@
 //! Generates the transform of a tile: Stockham stages in registers, which exchange their values through shared memory.
 
+use super::banks::{self, Access, Slots};
 use super::butterflies;
 use super::table::Table;
-use super::tile::{BANKS, Tile};
+use super::tile::Tile;
 use crate::ops::wgsl::emit;
 
 /// The function `transform(group, thread)`, which calls the kernel's own `locate`, `fetch`, `filtered` and `put`.
+///
+/// The last argument of `put` is a literal below the constant `HELD`, and is different for each result of a thread.
 pub(super) struct Stages<'a> {
     pub tile: &'a Tile,
     /// For loading and for storing: whether neighbouring threads take neighbouring lines.
@@ -16,15 +19,41 @@ pub(super) struct Stages<'a> {
 
 impl Stages<'_> {
     pub fn emit(&self, code: &mut String, table: &mut Table) {
-        let Tile { lines, pitch, padded, radices, .. } = self.tile;
+        let Tile { lines, radices, .. } = self.tile;
+        let Slots { period, pitch } = Slots::best(self.tile, &self.shared_accesses());
         let slots = if radices.len() > 1 { lines * pitch } else { 1 };
         emit!(code, "const LINES = {lines}u;\nvar<workgroup> tile: array<vec2<f32>, {slots}>;");
-        let skipped = if *padded { format!(" + i / {BANKS}u") } else { String::new() };
+        let skipped = if period < self.tile.len { format!(" + i / {period}u") } else { String::new() };
         emit!(code, "fn slot(line: u32, i: u32) -> u32 {{ return line * {pitch}u + i{skipped}; }}");
+
+        let last_radix = if self.is_round_trip { radices[0] } else { radices[radices.len() - 1] };
+        emit!(code, "const HELD = {}u;", self.tile.rounds(last_radix) * last_radix);
         let mut radices = radices.clone();
         radices.dedup();
         code.extend(radices.into_iter().map(butterflies::function));
         Writer { tile: self.tile, code, table }.transform(self);
+    }
+
+    /// For the first three values of each butterfly, which stand for the rest.
+    fn shared_accesses(&self) -> Vec<Access> {
+        let mut accesses = Vec::new();
+        for stage in sequence(self.tile, self.is_round_trip) {
+            let Stage { radix, span, .. } = stage;
+            let side_by_side = self.side_by_side[usize::from(stage.is_arranged_for_storing())];
+            for round in 0..self.tile.rounds(radix) {
+                for value in 0..radix.min(3) {
+                    let read = |butterfly: usize| butterfly + value * (self.tile.len / radix);
+                    let written = |butterfly: usize| butterfly / span * span * radix + butterfly % span + value * span;
+                    if stage.from == Link::Shared {
+                        accesses.push(banks::access(self.tile, side_by_side, radix, round, read));
+                    }
+                    if stage.to == Link::Shared {
+                        accesses.push(banks::access(self.tile, side_by_side, radix, round, written));
+                    }
+                }
+            }
+        }
+        accesses
     }
 }
 
@@ -45,6 +74,12 @@ struct Stage {
     span: usize,
     from: Link,
     to: Link,
+}
+
+impl Stage {
+    fn is_arranged_for_storing(&self) -> bool {
+        self.to == Link::Global && self.from == Link::Shared
+    }
 }
 
 fn sequence(tile: &Tile, is_round_trip: bool) -> Vec<Stage> {
@@ -88,7 +123,7 @@ impl Writer<'_> {
             emit!(self.code, "let line_{side} = thread {line};\nlet lane_{side} = thread {lane};");
         }
         for stage in sequence(self.tile, stages.is_round_trip) {
-            let side = if stage.to == Link::Global && stage.from == Link::Shared { "out" } else { "in" };
+            let side = if stage.is_arranged_for_storing() { "out" } else { "in" };
             if stage.from == Link::Global || side == "out" {
                 emit!(self.code, "let part_{side} = locate(group * {lines}u + line_{side});");
             }
@@ -154,7 +189,7 @@ impl Writer<'_> {
             for k in 0..radix {
                 let (i, value) = (format!("first + {}u", k * span), format!("y{number}_{round}[{k}]"));
                 match stage.to {
-                    Link::Global => emit!(self.code, "put(part_{side}, {i}, {value});"),
+                    Link::Global => emit!(self.code, "put(part_{side}, {i}, {value}, {}u);", round * radix + k),
                     _ => emit!(self.code, "tile[slot(line_{side}, {i})] = {value};"),
                 }
             }

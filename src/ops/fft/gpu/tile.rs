@@ -1,6 +1,6 @@
 //! How a workgroup divides a transform among its threads and its shared memory, as plain data.
 
-use crate::device::Limits;
+use crate::device::{Limits, WORK_PER_BYTE};
 use crate::ops::fft::numbers::{LARGEST_RADIX, small_prime_factors};
 
 /// The longest butterfly that is not a prime. Sixteen complex values leave a thread registers to spare.
@@ -8,8 +8,12 @@ const LARGEST_COMPOSITE_RADIX: usize = 16;
 /// The complex values that a thread may hold at once, unless a prime radix needs more.
 const MOST_VALUES_PER_THREAD: usize = 24;
 const MOST_THREADS: usize = 512;
+/// The threads that run in step. A workgroup that ends inside a warp leaves the rest of it idle.
+const WARP: usize = 32;
 /// Sixteen elements fill the banks of shared memory.
 pub(super) const BANKS: usize = 16;
+/// Four elements fill a 32-byte memory sector.
+pub(super) const SECTOR: usize = 4;
 const ELEMENT_BYTES: usize = 8;
 
 pub(super) struct Tile {
@@ -18,10 +22,8 @@ pub(super) struct Tile {
     pub radices: Vec<usize>,
     pub threads_per_line: usize,
     pub lines: usize,
-    /// Whether shared memory skips one slot in every [`BANKS`], which spreads the first stage's writes over them.
-    pub padded: bool,
-    /// The distance between lines in shared memory.
-    pub pitch: usize,
+    /// The most slots of shared memory that a line may take, with its padding.
+    pub most_pitch: usize,
 }
 
 impl Tile {
@@ -34,29 +36,40 @@ impl Tile {
         }
         let radices = radices(len)?;
         let threads_per_line = threads_per_line(len, &radices, most_threads)?;
-        let filling = 1 << (limits.tuning.fft_threads / threads_per_line).max(1).ilog2();
-        let wanted = if side_by_side { filling.max(limits.tuning.fft_lines) } else { filling };
 
-        let pitch = |lines: usize, padded: bool| match (padded, side_by_side) {
-            (false, _) => len,
-            (true, false) => len + len / BANKS,
-            // Then the lines and positions that half a warp touches fall in different banks.
-            (true, true) => (len + len / BANKS).next_multiple_of(BANKS) + (BANKS / lines).max(1) % BANKS,
-        };
-        let line_counts = std::iter::successors(Some(wanted), |&lines| (lines > 1).then_some(lines / 2));
-        // Conflicts between banks cost less than memory transactions that are under 64 bytes.
-        let choices = line_counts
-            .flat_map(|lines| [(lines, true), (lines, false)])
-            .filter(|&(lines, padded)| padded || lines <= 8);
-        let (lines, padded) = choices.into_iter().find(|&(lines, padded)| {
-            lines * threads_per_line <= most_threads && (radices.len() == 1 || lines * pitch(lines, padded) <= slots)
-        })?;
-        Some(Self { len, threads_per_line, lines, padded, pitch: pitch(lines, padded), radices })
+        let wanted_threads = limits.tuning.fft_threads;
+        let mut lines: usize = 1 << (wanted_threads / threads_per_line).max(1).ilog2();
+        while !(lines * threads_per_line).is_multiple_of(WARP) && lines * threads_per_line < wanted_threads {
+            lines *= 2;
+        }
+        if side_by_side {
+            lines = lines.max(limits.tuning.fft_lines);
+        }
+
+        while lines > 0 {
+            // Conflicts between banks cost less than memory transactions that are under 64 bytes.
+            let least_pitch = if lines <= 2 * SECTOR { len } else { len + len / BANKS + 1 };
+            if lines * threads_per_line <= most_threads && (radices.len() == 1 || lines * least_pitch <= slots) {
+                return Some(Self { len, radices, threads_per_line, lines, most_pitch: slots / lines });
+            }
+            lines /= 2;
+        }
+        None
+    }
+
+    pub fn threads(&self) -> usize {
+        self.lines * self.threads_per_line
     }
 
     /// How many butterflies of `radix` each thread does.
     pub fn rounds(&self, radix: usize) -> usize {
         (self.len / radix).div_ceil(self.threads_per_line)
+    }
+
+    /// Of reading a line, transforming it and writing it.
+    pub fn work_per_line(&self) -> u64 {
+        let arithmetic = 4 * self.radices.iter().sum::<usize>() as u64;
+        self.len as u64 * (arithmetic + 2 * ELEMENT_BYTES as u64 * WORK_PER_BYTE)
     }
 }
 
@@ -75,14 +88,18 @@ pub(super) fn radices(len: usize) -> Option<Vec<usize>> {
     small_prime_factors(len).and_then(|_| best(len, LARGEST_RADIX))
 }
 
-/// The count that leaves the fewest threads idle over all stages.
+/// The count that leaves the fewest threads idle over all stages. One that splits memory sectors must be an eighth better.
 fn threads_per_line(len: usize, radices: &[usize], most_threads: usize) -> Option<usize> {
     let most_values = MOST_VALUES_PER_THREAD.max(radices[0]);
     let values = |threads: usize| radices.iter().map(move |&radix| (len / radix).div_ceil(threads) * radix);
+    let cost = |threads: usize| {
+        let eighths = if threads.is_multiple_of(SECTOR) || threads < SECTOR { 8 } else { 9 };
+        eighths * threads * values(threads).sum::<usize>()
+    };
     (1..=most_threads.min(len))
         .rev()
         .filter(|&threads| values(threads).all(|held| held <= most_values))
-        .min_by_key(|&threads| threads * values(threads).sum::<usize>())
+        .min_by_key(|&threads| cost(threads))
 }
 
 #[cfg(test)]
@@ -96,9 +113,19 @@ mod tests {
             for side_by_side in [false, true] {
                 let tile = Tile::new(len, side_by_side, &limits).unwrap_or_else(|| panic!("length {len}"));
                 assert_eq!(tile.radices.iter().product::<usize>(), len);
-                assert!(tile.lines * tile.threads_per_line <= 256, "length {len}");
-                assert!(tile.radices.len() == 1 || tile.lines * tile.pitch * 8 <= 16_384, "length {len}");
+                assert!(tile.threads() <= 256, "length {len}");
+                assert!(tile.radices.len() == 1 || tile.most_pitch >= len, "length {len}");
+                assert!(tile.lines * tile.most_pitch * 8 <= 16_384, "length {len}");
             }
+        }
+    }
+
+    #[test]
+    fn the_usual_lengths_of_mri_fill_whole_warps_and_sectors() {
+        let limits = Limits::of(&wgpu::Limits::default());
+        for len in [128, 256, 320, 368, 512] {
+            let tile = Tile::new(len, false, &limits).unwrap();
+            assert_eq!((tile.threads() % WARP, tile.threads_per_line % SECTOR), (0, 0), "length {len}");
         }
     }
 }

@@ -1,0 +1,94 @@
+//! Several expressions, each with its own output, in one pass over memory.
+
+use std::sync::Arc;
+
+use super::node::Node;
+use super::{Expr, Operand, evaluate};
+use crate::array::RawArray;
+use crate::{ArrayRef, Element, Error, Result};
+
+/// Assignments that happen at once: every expression sees the values from before any of them.
+///
+/// They take one pass over memory if the outputs have one shape. So do reductions of that shape over the same axes, together
+/// with anything that is computed from their results. On a GPU that is one dispatch, or at most two with reductions.
+/// Assignments that do not fit together give the same results in more passes.
+///
+/// ```
+/// use larmor::{NDArray, ops::Assignments};
+/// let gradient = NDArray::full([4], 2.0f32)?;
+/// let mut x = NDArray::full([4], 5.0f32)?;
+/// let mut step_length = NDArray::<f32>::zeros([])?;
+///
+/// let mut pass = Assignments::new();
+/// let old_x = pass.variable(&mut x);
+/// let new_x = &old_x - 0.5 * &gradient;
+/// pass.assign(&mut step_length, (&new_x - &old_x).norm());
+/// pass.set(&old_x, new_x);
+/// pass.run()?;
+///
+/// assert_eq!((x.to_vec()?, step_length.item()?), (vec![4.0; 4], 2.0));
+/// # Ok::<(), larmor::Error>(())
+/// ```
+#[derive(Default)]
+#[must_use = "assignments do nothing until they are run"]
+pub struct Assignments<'a> {
+    /// The node that stands for each variable, and its array.
+    variables: Vec<(Arc<Node>, &'a RawArray)>,
+    values: Vec<Arc<Node>>,
+    outputs: Vec<&'a RawArray>,
+    /// A misuse of [`Self::set`], which [`Self::run`] reports.
+    fault: Option<&'static str>,
+}
+
+impl<'a> Assignments<'a> {
+    /// No assignments yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds the overwriting of `output` with `value`: a scalar, an array or an expression that broadcasts to its shape.
+    pub fn assign<T: Element>(&mut self, output: &'a mut ArrayRef<T>, value: impl Operand<'a, T, Element = T>) {
+        self.values.push(value.into_expr().node);
+        self.outputs.push(output.raw());
+    }
+
+    /// Takes an array that is both read and written. The expression that it returns stands for the array's old value in any of
+    /// these assignments, and names the array to [`set`](Self::set).
+    pub fn variable<T: Element>(&mut self, array: &'a mut ArrayRef<T>) -> Expr<'a, T> {
+        let target = Node::target(array.raw());
+        self.variables.push((target.clone(), array.raw()));
+        Expr::new(target)
+    }
+
+    /// Adds the overwriting of a [`variable`](Self::variable) with `value`.
+    pub fn set<T: Element>(&mut self, variable: &Expr<'a, T>, value: impl Operand<'a, T, Element = T>) {
+        let Some(&(_, array)) = self.variables.iter().find(|(target, _)| Arc::ptr_eq(target, &variable.node)) else {
+            self.fault = Some("`set` takes what `variable` of the same assignments returned");
+            return;
+        };
+        if self.outputs.iter().any(|output| std::ptr::eq(*output, array)) {
+            self.fault = Some("a variable is set twice in the same assignments");
+        }
+        self.values.push(value.into_expr().node);
+        self.outputs.push(array);
+    }
+
+    /// Runs them. On a GPU this only queues the work.
+    ///
+    /// # Errors
+    /// If a value does not fit its output, or `set` was misused; nothing is written then. Also if the device fails.
+    pub fn run(self) -> Result<()> {
+        if let Some(fault) = self.fault {
+            return Err(Error::invalid(fault));
+        }
+        let targets: Vec<_> = self.variables.iter().map(|(target, array)| (target, *array)).collect();
+        evaluate::assign(&self.values, &self.outputs, &targets)
+    }
+}
+
+impl std::fmt::Debug for Assignments<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let shapes: Vec<&[usize]> = self.outputs.iter().map(|output| output.shape()).collect();
+        write!(f, "assignments to arrays of shapes {shapes:?}")
+    }
+}

@@ -1,0 +1,133 @@
+//! Expressions written out as words, by which a GPU finds the launch that it prepared for them before.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use foldhash::fast::RandomState;
+use smallvec::SmallVec;
+
+use super::node::{Kind, Node, Reduction};
+use crate::array::RawArray;
+use crate::{Error, Result};
+
+/// The node that stands for the old value of an array which is being written, and that array.
+pub(super) type Target<'a> = (&'a Arc<Node>, &'a RawArray);
+
+/// What a word of the signature introduces.
+enum Tag {
+    Array,
+    KnownArray,
+    Scalar,
+    Apply,
+    Reduce,
+    KnownNode,
+    Outputs,
+}
+
+/// The leaves of some expressions, and all else about them as a signature.
+///
+/// Expressions with equal signatures differ only in which arrays they use, those arrays' offsets, and the values of their scalars.
+pub(super) struct Listing<'a> {
+    pub signature: SmallVec<[u64; 128]>,
+    /// Each once: those that are read, and then those that are only written.
+    pub arrays: SmallVec<[&'a RawArray; 12]>,
+    pub read_count: usize,
+    /// The places of the outputs among the arrays.
+    pub outputs: SmallVec<[usize; 8]>,
+    pub scalars: SmallVec<[&'a Node; 8]>,
+}
+
+impl<'a> Listing<'a> {
+    /// Lists `values`, whose shapes have been checked, and the `outputs` that they are written to.
+    pub fn new(values: &'a [Arc<Node>], outputs: &[&'a RawArray], targets: &[Target<'a>]) -> Result<Self> {
+        let mut listing = Self {
+            signature: SmallVec::new(),
+            arrays: SmallVec::new(),
+            read_count: 0,
+            outputs: SmallVec::new(),
+            scalars: SmallVec::new(),
+        };
+        let mut shared_nodes = HashMap::<*const Node, usize, RandomState>::default();
+        let mut pending: SmallVec<[&Arc<Node>; 16]> = values.iter().rev().collect();
+        while let Some(node) = pending.pop() {
+            // Only a node with several owners can come twice.
+            if !node.operands.is_empty() && Arc::strong_count(node) > 1 {
+                let here = listing.signature.len();
+                let first_place = *shared_nodes.entry(Arc::as_ptr(node)).or_insert(here);
+                if first_place != here {
+                    listing.push(Tag::KnownNode, first_place);
+                    continue;
+                }
+            }
+            listing.add_node(node, targets)?;
+            pending.extend(node.operands.iter().rev());
+        }
+
+        listing.read_count = listing.arrays.len();
+        listing.push(Tag::Outputs, outputs.len());
+        for output in outputs {
+            let place = listing.add_array(output);
+            listing.outputs.push(place);
+        }
+        Ok(listing)
+    }
+
+    fn push(&mut self, tag: Tag, detail: usize) {
+        self.signature.push((detail as u64) << 8 | tag as u64);
+    }
+
+    fn add_node(&mut self, node: &'a Arc<Node>, targets: &[Target<'a>]) -> Result<()> {
+        let dtype = node.dtype as usize;
+        match &node.kind {
+            Kind::Array(array) => _ = self.add_array(array),
+            Kind::Target => {
+                let Some((_, array)) = targets.iter().find(|(target, _)| Arc::ptr_eq(target, node)) else {
+                    return Err(Error::invalid("the argument of an `update` closure is used outside of that update"));
+                };
+                self.add_array(array);
+            }
+            Kind::Scalar(_) => {
+                let known = if Arc::strong_count(node) > 1 { self.place_of_scalar(&**node) } else { None };
+                self.push(Tag::Scalar, known.unwrap_or(self.scalars.len()) << 8 | dtype);
+                if known.is_none() {
+                    self.scalars.push(node);
+                }
+            }
+            Kind::Apply(op) => self.push(Tag::Apply, node.operands.len() << 16 | (*op as usize) << 8 | dtype),
+            Kind::Reduce(Reduction { reducer, axes, keep_axes }) => {
+                self.push(
+                    Tag::Reduce,
+                    axes.len() << 24 | usize::from(*keep_axes) << 16 | (*reducer as usize) << 8 | dtype,
+                );
+                self.signature.extend(axes.iter().map(|&axis| axis as u64));
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns its place.
+    fn add_array(&mut self, array: &'a RawArray) -> usize {
+        if let Some(place) = self.place_of_array(array) {
+            self.push(Tag::KnownArray, place);
+            return place;
+        }
+        let place = self.arrays.len();
+        let sharing_storage = self.arrays.iter().position(|known| Arc::ptr_eq(&known.mirror, &array.mirror));
+        self.push(Tag::Array, sharing_storage.unwrap_or(place) << 8 | array.dtype() as usize);
+        self.signature.extend_from_slice(&[array.mirror.len() as u64, array.shape().len() as u64]);
+        for (&len, &stride) in array.shape().iter().zip(array.layout.strides()) {
+            self.signature.push(len as u64);
+            self.signature.push(stride as u64);
+        }
+        self.arrays.push(array);
+        place
+    }
+
+    pub fn place_of_array(&self, array: &RawArray) -> Option<usize> {
+        self.arrays.iter().position(|known| known.is_same_view(array))
+    }
+
+    pub fn place_of_scalar(&self, node: *const Node) -> Option<usize> {
+        self.scalars.iter().position(|&known| std::ptr::eq(known, node))
+    }
+}

@@ -1,0 +1,85 @@
+//! Convolutions on a GPU: a pass for each axis but the last, there and back, and one that does both for the last.
+//!
+//! The first pass multiplies by the maps as it loads, and the last sums over the coils in registers. Where one workgroup for
+//! each few lines would leave a card idle, the coils are shared out, and one more dispatch adds up the partial images.
+
+mod recipe;
+mod shader;
+
+use self::recipe::{PARTIAL_IMAGES, Pass, Recipe, SPECTRA};
+use super::planned::PlannedKernel;
+use crate::array::{Coverage, RawArray};
+use crate::device::{Commands, Gpu, GpuBuffer};
+use crate::ops::fft::convolution::{INPUT, MAPS, OUTPUT, Problem, WEIGHTS};
+use crate::{Complex32, Device, Result};
+
+pub struct Convolver {
+    passes: Vec<PlannedPass>,
+    /// The kernel that adds up the partial images, if there are any.
+    sum: Option<PlannedKernel>,
+    spectra_len: usize,
+    partial_images_len: usize,
+}
+
+struct PlannedPass {
+    kernel: PlannedKernel,
+    table: GpuBuffer,
+    /// Which arrays are its source and its target.
+    sides: [usize; 2],
+}
+
+impl Convolver {
+    /// `None` if a line does not fit a workgroup, or the sets of maps a thread's registers.
+    pub fn new(gpu: &Gpu, problem: &Problem) -> Result<Option<Self>> {
+        let Some(recipe) = Recipe::new(problem, gpu.limits())? else { return Ok(None) };
+        let mut passes = Vec::new();
+        for pass in &recipe.passes {
+            let (kernel, table) = shader::for_pass(gpu, pass, recipe.scale)?;
+            passes.push(PlannedPass { kernel, table: gpu.table(&table.values)?, sides: pass.sides });
+        }
+        let partial_images = recipe.passes.last().map_or(1, Pass::coil_groups);
+        let has_sum = partial_images > 1;
+        Ok(Some(Self {
+            passes,
+            sum: if has_sum { Some(shader::for_sum(gpu, &recipe.image, partial_images)?) } else { None },
+            spectra_len: recipe.spectra_len,
+            partial_images_len: if has_sum { partial_images * crate::layout::loop_count(&recipe.image) } else { 0 },
+        }))
+    }
+
+    pub fn launch(&self, device: &Device, operands: [&RawArray; 4]) -> Result<()> {
+        let gpu = device.gpu_for("this plan")?;
+        let input = operands[INPUT].mirror.buffer(device, Coverage::Keep)?;
+        let maps = operands[MAPS].mirror.buffer(device, Coverage::Keep)?;
+        let weights = operands[WEIGHTS].mirror.buffer(device, Coverage::Keep)?;
+        let output = operands[OUTPUT].mirror.buffer(device, operands[OUTPUT].overwrite())?;
+        let spectra = temporary(gpu, self.spectra_len)?;
+        let partial_images = temporary(gpu, self.partial_images_len)?;
+
+        let buffer = |array: usize| match array {
+            INPUT => &*input,
+            SPECTRA => spectra.as_ref().expect("a plan that uses spectra has their length"),
+            PARTIAL_IMAGES => partial_images.as_ref().expect("a plan that uses partial images has their length"),
+            _ => &*output,
+        };
+        let start = |array: usize| operands.get(array).map_or(0, |operand| operand.layout.offset() as u32);
+        let mut commands = Commands::new();
+        for PlannedPass { kernel, table, sides: [source, target] } in &self.passes {
+            let bound = [buffer(*source), buffer(*target), &maps, &weights, table];
+            kernel.prepare(gpu, &bound, &[*source, *target, MAPS, WEIGHTS].map(start), &mut commands)?;
+        }
+        if let Some(sum) = &self.sum {
+            sum.prepare(gpu, &[buffer(PARTIAL_IMAGES), &output], &[start(OUTPUT)], &mut commands)?;
+        }
+        gpu.enqueue(commands)?;
+        operands[OUTPUT].mirror.buffer_written();
+        Ok(())
+    }
+}
+
+fn temporary(gpu: &Gpu, len: usize) -> Result<Option<GpuBuffer>> {
+    if len == 0 {
+        return Ok(None);
+    }
+    gpu.allocate((len * size_of::<Complex32>()) as u64).map(Some)
+}

@@ -1,0 +1,42 @@
+//! A kernel of a plan, with all of its launch that the plan already knows.
+
+use crate::Result;
+use crate::device::{Binding, Commands, Extent, Gpu, GpuBuffer, Kernel, KernelSource, Words};
+use crate::ops::parameters::Parameters;
+
+pub(super) struct PlannedKernel {
+    kernel: Kernel,
+    words: Words,
+    extent: Extent,
+}
+
+impl PlannedKernel {
+    pub fn new(gpu: &Gpu, code: Code, parameters: Parameters, extent: Extent) -> Self {
+        let Code { label, bindings, threads, body } = code;
+        let source = KernelSource { label, bindings, handles: Vec::new(), fields: parameters.fields, threads, body };
+        Self { kernel: Kernel::new(gpu, source), words: parameters.words, extent }
+    }
+
+    /// Adds a launch to `commands`, with `leading` in place of the first parameters.
+    pub fn prepare(&self, gpu: &Gpu, operands: &[&GpuBuffer], leading: &[u32], commands: &mut Commands) -> Result<()> {
+        let mut words = self.words.clone();
+        words[..leading.len()].copy_from_slice(leading);
+        self.kernel.prepare(gpu, operands, &[], &words, self.extent, commands)
+    }
+}
+
+pub(super) struct Code {
+    pub label: &'static str,
+    pub bindings: Vec<Binding>,
+    pub threads: usize,
+    pub body: String,
+}
+
+/// Parameters that begin with these, whose values each launch gives.
+pub(super) fn given_at_launch(names: &[&'static str]) -> Parameters {
+    let mut parameters = Parameters::default();
+    for name in names {
+        parameters.named(name, 0);
+    }
+    parameters
+}

@@ -1,0 +1,156 @@
+//! Gridding on a GPU, from samples sorted by cell.
+
+mod kernels;
+mod shares;
+
+use std::sync::Arc;
+
+use self::kernels::{GriddingKernel, MergeKernel};
+use self::shares::SAMPLES_PER_THREAD;
+use super::gridding::Gridding;
+use crate::array::{Coverage, RawArray};
+use crate::device::{Access, Gpu, GpuBuffer, WORK_PER_BYTE};
+use crate::ops::kernel_builder::{KernelBuilder, Prepared};
+use crate::{Complex32, DType, Device, Result};
+
+/// Of joining one sample of one member to one cell.
+const WORK_PER_TAP: u64 = 8 + size_of::<Complex32>() as u64 * WORK_PER_BYTE;
+
+/// A trajectory on one device.
+pub(super) struct Tables {
+    order: Arc<GpuBuffer>,
+    starts: Arc<GpuBuffer>,
+    samples: Arc<GpuBuffer>,
+    polynomials: Arc<GpuBuffer>,
+    /// Each round's shares, and then its cells.
+    shares: Arc<GpuBuffer>,
+    rounds: Vec<RoundInTable>,
+}
+
+struct RoundInTable {
+    shares_start: usize,
+    share_count: usize,
+    cells_start: usize,
+    cell_count: usize,
+}
+
+impl Tables {
+    pub fn new(gpu: &Gpu, gridding: &Gridding) -> Result<Self> {
+        let grid = gridding.windows.each_ref().map(|window| window.grid);
+        let number = |cell: [u32; 3]| (cell[0] as usize * grid[1] + cell[1] as usize) * grid[2] + cell[2] as usize;
+        let (order, starts) = gridding.sorted(grid.iter().product(), number);
+        let mut samples = Vec::with_capacity(4 * order.len());
+        for &sample in &order {
+            samples.push(number(gridding.cells[sample as usize]) as u32);
+            samples.extend(gridding.places[sample as usize].map(f32::to_bits));
+        }
+        let polynomials: Vec<f32> =
+            gridding.windows.iter().flat_map(|window| window.polynomials.as_flattened()).copied().collect();
+
+        let counts = starts.windows(2).map(|pair| pair[1] - pair[0]).collect();
+        let mut shares: Vec<u32> = Vec::new();
+        let mut rounds = Vec::new();
+        for round in shares::rounds(&shares::reaching_counts(&gridding.windows, counts)) {
+            let shares_start = shares.len();
+            shares.extend(round.shares.as_flattened());
+            let cells_start = shares.len();
+            shares.extend(round.cells.as_flattened());
+            let share_count = round.shares.len();
+            rounds.push(RoundInTable { shares_start, share_count, cells_start, cell_count: round.cells.len() });
+        }
+        Ok(Self {
+            order: gpu.table(&order)?.into(),
+            starts: gpu.table(&starts)?.into(),
+            samples: gpu.table(&samples)?.into(),
+            polynomials: gpu.table(&polynomials)?.into(),
+            shares: gpu.table(&shares)?.into(),
+            rounds,
+        })
+    }
+}
+
+/// One launch, between a grid and the values of the samples.
+pub(super) struct Launch<'a> {
+    pub device: &'a Device,
+    pub gpu: &'a Gpu,
+    pub gridding: &'a Gridding,
+    pub tables: &'a Tables,
+    pub grid: &'a RawArray,
+    pub values: &'a RawArray,
+}
+
+impl<'a> Launch<'a> {
+    pub fn interpolate(&self) -> Result<()> {
+        let mut kernel = self.kernel_reading(self.grid, 0)?;
+        kernel.output(self.values)?;
+        self.finish(kernel, "interpolate", self.gridding.cells.len(), self.taps())?.write(self.values)
+    }
+
+    pub fn spread(&self) -> Result<()> {
+        let cells = self.grid.layout.len() / self.batch();
+        let mean_samples = (self.gridding.cells.len() * self.taps()).div_ceil(cells);
+        let mut kernel = self.kernel_reading(self.values, 0)?;
+        kernel.output(self.grid)?;
+        let mut launches = self.finish(kernel, "spread", cells, mean_samples.min(SAMPLES_PER_THREAD as usize))?;
+
+        if let Some(most_shares) = self.tables.rounds.iter().map(|round| round.share_count).max() {
+            let sums = Arc::new(self.gpu.allocate((most_shares * self.batch() * size_of::<Complex32>()) as u64)?);
+            for round in &self.tables.rounds {
+                launches = self.sum_shares(round, &sums)?.after(Some(launches));
+                launches = self.merge(round, &sums)?.after(Some(launches));
+            }
+        }
+        launches.write(self.grid)
+    }
+
+    fn sum_shares(&self, round: &RoundInTable, sums: &Arc<GpuBuffer>) -> Result<Prepared<'a>> {
+        let mut kernel = self.kernel_reading(self.values, round.shares_start)?;
+        kernel.bind(DType::C32.binding("output", Access::Write)?, sums.clone());
+        self.finish(kernel, "spread_share", round.share_count, SAMPLES_PER_THREAD as usize)
+    }
+
+    fn merge(&self, round: &RoundInTable, sums: &Arc<GpuBuffer>) -> Result<Prepared<'a>> {
+        let mut kernel = KernelBuilder::new(self.device, self.gpu);
+        kernel.bind(DType::U32.binding("shares", Access::Read)?, self.tables.shares.clone());
+        kernel.bind(DType::C32.binding("sums", Access::Read)?, sums.clone());
+        // The first launch of this operation replaces all of the grid.
+        kernel.array("grid", self.grid, Access::Write, Coverage::Replace)?;
+        kernel.parameters.count("cells_start", round.cells_start)?;
+        kernel.parameters.count("batch", self.batch())?;
+        let work = WORK_PER_TAP * round.share_count.div_ceil(round.cell_count) as u64;
+        kernel.finish_for_each(MergeKernel, round.cell_count * self.batch(), work)
+    }
+
+    fn kernel_reading(&self, input: &RawArray, shares_start: usize) -> Result<KernelBuilder<'a>> {
+        let Tables { order, starts, samples, polynomials, shares, .. } = self.tables;
+        let mut kernel = KernelBuilder::new(self.device, self.gpu);
+        kernel.input("input", input)?;
+        for (name, table) in [("order", order), ("starts", starts), ("samples", samples), ("shares", shares)] {
+            kernel.bind(DType::U32.binding(name, Access::Read)?, table.clone());
+        }
+        kernel.bind(DType::F32.binding("polynomials", Access::Read)?, polynomials.clone());
+        kernel.parameters.count("shares_start", shares_start)?;
+        Ok(kernel)
+    }
+
+    /// Runs `entry` for each of `count` samples, cells or shares, which has about `taps` terms.
+    fn finish(
+        &self,
+        kernel: KernelBuilder<'a>,
+        entry: &'static str,
+        count: usize,
+        taps: usize,
+    ) -> Result<Prepared<'a>> {
+        let recipe = GriddingKernel::new(entry, &self.gridding.windows, self.batch());
+        let chunks = recipe.chunks();
+        kernel.finish_for_each(recipe, count * chunks, WORK_PER_TAP * (taps * self.batch().div_ceil(chunks)) as u64)
+    }
+
+    fn batch(&self) -> usize {
+        self.values.shape()[1]
+    }
+
+    fn taps(&self) -> usize {
+        self.gridding.windows.iter().map(|window| window.taps).product()
+    }
+}

@@ -1,0 +1,182 @@
+//! Soft thresholding of wavelet coefficients on a GPU, in three dispatches for an image of the usual size.
+//!
+//! Level by level it would take twenty, most of them too small to occupy a card. Here the first dispatch computes the finest
+//! few levels straight from the image, one workgroup takes the small rest down and up again, and the last adds them all up.
+
+mod plan;
+mod rows;
+
+use std::sync::Arc;
+
+use self::plan::{Plan, Problem, Stage};
+use super::{Shrinkage, Wavelet};
+use crate::array::{Coverage, RawArray};
+use crate::device::{Access, Binding, Extent, Gpu, GpuBuffer};
+use crate::layout::{Loop, axes_fastest_first, loop_count, merged_loops};
+use crate::ops::kernel_builder::{KernelBuilder, Prepared, Recipe};
+use crate::ops::parameters::LoopNest;
+use crate::ops::wgsl::emit;
+use crate::{Complex32, DType, Device, Result};
+
+/// The tables grow with an axis's length.
+const LONGEST_AXIS: usize = 1 << 13;
+/// Of one sample or one block of coefficients, at worst.
+const WORK_PER_VISIT: u64 = 4096;
+
+/// Whether `wavelet` on arrays of `shape` can be done here.
+pub(super) fn suits(wavelet: &Wavelet, shape: &[usize]) -> bool {
+    let Some((_, axes)) = wavelet.corners(shape).into_iter().next() else { return false };
+    axes.len() <= 3 && axes.iter().all(|&axis| shape[axis] <= LONGEST_AXIS)
+}
+
+pub(super) fn shrink(device: &Device, gpu: &Gpu, wavelet: &Wavelet, image: &RawArray, how: &Shrinkage) -> Result<()> {
+    let shape = image.shape();
+    let strides = image.layout.strides();
+    let corners = wavelet.corners(shape);
+    let (transformed, others): (Vec<usize>, Vec<usize>) =
+        axes_fastest_first(shape, &[strides]).into_iter().partition(|axis| corners[0].1.contains(axis));
+    // The shader's last axis is the fastest.
+    let axes = [2, 1, 0].map(|place| transformed.get(place).copied());
+    let halved = |level: &(Vec<usize>, Vec<usize>)| axes.map(|axis| axis.is_some_and(|axis| level.1.contains(&axis)));
+    let lens = axes.map(|axis| axis.map_or(1, |axis| shape[axis]));
+    let problem = Problem { lens, levels: corners.iter().map(halved).collect(), moments: wavelet.moments };
+    let plan = gpu.plans().get_or_build(problem, |problem| Plan::new(gpu, problem))?;
+
+    let factors = how.factors.map(|factors| factors.view().broadcast(shape)).transpose()?;
+    let factor_strides = factors.as_ref().map_or(vec![0; shape.len()], |factors| factors.strides().to_vec());
+    let batch = merged_loops(shape, &[strides, &factor_strides], others);
+    let scratch = gpu.allocate((loop_count(&batch) * plan.scratch_len * size_of::<Complex32>()) as u64)?;
+    let launch = Launch {
+        device,
+        gpu,
+        plan: &plan,
+        image,
+        factors: factors.as_ref().map(|factors| factors.raw()),
+        threshold: how.threshold,
+        scratch: Arc::new(scratch),
+        batch,
+        axes: transformed.len(),
+        strides: axes.map(|axis| axis.map_or(0, |axis| strides[axis])),
+        shifts: axes.map(|axis| axis.and_then(|axis| Some(how.shifts.get(axis)? % shape[axis])).unwrap_or(0)),
+    };
+
+    let down = plan.stages.iter().map(|stage| (stage, Direction::Down));
+    let through = plan.tail.iter().map(|stage| (stage, Direction::DownAndUp));
+    let up = plan.stages.iter().rev().map(|stage| (stage, Direction::Up));
+    let mut launches = None;
+    for (stage, direction) in down.chain(through).chain(up) {
+        launches = Some(launch.prepare(stage, direction)?.after(launches));
+    }
+    launches.map_or(Ok(()), |launches| launches.write(image))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Direction {
+    Down,
+    Up,
+    DownAndUp,
+}
+
+struct Launch<'a> {
+    device: &'a Device,
+    gpu: &'a Gpu,
+    plan: &'a Plan,
+    image: &'a RawArray,
+    factors: Option<&'a RawArray>,
+    threshold: f32,
+    scratch: Arc<GpuBuffer>,
+    /// Over the images. The strides move the image and its factor.
+    batch: Vec<Loop>,
+    axes: usize,
+    strides: [isize; 3],
+    shifts: [usize; 3],
+}
+
+impl<'a> Launch<'a> {
+    fn prepare(&self, stage: &Stage, direction: Direction) -> Result<Prepared<'a>> {
+        let mut kernel = KernelBuilder::new(self.device, self.gpu);
+        self.bind_band(&mut kernel, stage)?;
+        kernel.bind(DType::C32.binding("scratch", Access::Write)?, self.scratch.clone());
+        let table = Binding { name: "table".into(), element: "vec4<u32>", element_bytes: 16, access: Access::Read };
+        kernel.bind(table, self.plan.table.clone());
+        if let Some(factors) = self.factors {
+            kernel.input("factors", factors)?;
+        }
+        kernel.parameters.named("threshold", self.threshold.to_bits());
+        kernel.parameters.count("scratch_len", self.plan.scratch_len)?;
+        kernel.parameters.count("first_level", stage.levels.start)?;
+        kernel.parameters.count("end_level", stage.levels.end)?;
+        kernel.parameters.count("blocks", stage.blocks)?;
+
+        let images = loop_count(&self.batch);
+        let recipe = ShrinkKernel {
+            direction,
+            axes: self.axes,
+            is_of_image: stage.band_start.is_none(),
+            has_factors: self.factors.is_some(),
+            batch: kernel.parameters.loops(&self.batch, 2),
+        };
+        let samples = images * stage.lens.iter().product::<usize>();
+        match direction {
+            Direction::Down => kernel.finish_for_each(recipe, images * stage.blocks, WORK_PER_VISIT),
+            Direction::Up => kernel.finish_for_each(recipe, samples, WORK_PER_VISIT),
+            Direction::DownAndUp => kernel.finish(recipe, Extent::new(images, samples, WORK_PER_VISIT)),
+        }
+    }
+
+    /// Binds what `stage` transforms: the image, or a coarse band among the coefficients.
+    fn bind_band(&self, kernel: &mut KernelBuilder, stage: &Stage) -> Result<()> {
+        let [_, rows, columns] = stage.lens.map(|len| len as isize);
+        let (start, strides, shifts) = match stage.band_start {
+            None => (self.image.layout.offset(), self.strides, self.shifts),
+            Some(start) => (start, [rows * columns, columns, 1], [0; 3]),
+        };
+        let buffer = match stage.band_start {
+            None => self.image.mirror.buffer(self.device, Coverage::Keep)?,
+            Some(_) => self.scratch.clone(),
+        };
+        kernel.bind(DType::C32.binding("band", Access::Write)?, buffer);
+        kernel.parameters.count("band_start", start)?;
+        for axis in 0..3 {
+            kernel.parameters.count(["len_x", "len_y", "len_z"][axis], stage.lens[axis])?;
+            kernel.parameters.named(["stride_x", "stride_y", "stride_z"][axis], strides[axis] as u32);
+            kernel.parameters.count(["shift_x", "shift_y", "shift_z"][axis], shifts[axis])?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct ShrinkKernel {
+    direction: Direction,
+    axes: usize,
+    is_of_image: bool,
+    has_factors: bool,
+    batch: LoopNest,
+}
+
+impl Recipe for ShrinkKernel {
+    fn label(&self) -> &'static str {
+        "wavelet"
+    }
+
+    fn wgsl(&self) -> String {
+        let mut code = include_str!("../../../../shaders/wavelet_shrink.wgsl").to_owned();
+        emit!(code, "const AXES = {}u;\nfn locate(index: u32) -> Image {{", self.axes);
+        let offsets = self.batch.emit_offsets(&mut code, "index");
+        emit!(code, "let scratch_start = index * params.scratch_len;");
+        let band_offset = if self.is_of_image { &offsets[0] } else { "scratch_start" };
+        let factor = if self.has_factors {
+            format!("load_factors(params.factors_start + {})", offsets[1])
+        } else {
+            "1.0".into()
+        };
+        let threshold = format!("bitcast<f32>(params.threshold) * {factor}");
+        emit!(code, "return Image(params.band_start + {band_offset}, scratch_start, {threshold});\n}}");
+        code + match self.direction {
+            Direction::Down => "fn visit(index: u32) { down(index); }\n",
+            Direction::Up => "fn visit(index: u32) { up(index); }\n",
+            Direction::DownAndUp => "fn run(group: u32, thread: u32) { down_and_up(group, thread); }\n",
+        }
+    }
+}
