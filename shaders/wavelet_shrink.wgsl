@@ -7,7 +7,6 @@
 struct Image {
     band_start: u32,
     scratch_start: u32,
-    threshold: f32,
 }
 
 // The samples that are transformed. Sample `i` is element `i + shift`, wrapped around.
@@ -81,18 +80,19 @@ fn place_in(band: Band, sample: vec3<u32>) -> u32 {
 }
 
 // Written so that NaN passes through.
-fn shrunk(value: vec2<f32>, threshold: f32) -> vec2<f32> {
+fn shrunk(value: vec2<f32>) -> vec2<f32> {
+    let threshold = bitcast<f32>(params.threshold);
     let size = c_abs(value);
     return select(value * (1.0 - threshold / size), vec2(0.0), size <= threshold);
 }
 
-fn store_planes(level: Level, block: u32, plane: u32, values: vec4<f32>, threshold: f32) {
-    var first = shrunk(values.xy, threshold);
+fn store_planes(level: Level, block: u32, plane: u32, values: vec4<f32>) {
+    var first = shrunk(values.xy);
     if plane == 0u && level.coarse_band_is != SHRUNK {
         first = select(values.xy, vec2(0.0), level.coarse_band_is == DROPPED);
     }
     store_scratch(level.start + plane * level.blocks + block, first);
-    store_scratch(level.start + (plane + 1u) * level.blocks + block, shrunk(values.zw, threshold));
+    store_scratch(level.start + (plane + 1u) * level.blocks + block, shrunk(values.zw));
 }
 
 fn load_planes(level: Level, block: u32, plane: u32, z: Term) -> vec2<f32> {
@@ -101,7 +101,7 @@ fn load_planes(level: Level, block: u32, plane: u32, z: Term) -> vec2<f32> {
 }
 
 // Each `vec4` holds the coarse coefficient and the detail along z.
-fn analyse(band: Band, level: Level, block: u32, threshold: f32) {
+fn analyse(band: Band, level: Level, block: u32) {
     let pair = split(block, level.pairs);
     var low_low = vec4(0.0);
     var low_high = vec4(0.0);
@@ -123,13 +123,13 @@ fn analyse(band: Band, level: Level, block: u32, threshold: f32) {
             high_high += row * (x.high * y.high);
         }
     }
-    store_planes(level, block, 0u, low_low, threshold);
+    store_planes(level, block, 0u, low_low);
     if AXES > 1u {
-        store_planes(level, block, 2u, low_high, threshold);
+        store_planes(level, block, 2u, low_high);
     }
     if AXES > 2u {
-        store_planes(level, block, 4u, high_low, threshold);
-        store_planes(level, block, 6u, high_high, threshold);
+        store_planes(level, block, 4u, high_low);
+        store_planes(level, block, 6u, high_high);
     }
 }
 
@@ -166,7 +166,7 @@ fn down(index: u32) {
         block -= level.blocks;
         level = level_at(image, number - 1u);
     }
-    analyse(given_band(image), level, block, image.threshold);
+    analyse(given_band(image), level, block);
 }
 
 // A thread for each sample.
@@ -189,7 +189,7 @@ fn down_and_up(group: u32, thread: u32) {
         let band = coarse_band(level_at(image, number - 1u));
         let level = level_at(image, number);
         for (var block = thread; block < level.blocks; block += WORKGROUP_SIZE) {
-            analyse(band, level, block, image.threshold);
+            analyse(band, level, block);
         }
         storageBarrier();
     }

@@ -1,8 +1,8 @@
 //! Checking an operator's adjoint, and finding its norm.
 
-use super::{CUSTOM, Kind, Linop};
+use super::{CUSTOM, Kind, Linop, Pieces};
 use crate::ops::Random;
-use crate::{ArrayRef, Complex32, Device, Error, NDArray, Result};
+use crate::{ArrayRef, Complex32, Device, Error, NDArray, Order, Result};
 
 /// Power iteration comes at the norm from below, and a step that is too long diverges.
 const MARGIN: f32 = 1.03;
@@ -62,37 +62,72 @@ impl Linop<'_> {
 
     /// The largest eigenvalue of a normal operator, from below, after `iterations` of the power method on `device`.
     pub fn power_iteration(&self, iterations: usize, device: &Device) -> Result<f32> {
-        let mut vector = Random::new(0).on(device).normal::<Complex32>(self.input_shape())?;
-        let (mut product, mut size) = (NDArray::zeros_like(&vector)?, vector.norm().eval()?);
-        product.assign(&vector)?;
+        Ok(self.largest_eigenvalues(iterations, Pieces::One, device)?[0])
+    }
+
+    fn largest_eigenvalues(&self, iterations: usize, pieces: Pieces, device: &Device) -> Result<Vec<f32>> {
+        let mut product = self.random_input(pieces, device)?;
+        let mut vector = NDArray::zeros_like(&product)?;
+        let mut sizes = product.rss(pieces.within()).eval()?;
         for _ in 0..iterations.max(1) {
-            vector.assign(&product / size.maximum(f32::MIN_POSITIVE))?;
+            vector.assign(&product / sizes.maximum(f32::MIN_POSITIVE))?;
             self.apply_into(&vector, &mut product)?;
-            size.assign(product.norm())?;
+            sizes.assign(product.rss(pieces.within()))?;
         }
-        Some(size.item()?)
-            .filter(|size| size.is_finite())
-            .ok_or_else(|| Error::invalid("the operator gives NaN or infinity"))
+        let sizes = sizes.to_vec()?;
+        if !sizes.iter().all(|size| size.is_finite()) {
+            return Err(Error::invalid("the operator gives NaN or infinity"));
+        }
+        Ok(sizes)
     }
 
-    /// A number that is at least the square of its norm, and close to it: from its structure if that tells, or else by power
-    /// iteration on its `normal` form.
-    pub(crate) fn squared_norm(&self, normal: impl FnOnce() -> Result<Self>, device: &Device) -> Result<f32> {
-        match self.bound()? {
-            Some(bound) => Ok(bound * bound),
-            None => Ok(MARGIN * normal()?.power_iteration(POWER_ITERATIONS, device)?),
+    /// Seeded noise that is the same in each piece, so that a piece's result does not depend on its neighbours.
+    pub(crate) fn random_input(&self, pieces: Pieces, device: &Device) -> Result<NDArray<Complex32>> {
+        let noise = Random::new(0).on(device).normal::<Complex32>(pieces.shape_of_one(self.input_shape()))?;
+        if pieces.count() == 1 {
+            return Ok(noise);
         }
+        noise.view().broadcast(self.input_shape())?.to_order(Order::RowMajor)
     }
 
-    fn bound(&self) -> Result<Option<f32>> {
-        let bounds = |parts: &[Self]| parts.iter().map(Self::bound).collect::<Result<Option<Vec<f32>>>>();
+    /// A number that is at least the square of its norm, and close to it.
+    pub(crate) fn squared_norm(&self, device: &Device) -> Result<f32> {
+        Ok(self.squared_norms(|| self.normal(), Pieces::One, device)?[0])
+    }
+
+    /// Such a number for each of `pieces`: from its structure if that tells, or else by power iteration on its `normal` form.
+    pub(crate) fn squared_norms(
+        &self,
+        normal: impl FnOnce() -> Result<Self>,
+        pieces: Pieces,
+        device: &Device,
+    ) -> Result<Vec<f32>> {
+        if let Some(bounds) = self.bounds(pieces)? {
+            return Ok(bounds.into_iter().map(|bound| bound * bound).collect());
+        }
+        let eigenvalues = normal()?.largest_eigenvalues(POWER_ITERATIONS, pieces, device)?;
+        Ok(eigenvalues.into_iter().map(|eigenvalue| MARGIN * eigenvalue).collect())
+    }
+
+    /// For each piece, a factor that no vector grows by more than.
+    fn bounds(&self, pieces: Pieces) -> Result<Option<Vec<f32>>> {
+        let for_each_piece = |bound: f32| vec![bound; pieces.count()];
         Ok(match &self.0.kind {
-            Kind::Scale(factor) => Some(factor.norm()),
-            Kind::Multiply(multiply) => multiply.norm(self.output_shape().len())?,
-            Kind::Fft(_) => Some(1.0),
-            Kind::Opaque(opaque) => opaque.bound,
-            Kind::Adjoint(original) => original.bound()?,
-            Kind::Product(factors) => bounds(factors)?.map(|bounds| bounds.into_iter().product()),
+            Kind::Scale(factor) => Some(for_each_piece(factor.norm())),
+            Kind::Multiply(multiply) => multiply.norms(self.output_shape().len(), pieces)?,
+            Kind::Fft(_) => Some(for_each_piece(1.0)),
+            Kind::Opaque(opaque) => opaque.bound.map(for_each_piece),
+            Kind::Adjoint(original) => original.bounds(pieces)?,
+            Kind::Product(factors) => {
+                let mut products = for_each_piece(1.0);
+                for factor in factors {
+                    let Some(bounds) = factor.bounds(pieces)? else { return Ok(None) };
+                    for (product, bound) in products.iter_mut().zip(bounds) {
+                        *product *= bound;
+                    }
+                }
+                Some(products)
+            }
             Kind::Nufft(_) | Kind::Sum(_) | Kind::Stack(..) => None,
         })
     }

@@ -16,9 +16,12 @@ mod apply;
 mod measure;
 mod multiply;
 mod normal;
+mod pieces;
 mod standard;
 
 use std::sync::Arc;
+
+pub(crate) use pieces::Pieces;
 
 use self::multiply::Multiply;
 use crate::array::Spares;

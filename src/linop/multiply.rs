@@ -1,9 +1,9 @@
 //! Multiplying by an array: diagonals, masks and coil maps.
 
-use super::{Kind, Linop};
+use super::{Kind, Linop, Pieces};
 use crate::layout::{broadcast_shapes, check_axis};
-use crate::ops::Expr;
-use crate::{ArrayRef, Complex32, Device, Element, Error, Result, View};
+use crate::ops::{Axes, Expr};
+use crate::{ArrayRef, Complex32, Device, Element, Error, Inexact, Result, View};
 
 /// A product with broadcasting, perhaps summed over sets.
 pub(super) struct Multiply<'a> {
@@ -109,16 +109,30 @@ impl Multiply<'_> {
         }
     }
 
-    /// Its exact norm, unless sets are summed. The product has `rank` axes.
-    pub fn norm(&self, rank: usize) -> Result<Option<f32>> {
-        let spread = |own_rank: usize| self.spread_axes.iter().map(|axis| axis + own_rank - rank).collect::<Vec<_>>();
+    /// Its exact norm for each of `pieces`, unless sets are summed. The product has `rank` axes.
+    pub fn norms(&self, rank: usize, pieces: Pieces) -> Result<Option<Vec<f32>>> {
         match &self.factor {
             _ if self.set_axis.is_some() => Ok(None),
-            Factor::Real(factor) if !factor.is_empty() => factor.rss(&spread(factor.rank())).max(..).item().map(Some),
-            Factor::Complex(factor) if !factor.is_empty() => {
-                factor.rss(&spread(factor.rank())).max(..).item().map(Some)
-            }
-            _ => Ok(Some(0.0)),
+            Factor::Real(factor) => self.greatest_gains(factor, rank, pieces).map(Some),
+            Factor::Complex(factor) => self.greatest_gains(factor, rank, pieces).map(Some),
         }
+    }
+
+    fn greatest_gains<T: Inexact<Real = f32>>(
+        &self,
+        factor: &ArrayRef<T>,
+        rank: usize,
+        pieces: Pieces,
+    ) -> Result<Vec<f32>> {
+        if factor.is_empty() {
+            return Ok(vec![0.0; pieces.count()]);
+        }
+        if self.spread_axes.is_empty() {
+            return pieces.maxima(&factor.abs().eval()?);
+        }
+        let spread: Vec<usize> = self.spread_axes.iter().map(|axis| axis + factor.rank() - rank).collect();
+        // One image is little to read back, and it spares a GPU two kernels to compile.
+        let gains = factor.rss(Axes::keep(&spread)).eval()?.on(&Device::cpu());
+        pieces.maxima(&gains)
     }
 }

@@ -180,6 +180,12 @@ impl Acquisition {
         Ok((axes.clone(), self.axes.image_shape(self.kspace.shape(), &axes, &size)?))
     }
 
+    /// Where it is reconstructed: on the GPU that the k-space or the maps are on, if there is one.
+    pub(super) fn working_device(&self) -> Device {
+        let devices = [self.kspace.device(), self.maps.as_ref().and_then(|maps| maps.device())];
+        devices.into_iter().flatten().find(|device| device.adapter().is_some()).unwrap_or_else(Device::cpu)
+    }
+
     pub(super) fn points(&self) -> Result<&NDArray<f32>> {
         self.trajectory.as_ref().ok_or_else(|| {
             Error::invalid(format!("the axes {} are those of non-Cartesian data, which need a trajectory", self.axes))

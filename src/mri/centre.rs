@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::piece::{COILS, Piece, TIME};
-use crate::linop::Linop;
+use super::batch::{Batch, COILS, PIECES, SAMPLES, SETS, SHOTS, SPACE, TIME};
+use crate::linop::{Linop, Pieces};
 use crate::ops::{Axes, Nufft, Trajectory, Units};
 use crate::solve::LeastSquares;
-use crate::{ArrayRef, Complex32, Error, NDArray, Order, Result, View};
+use crate::{ArrayRef, Complex32, Device, Error, NDArray, Order, Result, View};
 
 /// A sample this close to a grid point, in cycles per field of view, tells what is there.
 const REACH: f32 = 0.6;
@@ -15,7 +15,7 @@ const GRIDDING_ITERATIONS: usize = 10;
 const BELOW_PEAK: f64 = 0.99;
 
 pub(super) struct Centre {
-    /// Coils × x × y × z.
+    /// Coils × x × y × z, on the host.
     pub data: NDArray<Complex32>,
     /// For each point, in row-major order.
     is_known: Vec<bool>,
@@ -38,44 +38,47 @@ pub(super) fn coverage(points: impl Iterator<Item = [f32; 3]>, size: [usize; 3])
     is_covered
 }
 
-impl Piece<'_> {
+impl Batch<'_> {
     /// Its non-Cartesian samples' positions in cycles per field of view, by frame, shot and sample, with whether each was taken.
     pub fn positions(&self, points: &ArrayRef<f32>) -> Result<Vec<([f32; 3], bool)>> {
-        let (shape, scales) = (self.kspace.shape(), self.size.map(|len| self.units.scale(len) as f32));
-        let points = points.view().broadcast(&[shape[TIME], shape[3], shape[4], 3])?.to_vec()?;
-        let taken = self
-            .sampled()?
-            .max(Axes::keep(&[COILS]))
-            .eval()?
-            .view()
-            .broadcast(&[shape[TIME], 1, 1, shape[3], shape[4]])?
-            .to_vec()?;
+        let [frames, shots, samples] = [TIME, SHOTS, SAMPLES].map(|axis| self.kspace.shape()[axis]);
+        let scales = self.size.map(|len| self.units.scale(len) as f32);
+        let points = points.view().broadcast(&[frames, shots, samples, 3])?.to_vec()?;
+        let taken = self.sampled()?.max(Axes::keep(&[COILS])).eval()?;
+        let taken = taken.view().broadcast(&[frames, 1, 1, 1, shots, samples])?.to_vec()?;
         let scaled =
             points.as_chunks::<3>().0.iter().map(|point| std::array::from_fn(|axis| point[axis] * scales[axis]));
         Ok(scaled.zip(taken).map(|(point, taken)| (point, taken != 0)).collect())
     }
 
-    /// Up to `side` points along each axis, of `calibration` or else of its own data.
-    pub fn centre(&self, side: usize, calibration: Option<&View<Complex32>>) -> Result<Centre> {
+    /// That of each piece, with up to `side` points along each axis, from `calibration` or else from its own data.
+    pub fn centres(&self, side: usize, calibration: Option<&View<Complex32>>) -> Result<Vec<Centre>> {
         let extent = self.size.map(|len| len.min(side));
-        let (data, mask) = match (calibration, &self.points) {
-            (Some(calibration), _) => (calibration, None),
-            (None, Some(points)) => return self.gridded_centre(points, extent),
-            (None, None) => (&self.kspace, self.mask.as_ref()),
-        };
-        let cropped = |own: &[usize]| [&own[..3], &extent].concat();
-        let mut data = data.pad_or_crop(&cropped(data.shape()))?;
-        if let Some(mask) = mask {
-            let mask = mask.clone().broadcast(self.kspace.shape())?.pad_or_crop(data.shape())?;
+        if let (None, Some(points)) = (calibration, &self.points) {
+            return self.gridded_centres(points, extent);
+        }
+        let data = calibration.unwrap_or(&self.kspace);
+        let mut shape = [&data.shape()[..SPACE[0]], &extent].concat();
+        let mut data = data.pad_or_crop(&shape)?.on(&Device::cpu());
+        if calibration.is_none() && self.mask.is_some() {
+            let mask = self.sampled()?.view().broadcast(self.kspace.shape())?.pad_or_crop(&shape)?;
             data.update(|data| data.masked(&mask))?;
         }
-        let counts = data.not_equal(Complex32::ZERO).max(Axes::keep(&[COILS])).sum(&[0, 1]).eval()?;
-        let data = (data.sum(&[0, 1]) / counts.maximum(1).cast::<f32>()).eval()?;
-        Ok(Centre { data, is_known: counts.to_vec()?.into_iter().map(|count| count > 0).collect() })
+
+        shape[PIECES] = self.len();
+        let data = data.view().broadcast(&shape)?;
+        let counts = data.not_equal(Complex32::ZERO).max(Axes::keep(&[COILS])).sum(&[TIME, SETS]).eval()?;
+        let means = (data.sum(&[TIME, SETS]) / counts.maximum(1).cast::<f32>()).eval()?;
+        let mut centres = Vec::new();
+        for piece in 0..self.len() {
+            let is_known = counts.view().index_axis(0, piece)?.to_vec()?.into_iter().map(|count| count > 0).collect();
+            centres.push(Centre { data: means.view().index_axis(0, piece)?.copy()?, is_known });
+        }
+        Ok(centres)
     }
 
     /// Fits small coil images to the central samples of all frames. Gridding alone is too rough near the centre.
-    fn gridded_centre(&self, points: &ArrayRef<f32>, extent: [usize; 3]) -> Result<Centre> {
+    fn gridded_centres(&self, points: &ArrayRef<f32>, extent: [usize; 3]) -> Result<Vec<Centre>> {
         let size: [usize; 3] = std::array::from_fn(|axis| self.size[axis].min(extent[axis] + 12));
         let is_central = |point: &[f32; 3]| {
             (0..3).all(|axis| size[axis] == self.size[axis] || point[axis].abs() < size[axis] as f32 / 2.0 - 2.0)
@@ -86,30 +89,40 @@ impl Piece<'_> {
             .zip(0..)
             .filter(|((point, is_taken), _)| *is_taken && is_central(point));
         let (points, numbers): (Vec<[f32; 3]>, Vec<u32>) = central.map(|((point, _), number)| (point, number)).unzip();
-        let (is_known, coils) = (coverage(points.iter().copied(), extent), self.coils());
-        if points.is_empty() {
-            return Ok(Centre { data: NDArray::zeros(crate::shape![coils, extent])?, is_known });
+        let is_known = coverage(points.iter().copied(), extent);
+
+        let shape = crate::shape![self.len(), self.coils(), extent];
+        let mut spectra = NDArray::zeros(shape.clone())?;
+        if !points.is_empty() {
+            let images = self.fit_coil_images(points, numbers, size)?.on(&Device::cpu());
+            spectra = images.fft_centered(&[2, 3, 4])?.pad_or_crop(shape.lengths())?;
         }
-        let by_coil = self
-            .kspace
-            .clone()
-            .permute(&[COILS, 0, 1, 3, 4])?
-            .to_order(Order::RowMajor)?
-            .reshape([coils, self.kspace.len() / coils])?;
-        let samples = by_coil.on(&self.device).gather(1, &NDArray::from_vec(numbers.len(), numbers)?)?;
-        let nufft = Nufft::new(
-            &Trajectory::new(&*NDArray::from_vec([points.len(), 3], points.into_flattened())?, Units::FieldOfView)?,
-            &size,
-        )?;
+        let centre =
+            |piece| Ok(Centre { data: spectra.view().index_axis(0, piece)?.copy()?, is_known: is_known.clone() });
+        (0..self.len()).map(centre).collect()
+    }
+
+    /// Pieces × coils × `size`, from the samples with `numbers`, which are at `points`.
+    fn fit_coil_images(
+        &self,
+        points: Vec<[f32; 3]>,
+        numbers: Vec<u32>,
+        size: [usize; 3],
+    ) -> Result<NDArray<Complex32>> {
+        let by_coil = self.kspace.clone().permute(&[PIECES, COILS, TIME, SETS, SHOTS, SAMPLES])?;
+        let per_coil = by_coil.len() / (self.len() * self.coils());
+        let by_coil = by_coil.to_order(Order::RowMajor)?.reshape([self.len(), self.coils(), per_coil])?;
+        let samples = by_coil.on(&self.device).gather(2, &NDArray::from_vec(numbers.len(), numbers)?)?;
+
+        let points = NDArray::from_vec([points.len(), 3], points.into_flattened())?;
+        let nufft = Nufft::new(&Trajectory::new(&points, Units::FieldOfView)?, &size)?;
         let roots = nufft.density_compensation(GRIDDING_ITERATIONS, &self.device)?.sqrt().eval()?;
-        let model =
-            (Linop::weights(samples.shape(), &roots)? * Linop::nufft(crate::shape![coils, size].lengths(), &nufft)?)?;
-        let images =
-            LeastSquares::new(&model, &(&samples * &roots).eval()?)?.iterations(GRIDDING_ITERATIONS).solve()?;
-        Ok(Centre {
-            data: images.fft_centered(&[1, 2, 3])?.pad_or_crop(crate::shape![coils, extent].lengths())?,
-            is_known,
-        })
+        let shape = [&[self.len(), self.coils()][..], &size].concat();
+        let model = (Linop::weights(samples.shape(), &roots)? * Linop::nufft(&shape, &nufft)?)?;
+        let back_projection = model.adjoint().apply(&(&samples * &roots).eval()?)?;
+        LeastSquares::of_pieces(&model, back_projection, Pieces::along(0, &shape))?
+            .iterations(GRIDDING_ITERATIONS)
+            .solve()
     }
 }
 

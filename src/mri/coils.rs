@@ -97,7 +97,7 @@ impl Acquisition {
     /// As a part of the scan that has `survey`.
     pub(super) fn whiten_for(self, survey: Option<Survey>) -> Result<Self> {
         let Some(mut matrix) = self.whitening()? else { return Ok(Self { noise: None, ..self }) };
-        let gain = survey.map_or_else(|| Survey::of_parts(&self, false), Ok)?.whitening_gain();
+        let gain = survey.map_or_else(|| Survey::of_parts(&self, false, 1), Ok)?.whitening_gain();
         matrix.0.update(|matrix| matrix * gain)?;
         Self { noise: None, ..self }.mix_coils(&matrix)
     }

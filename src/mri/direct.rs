@@ -1,9 +1,12 @@
 //! Reconstructions without iteration: an inverse FFT or gridding, and a sum over the coils.
 
-use super::piece::{self, COILS, Piece, SPACE};
+use rayon::prelude::*;
+
+use super::batch::{Batch, COILS, SPACE};
+use super::division::Division;
 use super::{Acquisition, Axis, AxisNames, Espirit, Method, Survey};
 use crate::ops::{Axes, Fft};
-use crate::{ArrayRef, Complex32, NDArray, Result, View};
+use crate::{ArrayRef, Complex32, NDArray, Result};
 
 /// The root sum of squares, or with `espirit`, the combination by the scan's maps or else by those that it estimates.
 pub(super) fn reconstruct(
@@ -11,13 +14,11 @@ pub(super) fn reconstruct(
     layout: &(AxisNames, Vec<usize>),
     shape: &[usize],
     espirit: Option<&Espirit>,
+    pieces_at_once: usize,
 ) -> Result<NDArray<Complex32>> {
     if !scan.axes.is_cartesian() || espirit.is_some() && scan.maps.is_none() {
-        return piece::joined(&scan, layout, shape, &mut |piece| {
-            let maps =
-                |espirit: &Espirit| piece.maps.clone().map_or_else(|| espirit.of_piece(piece).map(View::from), Ok);
-            sum_coils(&piece.unrolled(coil_images(piece)?)?, espirit.map(maps).transpose()?.as_deref(), &[COILS])
-        });
+        return Division::new(&scan, layout, pieces_at_once)?
+            .join(shape, &mut |batches| batches.par_iter().map(|batch| reconstruct_batch(batch, espirit)).collect());
     }
     let maps = scan.maps.as_deref().filter(|_| espirit.is_some());
     // The FFT too must run where the maps are, if only they have a device.
@@ -31,12 +32,14 @@ pub(super) fn reconstruct(
     sum_coils(&scan.kspace, maps, scan.axes.position(Axis::Coil).as_slice())
 }
 
-fn coil_images(piece: &Piece) -> Result<NDArray<Complex32>> {
-    match (piece.nufft()?, &piece.mask) {
-        (Some(nufft), _) => piece.gridded(&nufft),
-        (None, Some(mask)) => piece.kspace.masked(mask).eval()?.ifft_centered(&SPACE),
-        (None, None) => piece.kspace.ifft_centered(&SPACE),
-    }
+fn reconstruct_batch(batch: &Batch, espirit: Option<&Espirit>) -> Result<NDArray<Complex32>> {
+    let coil_images = match (batch.nufft()?, &batch.mask) {
+        (Some(nufft), _) => batch.gridded(&nufft)?,
+        (None, Some(mask)) => batch.kspace.masked(mask).eval()?.ifft_centered(&SPACE)?,
+        (None, None) => batch.kspace.ifft_centered(&SPACE)?,
+    };
+    let maps = espirit.map(|espirit| espirit.unless_given(batch)).transpose()?;
+    sum_coils(&batch.unrolled(coil_images)?, maps.as_deref(), &[COILS])
 }
 
 fn sum_coils(

@@ -2,11 +2,15 @@
 
 use std::f64::consts::TAU;
 
+use rayon::prelude::*;
+
+use super::batch::{Batch, SPACE};
+use super::centre::Centre;
 use super::dense::{along_axis, dominant_eigenpairs};
-use super::piece::{self, Piece, SPACE};
+use super::division::Division;
 use super::{Acquisition, Axis, CoilMatrix};
-use crate::ops::{Axes, MatMul, leading_eigenpairs};
-use crate::{ArrayRef, Complex32, Device, Error, NDArray, Order, Result};
+use crate::ops::{Axes, MatMul, leading_eigenpairs, stack};
+use crate::{ArrayRef, Complex32, Device, Error, NDArray, Order, Result, View};
 
 /// For images and for volumes: the side of the calibration region, of the kernel, and of the grid that the eigenproblems are
 /// solved on. Maps are smooth, so they are interpolated from there.
@@ -15,7 +19,7 @@ const KERNEL: [usize; 2] = [6, 5];
 const COARSE: [usize; 2] = [64, 40];
 const LEAST_CALIBRATION: usize = 6;
 const POWER_ITERATIONS: usize = 30;
-/// The elements of the matrices that are held at once.
+/// The elements of the matrices that are held at once, for each piece.
 const MOST_ELEMENTS: usize = 1 << 20;
 
 /// The settings of ESPIRiT.
@@ -38,6 +42,14 @@ pub struct Espirit {
     calibration: Option<usize>,
     threshold: f32,
     crop: f32,
+}
+
+/// What the host learns from one piece's calibration region.
+struct Calibration {
+    /// See [`lag_sums`].
+    lags: NDArray<Complex32>,
+    /// Sets × coils: the coils' principal components, which the eigenvectors start from.
+    starts: NDArray<Complex32>,
 }
 
 impl Default for Espirit {
@@ -76,7 +88,8 @@ impl Espirit {
             .into_iter()
             .filter_map(|(axis, len)| Some((axes.position(axis)?, len)))
             .for_each(|(axis, len)| shape[axis] = len);
-        piece::joined(scan, &layout, &shape, &mut |piece| self.of_piece(piece))
+        Division::new(scan, &layout, 1)?
+            .join(&shape, &mut |batches| batches.iter().map(|batch| self.of_batch(batch)).collect())
     }
 
     pub(super) fn check(&self, scan: &Acquisition) -> Result<()> {
@@ -100,85 +113,104 @@ impl Espirit {
         Err(Error::invalid(format!("ESPIRiT needs {fault}")))
     }
 
-    pub(super) fn of_piece(&self, piece: &Piece) -> Result<NDArray<Complex32>> {
-        let shape = crate::shape![1, self.sets, piece.coils(), piece.size];
-        if piece.coils() == 1 {
-            return Ok(NDArray::full(shape, Complex32::ONE)?.on(&piece.device));
+    /// The batch's own maps, or else estimated ones.
+    pub(super) fn unless_given<'a>(&self, batch: &Batch<'a>) -> Result<View<'a, Complex32>> {
+        match &batch.maps {
+            Some(maps) => Ok(maps.clone()),
+            None => self.of_batch(batch).map(View::from),
         }
-        let kind = usize::from(!piece.size.contains(&1));
-        let region = match piece
-            .centre(self.calibration.unwrap_or(CALIBRATION[kind]), piece.calibration.as_ref())?
-            .calibration_region(LEAST_CALIBRATION)
-        {
-            // Such as a slice that an interrupted scan never came to.
-            Err(_) if piece.kspace.norm().item()? == 0.0 => return Ok(NDArray::zeros(shape)?.on(&piece.device)),
-            region => region?.on(&Device::cpu()),
-        };
-        // From here on space is in the data's memory order, which the maps then have too.
-        let mut sequence = [0, 1, 2];
-        if piece.points.is_none() {
-            sequence.sort_by_key(|&axis| {
-                std::cmp::Reverse(piece.kspace.strides()[SPACE[axis]].unsigned_abs().wrapping_sub(1))
-            });
-        }
-        let region =
-            (&region / region.norm_max()).eval()?.permute(&[0, sequence[0] + 1, sequence[1] + 1, sequence[2] + 1])?;
-        let size = sequence.map(|axis| piece.size[axis]);
-        let coarse = self.coarse_maps(&region, KERNEL[kind], size.map(|len| len.min(COARSE[kind])), &piece.device)?;
-        let enlarged = |array: NDArray<Complex32>| {
-            (0..3).rev().try_fold(array, |array, axis| enlarge(array, axis + 2, size[axis]))
-        };
-        let [values, mut maps] = [enlarged(coarse.0)?, enlarged(coarse.1)?];
-        let gains =
-            (values.real().greater(self.crop).cast::<f32>() / maps.rss(Axes::keep(&[1])).maximum(1e-6)).eval()?;
-        maps.update(|maps| maps * &gains)?;
-        let back = [0, 1, 2].map(|axis| 2 + sequence.iter().position(|&own| own == axis).unwrap_or(0));
-        maps.permute(&[0, 1, back[0], back[1], back[2]])?.insert_axis(0)
     }
 
-    /// The eigenvalues as sets × 1 × `grid`, and the eigenvectors as sets × coils × `grid`.
+    fn of_batch(&self, batch: &Batch) -> Result<NDArray<Complex32>> {
+        if batch.coils() == 1 {
+            let shape = crate::shape![1, batch.len(), self.sets, 1, batch.size];
+            return Ok(NDArray::full(shape, Complex32::ONE)?.on(&batch.device));
+        }
+        // From here on space is in the data's memory order, which the maps then have too.
+        let mut sequence = [0, 1, 2];
+        if batch.points.is_none() {
+            sequence.sort_by_key(|&axis| {
+                std::cmp::Reverse(batch.kspace.strides()[SPACE[axis]].unsigned_abs().wrapping_sub(1))
+            });
+        }
+        let size = sequence.map(|axis| batch.size[axis]);
+        let kind = usize::from(!size.contains(&1));
+
+        let centres = batch.centres(self.calibration.unwrap_or(CALIBRATION[kind]), batch.calibration.as_ref())?;
+        let calibrate = |(piece, centre)| self.calibrate(batch, piece, centre, sequence, KERNEL[kind]);
+        let calibrations: Vec<Calibration> = centres.par_iter().enumerate().map(calibrate).collect::<Result<_>>()?;
+        let grid = size.map(|len| len.min(COARSE[kind]));
+        let (mut values, mut maps) = self.coarse_maps(&calibrations, grid, &batch.device)?;
+        for axis in (0..3).rev() {
+            values = enlarge(values, axis + 3, size[axis])?;
+            maps = enlarge(maps, axis + 3, size[axis])?;
+        }
+
+        let gains =
+            (values.real().greater(self.crop).cast::<f32>() / maps.rss(Axes::keep(&[2])).maximum(1e-6)).eval()?;
+        maps.update(|maps| maps * &gains)?;
+        let back = [0, 1, 2].map(|axis| 3 + sequence.iter().position(|&own| own == axis).unwrap_or(0));
+        maps.permute(&[0, 1, 2, back[0], back[1], back[2]])?.insert_axis(0)
+    }
+
+    /// For one `piece`, with its axes of space in `sequence` and a kernel of at most `side`.
+    fn calibrate(
+        &self,
+        batch: &Batch,
+        piece: usize,
+        centre: &Centre,
+        sequence: [usize; 3],
+        side: usize,
+    ) -> Result<Calibration> {
+        let coils = batch.coils();
+        let region = match centre.calibration_region(LEAST_CALIBRATION) {
+            // Such as a slice that an interrupted scan never came to. Its maps will be 0.
+            Err(_) if batch.norm_of(piece)? == 0.0 => {
+                let lags = NDArray::zeros([1, 1, 1, coils, coils])?;
+                return Ok(Calibration { lags, starts: NDArray::zeros([self.sets, coils])? });
+            }
+            region => region?,
+        };
+        let region =
+            (&region / region.norm_max()).eval()?.permute(&[0, sequence[0] + 1, sequence[1] + 1, sequence[2] + 1])?;
+        let kernel = [1, 2, 3].map(|axis| side.min(region.shape()[axis].div_ceil(2)));
+        Ok(Calibration {
+            lags: lag_sums(&self.signal_projector(&region, kernel)?, coils, kernel)?,
+            starts: CoilMatrix::compression(&region, 0, self.sets)?.matrix().conj().eval()?,
+        })
+    }
+
+    /// The eigenvalues as pieces × sets × 1 × `grid`, and the eigenvectors as pieces × sets × coils × `grid`.
     fn coarse_maps(
         &self,
-        region: &ArrayRef<Complex32>,
-        side: usize,
+        calibrations: &[Calibration],
         grid: [usize; 3],
         device: &Device,
     ) -> Result<(NDArray<Complex32>, NDArray<Complex32>)> {
-        let (coils, kernel) = (region.shape()[0], [1, 2, 3].map(|axis| side.min(region.shape()[axis].div_ceil(2))));
-        let lags = lag_sums(&self.signal_projector(region, kernel)?, coils, kernel)?.on(device);
-        let starts = CoilMatrix::compression(region, 0, self.sets)?.matrix().conj().eval()?;
-        let waves = [0, 1, 2].map(|axis| {
-            let turns = |point: usize, lag: usize| {
-                (point as f64 - (grid[axis] / 2) as f64) * (lag as f64 - (kernel[axis] - 1) as f64) / grid[axis] as f64
-            };
-            NDArray::from_fn([grid[axis], 2 * kernel[axis] - 1], |index| {
-                Complex32::cis((TAU * turns(index[0], index[1]).fract()) as f32)
-            })
-        });
-        let [first, second, third] = waves;
-        let (first, second, third) = (first?, second?, third?);
-        let [values, vectors] = [1, coils]
-            .map(|len| NDArray::<Complex32>::zeros(crate::shape![self.sets, len, grid]).map(|array| array.on(device)));
-        let (mut values, mut vectors) = (values?, vectors?);
+        let starts: Vec<&NDArray<Complex32>> = calibrations.iter().map(|each| &each.starts).collect();
+        let starts = stack(&starts, 0)?;
+        let lags = stacked_lags(calibrations)?.on(device);
+        let pieces = calibrations.len();
+        let coils = starts.shape()[2];
+        let waves: Vec<_> = (0..3).map(|axis| waves(grid[axis], lags.shape()[axis + 1])).collect::<Result<_>>()?;
+
+        let mut values = NDArray::zeros(crate::shape![pieces, self.sets, 1, grid])?.on(device);
+        let mut vectors = NDArray::zeros(crate::shape![pieces, self.sets, coils, grid])?.on(device);
         let per_slab = (MOST_ELEMENTS / (grid[1] * grid[2] * coils * coils)).max(1);
-        for planes in (0..grid[0]).step_by(per_slab).map(|start| start..grid[0].min(start + per_slab)) {
-            let matrices = along_axis(&first.view().slice(0, planes.clone())?, &lags, 0)?;
-            let matrices = [(1, &second), (2, &third)]
-                .into_iter()
-                .filter(|&(axis, _)| grid[axis] > 1)
-                .try_fold(matrices, |sums, (axis, waves)| along_axis(waves, &sums, axis))?;
-            let pixels = [planes.len(), grid[1], grid[2]];
-            let found = leading_eigenpairs(
-                &matrices.reshape([pixels.iter().product(), coils, coils])?,
-                &starts,
-                POWER_ITERATIONS,
-            )?;
-            let (sizes, directions) = (
-                found.0.reshape(crate::shape![pixels, self.sets, 1])?,
-                found.1.reshape(crate::shape![pixels, self.sets, coils])?,
-            );
-            values.view_mut().slice(2, planes.clone())?.assign(sizes.permute(&[3, 4, 0, 1, 2])?.cast())?;
-            vectors.view_mut().slice(2, planes)?.assign(&directions.permute(&[3, 4, 0, 1, 2])?)?;
+        for start in (0..grid[0]).step_by(per_slab) {
+            let planes = start..grid[0].min(start + per_slab);
+            let mut matrices = along_axis(&waves[0].view().slice(0, planes.clone())?, &lags, 1)?;
+            for axis in (1..3).filter(|&axis| grid[axis] > 1) {
+                matrices = along_axis(&waves[axis], &matrices, axis + 1)?;
+            }
+            let pixels = [pieces, planes.len(), grid[1], grid[2]];
+            let matrices = matrices.reshape([pixels.iter().product(), coils, coils])?;
+            let (sizes, directions) = leading_eigenpairs(&matrices, &starts, POWER_ITERATIONS)?;
+
+            let sizes = sizes.reshape(crate::shape![pixels, self.sets, 1])?;
+            let directions = directions.reshape(crate::shape![pixels, self.sets, coils])?;
+            values.view_mut().slice(3, planes.clone())?.assign(sizes.permute(&[0, 4, 5, 1, 2, 3])?.cast())?;
+            vectors.view_mut().slice(3, planes)?.assign(&directions.permute(&[0, 4, 5, 1, 2, 3])?)?;
         }
         Ok((values, vectors))
     }
@@ -206,6 +238,25 @@ impl Espirit {
         };
         right.apply(&basis, &basis.view().transpose()?)
     }
+}
+
+/// The lag sums of all the pieces. One with a small calibration region has fewer lags, and is padded with zeros.
+fn stacked_lags(calibrations: &[Calibration]) -> Result<NDArray<Complex32>> {
+    let longest = |axis: usize| calibrations.iter().map(|each| each.lags.shape()[axis]).max().unwrap_or(1);
+    let shape: Vec<usize> = (0..5).map(longest).collect();
+    let mut stacked = NDArray::zeros(crate::shape![calibrations.len(), shape])?;
+    for (piece, calibration) in calibrations.iter().enumerate() {
+        calibration.lags.pad_or_crop_into(&mut stacked.view_mut().index_axis(0, piece)?)?;
+    }
+    Ok(stacked)
+}
+
+/// The matrix that sums a Fourier series of centred `lags` at centred `points`.
+fn waves(points: usize, lags: usize) -> Result<NDArray<Complex32>> {
+    NDArray::from_fn([points, lags], |index| {
+        let turns = (index[0] as f64 - (points / 2) as f64) * (index[1] as f64 - (lags / 2) as f64) / points as f64;
+        Complex32::cis((TAU * turns.fract()) as f32)
+    })
 }
 
 /// Every index of a box, in row-major order.

@@ -1,81 +1,164 @@
-//! SENSE and compressed sensing of one piece, with or without motion compensation.
+//! SENSE and compressed sensing of batches of pieces, with or without motion compensation.
 
 use std::ops::ControlFlow;
 
-use super::piece::{Piece, SETS, SPACE, TIME};
+use rayon::prelude::*;
+
+use super::batch::{Batch, SETS, SPACE, TIME};
 use super::{Method, Reconstruction, Registration, Regulariser};
 use crate::linop::Linop;
 use crate::ops::{Axes, Border, Sampler, Wavelet};
-use crate::solve::{LeastSquares, Penalty, Progress, Solver};
-use crate::{ArrayRef, Complex32, NDArray, Result, View};
+use crate::solve::{LeastSquares, Penalty, Progress, Run, Solver, Stop};
+use crate::{ArrayRef, Complex32, NDArray, Result};
 
-/// The tolerance and the most iterations. Without a regulariser, conjugate gradients go on to fit the noise.
-const UNTIL_FOR_SENSE: (f32, usize) = (2e-3, 50);
-const UNTIL: (f32, usize) = (5e-3, 200);
+/// Without a regulariser, conjugate gradients go on to fit the noise.
+const SENSE_STOP: Stop = Stop { tolerance: Some(2e-3), max_iterations: 50 };
+const USUAL_STOP: Stop = Stop { tolerance: Some(5e-3), max_iterations: 200 };
 /// Random shifts alone move the image by about half of this.
-const UNTIL_WHEN_SPINNING: (f32, usize) = (1.5e-2, 200);
-const UNTIL_WITH_MOTION: (f32, usize) = (1e-2, 80);
+const CYCLE_SPINNING_STOP: Stop = Stop { tolerance: Some(1.5e-2), max_iterations: 200 };
+const MOTION_STOP: Stop = Stop { tolerance: Some(1e-2), max_iterations: 80 };
 /// Interpolation blurs, so differences along the motion miss fine detail. This share of the weight stays on the plain ones.
 const UNALIGNED_SHARE: f32 = 0.2;
 const VANISHING_MOMENTS: usize = 2;
 
+/// It is told a piece's number in the scan, and its progress.
+type Watcher<'a> = &'a mut dyn FnMut(usize, &Progress) -> ControlFlow<()>;
+
 impl Reconstruction {
-    pub(super) fn solve<'a>(
-        &self,
-        method: Method,
-        piece: &Piece<'a>,
-        scale: f32,
-        watcher: &mut dyn FnMut(&Progress) -> ControlFlow<()>,
-    ) -> Result<NDArray<Complex32>> {
-        let maps = piece.maps.clone().map_or_else(|| self.espirit.of_piece(piece).map(View::from), Ok)?;
-        let (shape, nufft) = (piece.image_shape(maps.shape()[SETS], 1), piece.nufft()?);
-        let regularisers = match (&self.regularisers[..], method) {
-            ([], Method::Sense) => Vec::new(),
-            ([], _) => vec![if shape[TIME] > 1 { Regulariser::USUAL_TEMPORAL } else { Regulariser::USUAL_WAVELET }],
-            (given, _) => given.to_vec(),
-        };
-        let is_smooth = regularisers.iter().all(|regulariser| matches!(regulariser, Regulariser::L2(_)));
-        let solver = self.solver.or((nufft.is_some() && !is_smooth).then_some(Solver::Admm));
-        let space: Vec<usize> = SPACE.into_iter().filter(|&axis| shape[axis] > 1).collect();
-        let penalty = |regulariser: &Regulariser| match *regulariser {
-            Regulariser::L2(weight) => Ok(Penalty::l2(weight)),
-            Regulariser::Wavelet(weight) if self.spins => {
-                Ok(Penalty::spinning_wavelet(weight, Wavelet::daubechies(VANISHING_MOMENTS, &space), 0))
+    /// The image of each of `batches`. Their iterations run side by side, and `watcher` hears of them on this thread.
+    pub(super) fn solve(&self, method: Method, batches: &[Batch], watcher: Watcher) -> Result<Vec<NDArray<Complex32>>> {
+        let problems: Vec<Problem> =
+            batches.par_iter().map(|batch| Problem::new(self, method, batch)).collect::<Result<_>>()?;
+        let runs = problems.par_iter().map(|problem| problem.begin(None)).collect::<Result<_>>()?;
+        let mut images = finish(runs, batches, watcher)?;
+
+        if method == Method::MotionCompensated && !problems[0].space().is_empty() {
+            // Each round starts afresh. What the data hardly constrain would otherwise go on drifting from one to the next.
+            for _ in 0..self.rounds {
+                let aligned = |(problem, series): (_, NDArray<_>)| Problem::begin(problem, Some(&alignment(&series)?));
+                let runs = problems.par_iter().zip(images).map(aligned).collect::<Result<_>>()?;
+                images = finish(runs, batches, watcher)?;
             }
-            Regulariser::Wavelet(weight) => {
-                Ok(Penalty::wavelet(weight, Wavelet::daubechies(VANISHING_MOMENTS, &space)))
-            }
-            Regulariser::TotalVariation(weight) => Penalty::total_variation(weight, &shape, &space),
-            Regulariser::TemporalVariation(weight) => Penalty::total_variation(weight, &shape, &[TIME]),
-        };
-        let model = (piece.sampling(nufft.as_ref())? * Linop::coil_map_sets(&shape, maps, SETS)?)?;
-        let (tolerance, limit) = match regularisers[..] {
-            _ if is_smooth => UNTIL_FOR_SENSE,
-            _ if method == Method::MotionCompensated => UNTIL_WITH_MOTION,
-            [Regulariser::Wavelet(_)] if self.spins && nufft.is_none() => UNTIL_WHEN_SPINNING,
-            _ => UNTIL,
-        };
-        let pose = |model: &Linop<'a>, alignment: Option<&Linop<'static>>| {
-            let mut problem = LeastSquares::new(model, &piece.kspace)?.scale(scale).until(tolerance, limit);
-            problem = solver.into_iter().fold(problem, LeastSquares::solver);
-            problem = self.iterations.into_iter().fold(problem, LeastSquares::iterations);
-            regularisers.iter().try_fold(problem, |problem, regulariser| match (regulariser, alignment) {
-                (Regulariser::TemporalVariation(weight), Some(alignment)) => {
-                    let part = |share: f32| penalty(&Regulariser::TemporalVariation(weight * share));
-                    Ok(problem.penalty(part(1.0 - UNALIGNED_SHARE)?.of(alignment)?).penalty(part(UNALIGNED_SHARE)?))
-                }
-                _ => Result::Ok(problem.penalty(penalty(regulariser)?)),
-            })
-        };
-        let problem = pose(&model, None)?;
-        // Its temporary arrays are the size of the data.
-        let Some(model) = Some(model).filter(|_| method == Method::MotionCompensated && !space.is_empty()) else {
-            return problem.solve_with(watcher);
-        };
-        // Each round starts afresh. What the data hardly constrain would otherwise go on drifting from one to the next.
-        (0..self.rounds).try_fold(problem.solve_with(&mut *watcher)?, |series, _| {
-            pose(&model, Some(&alignment(&series)?))?.solve_with(&mut *watcher)
+        }
+        batches.iter().zip(images).map(|(batch, image)| batch.unrolled(image)).collect()
+    }
+}
+
+/// Takes the run of each of `batches` to its end.
+fn finish(mut runs: Vec<Run>, batches: &[Batch], watcher: Watcher) -> Result<Vec<NDArray<Complex32>>> {
+    while !runs.iter().all(Run::is_finished) {
+        runs.par_iter_mut().filter(|run| !run.is_finished()).try_for_each(Run::advance)?;
+        for (run, batch) in runs.iter_mut().zip(batches).filter(|(run, _)| !run.is_finished()) {
+            run.report(&mut |piece, progress| watcher(batch.numbers[piece], progress))?;
+        }
+    }
+    runs.into_iter().map(Run::into_solution).collect()
+}
+
+/// What is solved for one batch.
+struct Problem<'a> {
+    settings: &'a Reconstruction,
+    method: Method,
+    batch: &'a Batch<'a>,
+    /// The three factors of the model `M F S`.
+    mask: Linop<'a>,
+    transform: Linop<'a>,
+    maps: Linop<'a>,
+    scales: Vec<f32>,
+}
+
+impl<'a> Problem<'a> {
+    fn new(settings: &'a Reconstruction, method: Method, batch: &'a Batch<'a>) -> Result<Self> {
+        let maps = settings.espirit.unless_given(batch)?;
+        let shape = batch.image_shape(maps.shape()[SETS], 1);
+        Ok(Self {
+            settings,
+            method,
+            batch,
+            mask: Linop::mask(batch.kspace.shape(), batch.sampled()?)?,
+            transform: batch.transform(batch.nufft()?.as_ref())?,
+            maps: Linop::coil_map_sets(&shape, maps, SETS)?,
+            scales: settings.scales_for(batch)?,
         })
+    }
+
+    fn image_shape(&self) -> &[usize] {
+        self.maps.input_shape()
+    }
+
+    /// The axes of space that are longer than 1.
+    fn space(&self) -> Vec<usize> {
+        SPACE.into_iter().filter(|&axis| self.image_shape()[axis] > 1).collect()
+    }
+
+    fn regularisers(&self) -> &[Regulariser] {
+        match (&self.settings.regularisers[..], self.method) {
+            ([], Method::Sense) => &[],
+            ([], _) if self.image_shape()[TIME] > 1 => &[Regulariser::USUAL_TEMPORAL],
+            ([], _) => &[Regulariser::USUAL_WAVELET],
+            (given, _) => given,
+        }
+    }
+
+    fn is_smooth(&self) -> bool {
+        self.regularisers().iter().all(|regulariser| matches!(regulariser, Regulariser::L2(_)))
+    }
+
+    fn stop(&self) -> Stop {
+        if let Some(max_iterations) = self.settings.iterations {
+            return Stop { tolerance: None, max_iterations };
+        }
+        match self.regularisers() {
+            _ if self.is_smooth() => SENSE_STOP,
+            _ if self.method == Method::MotionCompensated => MOTION_STOP,
+            [Regulariser::Wavelet(_)] if self.settings.spins && self.batch.points.is_none() => CYCLE_SPINNING_STOP,
+            _ => USUAL_STOP,
+        }
+    }
+
+    fn penalty(&self, regulariser: Regulariser) -> Result<Penalty<'a>> {
+        let wavelet = Wavelet::daubechies(VANISHING_MOMENTS, &self.space());
+        match regulariser {
+            Regulariser::L2(weight) => Ok(Penalty::l2(weight)),
+            Regulariser::Wavelet(weight) if self.settings.spins => Ok(Penalty::spinning_wavelet(weight, wavelet, 0)),
+            Regulariser::Wavelet(weight) => Ok(Penalty::wavelet(weight, wavelet)),
+            Regulariser::TotalVariation(weight) => Penalty::total_variation(weight, self.image_shape(), &self.space()),
+            Regulariser::TemporalVariation(weight) => Penalty::total_variation(weight, self.image_shape(), &[TIME]),
+        }
+    }
+
+    /// `Sᴴ Fᴴ M y`. The operator is made here, so that its temporary arrays, which are the size of the data, go with it.
+    fn back_projection(&self) -> Result<NDArray<Complex32>> {
+        let mut model = (&self.transform * &self.maps)?;
+        // A mask that comes from the data leaves them as they are.
+        if self.batch.mask.is_some() {
+            model = (&self.mask * model)?;
+        }
+        model.adjoint().apply(&self.batch.kspace)
+    }
+
+    /// Its solver, with differences in time taken after `alignment` if there is one.
+    fn begin(&self, alignment: Option<&Linop<'static>>) -> Result<Run<'a>> {
+        let model = (&self.mask * &self.transform * &self.maps)?;
+        let mut problem = LeastSquares::of_pieces(&model, self.back_projection()?, self.batch.pieces())?
+            .scales(self.scales.clone())
+            .stop(self.stop());
+        if let Some(solver) = self.settings.solver {
+            problem = problem.solver(solver);
+        } else if self.batch.points.is_some() && !self.is_smooth() {
+            problem = problem.solver(Solver::Admm);
+        }
+
+        for &regulariser in self.regularisers() {
+            if let (Regulariser::TemporalVariation(weight), Some(alignment)) = (regulariser, alignment) {
+                let aligned = self.penalty(Regulariser::TemporalVariation(weight * (1.0 - UNALIGNED_SHARE)))?;
+                let plain = self.penalty(Regulariser::TemporalVariation(weight * UNALIGNED_SHARE))?;
+                problem = problem.penalty(aligned.of(alignment)?).penalty(plain);
+            } else {
+                problem = problem.penalty(self.penalty(regulariser)?);
+            }
+        }
+        problem.begin()
     }
 }
 

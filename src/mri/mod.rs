@@ -11,10 +11,12 @@
 
 mod acquisition;
 mod axes;
+mod batch;
 mod centre;
 mod coils;
 mod dense;
 mod direct;
+mod division;
 mod espirit;
 mod files;
 mod fitting;
@@ -23,7 +25,6 @@ mod method;
 mod motion;
 mod object;
 mod phantom;
-mod piece;
 mod reconstruction;
 mod sampling;
 mod stored;

@@ -2,10 +2,13 @@
 
 use std::ops::ControlFlow;
 
-use super::piece;
+use super::batch::{Batch, COILS, PIECES};
+use super::division::{self, Division};
 use super::{Acquisition, Axis, Espirit, Image, Method, Regulariser, StoredScan, Survey, direct};
+use crate::linop::Pieces;
+use crate::ops::Axes;
 use crate::solve::{Progress, Solver};
-use crate::{Error, Result};
+use crate::{Device, Error, Result};
 
 /// A scanner's integers are now and then exactly 0 by chance.
 const FULLY_SAMPLED: f64 = 0.95;
@@ -13,7 +16,8 @@ const FULLY_SAMPLED: f64 = 0.95;
 /// The settings of a reconstruction. What is not set is chosen from the data.
 ///
 /// The iterative methods minimise `½‖M F S x − y‖² + Σ λ R(x)`. The data are divided by an [estimate of the image's
-/// peak](Survey::peak) first, so that one λ suits every scanner's units. Slices, echoes and the like are solved one by one.
+/// peak](Survey::peak) first, so that one λ suits every scanner's units. Slices, echoes and the like are independent
+/// pieces, of which [several](Self::pieces_at_once) are solved at once, each with its own steps and stopping.
 ///
 /// ```
 /// use larmor::mri::{Phantom, Reconstruction, Sampling};
@@ -35,13 +39,14 @@ pub struct Reconstruction {
     pub(super) espirit: Espirit,
     pub(super) rounds: usize,
     survey: Option<Survey>,
+    pieces_at_once: Option<usize>,
 }
 
 /// How far a reconstruction is.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Status {
-    /// The slice, echo or the like that is being solved, from 0.
+    /// The slice, echo or the like that this is about, from 0. Those that are solved at once are reported in turn.
     pub piece: usize,
     /// How many of those there are.
     pub pieces: usize,
@@ -65,6 +70,7 @@ impl Default for Reconstruction {
             espirit,
             rounds: 2,
             survey: None,
+            pieces_at_once: None,
         }
     }
 }
@@ -117,6 +123,14 @@ impl Reconstruction {
         Self { rounds, ..self }
     }
 
+    /// The most slices, echoes or the like that are worked on at once, which bounds the memory and does not change the image.
+    ///
+    /// By default it is as many as fit in half of the device's memory. The CPU takes no more than it has threads, and a GPU up to 64
+    /// along one axis. Motion compensation takes one at a time, and so does NESTA on a GPU.
+    pub fn pieces_at_once(self, count: usize) -> Self {
+        Self { pieces_at_once: Some(count.max(1)), ..self }
+    }
+
     /// The method, unless that is left to the data.
     pub fn chosen_method(&self) -> Option<Method> {
         let is_quadratic = self.regularisers.iter().all(|regulariser| matches!(regulariser, Regulariser::L2(_)));
@@ -153,7 +167,8 @@ impl Reconstruction {
         self.run_with(scan, |_| ControlFlow::Continue(()))
     }
 
-    /// The same, with `watcher` told of each iteration. If it breaks, that piece's solver ends with what it has.
+    /// The image, with `watcher` told of each iteration. If it breaks, that piece's solver ends with what it has, as in
+    /// [`LeastSquares::solve_with`](crate::solve::LeastSquares::solve_with).
     pub fn run_with(&self, scan: Acquisition, mut watcher: impl FnMut(&Status) -> ControlFlow<()>) -> Result<Image> {
         self.run_watched(scan, &mut watcher)
     }
@@ -163,28 +178,32 @@ impl Reconstruction {
         if !self.whitens {
             scan.noise = None;
         }
-        let settings = match self.depends_on_data(scan.noise.is_some()) {
-            true => self.settled_by(&Survey::of_parts(&scan, self.chosen_method().is_none())?, scan.maps.is_some()),
-            false => self.clone(),
-        };
+        let given_sets = scan.maps.as_ref().map(|maps| layout.0.len_of(Axis::Map, maps.shape()));
+        let sets = given_sets.unwrap_or(self.espirit.sets);
+        let at_once = self.pieces_at_once.unwrap_or_else(|| division::affordable(&scan, &layout, sets));
+        let mut settings = self.clone();
+        if self.depends_on_data(scan.noise.is_some()) {
+            let survey = Survey::of_parts(&scan, self.chosen_method().is_none(), at_once)?;
+            settings = self.settled_by(&survey, scan.maps.is_some());
+        }
         let method = settings.chosen_method().expect("it has been settled");
         settings.check(method, &scan)?;
         let scan = direct::whitened(scan, method, settings.survey)?;
         let (axes, crop, geometry) = (layout.0.clone(), scan.crop, scan.geometry.clone());
         let mut shape = layout.1.clone();
-        let sets = scan.maps.as_ref().map_or(self.espirit.sets, |maps| axes.len_of(Axis::Map, maps.shape()));
         for (axis, len) in [(Axis::Coil, 1), (Axis::Map, if method == Method::Rss { 1 } else { sets })] {
             axes.position(axis).into_iter().for_each(|axis| shape[axis] = len);
         }
         let mut values = if method.is_iterative() {
-            let (count, mut number) = (piece::indices(&scan)?.len(), 0);
-            piece::joined(&scan, &layout, &shape, &mut |piece| {
-                number += 1;
-                let watch = &mut |&solver: &Progress| watcher(&Status { piece: number - 1, pieces: count, solver });
-                piece.unrolled(settings.solve(method, piece, settings.scale_for(piece)?, watch)?)
-            })?
+            let is_nesta_on_gpu = self.solver == Some(Solver::Nesta) && scan.working_device().adapter().is_some();
+            let at_once = if method == Method::MotionCompensated || is_nesta_on_gpu { 1 } else { at_once };
+            let pieces = division::piece_count(&scan);
+            let mut watch = |piece, &solver: &Progress| watcher(&Status { piece, pieces, solver });
+            Division::new(&scan, &layout, at_once)?
+                .join(&shape, &mut |batches| settings.solve(method, batches, &mut watch))?
         } else {
-            direct::reconstruct(scan, &layout, &shape, (method == Method::Combine).then_some(&self.espirit))?
+            let espirit = (method == Method::Combine).then_some(&self.espirit);
+            direct::reconstruct(scan, &layout, &shape, espirit, at_once)?
         };
         if let Some(crop) = crop {
             let lengths = [Axis::X, Axis::Y, Axis::Z]
@@ -197,12 +216,20 @@ impl Reconstruction {
         Ok(Image { values, axes, geometry })
     }
 
-    /// Maps that are some factor too strong make the image that much too weak, and its data term too heavy.
-    fn scale_for(&self, piece: &piece::Piece) -> Result<f32> {
-        let (None, Some(survey)) = (self.scale, self.survey) else { return Ok(self.scale.unwrap_or(1.0)) };
-        let sizes = piece.maps.as_ref().map(|maps| maps.rss(&[piece::COILS]).eval()).transpose()?;
-        let strength = sizes.map_or(Ok(1.0), |sizes| (&sizes * (&sizes / sizes.norm())).norm().item())?;
-        Ok(Some(survey.peak() * strength).filter(|scale| scale.is_normal()).unwrap_or(1.0))
+    /// What each piece's data are divided by.
+    pub(super) fn scales_for(&self, batch: &Batch) -> Result<Vec<f32>> {
+        let (None, Some(survey)) = (self.scale, self.survey) else {
+            return Ok(vec![self.scale.unwrap_or(1.0); batch.len()]);
+        };
+        // Maps that are some factor too strong make the image that much too weak, and its data term too heavy.
+        let mut strengths = vec![1.0];
+        if let Some(maps) = &batch.maps {
+            let sizes = maps.rss(Axes::keep(&[COILS])).eval()?.on(&Device::cpu());
+            let pieces = Pieces::along(PIECES, sizes.shape());
+            strengths = (&sizes * (&sizes / sizes.rss(pieces.within()))).rss(pieces.within()).eval()?.to_vec()?;
+        }
+        let scales = strengths.into_iter().cycle().take(batch.len()).map(|strength| survey.peak() * strength);
+        Ok(scales.map(|scale| if scale.is_normal() { scale } else { 1.0 }).collect())
     }
 
     fn check(&self, method: Method, scan: &Acquisition) -> Result<()> {

@@ -1,10 +1,11 @@
 //! What a reconstruction must know of a whole scan before it starts on any piece.
 
-use super::Acquisition;
-use super::centre::coverage;
-use super::piece::{self, COILS, Piece, SPACE, TIME};
-use crate::Result;
+use super::batch::{Batch, COILS, PIECES, SPACE, TIME, narrowed};
+use super::centre::{Centre, coverage};
+use super::division::{Division, LONGEST_BATCH};
+use super::{Acquisition, CoilMatrix};
 use crate::ops::Axes;
+use crate::{ArrayRef, Result};
 
 /// The side of the centre that the peak is estimated from.
 const CENTRE: usize = 24;
@@ -22,27 +23,24 @@ pub struct Survey {
 impl Survey {
     /// That of `scan`.
     pub fn of(scan: &Acquisition) -> Result<Self> {
-        Self::of_parts(scan, true)
+        // The centre of non-Cartesian data is found in a copy of them.
+        Self::of_parts(scan, true, if scan.axes.is_cartesian() { LONGEST_BATCH } else { 1 })
     }
 
     /// The samples take longest to count.
-    pub(super) fn of_parts(scan: &Acquisition, counts_samples: bool) -> Result<Self> {
-        let (layout, whitening) = (scan.check()?, scan.whitening()?);
-        piece::indices(scan)?.try_fold(Self::default(), |all, index| {
-            let piece = Piece::new(scan, &layout, &index)?;
-            let ([sampled, positions], centre) =
-                (if counts_samples { count_samples(&piece)? } else { [0.0; 2] }, piece.centre(CENTRE, None)?);
-            let peak = match centre.peak(piece.size)? {
-                // Nothing is known of the centre, so this is the root mean square of the zero-filled image.
-                0.0 => piece.kspace.norm().item()? / (piece.image_shape(1, 1).iter().product::<usize>() as f32).sqrt(),
-                peak => peak,
-            };
-            let norms = whitening
-                .as_ref()
-                .map(|matrix| Result::Ok([centre.data.norm().item()?, matrix.apply(&centre.data, 0)?.norm().item()?]));
-            let energies = norms.transpose()?.unwrap_or_default().map(|norm| f64::from(norm).powi(2));
-            Ok(all.merge(Self { sampled_fraction: (sampled > 0.0).then(|| sampled / positions), peak, energies }))
-        })
+    pub(super) fn of_parts(scan: &Acquisition, counts_samples: bool, pieces_at_once: usize) -> Result<Self> {
+        let layout = scan.check()?;
+        let whitening = scan.whitening()?;
+        let mut division = Division::new(scan, &layout, pieces_at_once)?;
+        let mut survey = Self::default();
+        while let Some((_, batch)) = division.next_batch()? {
+            let sampled_fraction = if counts_samples { least_sampled_fraction(&batch)? } else { None };
+            for (piece, centre) in batch.centres(CENTRE, None)?.iter().enumerate() {
+                let peak = peak(&batch, piece, centre)?;
+                survey = survey.merge(Self { sampled_fraction, peak, energies: energies(centre, whitening.as_ref())? });
+            }
+        }
+        Ok(survey)
     }
 
     /// What gives the whitened image its earlier scale.
@@ -74,22 +72,54 @@ impl Survey {
     }
 }
 
-/// The sampled positions, and all that count.
-fn count_samples(piece: &Piece) -> Result<[f64; 2]> {
-    let Some(points) = &piece.points else {
-        let sampled = piece.sampled()?.not_equal(0).max(Axes::keep(&[COILS])).eval()?;
-        let mut counts = [f64::from(sampled.cast::<f32>().sum(..).item()?), sampled.shape()[TIME] as f64];
-        for axis in SPACE.into_iter().filter(|&axis| sampled.shape()[axis] > 1) {
-            let along = sampled
-                .max(&(0..sampled.rank()).filter(|&other| other != axis).collect::<Vec<_>>())
-                .eval()?
-                .to_vec()?;
-            let [first, last] = [along.iter().position(|&any| any != 0), along.iter().rposition(|&any| any != 0)];
-            counts[1] *= first.zip(last).map_or(0, |(first, last)| last - first + 1) as f64;
+fn peak(batch: &Batch, piece: usize, centre: &Centre) -> Result<f32> {
+    let peak = centre.peak(batch.size)?;
+    if peak != 0.0 {
+        return Ok(peak);
+    }
+    // Nothing is known of the centre, so this is the root mean square of the zero-filled image.
+    let pixels = batch.image_shape(1, 1).iter().product::<usize>() / batch.len();
+    Ok(batch.norm_of(piece)? / (pixels as f32).sqrt())
+}
+
+fn energies(centre: &Centre, whitening: Option<&CoilMatrix>) -> Result<[f64; 2]> {
+    let Some(matrix) = whitening else { return Ok([0.0; 2]) };
+    let norms = [centre.data.norm().item()?, matrix.apply(&centre.data, 0)?.norm().item()?];
+    Ok(norms.map(|norm| f64::from(norm).powi(2)))
+}
+
+/// `None` if no piece has any sample.
+fn least_sampled_fraction(batch: &Batch) -> Result<Option<f64>> {
+    let mut counts = Vec::new();
+    if let Some(points) = &batch.points {
+        counts.push(count_covered_points(batch, points)?);
+    } else {
+        let sampled = batch.sampled()?;
+        for piece in 0..sampled.shape()[PIECES] {
+            counts.push(count_samples(&narrowed(sampled.view(), PIECES, piece..piece + 1)?)?);
         }
-        return Ok(counts);
-    };
-    let (positions, [nx, ny, nz]) = (piece.positions(points)?, piece.size);
+    }
+    Ok(counts.into_iter().filter(|[sampled, _]| *sampled > 0.0).map(|[sampled, all]| sampled / all).reduce(f64::min))
+}
+
+/// The sampled positions of one piece's `mask`, and all that count.
+fn count_samples(mask: &ArrayRef<u32>) -> Result<[f64; 2]> {
+    let sampled = mask.not_equal(0).max(Axes::keep(&[COILS])).eval()?;
+    let mut counts = [f64::from(sampled.cast::<f32>().sum(..).item()?), sampled.shape()[TIME] as f64];
+    for axis in SPACE.into_iter().filter(|&axis| sampled.shape()[axis] > 1) {
+        let others: Vec<usize> = (0..sampled.rank()).filter(|&other| other != axis).collect();
+        let along = sampled.max(&others).eval()?.to_vec()?;
+        let first = along.iter().position(|&any| any != 0);
+        let last = along.iter().rposition(|&any| any != 0);
+        counts[1] *= first.zip(last).map_or(0, |(first, last)| last - first + 1) as f64;
+    }
+    Ok(counts)
+}
+
+/// The grid points that have one of a trajectory's samples near them, and all that are within its reach.
+fn count_covered_points(batch: &Batch, points: &ArrayRef<f32>) -> Result<[f64; 2]> {
+    let positions = batch.positions(points)?;
+    let [nx, ny, nz] = batch.size;
     let reach = [0, 1, 2].map(|axis| {
         positions.iter().filter(|(_, is_taken)| *is_taken).map(|(point, _)| point[axis].abs()).fold(0.5, f32::max)
     });
@@ -100,8 +130,8 @@ fn count_samples(piece: &Piece) -> Result<[f64; 2]> {
         from_centre.iter().zip(reach).map(|(distance, reach)| (distance / reach).powi(2)).sum::<f32>() <= 1.0
     };
     let mut counts = [0.0; 2];
-    for frame in positions.chunks(positions.len() / piece.kspace.shape()[TIME]) {
-        let is_covered = coverage(frame.iter().filter(|(_, is_taken)| *is_taken).map(|(point, _)| *point), piece.size);
+    for frame in positions.chunks(positions.len() / batch.kspace.shape()[TIME]) {
+        let is_covered = coverage(frame.iter().filter(|(_, is_taken)| *is_taken).map(|(point, _)| *point), batch.size);
         for (_, is_covered) in is_covered.into_iter().enumerate().filter(|&(cell, _)| is_inside(cell)) {
             counts = [counts[0] + f64::from(is_covered), counts[1] + 1.0];
         }

@@ -1,52 +1,98 @@
 //! The alternating direction method of multipliers (Boyd and others, 2011), over-relaxed.
 
-use super::Array;
+use super::algorithm::Algorithm;
 use super::cg::ConjugateGradients;
-use super::monitor::Monitor;
-use super::problem::Objective;
-use crate::ops::Random;
-use crate::{Complex32, Result};
+use super::gauge::Gauge;
+use super::objective::Objective;
+use super::{Array, Penalty};
+use crate::Result;
+use crate::linop::Linop;
 
 const INNER_STEPS: usize = 4;
 const RELAXATION: f32 = 1.6;
 /// The weight of the constraints, as a share of the normal operator's mean eigenvalue. Its largest can be far from typical.
 const COUPLING: f32 = 0.4;
 
-pub(super) fn solve(objective: &Objective, x: &mut Array, monitor: &mut Monitor) -> Result<()> {
-    let (mut target, mut spare) = (Array::zeros_like(x)?, Array::zeros_like(x)?);
-    target.assign(&Random::new(0).on(&objective.device).normal::<Complex32>(x.shape())?)?;
-    objective.normal.apply_into(&target, &mut spare)?;
-    let coupling = Some(COUPLING * target.dot(&spare).item()?.re / x.len() as f32)
-        .filter(|&coupling| coupling > 0.0)
-        .unwrap_or(1.0);
+pub(super) struct Admm<'a> {
+    coupling: f32,
+    splits: Vec<Split<'a>>,
+    inner: ConjugateGradients<'a>,
+    /// The right side of the inner problem.
+    target: Array,
+    spare: Array,
+}
 
-    let (mut system, mut terms) = (objective.normal.clone(), Vec::new());
-    for penalty in &objective.penalties {
-        let operator = penalty.operator_on(x.shape());
-        system = (system + coupling * operator.normal()?)?;
-        let split = operator.apply(x)?;
-        let [multiplier, own_spare] = [Array::zeros_like(&split)?, Array::zeros_like(&split)?];
-        terms.push((penalty, operator.adjoint(), operator, [split, multiplier, own_spare]));
+/// A penalty on a variable of its own, which is constrained to equal the operator times the solution.
+struct Split<'a> {
+    penalty: Penalty<'a>,
+    operator: Linop<'a>,
+    adjoint: Linop<'a>,
+    variable: Array,
+    multiplier: Array,
+    spare: Array,
+}
+
+/// The weight of the constraints that suits each piece.
+pub(super) fn couplings(objective: &Objective) -> Result<Vec<f32>> {
+    let mut noise = Array::zeros_like(&objective.target)?;
+    let mut product = Array::zeros_like(&noise)?;
+    noise.assign(&objective.normal.random_input(objective.pieces, &objective.device)?)?;
+    objective.normal.apply_into(&noise, &mut product)?;
+
+    let traces = (noise.conj() * &product).real().sum(objective.pieces.within()).eval()?.to_vec()?;
+    let len = (noise.len() / objective.pieces.count()) as f32;
+    Ok(traces.into_iter().map(|trace| COUPLING * (trace / len + objective.ridge)).collect())
+}
+
+impl<'a> Admm<'a> {
+    /// From `x`.
+    pub fn new(objective: &Objective<'a>, coupling: f32, x: &Array) -> Result<Self> {
+        let mut system = objective.ridged_normal()?;
+        if let Some(gains) = &objective.gains {
+            system = (Linop::weights(x.shape(), gains.copy()?)? * system)?;
+        }
+        let mut splits = Vec::new();
+        for penalty in objective.penalties.iter().cloned() {
+            let operator = penalty.operator_on(x.shape());
+            system = (system + coupling * operator.normal()?)?;
+            let variable = operator.apply(x)?;
+            let multiplier = Array::zeros_like(&variable)?;
+            let spare = Array::zeros_like(&variable)?;
+            splits.push(Split { penalty, adjoint: operator.adjoint(), operator, variable, multiplier, spare });
+        }
+        Ok(Self {
+            coupling,
+            splits,
+            inner: ConjugateGradients::new(system, 0.0, x, objective.pieces, &objective.device)?,
+            target: Array::zeros_like(x)?,
+            spare: Array::zeros_like(x)?,
+        })
     }
-    let mut inner = ConjugateGradients::new(x)?;
-    loop {
-        target.assign(&objective.target)?;
-        for (_, adjoint, _, [split, multiplier, difference]) in &mut terms {
-            difference.assign(&*split - &*multiplier)?;
-            adjoint.apply_into(difference, &mut spare)?;
-            target.update(|target| target + &spare * coupling)?;
+}
+
+impl Algorithm for Admm<'_> {
+    fn step(&mut self, objective: &Objective, x: &mut Array, done: usize, gauge: Option<&mut Gauge>) -> Result<()> {
+        self.target.assign(&objective.target)?;
+        for split in &mut self.splits {
+            split.spare.assign(&split.variable - &split.multiplier)?;
+            split.adjoint.apply_into(&split.spare, &mut self.spare)?;
+            self.target.update(|target| target + &self.spare * self.coupling)?;
         }
-        inner.restart(&system, &target, x)?;
-        (0..INNER_STEPS).try_for_each(|_| inner.step(&system, x))?;
-        for (penalty, _, operator, [split, multiplier, transformed]) in &mut terms {
+
+        self.inner.restart(&self.target, Some(x))?;
+        for _ in 0..INNER_STEPS {
+            self.inner.plan_step(None)?;
+            self.inner.take_step(x)?;
+        }
+
+        for Split { penalty, operator, variable, multiplier, spare: transformed, .. } in &mut self.splits {
             operator.apply_into(x, transformed)?;
-            multiplier.update(|multiplier| multiplier + &*transformed * RELAXATION + &*split * (1.0 - RELAXATION))?;
-            split.assign(&*multiplier)?;
-            penalty.shrink(split, coupling.recip(), monitor.done)?;
-            multiplier.update(|multiplier| multiplier - &*split)?;
+            multiplier
+                .update(|multiplier| multiplier + &*transformed * RELAXATION + &*variable * (1.0 - RELAXATION))?;
+            variable.assign(&*multiplier)?;
+            penalty.shrink(variable, self.coupling.recip(), done)?;
+            multiplier.update(|multiplier| multiplier - &*variable)?;
         }
-        if !monitor.goes_on(x)? {
-            return Ok(());
-        }
+        gauge.map_or(Ok(()), |gauge| gauge.measure(x))
     }
 }

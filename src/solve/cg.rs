@@ -1,70 +1,122 @@
-//! Conjugate gradients.
+//! Conjugate gradients, with one reduction and one update an iteration.
+//!
+//! The textbook form needs the new residual's norm before it can turn the direction, and so a second reduction. Here that norm is
+//! predicted from the same dot products as the step, and recomputed in the next iteration so that no error builds up (Chen and
+//! Carson, SIAM Journal on Scientific Computing, 2020).
 
-use super::monitor::Monitor;
-use super::problem::Objective;
-use super::{Array, scalar_beside};
-use crate::linop::Linop;
-use crate::{NDArray, Result};
+use super::Array;
+use super::algorithm::Algorithm;
+use super::gauge::Gauge;
+use super::objective::Objective;
+use crate::linop::{Linop, Pieces};
+use crate::ops::{Assignments, Expr};
+use crate::{Complex32, Device, NDArray, Result};
 
 /// Below this share of the target's, a squared residual is rounding, and following it could lead anywhere.
 const NOISE: f32 = 1e-13;
 
-pub(super) struct ConjugateGradients {
+/// For `(operator + ridge) x = target`.
+pub(super) struct ConjugateGradients<'a> {
+    operator: Linop<'a>,
+    ridge: f32,
+    pieces: Pieces,
     residual: Array,
     direction: Array,
+    /// The operator times the direction.
     product: Array,
-    /// The squared norm of the residual, and that before the last step.
-    size: NDArray<f32>,
-    size_before: NDArray<f32>,
-    floor: NDArray<f32>,
-    factor: NDArray<f32>,
+    /// These three have a number for each piece.
+    step_length: NDArray<f32>,
+    /// How much of the direction is kept in the next one.
+    persistence: NDArray<f32>,
+    noise_floor: NDArray<f32>,
 }
 
-pub(super) fn solve(objective: &Objective, x: &mut Array, monitor: &mut Monitor) -> Result<()> {
-    let mut state = ConjugateGradients::new(x)?;
-    state.restart(&objective.normal, &objective.target, x)?;
-    loop {
-        state.step(&objective.normal, x)?;
-        if !monitor.goes_on(x)? {
-            return Ok(());
-        }
-    }
-}
-
-impl ConjugateGradients {
-    pub fn new(like: &Array) -> Result<Self> {
-        let (array, scalar) = (|| Array::zeros_like(like), || scalar_beside(like, 0.0));
+impl<'a> ConjugateGradients<'a> {
+    /// It must be [restarted](Self::restart) before its first step.
+    pub fn new(operator: Linop<'a>, ridge: f32, like: &Array, pieces: Pieces, device: &Device) -> Result<Self> {
         Ok(Self {
-            residual: array()?,
-            direction: array()?,
-            product: array()?,
-            size: scalar()?,
-            size_before: scalar()?,
-            floor: scalar()?,
-            factor: scalar()?,
+            operator,
+            ridge,
+            pieces,
+            residual: Array::zeros_like(like)?,
+            direction: Array::zeros_like(like)?,
+            product: Array::zeros_like(like)?,
+            step_length: pieces.zeros(device)?,
+            persistence: pieces.zeros(device)?,
+            noise_floor: pieces.zeros(device)?,
         })
     }
 
-    /// Starts on `operator x = target` from `x`.
-    pub fn restart(&mut self, operator: &Linop, target: &Array, x: &Array) -> Result<()> {
-        operator.apply_into(x, &mut self.product)?;
-        self.residual.assign(target - &self.product)?;
-        self.direction.assign(&self.residual)?;
-        self.floor.assign(target.abs2().sum(..) * NOISE)?;
-        self.size.assign(self.residual.abs2().sum(..))
+    /// Ready to minimise `objective`, from `start` or else from zeros.
+    pub fn for_objective(objective: &Objective<'a>, start: Option<&Array>) -> Result<Self> {
+        let Objective { normal, ridge, target, pieces, device, .. } = objective;
+        let mut solver = Self::new(normal.clone(), *ridge, target, *pieces, device)?;
+        solver.restart(target, start)?;
+        solver.plan_step(None)?;
+        Ok(solver)
     }
 
-    pub fn step(&mut self, operator: &Linop, x: &mut Array) -> Result<()> {
-        let Self { residual, direction, product, size, size_before, floor, factor } = self;
-        operator.apply_into(direction, product)?;
-        factor.assign((direction.conj() * &*product).real().sum(..))?;
+    /// Aims at `target`, from `start` or else from zeros.
+    pub fn restart(&mut self, target: &Array, start: Option<&Array>) -> Result<()> {
+        let mut residual = target.expr();
+        if let Some(start) = start {
+            self.operator.apply_into(start, &mut self.product)?;
+            residual = residual - with_ridge(&self.product, start.expr(), self.ridge);
+        }
+        let mut pass = Assignments::new();
+        pass.assign(&mut self.residual, &residual);
+        pass.assign(&mut self.direction, &residual);
+        pass.assign(&mut self.noise_floor, target.abs2().sum(self.pieces.within()) * NOISE);
+        pass.run()
+    }
+
+    /// Finds how far to go along the direction. The same pass can measure an iterate with its gauge.
+    pub fn plan_step(&mut self, measured: Option<(&mut Gauge, &Array)>) -> Result<()> {
+        self.operator.apply_into(&self.direction, &mut self.product)?;
+        let product = with_ridge(&self.product, self.direction.expr(), self.ridge);
+        let within = || self.pieces.within();
+        let residual_norm_sq = self.residual.abs2().sum(within());
+        let curvature = (self.direction.conj() * &product).real().sum(within());
+        let overlap = (self.residual.conj() * &product).real().sum(within());
+        let product_norm = product.rss(within());
+
         // Written so that NaN passes through, and is reported.
-        factor.update(|curvature| (size.less_equal(&*floor) + curvature.equal(0.0)).select(0.0, &*size / curvature))?;
-        x.update(|x| x + &*factor * &*direction)?;
-        residual.update(|residual| residual - &*factor * &*product)?;
-        std::mem::swap(size, size_before);
-        size.assign(residual.abs2().sum(..))?;
-        factor.assign(size_before.less_equal(&*floor).select(0.0, &*size / &*size_before))?;
-        direction.update(|direction| &*residual + &*factor * direction)
+        let is_finished = residual_norm_sq.less_equal(&self.noise_floor) + curvature.equal(0.0);
+        let step_length = is_finished.select(0.0, &residual_norm_sq / &curvature);
+        let next_norm_sq = &residual_norm_sq - 2.0 * &step_length * overlap + (&step_length * product_norm).abs2();
+        let persistence = is_finished.select(0.0, next_norm_sq.maximum(0.0) / &residual_norm_sq);
+
+        let mut pass = Assignments::new();
+        pass.assign(&mut self.step_length, step_length);
+        pass.assign(&mut self.persistence, persistence);
+        if let Some((gauge, x)) = measured {
+            gauge.measure_in(&mut pass, x);
+        }
+        pass.run()
+    }
+
+    /// Moves `x` as planned, and turns the direction.
+    pub fn take_step(&mut self, x: &mut Array) -> Result<()> {
+        let mut pass = Assignments::new();
+        let x = pass.variable(x);
+        let residual = pass.variable(&mut self.residual);
+        let direction = pass.variable(&mut self.direction);
+        let product = with_ridge(&self.product, direction.clone(), self.ridge);
+        let next_residual = &residual - product * &self.step_length;
+        pass.set(&x, &x + &direction * &self.step_length);
+        pass.set(&direction, &next_residual + &direction * &self.persistence);
+        pass.set(&residual, next_residual);
+        pass.run()
+    }
+}
+
+fn with_ridge<'x>(product: &'x Array, x: Expr<'x, Complex32>, ridge: f32) -> Expr<'x, Complex32> {
+    if ridge == 0.0 { product.expr() } else { product + x * ridge }
+}
+
+impl Algorithm for ConjugateGradients<'_> {
+    fn step(&mut self, _: &Objective, x: &mut Array, _: usize, gauge: Option<&mut Gauge>) -> Result<()> {
+        self.take_step(x)?;
+        self.plan_step(gauge.map(|gauge| (gauge, &*x)))
     }
 }

@@ -1,6 +1,7 @@
 //! Iterative solvers for `½‖A x − y‖² + Σ λ R(x)`.
 //!
-//! They run where the data are. Step sizes and dot products stay there, and one number is read back every ten iterations.
+//! They run where the data are. Step sizes and dot products stay there, and two numbers are read back every ten iterations.
+//! [`LeastSquares`] runs a solver to its end, or gives its [`SolverState`] for a loop of your own.
 //!
 //! ```
 //! use larmor::{Complex32, NDArray, linop::Linop, solve::{LeastSquares, Penalty}};
@@ -11,23 +12,25 @@
 //! ```
 
 mod admm;
+mod algorithm;
 mod cg;
+mod convergence;
 mod fista;
-mod monitor;
+mod gauge;
 mod nesta;
+mod objective;
 mod penalty;
 mod primal_dual;
 mod problem;
+mod run;
+mod state;
 
-pub use monitor::Progress;
+pub use algorithm::Solver;
+pub(crate) use convergence::Stop;
 pub use penalty::Penalty;
-pub use problem::{LeastSquares, Solver};
+pub use problem::LeastSquares;
+pub use run::Progress;
+pub(crate) use run::Run;
+pub use state::SolverState;
 
 type Array = crate::NDArray<crate::Complex32>;
-
-/// A number on the device of `like`.
-fn scalar_beside(like: &Array, value: f32) -> crate::Result<crate::NDArray<f32>> {
-    let mut scalar = like.device().iter().fold(crate::NDArray::zeros([])?, crate::NDArray::on);
-    scalar.assign(value)?;
-    Ok(scalar)
-}

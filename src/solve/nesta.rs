@@ -1,66 +1,162 @@
 //! NESTA (Becker, Bobin and Candès, 2011) for the penalised problem. Each penalty is smoothed to its Moreau envelope, which for
 //! `l1` is Huber's function.
 
-use super::Array;
-use super::monitor::{Monitor, Verdict};
-use super::problem::Objective;
+use super::algorithm::{Algorithm, Stages};
+use super::convergence::{BETWEEN_CHECKS, Stop};
+use super::gauge::Gauge;
+use super::objective::Objective;
+use super::{Array, Penalty};
+use crate::linop::Linop;
+use crate::ops::Assignments;
 use crate::{Complex32, Result};
 
 const STAGES: usize = 4;
 /// The last stage's smoothing, as a share of the largest coefficient, when there is no tolerance to go by.
 const USUAL_SMOOTHING: f32 = 1e-3;
 
-/// `curvature` is at least the normal operator's largest eigenvalue.
-pub(super) fn solve(objective: &Objective, curvature: f32, x: &mut Array, monitor: &mut Monitor) -> Result<()> {
-    let mut terms = Vec::new();
-    for penalty in &objective.penalties {
-        let operator = penalty.operator_on(x.shape());
-        let (transformed, own_curvature) =
-            (operator.apply(&objective.target)?, operator.squared_norm(|| operator.normal(), &objective.device)?);
-        // With this smoothing, the penalty is quadratic for every coefficient of a first guess.
-        let coarsest = Some(transformed.norm_max().item()? / curvature / penalty.weight)
-            .filter(|&smoothing| smoothing > 0.0)
-            .unwrap_or(1.0);
-        terms.push((
-            penalty,
-            operator.adjoint(),
-            operator,
-            coarsest,
-            own_curvature,
-            [Array::zeros_like(&transformed)?, transformed],
-        ));
-    }
-    let finest = monitor.tolerance.map_or(USUAL_SMOOTHING, |tolerance| (tolerance / 2.0).clamp(1e-5, 1e-2));
-    let (mut ahead, mut anchor, mut gradient, mut spare) =
-        (x.copy()?, x.copy()?, Array::zeros_like(x)?, Array::zeros_like(x)?);
-    for stage in 1..=STAGES {
-        let share = finest.powf(stage as f32 / STAGES as f32);
-        let total = curvature + terms.iter().map(|&(.., coarsest, own, _)| own / (coarsest * share)).sum::<f32>();
-        // Later stages take shorter steps, and so get more of the iterations.
-        let end = monitor.limit * stage * stage / (STAGES * STAGES);
-        ahead.assign(&*x)?;
-        anchor.assign(&*x)?;
-        for count in 0..end.saturating_sub(monitor.done) {
-            objective.normal.apply_into(&ahead, &mut gradient)?;
-            gradient.update(|product| product - &objective.target)?;
-            for (penalty, adjoint, operator, coarsest, _, [clipped, transformed]) in &mut terms {
-                operator.apply_into(&ahead, transformed)?;
-                clipped.assign(Complex32::ZERO)?;
-                penalty.ascend(clipped, transformed, (*coarsest * share).recip(), monitor.done)?;
-                adjoint.apply_into(clipped, &mut spare)?;
-                gradient.update(|gradient| gradient + &spare)?;
-            }
-            x.assign(&ahead - &gradient * total.recip())?;
-            anchor.update(|anchor| anchor - &gradient * ((count + 1) as f32 / 2.0 / total))?;
-            let pull = 2.0 / (count + 3) as f32;
-            ahead.assign(&anchor * pull + &*x * (1.0 - pull))?;
-            // A stage starts without momentum, so its first iterations say little.
-            match monitor.judge(x, curvature / total)? {
-                Verdict::Stop => return Ok(()),
-                Verdict::Converged if count >= 10 => break,
-                _ => {}
-            }
+/// For one piece, since each would pass through the stages at its own pace.
+pub(super) struct Nesta<'a> {
+    /// That of the data term.
+    curvature: f32,
+    terms: Vec<SmoothedPenalty<'a>>,
+    /// The last stage's smoothing, as a share of the coarsest.
+    finest: f32,
+    max_iterations: usize,
+    /// From 1.
+    stage: usize,
+    steps_in_stage: usize,
+    ahead: Array,
+    /// The stage's start, moved by a weighted sum of all its gradients.
+    anchor: Array,
+    gradient: Array,
+    spare: Array,
+}
+
+struct SmoothedPenalty<'a> {
+    penalty: Penalty<'a>,
+    operator: Linop<'a>,
+    adjoint: Linop<'a>,
+    squared_norm: f32,
+    /// With this smoothing, the penalty is quadratic for every coefficient of a first guess.
+    coarsest: f32,
+    transformed: Array,
+    clipped: Array,
+}
+
+impl<'a> Nesta<'a> {
+    /// `curvature` is at least the objective's greatest.
+    pub fn new(objective: &Objective<'a>, curvature: f32, stop: Stop) -> Result<Self> {
+        let target = &objective.target;
+        let mut terms = Vec::new();
+        for penalty in objective.penalties.iter().cloned() {
+            let operator = penalty.operator_on(target.shape());
+            let transformed = operator.apply(target)?;
+            let coarsest = transformed.norm_max().item()? / curvature / penalty.weight;
+            terms.push(SmoothedPenalty {
+                penalty,
+                adjoint: operator.adjoint(),
+                squared_norm: operator.squared_norm(&objective.device)?,
+                operator,
+                coarsest: if coarsest > 0.0 { coarsest } else { 1.0 },
+                clipped: Array::zeros_like(&transformed)?,
+                transformed,
+            });
         }
+        Ok(Self {
+            curvature,
+            terms,
+            finest: stop.tolerance.map_or(USUAL_SMOOTHING, |tolerance| (tolerance / 2.0).clamp(1e-5, 1e-2)),
+            max_iterations: stop.max_iterations,
+            stage: 1,
+            steps_in_stage: 0,
+            ahead: Array::zeros_like(target)?,
+            anchor: Array::zeros_like(target)?,
+            gradient: Array::zeros_like(target)?,
+            spare: Array::zeros_like(target)?,
+        })
     }
-    Ok(())
+
+    /// The iteration at which this stage ends at the latest. Later stages take shorter steps, and so get more of them.
+    fn end_of_stage(&self) -> usize {
+        self.max_iterations.saturating_mul(self.stage * self.stage) / (STAGES * STAGES)
+    }
+
+    fn next_stage(&mut self) {
+        self.stage += 1;
+        self.steps_in_stage = 0;
+    }
+
+    /// This stage's smoothing, as a share of the coarsest.
+    fn smoothing(&self) -> f32 {
+        self.finest.powf(self.stage as f32 / STAGES as f32)
+    }
+
+    /// That of the data term and the smoothed penalties together.
+    fn total_curvature(&self) -> f32 {
+        let smoothing = self.smoothing();
+        self.curvature + self.terms.iter().map(|term| term.squared_norm / (term.coarsest * smoothing)).sum::<f32>()
+    }
+
+    fn find_gradient(&mut self, objective: &Objective, done: usize) -> Result<()> {
+        let smoothing = self.smoothing();
+        objective.normal.apply_into(&self.ahead, &mut self.gradient)?;
+        self.gradient.update(|product| objective.curvature_times(&self.ahead, product) - &objective.target)?;
+        for term in &mut self.terms {
+            term.operator.apply_into(&self.ahead, &mut term.transformed)?;
+            term.clipped.assign(Complex32::ZERO)?;
+            term.penalty.ascend(&mut term.clipped, &mut term.transformed, (term.coarsest * smoothing).recip(), done)?;
+            term.adjoint.apply_into(&term.clipped, &mut self.spare)?;
+            self.gradient.update(|gradient| gradient + &self.spare)?;
+        }
+        Ok(())
+    }
+}
+
+impl Algorithm for Nesta<'_> {
+    fn step(&mut self, objective: &Objective, x: &mut Array, done: usize, gauge: Option<&mut Gauge>) -> Result<()> {
+        while self.stage < STAGES && done >= self.end_of_stage() {
+            self.next_stage();
+        }
+        if self.steps_in_stage == 0 {
+            self.ahead.assign(&*x)?;
+            self.anchor.assign(&*x)?;
+        }
+        self.find_gradient(objective, done)?;
+        self.steps_in_stage += 1;
+
+        let curvature = self.total_curvature();
+        let anchor_share = 2.0 / (self.steps_in_stage + 2) as f32;
+        let mut pass = Assignments::new();
+        let ahead = pass.variable(&mut self.ahead);
+        let anchor = pass.variable(&mut self.anchor);
+        let next_x = &ahead - &self.gradient * curvature.recip();
+        let next_anchor = &anchor - &self.gradient * (self.steps_in_stage as f32 / 2.0 / curvature);
+        pass.set(&ahead, &next_anchor * anchor_share + &next_x * (1.0 - anchor_share));
+        pass.set(&anchor, next_anchor);
+        pass.assign(x, next_x);
+        pass.run()?;
+        gauge.map_or(Ok(()), |gauge| gauge.measure(x))
+    }
+
+    fn stages(&mut self) -> Option<&mut dyn Stages> {
+        Some(self)
+    }
+}
+
+impl Stages for Nesta<'_> {
+    fn strictness(&self) -> f32 {
+        self.curvature / self.total_curvature()
+    }
+
+    fn came_to_rest(&mut self) -> bool {
+        // A stage starts without momentum, so its first iterations say little.
+        if self.steps_in_stage <= BETWEEN_CHECKS {
+            return false;
+        }
+        if self.stage == STAGES {
+            return true;
+        }
+        self.next_stage();
+        false
+    }
 }

@@ -87,7 +87,7 @@ impl<'a> Penalty<'a> {
             }),
             Function::Wavelet(wavelet, seed) => {
                 let shifts = seed.map(|seed| shifts(v.shape(), seed, iteration)).unwrap_or_default();
-                wavelet.shrink(v, &Shrinkage { shifts: &shifts, threshold, factors: None })
+                wavelet.shrink(v, &Shrinkage { shifts: &shifts, threshold })
             }
             Function::Custom(proximal_map) => proximal_map(v, threshold),
         }
@@ -112,6 +112,24 @@ impl<'a> Penalty<'a> {
                 dual.update(|dual| dual - &*slope * step)
             }
         }
+    }
+
+    /// `λ R(G x)`.
+    pub(super) fn value(&self, x: &Array) -> Result<f64> {
+        let mut transformed = self.operator_on(x.shape()).apply(x)?;
+        let unweighted = match &self.function {
+            Function::L2 => 0.5 * f64::from(transformed.norm().item()?).powi(2),
+            Function::L1(None) => transformed.norm_l1().item()?.into(),
+            Function::L1(Some(axis)) => transformed.rss(&[*axis]).sum(..).item()?.into(),
+            Function::Wavelet(wavelet, _) => {
+                wavelet.forward_in_place(&mut transformed)?;
+                transformed.norm_l1().item()?.into()
+            }
+            Function::Custom(_) => {
+                return Err(Error::invalid("a custom penalty has only its proximal map, so its value is not known"));
+            }
+        };
+        Ok(f64::from(self.weight) * unweighted)
     }
 
     pub(super) fn is_quadratic(&self) -> bool {

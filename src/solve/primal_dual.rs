@@ -1,71 +1,118 @@
 //! Accelerated gradients for penalties whose joint proximal map has no closed form. It is approximated by steps on their duals.
 //!
-//! FISTA's momentum would amplify that approximation's error. So the long steps are taken by a scout, which the solution is an
-//! average of (Auslender and Teboulle, 2006; Kovalev, Salim and Richtárik, 2020).
+//! FISTA's momentum would amplify that approximation's error. So the long steps are taken by a leading point, which the solution is
+//! an average of (Auslender and Teboulle, 2006; Kovalev, Salim and Richtárik, 2020).
 
-use super::monitor::Monitor;
-use super::problem::Objective;
+use super::algorithm::Algorithm;
+use super::gauge::Gauge;
+use super::objective::Objective;
 use super::{Array, Penalty};
 use crate::Result;
 use crate::linop::Linop;
 
-/// The scout's least share of the average, which bounds its step. Random shifts want shorter ones.
+/// The leading point's least share of the average, which bounds its step. Random shifts want shorter ones.
 const LEAST_SHARE: f32 = 0.05;
 const LEAST_SHARE_WHEN_JITTERY: f32 = 0.15;
 /// Over the squared norm of the operators. These two do the work of three equal steps, and together stay under the 4/3 that is
 /// stable.
 const DUAL_STEPS: [f32; 2] = [1.1, 3.0];
 
-struct Dual<'a> {
-    penalty: &'a Penalty<'a>,
-    operator: Linop<'a>,
-    adjoint: Linop<'a>,
-    value: Array,
+pub(super) struct PrimalDual<'a> {
+    curvature: f32,
+    /// The one penalty whose proximal map is applied as it is.
+    direct: Option<Penalty<'a>>,
+    duals: Vec<Dual<'a>>,
+    /// That of the duals' operators together.
+    squared_norm: f32,
+    leading: Array,
+    /// The leading point after its step down the gradient of the data term.
+    descended: Array,
+    /// The sum of each adjoint of its dual variable.
+    penalty_gradient: Array,
     spare: Array,
 }
 
-/// `curvature` is at least the normal operator's largest eigenvalue.
-pub(super) fn solve(objective: &Objective, curvature: f32, x: &mut Array, monitor: &mut Monitor) -> Result<()> {
-    let (mut direct, mut duals, mut squared_norm) = (None, Vec::new(), f32::MIN_POSITIVE);
-    for penalty in &objective.penalties {
-        if penalty.operator.is_none() && direct.is_none() {
-            direct = Some(penalty);
-            continue;
+struct Dual<'a> {
+    penalty: Penalty<'a>,
+    operator: Linop<'a>,
+    adjoint: Linop<'a>,
+    variable: Array,
+    spare: Array,
+}
+
+impl<'a> PrimalDual<'a> {
+    /// From `x`. `curvature` is at least the objective's greatest.
+    pub fn new(objective: &Objective<'a>, curvature: f32, x: &Array) -> Result<Self> {
+        let mut direct = None;
+        let mut duals = Vec::new();
+        let mut squared_norm = f32::MIN_POSITIVE;
+        for penalty in objective.penalties.iter().cloned() {
+            if penalty.operator.is_none() && direct.is_none() {
+                direct = Some(penalty);
+                continue;
+            }
+            let operator = penalty.operator_on(x.shape());
+            squared_norm += operator.squared_norm(&objective.device)?;
+            let spare = operator.apply(x)?;
+            let variable = Array::zeros_like(&spare)?;
+            duals.push(Dual { penalty, adjoint: operator.adjoint(), operator, variable, spare });
         }
-        let operator = penalty.operator_on(x.shape());
-        squared_norm += operator.squared_norm(|| operator.normal(), &objective.device)?;
-        let spare = operator.apply(x)?;
-        duals.push(Dual { penalty, adjoint: operator.adjoint(), operator, value: Array::zeros_like(&spare)?, spare });
+        Ok(Self {
+            curvature,
+            direct,
+            duals,
+            squared_norm,
+            leading: x.copy()?,
+            descended: Array::zeros_like(x)?,
+            penalty_gradient: Array::zeros_like(x)?,
+            spare: Array::zeros_like(x)?,
+        })
     }
-    // The last is the sum of each adjoint of its dual.
-    let (mut scout, mut descended, mut pull) = (x.copy()?, Array::zeros_like(x)?, Array::zeros_like(x)?);
-    let mut probe = x.copy()?;
-    loop {
-        let share = (2.0 / (monitor.done + 2) as f32).max(if monitor.is_jittery {
-            LEAST_SHARE_WHEN_JITTERY
-        } else {
-            LEAST_SHARE
-        });
-        let step = (share * curvature).recip();
-        probe.assign(&*x * (1.0 - share) + &scout * share)?;
-        objective.normal.apply_into(&probe, &mut descended)?;
-        descended.update(|product| &scout - (product - &objective.target) * step)?;
-        for dual_step in DUAL_STEPS.map(Some).into_iter().chain([None]) {
-            scout.assign(&descended - &pull * step)?;
-            direct.map(|penalty| penalty.shrink(&mut scout, step, monitor.done)).transpose()?;
-            let Some(dual_step) = dual_step.map(|own| own / (step * squared_norm)) else { break };
-            for (place, Dual { penalty, operator, adjoint, value, spare }) in duals.iter_mut().enumerate() {
-                operator.apply_into(&scout, spare)?;
-                penalty.ascend(value, spare, dual_step, monitor.done)?;
-                adjoint.apply_into(value, if place == 0 { &mut pull } else { &mut probe })?;
-                if place > 0 {
-                    pull.update(|pull| pull + &probe)?;
-                }
+
+    /// Puts the leading point where the duals now have it.
+    fn place_leading(&mut self, step_length: f32, done: usize) -> Result<()> {
+        self.leading.assign(&self.descended - &self.penalty_gradient * step_length)?;
+        if let Some(penalty) = &self.direct {
+            penalty.shrink(&mut self.leading, step_length, done)?;
+        }
+        Ok(())
+    }
+
+    fn ascend_duals(&mut self, step_length: f32, done: usize) -> Result<()> {
+        for (place, dual) in self.duals.iter_mut().enumerate() {
+            dual.operator.apply_into(&self.leading, &mut dual.spare)?;
+            dual.penalty.ascend(&mut dual.variable, &mut dual.spare, step_length, done)?;
+            if place == 0 {
+                dual.adjoint.apply_into(&dual.variable, &mut self.penalty_gradient)?;
+            } else {
+                dual.adjoint.apply_into(&dual.variable, &mut self.spare)?;
+                self.penalty_gradient.update(|sum| sum + &self.spare)?;
             }
         }
-        x.update(|x| x * (1.0 - share) + &scout * share)?;
-        if !monitor.goes_on(x)? {
-            return Ok(());
+        Ok(())
+    }
+}
+
+impl Algorithm for PrimalDual<'_> {
+    fn step(&mut self, objective: &Objective, x: &mut Array, done: usize, gauge: Option<&mut Gauge>) -> Result<()> {
+        let least_share = if objective.is_jittery() { LEAST_SHARE_WHEN_JITTERY } else { LEAST_SHARE };
+        let share = (2.0 / (done + 2) as f32).max(least_share);
+        let step_length = (share * self.curvature).recip();
+
+        let between = &mut self.spare;
+        between.assign(&*x * (1.0 - share) + &self.leading * share)?;
+        objective.normal.apply_into(between, &mut self.descended)?;
+        self.descended.update(|product| {
+            let gradient = objective.curvature_times(between, product) - &objective.target;
+            &self.leading - gradient * step_length
+        })?;
+
+        for dual_step in DUAL_STEPS {
+            self.place_leading(step_length, done)?;
+            self.ascend_duals(dual_step / (step_length * self.squared_norm), done)?;
         }
+        self.place_leading(step_length, done)?;
+        x.update(|x| x * (1.0 - share) + &self.leading * share)?;
+        gauge.map_or(Ok(()), |gauge| gauge.measure(x))
     }
 }

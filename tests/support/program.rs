@@ -50,6 +50,8 @@ impl Folder {
         command
             .args(arguments.split(' '))
             .current_dir(self.0.path())
+            .env("LARMOR_CACHE", std::env::temp_dir().join("larmor-test-cache"))
+            .env_remove("CUDA_VISIBLE_DEVICES")
             .env_remove("LARMOR_DEVICE")
             .env_remove("SLURM_ARRAY_TASK_ID")
             .env_remove("SLURM_PROCID")

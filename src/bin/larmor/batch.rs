@@ -12,10 +12,10 @@ use larmor::mri::opencliper;
 use larmor::{Error, Result};
 
 use crate::job::Job;
-use crate::note;
 use crate::output::Output;
 use crate::recon::Settings;
 use crate::run::{Options, Run};
+use crate::{gpu, note};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -68,23 +68,31 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     if count > 0 {
         // Processes that were given their shards by hand, or by a job array, may share a machine too.
         let place = if rank.on_machine.count() > 1 { rank.on_machine.index() } else { shard.index() };
-        let selector = match &arguments.options.device {
-            Selector::Cpu => Selector::Cpu,
-            selector => selector.for_rank(place, &device::adapters())?,
-        };
+        let mut selector = arguments.options.device.clone();
+        if selector != Selector::Cpu {
+            let adapters = device::adapters();
+            run.share_of_card = gpu::share_of_card(&selector, place, rank.on_machine.count(), &adapters)?;
+            selector = selector.for_rank(place, &adapters)?;
+        }
         run.open_device_beside(&selector, || Ok(()))?;
     }
-    // One input is read while another is computed.
-    let (settings, name, limit) = (arguments.settings.clone(), arguments.name.clone(), run.memory_limit());
-    let load = move |(input, output): (PathBuf, PathBuf)| {
-        let job =
-            Output::at(output, None).and_then(|output| Job::load(&settings, &input, name.as_deref(), output, limit));
-        (input, job)
+    let loader = Loader {
+        settings: arguments.settings.clone(),
+        name: arguments.name.clone(),
+        limit: run.memory_limit(),
+        limit_on_cpu: run.may_move_to_cpu().then(|| run.host_limit()),
     };
-    for (input, job) in io::prefetch(waiting.into_iter().map(load), 1) {
-        match job
-            .and_then(|job| job.run(&mut run, &mut |message| note(format!("{}: {message}", input.display())))?.finish())
-        {
+    // One input is read while another is computed.
+    let ahead = loader.clone();
+    let jobs = waiting.into_iter().map(move |(input, output)| (ahead.load(&input, &output), input, output));
+    for (job, input, output) in io::prefetch(jobs, 1) {
+        let mut prefetched = Some(job);
+        let outcome = run.or_on_cpu(|run| {
+            let job = prefetched.take().unwrap_or_else(|| loader.load(&input, &output))?;
+            job.run(run, &mut |message| note(format!("{}: {message}", input.display())))?.finish()
+        });
+        run.return_to_device();
+        match outcome {
             Ok(()) => {}
             Err(lost @ Error::DeviceLost { .. }) => return Err(lost),
             Err(error) => {
@@ -103,6 +111,26 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     }
     note(summary);
     Ok(())
+}
+
+#[derive(Clone)]
+struct Loader {
+    settings: Settings,
+    name: Option<String>,
+    limit: u64,
+    /// `None` if an input that is too large for the GPU is an error.
+    limit_on_cpu: Option<u64>,
+}
+
+impl Loader {
+    fn load(&self, input: &Path, output: &Path) -> Result<Job> {
+        let within =
+            |limit| Job::load(&self.settings, input, self.name.as_deref(), Output::at(output.to_owned(), None)?, limit);
+        match (within(self.limit), self.limit_on_cpu) {
+            (Err(_), Some(limit)) if limit > self.limit => within(limit),
+            (job, _) => job,
+        }
+    }
 }
 
 impl Arguments {

@@ -3,7 +3,7 @@
 use larmor::io::{Variable, Writer};
 use larmor::layout::Block;
 use larmor::stream::Pipeline;
-use larmor::{Device, Element, NDArray, Result};
+use larmor::{Element, NDArray, Result};
 
 use crate::output::Output;
 use crate::run::Run;
@@ -24,11 +24,20 @@ impl<T: Element> Data<T> {
         Ok(Self { input: input.clone(), pipeline: pipeline.cast(true), whole })
     }
 
-    /// Moves on to `device` and another `pipeline`, for which there may be less room.
-    pub fn replan(self, pipeline: Pipeline, device: &Device) -> Result<Self> {
-        let pipeline = pipeline.cast(true).on(device);
+    /// Moves on to the run's device and another pipeline, for which there may be less room. `pipeline` takes the memory limit.
+    /// If only the host has room for its smallest piece, the run moves to the CPU, where it may.
+    pub fn replan(self, run: &mut Run, pipeline: &dyn Fn(u64) -> Result<Pipeline>) -> Result<Self> {
+        let try_within = |limit: u64| pipeline(limit)?.block_shape::<T>();
+        if run.may_move_to_cpu()
+            && let Err(error) = try_within(run.memory_limit())
+            && try_within(run.host_limit()).is_ok()
+        {
+            run.move_to_cpu(&error);
+        }
+        let pipeline = pipeline(run.memory_limit())?.cast(true).on(&run.device);
         let fits = pipeline.block_shape::<T>()? == self.input.shape();
-        Ok(Self { input: self.input, pipeline, whole: self.whole.filter(|_| fits).map(|whole| whole.on(device)) })
+        let whole = self.whole.filter(|_| fits).map(|whole| whole.on(&run.device));
+        Ok(Self { input: self.input, pipeline, whole })
     }
 
     pub fn is_whole(&self) -> bool {

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 
 use larmor::device::{self, Selector};
 use larmor::io::{SaveOptions, Variable};
+use larmor::layout::Block;
 use larmor::ops::{Fft, Norm};
 use larmor::stream::Pipeline;
-use larmor::{Complex, DType, Device, Error, Float, Result};
+use larmor::{Complex, DType, Device, Error, Float, NDArray, Result};
 
 use crate::output::Output;
 use crate::run::{Options, Run};
@@ -75,15 +76,15 @@ fn transform<F: Float>(
     input: &Variable,
     output: &Output,
 ) -> Result<()> {
-    let data =
-        run.load::<Complex<F>>(selector, input, Pipeline::new(input).whole_axes(&arguments.axes).footprint(1.0, 1.0))?;
+    let pipeline = Pipeline::new(input).whole_axes(&arguments.axes).footprint(1.0, 1.0);
     let mut is_finite = true;
-    let writer = data.write(&mut run, output, &mut |_, mut array| {
+    let mut transform_block = |_: Option<&Block>, mut array: NDArray<Complex<F>>| {
         arguments.fft().apply_in_place(&mut array)?;
         let array = array.on(&Device::cpu());
         is_finite &= (1 - array.is_finite()).sum(..).item()? == 0;
         Ok(array)
-    })?;
+    };
+    let writer = run.or_on_cpu(|run| run.load(selector, input, &pipeline)?.write(run, output, &mut transform_block))?;
     run.finish(writer)?;
     if !is_finite {
         note(format!(

@@ -4,20 +4,17 @@ use std::path::Path;
 
 use larmor::io::{Format, SaveOptions, Writer};
 use larmor::layout::Block;
-use larmor::mri::{Axis, Method, Reconstruction, Survey};
-use larmor::stream::Pipeline;
+use larmor::mri::{Method, Reconstruction, Survey};
 use larmor::{Complex32, Device, Error, Inexact, NDArray, Result};
 
 use crate::arrangement::Arrangement;
 use crate::data::{Compute, Data};
+use crate::needs::Needs;
 use crate::output::Output;
 use crate::progress::Bar;
 use crate::recon::Settings;
 use crate::run::Run;
 use crate::scan::Scan;
-
-/// The images that a solver holds, at most.
-const WORKING_IMAGES: f64 = 14.0;
 
 type Kspace = NDArray<Complex32>;
 
@@ -42,8 +39,8 @@ impl Job {
         let arrangement = Arrangement::new(&scan.image_axes, &scan.image_shape, scan.dialect, output.format, false);
         (output.default_name, output.picture) = ("image".into(), Some(arrangement.picture.clone()));
         output.options = scan.stored.geometry.iter().cloned().fold(output.options, SaveOptions::geometry);
-        let data =
-            Data::load(&scan.stored.kspace, pipeline(&scan, &arrangement, reconstruction.chosen_method(), limit)?)?;
+        let pipeline = Needs::of(&scan, reconstruction.chosen_method()).pipeline(&arrangement, limit)?;
+        let data = Data::load(&scan.stored.kspace, pipeline)?;
         // Few viewers open a complex NIfTI file.
         let takes_magnitude =
             settings.magnitude || scan.dialect.is_some() && output.format == Format::Nifti && !settings.complex;
@@ -52,16 +49,15 @@ impl Job {
 
     pub fn run(self, run: &mut Run, note: &mut dyn FnMut(String)) -> Result<Writer> {
         let Self { mut reconstruction, mut data, route } = self;
-        let (stored, limit) = (&route.scan.stored, run.memory_limit());
-        let blocks = |method| pipeline(&route.scan, &route.arrangement, method, limit);
+        let stored = &route.scan.stored;
         stored.remarks.iter().cloned().for_each(&mut *note);
-        data = data.replan(blocks(reconstruction.chosen_method())?, &run.device)?;
+        data = route.replan(data, run, reconstruction.chosen_method())?;
         let is_left_to_data = reconstruction.chosen_method().is_none();
         // In one piece and with a method, the library finds the rest by itself.
         if is_left_to_data || !data.is_whole() && reconstruction.needs_survey(stored) {
             // A series is surveyed as a whole where it fits, as it must for any method that has a use for its peak.
-            if let (Ok(joining_frames), false) = (blocks(Some(Method::Sense)), data.is_whole()) {
-                data = data.replan(joining_frames, &run.device)?;
+            if !data.is_whole() && Needs::of(&route.scan, Some(Method::Sense)).fit_in(run.memory_limit()) {
+                data = route.replan(data, run, Some(Method::Sense))?;
             }
             if let Some(streamed) = data.another_stream().filter(|_| is_left_to_data)
                 && let Some(writer) = route.write_if_fully_sampled(run, &reconstruction, streamed, note)?
@@ -76,13 +72,18 @@ impl Job {
                 .into_iter()
                 .filter(|_| is_left_to_data)
                 .for_each(|method| note(report(&found, method)));
-            data = data.replan(blocks(reconstruction.chosen_method())?, &run.device)?;
+            data = route.replan(data, run, reconstruction.chosen_method())?;
         }
         route.write(run, &reconstruction, data, &mut |_, kspace| Ok(kspace))
     }
 }
 
 impl Route {
+    fn replan(&self, data: Data<Complex32>, run: &mut Run, method: Option<Method>) -> Result<Data<Complex32>> {
+        let needs = Needs::of(&self.scan, method);
+        data.replan(run, &|limit| needs.pipeline(&self.arrangement, limit))
+    }
+
     fn add_to_survey(&self, survey: &mut Survey, block: Option<&Block>, kspace: Kspace) -> Result<Kspace> {
         let part = self.scan.stored.complete_for_survey(block, kspace)?;
         *survey = survey.merge(Survey::of(&part)?);
@@ -123,6 +124,8 @@ impl Route {
         inspect: Compute<Complex32, Kspace>,
     ) -> Result<Writer> {
         let Self { scan: Scan { stored, .. }, arrangement, output, takes_magnitude } = self;
+        let at_once = Needs::of(&self.scan, reconstruction.chosen_method()).pieces_at_once(run.memory_limit());
+        let reconstruction = reconstruction.clone().pieces_at_once(at_once);
         let bar = Bar::new(stored.axes.independent().into_iter().map(|axis| stored.kspace.shape()[axis]).product());
         let mut image = |block: Option<&Block>, kspace| {
             let part = stored.complete(block, inspect(block, kspace)?)?;
@@ -155,46 +158,4 @@ pub fn checked<T: Inexact>(image: NDArray<T>) -> Result<NDArray<T>> {
         return Err(Error::invalid("the k-space or the maps hold NaN, infinity, or values beyond single precision"));
     }
     Ok(image)
-}
-
-/// The blocks for `method`. Until that is known, it is taken to be direct.
-fn pipeline(scan: &Scan, arrangement: &Arrangement, method: Option<Method>, limit: u64) -> Result<Pipeline> {
-    let (stored, axes, shape) = (&scan.stored, &scan.stored.axes, scan.stored.kspace.shape());
-    let is_iterative = method.is_some_and(Method::is_iterative);
-    let joins_frames = is_iterative || method == Some(Method::Combine) && stored.maps.is_none();
-    let mut apart = axes.independent();
-    apart.extend(axes.position(Axis::Time).filter(|_| !joins_frames));
-    let whole: Vec<usize> = (0..shape.len()).filter(|axis| !apart.contains(axis)).collect();
-    let (origins, len) = (stored.origins(), |shape: &[usize]| shape.iter().map(|&len| len as f64).product::<f64>());
-    let result_axes: Vec<_> =
-        arrangement.picks.iter().map(|&pick| origins[pick?].filter(|origin| apart.contains(origin))).collect();
-
-    // In multiples of the k-space.
-    let coil_images = len(&scan.image_shape) / len(shape);
-    let image = coil_images / axes.len_of(Axis::Coil, shape) as f64;
-    let piece_bytes = size_of::<Complex32>() as f64 * whole.iter().map(|&axis| shape[axis] as f64).product::<f64>();
-    let maps = match method {
-        Some(Method::Rss) => 0.0,
-        _ => coil_images / if joins_frames { axes.len_of(Axis::Time, shape) as f64 } else { 1.0 },
-    };
-    let grids = if axes.is_cartesian() { 0.0 } else { 6.0 * coil_images };
-    // Readouts are assembled with their oversampling, and whitened into a copy.
-    let copies = if scan.dialect.is_some() { 3.0 } else { 1.0 };
-    let working = copies + 2.0 * image + if stored.maps.is_some() { maps } else { 0.0 };
-    // Pieces are solved one at a time, however many a block has.
-    let for_piece = piece_bytes * (grids + if joins_frames { 1.0 + 2.0 * maps + WORKING_IMAGES * image } else { 0.0 });
-    let needed = (for_piece + piece_bytes * working).ceil() as u64;
-    if needed > limit {
-        let piece: Vec<usize> =
-            (0..shape.len()).map(|axis| if apart.contains(&axis) { 1 } else { shape[axis] }).collect();
-        return Err(Error::invalid(format!(
-            "the smallest independent piece, of shape {piece:?}, needs {needed} bytes ({} MiB), above the memory limit of {limit} bytes",
-            needed.div_ceil(1 << 20)
-        )));
-    }
-    Ok(Pipeline::new(&stored.kspace)
-        .whole_axes(&whole)
-        .result_axes(&result_axes)
-        .footprint(working, image)
-        .max_memory(limit - for_piece as u64))
 }

@@ -61,9 +61,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         .whole_axes(&whole)
         .result_axes(&result_axes)
         .footprint(1.0 + 2.0 * result / len, result / len);
-    let data = run.load::<Complex32>(&arguments.options.device, &stored.kspace, pipeline)?;
-    let writer = data.write(&mut run, &output, &mut |block, kspace| {
-        arrangement.apply(espirit.maps(&stored.complete(block, kspace)?)?)
+    let writer = run.or_on_cpu(|run| {
+        let data = run.load::<Complex32>(&arguments.options.device, &stored.kspace, &pipeline)?;
+        data.write(run, &output, &mut |block, kspace| {
+            arrangement.apply(espirit.maps(&stored.complete(block, kspace)?)?)
+        })
     })?;
     run.finish(writer)?;
     stored.remarks.iter().for_each(crate::note);

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use larmor::layout::{Blocks, broadcast_shapes};
 use larmor::ops::{Accuracy, Nufft, Trajectory, Units};
-use larmor::{Complex32, Error, NDArray, Order, Result};
+use larmor::{Complex32, Error, NDArray, Order, Result, View};
 
 use crate::output::Output;
 use crate::run::{Options, Run};
@@ -66,33 +66,48 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     size.resize(size.len().max(ENCODED), 1);
     let shape = [if arguments.adjoint { &size[..] } else { &samples }, &batch].concat();
 
-    let operand = run.open_device_beside(&arguments.options.device, || input.read_cast::<Complex32>())?.on(&run.device);
-    if !operand.norm().item()?.is_finite() {
-        return Err(Error::invalid("the input holds NaN, infinity, or values beyond single precision"));
-    }
-    let mut result = NDArray::<Complex32>::zeros((&shape, Order::ColumnMajor))?.on(&run.device);
-    run.stage("compute", |_| {
-        let (frames, batch_first) =
-            (&all_points.shape()[..batch.len()], (ENCODED..rank).chain(0..ENCODED).collect::<Vec<_>>());
-        for frame in Blocks::new(frames, &vec![1; frames.len()], 0)? {
-            let own = frame
-                .start
-                .iter()
-                .try_fold(all_points.view(), |points, &index| points.index_axis(0, index))?
-                .insert_axis(0)?;
-            let nufft = Nufft::with_accuracy(
-                &Trajectory::new(&own, arguments.traj_units)?,
-                &size,
-                Accuracy::default().tolerance(arguments.tolerance),
-            )?;
-            let mut from = operand.view().broadcast(&[&given[..ENCODED], &batch].concat())?.permute(&batch_first)?;
-            let mut to = result.view_mut().permute(&batch_first)?;
-            for axis in (0..frames.len()).filter(|&axis| frames[axis] > 1) {
-                (from, to) = (from.slice(axis, frame.range(axis))?, to.slice(axis, frame.range(axis))?);
+    let operand_shape = [&given[..ENCODED], &batch].concat();
+    let result = run.or_on_cpu(|run| {
+        let operand =
+            run.open_device_beside(&arguments.options.device, || input.read_cast::<Complex32>())?.on(&run.device);
+        let mut result = NDArray::zeros((&shape, Order::ColumnMajor))?.on(&run.device);
+        run.stage("compute", |_| {
+            if !operand.norm().item()?.is_finite() {
+                return Err(Error::invalid("the input holds NaN, infinity, or values beyond single precision"));
             }
-            if arguments.adjoint { nufft.adjoint_into(&from, &mut to) } else { nufft.forward_into(&from, &mut to) }?;
-        }
-        Ok(())
+            transform(arguments, &all_points, &size, operand.view().broadcast(&operand_shape)?, &mut result)
+        })?;
+        Ok(result)
     })?;
     run.finish_all(|drafts| output.draft(drafts, &result))
+}
+
+/// `points` have the frames' axes first, and the other arrays have them last.
+fn transform(
+    arguments: &Arguments,
+    points: &NDArray<f32>,
+    size: &[usize],
+    operand: View<Complex32>,
+    result: &mut NDArray<Complex32>,
+) -> Result<()> {
+    let frames = &points.shape()[..result.rank() - ENCODED];
+    let frames_first: Vec<usize> = (ENCODED..result.rank()).chain(0..ENCODED).collect();
+    let accuracy = Accuracy::default().tolerance(arguments.tolerance);
+    for frame in Blocks::new(frames, &vec![1; frames.len()], 0)? {
+        let mut own_points = points.view();
+        for &index in &frame.start {
+            own_points = own_points.index_axis(0, index)?;
+        }
+        let trajectory = Trajectory::new(&own_points.insert_axis(0)?, arguments.traj_units)?;
+        let nufft = Nufft::with_accuracy(&trajectory, size, accuracy)?;
+
+        let mut from = operand.clone().permute(&frames_first)?;
+        let mut to = result.view_mut().permute(&frames_first)?;
+        for axis in (0..frames.len()).filter(|&axis| frames[axis] > 1) {
+            from = from.slice(axis, frame.range(axis))?;
+            to = to.slice(axis, frame.range(axis))?;
+        }
+        if arguments.adjoint { nufft.adjoint_into(&from, &mut to) } else { nufft.forward_into(&from, &mut to) }?;
+    }
+    Ok(())
 }

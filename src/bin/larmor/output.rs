@@ -6,6 +6,7 @@ use larmor::io::{Drafts, Format, MatVersion, SaveOptions, Writer};
 use larmor::picture::Picture;
 use larmor::{ArrayRef, Element, Error, Result};
 
+#[derive(Clone)]
 pub struct Output {
     pub path: PathBuf,
     pub format: Format,

@@ -101,20 +101,29 @@ impl Settings {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let ((path, name), output) = (input::split(&arguments.input), Output::new(&arguments.output)?);
-    let (mut run, mut notes, settings) = (Run::new(&arguments.options)?, Vec::new(), &arguments.settings);
+    let (path, name) = input::split(&arguments.input);
+    let output = Output::new(&arguments.output)?;
+    let mut run = Run::new(&arguments.options)?;
+    let settings = &arguments.settings;
+    let selector = &arguments.options.device;
     if arguments.opencliper {
-        let scan = run.open_device_beside(&arguments.options.device, || {
-            settings.scan(&path, name.as_deref(), output.format)?.stored.read()
+        let mut image = run.or_on_cpu(|run| {
+            let read = || settings.scan(&path, name.as_deref(), output.format)?.stored.read();
+            let scan = run.open_device_beside(selector, read)?;
+            run.stage("compute", |device| settings.reconstruction().run(scan.on(device)))
         })?;
-        let mut image = run.stage("compute", |device| settings.reconstruction().run(scan.on(device)))?;
         image.values = job::checked(image.values)?;
         return run.finish_all(|_| opencliper::save_image(&output.path, &image));
     }
-    let limit = run.memory_limit();
-    let job = run
-        .open_device_beside(&arguments.options.device, || Job::load(settings, &path, name.as_deref(), output, limit))?;
-    let writer = job.run(&mut run, &mut |message| notes.push(message))?;
+
+    let mut notes = Vec::new();
+    let writer = run.or_on_cpu(|run| {
+        notes.clear();
+        let limit = run.memory_limit();
+        let job =
+            run.open_device_beside(selector, || Job::load(settings, &path, name.as_deref(), output.clone(), limit))?;
+        job.run(run, &mut |message| notes.push(message))
+    })?;
     run.finish(writer)?;
     notes.into_iter().for_each(note);
     Ok(())

@@ -3,15 +3,16 @@
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use larmor::device::{Kind, Selector};
+use larmor::device::Selector;
 use larmor::io::{Drafts, Variable, Writer};
 use larmor::layout::Shard;
 use larmor::stream::{self, Pipeline, Report};
 use larmor::{Device, Element, Error, Result};
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
 use crate::data::Data;
-use crate::{note, output};
+use crate::gpu::{self, GpuOptions};
+use crate::{note, output, stats};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Computing")]
@@ -25,16 +26,23 @@ pub struct Options {
     /// Larger data are streamed in blocks, such as 512M or 4G [default: half of what the host and the device have]
     #[arg(long, value_name = "SIZE", value_parser = crate::values::bytes)]
     max_memory: Option<u64>,
-    /// Write the device's counters and the seconds of each stage, as JSON
+    #[command(flatten)]
+    gpu: GpuOptions,
+    /// Write the device's counters, and the seconds of each stage and kernel, as JSON
     #[arg(long, value_name = "FILE")]
     pub stats: Option<PathBuf>,
 }
 
 pub struct Run<'a> {
     options: &'a Options,
+    /// Where work is done now: the device that was opened, or the CPU for what is too large for that.
     pub device: Device,
+    opened: Option<Device>,
+    times_kernels: bool,
     /// This process among those of its job on this machine, which share the memory.
     pub on_machine: Shard,
+    /// The GPU memory that falls to it, if other ranks use the same card.
+    pub share_of_card: Option<u64>,
     host_memory: u64,
     started: Instant,
     seconds: Map<String, Value>,
@@ -47,35 +55,88 @@ impl<'a> Run<'a> {
         options.stats.as_deref().map(output::check_place).transpose()?;
         let threads = rayon::ThreadPoolBuilder::new().num_threads(options.threads.map_or(0, usize::from));
         threads.build_global().map_err(|error| Error::invalid(format!("the threads could not be started: {error}")))?;
-        let (device, on_machine) = (Device::cpu(), Shard::default());
-        let host_memory = options.max_memory.unwrap_or_else(|| stream::default_memory(&device));
-        Ok(Self { options, device, on_machine, host_memory, started: Instant::now(), seconds: Map::new(), blocks: 0 })
+        Ok(Self {
+            options,
+            device: Device::cpu(),
+            opened: None,
+            times_kernels: false,
+            on_machine: Shard::default(),
+            share_of_card: None,
+            host_memory: options.max_memory.unwrap_or_else(|| stream::default_memory(&Device::cpu())),
+            started: Instant::now(),
+            seconds: Map::new(),
+            blocks: 0,
+        })
     }
 
+    /// For work on the CPU. The host's share is as it was before anything was read.
+    pub fn host_limit(&self) -> u64 {
+        self.options.max_memory.unwrap_or(self.host_memory / self.on_machine.count() as u64)
+    }
+
+    /// For work on its device.
     pub fn memory_limit(&self) -> u64 {
-        // The host's share is as it was before anything was read.
-        let on_gpu = self.device.adapter().and_then(|adapter| adapter.memory_bytes).map_or(u64::MAX, |bytes| bytes / 2);
-        self.options.max_memory.unwrap_or((self.host_memory / self.on_machine.count() as u64).min(on_gpu))
+        let mut on_gpu = self.device.memory().budget_bytes;
+        if self.options.max_memory.is_none() {
+            let whole_card = self.device.adapter().and_then(|adapter| adapter.memory_bytes);
+            on_gpu = on_gpu.into_iter().chain(whole_card).min();
+        }
+        self.host_limit().min(on_gpu.map_or(u64::MAX, |bytes| bytes / 2))
     }
 
-    /// Opens the device while `read` runs, since both can take a good part of a second.
+    /// Opens the device while `read` runs, since both can take a good part of a second. Once one is open, this only reads.
     pub fn open_device_beside<T>(&mut self, selector: &Selector, read: impl FnOnce() -> Result<T>) -> Result<T> {
+        if self.opened.is_some() {
+            return self.stage("read", |_| read());
+        }
+        let options = self.options;
+        let budget = options.gpu.gpu_memory.or(self.share_of_card.filter(|_| options.max_memory.is_none()));
         let (data, (device, time)) = std::thread::scope(|scope| {
             let started = Instant::now();
-            let opening = scope.spawn(move || (Device::open(selector), started.elapsed()));
+            let opening = scope.spawn(move || (options.gpu.open(selector, budget), started.elapsed()));
             (self.stage("read", |_| read()), opening.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
         self.add_time("open_device", time);
         let data = data?;
         self.device = device?;
+        self.opened = Some(self.device.clone());
+        // Without timestamp queries, the statistics have no kernels.
+        self.times_kernels = options.stats.is_some() && self.device.time_kernels(true).is_ok();
         Ok(data)
     }
 
     /// Opens the device, and reads the input of `pipeline` meanwhile if it fits in memory.
-    pub fn load<T: Element>(&mut self, selector: &Selector, input: &Variable, pipeline: Pipeline) -> Result<Data<T>> {
+    pub fn load<T: Element>(&mut self, selector: &Selector, input: &Variable, pipeline: &Pipeline) -> Result<Data<T>> {
         let limit = self.memory_limit();
         let data = self.open_device_beside(selector, || Data::load(input, pipeline.clone().max_memory(limit)))?;
-        data.replan(pipeline.max_memory(self.memory_limit()), &self.device)
+        data.replan(self, &|limit| Ok(pipeline.clone().max_memory(limit)))
+    }
+
+    /// Whether it is on a GPU, and may leave it.
+    pub fn may_move_to_cpu(&self) -> bool {
+        self.device.adapter().is_some() && (self.options.device == Selector::Auto || self.options.gpu.or_cpu)
+    }
+
+    /// Leaves the GPU, which has refused with `error`.
+    pub fn move_to_cpu(&mut self, error: &Error) {
+        note(format!("this is too large for {}, so it goes to the CPU: {error}", self.device));
+        self.device = Device::cpu();
+    }
+
+    /// Goes back to the device that was opened.
+    pub fn return_to_device(&mut self) {
+        self.device = self.opened.clone().unwrap_or_else(Device::cpu);
+    }
+
+    /// Does `work`, and again on the CPU if it may and the GPU turns out too small.
+    pub fn or_on_cpu<T>(&mut self, mut work: impl FnMut(&mut Self) -> Result<T>) -> Result<T> {
+        match work(self) {
+            Err(error @ (Error::OutOfMemory { .. } | Error::Limit { .. })) if self.may_move_to_cpu() => {
+                self.move_to_cpu(&error);
+                work(self)
+            }
+            outcome => outcome,
+        }
     }
 
     /// Times `work`, with all that it queues on the device.
@@ -115,32 +176,22 @@ impl<'a> Run<'a> {
         self.stage("write", |_| write(&mut drafts))?;
         if let Some(path) = &self.options.stats {
             self.add_time("total", self.started.elapsed());
-            drafts.bytes(path, format!("{:#}\n", self.stats()).as_bytes())?;
+            drafts.bytes(path, format!("{:#}\n", self.stats()?).as_bytes())?;
         }
         drafts.publish()?;
-        if self.device.adapter().is_some_and(|adapter| adapter.kind == Kind::Software) {
-            note(format!("ran on {}, a software adapter; --device cpu is much faster", self.device));
+        if let Some(device) = self.opened.as_ref().filter(|&opened| *opened == self.device) {
+            gpu::close(device, &self.options.device);
         }
         Ok(())
     }
 
-    fn stats(&self) -> Value {
-        let counters = self.device.counters();
-        json!({
-            "device": self.device.to_string(),
-            "threads": rayon::current_num_threads(),
-            "blocks": self.blocks.max(1),
-            "uploads": counters.uploads,
-            "downloads": counters.downloads,
-            "bytes_uploaded": counters.bytes_uploaded,
-            "bytes_downloaded": counters.bytes_downloaded,
-            "bytes_of_constants": counters.bytes_of_constants,
-            "dispatches": counters.dispatches,
-            "submissions": counters.submissions,
-            "allocations": counters.allocations,
-            "compilations": counters.compilations,
-            "peak_bytes": counters.peak_bytes,
-            "seconds": self.seconds,
-        })
+    fn stats(&self) -> Result<Value> {
+        let mut stats = stats::of_device(self.opened.as_ref().unwrap_or(&self.device), self.times_kernels)?;
+        stats["device"] = self.device.to_string().into();
+        stats["threads"] = rayon::current_num_threads().into();
+        stats["blocks"] = self.blocks.max(1).into();
+        stats["memory_limit"] = self.memory_limit().into();
+        stats["seconds"] = self.seconds.clone().into();
+        Ok(stats)
     }
 }

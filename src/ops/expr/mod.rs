@@ -85,7 +85,7 @@ impl<T: Element> std::fmt::Debug for Expr<'_, T> {
 
 /// Copying and writing.
 impl<T: Element> ArrayRef<T> {
-    fn expr(&self) -> Expr<'_, T> {
+    pub(crate) fn expr(&self) -> Expr<'_, T> {
         Expr::new(Node::array(self.raw().clone()))
     }
 

@@ -63,6 +63,19 @@ pub(super) struct Problem {
     pub sets: Loop,
 }
 
+impl<T: crate::Element> View<'_, T> {
+    /// With length 1 on each axis that it is constant along, so that it broadcasts to the same values.
+    pub(crate) fn without_repeats(mut self) -> Result<Self> {
+        for axis in 0..self.rank() {
+            let first = self.clone().slice(axis, ..1)?;
+            if self.shape()[axis] > 1 && self.not_equal(&first).max(..).item()? == 0 {
+                self = first;
+            }
+        }
+        Ok(self)
+    }
+}
+
 fn with_rank<'a, T: crate::Element>(view: View<'a, T>, rank: usize) -> Result<View<'a, T>> {
     (view.rank()..rank).try_fold(view, |view, _| view.insert_axis(0))
 }
@@ -81,11 +94,8 @@ impl<'a> Convolution<'a> {
         if weights.rank() != shape.len() || !(0..shape.len()).all(fits) {
             return Err(Error::shape_mismatch("a convolution and its weights", shape, weights.shape()));
         }
-        for axis in (0..shape.len()).filter(|_| !shape.contains(&0)) {
-            let first = weights.clone().slice(axis, ..1)?;
-            if weights.shape()[axis] > 1 && weights.not_equal(&first).max(..).item()? == 0 {
-                weights = first;
-            }
+        if !shape.contains(&0) {
+            weights = weights.without_repeats()?;
         }
         let axes: Vec<usize> = axes.iter().copied().filter(|&axis| weights.shape()[axis] > 1).collect();
         for &axis in &axes {

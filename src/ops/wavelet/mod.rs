@@ -60,8 +60,6 @@ pub(crate) struct Shrinkage<'a> {
     /// How far the array is rolled back first: one for each of its axes, or none at all.
     pub shifts: &'a [usize],
     pub threshold: f32,
-    /// What the threshold is multiplied by. They have length 1 on the wavelet's axes.
-    pub factors: Option<&'a ArrayRef<f32>>,
 }
 
 /// The low-pass filter and the high-pass one.
@@ -149,10 +147,7 @@ impl Wavelet {
             return fused::shrink(&device, gpu, self, array.raw(), how);
         }
         self.transform(array, how.shifts, false)?;
-        match how.factors {
-            Some(factors) => array.update(|array| array.soft_threshold(factors * how.threshold))?,
-            None => array.update(|array| array.soft_threshold(how.threshold))?,
-        }
+        array.update(|array| array.soft_threshold(how.threshold))?;
         self.transform(array, how.shifts, true)
     }
 

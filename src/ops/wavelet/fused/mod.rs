@@ -42,16 +42,13 @@ pub(super) fn shrink(device: &Device, gpu: &Gpu, wavelet: &Wavelet, image: &RawA
     let problem = Problem { lens, levels: corners.iter().map(halved).collect(), moments: wavelet.moments };
     let plan = gpu.plans().get_or_build(problem, |problem| Plan::new(gpu, problem))?;
 
-    let factors = how.factors.map(|factors| factors.view().broadcast(shape)).transpose()?;
-    let factor_strides = factors.as_ref().map_or(vec![0; shape.len()], |factors| factors.strides().to_vec());
-    let batch = merged_loops(shape, &[strides, &factor_strides], others);
+    let batch = merged_loops(shape, &[strides], others);
     let scratch = gpu.allocate((loop_count(&batch) * plan.scratch_len * size_of::<Complex32>()) as u64)?;
     let launch = Launch {
         device,
         gpu,
         plan: &plan,
         image,
-        factors: factors.as_ref().map(|factors| factors.raw()),
         threshold: how.threshold,
         scratch: Arc::new(scratch),
         batch,
@@ -82,10 +79,9 @@ struct Launch<'a> {
     gpu: &'a Gpu,
     plan: &'a Plan,
     image: &'a RawArray,
-    factors: Option<&'a RawArray>,
     threshold: f32,
     scratch: Arc<GpuBuffer>,
-    /// Over the images. The strides move the image and its factor.
+    /// Over the images.
     batch: Vec<Loop>,
     axes: usize,
     strides: [isize; 3],
@@ -99,9 +95,6 @@ impl<'a> Launch<'a> {
         kernel.bind(DType::C32.binding("scratch", Access::Write)?, self.scratch.clone());
         let table = Binding { name: "table".into(), element: "vec4<u32>", element_bytes: 16, access: Access::Read };
         kernel.bind(table, self.plan.table.clone());
-        if let Some(factors) = self.factors {
-            kernel.input("factors", factors)?;
-        }
         kernel.parameters.named("threshold", self.threshold.to_bits());
         kernel.parameters.count("scratch_len", self.plan.scratch_len)?;
         kernel.parameters.count("first_level", stage.levels.start)?;
@@ -113,8 +106,7 @@ impl<'a> Launch<'a> {
             direction,
             axes: self.axes,
             is_of_image: stage.band_start.is_none(),
-            has_factors: self.factors.is_some(),
-            batch: kernel.parameters.loops(&self.batch, 2),
+            batch: kernel.parameters.loops(&self.batch, 1),
         };
         let samples = images * stage.lens.iter().product::<usize>();
         match direction {
@@ -151,7 +143,6 @@ struct ShrinkKernel {
     direction: Direction,
     axes: usize,
     is_of_image: bool,
-    has_factors: bool,
     batch: LoopNest,
 }
 
@@ -166,13 +157,7 @@ impl Recipe for ShrinkKernel {
         let offsets = self.batch.emit_offsets(&mut code, "index");
         emit!(code, "let scratch_start = index * params.scratch_len;");
         let band_offset = if self.is_of_image { &offsets[0] } else { "scratch_start" };
-        let factor = if self.has_factors {
-            format!("load_factors(params.factors_start + {})", offsets[1])
-        } else {
-            "1.0".into()
-        };
-        let threshold = format!("bitcast<f32>(params.threshold) * {factor}");
-        emit!(code, "return Image(params.band_start + {band_offset}, scratch_start, {threshold});\n}}");
+        emit!(code, "return Image(params.band_start + {band_offset}, scratch_start);\n}}");
         code + match self.direction {
             Direction::Down => "fn visit(index: u32) { down(index); }\n",
             Direction::Up => "fn visit(index: u32) { up(index); }\n",
