@@ -11,7 +11,7 @@ Seconds = dict[str, float]
 
 TIMED_SECONDS = 1.0
 
-# The batch and the transformed lengths, as in benches/report.rs.
+# The batch and the transformed lengths, as in benches/report.
 FFTS: list[tuple[int, tuple[int, ...]]] = [
     (64, (256, 256)),
     (64, (320, 320)),
@@ -49,7 +49,7 @@ def parse_figure(line: str) -> Seconds:
 
 
 def larmor_seconds(command: Sequence[str]) -> tuple[str, Seconds]:
-    """The device's name and the times that benches/report.rs prints. Echoed, so that a time limit loses none."""
+    """The device's name and the times that benches/report prints. Echoed, so that a time limit loses none."""
     printed = []
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as report:
         for line in report.stdout or ():

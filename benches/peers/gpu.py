@@ -121,7 +121,7 @@ class Comparison:
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--report", help="the executable of benches/report.rs; without it, only the peers are timed")
+    parser.add_argument("--report", help="the executable of benches/report; without it, only the peers are timed")
     parser.add_argument("--device", default="gpu", help="larmor's device")
     parser.add_argument("--mib", type=int, default=1024, help="the size of an array")
     parser.add_argument("--seconds", type=float, default=460, help="the time for all sides together")

@@ -1,6 +1,6 @@
 """Times one of larmor's peers on a GPU: peer.py cupy|pytorch|pytorch-graph MIB SECONDS_PER_CASE [CASE ...].
 
-It prints what benches/report.rs prints: `# device`, and then `name<TAB>seconds` for each case.
+It prints what benches/report prints: `# device`, and then `name<TAB>seconds` for each case.
 """
 
 import faulthandler
@@ -17,7 +17,7 @@ from common import FFTS, fft_name, median_seconds
 
 Work = Callable[[], Any]
 
-# As in benches/report.rs, several launches go together to hide their latency.
+# As in benches/report, several launches go together to hide their latency.
 LAUNCHES = 4
 COIL_IMAGES = (16, 256, 256)
 # A replay runs the same kernels as the eager work, so it may differ only by the order of a sum.
@@ -133,7 +133,7 @@ def download(mebibytes: int, peer: Peer) -> Work:
 
 
 def cases(mebibytes: int) -> dict[str, Callable[[Peer], Work]]:
-    """The work of benches/report.rs, the most important first. Each makes its own data, so that it can fail alone."""
+    """The work of benches/report, the most important first. Each makes its own data, so that it can fail alone."""
     side = 128 * math.isqrt(mebibytes)
     return {
         **{name: partial(reconstruction, workload) for name, workload in iterative.WORKLOADS.items()},

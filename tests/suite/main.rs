@@ -4,12 +4,16 @@
 mod support;
 
 mod arrays;
+mod budgets;
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "cli")]
+mod cli_devices;
 #[cfg(feature = "cli")]
 mod cli_files;
 #[cfg(feature = "cli")]
 mod cli_mri;
+mod drivers;
 mod expressions;
 #[cfg(all(feature = "cli", unix))]
 mod faults;
@@ -19,6 +23,7 @@ mod files;
 mod hdf5_files;
 mod interop;
 mod kernels;
+mod launches;
 mod layout;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod leaks;
@@ -28,6 +33,7 @@ mod memory;
 mod mirror;
 mod mirror_model;
 mod mri;
+mod mri_batches;
 mod mri_coils;
 mod mri_iterative;
 mod mri_motion;
@@ -41,6 +47,7 @@ mod rearranging;
 mod reductions;
 mod round_trips;
 mod sampling;
+mod solver_states;
 mod solvers;
 mod splitting;
 mod streaming;

@@ -7,7 +7,8 @@ use naga::back::{hlsl, msl};
 use naga::valid::{ValidationFlags, Validator};
 
 /// So that a family which the tests no longer reach is noticed.
-const FAMILIES: [&str; 16] = [
+const FAMILIES: [&str; 17] = [
+    "coil sum",
     "convolution",
     "eigen",
     "fft",

@@ -191,6 +191,7 @@ impl<'a> Run<'a> {
         stats["threads"] = rayon::current_num_threads().into();
         stats["blocks"] = self.blocks.max(1).into();
         stats["memory_limit"] = self.memory_limit().into();
+        stats["gpu_memory"] = self.device.memory().budget_bytes.into();
         stats["seconds"] = self.seconds.clone().into();
         Ok(stats)
     }

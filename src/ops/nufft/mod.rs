@@ -14,6 +14,7 @@ pub use self::trajectory::{Trajectory, Units};
 use self::window::Window;
 use super::{Fft, Norm};
 use crate::array::{Placement, RawArray, Spares};
+use crate::device::Kept;
 use crate::error::check_limit;
 use crate::layout::{Block, Blocks, Layout, element_count};
 use crate::{ArrayRef, Complex32, Device, Error, NDArray, Order, Result};
@@ -79,7 +80,8 @@ struct Plan {
     windows: Arc<[Window; 3]>,
     griddings: Vec<Gridding>,
     /// Undoes the window and scales, with a last axis for the batch.
-    correction: NDArray<f32>,
+    correction: Arc<NDArray<f32>>,
+    correction_on_gpus: Kept<Arc<NDArray<f32>>>,
     spares: Spares,
 }
 
@@ -139,7 +141,8 @@ impl Nufft {
             cycles,
             windows,
             griddings,
-            correction,
+            correction: Arc::new(correction),
+            correction_on_gpus: Kept::default(),
             spares: Spares::default(),
         })))
     }
@@ -191,7 +194,7 @@ impl Nufft {
             grid.assign(Complex32::ZERO)?;
             let mut centre = self.centre(grid.raw(), 0, images.shape()[self.0.size.len()])?;
             ArrayRef::<Complex32>::wrap_mut(&mut centre)
-                .assign(ArrayRef::<Complex32>::wrap(&images) * &self.0.correction)?;
+                .assign(ArrayRef::<Complex32>::wrap(&images) * &*self.correction_beside(grid)?)?;
             (0..self.0.size.len()).try_for_each(|axis| {
                 self.transform(Fft::forward(&[axis]).centered().norm(Norm::Backward), grid.raw(), axis)
             })?;
@@ -215,8 +218,16 @@ impl Nufft {
             })?;
             let centre = self.centre(grid.raw(), 0, images.shape()[self.0.size.len()])?;
             ArrayRef::<Complex32>::wrap_mut(&mut images)
-                .assign(ArrayRef::<Complex32>::wrap(&centre) * &self.0.correction)
+                .assign(ArrayRef::<Complex32>::wrap(&centre) * &*self.correction_beside(grid)?)
         })
+    }
+
+    /// A GPU gets a copy of its own, which it can give up with its other caches.
+    fn correction_beside(&self, grid: &ArrayRef<Complex32>) -> Result<Arc<NDArray<f32>>> {
+        let Some(gpu) = grid.device().filter(|device| device.adapter().is_some()) else {
+            return Ok(self.0.correction.clone());
+        };
+        self.0.correction_on_gpus.get_or_build(&gpu, |_| true, || Ok(Arc::new(self.0.correction.copy()?.on(&gpu))))
     }
 
     /// The first `members` of the grid's batch, cropped to the image on the axes from `first_cropped` on.

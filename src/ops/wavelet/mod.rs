@@ -142,7 +142,7 @@ impl Wavelet {
         self.check(array.shape())?;
         let device = Placement::of([array.raw()])?.device();
         if let Some(gpu) = device.as_gpu()
-            && fused::suits(self, array.shape())
+            && fused::suits(gpu, self, array.raw())
         {
             return fused::shrink(&device, gpu, self, array.raw(), how);
         }

@@ -23,10 +23,13 @@ const LONGEST_AXIS: usize = 1 << 13;
 /// Of one sample or one block of coefficients, at worst.
 const WORK_PER_VISIT: u64 = 4096;
 
-/// Whether `wavelet` on arrays of `shape` can be done here.
-pub(super) fn suits(wavelet: &Wavelet, shape: &[usize]) -> bool {
+/// Whether `wavelet` on `image` can be done here.
+pub(super) fn suits(gpu: &Gpu, wavelet: &Wavelet, image: &RawArray) -> bool {
+    let shape = image.shape();
     let Some((_, axes)) = wavelet.corners(shape).into_iter().next() else { return false };
-    axes.len() <= 3 && axes.iter().all(|&axis| shape[axis] <= LONGEST_AXIS)
+    // The coefficients take about twice the image's room at most, and the table a binding.
+    let bindings = 3 * GpuBuffer::segment_count(image.mirror.bytes() as u64, gpu.limits()) + 1;
+    axes.len() <= 3 && axes.iter().all(|&axis| shape[axis] <= LONGEST_AXIS) && bindings <= gpu.limits().bindings.into()
 }
 
 pub(super) fn shrink(device: &Device, gpu: &Gpu, wavelet: &Wavelet, image: &RawArray, how: &Shrinkage) -> Result<()> {

@@ -1,14 +1,18 @@
 //! Times the standard kernels on one device, and prints a line of `name<TAB>seconds` for each.
 //!
-//! `cargo bench --bench report -- [DEVICE] [--mib N] [--unchecked] [--only PREFIX] [--read FILE]`. The scripts in `benches/peers`
-//! run it beside other libraries. `--mib` raises every batch to N MiB, as a GPU needs to be measured. `--expression-threads`,
-//! `--fft-threads` and `--fft-lines` set those options of the device.
+//! `cargo bench --bench report -- [DEVICE] [--mib N] [--unchecked] [--only PREFIX].. [--kernel-times] [--read FILE]`. The scripts
+//! in `benches/peers` run it beside other libraries. `--mib` raises every batch to N MiB, as a GPU needs to be measured.
+//! `--kernel-times` adds comments that say where a GPU's time went. `--expression-threads`, `--fft-threads` and `--fft-lines` set
+//! those options of the device.
+
+mod dispatch;
+mod scans;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use larmor::device::{Kind, Options, Selector};
-use larmor::mri::{Acquisition, AxisNames, Method, Phantom, Reconstruction, Sampling};
+use larmor::mri::{Acquisition, AxisNames, Method, Reconstruction};
 use larmor::ops::{Fft, MatMul, Nufft, Random, Sampler, Trajectory};
 use larmor::{Complex32, Device, NDArray, Result, TextureKind, io};
 
@@ -19,12 +23,17 @@ const FFTS: [(usize, &[usize]); 5] =
 struct Bench {
     device: Device,
     mebibytes: Option<usize>,
-    only: String,
+    /// The starts of the names that are wanted, or none for all.
+    only: Vec<String>,
+    times_kernels: bool,
 }
 
 fn main() -> Result<()> {
-    let (mut selector, mut options, mut mebibytes, mut only) = (Selector::Cpu, Options::default(), None, String::new());
-    let (mut arguments, mut files) = (std::env::args().skip(1), Vec::new());
+    let mut bench = Bench { device: Device::cpu(), mebibytes: None, only: Vec::new(), times_kernels: false };
+    let mut selector = Selector::Cpu;
+    let mut options = Options::default();
+    let mut files = Vec::new();
+    let mut arguments = std::env::args().skip(1);
     while let Some(argument) = arguments.next() {
         let mut number =
             || arguments.next().and_then(|text| text.parse::<u32>().ok()).expect("the option takes a number");
@@ -34,14 +43,19 @@ fn main() -> Result<()> {
             "--expression-threads" => options = options.expression_threads(number()),
             "--fft-threads" => options = options.fft_threads(number()),
             "--fft-lines" => options = options.fft_lines(number()),
-            "--mib" => mebibytes = Some(number() as usize),
-            "--only" => only = arguments.next().expect("--only takes the start of a name"),
+            "--mib" => bench.mebibytes = Some(number() as usize),
+            "--only" => bench.only.push(arguments.next().expect("--only takes the start of a name")),
+            "--kernel-times" => bench.times_kernels = true,
             "--read" => files.extend(arguments.next().map(PathBuf::from)),
             device => selector = device.parse()?,
         }
     }
-    let bench = Bench { device: Device::open_with(&selector, &options)?, mebibytes, only };
+    bench.device = Device::open_with(&selector, &options)?;
+    if bench.times_kernels {
+        bench.device.time_kernels(true)?;
+    }
     println!("# {}", bench.device);
+    bench.dispatch()?;
     FFTS.iter().try_for_each(|&(batch, lengths)| bench.fft(batch, lengths))?;
     bench.expressions()?;
     bench.matmul()?;
@@ -66,7 +80,7 @@ impl Bench {
     }
 
     fn wants(&self, name: &str) -> bool {
-        name.starts_with(&self.only)
+        self.only.is_empty() || self.only.iter().any(|start| name.starts_with(start))
     }
 
     /// Prints the median time of `work` after a warm-up. A GPU gets several launches at once, to hide their latency.
@@ -91,6 +105,30 @@ impl Bench {
         }
         seconds.sort_by(f64::total_cmp);
         println!("{name}\t{:.6}", seconds[seconds.len() / 2]);
+        if self.times_kernels {
+            self.device.take_kernel_times()?;
+            work()?;
+            self.print_kernel_times()?;
+        }
+        Ok(())
+    }
+
+    fn print_kernel_times(&self) -> Result<()> {
+        for kernel in self.device.take_kernel_times()? {
+            let seconds = kernel.duration.as_secs_f64();
+            let size = format!("{} x {}", kernel.workgroups, kernel.threads);
+            println!("#   {seconds:.6} s in {:4} dispatches of {size:>12} threads: {}", kernel.dispatches, kernel.name);
+        }
+        Ok(())
+    }
+
+    fn dispatch(&self) -> Result<()> {
+        if self.wants("dispatch")
+            && let Some(seconds) = dispatch::measure(&self.device)?
+        {
+            println!("dispatch of an expression\t{:.9}", seconds.expression);
+            println!("dispatch in bare wgpu\t{:.9}", seconds.bare);
+        }
         Ok(())
     }
 
@@ -170,20 +208,10 @@ impl Bench {
 
     /// Fifty iterations with their set-up, from data and maps that are already on the device.
     fn iterative(&self) -> Result<()> {
-        let lines = |side, acceleration| {
-            Phantom::new(&[side, side]).map(|phantom| phantom.sampling(Sampling::VariableDensity(acceleration)))
-        };
-        let cases = [
-            ("SENSE", lines(320, 4.0)?.coils(16), "l2:0.001"),
-            ("wavelet", lines(320, 4.0)?.coils(16), "wavelet:0.002"),
-            ("cine", lines(160, 8.0)?.frames(20), "tv-time:0.005"),
-            ("radial", Phantom::new(&[256, 256])?.trajectory(Trajectory::radial([256, 256], 128, 512)), "l2:0.001"),
-        ];
-        for (name, phantom, regulariser) in cases.into_iter().filter(|(name, ..)| self.wants(name)) {
-            let simulation = phantom.noise(0.002).on(&self.device).simulate()?;
-            let scan = simulation.acquisition.with_maps(simulation.maps)?;
-            let reconstruction = Reconstruction::default().regulariser(regulariser.parse()?).iterations(50).scale(1.0);
-            self.time(name, || reconstruction.run(scan.copy()?).map(drop))?;
+        for workload in scans::workloads()?.iter().filter(|workload| self.wants(workload.name)) {
+            let scan = workload.scan(&self.device)?;
+            let reconstruction = workload.reconstruction(50)?;
+            self.time(workload.name, || reconstruction.run(scan.copy()?).map(drop))?;
         }
         Ok(())
     }

@@ -1,0 +1,68 @@
+//! Runs the main workloads once, and leaves their kernels in a folder for `make shader-report`: the WGSL of each, and
+//! `kernels.tsv`, which says how each workload launched them.
+
+#[path = "report/scans.rs"]
+mod scans;
+
+use std::error::Error;
+use std::fmt::Write;
+use std::path::PathBuf;
+
+use larmor::device::{Options, Selector};
+use larmor::mri::{Espirit, Phantom};
+use larmor::ops::{Fft, Nufft, Trajectory};
+use larmor::{Complex32, Device, NDArray};
+
+/// The tenth has kernels of its own, which measure convergence.
+const ITERATIONS: usize = 10;
+
+struct Listing {
+    device: Device,
+    table: String,
+}
+
+impl Listing {
+    fn add<T>(&mut self, workload: &str, work: impl FnOnce() -> larmor::Result<T>) -> Result<(), Box<dyn Error>> {
+        self.device.take_kernel_times()?;
+        work()?;
+        let mut kernels = self.device.take_kernel_times()?;
+        kernels.sort_by(|a, b| a.name.cmp(&b.name));
+        for kernel in kernels {
+            let size = format!("{}\t{}", kernel.workgroups, kernel.threads);
+            writeln!(self.table, "{workload}\t{}\t{}.wgsl\t{size}", kernel.family, kernel.name)?;
+        }
+        Ok(())
+    }
+}
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let folder = std::env::args().skip(1).find(|argument| argument != "--bench");
+    let Some(folder) = folder.map(PathBuf::from) else {
+        println!("this takes a folder, and `make shader-report` runs it");
+        return Ok(());
+    };
+    // As much workgroup memory as NVIDIA's Vulkan driver gives, at most.
+    let options = Options::default().shader_folder(&folder).workgroup_bytes(48 << 10);
+    let device = Device::open_with(&Selector::Gpu, &options)?;
+    device.time_kernels(true)?;
+    let mut listing = Listing { device: device.clone(), table: "workload\tkernel\tfile\tworkgroups\tthreads\n".into() };
+
+    for workload in scans::workloads()?.iter().filter(|workload| !workload.name.ends_with("slices")) {
+        let scan = workload.scan(&Device::cpu())?.on(&device);
+        listing.add(workload.name, || workload.reconstruction(ITERATIONS)?.run(scan))?;
+    }
+
+    let scan = Phantom::new(&[320, 320])?.coils(16).simulate()?.acquisition.on(&device);
+    listing.add("ESPIRiT", || Espirit::default().maps(&scan))?;
+
+    for [rows, columns] in [[256, 256], [320, 320], [640, 368], [230, 180]] {
+        let mut images = NDArray::<Complex32>::zeros([32, rows, columns])?.on(&device);
+        listing.add(&format!("FFT {rows} x {columns}"), || Fft::forward(&[1, 2]).apply_in_place(&mut images))?;
+    }
+
+    let nufft = Nufft::new(&Trajectory::radial([256, 256], 402, 512), &[256, 256])?;
+    let images = NDArray::<Complex32>::zeros([8, 256, 256])?.on(&device);
+    listing.add("NUFFT", || nufft.adjoint(&nufft.forward(&images)?))?;
+
+    Ok(std::fs::write(folder.join("kernels.tsv"), listing.table)?)
+}
