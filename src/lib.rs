@@ -44,5 +44,5 @@ pub use {ndarray, wgpu};
 /// Has the tests compile the manual's programs.
 #[cfg(doctest)]
 #[doc = concat!(include_str!("../README.md"), include_str!("../docs/kernels.md"), include_str!("../docs/formats.md"))]
-#[doc = concat!(include_str!("../docs/mri.md"), include_str!("../docs/solvers.md"))]
+#[doc = concat!(include_str!("../docs/mri.md"), include_str!("../docs/solvers.md"), include_str!("../docs/operations.md"))]
 struct Manual;

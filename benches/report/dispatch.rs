@@ -33,8 +33,8 @@ pub fn measure(device: &Device) -> Result<Option<Seconds>> {
     let Some((driver, queue)) = interop::wgpu_device(device) else { return Ok(None) };
     let bare = Bare::new(driver);
     let b = NDArray::full([LEN], 1.0f32)?.on(device);
-    let mut x = NDArray::zeros_like(&b)?;
-    let mut y = NDArray::zeros_like(&b)?;
+    let mut x = NDArray::<f32>::zeros_like(&b)?;
+    let mut y = NDArray::<f32>::zeros_like(&b)?;
 
     let mut of_expression = Vec::new();
     let mut of_bare = Vec::new();

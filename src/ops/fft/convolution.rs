@@ -48,7 +48,7 @@ pub struct Convolution<'a> {
 
 enum Engine {
     Cpu(Box<cpu::Convolver>),
-    Gpu(gpu::Convolver),
+    Gpu(Box<gpu::Convolver>),
     /// Whole FFTs and expressions, for what does not suit a tile.
     Steps,
 }
@@ -177,7 +177,7 @@ impl<'a> Convolution<'a> {
     fn engine(&self, device: &Device, operands: [&RawArray; 4]) -> Result<Engine> {
         let engine = match (self.problem(operands)?, device.as_gpu()) {
             (None, _) => None,
-            (Some(problem), Some(gpu)) => gpu::Convolver::new(gpu, &problem)?.map(Engine::Gpu),
+            (Some(problem), Some(gpu)) => gpu::Convolver::new(gpu, &problem)?.map(Box::new).map(Engine::Gpu),
             (Some(problem), None) => {
                 cpu::Convolver::new(problem, operands[MAPS], operands[WEIGHTS])?.map(Box::new).map(Engine::Cpu)
             }

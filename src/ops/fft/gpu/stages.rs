@@ -204,3 +204,27 @@ impl Writer<'_> {
         (round + 1) * self.tile.threads_per_line > self.tile.len / radix
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::tile::BANKS;
+    use super::*;
+    use crate::device::Limits;
+
+    #[test]
+    fn the_usual_lengths_of_mri_have_few_conflicts_between_banks() {
+        let limits = Limits::of(&wgpu::Limits { max_compute_workgroup_storage_size: 32 << 10, ..Default::default() });
+        for len in [256, 320, 368] {
+            for side_by_side in [false, true] {
+                let tile = Tile::new(len, side_by_side, &limits).unwrap();
+                let accesses =
+                    Stages { tile: &tile, side_by_side: [side_by_side; 2], is_round_trip: false }.shared_accesses();
+                let half_warps = accesses.iter().flat_map(|access| access.chunks(BANKS));
+                let fewest = half_warps.filter(|threads| threads.iter().any(Option::is_some)).count();
+                let factor = Slots::best(&tile, &accesses).turns(&accesses) as f64 / fewest as f64;
+                eprintln!("BANKS {len} {side_by_side} {factor} lines {} threads {}", tile.lines, tile.threads());
+                assert!(factor <= 1.25, "length {len}, side by side {side_by_side}: {factor}");
+            }
+        }
+    }
+}
