@@ -1,17 +1,17 @@
 //! What a warm dispatch costs the host, through an expression and in bare wgpu.
 //!
-//! Both compute `y = 0.5 x + b` and then `x = 0.5 y + b`, on arrays of one workgroup. A round is timed until its last dispatch
-//! has been submitted, and the wait for the device is not counted. The two sides take turns, and each reports its median round.
+//! Both compute `y = 0.5 x + b` and then `x = 0.5 y + b`, on arrays of one workgroup. A round is one submission to an idle device,
+//! since a driver may make a second one wait for the first. It is timed until it has been submitted. The two sides take turns, and
+//! each reports its median round.
 
 use std::time::Instant;
 
 use larmor::{Device, NDArray, Result, interop, wgpu};
 
 const LEN: usize = 256;
-/// As larmor submits them.
-const PER_SUBMISSION: usize = 128;
-const PER_ROUND: usize = 8 * PER_SUBMISSION;
-const ROUNDS: usize = 101;
+/// larmor submits after this many.
+const PER_ROUND: usize = 128;
+const ROUNDS: usize = 501;
 
 const SHADER: &str = "
     @group(0) @binding(0) var<storage, read> x: array<f32>;
@@ -48,9 +48,7 @@ pub fn measure(device: &Device) -> Result<Option<Seconds>> {
         device.finish()?;
 
         let started = Instant::now();
-        for _ in 0..PER_ROUND / PER_SUBMISSION {
-            queue.submit([bare.record(driver)]);
-        }
+        queue.submit([bare.record(driver)]);
         of_bare.push(started.elapsed().as_secs_f64());
         driver.poll(wgpu::PollType::wait_indefinitely()).expect("the device finishes");
     }
@@ -101,7 +99,7 @@ impl Bare {
         let mut encoder = driver.create_command_encoder(&Default::default());
         let mut pass = encoder.begin_compute_pass(&Default::default());
         pass.set_pipeline(&self.pipeline);
-        for bind_group in self.bind_groups.iter().cycle().take(PER_SUBMISSION) {
+        for bind_group in self.bind_groups.iter().cycle().take(PER_ROUND) {
             pass.set_bind_group(0, bind_group, &[]);
             pass.dispatch_workgroups(1, 1, 1);
         }

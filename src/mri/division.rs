@@ -98,7 +98,7 @@ impl<'a> Division<'a> {
         numbers
     }
 
-    fn put_back_in_halves(&mut self, mut first: Block) {
+    pub fn put_back_in_halves(&mut self, mut first: Block) {
         let place = first.shape.iter().position(|&len| len > 1).expect("it has several pieces");
         let mut second = first.clone();
         first.shape[place] /= 2;

@@ -5,7 +5,7 @@ use super::centre::{Centre, coverage};
 use super::division::{Division, LONGEST_BATCH};
 use super::{Acquisition, CoilMatrix};
 use crate::ops::Axes;
-use crate::{ArrayRef, Result};
+use crate::{ArrayRef, Error, Result};
 
 /// The side of the centre that the peak is estimated from.
 const CENTRE: usize = 24;
@@ -33,12 +33,23 @@ impl Survey {
         let whitening = scan.whitening()?;
         let mut division = Division::new(scan, &layout, pieces_at_once)?;
         let mut survey = Self::default();
-        while let Some((_, batch)) = division.next_batch()? {
-            let sampled_fraction = if counts_samples { least_sampled_fraction(&batch)? } else { None };
-            for (piece, centre) in batch.centres(CENTRE, None)?.iter().enumerate() {
-                let peak = peak(&batch, piece, centre)?;
-                survey = survey.merge(Self { sampled_fraction, peak, energies: energies(centre, whitening.as_ref())? });
+        while let Some((block, batch)) = division.next_batch()? {
+            match Self::of_batch(&batch, counts_samples, whitening.as_ref()) {
+                Err(Error::OutOfMemory { .. } | Error::Limit { .. }) if batch.len() > 1 => {
+                    division.put_back_in_halves(block);
+                }
+                found => survey = survey.merge(found?),
             }
+        }
+        Ok(survey)
+    }
+
+    fn of_batch(batch: &Batch, counts_samples: bool, whitening: Option<&CoilMatrix>) -> Result<Self> {
+        let sampled_fraction = if counts_samples { least_sampled_fraction(batch)? } else { None };
+        let mut survey = Self::default();
+        for (piece, centre) in batch.centres(CENTRE, None)?.iter().enumerate() {
+            let peak = peak(batch, piece, centre)?;
+            survey = survey.merge(Self { sampled_fraction, peak, energies: energies(centre, whitening)? });
         }
         Ok(survey)
     }

@@ -51,7 +51,8 @@ impl<'a> Nesta<'a> {
         for penalty in objective.penalties.iter().cloned() {
             let operator = penalty.operator_on(target.shape());
             let transformed = operator.apply(target)?;
-            let coarsest = transformed.norm_max().item()? / curvature / penalty.weight;
+            let largest = if transformed.is_empty() { 0.0 } else { transformed.norm_max().item()? };
+            let coarsest = largest / curvature / penalty.weight;
             terms.push(SmoothedPenalty {
                 penalty,
                 adjoint: operator.adjoint(),

@@ -76,11 +76,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         }
         run.open_device_beside(&selector, || Ok(()))?;
     }
+    let share_of_card = run.share_of_card;
     let loader = Loader {
         settings: arguments.settings.clone(),
         name: arguments.name.clone(),
         limit: run.memory_limit(),
-        limit_on_cpu: run.may_move_to_cpu().then(|| run.host_limit()),
+        greatest_limit: run.greatest_limit(),
     };
     // One input is read while another is computed.
     let ahead = loader.clone();
@@ -92,6 +93,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             job.run(run, &mut |message| note(format!("{}: {message}", input.display())))?.finish()
         });
         run.return_to_device();
+        run.share_of_card = share_of_card;
         match outcome {
             Ok(()) => {}
             Err(lost @ Error::DeviceLost { .. }) => return Err(lost),
@@ -118,17 +120,16 @@ struct Loader {
     settings: Settings,
     name: Option<String>,
     limit: u64,
-    /// `None` if an input that is too large for the GPU is an error.
-    limit_on_cpu: Option<u64>,
+    greatest_limit: u64,
 }
 
 impl Loader {
     fn load(&self, input: &Path, output: &Path) -> Result<Job> {
         let within =
             |limit| Job::load(&self.settings, input, self.name.as_deref(), Output::at(output.to_owned(), None)?, limit);
-        match (within(self.limit), self.limit_on_cpu) {
-            (Err(_), Some(limit)) if limit > self.limit => within(limit),
-            (job, _) => job,
+        match within(self.limit) {
+            Err(_) if self.greatest_limit > self.limit => within(self.greatest_limit),
+            job => job,
         }
     }
 }

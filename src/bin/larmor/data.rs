@@ -25,9 +25,13 @@ impl<T: Element> Data<T> {
     }
 
     /// Moves on to the run's device and another pipeline, for which there may be less room. `pipeline` takes the memory limit.
+    /// A piece that is larger than this rank's share of a card gets all of the card.
     /// If only the host has room for its smallest piece, the run moves to the CPU, where it may.
     pub fn replan(self, run: &mut Run, pipeline: &dyn Fn(u64) -> Result<Pipeline>) -> Result<Self> {
         let try_within = |limit: u64| pipeline(limit)?.block_shape::<T>();
+        if try_within(run.memory_limit()).is_err() {
+            run.share_of_card = None;
+        }
         if run.may_move_to_cpu()
             && let Err(error) = try_within(run.memory_limit())
             && try_within(run.host_limit()).is_ok()

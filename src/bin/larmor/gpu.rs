@@ -11,7 +11,7 @@ use crate::note;
 pub struct GpuOptions {
     /// The most GPU memory to hold [default: the card's, divided among the ranks that share it]
     #[arg(long, value_name = "SIZE", value_parser = crate::values::bytes)]
-    pub gpu_memory: Option<u64>,
+    gpu_memory: Option<u64>,
     /// Do on the CPU what is too large for the GPU, as --device auto does
     #[arg(long)]
     pub or_cpu: bool,
@@ -21,10 +21,9 @@ pub struct GpuOptions {
 }
 
 impl GpuOptions {
-    /// Opens the device, with `budget` bytes of memory if that is limited.
-    pub fn open(&self, selector: &Selector, budget: Option<u64>) -> Result<Device> {
+    pub fn open(&self, selector: &Selector) -> Result<Device> {
         let mut options = device::Options::default();
-        if let Some(bytes) = budget {
+        if let Some(bytes) = self.gpu_memory {
             options = options.memory_budget(bytes);
         }
         if let Some(folder) = self.cache.clone().or_else(|| Some(dirs::cache_dir()?.join("larmor"))) {

@@ -56,7 +56,7 @@ impl Job {
         // In one piece and with a method, the library finds the rest by itself.
         if is_left_to_data || !data.is_whole() && reconstruction.needs_survey(stored) {
             // A series is surveyed as a whole where it fits, as it must for any method that has a use for its peak.
-            if !data.is_whole() && Needs::of(&route.scan, Some(Method::Sense)).fit_in(run.memory_limit()) {
+            if !data.is_whole() && Needs::of(&route.scan, Some(Method::Sense)).fit_in(run.greatest_limit()) {
                 data = route.replan(data, run, Some(Method::Sense))?;
             }
             if let Some(streamed) = data.another_stream().filter(|_| is_left_to_data)

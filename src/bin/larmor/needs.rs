@@ -57,8 +57,14 @@ impl<'a> Needs<'a> {
         let grids = if axes.is_cartesian() { 0.0 } else { 6.0 * coil_images };
         // Readouts are assembled with their oversampling, and whitened into a copy.
         let copies = if scan.dialect.is_some() { 3.0 } else { 1.0 };
-        let working = copies + 2.0 * image + if stored.maps.is_some() { maps } else { 0.0 };
-        let solving = grids + if joins_frames { 1.0 + 2.0 * maps + WORKING_IMAGES * image } else { 0.0 };
+        let mut working = copies + 2.0 * image + if stored.maps.is_some() { maps } else { 0.0 };
+        let mut solving = 0.0;
+        if joins_frames {
+            solving = grids + 1.0 + 2.0 * maps + WORKING_IMAGES * image;
+        } else {
+            // The library grids all the frames of a block together.
+            working += grids;
+        }
         let estimates_maps = joins_frames && stored.maps.is_none();
         Self { stored, apart, piece_bytes, working, image, solving_bytes: piece_bytes * solving, estimates_maps }
     }

@@ -38,10 +38,12 @@ pub struct Run<'a> {
     /// Where work is done now: the device that was opened, or the CPU for what is too large for that.
     pub device: Device,
     opened: Option<Device>,
+    /// What chose the device that was opened.
+    selector: Selector,
     times_kernels: bool,
     /// This process among those of its job on this machine, which share the memory.
     pub on_machine: Shard,
-    /// The GPU memory that falls to it, if other ranks use the same card.
+    /// The GPU memory that falls to it, if other ranks seem to use the same card. A launcher may have given each its own.
     pub share_of_card: Option<u64>,
     host_memory: u64,
     started: Instant,
@@ -59,6 +61,7 @@ impl<'a> Run<'a> {
             options,
             device: Device::cpu(),
             opened: None,
+            selector: Selector::Cpu,
             times_kernels: false,
             on_machine: Shard::default(),
             share_of_card: None,
@@ -76,10 +79,18 @@ impl<'a> Run<'a> {
 
     /// For work on its device.
     pub fn memory_limit(&self) -> u64 {
+        self.limit_with(self.share_of_card)
+    }
+
+    /// For a piece that cannot be done in less. It may take all of a shared card, or go to the CPU.
+    pub fn greatest_limit(&self) -> u64 {
+        if self.may_move_to_cpu() { self.host_limit() } else { self.limit_with(None) }
+    }
+
+    fn limit_with(&self, share_of_card: Option<u64>) -> u64 {
         let mut on_gpu = self.device.memory().budget_bytes;
-        if self.options.max_memory.is_none() {
-            let whole_card = self.device.adapter().and_then(|adapter| adapter.memory_bytes);
-            on_gpu = on_gpu.into_iter().chain(whole_card).min();
+        if let (None, None, Some(adapter)) = (on_gpu, self.options.max_memory, self.device.adapter()) {
+            on_gpu = share_of_card.or(adapter.memory_bytes);
         }
         self.host_limit().min(on_gpu.map_or(u64::MAX, |bytes| bytes / 2))
     }
@@ -90,16 +101,16 @@ impl<'a> Run<'a> {
             return self.stage("read", |_| read());
         }
         let options = self.options;
-        let budget = options.gpu.gpu_memory.or(self.share_of_card.filter(|_| options.max_memory.is_none()));
         let (data, (device, time)) = std::thread::scope(|scope| {
             let started = Instant::now();
-            let opening = scope.spawn(move || (options.gpu.open(selector, budget), started.elapsed()));
+            let opening = scope.spawn(move || (options.gpu.open(selector), started.elapsed()));
             (self.stage("read", |_| read()), opening.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         });
         self.add_time("open_device", time);
         let data = data?;
         self.device = device?;
         self.opened = Some(self.device.clone());
+        self.selector = selector.clone();
         // Without timestamp queries, the statistics have no kernels.
         self.times_kernels = options.stats.is_some() && self.device.time_kernels(true).is_ok();
         Ok(data)
@@ -180,7 +191,7 @@ impl<'a> Run<'a> {
         }
         drafts.publish()?;
         if let Some(device) = self.opened.as_ref().filter(|&opened| *opened == self.device) {
-            gpu::close(device, &self.options.device);
+            gpu::close(device, if self.selector == Selector::Cpu { &self.selector } else { &self.options.device });
         }
         Ok(())
     }
@@ -191,7 +202,7 @@ impl<'a> Run<'a> {
         stats["threads"] = rayon::current_num_threads().into();
         stats["blocks"] = self.blocks.max(1).into();
         stats["memory_limit"] = self.memory_limit().into();
-        stats["gpu_memory"] = self.device.memory().budget_bytes.into();
+        stats["gpu_memory"] = self.device.memory().budget_bytes.or(self.share_of_card).into();
         stats["seconds"] = self.seconds.clone().into();
         Ok(stats)
     }
