@@ -6,7 +6,7 @@ mod support;
 use std::path::{Path, PathBuf};
 
 use larmor::ndarray::Axis;
-use larmor::{Complex64, io};
+use larmor::{Complex32, Complex64, io};
 use libtest_mimic::{Arguments, Trial};
 use support::program::{Folder, succeeded};
 use support::reference::{dft, rss};
@@ -20,6 +20,7 @@ fn main() {
         ("mat_versions_agree", mat_versions),
         ("raw_parts_match_their_mat_file", raw_parts),
         ("real_scans_reconstruct", scans),
+        ("the_real_brain_is_the_same_on_both_back_ends", brain),
         ("simulated_spiral_and_epi_heads_reconstruct", heads),
         ("opencliper_containers_are_written_back", containers),
     ];
@@ -131,6 +132,19 @@ fn scans(corpus: &Path) {
         let counts = ["uploads", "bytes_uploaded", "downloads", "bytes_downloaded"]
             .map(|name| stats[name].as_u64().unwrap() as usize);
         assert_eq!(counts, [1, 8 * kspace_len, 1, 4 * expected.len()], "{file}");
+    }
+}
+
+/// It is undersampled, so the defaults estimate maps and iterate.
+fn brain(corpus: &Path) {
+    let folder = Folder::new();
+    for method in ["", " --reg l2", " --reg tv"] {
+        for device in ["cpu", "gpu"] {
+            let options = format!("{device}.npy --axes coil,y,x --device {device}{method}");
+            succeeded(folder.command("recon").arg(corpus.join("mri/sigpy/cartesian_ksp.npy")).args(options.split(' ')));
+        }
+        let on_cpu = wide(&folder.load::<Complex32>("cpu.npy"));
+        assert_close(&folder.load::<Complex32>("gpu.npy"), &on_cpu, 1e-3, format!("recon{method}"));
     }
 }
 

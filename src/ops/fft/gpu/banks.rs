@@ -5,28 +5,58 @@ use super::tile::{BANKS, Tile};
 /// The accesses of later threads repeat those of the first.
 const REPLAYED_THREADS: usize = 160;
 
-/// Element `i` of a line is in slot `line * pitch + i + i / period`.
+/// Element `i` of a line is in slot `line * pitch + i / period * outer + i % period * inner`.
 #[derive(Clone, Copy)]
 pub(super) struct Slots {
-    /// One slot is skipped after this many elements.
-    pub period: usize,
+    period: usize,
+    outer: usize,
+    inner: usize,
     pub pitch: usize,
 }
 
 /// One instruction that reads or writes shared memory: each thread's line and element, unless it is idle.
 pub(super) type Access = Vec<Option<(usize, usize)>>;
 
+/// The passing of a tile's values from one stage to the next. Barriers part it from the others, so it has slots of its own.
+pub(super) struct Exchange {
+    /// The distance between the results of a butterfly that writes.
+    pub span: usize,
+    /// That of the butterflies that write.
+    pub radix: usize,
+    pub accesses: Vec<Access>,
+}
+
 impl Slots {
-    /// The arrangement in which `accesses` take the fewest turns, and among those the smallest.
-    pub fn best(tile: &Tile, accesses: &[Access]) -> Self {
+    /// The arrangement in which `exchange` takes the fewest turns, and among those the smallest.
+    pub fn best(tile: &Tile, exchange: &Exchange) -> Self {
+        let padded = |period, skipped| Self { period, outer: period + skipped, inner: 1, pitch: tile.len };
+        let transposed =
+            |period, skipped| Self { period, outer: 1, inner: tile.len / period + skipped, pitch: tile.len };
+        let written_together = exchange.span * exchange.radix;
+        let unpadded = padded(tile.len, 0);
+        let mut lines = vec![unpadded, padded(BANKS, 1), padded(written_together, exchange.span % BANKS)];
+        lines.extend((0..4).map(|skipped| transposed(written_together, skipped)));
+
         let mut candidates = Vec::new();
-        for period in [tile.len, 2 * BANKS, BANKS, tile.radices[0].max(BANKS / 2)] {
-            let least_pitch = tile.len + (tile.len - 1) / period;
+        for line in lines {
+            let least_pitch = line.slot(0, tile.len - 1) + 1;
             let pitches = least_pitch..(least_pitch + BANKS).min(tile.most_pitch + 1);
-            candidates.extend(pitches.map(|pitch| Self { period, pitch }));
+            candidates.extend(pitches.map(|pitch| Self { pitch, ..line }));
         }
-        let unpadded = Self { period: tile.len, pitch: tile.len };
-        candidates.into_iter().min_by_key(|slots| (slots.turns(accesses), slots.pitch)).unwrap_or(unpadded)
+        candidates.into_iter().min_by_key(|slots| (slots.turns(&exchange.accesses), slots.pitch)).unwrap_or(unpadded)
+    }
+
+    fn slot(self, line: usize, i: usize) -> usize {
+        line * self.pitch + i / self.period * self.outer + i % self.period * self.inner
+    }
+
+    /// The slot of `line` and `i`, in WGSL.
+    pub fn expression(self) -> String {
+        let Self { period, outer, inner, pitch } = self;
+        match inner {
+            1 if outer >= period => format!("line * {pitch}u + i + i / {period}u * {}u", outer - period),
+            _ => format!("line * {pitch}u + i / {period}u * {outer}u + i % {period}u * {inner}u"),
+        }
     }
 
     /// Half a warp is served at once, in as many turns as it has different slots in its busiest bank.
@@ -35,7 +65,7 @@ impl Slots {
         for half_warp in accesses.iter().flat_map(|access| access.chunks(BANKS)) {
             let mut in_bank = [0; BANKS];
             for &(line, i) in half_warp.iter().flatten() {
-                in_bank[(line * self.pitch + i + i / self.period) % BANKS] += 1;
+                in_bank[self.slot(line, i) % BANKS] += 1;
             }
             turns += in_bank.into_iter().max().unwrap_or(0);
         }

@@ -1,6 +1,6 @@
 //! Generates the transform of a tile: Stockham stages in registers, which exchange their values through shared memory.
 
-use super::banks::{self, Access, Slots};
+use super::banks::{self, Access, Exchange, Slots};
 use super::butterflies;
 use super::table::Table;
 use super::tile::Tile;
@@ -20,11 +20,13 @@ pub(super) struct Stages<'a> {
 impl Stages<'_> {
     pub fn emit(&self, code: &mut String, table: &mut Table) {
         let Tile { lines, radices, .. } = self.tile;
-        let Slots { period, pitch } = Slots::best(self.tile, &self.shared_accesses());
-        let slots = if radices.len() > 1 { lines * pitch } else { 1 };
+        let mut slots = 1;
+        for (writer, exchange) in self.exchanges() {
+            let best = Slots::best(self.tile, &exchange);
+            emit!(code, "fn slot{writer}(line: u32, i: u32) -> u32 {{ return {}; }}", best.expression());
+            slots = slots.max(lines * best.pitch);
+        }
         emit!(code, "const LINES = {lines}u;\nvar<workgroup> tile: array<vec2<f32>, {slots}>;");
-        let skipped = if period < self.tile.len { format!(" + i / {period}u") } else { String::new() };
-        emit!(code, "fn slot(line: u32, i: u32) -> u32 {{ return line * {pitch}u + i{skipped}; }}");
 
         let last_radix = if self.is_round_trip { radices[0] } else { radices[radices.len() - 1] };
         emit!(code, "const HELD = {}u;", self.tile.rounds(last_radix) * last_radix);
@@ -34,23 +36,28 @@ impl Stages<'_> {
         Writer { tile: self.tile, code, table }.transform(self);
     }
 
-    /// For the first three values of each butterfly, which stand for the rest.
-    fn shared_accesses(&self) -> Vec<Access> {
+    /// Each with the number of the stage that writes it.
+    fn exchanges(&self) -> Vec<(usize, Exchange)> {
+        let mut exchanges = Vec::new();
+        for pair in sequence(self.tile, self.is_round_trip).windows(2).filter(|pair| pair[0].to == Link::Shared) {
+            let Stage { number, radix, span, .. } = pair[0];
+            let written = |butterfly, value| butterfly / span * span * radix + butterfly % span + value * span;
+            let read = |butterfly, value| butterfly + value * (self.tile.len / pair[1].radix);
+            let mut accesses = self.accesses(&pair[0], written);
+            accesses.extend(self.accesses(&pair[1], read));
+            exchanges.push((number, Exchange { span, radix, accesses }));
+        }
+        exchanges
+    }
+
+    /// Those of `stage` to `element(butterfly, value)`, for the first three values, which stand for the rest.
+    fn accesses(&self, stage: &Stage, element: impl Fn(usize, usize) -> usize) -> Vec<Access> {
+        let side_by_side = self.side_by_side[usize::from(stage.is_arranged_for_storing())];
         let mut accesses = Vec::new();
-        for stage in sequence(self.tile, self.is_round_trip) {
-            let Stage { radix, span, .. } = stage;
-            let side_by_side = self.side_by_side[usize::from(stage.is_arranged_for_storing())];
-            for round in 0..self.tile.rounds(radix) {
-                for value in 0..radix.min(3) {
-                    let read = |butterfly: usize| butterfly + value * (self.tile.len / radix);
-                    let written = |butterfly: usize| butterfly / span * span * radix + butterfly % span + value * span;
-                    if stage.from == Link::Shared {
-                        accesses.push(banks::access(self.tile, side_by_side, radix, round, read));
-                    }
-                    if stage.to == Link::Shared {
-                        accesses.push(banks::access(self.tile, side_by_side, radix, round, written));
-                    }
-                }
+        for round in 0..self.tile.rounds(stage.radix) {
+            for value in 0..stage.radix.min(3) {
+                let of_value = |butterfly| element(butterfly, value);
+                accesses.push(banks::access(self.tile, side_by_side, stage.radix, round, of_value));
             }
         }
         accesses
@@ -149,7 +156,7 @@ impl Writer<'_> {
                     let i = format!("{butterfly} + {}u", j * count);
                     let value = match stage.from {
                         Link::Global => format!("fetch(part_in, {i})"),
-                        Link::Shared => format!("tile[slot(line_{side}, {i})]"),
+                        Link::Shared => format!("tile[slot{}(line_{side}, {i})]", number - 1),
                         Link::Registers => format!("filtered(part_in, {i}, y{}_{round}[{j}])", number - 1),
                     };
                     match j {
@@ -190,7 +197,7 @@ impl Writer<'_> {
                 let (i, value) = (format!("first + {}u", k * span), format!("y{number}_{round}[{k}]"));
                 match stage.to {
                     Link::Global => emit!(self.code, "put(part_{side}, {i}, {value}, {}u);", round * radix + k),
-                    _ => emit!(self.code, "tile[slot(line_{side}, {i})] = {value};"),
+                    _ => emit!(self.code, "tile[slot{number}(line_{side}, {i})] = {value};"),
                 }
             }
             emit!(self.code, "}}");
@@ -217,12 +224,15 @@ mod tests {
         for len in [256, 320, 368] {
             for side_by_side in [false, true] {
                 let tile = Tile::new(len, side_by_side, &limits).unwrap();
-                let accesses =
-                    Stages { tile: &tile, side_by_side: [side_by_side; 2], is_round_trip: false }.shared_accesses();
-                let half_warps = accesses.iter().flat_map(|access| access.chunks(BANKS));
-                let fewest = half_warps.filter(|threads| threads.iter().any(Option::is_some)).count();
-                let factor = Slots::best(&tile, &accesses).turns(&accesses) as f64 / fewest as f64;
-                eprintln!("BANKS {len} {side_by_side} {factor} lines {} threads {}", tile.lines, tile.threads());
+                let stages = Stages { tile: &tile, side_by_side: [side_by_side; 2], is_round_trip: false };
+                let mut turns = 0;
+                let mut fewest = 0;
+                for (_, exchange) in stages.exchanges() {
+                    let half_warps = exchange.accesses.iter().flat_map(|access| access.chunks(BANKS));
+                    fewest += half_warps.filter(|threads| threads.iter().any(Option::is_some)).count();
+                    turns += Slots::best(&tile, &exchange).turns(&exchange.accesses);
+                }
+                let factor = turns as f64 / fewest as f64;
                 assert!(factor <= 1.25, "length {len}, side by side {side_by_side}: {factor}");
             }
         }
