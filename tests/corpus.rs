@@ -21,6 +21,7 @@ fn main() {
         ("raw_parts_match_their_mat_file", raw_parts),
         ("real_scans_reconstruct", scans),
         ("the_real_brain_is_the_same_on_both_back_ends", brain),
+        ("the_real_spiral_phantom_has_no_hole", spiral),
         ("simulated_spiral_and_epi_heads_reconstruct", heads),
         ("opencliper_containers_are_written_back", containers),
     ];
@@ -146,6 +147,21 @@ fn brain(corpus: &Path) {
         let on_cpu = wide(&folder.load::<Complex32>("cpu.npy"));
         assert_close(&folder.load::<Complex32>("gpu.npy"), &on_cpu, 1e-3, format!("recon{method}"));
     }
+}
+
+/// Off-resonance moves the echo of a part of it out of the calibration region, where ESPIRiT's eigenvalue then falls.
+fn spiral(corpus: &Path) {
+    let folder = Folder::new();
+    let per_metre = io::load::<Complex64>(corpus.join("mri/octopus/ktraj.npy")).unwrap();
+    folder.save("traj.npy", &(&per_metre * 0.384).eval().unwrap());
+    let [gridded, combined] = ["rss", "combine"].map(|method| {
+        let options =
+            format!("image.npy --axes sample,shot,coil --traj traj.npy --size 192,192 --method {method} --magnitude");
+        succeeded(folder.command("recon").arg(corpus.join("mri/octopus/rawdata_spiral.mat")).args(options.split(' ')));
+        folder.load::<f32>("image.npy").pad_or_crop(&[64, 64]).unwrap().to_vec().unwrap()
+    });
+    let darkened = gridded.iter().zip(&combined).filter(|&(&gridded, &combined)| combined < 0.1 * gridded).count();
+    assert!(darkened < gridded.len() / 100, "{darkened} pixels are black");
 }
 
 /// No true image comes with these. A head is bright in the middle and dark at the sides, and gridding agrees with least squares.

@@ -1,6 +1,6 @@
 //! A scan and its image, each with named axes.
 
-use super::{Axis, AxisNames};
+use super::{Axis, AxisNames, PieceReport};
 use crate::io::Geometry;
 use crate::ops::Units;
 use crate::{ArrayRef, Complex32, Device, Element, Error, NDArray, Result, View};
@@ -58,6 +58,8 @@ pub struct Image {
     pub axes: AxisNames,
     /// As for [`Acquisition::geometry`].
     pub geometry: Option<Geometry>,
+    /// One for each slice, echo or the like, if a solver ran or maps were estimated.
+    pub reports: Vec<PieceReport>,
 }
 
 /// One `index` of `axis`, without that axis.
@@ -249,7 +251,18 @@ impl Image {
     /// `values` with `axes`.
     pub fn new(values: NDArray<Complex32>, axes: AxisNames) -> Result<Self> {
         axes.check(values.shape())?;
-        Ok(Self { values, axes, geometry: None })
+        Ok(Self { values, axes, geometry: None, reports: Vec::new() })
+    }
+
+    /// One image from those of all the [sets of maps](super::Espirit::sets): their root sum of squares, with a `map` axis of
+    /// length 1. An image without that axis becomes its magnitude.
+    ///
+    /// # Errors
+    /// If the device fails or is out of memory.
+    pub fn combine_sets(self) -> Result<Self> {
+        let sets = self.axes.position(Axis::Map);
+        let values = self.values.rss(crate::ops::Axes::keep(sets.as_slice())).cast().eval()?;
+        Ok(Self { values, ..self })
     }
 
     /// One coil's image, without the coil axis.

@@ -4,21 +4,31 @@ use rayon::prelude::*;
 
 use super::batch::{Batch, COILS, SPACE};
 use super::division::Division;
-use super::{Acquisition, Axis, AxisNames, Espirit, Method, Survey};
+use super::{Acquisition, Axis, AxisNames, Espirit, Method, PieceReport, Survey};
 use crate::ops::{Axes, Fft};
 use crate::{ArrayRef, Complex32, NDArray, Result};
 
 /// The root sum of squares, or with `espirit`, the combination by the scan's maps or else by those that it estimates.
+/// The pieces that it estimates maps for are added to `reports`.
 pub(super) fn reconstruct(
     mut scan: Acquisition,
     layout: &(AxisNames, Vec<usize>),
     shape: &[usize],
     espirit: Option<&Espirit>,
     pieces_at_once: usize,
+    reports: &mut Vec<PieceReport>,
 ) -> Result<NDArray<Complex32>> {
     if !scan.axes.is_cartesian() || espirit.is_some() && scan.maps.is_none() {
-        return Division::new(&scan, layout, pieces_at_once)?
-            .join(shape, &mut |batches| batches.par_iter().map(|batch| reconstruct_batch(batch, espirit)).collect());
+        return Division::new(&scan, layout, pieces_at_once)?.join(shape, &mut |batches| {
+            let done: Vec<_> =
+                batches.par_iter().map(|batch| reconstruct_batch(batch, espirit)).collect::<Result<_>>()?;
+            let mut images = Vec::new();
+            for (image, of_batch) in done {
+                images.push(image);
+                reports.extend(of_batch);
+            }
+            Ok(images)
+        });
     }
     let maps = scan.maps.as_deref().filter(|_| espirit.is_some());
     // The FFT too must run where the maps are, if only they have a device.
@@ -32,14 +42,23 @@ pub(super) fn reconstruct(
     sum_coils(&scan.kspace, maps, scan.axes.position(Axis::Coil).as_slice())
 }
 
-fn reconstruct_batch(batch: &Batch, espirit: Option<&Espirit>) -> Result<NDArray<Complex32>> {
+fn reconstruct_batch(batch: &Batch, espirit: Option<&Espirit>) -> Result<(NDArray<Complex32>, Vec<PieceReport>)> {
     let coil_images = match (batch.nufft()?, &batch.mask) {
         (Some(nufft), _) => batch.gridded(&nufft)?,
         (None, Some(mask)) => batch.kspace.masked(mask).eval()?.ifft_centered(&SPACE)?,
         (None, None) => batch.kspace.ifft_centered(&SPACE)?,
     };
-    let maps = espirit.map(|espirit| espirit.unless_given(batch)).transpose()?;
-    sum_coils(&batch.unrolled(coil_images)?, maps.as_deref(), &[COILS])
+    let coil_images = batch.unrolled(coil_images)?;
+    let Some(espirit) = espirit else { return Ok((sum_coils(&coil_images, None, &[COILS])?, Vec::new())) };
+
+    let maps = espirit.unless_given(batch)?;
+    let mut reports = Vec::new();
+    if batch.maps.is_none() {
+        for (&piece, needs_another_set) in batch.numbers.iter().zip(maps.needs_another_set) {
+            reports.push(PieceReport { piece, needs_another_set, solver: None });
+        }
+    }
+    Ok((sum_coils(&coil_images, Some(&maps.values), &[COILS])?, reports))
 }
 
 fn sum_coils(

@@ -4,11 +4,12 @@ use std::ops::ControlFlow;
 
 use rayon::prelude::*;
 
-use super::batch::{Batch, SETS, SPACE, TIME};
-use super::{Method, Reconstruction, Registration, Regulariser};
-use crate::linop::Linop;
+use super::batch::{Batch, PIECES, SETS, SPACE, TIME};
+use super::weights::Weighting;
+use super::{Method, PieceReport, Reconstruction, Registration, Regulariser, SolverReport};
+use crate::linop::{Linop, Pieces};
 use crate::ops::{Axes, Border, Sampler, Wavelet};
-use crate::solve::{LeastSquares, Penalty, Progress, Run, Solver, Stop};
+use crate::solve::{Ending, LeastSquares, Penalty, Progress, Run, Solver, Stop};
 use crate::{ArrayRef, Complex32, NDArray, Result};
 
 /// Without a regulariser, conjugate gradients go on to fit the noise.
@@ -24,35 +25,58 @@ const VANISHING_MOMENTS: usize = 2;
 /// It is told a piece's number in the scan, and its progress.
 type Watcher<'a> = &'a mut dyn FnMut(usize, &Progress) -> ControlFlow<()>;
 
+/// That of one batch.
+struct Solution {
+    image: NDArray<Complex32>,
+    endings: Vec<Ending>,
+}
+
 impl Reconstruction {
-    /// The image of each of `batches`. Their iterations run side by side, and `watcher` hears of them on this thread.
-    pub(super) fn solve(&self, method: Method, batches: &[Batch], watcher: Watcher) -> Result<Vec<NDArray<Complex32>>> {
+    /// The image of each of `batches`, whose pieces are added to `reports`. Their iterations run side by side, and `watcher` hears
+    /// of them on this thread.
+    pub(super) fn solve(
+        &self,
+        method: Method,
+        batches: &[Batch],
+        watcher: Watcher,
+        reports: &mut Vec<PieceReport>,
+    ) -> Result<Vec<NDArray<Complex32>>> {
         let problems: Vec<Problem> =
             batches.par_iter().map(|batch| Problem::new(self, method, batch)).collect::<Result<_>>()?;
         let runs = problems.par_iter().map(|problem| problem.begin(None)).collect::<Result<_>>()?;
-        let mut images = finish(runs, batches, watcher)?;
+        let mut solutions = finish(runs, batches, watcher)?;
 
         if method == Method::MotionCompensated && !problems[0].space().is_empty() {
             // Each round starts afresh. What the data hardly constrain would otherwise go on drifting from one to the next.
             for _ in 0..self.rounds {
-                let aligned = |(problem, series): (_, NDArray<_>)| Problem::begin(problem, Some(&alignment(&series)?));
-                let runs = problems.par_iter().zip(images).map(aligned).collect::<Result<_>>()?;
-                images = finish(runs, batches, watcher)?;
+                let aligned =
+                    |(problem, series): (_, Solution)| Problem::begin(problem, Some(&alignment(&series.image)?));
+                let runs = problems.par_iter().zip(solutions).map(aligned).collect::<Result<_>>()?;
+                solutions = finish(runs, batches, watcher)?;
             }
         }
-        batches.iter().zip(images).map(|(batch, image)| batch.unrolled(image)).collect()
+
+        let mut images = Vec::new();
+        let mut new_reports = Vec::new();
+        for (problem, solution) in problems.iter().zip(solutions) {
+            new_reports.extend(problem.reports(&solution)?);
+            images.push(problem.batch.unrolled(solution.image)?);
+        }
+        // Only now, since a batch that fails is tried again in halves.
+        reports.extend(new_reports);
+        Ok(images)
     }
 }
 
 /// Takes the run of each of `batches` to its end.
-fn finish(mut runs: Vec<Run>, batches: &[Batch], watcher: Watcher) -> Result<Vec<NDArray<Complex32>>> {
+fn finish(mut runs: Vec<Run>, batches: &[Batch], watcher: Watcher) -> Result<Vec<Solution>> {
     while !runs.iter().all(Run::is_finished) {
         runs.par_iter_mut().filter(|run| !run.is_finished()).try_for_each(Run::advance)?;
         for (run, batch) in runs.iter_mut().zip(batches).filter(|(run, _)| !run.is_finished()) {
             run.report(&mut |piece, progress| watcher(batch.numbers[piece], progress))?;
         }
     }
-    runs.into_iter().map(Run::into_solution).collect()
+    runs.into_iter().map(|run| Ok(Solution { endings: run.endings(), image: run.into_solution()? })).collect()
 }
 
 /// What is solved for one batch.
@@ -64,21 +88,25 @@ struct Problem<'a> {
     mask: Linop<'a>,
     transform: Linop<'a>,
     maps: Linop<'a>,
-    scales: Vec<f32>,
+    /// For each piece.
+    weightings: Vec<Weighting>,
+    needs_another_set: Vec<bool>,
 }
 
 impl<'a> Problem<'a> {
     fn new(settings: &'a Reconstruction, method: Method, batch: &'a Batch<'a>) -> Result<Self> {
         let maps = settings.espirit.unless_given(batch)?;
-        let shape = batch.image_shape(maps.shape()[SETS], 1);
+        let shape = batch.image_shape(maps.values.shape()[SETS], 1);
+        let follows_noise = method != Method::Sense && (settings.regularisers.is_empty() || settings.follows_noise);
         Ok(Self {
             settings,
             method,
             batch,
             mask: Linop::mask(batch.kspace.shape(), batch.sampled()?)?,
             transform: batch.transform(batch.nufft()?.as_ref())?,
-            maps: Linop::coil_map_sets(&shape, maps, SETS)?,
-            scales: settings.scales_for(batch)?,
+            maps: Linop::coil_map_sets(&shape, maps.values, SETS)?,
+            weightings: Weighting::of(settings, batch, follows_noise)?,
+            needs_another_set: maps.needs_another_set,
         })
     }
 
@@ -94,7 +122,7 @@ impl<'a> Problem<'a> {
     fn regularisers(&self) -> &[Regulariser] {
         match (&self.settings.regularisers[..], self.method) {
             ([], Method::Sense) => &[],
-            ([], _) if self.image_shape()[TIME] > 1 => &[Regulariser::USUAL_TEMPORAL],
+            ([], _) if self.image_shape()[TIME] > 1 => &Regulariser::USUAL_FOR_SERIES,
             ([], _) => &[Regulariser::USUAL_WAVELET],
             (given, _) => given,
         }
@@ -141,7 +169,7 @@ impl<'a> Problem<'a> {
     fn begin(&self, alignment: Option<&Linop<'static>>) -> Result<Run<'a>> {
         let model = (&self.mask * &self.transform * &self.maps)?;
         let mut problem = LeastSquares::of_pieces(&model, self.back_projection()?, self.batch.pieces())?
-            .scales(self.scales.clone())
+            .scales(self.weightings.iter().map(Weighting::solver_scale).collect())
             .stop(self.stop());
         if let Some(solver) = self.settings.solver {
             problem = problem.solver(solver);
@@ -159,6 +187,46 @@ impl<'a> Problem<'a> {
             }
         }
         problem.begin()
+    }
+
+    /// `‖M F S x − y‖ / ‖y‖` for each piece of `image`, or 0 for one without data.
+    fn residuals(&self, image: &ArrayRef<Complex32>) -> Result<Vec<f32>> {
+        let kspace = &self.batch.kspace;
+        let sampled = self.batch.sampled()?;
+        let pieces = Pieces::along(PIECES, kspace.shape());
+        let predicted = (&self.transform * &self.maps)?.apply(image)?;
+        let mut norms = Vec::new();
+        // One expression serves for both, so that a GPU compiles it once.
+        for model_share in [1.0, 0.0] {
+            let difference = (&predicted * model_share - kspace).masked(sampled);
+            norms.push(difference.rss(pieces.within()).eval()?.to_vec()?);
+        }
+        Ok(norms[0].iter().zip(&norms[1]).map(|(misfit, data)| if *data > 0.0 { misfit / data } else { 0.0 }).collect())
+    }
+
+    fn reports(&self, solution: &Solution) -> Result<Vec<PieceReport>> {
+        let mut residuals = None;
+        if self.settings.measures_residuals {
+            residuals = Some(self.residuals(&solution.image)?);
+        }
+        let mut reports = Vec::new();
+        for (piece, (ending, weighting)) in solution.endings.iter().zip(&self.weightings).enumerate() {
+            let solver = SolverReport {
+                iterations: ending.iterations,
+                stopped_at_limit: ending.is_at_limit,
+                change: ending.change,
+                residual: residuals.as_ref().map(|residuals| residuals[piece]),
+                regularisers: self.regularisers().iter().map(|usual| usual.strengthened(weighting.factor)).collect(),
+                scale: weighting.scale,
+                noise: weighting.noise,
+            };
+            reports.push(PieceReport {
+                piece: self.batch.numbers[piece],
+                needs_another_set: self.needs_another_set[piece],
+                solver: Some(solver),
+            });
+        }
+        Ok(reports)
     }
 }
 

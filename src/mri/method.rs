@@ -70,8 +70,23 @@ pub enum Regulariser {
 
 impl Regulariser {
     pub(super) const USUAL_WAVELET: Self = Self::Wavelet(0.003);
-    pub(super) const USUAL_TEMPORAL: Self = Self::TemporalVariation(0.005);
-    const USUAL: [Self; 4] = [Self::L2(0.01), Self::USUAL_WAVELET, Self::TotalVariation(0.002), Self::USUAL_TEMPORAL];
+    /// Differences in time leave the noise that all frames share.
+    pub(super) const USUAL_FOR_SERIES: [Self; 2] = [Self::TemporalVariation(0.004), Self::Wavelet(0.001)];
+    const USUAL: [Self; 4] =
+        [Self::L2(0.01), Self::USUAL_WAVELET, Self::TotalVariation(0.002), Self::TemporalVariation(0.005)];
+
+    /// With its weight multiplied by `factor`, unless it is `l2`, which no scale of the data affects.
+    pub(super) fn strengthened(mut self, factor: f32) -> Self {
+        if !matches!(self, Self::L2(_)) {
+            *self.parts().1 *= factor;
+        }
+        self
+    }
+
+    /// Its weight λ.
+    pub fn weight(mut self) -> f32 {
+        *self.parts().1
+    }
 
     fn parts(&mut self) -> (&'static str, &mut f32) {
         match self {

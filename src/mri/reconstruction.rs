@@ -2,13 +2,10 @@
 
 use std::ops::ControlFlow;
 
-use super::batch::{Batch, COILS, PIECES};
 use super::division::{self, Division};
 use super::{Acquisition, Axis, Espirit, Image, Method, Regulariser, StoredScan, Survey, direct};
-use crate::linop::Pieces;
-use crate::ops::Axes;
 use crate::solve::{Progress, Solver};
-use crate::{Device, Error, Result};
+use crate::{Error, Result};
 
 /// A scanner's integers are now and then exactly 0 by chance.
 const FULLY_SAMPLED: f64 = 0.95;
@@ -33,12 +30,14 @@ pub struct Reconstruction {
     pub(super) regularisers: Vec<Regulariser>,
     pub(super) solver: Option<Solver>,
     pub(super) iterations: Option<usize>,
-    scale: Option<f32>,
+    pub(super) scale: Option<f32>,
+    pub(super) follows_noise: bool,
+    pub(super) measures_residuals: bool,
     pub(super) spins: bool,
     whitens: bool,
     pub(super) espirit: Espirit,
     pub(super) rounds: usize,
-    survey: Option<Survey>,
+    pub(super) survey: Option<Survey>,
     pieces_at_once: Option<usize>,
 }
 
@@ -65,6 +64,8 @@ impl Default for Reconstruction {
             solver,
             iterations,
             scale,
+            follows_noise: false,
+            measures_residuals: false,
             spins: true,
             whitens: true,
             espirit,
@@ -82,10 +83,24 @@ impl Reconstruction {
         Self { method: Some(method), ..self }
     }
 
-    /// Adds a regulariser. Compressed sensing without any has `wavelet`, or `tv-time` for a series.
+    /// Adds a regulariser. Compressed sensing without any has `wavelet`, and for a series `tv-time` too, with
+    /// [weights from the noise](Self::weights_from_noise).
     pub fn regulariser(mut self, regulariser: Regulariser) -> Self {
         self.regularisers.push(regulariser);
         self
+    }
+
+    /// Whether the weights of the regularisers that were added follow the noise, as those of the default ones always do.
+    ///
+    /// Each slice, echo or the like then has them in proportion to its own peak, and raised if its estimated noise calls for it.
+    /// [`Image::reports`] has the outcome. `l2` stays as it is, and so do all of them if a [scale](Self::scale) is given.
+    pub fn weights_from_noise(self, follows_noise: bool) -> Self {
+        Self { follows_noise, ..self }
+    }
+
+    /// Whether [`Image::reports`] has each piece's residual, which costs about one more iteration. By default it has not.
+    pub fn measure_residuals(self, measures_residuals: bool) -> Self {
+        Self { measures_residuals, ..self }
     }
 
     /// By default it is conjugate gradients for `l2`, and otherwise FISTA, or ADMM for non-Cartesian data.
@@ -194,16 +209,17 @@ impl Reconstruction {
         for (axis, len) in [(Axis::Coil, 1), (Axis::Map, if method == Method::Rss { 1 } else { sets })] {
             axes.position(axis).into_iter().for_each(|axis| shape[axis] = len);
         }
+        let mut reports = Vec::new();
         let mut values = if method.is_iterative() {
             let is_nesta_on_gpu = self.solver == Some(Solver::Nesta) && scan.working_device().adapter().is_some();
             let at_once = if method == Method::MotionCompensated || is_nesta_on_gpu { 1 } else { at_once };
             let pieces = division::piece_count(&scan);
             let mut watch = |piece, &solver: &Progress| watcher(&Status { piece, pieces, solver });
             Division::new(&scan, &layout, at_once)?
-                .join(&shape, &mut |batches| settings.solve(method, batches, &mut watch))?
+                .join(&shape, &mut |batches| settings.solve(method, batches, &mut watch, &mut reports))?
         } else {
             let espirit = (method == Method::Combine).then_some(&self.espirit);
-            direct::reconstruct(scan, &layout, &shape, espirit, at_once)?
+            direct::reconstruct(scan, &layout, &shape, espirit, at_once, &mut reports)?
         };
         if let Some(crop) = crop {
             let lengths = [Axis::X, Axis::Y, Axis::Z]
@@ -213,23 +229,8 @@ impl Reconstruction {
             lengths.for_each(|(axis, len)| shape[axis] = len.max(1));
             values = super::acquisition::cropped(&values, &shape)?;
         }
-        Ok(Image { values, axes, geometry })
-    }
-
-    /// What each piece's data are divided by.
-    pub(super) fn scales_for(&self, batch: &Batch) -> Result<Vec<f32>> {
-        let (None, Some(survey)) = (self.scale, self.survey) else {
-            return Ok(vec![self.scale.unwrap_or(1.0); batch.len()]);
-        };
-        // Maps that are some factor too strong make the image that much too weak, and its data term too heavy.
-        let mut strengths = vec![1.0];
-        if let Some(maps) = &batch.maps {
-            let sizes = maps.rss(Axes::keep(&[COILS])).eval()?.on(&Device::cpu());
-            let pieces = Pieces::along(PIECES, sizes.shape());
-            strengths = (&sizes * (&sizes / sizes.rss(pieces.within()))).rss(pieces.within()).eval()?.to_vec()?;
-        }
-        let scales = strengths.into_iter().cycle().take(batch.len()).map(|strength| survey.peak() * strength);
-        Ok(scales.map(|scale| if scale.is_normal() { scale } else { 1.0 }).collect())
+        reports.sort_by_key(|report| report.piece);
+        Ok(Image { values, axes, geometry, reports })
     }
 
     fn check(&self, method: Method, scan: &Acquisition) -> Result<()> {

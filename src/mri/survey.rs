@@ -83,6 +83,11 @@ impl Survey {
     }
 }
 
+/// The [peak](Survey::peak) of each piece by itself.
+pub(super) fn piece_peaks(batch: &Batch) -> Result<Vec<f32>> {
+    batch.centres(CENTRE, None)?.iter().enumerate().map(|(piece, centre)| peak(batch, piece, centre)).collect()
+}
+
 fn peak(batch: &Batch, piece: usize, centre: &Centre) -> Result<f32> {
     let peak = centre.peak(batch.size)?;
     if peak != 0.0 {

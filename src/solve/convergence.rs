@@ -24,6 +24,8 @@ pub(super) struct History {
     pub change: Option<f32>,
     previous_change: Option<f32>,
     norm: f32,
+    /// The ratio of its norm to that at the check before.
+    growth: f32,
     /// The checks in a row at which its norm had doubled.
     doublings: usize,
 }
@@ -49,6 +51,7 @@ impl History {
             return Err(Error::Diverged { iteration });
         }
         self.norm = norm;
+        self.growth = growth;
         Ok(())
     }
 
@@ -59,6 +62,8 @@ impl History {
     /// Whether it slows no further, which is as near to rest as random shifts let it come.
     pub fn has_levelled(&self) -> bool {
         let (Some(change), Some(previous)) = (self.change, self.previous_change) else { return false };
-        change < LEVELLED_BELOW && change > LEVELLED_RATIO * previous
+        // A heavy weight makes for more jitter. A drift of the same size would have lengthened the iterate by three times this.
+        let keeps_its_norm = (self.growth - 1.0).abs() < change * change / 2.0;
+        (change < LEVELLED_BELOW || keeps_its_norm) && change > LEVELLED_RATIO * previous
     }
 }

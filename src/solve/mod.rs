@@ -30,7 +30,7 @@ pub(crate) use convergence::Stop;
 pub use penalty::Penalty;
 pub use problem::LeastSquares;
 pub use run::Progress;
-pub(crate) use run::Run;
+pub(crate) use run::{Ending, Run};
 pub use state::SolverState;
 
 type Array = crate::NDArray<crate::Complex32>;

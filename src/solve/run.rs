@@ -24,6 +24,15 @@ pub struct Progress {
     pub change: Option<f32>,
 }
 
+/// How one piece's run ended.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ending {
+    pub iterations: usize,
+    /// Whether it was to converge, and had not at the last iteration.
+    pub is_at_limit: bool,
+    pub change: Option<f32>,
+}
+
 /// It is told a piece's number and its progress.
 type Callback<'a> = &'a mut dyn FnMut(usize, &Progress) -> ControlFlow<()>;
 
@@ -176,6 +185,18 @@ impl<'a> Run<'a> {
             self.solution = Some(solution);
         }
         Ok(())
+    }
+
+    /// That of each piece of a finished run.
+    pub fn endings(&self) -> Vec<Ending> {
+        let mut endings = Vec::new();
+        for piece in &self.pieces {
+            let iterations = piece.finished_at.expect("the run is finished");
+            let has_failed_to_converge = self.stop.tolerance.is_some() && !piece.has_converged;
+            let is_at_limit = has_failed_to_converge && iterations == self.stop.max_iterations;
+            endings.push(Ending { iterations, is_at_limit, change: piece.history.change });
+        }
+        endings
     }
 
     /// The solution of a finished run, in the data's units.

@@ -35,6 +35,7 @@ mod mirror_model;
 mod mri;
 mod mri_batches;
 mod mri_coils;
+mod mri_defaults;
 mod mri_iterative;
 mod mri_motion;
 mod nifti;

@@ -88,10 +88,14 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let jobs = waiting.into_iter().map(move |(input, output)| (ahead.load(&input, &output), input, output));
     for (job, input, output) in io::prefetch(jobs, 1) {
         let mut prefetched = Some(job);
+        let earlier_pieces = run.pieces.len();
         let outcome = run.or_on_cpu(|run| {
             let job = prefetched.take().unwrap_or_else(|| loader.load(&input, &output))?;
             job.run(run, &mut |message| note(format!("{}: {message}", input.display())))?.finish()
         });
+        for piece in &mut run.pieces[earlier_pieces..] {
+            piece["input"] = input.display().to_string().into();
+        }
         run.return_to_device();
         run.share_of_card = share_of_card;
         match outcome {

@@ -4,11 +4,12 @@ use std::path::Path;
 
 use larmor::io::{Format, SaveOptions, Writer};
 use larmor::layout::Block;
-use larmor::mri::{Method, Reconstruction, Survey};
+use larmor::mri::{Axis, Method, Reconstruction, Survey};
 use larmor::{Complex32, Device, Error, Inexact, NDArray, Result};
 
 use crate::arrangement::Arrangement;
 use crate::data::{Compute, Data};
+use crate::findings::Findings;
 use crate::needs::Needs;
 use crate::output::Output;
 use crate::progress::Bar;
@@ -30,13 +31,16 @@ struct Route {
     arrangement: Arrangement,
     output: Output,
     takes_magnitude: bool,
+    combines_sets: bool,
+    has_map_options: bool,
 }
 
 impl Job {
     /// Reads the input now, if it fits in `limit`.
     pub fn load(settings: &Settings, path: &Path, name: Option<&str>, mut output: Output, limit: u64) -> Result<Self> {
-        let (scan, reconstruction) = (settings.scan(path, name, output.format)?, settings.reconstruction());
-        let arrangement = Arrangement::new(&scan.image_axes, &scan.image_shape, scan.dialect, output.format, false);
+        let scan = settings.scan(path, name, output.format)?;
+        let reconstruction = settings.reconstruction();
+        let arrangement = arrangement(&scan, output.format, settings.combine_sets);
         (output.default_name, output.picture) = ("image".into(), Some(arrangement.picture.clone()));
         output.options = scan.stored.geometry.iter().cloned().fold(output.options, SaveOptions::geometry);
         let pipeline = Needs::of(&scan, reconstruction.chosen_method()).pipeline(&arrangement, limit)?;
@@ -44,7 +48,15 @@ impl Job {
         // Few viewers open a complex NIfTI file.
         let takes_magnitude =
             settings.magnitude || scan.dialect.is_some() && output.format == Format::Nifti && !settings.complex;
-        Ok(Self { reconstruction, data, route: Route { scan, arrangement, output, takes_magnitude } })
+        let route = Route {
+            scan,
+            arrangement,
+            output,
+            takes_magnitude,
+            combines_sets: settings.combine_sets,
+            has_map_options: settings.has_map_options(),
+        };
+        Ok(Self { reconstruction, data, route })
     }
 
     pub fn run(self, run: &mut Run, note: &mut dyn FnMut(String)) -> Result<Writer> {
@@ -74,7 +86,7 @@ impl Job {
                 .for_each(|method| note(report(&found, method)));
             data = route.replan(data, run, reconstruction.chosen_method())?;
         }
-        route.write(run, &reconstruction, data, &mut |_, kspace| Ok(kspace))
+        route.write(run, &reconstruction, data, note, &mut |_, kspace| Ok(kspace))
     }
 }
 
@@ -104,7 +116,7 @@ impl Route {
         if direct.needs_survey(stored) {
             return Ok(None);
         }
-        let written = self.write(run, &direct, data, &mut |block, kspace| {
+        let written = self.write(run, &direct, data, note, &mut |block, kspace| {
             let kspace = self.add_to_survey(&mut found, block, kspace)?;
             is_undersampled = undecided.settled(stored, &found).chosen_method() != Some(method);
             if is_undersampled { Err(Error::invalid("a block is undersampled")) } else { Ok(kspace) }
@@ -121,26 +133,55 @@ impl Route {
         run: &mut Run,
         reconstruction: &Reconstruction,
         data: Data<Complex32>,
+        note: &mut dyn FnMut(String),
         inspect: Compute<Complex32, Kspace>,
     ) -> Result<Writer> {
-        let Self { scan: Scan { stored, .. }, arrangement, output, takes_magnitude } = self;
+        let Self { scan: Scan { stored, .. }, arrangement, output, .. } = self;
         let at_once = Needs::of(&self.scan, reconstruction.chosen_method()).pieces_at_once(run.memory_limit());
-        let reconstruction = reconstruction.clone().pieces_at_once(at_once);
+        let reconstruction = reconstruction.clone().pieces_at_once(at_once).measure_residuals(run.writes_stats());
         let bar = Bar::new(stored.axes.independent().into_iter().map(|axis| stored.kspace.shape()[axis]).product());
+        let mut findings = Findings::default();
         let mut image = |block: Option<&Block>, kspace| {
             let part = stored.complete(block, inspect(block, kspace)?)?;
-            let image = reconstruction.run_with(part, |status| bar.show(status))?;
+            let mut image = reconstruction.run_with(part, |status| bar.show(status))?;
             bar.end_block();
+            if self.combines_sets {
+                image = image.combine_sets()?;
+            }
+            findings.add(image.reports, stored, block);
             Result::Ok(image.values)
         };
-        if *takes_magnitude || reconstruction.chosen_method() == Some(Method::Rss) {
+
+        let is_rss = reconstruction.chosen_method() == Some(Method::Rss);
+        let writer = if self.takes_magnitude || self.combines_sets || is_rss {
             data.write(run, output, &mut |block, kspace| {
                 arrangement.apply(checked(image(block, kspace)?.abs().eval()?)?)
-            })
+            })?
         } else {
-            data.write(run, output, &mut |block, kspace| arrangement.apply(checked(image(block, kspace)?)?))
+            data.write(run, output, &mut |block, kspace| arrangement.apply(checked(image(block, kspace)?)?))?
+        };
+
+        if is_rss && self.has_map_options {
+            note("the method rss has no use for coil maps, so their options are left unused".into());
         }
+        findings.messages(self.scan.image_axes.len_of(Axis::Map, &self.scan.image_shape)).into_iter().for_each(note);
+        run.pieces.extend(findings.stats());
+        Ok(writer)
     }
+}
+
+/// Sets that are combined leave no last axis behind, as coils leave none.
+fn arrangement(scan: &Scan, format: Format, combines_sets: bool) -> Arrangement {
+    let sets_axis = scan.image_axes.position(Axis::Map).filter(|_| combines_sets);
+    let mut shape = scan.image_shape.clone();
+    if let Some(axis) = sets_axis {
+        shape[axis] = 1;
+    }
+    let mut arrangement = Arrangement::new(&scan.image_axes, &shape, scan.dialect, format, false);
+    if sets_axis.is_some() && format != Format::Cfl && arrangement.picks.last() == Some(&sets_axis) {
+        arrangement.picks.pop();
+    }
+    arrangement
 }
 
 fn report(survey: &Survey, method: Method) -> String {

@@ -3,12 +3,14 @@
 use std::path::PathBuf;
 
 use larmor::io::Format;
-use larmor::mri::{Axis, Espirit};
+use larmor::mri::Axis;
 use larmor::stream::Pipeline;
 use larmor::{Complex32, Result};
 
 use crate::arrangement::Arrangement;
+use crate::findings::{Place, folding_message};
 use crate::input;
+use crate::map_options::MapOptions;
 use crate::output::Output;
 use crate::run::{Options, Run};
 use crate::scan::{Description, Request, Scan};
@@ -19,15 +21,8 @@ pub struct Arguments {
     input: PathBuf,
     /// The maps, with the input's axes and one frame
     output: PathBuf,
-    /// The sets of maps, along the map axis or else a new last one
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = crate::values::count)]
-    sets: usize,
-    /// The longest side of the calibration region [default: 24, or 20 for a volume]
-    #[arg(long, value_name = "N", value_parser = crate::values::count)]
-    calibration_size: Option<usize>,
-    /// The eigenvalue below which a map is 0
-    #[arg(long, default_value_t = 0.8)]
-    crop: f32,
+    #[command(flatten)]
+    maps: MapOptions,
     #[command(flatten)]
     description: Description,
     #[command(flatten)]
@@ -35,18 +30,16 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let espirit = arguments
-        .calibration_size
-        .into_iter()
-        .fold(Espirit::default().sets(arguments.sets).crop(arguments.crop), Espirit::calibration_size);
-    let (mut run, mut output, (path, name)) =
-        (Run::new(&arguments.options)?, Output::new(&arguments.output)?, input::split(&arguments.input));
+    let espirit = arguments.maps.espirit();
+    let sets = arguments.maps.sets;
+    let mut run = Run::new(&arguments.options)?;
+    let mut output = Output::new(&arguments.output)?;
+    let (path, name) = input::split(&arguments.input);
     // Slices stay as the counters have them, since `recon` takes maps that way.
-    let request =
-        Request { description: &arguments.description, maps: None, sets: arguments.sets, output: Format::Npy };
+    let request = Request { description: &arguments.description, maps: None, sets, output: Format::Npy };
     let Scan { mut stored, dialect, image_axes, mut image_shape } = Scan::open(&path, name.as_deref(), &request)?;
     stored.maps = None;
-    for (axis, len) in [(Axis::Time, 1), (Axis::Map, arguments.sets)] {
+    for (axis, len) in [(Axis::Time, 1), (Axis::Map, sets)] {
         image_axes.position(axis).into_iter().for_each(|axis| image_shape[axis] = len);
     }
     let arrangement = Arrangement::new(&image_axes, &image_shape, dialect, output.format, true);
@@ -61,13 +54,20 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         .whole_axes(&whole)
         .result_axes(&result_axes)
         .footprint(1.0 + 2.0 * result / len, result / len);
+    let mut folded = Vec::new();
     let writer = run.or_on_cpu(|run| {
+        folded.clear();
         let data = run.load::<Complex32>(&arguments.options.device, &stored.kspace, &pipeline)?;
         data.write(run, &output, &mut |block, kspace| {
-            arrangement.apply(espirit.maps(&stored.complete(block, kspace)?)?)
+            let maps = espirit.estimate(&stored.complete(block, kspace)?)?;
+            folded.extend(maps.folded_pieces.iter().map(|&piece| Place::of(piece, &stored, block)));
+            arrangement.apply(maps.values)
         })
     })?;
     run.finish(writer)?;
     stored.remarks.iter().for_each(crate::note);
+    if let Some(message) = folding_message(&Vec::from_iter(&folded), sets) {
+        crate::note(message);
+    }
     Ok(())
 }

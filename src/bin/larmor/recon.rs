@@ -1,13 +1,16 @@
 //! `larmor recon`.
 
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
-use larmor::Result;
 use larmor::io::Format;
-use larmor::mri::{Espirit, Method, Reconstruction, Regulariser, opencliper};
+use larmor::mri::{Method, Reconstruction, Regulariser, opencliper};
 use larmor::solve::Solver;
+use larmor::{Error, Result};
 
+use crate::findings::Findings;
 use crate::job::{self, Job};
+use crate::map_options::MapOptions;
 use crate::output::Output;
 use crate::run::{Options, Run};
 use crate::scan::{Description, Request, Scan};
@@ -33,9 +36,10 @@ pub struct Settings {
     /// rss, combine, sense, cs or mc [default: if fully sampled, combine with maps and rss without; else cs]
     #[arg(long)]
     method: Option<Method>,
-    /// wavelet, tv, tv-time or l2, with its weight; may be repeated [default for cs: wavelet, or tv-time for a series]
-    #[arg(long, value_name = "NAME:WEIGHT")]
-    reg: Vec<Regulariser>,
+    /// wavelet, tv, tv-time or l2, with its weight or else one from the noise; may be repeated
+    /// [default for cs: wavelet, and for a series tv-time too]
+    #[arg(long, value_name = "NAME[:WEIGHT]")]
+    reg: Vec<RegulariserOption>,
     /// cg, fista, admm or nesta [default: chosen for the problem]
     #[arg(long)]
     solver: Option<Solver>,
@@ -55,11 +59,11 @@ pub struct Settings {
     #[arg(long, value_name = "N", value_parser = crate::values::count)]
     motion_rounds: Option<usize>,
     /// Coil maps with the input's axes, as FILE or FILE:NAME [default: estimated, if they are needed]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["sets", "calibration_size", "crop"])]
     maps: Option<PathBuf>,
-    /// The sets of maps to estimate, each of which gives an image
-    #[arg(long, value_name = "N", default_value_t = 1, value_parser = crate::values::count, conflicts_with = "maps")]
-    sets: usize,
+    /// Write one image, the root sum of squares of those of all the sets of maps
+    #[arg(long)]
+    pub combine_sets: bool,
     /// Write the magnitude, as a scanner's file does to NIfTI by default
     #[arg(long)]
     pub magnitude: bool,
@@ -67,7 +71,24 @@ pub struct Settings {
     #[arg(long, conflicts_with = "magnitude")]
     pub complex: bool,
     #[command(flatten)]
+    map_options: MapOptions,
+    #[command(flatten)]
     description: Description,
+}
+
+/// One `--reg`.
+#[derive(Clone, Copy)]
+struct RegulariserOption {
+    regulariser: Regulariser,
+    has_weight: bool,
+}
+
+impl FromStr for RegulariserOption {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Ok(Self { regulariser: text.parse()?, has_weight: text.contains(':') })
+    }
 }
 
 impl Settings {
@@ -78,7 +99,7 @@ impl Settings {
 
     pub fn scan(&self, path: &Path, name: Option<&str>, output: Format) -> Result<Scan> {
         let is_rss = self.method == Some(Method::Rss);
-        let (maps, sets) = if is_rss { (None, 1) } else { (self.maps.as_deref(), self.sets) };
+        let (maps, sets) = if is_rss { (None, 1) } else { (self.maps.as_deref(), self.map_options.sets) };
         let mut scan = Scan::open(path, name, &Request { description: &self.description, maps, sets, output })?;
         scan.stored
             .remarks
@@ -86,17 +107,40 @@ impl Settings {
         Ok(scan)
     }
 
+    /// Whether it says how to estimate maps.
+    pub fn has_map_options(&self) -> bool {
+        !self.map_options.are_default()
+    }
+
     pub fn reconstruction(&self) -> Reconstruction {
-        let plain = Reconstruction::default()
+        // `l2` never follows the noise, so its weight keeps its meaning either way.
+        let is_fixed =
+            |option: &RegulariserOption| option.has_weight && !matches!(option.regulariser, Regulariser::L2(_));
+        let mut reconstruction = Reconstruction::default()
             .whiten(!self.no_whiten)
             .cycle_spinning(!self.no_spin)
-            .espirit(Espirit::default().sets(self.sets));
-        let mut settings = self.reg.iter().copied().fold(plain, Reconstruction::regulariser);
-        settings = self.method.into_iter().fold(settings, Reconstruction::method);
-        settings = self.solver.into_iter().fold(settings, Reconstruction::solver);
-        settings = self.iters.into_iter().fold(settings, Reconstruction::iterations);
-        settings = self.motion_rounds.into_iter().fold(settings, Reconstruction::motion_rounds);
-        self.no_scale.then_some(1.0).into_iter().fold(settings, Reconstruction::scale)
+            .weights_from_noise(!self.reg.iter().any(is_fixed))
+            .espirit(self.map_options.espirit());
+
+        for option in &self.reg {
+            reconstruction = reconstruction.regulariser(option.regulariser);
+        }
+        if let Some(method) = self.method {
+            reconstruction = reconstruction.method(method);
+        }
+        if let Some(solver) = self.solver {
+            reconstruction = reconstruction.solver(solver);
+        }
+        if let Some(iterations) = self.iters {
+            reconstruction = reconstruction.iterations(iterations);
+        }
+        if let Some(rounds) = self.motion_rounds {
+            reconstruction = reconstruction.motion_rounds(rounds);
+        }
+        if self.no_scale {
+            reconstruction = reconstruction.scale(1.0);
+        }
+        reconstruction
     }
 }
 
@@ -107,11 +151,23 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let settings = &arguments.settings;
     let selector = &arguments.options.device;
     if arguments.opencliper {
-        let mut image = run.or_on_cpu(|run| {
-            let read = || settings.scan(&path, name.as_deref(), output.format)?.stored.read();
-            let scan = run.open_device_beside(selector, read)?;
-            run.stage("compute", |device| settings.reconstruction().run(scan.on(device)))
+        let reconstruction = settings.reconstruction().measure_residuals(run.writes_stats());
+        let (scan, mut image) = run.or_on_cpu(|run| {
+            let read = || {
+                let scan = settings.scan(&path, name.as_deref(), output.format)?;
+                Ok((scan.stored.read()?, scan))
+            };
+            let (acquisition, scan) = run.open_device_beside(selector, read)?;
+            Ok((scan, run.stage("compute", |device| reconstruction.run(acquisition.on(device)))?))
         })?;
+        let sets = image.axes.len_of(larmor::mri::Axis::Map, image.values.shape());
+        if settings.combine_sets {
+            image = image.combine_sets()?;
+        }
+        let mut findings = Findings::default();
+        findings.add(std::mem::take(&mut image.reports), &scan.stored, None);
+        findings.messages(sets).into_iter().for_each(note);
+        run.pieces = findings.stats();
         image.values = job::checked(image.values)?;
         return run.finish_all(|_| opencliper::save_image(&output.path, &image));
     }

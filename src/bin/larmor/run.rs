@@ -28,7 +28,7 @@ pub struct Options {
     max_memory: Option<u64>,
     #[command(flatten)]
     gpu: GpuOptions,
-    /// Write the device's counters, and the seconds of each stage and kernel, as JSON
+    /// Write the device's counters, the seconds of each stage and kernel, and each solver's outcome, as JSON
     #[arg(long, value_name = "FILE")]
     pub stats: Option<PathBuf>,
 }
@@ -49,6 +49,8 @@ pub struct Run<'a> {
     started: Instant,
     seconds: Map<String, Value>,
     blocks: usize,
+    /// The statistics of each slice, echo or the like that has been reconstructed.
+    pub pieces: Vec<Value>,
 }
 
 impl<'a> Run<'a> {
@@ -69,7 +71,12 @@ impl<'a> Run<'a> {
             started: Instant::now(),
             seconds: Map::new(),
             blocks: 0,
+            pieces: Vec::new(),
         })
+    }
+
+    pub fn writes_stats(&self) -> bool {
+        self.options.stats.is_some()
     }
 
     /// For work on the CPU. The host's share is as it was before anything was read.
@@ -204,6 +211,7 @@ impl<'a> Run<'a> {
         stats["memory_limit"] = self.memory_limit().into();
         stats["gpu_memory"] = self.device.memory().budget_bytes.or(self.share_of_card).into();
         stats["seconds"] = self.seconds.clone().into();
+        stats["pieces"] = self.pieces.clone().into();
         Ok(stats)
     }
 }

@@ -77,6 +77,6 @@ impl Source for Series {
             .space
             .voxel_size()
             .map(|steps| geometry(steps, self.space.matrix.map(|len| len / 2), &counters.poses).0);
-        Ok(Image { values, axes, geometry })
+        Ok(Image { values, axes, geometry, reports: Vec::new() })
     }
 }

@@ -1,0 +1,229 @@
+//! Estimated maps and default weights must not damage the object, and what is doubtful must be said.
+
+use larmor::mri::{Acquisition, Espirit, Image, Method, Phantom, Reconstruction, Regulariser, Sampling, SolverReport};
+use larmor::ndarray::{ArrayD, Axis, Slice};
+use larmor::ops::stack;
+use larmor::{Complex32, Complex64, NDArray};
+
+use crate::support::program::Folder;
+use crate::support::reference::{dft, rss};
+use crate::support::*;
+
+/// The centred k-space of `images`, whose first two axes are space.
+fn kspace_of(images: &ArrayD<Complex64>) -> NDArray<Complex32> {
+    NDArray::from(dft(images.clone(), &[0, 1], false, true)).cast::<Complex32>().eval().unwrap()
+}
+
+/// x × y × coil. `pixel` is given a coil and the position in fields of view, from the middle.
+fn coil_images(side: usize, coils: usize, pixel: impl Fn(usize, f64, f64) -> Complex64) -> ArrayD<Complex64> {
+    let position = |index: usize| index as f64 / side as f64 - 0.5;
+    ArrayD::from_shape_fn(&[side, side, coils][..], |i| pixel(i[2], position(i[0]), position(i[1])))
+}
+
+/// A loop outside the field of view, whose phase winds around it.
+fn loop_coil(coil: usize, coils: usize, x: f64, y: f64) -> Complex64 {
+    let centre = Complex64::from_polar(0.7, std::f64::consts::TAU * coil as f64 / coils as f64);
+    0.3 / (Complex64::new(x, y) - centre)
+}
+
+/// The magnitude of the coils' combination by estimated maps.
+fn combined(images: &ArrayD<Complex64>, espirit: Espirit, device: &larmor::Device) -> ArrayD<f64> {
+    let scan = Acquisition::new(kspace_of(images), "x,y,coil".parse().unwrap()).unwrap().on(device);
+    let image = Reconstruction::default().method(Method::Combine).espirit(espirit).run(scan).unwrap();
+    wide(&image.values).index_axis_move(Axis(2), 0).mapv(|x| x.norm())
+}
+
+/// The least share of its true magnitude that any pixel of the object keeps.
+fn least_share(found: &ArrayD<f64>, images: &ArrayD<Complex64>) -> f64 {
+    let expected = rss(images, 2);
+    let inside = found.iter().zip(&expected).filter(|(_, expected)| expected.re > 0.0);
+    inside.map(|(found, expected)| found / expected.re).fold(1.0, f64::min)
+}
+
+#[test]
+fn a_faint_part_far_from_a_bright_one_is_not_cropped() {
+    let images = coil_images(64, 6, |coil, x, y| {
+        let is_bright = (x + 0.25).hypot(y + 0.2) < 0.15;
+        let is_faint = (x - 0.25).hypot(y - 0.25) < 0.12;
+        loop_coil(coil, 6, x, y) * (f64::from(is_bright) + 0.02 * f64::from(is_faint))
+    });
+    for device in both_back_ends() {
+        let kept = least_share(&combined(&images, Espirit::default(), &device), &images);
+        assert!(kept > 0.9, "on {device}, a pixel keeps {kept} of its signal");
+        // A crop that is given keeps its meaning.
+        assert_eq!(least_share(&combined(&images, Espirit::default().crop(0.8), &device), &images), 0.0);
+    }
+}
+
+#[test]
+fn maps_are_whole_where_their_principal_component_vanishes() {
+    // The first coil is the strongest, and is blind along a line through the object. The grid is finer than that of the eigenvectors.
+    let images = coil_images(150, 4, |coil, x, y| {
+        let sensitivity = if coil == 0 { Complex64::from(12.0 * (x - 0.013)) } else { loop_coil(coil, 4, x, y) };
+        sensitivity * f64::from(x.hypot(y) < 0.4)
+    });
+    for device in both_back_ends() {
+        let kept = least_share(&combined(&images, Espirit::default(), &device), &images);
+        assert!(kept > 0.98, "on {device}, a pixel keeps {kept} of its signal");
+    }
+}
+
+/// x × y × coil: a head of 80 lines, in a field of view of `lines`.
+fn head_within(lines: usize) -> ArrayD<Complex64> {
+    let head = Phantom::new(&[64, 80]).unwrap().simulate().unwrap();
+    let mut folded = ArrayD::zeros(&[64, lines, 8][..]);
+    for (i, value) in (wide(&head.maps) * wide(&head.truth)).indexed_iter() {
+        folded[[i[0], (i[1] + lines + lines / 2 - 40) % lines, i[3]]] += value;
+    }
+    folded
+}
+
+#[test]
+fn an_object_larger_than_the_field_of_view_is_told_of() {
+    let folded = head_within(56);
+    let folder = Folder::new();
+    let ordinary = Phantom::new(&[64, 56]).unwrap().simulate().unwrap().acquisition.kspace.squeeze();
+    let slices = [&ordinary, &ordinary, &kspace_of(&folded)];
+    folder.save("k.npy", &stack(&slices, 0).unwrap());
+
+    let axes = "--axes slice,x,y,coil --device cpu";
+    for command in ["maps k.npy out.npy", "recon k.npy out.npy --method sense", "recon k.npy out.npy --method combine"]
+    {
+        let (_, messages) = folder.succeeds(&format!("{command} {axes}"));
+        assert!(
+            messages.contains("field of view in slice 2,") && messages.contains("--sets 2"),
+            "{command}: {messages}"
+        );
+    }
+
+    let (_, messages) = folder.succeeds(&format!("recon k.npy out.npy --method sense --sets 2 --combine-sets {axes}"));
+    assert!(!messages.contains("field of view"), "{messages}");
+    let image = folder.load::<f32>("out.npy");
+    assert_eq!(image.shape(), [3, 64, 56]);
+    assert_close(&image.view().index_axis(0, 2).unwrap(), &rss(&folded, 2), 0.01, "both sets together");
+}
+
+fn undersampled(noise: f32) -> Phantom {
+    Phantom::new(&[96, 96]).unwrap().noise(noise).sampling(Sampling::VariableDensity(2.5))
+}
+
+fn solver_report(image: &Image, piece: usize) -> &SolverReport {
+    image.reports[piece].solver.as_ref().unwrap()
+}
+
+/// With the true maps.
+fn run_and_error(reconstruction: &Reconstruction, phantom: &Phantom) -> (Image, f64) {
+    let simulation = phantom.simulate().unwrap();
+    let image = reconstruction.run(simulation.acquisition.with_maps(simulation.maps).unwrap()).unwrap();
+    let truth = wide(&simulation.truth);
+    let error = norm(&(wide(&image.values) - &truth)) / norm(&truth);
+    (image, error)
+}
+
+#[test]
+fn the_default_weight_follows_the_noise_and_a_given_one_does_not() {
+    // The edge of this small k-space has signal of about 0.015, which the estimate cannot tell from noise.
+    for noise in [0.04, 0.12] {
+        let phantom = undersampled(noise);
+        let (image, default_error) = run_and_error(&Reconstruction::default(), &phantom);
+        let estimate = solver_report(&image, 0).noise.unwrap();
+        assert!(!solver_report(&image, 0).stopped_at_limit, "at noise {noise}, the shifts' jitter hid convergence");
+        assert!((estimate / noise - 1.0).abs() < 0.15, "{estimate} for {noise}");
+
+        let mut best_error = f64::INFINITY;
+        for weight in [0.003, 0.012, 0.024, 0.048, 0.096, 0.192] {
+            let given = Reconstruction::default().regulariser(Regulariser::Wavelet(weight));
+            let (image, error) = run_and_error(&given, &phantom);
+            assert_eq!(solver_report(&image, 0).regularisers, [Regulariser::Wavelet(weight)]);
+            best_error = best_error.min(error);
+        }
+        assert!(default_error < 1.15 * best_error, "at noise {noise}: {default_error} against {best_error}");
+    }
+}
+
+#[test]
+fn the_reported_weights_give_the_same_image_again() {
+    for phantom in [undersampled(0.04), undersampled(0.04).coils(4).frames(3)] {
+        let (first, _) = run_and_error(&Reconstruction::default().iterations(12), &phantom);
+        let mut again = Reconstruction::default().iterations(12);
+        for &regulariser in &solver_report(&first, 0).regularisers {
+            again = again.regulariser(regulariser);
+        }
+        assert_close(&run_and_error(&again, &phantom).0.values, &wide(&first.values), 1e-4, "given weights");
+    }
+}
+
+#[test]
+fn a_weak_echo_keeps_its_ratio_to_a_strong_one() {
+    let simulation = undersampled(0.0).simulate().unwrap();
+    let weak = (&simulation.acquisition.kspace * 0.02).eval().unwrap();
+    for device in both_back_ends() {
+        let kspace = stack(&[&simulation.acquisition.kspace, &weak], 0).unwrap();
+        let scan = Acquisition::new(kspace, "echo,x,y,z,coil,time".parse().unwrap()).unwrap();
+        let echoes = wide(&Reconstruction::default().run(scan.on(&device)).unwrap().values);
+        let scaled_up = echoes.slice_axis(Axis(0), Slice::from(1..)).mapv(|x| x / 0.02);
+        let strong = echoes.slice_axis(Axis(0), Slice::from(..1)).to_owned();
+        assert_close(&NDArray::from(scaled_up), &strong, 1e-3, &device);
+    }
+}
+
+#[test]
+fn statistics_have_each_slices_iterations_residual_weight_and_scale() {
+    let simulation = undersampled(0.01).coils(4).simulate().unwrap();
+    let kspace = simulation.acquisition.kspace.squeeze();
+    let maps = simulation.maps.squeeze();
+    let folder = Folder::new();
+    folder.save("k.npy", &stack(&[&kspace; 6], 0).unwrap());
+    folder.save("maps.npy", &maps);
+
+    let command =
+        "recon k.npy out.npy --axes slice,x,y,coil --maps maps.npy --reg wavelet:0.004 --iters 12 --stats s.json";
+    for options in ["--device gpu", "--device cpu"] {
+        folder.succeeds(&format!("{command} {options}"));
+        let image = wide(&folder.load::<Complex32>("out.npy")).index_axis_move(Axis(0), 5).insert_axis(Axis(2));
+        let data = wide(&kspace);
+        let predicted = dft(wide(&maps) * image, &[0, 1], false, true) * data.mapv(|x| f64::from(x.norm() > 0.0));
+        let residual = norm(&(predicted - &data)) / norm(&data);
+
+        let stats = folder.json("s.json");
+        let last = &stats["pieces"][5];
+        assert_eq!(last["index"]["slice"], 5, "{stats}");
+        assert_eq!(last["iterations"], 12);
+        assert!((last["residual"].as_f64().unwrap() / residual - 1.0).abs() < 1e-3, "{last} against {residual}");
+        assert_eq!(last["regularisers"][0]["name"], "wavelet");
+        assert_eq!(last["regularisers"][0]["lambda"].as_f64().unwrap() as f32, 0.004);
+        assert!((0.2..1.2).contains(&last["scale"].as_f64().unwrap()), "{last}");
+    }
+}
+
+#[test]
+fn a_solver_that_stops_at_its_limit_says_so() {
+    let folder = Folder::new();
+    folder.succeeds("phantom k.npy --size 48 --coils 4 --acceleration 3.5 --noise 0.01 --maps maps.npy");
+    let command = "recon k.npy out.npy --axes coil,x,y --maps maps.npy --device cpu";
+    // Without a regulariser, conjugate gradients go on fitting the noise.
+    let (_, messages) = folder.succeeds(&format!("{command} --method sense"));
+    assert!(messages.contains("limit of 50 iterations"), "{messages}");
+    for options in ["--reg l2:0.1", "--method sense --iters 50"] {
+        let (_, messages) = folder.succeeds(&format!("{command} {options}"));
+        assert!(!messages.contains("limit"), "{options}: {messages}");
+    }
+}
+
+#[test]
+fn recon_takes_the_options_of_maps() {
+    let folder = Folder::new();
+    folder.succeeds("phantom k.npy --size 48 --coils 4");
+    let options = "--axes coil,x,y --device cpu";
+    let map_options = "--calibration-size 14 --crop 0.95";
+    folder.succeeds(&format!("maps k.npy maps.npy {options} {map_options}"));
+    folder.succeeds(&format!("recon k.npy given.npy {options} --maps maps.npy"));
+    folder.succeeds(&format!("recon k.npy own.npy {options} --method combine {map_options}"));
+    folder.succeeds(&format!("recon k.npy usual.npy {options} --method combine"));
+
+    let [given, own, usual] = ["given.npy", "own.npy", "usual.npy"].map(|name| folder.load::<Complex32>(name));
+    assert_close(&own, &wide(&given), 1e-5, "the same options");
+    assert!(norm(&(wide(&own) - wide(&usual))) > 1e-3 * norm(&wide(&own)));
+    let (_, messages) = folder.succeeds(&format!("recon k.npy rss.npy {options} {map_options}"));
+    assert!(messages.contains("left unused"), "{messages}");
+}
