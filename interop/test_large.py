@@ -1,6 +1,7 @@
 """Memory while loading and streaming, and batches under MPI."""
 
 import os
+import re
 import signal
 import subprocess
 import time
@@ -58,6 +59,54 @@ def test_a_gigabyte_streams_within_256_megabytes():
         assert max(nrmse(result[index] / (index + 1), expected) for index in (0, 1, 77, slices - 1)) < 1e-6, command
     for path in Path().iterdir():
         path.unlink()
+
+
+def spokes(count, size):
+    angles, radii = np.arange(count) * 1.9416, np.arange(-size, size) / 2
+    return np.stack([np.outer(np.cos(angles), radii), np.outer(np.sin(angles), radii)], -1).astype(np.float32)
+
+
+def scattered(shape, size):
+    return np.random.default_rng(0).uniform(-size / 2, size / 2, (*shape, 3)).astype(np.float32)
+
+
+RADIAL = "k.npy out.npy --traj t.npy --axes"
+
+
+@pytest.mark.parametrize(
+    ("command", "shape", "points"),
+    [
+        ("maps k.npy out.npy --axes coil,y,x", (96, 64, 64), None),
+        ("maps k.npy out.npy --axes coil,z,y,x --calibration-size 12", (8, 96, 128, 128), None),
+        ("fft k.npy out.npy --axes 0", (3_000_017,), None),
+        ("fft k.npy out.npy --axes 0", (1 << 21, 8), None),
+        ("recon k.npy out.npy --axes time,coil,y,x --iters 2", (24, 8, 192, 192), None),
+        (f"recon {RADIAL} coil,shot,sample --method rss", (4, 6000, 256), spokes(6000, 128)),
+        (f"recon {RADIAL} slice,coil,shot,sample --iters 2", (3, 8, 400, 1024), spokes(400, 512)),
+        (f"recon {RADIAL} shot,sample --iters 2", (100, 200), scattered((100, 200), 128)),
+        ("nufft k.npy out.npy --traj t.npy --adjoint", (1, 200, 100, 6), scattered((100, 200), 160).T),
+    ],
+)
+def test_the_least_limit_that_is_accepted_holds_and_is_not_far_too_high(command, shape, points):
+    np.save("k.npy", random_array(shape))
+    if points is not None:
+        np.save("t.npy", points)
+    command += " --device cpu --threads 2 --max-memory"
+    limit = int(re.search(r"needs (\d+) bytes", larmor(f"{command} 16M", status=1))[1])
+    assert limit / 2 < peak_bytes(f"{command} {limit}") < limit + 60 * MB
+
+
+def test_a_non_cartesian_volume_above_320_cubed_is_solved():
+    """Samples on whole cycles are orthonormal waves, so the least-squares image of least norm is their sum."""
+    size, count = 330, 24
+    points = np.round(scattered((count,), size - 2))
+    data = random_array((count,))
+    np.save("k.npy", data)
+    np.save("t.npy", points)
+    larmor(f"recon {RADIAL} sample --size {size},{size},{size} --method sense --iters 2 --device cpu")
+    x, y, z = np.exp(2j * np.pi * points.T[:, :, None] * (np.arange(size) - size // 2) / size)
+    expected = np.einsum("s,sx,sy,sz->xyz", data, x[:, ::47], y[:, ::47], z[:, ::47]) / size**1.5
+    assert nrmse(np.load("out.npy", "r")[::47, ::47, ::47], expected) < 1e-3
 
 
 @pytest.mark.parametrize("is_killed", [False, True])

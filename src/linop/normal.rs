@@ -13,7 +13,8 @@ impl<'a> Linop<'a> {
     /// Its adjoint after it.
     ///
     /// A product of masks or weights, an FFT or a NUFFT, and coil maps becomes one [`Convolution`], with any further factors
-    /// around it. Otherwise the leftmost factor's own normal form is used, if it has one.
+    /// around it. Otherwise the leftmost factor's own normal form is used, if it has one. A NUFFT of a volume above 256³
+    /// is applied there and back, since its convolution would take gigabytes for each coil.
     pub fn normal(&self) -> Result<Self> {
         let (mut factors, mut gain, mut weights) = (self.factors(), 1.0, None::<NDArray<f32>>);
         while let Some((first, rest)) = factors.split_first() {
@@ -78,7 +79,7 @@ impl<'a> Linop<'a> {
                 Arc::new(move |from, to| convolution.apply_into(from, to))
             }
             Kind::Nufft(nufft)
-                if weights.as_ref().is_none_or(|weights| nufft.suits_normal(&shape, weights.shape())) =>
+                if nufft.suits_normal(&shape, weights.as_ref().map_or(&[], |weights| weights.shape())) =>
             {
                 let toeplitz =
                     Toeplitz { nufft: nufft.clone(), shape, weights: weights.take(), maps, built: Kept::default() };

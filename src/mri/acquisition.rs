@@ -30,9 +30,11 @@ pub struct Acquisition {
     pub mask: Option<NDArray<u32>>,
     /// The samples' positions, with a last axis for their one to three coordinates.
     pub trajectory: Option<NDArray<f32>>,
-    /// The units of those.
+    /// The units of those. A trajectory that [plainly has others](Units::check_reach) is refused.
     pub units: Units,
-    /// The image's size for non-Cartesian data. By default it is the maps', or else the least that holds the trajectory.
+    /// Whether its reader has answered for them, which it does from all of the trajectory and not from one block's.
+    pub(super) has_settled_units: bool,
+    /// The image's size for non-Cartesian data. By default it is the maps', or else [the trajectory's](Units::image_size).
     pub size: Option<Vec<usize>>,
     /// The area that each non-Cartesian sample stands for, in Cartesian samples. It is estimated if it is absent.
     pub density: Option<NDArray<f32>>,
@@ -88,6 +90,7 @@ impl Acquisition {
             mask,
             trajectory,
             units,
+            has_settled_units: false,
             size,
             density,
             noise,
@@ -172,11 +175,7 @@ impl Acquisition {
         }
         let of_maps =
             maps.map(|maps| axes.spatial().into_iter().map(|axis| maps.get(axis).copied().unwrap_or(1)).collect());
-        let size = self
-            .size
-            .clone()
-            .or(of_maps)
-            .map_or_else(|| crate::ops::Trajectory::new(self.points()?, self.units)?.least_size(), Ok)?;
+        let size = self.size.clone().or(of_maps).map_or_else(|| self.units.image_size(self.points()?), Ok)?;
         Ok((axes.clone(), self.axes.image_shape(self.kspace.shape(), &axes, &size)?))
     }
 
@@ -232,6 +231,9 @@ impl Acquisition {
             }
         })?;
         let (axes, image) = self.image_layout(self.maps.as_ref().map(|maps| maps.shape()))?;
+        if let Some(points) = self.trajectory.as_ref().filter(|_| !self.has_settled_units) {
+            self.units.check_reach(points, &[Axis::X, Axis::Y, Axis::Z].map(|axis| axes.len_of(axis, &image)))?;
+        }
         match &self.maps {
             Some(maps) if axes.align_maps(maps.shape(), &image)? != maps.shape() => Err(Error::invalid(format!(
                 "maps of shape {:?} need the axes {axes}; `with_maps` adds those that are left out",

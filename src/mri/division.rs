@@ -6,18 +6,12 @@
 use std::collections::VecDeque;
 
 use super::batch::{Batch, IMAGE_AXES, batch_names};
-use super::{Acquisition, Axis, AxisNames};
+use super::{Acquisition, Axis, AxisNames, Reconstruction, WorkingMemory};
 use crate::layout::{Block, Blocks};
 use crate::{Complex32, Error, NDArray, Order, Result};
 
 /// More gain a GPU nothing, and each would be iterated until the slowest had converged.
 pub(super) const LONGEST_BATCH: usize = 64;
-/// The images that a solver holds, at most.
-const WORKING_IMAGES: usize = 14;
-/// A NUFFT's grids, in coil images.
-const NUFFT_GRIDS: usize = 6;
-/// The matrices of ESPIRiT's eigenproblems, and the arrays that they are made from.
-const ESPIRIT_BYTES: usize = 16 << 20;
 
 type Images = Vec<NDArray<Complex32>>;
 
@@ -37,22 +31,19 @@ pub(super) fn piece_count(scan: &Acquisition) -> usize {
     scan.axes.independent().into_iter().map(|axis| scan.kspace.shape()[axis]).product()
 }
 
-/// How many pieces there is memory to solve at once, with `sets` of maps.
-pub(super) fn affordable(scan: &Acquisition, (axes, shape): &(AxisNames, Vec<usize>), sets: usize) -> usize {
-    let pieces = piece_count(scan);
-    if pieces == 1 {
-        return 1;
+/// How many pieces there is memory to work on at once.
+pub(super) fn affordable(
+    scan: &Acquisition,
+    layout: &(AxisNames, Vec<usize>),
+    settings: &Reconstruction,
+) -> Result<usize> {
+    if piece_count(scan) == 1 {
+        return Ok(1);
     }
-    let coil_images = shape.iter().product::<usize>() / pieces;
-    let maps = sets * coil_images / axes.len_of(Axis::Time, shape);
-    let images = sets * coil_images / axes.len_of(Axis::Coil, shape);
-    let grids = if scan.axes.is_cartesian() { 0 } else { NUFFT_GRIDS * coil_images };
-    let elements = coil_images + grids + 2 * maps + WORKING_IMAGES * images;
-    let bytes = elements * size_of::<Complex32>() + if scan.maps.is_none() { ESPIRIT_BYTES } else { 0 };
-
     let device = scan.working_device();
+    let bytes = WorkingMemory::of_acquisition(scan, layout, settings)?.bytes(scan.len_of(Axis::Time), &device);
     let free = crate::stream::default_memory(&device).saturating_sub(device.memory().used_bytes);
-    usize::try_from(free / bytes as u64).unwrap_or(usize::MAX).max(1)
+    Ok(usize::try_from(free / bytes.max(1)).unwrap_or(usize::MAX).max(1))
 }
 
 impl<'a> Division<'a> {

@@ -180,7 +180,10 @@ impl Reconstruction {
         }
         let given_sets = scan.maps.as_ref().map(|maps| layout.0.len_of(Axis::Map, maps.shape()));
         let sets = given_sets.unwrap_or(self.espirit.sets);
-        let at_once = self.pieces_at_once.unwrap_or_else(|| division::affordable(&scan, &layout, sets));
+        let at_once = match self.pieces_at_once {
+            Some(count) => count,
+            None => division::affordable(&scan, &layout, self)?,
+        };
         let mut settings = self.clone();
         if self.depends_on_data(scan.noise.is_some()) {
             let survey = Survey::of_parts(&scan, self.chosen_method().is_none(), at_once)?;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::{Acquisition, Axis, AxisNames};
 use crate::io::{Geometry, Variable};
 use crate::layout::Block;
-use crate::ops::{Trajectory, Units};
+use crate::ops::Units;
 use crate::{Complex32, Error, NDArray, Result};
 
 /// What an [`Acquisition`] is read from, as a whole or in blocks of its slices and the like. The fields mean what they do there.
@@ -62,7 +62,7 @@ impl StoredScan {
     /// The shape of the coil images, before any cropping.
     pub fn image_shape(&self) -> Result<Vec<usize>> {
         let Some(points) = &self.trajectory else { return Ok(self.kspace.shape().to_vec()) };
-        let size = self.size.clone().map_or_else(|| Trajectory::new(points, self.units)?.least_size(), Ok)?;
+        let size = self.size.clone().map_or_else(|| self.units.image_size(points), Ok)?;
         self.axes.image_shape(self.kspace.shape(), &self.image_axes(), &size)
     }
 
@@ -122,6 +122,7 @@ impl StoredScan {
             let cuts = self.cuts(points.shape(), &self.own_axes(), block);
             scan.trajectory =
                 Some(cuts.into_iter().try_fold(points.view(), |part, (axis, range)| part.slice(axis, range))?.copy()?);
+            scan.has_settled_units = true;
             let shape = self.image_shape()?;
             scan.size = Some(self.image_axes().spatial().into_iter().map(|axis| shape[axis]).collect());
         }

@@ -1,6 +1,8 @@
 //! Reading, uploading, computing, downloading and writing, side by side.
 
-use super::plan::{Footprint, Plan, plan};
+use std::sync::Arc;
+
+use super::plan::{Budget, Footprint, Plan, Workspace, plan};
 use super::{Report, default_memory, overlap, placement};
 use crate::array::{Coverage, RawArray};
 use crate::io::{Filling, SaveOptions, Variable, Writer};
@@ -19,6 +21,7 @@ pub struct Pipeline {
     device: Device,
     max_memory: Option<u64>,
     footprint: Footprint,
+    workspace: Option<Workspace>,
     casts: bool,
     result_axes: Option<Vec<Option<usize>>>,
     options: SaveOptions,
@@ -35,6 +38,7 @@ impl Pipeline {
             device: Device::cpu(),
             max_memory: None,
             footprint: Footprint { working: 2.0, result: 1.0 },
+            workspace: None,
             casts: false,
             result_axes: None,
             options: SaveOptions::default(),
@@ -60,6 +64,25 @@ impl Pipeline {
     /// block's bytes. By default they are 2 and 1.
     pub fn footprint(self, working: f64, result: f64) -> Self {
         Self { footprint: Footprint { working: working.max(1.0), result: result.max(0.0) }, ..self }
+    }
+
+    /// What computing a block takes besides its [footprint](Self::footprint), such as plans, tables and scratch memory. `bytes` is
+    /// told the block's shape and its device. By default there is none. The smallest block that there can be is allowed 16 MiB
+    /// of it beyond the limit.
+    ///
+    /// ```
+    /// use larmor::{Complex32, NDArray, io, ops::Fft, stream::Pipeline};
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("line.npy");
+    /// # io::save(&path, &NDArray::<Complex32>::zeros(1_000_003)?)?;
+    /// let line = io::open(&path)?.sole_variable()?; // 8 MB, of a prime length
+    /// let pipeline = Pipeline::new(&line).whole_axes(&[0]).max_memory(20 << 20);
+    /// let pipeline = pipeline.workspace(|shape, device| Fft::forward(&[0]).workspace_bytes::<f32>(shape, device));
+    /// assert!(pipeline.block_shape::<Complex32>().is_err());
+    /// # Ok::<(), larmor::Error>(())
+    /// ```
+    pub fn workspace(self, bytes: impl Fn(&[usize], &Device) -> u64 + Send + Sync + 'static) -> Self {
+        Self { workspace: Some(Workspace(Arc::new(bytes))), ..self }
     }
 
     /// Whether blocks are read with [`Variable::read_cast`], which may round, rather than with [`Variable::read`].
@@ -198,7 +221,13 @@ impl Pipeline {
     }
 
     fn plan(&self, dtype: DType) -> Result<Plan> {
-        let limit = self.max_memory.unwrap_or_else(|| default_memory(&self.device));
-        plan(&self.input, &self.whole, dtype.size(), self.footprint, limit, self.device.as_gpu().is_some())
+        let budget = Budget {
+            element_bytes: dtype.size(),
+            footprint: self.footprint,
+            workspace: self.workspace.as_ref(),
+            device: &self.device,
+            limit: self.max_memory.unwrap_or_else(|| default_memory(&self.device)),
+        };
+        plan(&self.input, &self.whole, &budget)
     }
 }

@@ -1,17 +1,34 @@
 //! Choosing blocks that fit a memory limit.
 
+use std::sync::Arc;
+
 use crate::io::Variable;
 use crate::layout::{Blocks, axis_flags, element_count};
-use crate::{Error, Result};
+use crate::{Device, Error, Result};
 
 /// Larger blocks only delay the first result. A GPU needs larger ones to be kept busy.
 const USUAL_BLOCK_BYTES: [u64; 2] = [16 << 20, 64 << 20];
+/// The smallest piece may have this much workspace beyond the limit, like the buffers of readers and writers, so that a small
+/// limit can still be given.
+const TOLERATED_WORKSPACE: u64 = 16 << 20;
 
 /// The memory that a block takes, in multiples of its own bytes.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Footprint {
     pub working: f64,
     pub result: f64,
+}
+
+type BytesOfBlock = dyn Fn(&[usize], &Device) -> u64 + Send + Sync;
+
+/// The bytes that computing a block of some shape takes on top of its footprint.
+#[derive(Clone)]
+pub(super) struct Workspace(pub Arc<BytesOfBlock>);
+
+impl std::fmt::Debug for Workspace {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("workspace")
+    }
 }
 
 pub(super) struct Plan {
@@ -22,41 +39,79 @@ pub(super) struct Plan {
     pub splits_chunks: bool,
 }
 
-pub(super) fn plan(
-    input: &Variable,
-    whole: &[usize],
-    element_bytes: usize,
-    footprint: Footprint,
-    limit: u64,
-    is_gpu: bool,
-) -> Result<Plan> {
-    let (shape, is_whole) = (input.shape(), axis_flags(input.shape(), whole)?);
-    let elements_within = |copies: f64| (limit as f64 / copies / element_bytes as f64) as usize;
-    let (alone, overlapped) =
-        (elements_within(footprint.working), elements_within(footprint.working + 1.0 + footprint.result));
-    if element_count::<usize>(shape)? <= alone {
+/// What blocks take, and what they may.
+pub(super) struct Budget<'a> {
+    pub element_bytes: usize,
+    pub footprint: Footprint,
+    pub workspace: Option<&'a Workspace>,
+    pub device: &'a Device,
+    pub limit: u64,
+}
+
+impl Budget<'_> {
+    fn array_bytes(&self, shape: &[usize], copies: f64) -> u64 {
+        let elements: f64 = shape.iter().map(|&len| len as f64).product();
+        (elements * self.element_bytes as f64 * copies).ceil() as u64
+    }
+
+    fn workspace_bytes(&self, shape: &[usize]) -> u64 {
+        self.workspace.map_or(0, |workspace| workspace.0(shape, self.device))
+    }
+
+    /// Whether `copies` of a block of `shape` fit, with the workspace of one.
+    fn has_room_for(&self, shape: &[usize], copies: f64) -> bool {
+        self.array_bytes(shape, copies).saturating_add(self.workspace_bytes(shape)) <= self.limit
+    }
+
+    /// The least limit within which a block of `shape` is computed at all.
+    fn least_limit(&self, shape: &[usize]) -> u64 {
+        let workspace = self.workspace_bytes(shape).saturating_sub(TOLERATED_WORKSPACE);
+        self.array_bytes(shape, self.footprint.working).saturating_add(workspace)
+    }
+
+    /// With the next block and the last result.
+    fn overlapped_copies(&self) -> f64 {
+        self.footprint.working + 1.0 + self.footprint.result
+    }
+}
+
+pub(super) fn plan(input: &Variable, whole: &[usize], budget: &Budget) -> Result<Plan> {
+    let shape = input.shape();
+    let is_whole = axis_flags(shape, whole)?;
+    if element_count::<usize>(shape)? == 0 || budget.has_room_for(shape, budget.footprint.working) {
         return Ok(Plan { blocks: None, overlaps: false, splits_chunks: false });
     }
-    let smallest = |chunk: &[usize]| -> Vec<usize> {
-        (0..shape.len()).map(|axis| if is_whole[axis] { shape[axis] } else { chunk[axis].min(shape[axis]) }).collect()
-    };
-    let mut unit = smallest(&input.chunk());
+
+    let chunk = input.chunk();
+    let mut unit: Vec<usize> =
+        (0..shape.len()).map(|axis| if is_whole[axis] { shape[axis] } else { chunk[axis].min(shape[axis]) }).collect();
     let mut splits_chunks = false;
-    while unit.iter().product::<usize>() > alone {
-        let Some(longest) =
-            (0..shape.len()).filter(|&axis| !is_whole[axis] && unit[axis] > 1).max_by_key(|&axis| unit[axis])
-        else {
-            let needed =
-                (unit.iter().product::<usize>() as f64 * element_bytes as f64 * footprint.working).ceil() as u64;
+    while budget.least_limit(&unit) > budget.limit {
+        let divisible = (0..shape.len()).filter(|&axis| !is_whole[axis] && unit[axis] > 1);
+        let Some(longest) = divisible.max_by_key(|&axis| unit[axis]) else {
+            let needed = budget.least_limit(&unit);
             return Err(Error::invalid(format!(
-                "the smallest independent piece, of shape {unit:?}, needs {needed} bytes ({} MiB), above the memory limit of {limit} bytes",
-                needed.div_ceil(1 << 20)
+                "the smallest independent piece, of shape {unit:?}, needs {needed} bytes ({} MiB), above the memory limit of {} bytes",
+                needed.div_ceil(1 << 20),
+                budget.limit
             )));
         };
         unit[longest] = unit[longest].div_ceil(2);
         splits_chunks = true;
     }
-    let usual = USUAL_BLOCK_BYTES[usize::from(is_gpu)] as usize / element_bytes;
-    let blocks = Blocks::keeping((shape, input.entry().order), &unit, whole, overlapped.min(usual))?;
-    Ok(Plan { overlaps: blocks.extent().iter().product::<usize>() <= overlapped, blocks: Some(blocks), splits_chunks })
+    if unit == shape {
+        return Ok(Plan { blocks: None, overlaps: false, splits_chunks: false });
+    }
+
+    let usual_bytes = USUAL_BLOCK_BYTES[usize::from(budget.device.as_gpu().is_some())];
+    let block_bytes = usual_bytes.min((budget.limit as f64 / budget.overlapped_copies()) as u64);
+    let mut elements = block_bytes as usize / budget.element_bytes;
+    loop {
+        let blocks = Blocks::keeping((shape, input.entry().order), &unit, whole, elements)?;
+        let overlaps = budget.has_room_for(blocks.extent(), budget.overlapped_copies());
+        if overlaps || blocks.extent() == unit {
+            return Ok(Plan { blocks: Some(blocks), overlaps, splits_chunks });
+        }
+        elements = blocks.extent().iter().product::<usize>() * 3 / 4;
+    }
 }

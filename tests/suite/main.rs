@@ -13,6 +13,10 @@ mod cli_devices;
 mod cli_files;
 #[cfg(feature = "cli")]
 mod cli_mri;
+#[cfg(feature = "cli")]
+mod cli_trajectories;
+#[cfg(feature = "cli")]
+mod cli_workspace;
 mod drivers;
 mod expressions;
 #[cfg(all(feature = "cli", unix))]
@@ -52,4 +56,5 @@ mod solvers;
 mod splitting;
 mod streaming;
 mod textures;
+mod trajectories;
 mod views;

@@ -2,11 +2,11 @@
 
 use larmor::io::Variable;
 use larmor::mri::{Axis, AxisNames, StoredScan};
-use larmor::ops::{Trajectory, Units, stack};
+use larmor::ops::stack;
 use larmor::{Complex32, Error, NDArray, Result};
 
-use crate::input;
 use crate::scan::Request;
+use crate::{input, trajectory};
 
 /// The `maps` tell only the image's size, and how many of BART's axes there are.
 pub fn scan(mut kspace: Variable, request: &Request, maps: Option<&Variable>) -> Result<StoredScan> {
@@ -43,25 +43,10 @@ pub fn scan(mut kspace: Variable, request: &Request, maps: Option<&Variable>) ->
                     .collect()
             };
             let given = description.size.clone().or(maps.map(of_maps));
-            scan.size = scan.trajectory.as_ref().map(|points| image_size(points, scan.units, given)).transpose()?;
+            trajectory::settle_size(&mut scan, given)?;
         }
     }
     Ok(scan)
-}
-
-/// The one that is `given`, or else the least that holds the `points`.
-pub fn image_size(points: &NDArray<f32>, units: Units, given: Option<Vec<usize>>) -> Result<Vec<usize>> {
-    const SMALL_IMAGE: usize = 8;
-    let reached = Trajectory::new(points, units)?.least_size();
-    let reach = points.norm_max().item()?;
-    let is_tiny = reached.as_ref().is_ok_and(|size| size.iter().all(|&len| len <= SMALL_IMAGE));
-    if is_tiny && given.as_ref().is_none_or(|size| size.iter().any(|&len| len as f32 > 8.0 * reach.max(0.5))) {
-        let likely = if reach <= 0.51 { Units::Cycles } else { Units::Radians };
-        return Err(Error::invalid(format!(
-            "the trajectory reaches only {reach:.3} cycles per field of view; likely --traj-units {likely}, with --size"
-        )));
-    }
-    given.map_or(reached, Ok)
 }
 
 /// With the axes of data of `shape`, and then its coordinates.

@@ -3,7 +3,7 @@
 use larmor::io::{Variable, Writer};
 use larmor::layout::Block;
 use larmor::stream::Pipeline;
-use larmor::{Element, NDArray, Result};
+use larmor::{Device, Element, NDArray, Result};
 
 use crate::output::Output;
 use crate::run::Run;
@@ -28,13 +28,13 @@ impl<T: Element> Data<T> {
     /// A piece that is larger than this rank's share of a card gets all of the card.
     /// If only the host has room for its smallest piece, the run moves to the CPU, where it may.
     pub fn replan(self, run: &mut Run, pipeline: &dyn Fn(u64) -> Result<Pipeline>) -> Result<Self> {
-        let try_within = |limit: u64| pipeline(limit)?.block_shape::<T>();
-        if try_within(run.memory_limit()).is_err() {
+        let try_within = |limit: u64, device: &Device| pipeline(limit)?.on(device).block_shape::<T>();
+        if try_within(run.memory_limit(), &run.device).is_err() {
             run.share_of_card = None;
         }
         if run.may_move_to_cpu()
-            && let Err(error) = try_within(run.memory_limit())
-            && try_within(run.host_limit()).is_ok()
+            && let Err(error) = try_within(run.memory_limit(), &run.device)
+            && try_within(run.host_limit(), &Device::cpu()).is_ok()
         {
             run.move_to_cpu(&error);
         }

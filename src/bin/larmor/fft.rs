@@ -76,7 +76,10 @@ fn transform<F: Float>(
     input: &Variable,
     output: &Output,
 ) -> Result<()> {
-    let pipeline = Pipeline::new(input).whole_axes(&arguments.axes).footprint(1.0, 1.0);
+    let fft = arguments.fft();
+    let order = input.entry().order;
+    let workspace = move |shape: &[usize], device: &Device| fft.workspace_bytes::<F>((shape, order), device);
+    let pipeline = Pipeline::new(input).whole_axes(&arguments.axes).footprint(1.0, 1.0).workspace(workspace);
     let mut is_finite = true;
     let mut transform_block = |_: Option<&Block>, mut array: NDArray<Complex<F>>| {
         arguments.fft().apply_in_place(&mut array)?;

@@ -39,7 +39,7 @@ impl Job {
         let arrangement = Arrangement::new(&scan.image_axes, &scan.image_shape, scan.dialect, output.format, false);
         (output.default_name, output.picture) = ("image".into(), Some(arrangement.picture.clone()));
         output.options = scan.stored.geometry.iter().cloned().fold(output.options, SaveOptions::geometry);
-        let pipeline = Needs::of(&scan, reconstruction.chosen_method()).pipeline(&arrangement, limit)?;
+        let pipeline = Needs::of(&scan, &reconstruction)?.pipeline(&arrangement, limit);
         let data = Data::load(&scan.stored.kspace, pipeline)?;
         // Few viewers open a complex NIfTI file.
         let takes_magnitude =
@@ -51,13 +51,14 @@ impl Job {
         let Self { mut reconstruction, mut data, route } = self;
         let stored = &route.scan.stored;
         stored.remarks.iter().cloned().for_each(&mut *note);
-        data = route.replan(data, run, reconstruction.chosen_method())?;
+        data = route.replan(data, run, &reconstruction)?;
         let is_left_to_data = reconstruction.chosen_method().is_none();
         // In one piece and with a method, the library finds the rest by itself.
         if is_left_to_data || !data.is_whole() && reconstruction.needs_survey(stored) {
             // A series is surveyed as a whole where it fits, as it must for any method that has a use for its peak.
-            if !data.is_whole() && Needs::of(&route.scan, Some(Method::Sense)).fit_in(run.greatest_limit()) {
-                data = route.replan(data, run, Some(Method::Sense))?;
+            let sense = reconstruction.clone().method(Method::Sense);
+            if !data.is_whole() && Needs::of(&route.scan, &sense)?.fit_in(run.greatest_limit(), &run.device) {
+                data = route.replan(data, run, &sense)?;
             }
             if let Some(streamed) = data.another_stream().filter(|_| is_left_to_data)
                 && let Some(writer) = route.write_if_fully_sampled(run, &reconstruction, streamed, note)?
@@ -72,16 +73,16 @@ impl Job {
                 .into_iter()
                 .filter(|_| is_left_to_data)
                 .for_each(|method| note(report(&found, method)));
-            data = route.replan(data, run, reconstruction.chosen_method())?;
+            data = route.replan(data, run, &reconstruction)?;
         }
         route.write(run, &reconstruction, data, &mut |_, kspace| Ok(kspace))
     }
 }
 
 impl Route {
-    fn replan(&self, data: Data<Complex32>, run: &mut Run, method: Option<Method>) -> Result<Data<Complex32>> {
-        let needs = Needs::of(&self.scan, method);
-        data.replan(run, &|limit| needs.pipeline(&self.arrangement, limit))
+    fn replan(&self, data: Data<Complex32>, run: &mut Run, settings: &Reconstruction) -> Result<Data<Complex32>> {
+        let needs = Needs::of(&self.scan, settings)?;
+        data.replan(run, &|limit| Ok(needs.pipeline(&self.arrangement, limit)))
     }
 
     fn add_to_survey(&self, survey: &mut Survey, block: Option<&Block>, kspace: Kspace) -> Result<Kspace> {
@@ -124,7 +125,7 @@ impl Route {
         inspect: Compute<Complex32, Kspace>,
     ) -> Result<Writer> {
         let Self { scan: Scan { stored, .. }, arrangement, output, takes_magnitude } = self;
-        let at_once = Needs::of(&self.scan, reconstruction.chosen_method()).pieces_at_once(run.memory_limit());
+        let at_once = Needs::of(&self.scan, reconstruction)?.pieces_at_once(run.memory_limit(), &run.device);
         let reconstruction = reconstruction.clone().pieces_at_once(at_once);
         let bar = Bar::new(stored.axes.independent().into_iter().map(|axis| stored.kspace.shape()[axis]).product());
         let mut image = |block: Option<&Block>, kspace| {

@@ -24,6 +24,7 @@ mod run;
 mod scan;
 mod show;
 mod stats;
+mod trajectory;
 mod values;
 
 use std::io::Write;

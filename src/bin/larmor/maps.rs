@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use larmor::io::Format;
 use larmor::mri::{Axis, Espirit};
-use larmor::stream::Pipeline;
 use larmor::{Complex32, Result};
 
 use crate::arrangement::Arrangement;
 use crate::input;
+use crate::needs::Needs;
 use crate::output::Output;
 use crate::run::{Options, Run};
 use crate::scan::{Description, Request, Scan};
@@ -52,15 +52,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let arrangement = Arrangement::new(&image_axes, &image_shape, dialect, output.format, true);
     (output.default_name, output.picture) = ("maps".into(), Some(arrangement.picture.clone()));
 
-    let (apart, shape, origins) = (stored.axes.independent(), stored.kspace.shape(), stored.origins());
-    let whole: Vec<usize> = (0..shape.len()).filter(|axis| !apart.contains(axis)).collect();
-    let result_axes: Vec<_> =
-        arrangement.picks.iter().map(|&pick| origins[pick?].filter(|axis| apart.contains(axis))).collect();
-    let [result, len] = [&image_shape[..], shape].map(|shape| shape.iter().map(|&len| len as f64).product::<f64>());
-    let pipeline = Pipeline::new(&stored.kspace)
-        .whole_axes(&whole)
-        .result_axes(&result_axes)
-        .footprint(1.0 + 2.0 * result / len, result / len);
+    let scan = Scan { stored, dialect, image_axes, image_shape };
+    let stored = &scan.stored;
+    let pipeline = Needs::of_maps(&scan, &espirit)?.pipeline(&arrangement, run.memory_limit());
     let writer = run.or_on_cpu(|run| {
         let data = run.load::<Complex32>(&arguments.options.device, &stored.kspace, &pipeline)?;
         data.write(run, &output, &mut |block, kspace| {

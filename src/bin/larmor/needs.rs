@@ -1,16 +1,13 @@
-//! The memory that a reconstruction needs, and the blocks that it is therefore streamed in.
+//! The memory that a reconstruction or its maps need, and the blocks that the scan is therefore streamed in.
 
-use larmor::mri::{Axis, Method, StoredScan};
+use larmor::io::Variable;
+use larmor::mri::{Axis, Espirit, Method, Reconstruction, StoredScan, WorkingMemory};
 use larmor::stream::Pipeline;
-use larmor::{Complex32, Error, Result};
+use larmor::{Complex32, Device, Result};
 
 use crate::arrangement::Arrangement;
 use crate::scan::Scan;
 
-/// The images that a solver holds, at most.
-const WORKING_IMAGES: f64 = 14.0;
-/// What the estimation of one piece's maps takes besides, whatever their size.
-const ESPIRIT_BYTES: f64 = (16 << 20) as f64;
 /// The library works on no more at once.
 const MOST_AT_ONCE: usize = 64;
 
@@ -19,14 +16,12 @@ pub struct Needs<'a> {
     stored: &'a StoredScan,
     /// The axes that pieces lie along.
     apart: Vec<usize>,
-    /// Those of one piece's k-space.
-    piece_bytes: f64,
-    /// What each piece of a block takes, and its image alone, in multiples of its k-space.
+    /// What a block's arrays take, and its result alone, in multiples of its k-space.
     working: f64,
-    image: f64,
-    /// The bytes that a piece takes on top while it is being solved.
-    solving_bytes: f64,
-    estimates_maps: bool,
+    result: f64,
+    /// What each piece takes on top while it is worked on.
+    memory: WorkingMemory,
+    most_at_once: usize,
 }
 
 fn element_count(shape: &[usize]) -> f64 {
@@ -34,83 +29,153 @@ fn element_count(shape: &[usize]) -> f64 {
 }
 
 impl<'a> Needs<'a> {
-    /// Until the `method` is known, it is taken to be direct.
-    pub fn of(scan: &'a Scan, method: Option<Method>) -> Self {
+    /// Until the method is known, it is taken to be direct.
+    pub fn of(scan: &'a Scan, reconstruction: &Reconstruction) -> Result<Self> {
         let stored = &scan.stored;
         let axes = &stored.axes;
         let shape = stored.kspace.shape();
-        let is_iterative = method.is_some_and(Method::is_iterative);
-        let joins_frames = is_iterative || method == Some(Method::Combine) && stored.maps.is_none();
+        let method = reconstruction.chosen_method();
+        let joins_frames =
+            method.is_some_and(Method::is_iterative) || method == Some(Method::Combine) && stored.maps.is_none();
         let mut apart = axes.independent();
         apart.extend(axes.position(Axis::Time).filter(|_| !joins_frames));
-        let pieces: f64 = apart.iter().map(|&axis| shape[axis] as f64).product();
-        let piece_bytes = size_of::<Complex32>() as f64 * element_count(shape) / pieces;
 
-        // In multiples of the k-space.
         let coil_images = element_count(&scan.image_shape) / element_count(shape);
         let image = coil_images / axes.len_of(Axis::Coil, shape) as f64;
-        let maps = match method {
-            Some(Method::Rss) => 0.0,
-            _ if joins_frames => coil_images / axes.len_of(Axis::Time, shape) as f64,
-            _ => coil_images,
+        let maps = match &stored.maps {
+            Some(_) if method == Some(Method::Rss) => 0.0,
+            Some(maps) if joins_frames => {
+                coil_images * scan.image_axes.len_of(Axis::Time, maps.shape()) as f64
+                    / axes.len_of(Axis::Time, shape) as f64
+            }
+            Some(_) => coil_images,
+            None => 0.0,
         };
-        let grids = if axes.is_cartesian() { 0.0 } else { 6.0 * coil_images };
-        // Readouts are assembled with their oversampling, and whitened into a copy.
-        let copies = if scan.dialect.is_some() { 3.0 } else { 1.0 };
-        let mut working = copies + 2.0 * image + if stored.maps.is_some() { maps } else { 0.0 };
-        let mut solving = 0.0;
-        if joins_frames {
-            solving = grids + 1.0 + 2.0 * maps + WORKING_IMAGES * image;
-        } else {
-            // The library grids all the frames of a block together.
-            working += grids;
-        }
-        let estimates_maps = joins_frames && stored.maps.is_none();
-        Self { stored, apart, piece_bytes, working, image, solving_bytes: piece_bytes * solving, estimates_maps }
+        Ok(Self {
+            stored,
+            apart,
+            working: input_copies(scan) + 2.0 * image + maps,
+            result: image,
+            memory: WorkingMemory::of_reconstruction(stored, reconstruction)?,
+            most_at_once: MOST_AT_ONCE,
+        })
     }
 
-    fn least_bytes(&self) -> u64 {
-        (self.solving_bytes + self.piece_bytes * self.working).ceil() as u64
+    /// For maps of the scan's `image_shape`.
+    pub fn of_maps(scan: &'a Scan, espirit: &Espirit) -> Result<Self> {
+        let stored = &scan.stored;
+        let maps = element_count(&scan.image_shape) / element_count(stored.kspace.shape());
+        Ok(Self {
+            stored,
+            apart: stored.axes.independent(),
+            working: input_copies(scan) + maps,
+            result: maps,
+            memory: WorkingMemory::of_maps(stored, espirit)?,
+            most_at_once: 1,
+        })
+    }
+
+    fn piece_shape(&self) -> Vec<usize> {
+        let mut shape = self.stored.kspace.shape().to_vec();
+        for &axis in &self.apart {
+            shape[axis] = 1;
+        }
+        shape
     }
 
     /// Whether one piece can be done within `limit`.
-    pub fn fit_in(&self, limit: u64) -> bool {
-        self.least_bytes() <= limit
+    pub fn fit_in(&self, limit: u64, device: &Device) -> bool {
+        self.blocks(limit).on(device).block_shape::<Complex32>().is_ok()
     }
 
     /// How many pieces to solve at once within `limit`.
-    pub fn pieces_at_once(&self, limit: u64) -> usize {
+    pub fn pieces_at_once(&self, limit: u64, device: &Device) -> usize {
+        self.at_once(limit).on(device)
+    }
+
+    fn at_once(&self, limit: u64) -> AtOnce {
         let shape = self.stored.kspace.shape();
+        let piece = self.piece_shape();
         let pieces: usize = self.stored.axes.independent().into_iter().map(|axis| shape[axis]).product();
-        // One block is read and another written while a third is computed.
-        let streamed_bytes = 3.0 * self.piece_bytes * self.working;
-        let bytes_each = self.solving_bytes + streamed_bytes + if self.estimates_maps { ESPIRIT_BYTES } else { 0.0 };
-        ((limit as f64 / bytes_each) as usize).min(pieces).clamp(1, MOST_AT_ONCE)
-    }
-
-    /// The blocks within `limit`.
-    pub fn pipeline(&self, arrangement: &Arrangement, limit: u64) -> Result<Pipeline> {
-        let shape = self.stored.kspace.shape();
-        let is_apart = |axis: &usize| self.apart.contains(axis);
-        if !self.fit_in(limit) {
-            let needed = self.least_bytes();
-            let piece: Vec<usize> =
-                (0..shape.len()).map(|axis| if is_apart(&axis) { 1 } else { shape[axis] }).collect();
-            return Err(Error::invalid(format!(
-                "the smallest independent piece, of shape {piece:?}, needs {needed} bytes ({} MiB), above the memory limit of {limit} bytes",
-                needed.div_ceil(1 << 20)
-            )));
+        AtOnce {
+            memory: self.memory.clone(),
+            frames: self.stored.axes.len_of(Axis::Time, &piece),
+            // One block is read and another written while a third is computed.
+            streamed_bytes: 3.0 * self.working * size_of::<Complex32>() as f64 * element_count(&piece),
+            limit: limit.saturating_sub(2 * held_bytes(self.stored)),
+            most: self.most_at_once.min(pieces),
         }
-
-        let whole: Vec<usize> = (0..shape.len()).filter(|axis| !is_apart(axis)).collect();
-        let origins = self.stored.origins();
-        let result_axes: Vec<_> = arrangement.picks.iter().map(|&pick| origins[pick?].filter(is_apart)).collect();
-        let at_once = self.pieces_at_once(limit) as f64;
-        let for_others = if self.estimates_maps { (at_once - 1.0) * ESPIRIT_BYTES } else { 0.0 };
-        Ok(Pipeline::new(&self.stored.kspace)
-            .whole_axes(&whole)
-            .result_axes(&result_axes)
-            .footprint(self.working, self.image)
-            .max_memory(limit - (at_once * self.solving_bytes + for_others) as u64))
     }
+
+    /// The blocks within `limit`, whose results are arranged by `arrangement`.
+    pub fn pipeline(&self, arrangement: &Arrangement, limit: u64) -> Pipeline {
+        let origins = self.stored.origins();
+        let origin_apart = |&pick: &Option<usize>| origins[pick?].filter(|axis| self.apart.contains(axis));
+        let result_axes: Vec<_> = arrangement.picks.iter().map(origin_apart).collect();
+        self.blocks(limit).result_axes(&result_axes)
+    }
+
+    fn blocks(&self, limit: u64) -> Pipeline {
+        let stored = self.stored;
+        let axes = stored.axes.clone();
+        let at_once = self.at_once(limit);
+        let held = held_bytes(stored);
+        let trajectory = stored.trajectory.as_ref().map(|points| points.shape().to_vec());
+        let workspace = move |block: &[usize], device: &Device| {
+            let pieces: usize = axes.independent().into_iter().map(|axis| block[axis]).product();
+            let each = at_once.memory.bytes(axes.len_of(Axis::Time, block), device);
+            let own_trajectory = trajectory.as_ref().map_or(0, |whole| trajectory_bytes(whole, block));
+            each.saturating_mul(pieces.min(at_once.on(device)) as u64).saturating_add(held + own_trajectory)
+        };
+
+        let whole: Vec<usize> = (0..stored.kspace.shape().len()).filter(|axis| !self.apart.contains(axis)).collect();
+        Pipeline::new(&stored.kspace)
+            .whole_axes(&whole)
+            .footprint(self.working, self.result)
+            .workspace(workspace)
+            .max_memory(limit)
+    }
+}
+
+/// What decides how many pieces are solved at once.
+struct AtOnce {
+    memory: WorkingMemory,
+    frames: usize,
+    streamed_bytes: f64,
+    limit: u64,
+    most: usize,
+}
+
+impl AtOnce {
+    fn on(&self, device: &Device) -> usize {
+        let most = if device.adapter().is_some() { self.most } else { self.most.min(rayon::current_num_threads()) };
+        let bytes_each = self.memory.bytes(self.frames, device) as f64 + self.streamed_bytes;
+        ((self.limit as f64 / bytes_each) as usize).min(most).max(1)
+    }
+}
+
+/// What is read for a block, in multiples of its k-space.
+fn input_copies(scan: &Scan) -> f64 {
+    let stored = &scan.stored;
+    let shape = stored.kspace.shape();
+    // An array with length 1 on an independent axis is read again for each block.
+    let share = |variable: &Variable| {
+        let independent = stored.axes.independent();
+        let own = (0..shape.len()).filter(|axis| !independent.contains(axis));
+        own.map(|axis| variable.shape().get(axis).map_or(1.0, |&len| len as f64) / shape[axis] as f64).product::<f64>()
+    };
+    // Readouts are assembled with their oversampling, and whitened into a copy.
+    let kspace = if scan.dialect.is_some() { 3.0 } else { 1.0 };
+    kspace + 1.5 * stored.mask.as_ref().map_or(0.0, share) + 2.0 * stored.calibration.as_ref().map_or(0.0, share)
+}
+
+/// What stays in memory from the first block to the last.
+fn held_bytes(stored: &StoredScan) -> u64 {
+    stored.trajectory.as_ref().map_or(0, |points| (points.len() * size_of::<f32>()) as u64)
+}
+
+/// The copy that a `block` gets of a trajectory of shape `whole`.
+fn trajectory_bytes(whole: &[usize], block: &[usize]) -> u64 {
+    let own = whole.iter().enumerate().map(|(axis, &len)| len.min(block.get(axis).copied().unwrap_or(len)));
+    (own.product::<usize>() * size_of::<f32>()) as u64
 }

@@ -2,13 +2,15 @@
 
 use std::path::PathBuf;
 
-use larmor::layout::{Blocks, broadcast_shapes};
+use larmor::io::Variable;
+use larmor::layout::{Block, Blocks, broadcast_shapes};
 use larmor::ops::{Accuracy, Nufft, Trajectory, Units};
-use larmor::{Complex32, Error, NDArray, Order, Result, View};
+use larmor::stream::Pipeline;
+use larmor::{Complex32, Device, Error, NDArray, Order, Result};
 
 use crate::output::Output;
 use crate::run::{Options, Run};
-use crate::{arrays, input};
+use crate::{input, note, trajectory};
 
 /// BART's first three axes are space in an image, and 1 × samples × shots in its data.
 const ENCODED: usize = 3;
@@ -22,9 +24,9 @@ pub struct Arguments {
     /// The trajectory, as 3,samples,shots,... Its further axes give each frame its own
     #[arg(long, value_name = "FILE")]
     traj: PathBuf,
-    /// fov (cycles per field of view), cycles or radians (per pixel)
-    #[arg(long, value_name = "UNITS", default_value = "fov")]
-    traj_units: Units,
+    /// fov (cycles per field of view), cycles or radians (per pixel), or nyquist (from -1 to 1) [default: fov]
+    #[arg(long, value_name = "UNITS")]
+    traj_units: Option<Units>,
     /// From data to images, without density compensation
     #[arg(long)]
     adjoint: bool,
@@ -40,74 +42,183 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let mut run = Run::new(&arguments.options)?;
-    let (input, points, output) =
-        (input::open(&arguments.input)?, input::open(&arguments.traj)?, Output::new(&arguments.output)?);
+    let input = input::open(&arguments.input)?;
+    let points = input::open(&arguments.traj)?;
+    let output = Output::new(&arguments.output)?;
     let rank = ENCODED.max(input.shape().len()).max(points.shape().len());
-    let (input, points) = (input::with_rank(input, rank)?, input::with_rank(points, rank)?);
-    let (given, samples) = (input.shape(), [1, points.shape()[1], points.shape()[2]]);
-    let batch = broadcast_shapes(&given[ENCODED..], &points.shape()[ENCODED..]).ok();
-    let Some(batch) =
-        batch.filter(|_| (1..=3).contains(&points.shape()[0]) && (!arguments.adjoint || given[..ENCODED] == samples))
-    else {
-        return Err(Error::invalid(format!(
-            "a trajectory of shape {:?} does not fit an input of shape {given:?}: it is 3 x samples x shots, and data are 1 x samples x shots",
-            points.shape()
-        )));
-    };
-    // The coordinates that are left out are 0. The frames come first from here on, and the coordinates last.
-    let mut all_points = NDArray::<f32>::zeros([&[3], &points.shape()[1..]].concat())?;
-    all_points.view_mut().slice(0, ..points.shape()[0])?.assign(points.read_cast::<Complex32>()?.real())?;
-    let all_points = all_points.permute(&(ENCODED..rank).chain([1, 2, 0]).collect::<Vec<_>>())?;
-    let mut size = if arguments.adjoint {
-        arrays::image_size(&all_points, arguments.traj_units, arguments.size.clone())?
-    } else {
-        given[..ENCODED].to_vec()
-    };
-    size.resize(size.len().max(ENCODED), 1);
-    let shape = [if arguments.adjoint { &size[..] } else { &samples }, &batch].concat();
+    let input = input::with_rank(input, rank)?;
+    let points = input::with_rank(points, rank)?;
+    check_shapes(input.shape(), points.shape(), arguments.adjoint)?;
+    trajectory::check_fits(&points, run.host_limit())?;
 
-    let operand_shape = [&given[..ENCODED], &batch].concat();
-    let result = run.or_on_cpu(|run| {
-        let operand =
-            run.open_device_beside(&arguments.options.device, || input.read_cast::<Complex32>())?.on(&run.device);
-        let mut result = NDArray::zeros((&shape, Order::ColumnMajor))?.on(&run.device);
-        run.stage("compute", |_| {
-            if !operand.norm().item()?.is_finite() {
-                return Err(Error::invalid("the input holds NaN, infinity, or values beyond single precision"));
-            }
-            transform(arguments, &all_points, &size, operand.view().broadcast(&operand_shape)?, &mut result)
-        })?;
-        Ok(result)
+    let mut transform = Transform::new(arguments, input.shape(), &points)?;
+    let warning = match transform.units.check_reach(&transform.points, &transform.size) {
+        // Unlike a reconstruction, a transform of only the centre of k-space has its uses.
+        Err(doubt) if arguments.traj_units.is_some() => Some(format!("warning: {doubt}")),
+        Err(doubt) => return Err(Error::invalid(format!("{doubt}; --traj-units fov takes it as it is"))),
+        Ok(warning) => warning,
+    };
+    let pipeline = transform.pipeline(&input)?;
+    let writer = run.or_on_cpu(|run| {
+        let data = run.load::<Complex32>(&arguments.options.device, &input, &pipeline)?;
+        data.write(run, &output, &mut |block, operand| transform.apply(block, &operand))
     })?;
-    run.finish_all(|drafts| output.draft(drafts, &result))
+    run.finish(writer)?;
+    warning.into_iter().for_each(note);
+    Ok(())
 }
 
-/// `points` have the frames' axes first, and the other arrays have them last.
-fn transform(
-    arguments: &Arguments,
-    points: &NDArray<f32>,
-    size: &[usize],
-    operand: View<Complex32>,
-    result: &mut NDArray<Complex32>,
-) -> Result<()> {
-    let frames = &points.shape()[..result.rank() - ENCODED];
-    let frames_first: Vec<usize> = (ENCODED..result.rank()).chain(0..ENCODED).collect();
-    let accuracy = Accuracy::default().tolerance(arguments.tolerance);
-    for frame in Blocks::new(frames, &vec![1; frames.len()], 0)? {
-        let mut own_points = points.view();
-        for &index in &frame.start {
-            own_points = own_points.index_axis(0, index)?;
-        }
-        let trajectory = Trajectory::new(&own_points.insert_axis(0)?, arguments.traj_units)?;
-        let nufft = Nufft::with_accuracy(&trajectory, size, accuracy)?;
-
-        let mut from = operand.clone().permute(&frames_first)?;
-        let mut to = result.view_mut().permute(&frames_first)?;
-        for axis in (0..frames.len()).filter(|&axis| frames[axis] > 1) {
-            from = from.slice(axis, frame.range(axis))?;
-            to = to.slice(axis, frame.range(axis))?;
-        }
-        if arguments.adjoint { nufft.adjoint_into(&from, &mut to) } else { nufft.forward_into(&from, &mut to) }?;
+fn check_shapes(input: &[usize], points: &[usize], is_adjoint: bool) -> Result<()> {
+    let has_samples = !is_adjoint || input[..ENCODED] == [1, points[1], points[2]];
+    if (1..=3).contains(&points[0]) && has_samples && broadcast_shapes(&input[ENCODED..], &points[ENCODED..]).is_ok() {
+        return Ok(());
     }
-    Ok(())
+    Err(Error::invalid(format!(
+        "a trajectory of shape {points:?} does not fit an input of shape {input:?}: it is 3 x samples x shots, and data are 1 x samples x shots"
+    )))
+}
+
+struct Transform {
+    input_shape: Vec<usize>,
+    /// The axes of the frames, then samples, shots and three coordinates.
+    points: NDArray<f32>,
+    units: Units,
+    size: Vec<usize>,
+    accuracy: Accuracy,
+    is_adjoint: bool,
+    /// The last one that was used, which the next block's coils may use too.
+    plan: Option<Plan>,
+}
+
+/// A NUFFT, with the frame whose trajectory it has and the shape that its grids were made for.
+struct Plan {
+    frame: Vec<usize>,
+    operand_shape: Vec<usize>,
+    nufft: Nufft,
+}
+
+impl Transform {
+    fn new(arguments: &Arguments, input: &[usize], stored: &Variable) -> Result<Self> {
+        // The coordinates that are left out are 0.
+        let mut points = NDArray::<f32>::zeros([&[3], &stored.shape()[1..]].concat())?;
+        points.view_mut().slice(0, ..stored.shape()[0])?.assign(&trajectory::read_real(stored)?)?;
+        let points = points.permute(&(ENCODED..input.len()).chain([1, 2, 0]).collect::<Vec<_>>())?;
+
+        let units = arguments.traj_units.unwrap_or_default();
+        let mut size = match &arguments.size {
+            Some(size) => size.clone(),
+            None if arguments.adjoint => units.image_size(&points)?,
+            None => input[..ENCODED].to_vec(),
+        };
+        if size.len() > ENCODED {
+            return Err(Error::invalid(format!("the size {size:?} has more than three axes")));
+        }
+        size.resize(ENCODED, 1);
+        let accuracy = Accuracy::default().tolerance(arguments.tolerance);
+        Ok(Self {
+            input_shape: input.to_vec(),
+            points,
+            units,
+            size,
+            accuracy,
+            is_adjoint: arguments.adjoint,
+            plan: None,
+        })
+    }
+
+    /// The lengths of the trajectory's axes after its samples and shots.
+    fn frames(&self) -> &[usize] {
+        &self.points.shape()[..self.points.rank() - 3]
+    }
+
+    fn samples(&self) -> [usize; ENCODED] {
+        let shape = &self.points.shape()[self.frames().len()..];
+        [1, shape[0], shape[1]]
+    }
+
+    /// For an `operand` that is the input or a block of it.
+    fn result_shape(&self, operand: &[usize]) -> Vec<usize> {
+        let mut shape = if self.is_adjoint { self.size.clone() } else { self.samples().to_vec() };
+        for (axis, &frames) in (ENCODED..).zip(self.frames()) {
+            // One image may serve for the trajectories of all frames.
+            shape.push(if self.input_shape[axis] == 1 { frames } else { operand[axis] });
+        }
+        shape
+    }
+
+    /// Blocks run over the coils, the frames and the like.
+    fn pipeline(&self, input: &Variable) -> Result<Pipeline> {
+        let shape = input.shape();
+        let is_whole = |axis: usize| axis < ENCODED || shape[axis] == 1;
+        let whole: Vec<usize> = (0..shape.len()).filter(|&axis| is_whole(axis)).collect();
+        let result_axes: Vec<_> = (0..shape.len()).map(|axis| (!is_whole(axis)).then_some(axis)).collect();
+        let elements = |shape: &[usize]| shape.iter().map(|&len| len as f64).product::<f64>();
+        let result = elements(&self.result_shape(shape)) / elements(shape);
+
+        let samples = self.samples().iter().product();
+        let size = self.size.clone();
+        let accuracy = self.accuracy;
+        // What no NUFFT can do is refused here, before the input is read.
+        Nufft::workspace_bytes(&size, samples, 1, accuracy, &Device::cpu())?;
+        let frames = self.frames().to_vec();
+        let held = (self.points.len() * size_of::<f32>()) as u64;
+        let workspace = move |block: &[usize], device: &Device| {
+            let sharing_a_trajectory = block[ENCODED..].iter().zip(&frames).filter(|(_, frames)| **frames == 1);
+            let batch = sharing_a_trajectory.map(|(&len, _)| len).max().unwrap_or(1);
+            held + Nufft::workspace_bytes(&size, samples, batch, accuracy, device).expect("it has been checked")
+        };
+        Ok(Pipeline::new(input)
+            .whole_axes(&whole)
+            .result_axes(&result_axes)
+            .footprint(1.0 + result, result)
+            .workspace(workspace))
+    }
+
+    /// Transforms `operand`, which is `block` of the input or else all of it.
+    fn apply(&mut self, block: Option<&Block>, operand: &NDArray<Complex32>) -> Result<NDArray<Complex32>> {
+        if !operand.norm().item()?.is_finite() {
+            return Err(Error::invalid("the input holds NaN, infinity, or values beyond single precision"));
+        }
+        let shape = self.result_shape(operand.shape());
+        let device = operand.device().unwrap_or_else(Device::cpu);
+        let mut result = NDArray::zeros((&shape, Order::ColumnMajor))?.on(&device);
+        let operand = operand.view().broadcast(&[&operand.shape()[..ENCODED], &shape[ENCODED..]].concat())?;
+
+        let frames_first: Vec<usize> = (ENCODED..shape.len()).chain(0..ENCODED).collect();
+        let own_trajectories: Vec<usize> = (0..self.frames().len()).filter(|&axis| self.frames()[axis] > 1).collect();
+        let mut extent = shape[ENCODED..].to_vec();
+        for &axis in &own_trajectories {
+            extent[axis] = 1;
+        }
+        for part in Blocks::new(&shape[ENCODED..], &extent, 0)? {
+            let mut from = operand.clone().permute(&frames_first)?;
+            let mut to = result.view_mut().permute(&frames_first)?;
+            let mut frame = vec![0; extent.len()];
+            for &axis in &own_trajectories {
+                from = from.slice(axis, part.range(axis))?;
+                to = to.slice(axis, part.range(axis))?;
+                frame[axis] = part.start[axis] + block.map_or(0, |block| block.start[ENCODED + axis]);
+            }
+            let nufft = self.nufft(frame, from.shape())?;
+            if self.is_adjoint { nufft.adjoint_into(&from, &mut to) } else { nufft.forward_into(&from, &mut to) }?;
+        }
+        Ok(result)
+    }
+
+    /// The one for the trajectory of `frame`.
+    fn nufft(&mut self, frame: Vec<usize>, operand_shape: &[usize]) -> Result<Nufft> {
+        // Any other goes first, so that two are never in memory.
+        self.plan.take_if(|plan| plan.frame != frame || plan.operand_shape != operand_shape);
+        if let Some(plan) = &self.plan {
+            return Ok(plan.nufft.clone());
+        }
+        let mut points = self.points.view();
+        for &index in &frame {
+            points = points.index_axis(0, index)?;
+        }
+        let trajectory = Trajectory::new(&points.insert_axis(0)?, self.units)?;
+        let nufft = Nufft::with_accuracy(&trajectory, &self.size, self.accuracy)?;
+        self.plan = Some(Plan { frame, operand_shape: operand_shape.to_vec(), nufft: nufft.clone() });
+        Ok(nufft)
+    }
 }

@@ -22,7 +22,8 @@ pub struct Description {
     /// The trajectory of non-Cartesian data, with its coordinates on the first axis or the last
     #[arg(long, value_name = "FILE")]
     pub traj: Option<PathBuf>,
-    /// fov (cycles per field of view), cycles or radians (per pixel) [default: fov, or inferred for ISMRMRD]
+    /// fov (cycles per field of view), cycles or radians (per pixel), or nyquist (from -1 to 1)
+    /// [default: fov, or inferred for ISMRMRD]
     #[arg(long, value_name = "UNITS")]
     pub traj_units: Option<Units>,
     /// The image's size for non-Cartesian data [default: the maps', or what the trajectory reaches]

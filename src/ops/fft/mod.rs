@@ -3,9 +3,11 @@
 mod convolution;
 mod cpu;
 mod gpu;
+mod memory;
 mod numbers;
 
 pub use self::convolution::Convolution;
+pub(crate) use self::memory::ConvolutionSizes;
 pub(crate) use self::numbers::next_fast_len;
 use crate::array::{Placement, RawArray};
 use crate::layout::{axes_fastest_first, axis_flags};

@@ -1,15 +1,34 @@
 //! What follows from a NUFFT's trajectory: its normal operator, and its density compensation.
 
-use super::Nufft;
+use super::{Accuracy, Nufft};
+use crate::error::check_limit;
 use crate::ops::fft::next_fast_len;
 use crate::ops::{Convolution, Fft};
 use crate::{ArrayRef, Complex32, Device, Error, NDArray, Result};
+
+/// A narrower window would not span the gap between turns or spokes at Nyquist's distance.
+pub(super) const DENSITY_ACCURACY: Accuracy = Accuracy { tolerance: 3e-4, oversampling: Some(2.0) };
+/// The padded image of a volume of 256³. Beyond it, the Toeplitz form takes gigabytes for each coil, and gridding a tenth as much.
+const MOST_TOEPLITZ_POINTS: usize = 1 << 27;
+
+/// A size with room for every lag between two pixels of an image of `size`.
+pub(super) fn padded_size(size: &[usize]) -> Vec<usize> {
+    size.iter().map(|&len| if len > 1 { next_fast_len(2 * len - 1) } else { 1 }).collect()
+}
+
+pub(super) fn suits_toeplitz(size: &[usize]) -> bool {
+    padded_size(size).iter().product::<usize>() <= MOST_TOEPLITZ_POINTS
+}
 
 impl Nufft {
     /// The adjoint after the forward transform, for images of `shape`, as a Toeplitz convolution that needs no gridding.
     ///
     /// `weights` multiply the samples in between. They broadcast to the data's shape, and are the same for all of a batch.
     /// The convolution's spectrum is computed on `device`.
+    ///
+    /// # Errors
+    /// If the image, padded to twice its size, has more than 2²⁸ points, as a volume above 320³ does.
+    /// [`Linop::normal`](crate::linop::Linop::normal) takes any size.
     pub fn normal(
         &self,
         shape: &[usize],
@@ -19,14 +38,16 @@ impl Nufft {
         let (plan, front) = (&self.0, shape.len().saturating_sub(self.0.size.len()));
         let mut data_shape = self.data_shape(shape)?;
         data_shape[plan.frames.len()..front].fill(1);
+        let padded = padded_size(&plan.size);
+        let points = padded.iter().product::<usize>() as u64;
+        check_limit("the number of points in the padded image of a Toeplitz form", points, 1 << 28)?;
+
         let mut data = NDArray::zeros(&data_shape)?.on(device);
         match weights {
             Some(weights) => data.assign(weights.cast::<Complex32>())?,
             None => data.assign(Complex32::ONE)?,
         }
         // The response to a point, at every lag between two pixels.
-        let padded: Vec<usize> =
-            plan.size.iter().map(|&len| if len > 1 { next_fast_len(2 * len - 1) } else { 1 }).collect();
         let mut response = Self::from_cycles(plan.cycles.clone(), &plan.frames, &plan.samples, &padded, plan.accuracy)?
             .adjoint(&data)?;
         let axes: Vec<usize> = (front..shape.len()).collect();
@@ -35,10 +56,11 @@ impl Nufft {
         Convolution::new(shape, &axes, (response.real() * scale as f32).eval()?)
     }
 
-    /// Whether [`Self::normal`] takes weights of this shape.
+    /// Whether [`Self::normal`] takes weights of this shape, and is better than gridding there and back.
     pub(crate) fn suits_normal(&self, shape: &[usize], weights: &[usize]) -> bool {
         let batch = shape.len() - self.0.size.len() - self.0.frames.len();
-        weights.iter().rev().skip(self.0.samples.len()).take(batch).all(|&len| len == 1)
+        let is_one_for_batch = weights.iter().rev().skip(self.0.samples.len()).take(batch).all(|&len| len == 1);
+        is_one_for_batch && suits_toeplitz(&self.0.size)
     }
 
     /// Weights with the trajectory's shape, under which the adjoint after the forward transform is close to the identity.
@@ -49,9 +71,8 @@ impl Nufft {
         if iterations == 0 {
             return Err(Error::invalid("density compensation needs at least one iteration"));
         }
-        // A narrower window would not span the gap between turns or spokes at Nyquist's distance.
-        let accuracy = super::Accuracy::default().tolerance(3e-4).oversampling(2.0);
-        let narrow = Self::from_cycles(self.0.cycles.clone(), &self.0.frames, &self.0.samples, &self.0.size, accuracy)?;
+        let narrow =
+            Self::from_cycles(self.0.cycles.clone(), &self.0.frames, &self.0.samples, &self.0.size, DENSITY_ACCURACY)?;
         let (griddings, windows) = (&narrow.0.griddings, &narrow.0.windows);
         let cell_area = windows.iter().map(|window| window.len as f32 / window.grid as f32).product::<f32>();
         let mut all = NDArray::zeros([griddings.len(), griddings[0].cells.len(), 1])?.on(device);

@@ -4,12 +4,15 @@ mod cpu;
 mod derived;
 mod gpu;
 mod gridding;
+mod memory;
+mod reach;
 mod trajectory;
 mod window;
 
 use std::sync::Arc;
 
 use self::gridding::Gridding;
+pub(crate) use self::memory::NufftSizes;
 pub use self::trajectory::{Trajectory, Units};
 use self::window::Window;
 use super::{Fft, Norm};
@@ -49,6 +52,36 @@ impl Accuracy {
     pub fn oversampling(self, oversampling: f64) -> Self {
         Self { oversampling: Some(oversampling), ..self }
     }
+
+    /// The one for images of `size`, or an error if either setting is out of its range.
+    fn checked_oversampling(self, size: &[usize]) -> Result<f64> {
+        let is_volume = size.iter().filter(|&&len| len > 1).count() == 3;
+        let oversampling = self.oversampling.unwrap_or(if is_volume { 1.25 } else { 1.5 });
+        if !(1e-6..=0.1).contains(&self.tolerance) || !(1.25..=4.0).contains(&oversampling) {
+            return Err(Error::invalid(format!(
+                "a NUFFT takes a tolerance from 1e-6 to 0.1 and an oversampling from 1.25 to 4, not {:e} and {oversampling}",
+                self.tolerance
+            )));
+        }
+        Ok(oversampling)
+    }
+}
+
+/// Refuses images of `size`, or frames of `samples`, that are too large for 32-bit indices.
+fn check_limits(size: &[usize], samples: usize) -> Result<()> {
+    check_limit("the number of voxels of a NUFFT", element_count::<u64>(size)?, 1 << 28)?;
+    check_limit("the number of samples in a frame", samples as u64, 1 << 29)
+}
+
+/// How many of a `batch` are gridded together, if each has a grid or values of `elements`.
+fn batch_size(elements: usize, batch: usize, device: &Device) -> usize {
+    let is_gpu = device.as_gpu().is_some();
+    let fitting = (GRID_BYTES[usize::from(is_gpu)] / size_of::<Complex32>() / elements.max(1)).max(1);
+    if is_gpu {
+        batch.max(1).div_ceil(batch.div_ceil(fitting.min(LARGEST_BATCH_ON_GPU)).max(1))
+    } else {
+        cpu::BATCHES.into_iter().rfind(|&members| members <= fitting && members < 2 * batch).unwrap_or(1)
+    }
 }
 
 /// The non-uniform FFT in one to three dimensions, and its adjoint:
@@ -76,7 +109,7 @@ struct Plan {
     samples: Vec<usize>,
     accuracy: Accuracy,
     /// The coordinates, in cycles per pixel.
-    cycles: Vec<f64>,
+    cycles: Arc<Vec<f64>>,
     windows: Arc<[Window; 3]>,
     griddings: Vec<Gridding>,
     /// Undoes the window and scales, with a last axis for the batch.
@@ -94,34 +127,26 @@ impl Nufft {
     /// The same with another `accuracy`.
     pub fn with_accuracy(trajectory: &Trajectory, size: &[usize], accuracy: Accuracy) -> Result<Self> {
         let (frames, samples) = trajectory.shape().split_at(usize::from(trajectory.frames().is_some()));
-        Self::from_cycles(trajectory.in_cycles(size)?, frames, samples, size, accuracy)
+        Self::from_cycles(Arc::new(trajectory.in_cycles(size)?), frames, samples, size, accuracy)
     }
 
     fn from_cycles(
-        cycles: Vec<f64>,
+        cycles: Arc<Vec<f64>>,
         frames: &[usize],
         samples: &[usize],
         size: &[usize],
         accuracy: Accuracy,
     ) -> Result<Self> {
-        let is_volume = size.iter().filter(|&&len| len > 1).count() == 3;
-        let (tolerance, oversampling) =
-            (accuracy.tolerance, accuracy.oversampling.unwrap_or(if is_volume { 1.25 } else { 1.5 }));
-        if !(1e-6..=0.1).contains(&tolerance) || !(1.25..=4.0).contains(&oversampling) {
-            return Err(Error::invalid(format!(
-                "a NUFFT takes a tolerance from 1e-6 to 0.1 and an oversampling from 1.25 to 4, not {tolerance:e} and {oversampling}"
-            )));
-        }
-        let (voxels, per_frame) = (element_count::<u64>(size)?, element_count::<usize>(samples)?);
-        check_limit("the number of voxels of a NUFFT", voxels, 1 << 28)?;
-        check_limit("the number of samples in a frame", per_frame as u64, 1 << 29)?;
+        let oversampling = accuracy.checked_oversampling(size)?;
+        let per_frame = element_count::<usize>(samples)?;
+        check_limits(size, per_frame)?;
         if cycles.is_empty() {
             return Err(Error::invalid("the trajectory has no samples"));
         }
-        let own = window::windows(size, tolerance, oversampling);
+        let own = window::windows(size, accuracy.tolerance, oversampling);
         let factors: Vec<Vec<f64>> =
             own.iter().map(|window| (0..window.len).map(|pixel| window.correction(pixel)).collect()).collect();
-        let scale = (voxels as f64).sqrt().recip();
+        let scale = (size.iter().product::<usize>() as f64).sqrt().recip();
         let correction = NDArray::from_fn(crate::shape![size, 1], |index| {
             factors.iter().zip(index).fold(scale, |product, (along, &at)| product * along[at]) as f32
         })?;
@@ -273,8 +298,9 @@ impl Nufft {
             (Placement::of([images, data])?.device(), &images.shape()[..images.shape().len() - self.0.size.len()]);
         // The batch's longest axis runs across a cell.
         let across = (self.0.frames.len()..front.len()).max_by_key(|&axis| front[axis]);
-        let (members, mut extent) =
-            (self.batch_size(&device, across.map_or(1, |axis| front[axis])), vec![1; front.len()]);
+        let elements = self.grid_size().iter().product::<usize>().max(self.0.griddings[0].cells.len());
+        let members = batch_size(elements, across.map_or(1, |axis| front[axis]), &device);
+        let mut extent = vec![1; front.len()];
         across.into_iter().for_each(|axis| extent[axis] = members);
         self.with_buffers(&device, members, |grid, values| {
             for block in Blocks::new(front, &extent, 0)? {
@@ -297,17 +323,6 @@ impl Nufft {
             }
             Ok(())
         })
-    }
-
-    fn batch_size(&self, device: &Device, batch: usize) -> usize {
-        let (is_gpu, cells) = (device.as_gpu().is_some(), self.grid_size().iter().product::<usize>());
-        let fitting =
-            (GRID_BYTES[usize::from(is_gpu)] / size_of::<Complex32>() / cells.max(self.0.griddings[0].cells.len()))
-                .max(1);
-        match is_gpu {
-            true => batch.max(1).div_ceil(batch.div_ceil(fitting.min(LARGEST_BATCH_ON_GPU)).max(1)),
-            false => cpu::BATCHES.into_iter().rfind(|&members| members <= fitting && members < 2 * batch).unwrap_or(1),
-        }
     }
 
     /// Lends `work` a grid and the samples' values, each with a last axis of `members`.

@@ -8,7 +8,7 @@ use crate::{ArrayRef, Error, Float, NDArray, Result};
 /// How far, in cycles per field of view, a measured trajectory may overshoot the band's edge.
 const OVERSHOOT: f64 = 0.5;
 
-/// The units of a [`Trajectory`]. They parse from `fov`, `cycles` and `radians`.
+/// The units of a [`Trajectory`]. They parse from `fov`, `cycles`, `radians` and `nyquist`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Units {
@@ -19,16 +19,30 @@ pub enum Units {
     Cycles,
     /// Radians per pixel, from -π to π, as in FINUFFT.
     Radians,
+    /// Fractions of the Nyquist frequency, from -1 to 1.
+    Nyquist,
 }
 
 impl Units {
+    /// Those whose band does not depend on the image's size, from the narrowest to the widest.
+    pub(crate) const PER_PIXEL: [Self; 3] = [Self::Cycles, Self::Nyquist, Self::Radians];
+
     /// The cycles per field of view in one of these, on an axis of `len` pixels.
     pub fn scale(self, len: usize) -> f64 {
         match self {
             Self::FieldOfView => 1.0,
             Self::Cycles => len as f64,
             Self::Radians => len as f64 / TAU,
+            Self::Nyquist => len as f64 / 2.0,
         }
+    }
+
+    /// Only these tell an image's size.
+    pub(super) fn require_field_of_view(self) -> Result<()> {
+        if self == Self::FieldOfView {
+            return Ok(());
+        }
+        Err(Error::invalid(format!("a trajectory in the units '{self}' does not give the image's size, so state it")))
     }
 }
 
@@ -36,15 +50,16 @@ impl std::str::FromStr for Units {
     type Err = Error;
 
     fn from_str(name: &str) -> Result<Self> {
-        let known =
-            [Self::FieldOfView, Self::Cycles, Self::Radians].into_iter().find(|units| units.to_string() == name);
-        known.ok_or_else(|| Error::invalid(format!("'{}' is not one of fov, cycles and radians", name.escape_debug())))
+        let known = Self::PER_PIXEL.into_iter().chain([Self::FieldOfView]).find(|units| units.to_string() == name);
+        known.ok_or_else(|| {
+            Error::invalid(format!("'{}' is not one of fov, cycles, radians and nyquist", name.escape_debug()))
+        })
     }
 }
 
 impl std::fmt::Display for Units {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(["fov", "cycles", "radians"][*self as usize])
+        f.pad(["fov", "cycles", "radians", "nyquist"][*self as usize])
     }
 }
 
@@ -63,12 +78,8 @@ pub struct Trajectory {
 impl Trajectory {
     /// `points` has the samples' axes, and then one to three coordinates, in the order of the image's axes.
     pub fn new<F: Float>(points: &ArrayRef<F>, units: Units) -> Result<Self> {
-        let Some((&axes @ 1..=3, shape)) = points.shape().split_last() else {
-            return Err(Error::invalid(format!(
-                "a trajectory's last axis has 1 to 3 coordinates, but its shape is {:?}",
-                points.shape()
-            )));
-        };
+        let axes = coordinate_count(points.shape())?;
+        let shape = &points.shape()[..points.rank() - 1];
         let coordinates: Vec<f64> = points.host()?.iter().map(cast).collect();
         if !coordinates.iter().all(|coordinate| coordinate.is_finite()) {
             return Err(Error::invalid("the trajectory holds NaN or infinity"));
@@ -141,16 +152,10 @@ impl Trajectory {
     }
 
     /// The least even size whose band holds every sample, with 1 where all are at 0. Other units than cycles per field of view
-    /// say nothing of it.
+    /// say nothing of it. [`Units::image_size`] gives the size that a scan was meant to have.
     pub fn least_size(&self) -> Result<Vec<usize>> {
-        if self.units != Units::FieldOfView {
-            return Err(Error::invalid(format!(
-                "a trajectory in {} per pixel does not give the image's size, so state it",
-                self.units
-            )));
-        }
-        // Rounding can put an edge sample a hair outside.
-        Ok((0..self.axes).map(|axis| (2.0 * (self.reach(axis) * (1.0 - 1e-6)).ceil()).max(1.0) as usize).collect())
+        self.units.require_field_of_view()?;
+        Ok((0..self.axes).map(|axis| even_size(self.reach(axis))).collect())
     }
 
     pub(super) fn frames(&self) -> Option<usize> {
@@ -173,8 +178,9 @@ impl Trajectory {
             self.reach(axis) * units.scale(size[axis]) > size[axis] as f64 / 2.0 + OVERSHOOT
         };
         if let Some(axis) = (0..self.axes).find(|&axis| is_outside(self.units, axis)) {
-            let fitting = [Units::Cycles, Units::Radians, Units::FieldOfView]
+            let fitting = Units::PER_PIXEL
                 .into_iter()
+                .chain([Units::FieldOfView])
                 .find(|&units| !(0..self.axes).any(|axis| is_outside(units, axis)));
             let advice = match fitting {
                 Some(units) => format!("its units are likely '{units}'"),
@@ -194,6 +200,22 @@ impl Trajectory {
         let scales: Vec<f64> = size.iter().map(|&len| self.units.scale(len) / len as f64).collect();
         Ok(self.coordinates.iter().zip(scales.iter().cycle()).map(|(coordinate, scale)| coordinate * scale).collect())
     }
+}
+
+/// The coordinates that each point has, in an array of `shape`.
+pub(super) fn coordinate_count(shape: &[usize]) -> Result<usize> {
+    match shape.last() {
+        Some(&count @ 1..=3) => Ok(count),
+        _ => {
+            Err(Error::invalid(format!("a trajectory's last axis has 1 to 3 coordinates, but its shape is {shape:?}")))
+        }
+    }
+}
+
+/// The least even size whose band holds `reach` cycles per field of view, or 1 for none.
+pub(super) fn even_size(reach: f64) -> usize {
+    // Rounding can put an edge sample a hair outside.
+    (2.0 * (reach * (1.0 - 1e-6)).ceil()).max(1.0) as usize
 }
 
 fn along_spoke(sample: usize, samples: usize) -> f64 {

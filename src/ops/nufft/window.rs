@@ -23,13 +23,18 @@ pub(super) struct Window {
 }
 
 /// Those of an image of `size`, on the coarsest grid from `oversampling` up on which rounding leaves room for `tolerance`.
-pub(super) fn windows(size: &[usize], tolerance: f64, mut oversampling: f64) -> Vec<Window> {
+pub(super) fn windows(size: &[usize], tolerance: f64, oversampling: f64) -> Vec<Window> {
+    shapes(size, tolerance, oversampling).into_iter().map(Window::with_polynomials).collect()
+}
+
+/// The lengths and widths of those [`windows`], without their polynomials.
+pub(super) fn shapes(size: &[usize], tolerance: f64, mut oversampling: f64) -> Vec<Window> {
     let share = tolerance / (size.iter().filter(|&&len| len > 1).count().max(1) as f64).sqrt();
     loop {
         let windows: Vec<Window> = size.iter().map(|&len| Window::narrowest(len, oversampling, share)).collect();
         let gain: f64 = windows.iter().map(|window| window.correction(0)).product();
         if gain * ROUNDING <= tolerance / 2.0 || oversampling >= USUAL_OVERSAMPLING {
-            return windows.into_iter().map(Window::with_polynomials).collect();
+            return windows;
         }
         oversampling += 0.125;
     }

@@ -15,7 +15,7 @@ use crate::ops::pointer::SharedPointer;
 use crate::ops::scratch::with_scratch;
 
 /// A longer tile would outgrow the second-level cache.
-const LONGEST_TILE: usize = 4096;
+pub(super) const LONGEST_TILE: usize = 4096;
 /// With fewer lines, most of a vector's lanes would idle.
 const FEWEST_TILED_LINES: usize = 4;
 /// The elements in a thread's share, below which handing it over costs more than it saves.

@@ -8,8 +8,13 @@ use rustfft::{FftDirection, FftPlanner};
 
 use super::lines::Lines;
 use super::vector::Precision;
-use crate::Complex;
 use crate::ops::fft::Variant;
+use crate::{Complex, Device};
+
+/// The lines that are copied at a time. Several strided ones use all of each cache line that is fetched.
+pub(super) fn width<F>(is_contiguous: bool, line_count: usize) -> usize {
+    if is_contiguous { 1 } else { line_count.clamp(1, 64 / size_of::<Complex<F>>()) }
+}
 
 pub(super) struct ByLine<F> {
     fft: Arc<dyn rustfft::Fft<F>>,
@@ -20,9 +25,10 @@ pub(super) struct ByLine<F> {
 impl<F: Precision> ByLine<F> {
     pub fn new(len: usize, variant: Variant, steps: [isize; 2], line_count: usize) -> Self {
         let direction = if variant.inverse { FftDirection::Inverse } else { FftDirection::Forward };
-        // Strided lines are copied several at a time, to use all of each cache line that is fetched.
-        let width = if steps == [1, 1] { 1 } else { line_count.min(64 / size_of::<Complex<F>>()) };
-        Self { fft: FftPlanner::new().plan_fft(len, direction), origin: variant.origin(len), width }
+        // The tables are at least as large as a line, so the plans for arrays of other shapes share them.
+        let build = |_: &_| Ok(FftPlanner::<F>::new().plan_fft(len, direction));
+        let fft = Device::cpu().plans().get_or_build((len, variant.inverse), build).expect("planning cannot fail");
+        Self { fft: Arc::clone(&*fft), origin: variant.origin(len), width: width::<F>(steps == [1, 1], line_count) }
     }
 
     pub fn width(&self) -> usize {

@@ -5,6 +5,7 @@ mod butterflies;
 mod by_line;
 mod convolution;
 mod lines;
+mod memory;
 mod prefetch;
 mod recipe;
 mod sweep;
@@ -18,7 +19,8 @@ use pulp::Arch;
 use rayon::prelude::*;
 
 use self::axis::AxisPlan;
-pub(super) use self::convolution::Convolver;
+pub(super) use self::convolution::{Convolver, convolver_elements};
+pub(super) use self::memory::axis_memory;
 use self::vector::Precision;
 use super::{Problem, Variant};
 use crate::array::{RawArray, cast};

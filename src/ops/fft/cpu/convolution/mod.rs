@@ -18,6 +18,7 @@ use self::rows::{Collect, LANES, Row, Spread, Weigh};
 use crate::array::{RawArray, Spares};
 use crate::layout::{Layout, Loop, loop_count, offset_at};
 use crate::ops::fft::convolution::{INPUT, OUTPUT, Problem};
+use crate::ops::fft::memory::ConvolutionSizes;
 use crate::ops::pointer::SharedPointer;
 use crate::ops::scratch::with_scratch;
 use crate::{Complex32, Device, NDArray, Order, Result};
@@ -44,6 +45,25 @@ struct Workspace {
     plane: SharedPointer<Row>,
     /// Whether its lines are shared among threads, because there are too few groups for that.
     is_shared: bool,
+}
+
+/// About the complex elements that a [`Convolver`] keeps. `None` if there would be none, because the problem does not suit tiles.
+pub fn convolver_elements(sizes: &ConvolutionSizes) -> Option<f64> {
+    let &ConvolutionSizes { voxels, padded, images, spectra, coils, sets } = sizes;
+    let is_across = images > 1 && packing::prefers_neighbours(images, coils);
+    if !packing::fills_lanes(if is_across { images } else { coils }) {
+        return None;
+    }
+
+    let groups = if is_across { images.div_ceil(LANES) } else { images };
+    let threads = rayon::current_num_threads();
+    let workspaces = if groups < 4 * threads { 1 } else { threads };
+    // The last axis is never padded in the plane.
+    let plane = LANES as f64 * voxels.max(padded / 2.0);
+    let image_and_sums = 2.0 * voxels * (sets * if is_across { LANES } else { 1 }) as f64;
+    let maps = voxels * (sets * if is_across { coils * LANES } else { coils.next_multiple_of(LANES) }) as f64;
+    let weights = padded * if is_across && spectra > 1 { (groups * LANES) as f64 } else { spectra as f64 / 2.0 };
+    Some(workspaces as f64 * (plane + image_and_sums) + maps + weights)
 }
 
 impl Convolver {

@@ -32,15 +32,27 @@ pub(super) struct Packing {
     pub weights: NDArray<f32>,
 }
 
+/// The share of the lanes that `count` problems keep busy.
+fn busy(count: usize) -> f64 {
+    count as f64 / count.next_multiple_of(LANES) as f64
+}
+
+pub(super) fn fills_lanes(count: usize) -> bool {
+    busy(count) >= 0.3
+}
+
+/// Lanes of neighbours need no sum across them, so those win unless the coils fit clearly better.
+pub(super) fn prefers_neighbours(neighbours: usize, coils: usize) -> bool {
+    busy(neighbours) >= 0.8 * busy(coils)
+}
+
 impl Packing {
     /// `None` if most of the lanes would idle.
     pub fn new(problem: &Problem, maps: &RawArray, weights: &RawArray) -> Result<Option<Self>> {
         let (coils, mut outer) = (loop_count(&problem.coils), problem.free.clone());
-        let busy = |count: usize| count as f64 / count.next_multiple_of(LANES) as f64;
-        // Lanes of neighbours need no sum across them, so those win unless the coils fit clearly better.
         let best = (0..outer.len()).rev().max_by_key(|&place| (busy(outer[place].len) * 5.0) as usize);
-        let across = best.filter(|&place| busy(outer[place].len) >= 0.8 * busy(coils)).map(|place| outer.remove(place));
-        if busy(across.as_ref().map_or(coils, |across| across.len)) < 0.3 {
+        let across = best.filter(|&place| prefers_neighbours(outer[place].len, coils)).map(|place| outer.remove(place));
+        if !fills_lanes(across.as_ref().map_or(coils, |across| across.len)) {
             return Ok(None);
         }
         let lanes = across.clone().unwrap_or(Loop::unit(4));

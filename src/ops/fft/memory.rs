@@ -1,0 +1,77 @@
+//! The memory that FFTs and convolutions take besides their operands.
+
+use super::numbers::small_prime_factors;
+use super::{Fft, cpu};
+use crate::layout::Shape;
+use crate::{Complex, Device, Float};
+
+/// A GPU transforms a shorter line within a workgroup, without any scratch array.
+const LONGEST_IN_WORKGROUP: usize = 1024;
+
+impl Fft {
+    /// About the most bytes of tables and scratch memory that transforming an array of `shape` in place takes on `device`.
+    ///
+    /// That is little for images. A line of millions of points takes a few times its own size, or about ten if its length is a
+    /// prime. The shape's order counts, since the CPU copies several strided lines at a time.
+    ///
+    /// ```
+    /// use larmor::{Device, ops::Fft};
+    /// assert!(Fft::forward(&[1, 2]).workspace_bytes::<f32>([100, 256, 256], &Device::cpu()) < 1 << 20);
+    /// assert!(Fft::forward(&[0]).workspace_bytes::<f32>([1_000_003], &Device::cpu()) > 8 * 8_000_000);
+    /// ```
+    pub fn workspace_bytes<F: Float>(&self, shape: impl Into<Shape>, device: &Device) -> u64 {
+        let shape = shape.into();
+        let lengths = shape.lengths();
+        let elements: f64 = lengths.iter().map(|&len| len as f64).product();
+        let fastest = shape.order().fastest_first(lengths.len()).into_iter().find(|&axis| lengths[axis] > 1);
+
+        let mut tables = 0.0;
+        let mut scratch: f64 = 0.0;
+        for &axis in &self.axes {
+            let Some(&len @ 2..) = lengths.get(axis) else { continue };
+            let lines = elements / len as f64;
+            let own = match device.adapter() {
+                None => cpu::axis_memory::<F>(len, lines, fastest == Some(axis)),
+                Some(_) => on_gpu(len, lines),
+            };
+            tables += own.tables;
+            scratch = scratch.max(own.scratch);
+        }
+        ((tables + scratch) * size_of::<Complex<F>>() as f64) as u64
+    }
+}
+
+/// The elements that the transform of one axis keeps, and those that it takes while it runs.
+pub(super) struct AxisMemory {
+    pub tables: f64,
+    pub scratch: f64,
+}
+
+/// The passes of a long line go between two scratch arrays, which a large prime factor makes over twice as long.
+fn on_gpu(len: usize, lines: f64) -> AxisMemory {
+    let padded = if small_prime_factors(len).is_some() { len as f64 } else { 2.4 * len as f64 };
+    let scratch = if padded > LONGEST_IN_WORKGROUP as f64 { 2.0 * padded * lines } else { 0.0 };
+    AxisMemory { tables: 6.0 * padded, scratch }
+}
+
+/// What decides the memory of a [`Convolution`](super::Convolution) between coil maps.
+pub(crate) struct ConvolutionSizes {
+    pub voxels: f64,
+    /// The same with the zeros that the image is padded with.
+    pub padded: f64,
+    pub images: usize,
+    /// The sets of weights: 1, or one for each image.
+    pub spectra: usize,
+    pub coils: usize,
+    pub sets: usize,
+}
+
+impl ConvolutionSizes {
+    /// With its weights, and without its maps and operands.
+    pub fn bytes(&self, device: &Device) -> f64 {
+        let weights = size_of::<f32>() as f64 * self.padded * self.spectra as f64;
+        let all_spectra = self.padded * self.images as f64 * self.coils as f64;
+        let on_tiles = if device.adapter().is_none() { cpu::convolver_elements(self) } else { None };
+        weights + size_of::<Complex<f32>>() as f64 * on_tiles.unwrap_or(all_spectra)
+    }
+}
