@@ -20,6 +20,8 @@ mod pipeline;
 mod placement;
 mod plan;
 mod process;
+#[cfg(target_os = "linux")]
+mod process_limits;
 
 pub use memory::default_memory;
 pub use overlap::Report;
