@@ -70,16 +70,24 @@ pub(crate) fn bare_header(path: &Path) -> Option<(PathBuf, Vec<usize>)> {
 }
 
 pub(super) fn list(header: &Path) -> Parsed<Listing> {
-    let (shape, data_name) = read_header(header).map_err(|fault| Fault::Complete(fault.at(header)))?;
-    let data_path = data_name.map_or_else(|| partner(header, "cfl"), |name| header.with_file_name("").join(name));
+    let (shape, data_path) = read_header(header).map_err(|fault| Fault::Complete(fault.at(header)))?;
     let (stored, order) = (Stored::new(DType::C32, false), Order::ColumnMajor);
     Section::open(&data_path)
         .and_then(|data| Packed::new(Source::plain(data), 0, stored, &shape, order)?.list(order, false))
         .map_err(|fault| Fault::Complete(fault.at(&data_path)))
 }
 
-/// The shape, and the name of the data file if the header gives one.
-fn read_header(path: &Path) -> Parsed<(Vec<usize>, Option<String>)> {
+/// The header and the data file of the pair that `path` names.
+pub(super) fn files(path: &Path) -> Vec<PathBuf> {
+    let header = header_beside(path).unwrap_or_else(|| path.to_owned());
+    match read_header(&header) {
+        Ok((_, data)) => vec![header, data],
+        Err(_) => vec![header],
+    }
+}
+
+/// The shape, and the path of the data file.
+fn read_header(path: &Path) -> Parsed<(Vec<usize>, PathBuf)> {
     let text = text_of(&Section::open(path)?.head(MOST_HEADER_BYTES)?);
     let mut shape = match (section(&text, "Dimensions"), bare_lengths(&text)) {
         (Some(line), _) => match line.split_whitespace().map(str::parse).collect::<Result<Vec<usize>, _>>() {
@@ -94,7 +102,11 @@ fn read_header(path: &Path) -> Parsed<(Vec<usize>, Option<String>)> {
     while shape.len() > 1 && shape.last() == Some(&1) {
         shape.pop();
     }
-    Ok((shape, section(&text, "Data").filter(|name| !name.starts_with('#')).map(str::to_owned)))
+    let data = match section(&text, "Data").filter(|name| !name.starts_with('#')) {
+        Some(name) => path.with_file_name("").join(name),
+        None => partner(path, "cfl"),
+    };
+    Ok((shape, data))
 }
 
 pub(super) fn begin(path: &Path, head: &Head) -> Parsed<(Order, Destination, Vec<Draft>)> {

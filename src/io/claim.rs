@@ -1,63 +1,67 @@
-//! Temporary files that the next attempt clears away if their writer was killed.
+//! Names for temporary files, such that the next attempt clears away the file of a writer that was killed.
 
-use std::fs;
 use std::io;
 use std::path::Path;
 
-use tempfile::NamedTempFile;
-
 use super::drafts::folder_of;
+use super::temporary::Temporary;
 
 /// A new, empty file in the folder of `target`.
-pub(super) fn temporary_beside(target: &Path) -> io::Result<NamedTempFile> {
+pub(super) fn temporary_beside(target: &Path) -> io::Result<Temporary> {
     #[cfg(target_os = "linux")]
-    if let Some(claimed) = claim_usual_name(target) {
+    if let Some(claimed) = linux::claim_usual_name(target) {
         return Ok(claimed);
     }
-    tempfile::Builder::new().prefix(".larmor-").suffix(".part").make_in(folder_of(target), create)
-}
-
-/// With a new file's usual permissions, and errors that do not name the temporary file.
-fn create(path: &Path) -> io::Result<fs::File> {
-    fs::OpenOptions::new().read(true).write(true).create_new(true).open(path)
-}
-
-/// Each target has one usual temporary name, which its writer holds a lock on. One that is not locked is a leftover.
-#[cfg(target_os = "linux")]
-fn claim_usual_name(target: &Path) -> Option<NamedTempFile> {
-    let mut checksum = flate2::Crc::new();
-    checksum.update(target.file_name()?.as_encoded_bytes());
-    let path = folder_of(target).join(format!(".larmor-{:08x}.part", checksum.sum()));
-    if fs::symlink_metadata(&path).is_ok_and(|found| found.is_file()) {
-        let leftover = fs::OpenOptions::new().write(true).open(&path).ok()?;
-        (lock(&leftover) && is_at(&leftover, &path)).then(|| fs::remove_file(&path).ok())??;
+    loop {
+        let name = format!(".larmor-{}-{:016x}.part", std::process::id(), fastrand::u64(..));
+        match Temporary::create(&folder_of(target).join(name)) {
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            outcome => return outcome,
+        }
     }
-    let file = create(&path).ok()?;
-    // Where the file system has no locks, nobody else gets one either.
-    lock(&file);
-    is_at(&file, &path).then(|| Some(NamedTempFile::from_parts(file, tempfile::TempPath::try_from_path(path).ok()?)))?
 }
 
-/// A record lock, since libhdf5 uses `flock` on the same file. It lasts until the file is closed.
 #[cfg(target_os = "linux")]
-fn lock(file: &fs::File) -> bool {
+mod linux {
+    use std::ffi::c_int;
     use std::os::fd::AsRawFd;
-    // SAFETY: `flock` is plain numbers, for which zeros mean the whole file, and the call only reads it.
-    unsafe {
-        let whole = libc::flock { l_type: libc::F_WRLCK as _, ..std::mem::zeroed() };
-        libc::fcntl(file.as_raw_fd(), libc::F_OFD_SETLK, &whole) == 0
+    use std::path::Path;
+    use std::{fs, io};
+
+    use crate::io::temporary::{Temporary, is_at, name_beside};
+
+    /// Each target has one usual temporary name, which its writer holds a lock on. One that is not locked is a leftover.
+    pub fn claim_usual_name(target: &Path) -> Option<Temporary> {
+        // A cluster's locks may be seen only on the machine that took them.
+        let host = fs::read("/proc/sys/kernel/hostname").unwrap_or_default();
+        let path = name_beside(target, &host, "part");
+        if fs::symlink_metadata(&path).is_ok_and(|found| found.is_file()) {
+            let leftover = fs::OpenOptions::new().write(true).open(&path).ok()?;
+            if lock(&leftover, libc::F_WRLCK).is_err() || !is_at(&leftover, &path) {
+                return None;
+            }
+            fs::remove_file(&path).ok()?;
+        }
+
+        let temporary = Temporary::create(&path).ok()?;
+        // A shared lock, since on NFS any other would keep libhdf5 from reading the file.
+        match lock(temporary.file()?, libc::F_RDLCK) {
+            Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => {
+                temporary.surrender();
+                None
+            }
+            // Where the file system has no locks, nobody else gets one either.
+            _ => temporary.is_in_place().then_some(temporary),
+        }
     }
-}
 
-/// Whether `path` still names `file`.
-#[cfg(unix)]
-pub(super) fn is_at(file: &fs::File, path: &Path) -> bool {
-    use std::os::unix::fs::MetadataExt;
-    let identity = |metadata: io::Result<fs::Metadata>| metadata.ok().map(|metadata| (metadata.dev(), metadata.ino()));
-    identity(file.metadata()) == identity(fs::symlink_metadata(path))
-}
-
-#[cfg(not(unix))]
-pub(super) fn is_at(_: &fs::File, path: &Path) -> bool {
-    path.is_file()
+    /// A record lock, since libhdf5 uses `flock` on the same file. It lasts until the file is closed.
+    fn lock(file: &fs::File, kind: c_int) -> io::Result<()> {
+        // SAFETY: `flock` is plain numbers, for which zeros mean the whole file, and the call only reads it.
+        let status = unsafe {
+            let whole = libc::flock { l_type: kind as _, ..std::mem::zeroed() };
+            libc::fcntl(file.as_raw_fd(), libc::F_OFD_SETLK, &whole)
+        };
+        if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+    }
 }

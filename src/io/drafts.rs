@@ -5,9 +5,10 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tempfile::{NamedTempFile, TempPath};
-
 use super::claim;
+use super::locks::Locks;
+use super::revision::{Revision, changed_meanwhile};
+use super::temporary::{Temporary, hold_off_interrupts};
 use crate::{Error, Result};
 
 /// Files that have been written under temporary names beside their own, and then appear together.
@@ -16,56 +17,118 @@ use crate::{Error, Result};
 /// the files, and leaves earlier ones of their names as they were.
 #[derive(Debug, Default)]
 #[must_use = "nothing appears until it is published"]
-pub struct Drafts {
-    open: Vec<Draft>,
-    /// Each with its path and its target.
-    closed: Vec<(TempPath, PathBuf, PathBuf)>,
+pub struct Drafts(Vec<Replacement>);
+
+/// A file that is being written.
+pub(super) struct Draft {
+    pub file: Arc<fs::File>,
+    replacement: Replacement,
 }
 
+/// A temporary file, and the one whose place it will take.
 #[derive(Debug)]
-pub(super) struct Draft {
-    /// Before `file`, so that the name is gone by the time that the claim on it ends.
-    temporary: TempPath,
-    pub file: Arc<fs::File>,
-    /// As the caller named it, and with links followed.
-    pub path: PathBuf,
+struct Replacement {
+    temporary: Temporary,
+    /// As the caller named it.
+    path: PathBuf,
+    /// The same with links followed.
     target: PathBuf,
-    earlier: Option<fs::Metadata>,
-    /// Whether it holds what the earlier file did, so that a change to that file meanwhile would be lost.
-    pub is_revision: bool,
+    earlier_permissions: Option<fs::Permissions>,
+    /// If it holds what the earlier file did, so that a change to that file meanwhile would be lost.
+    revision: Option<Revision>,
 }
 
 impl Drafts {
     /// Drafts a file that is not an array, such as a report.
+    ///
+    /// # Errors
+    /// If `path` is read-only or cannot be written, or is among these drafts already.
     pub fn bytes(&mut self, path: impl AsRef<Path>, bytes: &[u8]) -> Result<()> {
-        self.push(Draft::with_content(path.as_ref(), bytes)?)
+        self.push(Draft::with_content(path.as_ref(), bytes)?.replacement)
     }
 
     /// Gives each file its name. Only a failure or a crash between two renames can part them.
-    pub fn publish(self) -> Result<()> {
-        self.open.iter().try_for_each(Draft::prepare)?;
-        let rename = |(temporary, path, target): (TempPath, PathBuf, PathBuf)| {
-            temporary.persist(target).map_err(|failure| Error::io(&path, failure.error))
-        };
-        self.closed.into_iter().try_for_each(rename)?;
-        self.open
-            .into_iter()
-            .try_for_each(|Draft { temporary, path, target, file: _claim, .. }| rename((temporary, path, target)))
+    ///
+    /// Threads and processes that publish the same files take turns, so the files of a pair come from one writer, and arrays that
+    /// several [add](super::Writer::append) to one file are all kept.
+    pub fn publish(mut self) -> Result<()> {
+        for replacement in &self.0 {
+            replacement.prepare()?;
+        }
+
+        let locks = self.lock()?;
+        for replacement in &mut self.0 {
+            if replacement.is_outdated() {
+                locks.hold_during(|| replacement.catch_up())?;
+            }
+        }
+        // A program that does not take these locks may have written meanwhile.
+        if let Some(outdated) = self.0.iter().find(|replacement| replacement.is_outdated()) {
+            return Err(changed_meanwhile(&outdated.path));
+        }
+        if !locks.are_held() {
+            return Err(Error::file(&self.0[0].path, "another program began to write it while this one stood still"));
+        }
+
+        let _together = hold_off_interrupts();
+        for Replacement { temporary, path, target, .. } in self.0 {
+            temporary.rename(&target).map_err(|cause| Error::io(&path, cause))?;
+        }
+        Ok(())
+    }
+
+    /// From now on, a signal that ends the process first removes the temporary files of all its unfinished saves.
+    ///
+    /// A program calls this once, at its start. It starts a thread that waits for `SIGINT`, `SIGTERM`, `SIGHUP`, `SIGQUIT`,
+    /// `SIGXCPU`, `SIGUSR1` and `SIGUSR2`, except those that are ignored or handled already. On Windows it does nothing.
+    ///
+    /// # Errors
+    /// If the system cannot give it a thread or a pipe.
+    pub fn remove_on_interrupt() -> Result<()> {
+        #[cfg(unix)]
+        super::interrupt::watch().map_err(|cause| Error::invalid(format!("interrupts cannot be watched: {cause}")))?;
+        Ok(())
     }
 
     /// Closes those so far, since a process may have only so many files open.
     pub(crate) fn close(&mut self) -> Result<()> {
-        self.open.iter().try_for_each(Draft::prepare)?;
-        self.closed.extend(self.open.drain(..).map(|draft| (draft.temporary, draft.path, draft.target)));
+        for replacement in &mut self.0 {
+            replacement.prepare()?;
+            replacement.temporary.close();
+        }
         Ok(())
     }
 
-    pub(super) fn push(&mut self, draft: Draft) -> Result<()> {
-        if self.open.iter().any(|other| other.target == draft.target) {
-            return Err(Error::file(&draft.path, "two outputs would be written to it"));
+    pub(super) fn of(drafts: impl IntoIterator<Item = Draft>) -> Self {
+        Self(drafts.into_iter().map(|draft| draft.replacement).collect())
+    }
+
+    /// Marks the one draft as a copy of the earlier file with some changes.
+    pub(super) fn set_revision(&mut self, revision: Revision) {
+        self.0[0].revision = Some(revision);
+    }
+
+    pub(super) fn append(&mut self, others: Self) -> Result<()> {
+        for replacement in others.0 {
+            self.push(replacement)?;
         }
-        self.open.push(draft);
         Ok(())
+    }
+
+    fn push(&mut self, replacement: Replacement) -> Result<()> {
+        if self.0.iter().any(|other| other.target.as_os_str() == replacement.target.as_os_str()) {
+            return Err(Error::file(&replacement.path, "two outputs would be written to it"));
+        }
+        self.0.push(replacement);
+        Ok(())
+    }
+
+    /// A lock is an open file too, so the first of a closed series stands for all of it.
+    fn lock(&self) -> Result<Locks> {
+        let open = self.0.iter().filter(|replacement| replacement.temporary.file().is_some());
+        let first_closed = self.0.iter().find(|replacement| replacement.temporary.file().is_none());
+        let targets: Vec<&Path> = open.chain(first_closed).map(|replacement| replacement.target.as_path()).collect();
+        Locks::take(&targets)
     }
 }
 
@@ -80,17 +143,27 @@ impl Draft {
             found => found.map_err(failed)?,
         };
         let earlier = fs::metadata(&target).ok();
-        if earlier.as_ref().is_some_and(|earlier| !earlier.is_file()) {
-            return Err(Error::file(path, "it exists and is not a regular file"));
-        }
-        let (file, temporary) = claim::temporary_beside(&target).map(NamedTempFile::into_parts).map_err(failed)?;
-        // The earlier file may be private. It may also be read-only, which must wait until this one is written.
-        #[cfg(unix)]
         if let Some(earlier) = &earlier {
-            use std::os::unix::fs::PermissionsExt;
-            file.set_permissions(fs::Permissions::from_mode(earlier.permissions().mode() | 0o600)).ok();
+            if !earlier.is_file() {
+                return Err(Error::file(path, "it exists and is not a regular file"));
+            }
+            // A rename asks only whether the folder may be written.
+            if earlier.permissions().readonly() || is_denied(&target) {
+                return Err(Error::file(path, "it is read-only, so it is not replaced"));
+            }
         }
-        Ok(Self { temporary, file: Arc::new(file), path: path.to_owned(), target, earlier, is_revision: false })
+
+        let temporary = claim::temporary_beside(&target).map_err(failed)?;
+        let file = temporary.file().expect("it was just created").clone();
+        let earlier_permissions = earlier.map(|earlier| earlier.permissions());
+        // The earlier file may be private. Its owner may also have fewer rights than this writer needs until it is done.
+        #[cfg(unix)]
+        if let Some(permissions) = &earlier_permissions {
+            use std::os::unix::fs::PermissionsExt;
+            file.set_permissions(fs::Permissions::from_mode(permissions.mode() | 0o600)).ok();
+        }
+        let replacement = Replacement { temporary, path: path.to_owned(), target, earlier_permissions, revision: None };
+        Ok(Self { file, replacement })
     }
 
     pub fn with_content(path: &Path, bytes: &[u8]) -> Result<Self> {
@@ -101,27 +174,51 @@ impl Draft {
 
     #[cfg(feature = "hdf5")]
     pub fn temporary_path(&self) -> &Path {
-        &self.temporary
+        self.replacement.temporary.path()
     }
+}
 
+impl Replacement {
     /// Does all that can fail, short of the rename.
     fn prepare(&self) -> Result<()> {
-        let failed = |cause| Error::io(&self.path, cause);
-        let stamp = |metadata: &fs::Metadata| (metadata.len(), metadata.modified().ok());
-        if self.is_revision && fs::metadata(&self.target).ok().as_ref().map(stamp) != self.earlier.as_ref().map(stamp) {
-            return Err(Error::file(&self.path, "another program changed it while an array was being added"));
-        }
-        if !claim::is_at(&self.file, &self.temporary) {
+        let Some(file) = self.temporary.file() else { return Ok(()) };
+        if !self.temporary.is_in_place() {
             return Err(Error::file(&self.path, "another program removed its temporary file, or is writing it too"));
         }
-        if let Some(earlier) = &self.earlier {
+        if let Some(permissions) = &self.earlier_permissions {
             // Some file systems have no permissions to set.
-            self.file.set_permissions(earlier.permissions()).ok();
+            file.set_permissions(permissions.clone()).ok();
             // Waiting for the disk is slow, and is worth it only where a crash could otherwise lose an earlier file.
-            self.file.sync_data().map_err(failed)?;
+            file.sync_data().map_err(|cause| Error::io(&self.path, cause))?;
         }
         Ok(())
     }
+
+    fn is_outdated(&self) -> bool {
+        self.revision.as_ref().is_some_and(|revision| revision.is_outdated(&self.path))
+    }
+
+    /// Starts again from the file that another writer has put there.
+    fn catch_up(&mut self) -> Result<()> {
+        if let Some(revision) = self.revision.take() {
+            *self = revision.repeat(self.temporary.path(), &self.path)?.0.remove(0);
+        }
+        self.prepare()
+    }
+}
+
+/// Whether this user may not write to `file`, though others may.
+#[cfg(unix)]
+fn is_denied(file: &Path) -> bool {
+    let Ok(name) = std::ffi::CString::new(file.as_os_str().as_encoded_bytes()) else { return false };
+    // SAFETY: the name ends with a zero, and the call only reads it.
+    let status = unsafe { libc::access(name.as_ptr(), libc::W_OK) };
+    status != 0 && io::Error::last_os_error().kind() == io::ErrorKind::PermissionDenied
+}
+
+#[cfg(not(unix))]
+fn is_denied(_: &Path) -> bool {
+    false
 }
 
 pub(super) fn folder_of(path: &Path) -> &Path {

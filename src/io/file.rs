@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::entry::{UNREADABLE, listed};
+use super::format::{extension, partner};
 use super::reader::{Listing, Reader};
-use super::{Attribute, Content, Entry, Format, Limits, Variable};
+use super::{Attribute, Content, Entry, Format, Limits, Variable, cfl};
 use crate::{AnyArray, Element, Error, NDArray, Result};
 
 /// A file whose variables have been listed, from [`open`](super::open). Clones share it.
@@ -32,6 +33,20 @@ impl File {
     /// The path that it was opened by.
     pub fn path(&self) -> &Path {
         &self.0.path
+    }
+
+    /// Every file that its arrays are read from: itself, the other of a pair, and those that an HDF5 file links to.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        let mut paths = match self.format() {
+            Format::Cfl => cfl::files(self.path()),
+            Format::Nifti => nifti_pair(self.path()),
+            _ => self.0.reader.linked_files(),
+        };
+        paths.push(self.path().to_owned());
+        paths.sort();
+        paths.dedup();
+        paths.retain(|path| path.is_file());
+        paths
     }
 
     /// The file's format.
@@ -136,6 +151,18 @@ impl File {
             _ => Error::Variable { path: self.path().to_owned(), name: name.to_owned(), reason },
         }
     }
+}
+
+/// The names that the files of a NIfTI pair may have, unless `path` is a single file. Either may be gzipped.
+fn nifti_pair(path: &Path) -> Vec<PathBuf> {
+    let plain = match extension(path).as_deref() {
+        Some("hdr" | "img") => path.to_owned(),
+        Some("hdr.gz" | "img.gz") => path.with_extension(""),
+        _ if path.is_file() => return Vec::new(),
+        _ => path.with_added_extension("hdr"),
+    };
+    let pair = [partner(&plain, "hdr"), partner(&plain, "img")];
+    pair.into_iter().flat_map(|file| [file.with_added_extension("gz"), file]).collect()
 }
 
 impl std::fmt::Debug for File {

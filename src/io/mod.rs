@@ -30,7 +30,10 @@ mod format;
 #[cfg_attr(not(feature = "hdf5"), path = "hdf5/absent.rs")]
 mod hdf5;
 mod images;
+#[cfg(unix)]
+mod interrupt;
 mod limits;
+mod locks;
 mod mat;
 mod nifti;
 mod npy;
@@ -40,17 +43,23 @@ mod pictures;
 mod raw;
 mod reader;
 mod recognise;
+mod relay;
+mod revision;
 mod section;
 mod selection;
 mod sink;
 mod slabs;
 mod source;
 pub mod split;
+mod stamp;
+mod temporary;
 mod variable;
 mod writer;
 
 use std::path::Path;
 
+#[cfg(feature = "hdf5")]
+pub(crate) use self::hdf5::open_to_read as open_hdf5;
 pub use attribute::Attribute;
 pub(crate) use background::joined;
 pub use background::{Pending, load_in_background, prefetch, save_in_background};
@@ -67,6 +76,7 @@ pub use nifti::Geometry;
 pub use options::{MatVersion, SaveOptions};
 pub use raw::Raw;
 pub use recognise::{open, open_with};
+pub(crate) use relay::ReadBlock;
 pub use variable::{Class, Variable};
 pub use writer::Writer;
 
@@ -85,7 +95,7 @@ pub fn load_any(path: impl AsRef<Path>) -> Result<AnyArray> {
 /// Saves `array` in the format that the extension names, downloading it first if the host's copy is stale. A [`Writer`]
 /// takes names, options and more arrays.
 ///
-/// The file appears whole or not at all, and a failure leaves an earlier one as it was. A `.cfl` holds only
+/// The file appears whole or not at all, a failure leaves an earlier one as it was, and a read-only one is refused. A `.cfl` holds only
 /// single-precision complex numbers, so other types are rounded, and a value beyond their range is an error. A
 /// `.png` or `.gif` takes pixels, such as a [`Picture`](crate::picture::Picture) gives.
 pub fn save<T: Element>(path: impl AsRef<Path>, array: &ArrayRef<T>) -> Result<()> {

@@ -1,5 +1,7 @@
 //! What each format's module gives for reading.
 
+use std::path::PathBuf;
+
 use super::fault::{Parsed, refuse};
 use super::selection::Selection;
 use super::{Attribute, Entry, Geometry};
@@ -20,6 +22,11 @@ pub(super) trait Reader: Send + Sync {
     /// Those of the variable or group `name`.
     fn attributes(&self, _name: &str) -> Parsed<Vec<(String, Attribute)>> {
         Ok(Vec::new())
+    }
+
+    /// Where the file's links say that its data are.
+    fn linked_files(&self) -> Vec<PathBuf> {
+        Vec::new()
     }
 
     fn geometry(&self) -> Option<&Geometry> {

@@ -19,7 +19,7 @@ impl Section {
     /// The whole file.
     pub fn open(path: &Path) -> Parsed<Self> {
         // Asked first, because opening a named pipe would wait for a writer.
-        let metadata = fs::metadata(path)?;
+        let metadata = fs::metadata(path).map_err(|cause| name_broken_link(path, cause))?;
         if !metadata.is_file() {
             refuse!("it is {}", if metadata.is_dir() { "a folder, not a file" } else { "not a regular file" });
         }
@@ -49,6 +49,14 @@ impl Section {
 
     pub fn after(&self, offset: u64) -> Self {
         self.part(offset, u64::MAX)
+    }
+}
+
+/// "No such file" would puzzle a user who can see its name in the folder.
+fn name_broken_link(path: &Path, cause: io::Error) -> io::Error {
+    match fs::read_link(path) {
+        Ok(target) => io::Error::new(cause.kind(), format!("it is a broken link to {}: {cause}", target.display())),
+        Err(_) => cause,
     }
 }
 

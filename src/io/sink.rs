@@ -3,7 +3,7 @@
 use super::drafts::Draft;
 use super::fault::{Parsed, refuse};
 use super::slabs::Slabs;
-use super::{Attribute, SaveOptions};
+use super::{Attribute, Drafts, SaveOptions};
 use crate::array::RawArray;
 use crate::layout::Block;
 use crate::{DType, Order};
@@ -12,7 +12,7 @@ use crate::{DType, Order};
 pub(super) const DEFAULT_NAME: &str = "data";
 
 /// An array that is about to be written.
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(super) struct Head {
     pub name: String,
     pub dtype: DType,
@@ -31,7 +31,7 @@ pub(super) trait Sink: Send {
         refuse!("only HDF5 files have attributes")
     }
 
-    fn finish(self: Box<Self>) -> Parsed<Vec<Draft>>;
+    fn finish(self: Box<Self>) -> Parsed<Drafts>;
 }
 
 pub(super) enum Destination {
@@ -76,10 +76,10 @@ impl Sink for Single {
         Ok((order, destination))
     }
 
-    fn finish(self: Box<Self>) -> Parsed<Vec<Draft>> {
+    fn finish(self: Box<Self>) -> Parsed<Drafts> {
         if self.drafts.is_empty() {
             refuse!("no array was written to it");
         }
-        Ok(self.drafts)
+        Ok(Drafts::of(self.drafts))
     }
 }

@@ -38,13 +38,16 @@ impl Slabs<'_> {
         let ones = vec![1; shape.len()];
         let slab_bytes = SLAB_BYTES.max(chunk.map_or(0, |_| rayon::current_num_threads() << 21));
         for block in Blocks::new((shape, order), chunk.unwrap_or(&ones), slab_bytes / dtype.size())? {
-            let slab = match self {
-                Self::Memory(array) => array.block(&block)?,
-                Self::Spooled(spool) => spool.gather(&block)?,
-            };
-            visit(&block, &slab)?;
+            visit(&block, &self.block(&block)?)?;
         }
         Ok(())
+    }
+
+    pub fn block(&self, block: &Block) -> Parsed<RawArray> {
+        match self {
+            Self::Memory(array) => Ok(array.block(block)?),
+            Self::Spooled(spool) => spool.gather(block),
+        }
     }
 
     /// Visits all the elements' bytes in `order`, as `stored`.

@@ -5,9 +5,12 @@ use std::path::{Path, PathBuf};
 use super::decode::Stored;
 use super::encode::begin_packed;
 use super::fault::{Parsed, refuse};
-use super::format::extension;
+use super::format::{extension, partner};
+use super::relay::{Relay, Save};
+use super::revision::{Change, Revision};
 use super::sink::{Begin, DEFAULT_NAME, Destination, Head, Single, Sink};
 use super::slabs::Slabs;
+use super::stamp::Stamp;
 use super::{
     Attribute, BlockWriter, Drafts, Filling, Format, MatVersion, SaveOptions, cfl, hdf5, mat, nifti, npy, pictures,
 };
@@ -16,8 +19,8 @@ use crate::{AnyArray, ArrayRef, DType, Element, Error, Order, Result, Shape};
 
 /// A file that takes arrays, and appears when it is [finished](Self::finish).
 ///
-/// Until then, and after any failure, an earlier file of its name stays as it was. MAT and HDF5 files take several arrays,
-/// each by its name, which is `data` if it is empty. The other formats take one, and keep no name.
+/// Until then, and after any failure, an earlier file of its name stays as it was. A read-only one is refused. MAT and
+/// HDF5 files take several arrays, each by its name, which is `data` if it is empty. The other formats take one, and keep no name.
 ///
 /// ```
 /// use larmor::{NDArray, io};
@@ -34,7 +37,8 @@ use crate::{AnyArray, ArrayRef, DType, Element, Error, Order, Result, Shape};
 pub struct Writer {
     pub(super) path: PathBuf,
     format: Format,
-    keeps_others: bool,
+    /// If it adds to a file.
+    revision: Option<Revision>,
     mat_version: Option<MatVersion>,
     /// Made for the first array, whose size may decide the version.
     sink: Option<Box<dyn Sink>>,
@@ -53,7 +57,7 @@ impl Writer {
         Self {
             path: path.to_owned(),
             format,
-            keeps_others: false,
+            revision: None,
             mat_version: None,
             sink: None,
             names: Vec::new(),
@@ -61,15 +65,22 @@ impl Writer {
         }
     }
 
+    /// One that takes a single array, and leaves it to `save` to draft the files.
+    pub(crate) fn relaying(path: &Path, format: Format, save: Save) -> Self {
+        Self { sink: Some(Box::new(Relay::new(save))), ..Self::with_format(path, format) }
+    }
+
     /// A MAT or HDF5 file that keeps what it holds, but for arrays of the names that are written. It need not exist.
     ///
-    /// To be safe from a crash this works on a copy, which takes the time and the space of one.
+    /// To be safe from a crash this works on a copy, which takes the time and the space of one. Several threads or
+    /// processes may add to one file at once: one that finds another's arrays there when it finishes copies the file again. If
+    /// the file has lost arrays meanwhile, as when it was replaced, finishing is an error.
     pub fn append(path: impl AsRef<Path>) -> Result<Self> {
         let writer = Self::create(path)?;
         if !writer.format.has_names() {
             return Err(Error::file(&writer.path, format!("a {} file holds one array, without a name", writer.format)));
         }
-        Ok(Self { keeps_others: true, ..writer })
+        Ok(Self { revision: Some(Revision::default()), ..writer })
     }
 
     /// The version of a MAT file. By default it is that of the file being added to, or else 7, or 7.3 if the first array
@@ -81,6 +92,14 @@ impl Writer {
     /// The format that it will have.
     pub fn format(&self) -> Format {
         self.format
+    }
+
+    /// The files that finishing it will create or replace: both of a `.cfl` pair, and otherwise one.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        match self.format {
+            Format::Cfl => vec![partner(&self.path, "cfl"), partner(&self.path, "hdr")],
+            _ => vec![self.path.clone()],
+        }
     }
 
     /// Writes the current elements of `array`, downloading them first if the host's copy is stale.
@@ -130,8 +149,11 @@ impl Writer {
 
     /// Sets an attribute of the HDF5 dataset or group `object`, which must be there; `/` is the file itself.
     pub fn set_attribute(&mut self, object: &str, name: &str, value: impl Into<Attribute>) -> Result<()> {
-        let outcome = self.sink(None).and_then(|sink| sink.set_attribute(object, name, &value.into()));
-        outcome.map_err(|fault| fault.at(&self.path))
+        let value = value.into();
+        let outcome = self.sink(None).and_then(|sink| sink.set_attribute(object, name, &value));
+        outcome.map_err(|fault| fault.at(&self.path))?;
+        self.record(Change::Attribute { object: object.into(), name: name.into(), value });
+        Ok(())
     }
 
     /// Makes the file appear.
@@ -144,7 +166,17 @@ impl Writer {
     /// Completes the file, but leaves it to appear with the rest of `drafts`.
     pub fn finish_into(mut self, drafts: &mut Drafts) -> Result<()> {
         let finished = self.sink(None).map(drop).and_then(|()| self.sink.take().expect("it was just made").finish());
-        finished.map_err(|fault| fault.at(&self.path))?.into_iter().try_for_each(|draft| drafts.push(draft))
+        let mut own = finished.map_err(|fault| fault.at(&self.path))?;
+        if let Some(revision) = self.revision {
+            own.set_revision(Revision { mat_version: self.mat_version, ..revision });
+        }
+        drafts.append(own)
+    }
+
+    fn record(&mut self, change: Change) {
+        if let Some(revision) = &mut self.revision {
+            revision.changes.push(change);
+        }
     }
 
     fn begin(
@@ -165,6 +197,7 @@ impl Writer {
             self.sink.as_mut().expect("it was just made").begin(&head)
         };
         let (order, destination) = begin().map_err(|fault| fault.at(&self.path))?;
+        self.record(Change::Array(head.clone()));
         Ok((head, order, destination))
     }
 
@@ -195,11 +228,17 @@ impl Writer {
         if !self.is_whole {
             refuse!("an array was left partly written, so the file is not saved");
         }
+        // Before the sink reads the file, so that no change to it is missed.
+        if let (None, Some(revision)) = (&self.sink, &mut self.revision) {
+            revision.started_from = Stamp::of(&self.path);
+        }
+
+        let keeps_others = self.revision.is_some();
         let single = |begin: Begin| Box::new(Single { path: self.path.clone(), begin, drafts: Vec::new() });
         let sink: Box<dyn Sink> = match (self.sink.take(), self.format) {
             (Some(sink), _) => sink,
-            (None, Format::Mat) => mat::sink(&self.path, self.keeps_others, self.mat_version, first)?,
-            (None, Format::Hdf5) => hdf5::sink(&self.path, self.keeps_others)?,
+            (None, Format::Mat) => mat::sink(&self.path, keeps_others, self.mat_version, first)?,
+            (None, Format::Hdf5) => hdf5::sink(&self.path, keeps_others)?,
             (None, Format::Npy) => single(npy::begin),
             (None, Format::Cfl) => single(cfl::begin),
             (None, Format::Nifti) => single(nifti::begin),

@@ -56,11 +56,11 @@ fn zeros_one_coil_and_short_axes_give_the_right_image_or_a_message() {
 }
 
 #[test]
-fn any_path_serves_and_an_output_may_be_its_input() {
+fn any_path_serves_and_a_transform_may_replace_its_input() {
     let (folder, kspace) = (Folder::new(), random_complex([6, 8], 1));
     for name in ["a scan.npy", "12:30 run.cfl", "скан 扫描.mat", "-x.nii"] {
         folder.save(name, &kspace);
-        succeeded(folder.command("recon --method combine --").args([name, name]));
+        succeeded(folder.command("fft --axes 0,1 --inverse --centered --").args([name, name]));
         assert_close(&folder.load::<Complex32>(name), &reference::dft(wide(&kspace), &[0, 1], true, true), 2e-6, name);
     }
 }

@@ -13,10 +13,13 @@ mod cli_devices;
 mod cli_files;
 #[cfg(feature = "cli")]
 mod cli_mri;
+#[cfg(all(feature = "cli", unix))]
+mod cli_outputs;
 #[cfg(feature = "cli")]
 mod cli_trajectories;
 #[cfg(feature = "cli")]
 mod cli_workspace;
+mod concurrent_saves;
 mod drivers;
 mod expressions;
 #[cfg(all(feature = "cli", unix))]

@@ -2,17 +2,19 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::OsString;
+use std::io::BufReader;
 use std::path::{Path, PathBuf};
 
 use larmor::device::{self, Selector};
 use larmor::io::split::{FileInfo, Inputs, Rank, Search};
-use larmor::io::{self, Format};
+use larmor::io::{self, Format, Writer};
 use larmor::layout::Shard;
 use larmor::mri::opencliper;
 use larmor::{Error, Result};
 
 use crate::job::Job;
 use crate::output::Output;
+use crate::overwrite::{self, Input, Target};
 use crate::recon::Settings;
 use crate::run::{Options, Run};
 use crate::{gpu, note};
@@ -54,18 +56,27 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let shard = arguments.shard.unwrap_or(rank.shard);
     let inputs = arguments.find_inputs()?;
     arguments.check_outputs(&inputs)?;
+    arguments.check_stats(&inputs)?;
     std::fs::create_dir_all(&arguments.outdir)
         .map_err(|cause| Error::invalid(format!("{}: {cause}", arguments.outdir.display())))?;
     // Shards are dealt before finished work is passed over, so that the ranks agree however far each has come.
     let own = inputs.shard(shard);
-    let pairs = own.files().iter().map(|file| (file.path.clone(), arguments.output_for(&file.path)));
-    let waiting: Vec<(PathBuf, PathBuf)> =
-        pairs.filter(|(_, output)| arguments.overwrite || !is_finished(output)).collect();
+    let mut tally = Tally::default();
+    let mut waiting = Vec::new();
+    for file in own.files() {
+        let output = arguments.output_for(&file.path);
+        if file.len == 0 {
+            tally.fail(&file.path, &why_empty(&file.path));
+        } else if arguments.overwrite || !is_finished(&output) {
+            waiting.push((file.path.clone(), output));
+        } else {
+            tally.there_already += 1;
+        }
+    }
 
     let mut run = Run::new(&arguments.options)?;
     run.on_machine = rank.on_machine;
-    let (count, mut failures) = (waiting.len(), 0);
-    if count > 0 {
+    if !waiting.is_empty() {
         // Processes that were given their shards by hand, or by a job array, may share a machine too.
         let place = if rank.on_machine.count() > 1 { rank.on_machine.index() } else { shard.index() };
         let mut selector = arguments.options.device.clone();
@@ -95,24 +106,54 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         run.return_to_device();
         run.share_of_card = share_of_card;
         match outcome {
-            Ok(()) => {}
+            Ok(()) => tally.done += 1,
             Err(lost @ Error::DeviceLost { .. }) => return Err(lost),
-            Err(error) => {
-                failures += 1;
-                let (message, name) = (error.to_string(), input.display().to_string());
-                note(if message.starts_with(&name) { message } else { format!("{name}: {message}") });
-            }
+            Err(error) => tally.fail(&input, &error),
         }
     }
     run.finish_all(|_| Ok(()))?;
-    let which = if shard.count() > 1 { format!("shard {shard}: ") } else { String::new() };
-    let summary =
-        format!("{which}{} done, {} there already, {failures} failed", count - failures, own.files().len() - count);
-    if failures > 0 {
+
+    let Tally { done, there_already, failed } = tally;
+    let mut summary = format!("{done} done, {there_already} there already, {failed} failed");
+    if shard.count() > 1 {
+        summary = format!("shard {shard}: {summary}");
+    }
+    if own.files().len() < inputs.files().len() {
+        summary += &arguments.explain_share(own.files().len(), inputs.files().len());
+    }
+    if done == 0 && there_already > 0 {
+        summary += &format!("; --overwrite replaces the outputs that are in {}", arguments.outdir.display());
+    }
+    if failed > 0 {
         return Err(Error::invalid(summary));
     }
     note(summary);
     Ok(())
+}
+
+/// What became of a shard's inputs.
+#[derive(Default)]
+struct Tally {
+    done: usize,
+    there_already: usize,
+    failed: usize,
+}
+
+impl Tally {
+    fn fail(&mut self, input: &Path, error: &Error) {
+        self.failed += 1;
+        let message = error.to_string();
+        let name = input.display().to_string();
+        note(if message.starts_with(&name) { message } else { format!("{name}: {message}") });
+    }
+}
+
+/// For a file without bytes, a broken link or a pipe.
+fn why_empty(input: &Path) -> Error {
+    match io::open(input) {
+        Err(error) if !input.is_file() => error,
+        _ => Error::invalid("the file is empty"),
+    }
 }
 
 #[derive(Clone)]
@@ -125,8 +166,12 @@ struct Loader {
 
 impl Loader {
     fn load(&self, input: &Path, output: &Path) -> Result<Job> {
-        let within =
-            |limit| Job::load(&self.settings, input, self.name.as_deref(), Output::at(output.to_owned(), None)?, limit);
+        let output = Output::at(output.to_owned(), None)?;
+        let target = Target::of(&output)?;
+        Input::new(input, self.name.as_deref()).check(&target)?;
+        overwrite::check_writable(&[target])?;
+
+        let within = |limit| Job::load(&self.settings, input, self.name.as_deref(), output.clone(), limit);
         match within(self.limit) {
             Err(_) if self.greatest_limit > self.limit => within(self.greatest_limit),
             job => job,
@@ -137,7 +182,7 @@ impl Loader {
 impl Arguments {
     /// A pair of files is one input, which goes by its data file, since that has its size.
     fn find_inputs(&self) -> Result<Inputs> {
-        let all = Search::default().recursive(self.recursive).find_all(&self.inputs)?;
+        let all = Search::default().recursive(self.recursive).keep_empty(true).find_all(&self.inputs)?;
         let paths: HashSet<&Path> = all.files().iter().map(|file| &*file.path).collect();
         let is_spare_header = |path: &Path| {
             has_extension(path, "hdr")
@@ -157,7 +202,45 @@ impl Arguments {
             identity(path)
                 .is_some_and(|own| (others.contains(&own) || opencliper::is_companion(path)) && !named.contains(&own))
         };
-        Ok(all.filter(|file| !is_spare_header(&file.path) && !is_other(&file.path)))
+        let inputs = all.filter(|file| !is_spare_header(&file.path) && !is_other(&file.path));
+        if inputs.files().is_empty() {
+            return Err(Error::invalid(format!(
+                "there is no input: all that was found, such as {}, is maps, masks, trajectories, outputs or parts of other scans",
+                all.files()[0].path.display()
+            )));
+        }
+        Ok(inputs)
+    }
+
+    /// Why a run has only `own` of `all` the inputs.
+    fn explain_share(&self, own: usize, all: usize) -> String {
+        let share = if own == 0 { "none".to_owned() } else { own.to_string() };
+        let source = match self.shard {
+            Some(_) => "--shard gives",
+            None => "the environment variables of MPI or Slurm give",
+        };
+        format!("; {source} it {share} of the {all} inputs, and --shard 0/1 would do all")
+    }
+
+    /// Refuses statistics that would replace an input or an output.
+    fn check_stats(&self, inputs: &Inputs) -> Result<()> {
+        let Some(path) = &self.options.stats else { return Ok(()) };
+        let target = Target::report(path)?;
+        // JSON is no input, which saves opening them all on a rerun.
+        let is_json = std::fs::File::open(path)
+            .is_ok_and(|file| serde_json::from_reader::<_, serde_json::Value>(BufReader::new(file)).is_ok());
+        let place = resolved(path);
+        for FileInfo { path: input, .. } in inputs.files() {
+            if !is_json {
+                Input::new(input, None).check(&target)?;
+            }
+            for output in Writer::create(self.output_for(input))?.paths() {
+                if output.file_name() == place.file_name() && resolved(&output) == place {
+                    return Err(Error::invalid(format!("{}: two outputs would be written to it", path.display())));
+                }
+            }
+        }
+        Ok(())
     }
 
     fn shared_files(&self) -> impl Iterator<Item = PathBuf> {
@@ -173,7 +256,7 @@ impl Arguments {
         let read: HashSet<PathBuf> =
             inputs.files().iter().filter_map(|file| identity(&file.path)).chain(self.shared_files()).collect();
         let mut makers = HashMap::new();
-        for FileInfo { path: input, .. } in inputs.files() {
+        for FileInfo { path: input, .. } in inputs.files().iter().filter(|file| file.len > 0) {
             let output = self.output_for(input);
             if identity(&output).is_some_and(|output| read.contains(&output)) {
                 return Err(Error::invalid(format!(
@@ -198,6 +281,17 @@ fn has_extension(path: &Path, extension: &str) -> bool {
 fn identity(path: &Path) -> Option<PathBuf> {
     let data = if has_extension(path, "hdr") { path.with_extension("cfl") } else { path.to_owned() };
     data.canonicalize().or_else(|_| path.with_added_extension("cfl").canonicalize()).ok()
+}
+
+/// With links followed, for a file that need not exist.
+fn resolved(path: &Path) -> PathBuf {
+    if let Ok(existing) = path.canonicalize() {
+        return existing;
+    }
+    match Path::new(".").join(path).with_file_name("").canonicalize() {
+        Ok(folder) => folder.join(path.file_name().unwrap_or_default()),
+        Err(_) => path.to_owned(),
+    }
 }
 
 /// Outputs appear whole, and the header of a pair appears last.

@@ -100,7 +100,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         Some(raw) => raw.open(&arguments.input)?.sole_variable()?,
         None => {
             let output = arguments.is_plain().then(|| Output::new(&arguments.output)).transpose()?;
-            match dialects::convert(&arguments.input, output, arguments.opencliper)? {
+            match dialects::convert(&arguments.input, output, arguments.opencliper, run.memory_limit())? {
                 Some(input) => input,
                 None => return run.finish_all(|_| Ok(())),
             }

@@ -11,7 +11,7 @@ use crate::input;
 use crate::output::Output;
 
 /// Writes `output` if that takes more than an array, and otherwise gives the array. An output with options of its own is `None`.
-pub fn convert(argument: &Path, output: Option<Output>, to_opencliper: bool) -> Result<Option<Variable>> {
+pub fn convert(argument: &Path, output: Option<Output>, to_opencliper: bool, limit: u64) -> Result<Option<Variable>> {
     let (path, name) = input::split(argument);
     let output = output.filter(|output| name.is_none() && !output.has_name());
     let described = output.as_ref().map(|_| ScanFile::recognise(&path)).transpose()?.flatten();
@@ -31,8 +31,8 @@ pub fn convert(argument: &Path, output: Option<Output>, to_opencliper: bool) -> 
         && output.format == Format::Mat
         && file.data()?.file().format() == Format::Mat;
     match (summary.dialect, summary.has_images, output.format) {
-        (_, true, _) if to_opencliper || is_container => opencliper::save_image(&output.path, &file.image()?)?,
-        _ if to_opencliper || is_container => opencliper::save_scan(&output.path, &file.scan()?.read()?)?,
+        (_, true, _) if to_opencliper || is_container => crate::opencliper::convert_images(&file, &output.path, limit)?,
+        _ if to_opencliper || is_container => opencliper::save_stored_scan(&output.path, &file.scan()?, limit)?,
         (Dialect::Ismrmrd, true, Format::Nifti) if summary.coils == 1 => {
             let (is_complex, image, mut drafts) =
                 (file.data()?.dtype().is_complex(), file.slices_by_position(true).image()?, Drafts::default());

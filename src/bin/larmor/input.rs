@@ -1,5 +1,6 @@
 //! Arrays named as `FILE` or `FILE:NAME`.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use larmor::Result;
@@ -32,20 +33,41 @@ pub fn without_ones(shape: &[usize]) -> Vec<usize> {
 
 /// An existing path wins. Otherwise the name starts after the last colon that follows one.
 pub fn split(argument: &Path) -> (PathBuf, Option<String>) {
-    let exists = |path: &str| Path::new(path).is_file() || Path::new(&format!("{path}.hdr")).is_file();
-    let text = argument.to_str().filter(|text| !exists(text)).unwrap_or_default();
-    let readings = || text.rmatch_indices(':').map(|(colon, _)| (&text[..colon], &text[colon + 1..]));
+    if exists(argument) {
+        return (argument.to_owned(), None);
+    }
+    let readings = readings(argument);
+    let existing = readings.iter().find(|(path, _)| exists(path) && !is_plain_output(argument, path));
     // An output need not exist, and the error for a missing input should name what looks like the file.
-    let looks_like_a_file = |path: &str| Path::new(path).extension().is_some() && Format::for_output(path).is_ok();
-    let reading = readings()
-        .find(|(path, _)| exists(path) && !is_plain_output(text, path))
-        .or_else(|| readings().find(|(path, _)| looks_like_a_file(path)));
-    reading.map_or((argument.to_owned(), None), |(path, name)| (path.into(), Some(name.to_owned())))
+    match existing.or_else(|| readings.iter().find(|(path, _)| looks_like_a_file(path))) {
+        Some(&(path, name)) => (path.to_owned(), Some(name.to_owned())),
+        None => (argument.to_owned(), None),
+    }
+}
+
+/// Each way to part `argument` at a colon, from the last colon on. A name must be UTF-8, but a path need not be.
+fn readings(argument: &Path) -> Vec<(&Path, &str)> {
+    let bytes = argument.as_os_str().as_encoded_bytes();
+    let mut readings = Vec::new();
+    for colon in (0..bytes.len()).rev().filter(|&place| bytes[place] == b':') {
+        let Ok(name) = str::from_utf8(&bytes[colon + 1..]) else { break };
+        // SAFETY: the bytes are those of an `OsStr`, cut just before an ASCII character.
+        let path = unsafe { OsStr::from_encoded_bytes_unchecked(&bytes[..colon]) };
+        readings.push((Path::new(path), name));
+    }
+    readings
+}
+
+/// As a file, or as the stem of a pair.
+fn exists(path: &Path) -> bool {
+    path.is_file() || path.with_added_extension("hdr").is_file()
+}
+
+fn looks_like_a_file(path: &Path) -> bool {
+    path.extension().is_some() && Format::for_output(path).is_ok()
 }
 
 /// Whether `whole` is more likely a new file with a colon in its name, such as `run:2.npy` beside a file `run`.
-fn is_plain_output(whole: &str, before_colon: &str) -> bool {
-    Path::new(before_colon).extension().is_none()
-        && Path::new(whole).extension().is_some()
-        && Format::for_output(whole).is_ok()
+fn is_plain_output(whole: &Path, before_colon: &Path) -> bool {
+    before_colon.extension().is_none() && looks_like_a_file(whole)
 }

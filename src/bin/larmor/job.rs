@@ -36,7 +36,11 @@ impl Job {
     /// Reads the input now, if it fits in `limit`.
     pub fn load(settings: &Settings, path: &Path, name: Option<&str>, mut output: Output, limit: u64) -> Result<Self> {
         let (scan, reconstruction) = (settings.scan(path, name, output.format)?, settings.reconstruction());
-        let arrangement = Arrangement::new(&scan.image_axes, &scan.image_shape, scan.dialect, output.format, false);
+        let arrangement = if output.is_opencliper {
+            crate::opencliper::arrangement(&scan.image_axes, &scan.image_shape)?
+        } else {
+            Arrangement::new(&scan.image_axes, &scan.image_shape, scan.dialect, output.format, false)
+        };
         (output.default_name, output.picture) = ("image".into(), Some(arrangement.picture.clone()));
         output.options = scan.stored.geometry.iter().cloned().fold(output.options, SaveOptions::geometry);
         let pipeline = Needs::of(&scan, &reconstruction)?.pipeline(&arrangement, limit);

@@ -16,7 +16,9 @@ mod job;
 mod maps;
 mod needs;
 mod nufft;
+mod opencliper;
 mod output;
+mod overwrite;
 mod phantom;
 mod progress;
 mod recon;
@@ -31,7 +33,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
 /// FFTs, pictures and MRI reconstruction, on any GPU or none.
 ///
@@ -105,17 +107,50 @@ fn silence_mesa_without_a_session() {
     }
 }
 
+/// glibc reserves 64 MB of addresses for each thread's heap, which on many cores would use up what `ulimit -v` allows.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn share_one_heap_under_an_address_limit() {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the first call writes only to `limit`, and the second is made before any other thread exists.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_AS, &mut limit) == 0 && limit.rlim_cur != libc::RLIM_INFINITY {
+            libc::mallopt(libc::M_ARENA_MAX, 1);
+        }
+    }
+}
+
 fn main() -> ExitCode {
     silence_mesa_without_a_session();
-    let arguments = match Arguments::try_parse() {
-        Ok(arguments) => arguments,
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    share_one_heap_under_an_address_limit();
+    let matches = match Arguments::command().try_get_matches() {
+        Ok(matches) => matches,
         Err(error) if error.kind() == ErrorKind::ValueValidation => {
             note(error.to_string().lines().next().unwrap_or_default().trim_start_matches("error: "));
             return ExitCode::from(2);
         }
         Err(error) => error.exit(),
     };
-    let outcome = match arguments.command {
+    match run_command(&matches) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            note(error);
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run_command(matches: &ArgMatches) -> larmor::Result<()> {
+    let arguments = Arguments::from_arg_matches(matches).unwrap_or_else(|error| error.exit());
+    larmor::io::Drafts::remove_on_interrupt()?;
+    if let Some((command, its_arguments)) = matches.subcommand() {
+        if its_arguments.ids().any(|id| id == "device") {
+            run::Options::from_arg_matches(its_arguments).unwrap_or_else(|error| error.exit()).start_threads()?;
+        }
+        overwrite::check_command(command, its_arguments)?;
+    }
+
+    match arguments.command {
         Command::Devices => devices::run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
@@ -132,12 +167,5 @@ fn main() -> ExitCode {
         Command::Phantom(arguments) => phantom::run(&arguments),
         Command::Recon(arguments) => recon::run(&arguments),
         Command::Show(arguments) => show::run(&arguments),
-    };
-    outcome.map_or_else(
-        |error| {
-            note(error);
-            ExitCode::FAILURE
-        },
-        |()| ExitCode::SUCCESS,
-    )
+    }
 }

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use larmor::io::{Drafts, Format, MatVersion, SaveOptions, Writer};
+use larmor::mri::opencliper;
 use larmor::picture::Picture;
 use larmor::{ArrayRef, Element, Error, Result};
 
@@ -17,6 +18,8 @@ pub struct Output {
     pub options: SaveOptions,
     /// How it is drawn if it is a picture. Without one, the array is taken to be pixels.
     pub picture: Option<Picture>,
+    /// Whether it is an image in one of OpenCLIPER's forms.
+    pub is_opencliper: bool,
 }
 
 impl Output {
@@ -28,10 +31,28 @@ impl Output {
     pub fn at(path: PathBuf, given_name: Option<String>) -> Result<Self> {
         let format = Format::for_output(&path)?;
         check_place(&path)?;
-        let (options, picture) = (SaveOptions::default(), Some(Picture::default()));
-        let output =
-            Self { path, format, given_name, default_name: String::new(), mat_version: None, options, picture };
-        output.writer().map(|_| output)
+        let output = Self {
+            path,
+            format,
+            given_name,
+            default_name: String::new(),
+            mat_version: None,
+            options: SaveOptions::default(),
+            picture: Some(Picture::default()),
+            is_opencliper: false,
+        };
+        output.checked()
+    }
+
+    /// Makes it an image in one of OpenCLIPER's forms, if `is_opencliper`.
+    pub fn opencliper(self, is_opencliper: bool) -> Result<Self> {
+        Self { is_opencliper, ..self }.checked()
+    }
+
+    /// A writer touches no file until it is given an array, but refuses a name that its format cannot have.
+    fn checked(self) -> Result<Self> {
+        drop(self.writer()?);
+        Ok(self)
     }
 
     pub fn name(&self) -> &str {
@@ -47,6 +68,9 @@ impl Output {
     }
 
     pub fn writer(&self) -> Result<Writer> {
+        if self.is_opencliper {
+            return opencliper::image_writer(&self.path, self.given_name.as_deref());
+        }
         let writer = if self.given_name.is_some() { Writer::append(&self.path) } else { Writer::create(&self.path) }?;
         Ok(self.mat_version.into_iter().fold(writer, Writer::mat_version))
     }

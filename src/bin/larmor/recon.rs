@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use larmor::Result;
 use larmor::io::Format;
-use larmor::mri::{Espirit, Method, Reconstruction, Regulariser, opencliper};
+use larmor::mri::{Espirit, Method, Reconstruction, Regulariser};
 use larmor::solve::Solver;
 
-use crate::job::{self, Job};
+use crate::job::Job;
 use crate::output::Output;
 use crate::run::{Options, Run};
 use crate::scan::{Description, Request, Scan};
@@ -102,19 +102,10 @@ impl Settings {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (path, name) = input::split(&arguments.input);
-    let output = Output::new(&arguments.output)?;
+    let output = Output::new(&arguments.output)?.opencliper(arguments.opencliper)?;
     let mut run = Run::new(&arguments.options)?;
     let settings = &arguments.settings;
     let selector = &arguments.options.device;
-    if arguments.opencliper {
-        let mut image = run.or_on_cpu(|run| {
-            let read = || settings.scan(&path, name.as_deref(), output.format)?.stored.read();
-            let scan = run.open_device_beside(selector, read)?;
-            run.stage("compute", |device| settings.reconstruction().run(scan.on(device)))
-        })?;
-        image.values = job::checked(image.values)?;
-        return run.finish_all(|_| opencliper::save_image(&output.path, &image));
-    }
 
     let mut notes = Vec::new();
     let writer = run.or_on_cpu(|run| {

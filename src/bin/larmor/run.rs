@@ -33,6 +33,14 @@ pub struct Options {
     pub stats: Option<PathBuf>,
 }
 
+impl Options {
+    /// Must come before anything is computed, which would start the default number.
+    pub fn start_threads(&self) -> Result<()> {
+        let threads = rayon::ThreadPoolBuilder::new().num_threads(self.threads.map_or(0, usize::from));
+        threads.build_global().map_err(|error| Error::invalid(format!("the threads could not be started: {error}")))
+    }
+}
+
 pub struct Run<'a> {
     options: &'a Options,
     /// Where work is done now: the device that was opened, or the CPU for what is too large for that.
@@ -55,8 +63,6 @@ impl<'a> Run<'a> {
     /// On the CPU, until a device is opened.
     pub fn new(options: &'a Options) -> Result<Self> {
         options.stats.as_deref().map(output::check_place).transpose()?;
-        let threads = rayon::ThreadPoolBuilder::new().num_threads(options.threads.map_or(0, usize::from));
-        threads.build_global().map_err(|error| Error::invalid(format!("the threads could not be started: {error}")))?;
         Ok(Self {
             options,
             device: Device::cpu(),

@@ -7,6 +7,7 @@ use hdf5::Dataset;
 use rayon::prelude::*;
 
 use super::filters::{self, DEFLATE};
+use super::open::path_of;
 use super::pieces::{Piece, Pieces};
 use super::sys::{self, Filter};
 use super::types::{self, Kind, Numeric};
@@ -56,9 +57,29 @@ pub(super) fn usable_filters(dataset: &Dataset) -> Parsed<Vec<Filter>> {
     Ok(filters)
 }
 
+/// The file that holds `dataset`, and each path at which libhdf5 may look for data of it that are in other files.
+pub(super) fn files(dataset: &Dataset) -> Parsed<Vec<PathBuf>> {
+    let own = path_of(dataset)?;
+    let mut names = virtual_sources(dataset)?;
+    names.extend(dataset.dcpl()?.external().into_iter().map(|external| external.name));
+
+    let mut files = vec![own.clone()];
+    for name in names.into_iter().map(PathBuf::from) {
+        files.push(own.with_file_name(&name));
+        files.push(own.with_file_name(name.file_name().unwrap_or_default()));
+        files.push(name);
+    }
+    Ok(files)
+}
+
+fn virtual_sources(dataset: &Dataset) -> Parsed<Vec<String>> {
+    if dataset.layout() == hdf5::dataset::Layout::Virtual { sys::virtual_sources(dataset) } else { Ok(Vec::new()) }
+}
+
 /// libhdf5 gives zeros or the fill value for data that should be in other files and are not.
 fn check_outside_storage(dataset: &Dataset, element_bytes: usize) -> Parsed<()> {
-    let (properties, own) = (dataset.dcpl()?, PathBuf::from(dataset.filename()));
+    let properties = dataset.dcpl()?;
+    let own = path_of(dataset)?;
     let length = |name: &str| {
         [PathBuf::from(name), own.with_file_name(name)].into_iter().find_map(|path| Some(path.metadata().ok()?.len()))
     };
@@ -76,9 +97,7 @@ fn check_outside_storage(dataset: &Dataset, element_bytes: usize) -> Parsed<()> 
             length(name).or_else(|| length(Path::new(name).file_name()?.to_str()?)).is_none()
         }
     };
-    let sources =
-        if dataset.layout() == hdf5::dataset::Layout::Virtual { sys::virtual_sources(dataset)? } else { Vec::new() };
-    match sources.into_iter().find(is_missing) {
+    match virtual_sources(dataset)?.into_iter().find(is_missing) {
         Some(name) => refuse!("some of its data are in the file '{}', which is not there", name.escape_debug()),
         None => Ok(()),
     }

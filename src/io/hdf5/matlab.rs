@@ -34,7 +34,7 @@ enum Found {
 }
 
 pub fn list(path: &Path, whole: Section, limits: &Limits) -> Parsed<Listing> {
-    let file = hdf5::File::open(path)?;
+    let file = super::open_to_read(path)?;
     let (mut entries, mut tokens, mut visited) = (Vec::new(), Vec::new(), 0);
     // `#refs#` has what cells refer to, and `#subsystem#` the objects' data.
     let variables = members(&file)?.into_iter().filter(|(name, _)| !name.starts_with('#'));

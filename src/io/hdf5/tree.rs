@@ -1,7 +1,7 @@
 //! A plain HDF5 file: its datasets, by their paths.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use hdf5::{Location, LocationInfo, LocationType};
 
@@ -29,7 +29,7 @@ fn identity(info: &LocationInfo) -> String {
 }
 
 pub fn list(path: &Path, whole: Section, limits: &Limits) -> Parsed<Listing> {
-    let file = hdf5::File::open(path)?;
+    let file = super::open_to_read(path)?;
     let (mut entries, mut seen, mut visited) = (Vec::new(), HashSet::new(), 0);
     // Each with the groups that it is in, since links can form a ring.
     let mut waiting: Vec<(String, std::sync::Arc<Vec<String>>)> = vec![("/".into(), Default::default())];
@@ -92,6 +92,12 @@ impl Reader for Tree {
         dataset::usable_filters(&found)?;
         self.limits.check_inflated(found.size() as u128 * found.dtype()?.size() as u128)?;
         attributes::strings(&found)
+    }
+
+    fn linked_files(&self) -> Vec<PathBuf> {
+        let datasets = self.paths.iter().filter_map(|path| self.file.dataset(path).ok());
+        // A dataset that cannot be looked into cannot be read either.
+        datasets.flat_map(|found| dataset::files(&found).unwrap_or_default()).collect()
     }
 
     fn attributes(&self, name: &str) -> Parsed<Vec<(String, Attribute)>> {

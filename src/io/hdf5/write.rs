@@ -6,6 +6,7 @@ use hdf5::{Dataset, Datatype, LinkType, LocationType};
 use rayon::prelude::*;
 
 use super::attributes::{self, H5PY_PARTS};
+use super::open::{create_draft, open_draft, open_to_read};
 use super::{filters, matlab, sys, tree, types};
 use crate::Order::{self, ColumnMajor, RowMajor};
 use crate::array::{Canvas, HostBlock, RawArray};
@@ -16,7 +17,7 @@ use crate::io::encode::{with_encoded, write_at};
 use crate::io::fault::{Parsed, refuse};
 use crate::io::selection::Selection;
 use crate::io::sink::{Destination, Head, Sink, Target};
-use crate::io::{Attribute, MatVersion, mat};
+use crate::io::{Attribute, Drafts, MatVersion, mat};
 use crate::layout::{Block, Blocks, Layout};
 
 const MATLAB_PARTS: [&str; 2] = ["real", "imag"];
@@ -40,19 +41,14 @@ pub fn mat_sink(path: &Path, keeps_others: bool) -> Parsed<Box<dyn Sink>> {
 }
 
 fn open(path: &Path, keeps_others: bool, is_matlab: bool) -> Parsed<Box<dyn Sink>> {
-    let (mut draft, mut builder) = (Draft::new(path)?, hdf5::File::with_options());
-    // Nobody else knows the draft, and cluster file systems often have no locks.
-    builder.fapl().file_locking(false);
-    draft.is_revision = keeps_others;
+    let draft = Draft::new(path)?;
     let file = if keeps_others && path.metadata().is_ok_and(|earlier| earlier.len() > 0) {
         // This fails if it is no HDF5 file, or if a program is writing to it.
-        let _reading = hdf5::File::open(path)?;
+        let _reading = open_to_read(path)?;
         std::io::copy(&mut std::fs::File::open(path)?, &mut &*draft.file)?;
-        builder.open_rw(draft.temporary_path())?
+        open_draft(draft.temporary_path())?
     } else {
-        builder.fcpl().userblock(if is_matlab { MAT_USER_BLOCK_BYTES } else { 0 });
-        draft.is_revision &= path.exists();
-        let file = builder.create(draft.temporary_path())?;
+        let file = create_draft(draft.temporary_path(), if is_matlab { MAT_USER_BLOCK_BYTES } else { 0 })?;
         if is_matlab {
             write_at(&draft.file, &mat::header(MatVersion::V7_3), 0)?;
         }
@@ -175,10 +171,10 @@ impl Sink for Hdf5Sink {
         attributes::set(&object, name, value)
     }
 
-    fn finish(self: Box<Self>) -> Parsed<Vec<Draft>> {
+    fn finish(self: Box<Self>) -> Parsed<Drafts> {
         self.file.flush()?;
         self.file.close()?;
-        Ok(vec![self.draft])
+        Ok(Drafts::of([self.draft]))
     }
 }
 

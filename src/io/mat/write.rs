@@ -17,7 +17,7 @@ use crate::io::section::Section;
 use crate::io::sink::{Destination, Head, Sink};
 use crate::io::slabs::Slabs;
 use crate::io::source::Wrapping;
-use crate::io::{Limits, MatVersion};
+use crate::io::{Drafts, Limits, MatVersion};
 
 /// What MATLAB reads, less room for the variable's name and shape.
 const MOST_BYTES: u128 = (1 << 31) - (8 << 10);
@@ -49,8 +49,7 @@ impl MatSink {
         let first_type = earlier.as_ref().map(|earlier| earlier.after(HEADER_BYTES as u64).head(4)).transpose()?;
         let is_deflated =
             version.map_or(first_type != Some(MATRIX.to_le_bytes().to_vec()), |version| version == MatVersion::V7);
-        let mut draft = Draft::with_content(path, &super::header(MatVersion::V5))?;
-        draft.is_revision = earlier.is_some();
+        let draft = Draft::with_content(path, &super::header(MatVersion::V5))?;
         Ok(Self { draft, earlier, is_deflated, names: Vec::new() })
     }
 
@@ -107,11 +106,11 @@ impl Sink for MatSink {
         Ok((ColumnMajor, Destination::Sequence(Box::new(pour))))
     }
 
-    fn finish(self: Box<Self>) -> Parsed<Vec<Draft>> {
+    fn finish(self: Box<Self>) -> Parsed<Drafts> {
         if let Some(earlier) = &self.earlier {
             self.copy_others(earlier)?;
         }
-        Ok(vec![self.draft])
+        Ok(Drafts::of([self.draft]))
     }
 }
 

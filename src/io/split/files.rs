@@ -32,12 +32,13 @@ pub struct FileInfo {
     pub is_folder: bool,
     /// Links can form a ring, so a recursive search does not follow them.
     pub(super) is_link: bool,
+    pub(super) is_broken_link: bool,
 }
 
 impl FileInfo {
     /// A file of `len` bytes.
     pub fn file(path: impl Into<PathBuf>, len: u64) -> Self {
-        Self { path: path.into(), len, is_folder: false, is_link: false }
+        Self { path: path.into(), len, is_folder: false, is_link: false, is_broken_link: false }
     }
 
     /// A folder.
@@ -46,13 +47,16 @@ impl FileInfo {
     }
 }
 
-/// The files that the operating system has. Pipes and devices count as empty.
+/// The files that the operating system has. Pipes, devices and broken links count as empty.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct LocalFiles;
 
 impl FileSystem for LocalFiles {
     fn info(&self, path: &Path) -> io::Result<FileInfo> {
-        let found = path.metadata()?;
+        let found = match path.metadata() {
+            Err(_) if path.is_symlink() => return Ok(FileInfo { is_broken_link: true, ..FileInfo::file(path, 0) }),
+            found => found?,
+        };
         Ok(if found.is_dir() {
             FileInfo::folder(path)
         } else {
@@ -65,7 +69,7 @@ impl FileSystem for LocalFiles {
         for entry in Path::new(".").join(folder).read_dir()? {
             let entry = entry?;
             match self.info(&folder.join(entry.file_name())) {
-                // A broken link, or another process's temporary file that has gone since.
+                // Another process's temporary file that has gone since.
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 found => listed.push(FileInfo { is_link: entry.file_type()?.is_symlink(), ..found? }),
             }

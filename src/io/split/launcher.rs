@@ -1,16 +1,38 @@
 //! Which process of a job this is, as its launcher says.
 
+use std::io::IsTerminal;
+
 use crate::layout::Shard;
 use crate::{Error, Result};
 
-/// The variables for the rank, the number of ranks, the rank on this machine, and the number there. MPI's come first, since
-/// `mpirun` under Slurm starts its helpers with `srun`. A batch script has `SLURM_NTASKS` too, though it runs only once, so
-/// that of the step is used.
-const LAUNCHERS: [[&str; 4]; 3] = [
-    ["OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_SIZE"],
-    ["PMI_RANK", "PMI_SIZE", "MPI_LOCALRANKID", "MPI_LOCALNRANKS"],
-    ["SLURM_PROCID", "SLURM_STEP_NUM_TASKS", "SLURM_LOCALID", "SLURM_STEP_TASKS_PER_NODE"],
-];
+/// The environment variables that a launcher sets.
+#[derive(PartialEq)]
+struct Launcher {
+    rank: &'static str,
+    ranks: &'static str,
+    rank_on_machine: &'static str,
+    ranks_on_machine: &'static str,
+}
+
+const OPEN_MPI: Launcher = Launcher {
+    rank: "OMPI_COMM_WORLD_RANK",
+    ranks: "OMPI_COMM_WORLD_SIZE",
+    rank_on_machine: "OMPI_COMM_WORLD_LOCAL_RANK",
+    ranks_on_machine: "OMPI_COMM_WORLD_LOCAL_SIZE",
+};
+const MPICH: Launcher = Launcher {
+    rank: "PMI_RANK",
+    ranks: "PMI_SIZE",
+    rank_on_machine: "MPI_LOCALRANKID",
+    ranks_on_machine: "MPI_LOCALNRANKS",
+};
+/// A batch script has `SLURM_NTASKS` too, though it runs only once, so the count of the step is used.
+const SRUN: Launcher = Launcher {
+    rank: "SLURM_PROCID",
+    ranks: "SLURM_STEP_NUM_TASKS",
+    rank_on_machine: "SLURM_LOCALID",
+    ranks_on_machine: "SLURM_STEP_TASKS_PER_NODE",
+};
 
 /// A process's place in its job.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -25,23 +47,10 @@ pub struct Rank {
 impl Rank {
     /// From `mpirun` (Open MPI, MPICH), `srun` or a Slurm job array; without any, the whole job. The ranks of a launcher in
     /// each task of an array share that task's part.
+    ///
+    /// A command that is typed into the shell of `srun --pty` runs only once, so it has the whole job too.
     pub fn from_environment() -> Result<Self> {
-        // Slurm writes a list such as `4(x2),3`, whose first number is the greatest.
-        let number = |name: &str| {
-            let Some(text) = std::env::var_os(name).filter(|text| !text.is_empty()) else { return Ok(None) };
-            let parsed = text.to_str().and_then(|text| text.split(['(', ',']).next()?.trim().parse::<usize>().ok());
-            parsed.map(Some).ok_or_else(|| Error::invalid(format!("{name} is {text:?}, which is not a whole number")))
-        };
-        let mut rank = Self::default();
-        for [index, count, local_index, local_count] in LAUNCHERS {
-            if let (Some(index), Some(count)) = (number(index)?, number(count)?) {
-                let [.., slurm_index, slurm_count] = LAUNCHERS[2];
-                let local_index = number(local_index)?.or(number(slurm_index)?).unwrap_or(0);
-                let local_count = number(local_count)?.or(number(slurm_count)?).unwrap_or(0).max(local_index + 1);
-                rank = Self { shard: Shard::new(index, count)?, on_machine: Shard::new(local_index, local_count)? };
-                break;
-            }
-        }
+        let rank = Self::from_launcher()?;
         let [task, first, last, step, tasks] =
             ["ID", "MIN", "MAX", "STEP", "COUNT"].map(|name| number(&format!("SLURM_ARRAY_TASK_{name}")));
         let Some(task) = task? else { return Ok(rank) };
@@ -62,4 +71,45 @@ impl Rank {
             ..rank
         })
     }
+
+    fn from_launcher() -> Result<Self> {
+        // MPI's come first, since `mpirun` under Slurm starts its helpers with `srun`.
+        for launcher in [OPEN_MPI, MPICH, SRUN] {
+            let (Some(index), Some(count)) = (number(launcher.rank)?, number(launcher.ranks)?) else { continue };
+            if launcher.describes_interactive_shell()? {
+                continue;
+            }
+            let local_index = number(launcher.rank_on_machine)?.or(number(SRUN.rank_on_machine)?).unwrap_or(0);
+            let local_count = number(launcher.ranks_on_machine)?.or(number(SRUN.ranks_on_machine)?).unwrap_or(0);
+            let on_machine = Shard::new(local_index, local_count.max(local_index + 1))?;
+            return Ok(Self { shard: Shard::new(index, count)?, on_machine });
+        }
+        Ok(Self::default())
+    }
+}
+
+impl Launcher {
+    /// Whether its variables were set for the shell of `srun --pty`, and have only been inherited by this process.
+    fn describes_interactive_shell(&self) -> Result<bool> {
+        // Slurm's PMI plug-in sets MPICH's variables too, but not those for the machine.
+        let is_slurms_pmi = *self == MPICH
+            && number(MPICH.rank_on_machine)?.is_none()
+            && number(MPICH.ranks)? == number(SRUN.ranks)?
+            && number(MPICH.rank)? == number(SRUN.rank)?;
+        if *self != SRUN && !is_slurms_pmi {
+            return Ok(false);
+        }
+
+        // Only task 0 gets the terminal. A further `srun` in that shell passes the port on, but starts this process as a task.
+        let has_terminal = std::env::var_os("SLURM_PTY_PORT").is_some() || std::io::stdin().is_terminal();
+        let is_task_itself = number("SLURM_TASK_PID")? == Some(std::process::id() as usize);
+        Ok(number(self.rank)? == Some(0) && has_terminal && !is_task_itself)
+    }
+}
+
+/// The value of the variable `name`, if it is set. Slurm writes a list such as `4(x2),3`, whose first number is the greatest.
+fn number(name: &str) -> Result<Option<usize>> {
+    let Some(text) = std::env::var_os(name).filter(|text| !text.is_empty()) else { return Ok(None) };
+    let parsed = text.to_str().and_then(|text| text.split(['(', ',']).next()?.trim().parse::<usize>().ok());
+    parsed.map(Some).ok_or_else(|| Error::invalid(format!("{name} is {text:?}, which is not a whole number")))
 }

@@ -24,7 +24,8 @@ const REGEX_MARK: &str = "re:";
 /// | `re:folder/EXPRESSION` or `folder/re:EXPRESSION` | the folder's files whose whole names match |
 ///
 /// Entries keep their order and each one's matches are sorted, so every process gets the same list. A file that is named
-/// twice counts once, empty files are passed over, and an entry that matches nothing is an error.
+/// twice counts once, empty files and broken links are passed over unless they are [kept](Self::keep_empty), and an entry
+/// that matches nothing is an error.
 ///
 /// ```
 /// # let folder = tempfile::tempdir().unwrap();
@@ -38,12 +39,13 @@ const REGEX_MARK: &str = "re:";
 #[must_use]
 pub struct Search {
     is_recursive: bool,
+    keeps_empty: bool,
     system: Arc<dyn FileSystem>,
 }
 
 impl Default for Search {
     fn default() -> Self {
-        Self { is_recursive: false, system: Arc::new(LocalFiles) }
+        Self { is_recursive: false, keeps_empty: false, system: Arc::new(LocalFiles) }
     }
 }
 
@@ -51,6 +53,11 @@ impl Search {
     /// Whether a folder stands for the folders inside it too.
     pub fn recursive(self, is_recursive: bool) -> Self {
         Self { is_recursive, ..self }
+    }
+
+    /// Whether empty files and broken links are listed too, with a length of 0, for a caller that must report them.
+    pub fn keep_empty(self, keeps_empty: bool) -> Self {
+        Self { keeps_empty, ..self }
     }
 
     /// Looks in `system` rather than the local files.
@@ -74,12 +81,14 @@ impl Search {
         let (mut files, mut seen) = (Vec::new(), HashSet::new());
         for entry in entries {
             let mut matches = self.matches(entry)?;
+            matches.retain(|file| self.keeps_empty || !file.is_broken_link);
             if matches.is_empty() {
                 return Err(Error::file(entry, "no file matches it"));
             }
             matches.sort_by(|a, b| a.path.cmp(&b.path));
             let plain = |path: &Path| path.components().filter(|part| *part != Component::CurDir).collect::<PathBuf>();
-            files.extend(matches.into_iter().filter(|file| file.len > 0 && seen.insert(plain(&file.path))));
+            matches.retain(|file| self.keeps_empty || file.len > 0);
+            files.extend(matches.into_iter().filter(|file| seen.insert(plain(&file.path))));
         }
         if files.is_empty() {
             let all: Vec<_> = specifications.iter().map(|each| each.as_ref().to_string_lossy()).collect();
@@ -89,13 +98,13 @@ impl Search {
     }
 
     fn matches(&self, entry: &Path) -> Result<Vec<FileInfo>> {
-        let text = entry.to_str().unwrap_or_default().trim();
-        for literal in [entry, Path::new(text), &Path::new(text).with_added_extension("cfl")] {
+        let trimmed = entry.to_str().map_or(entry, |text| Path::new(text.trim()));
+        for literal in [entry, trimmed, &trimmed.with_added_extension("cfl")] {
             if let Some(found) = self.existing(literal)? {
                 return self.files_of(found);
             }
         }
-        if let Some((folder, expression)) = self.regex_parts(text) {
+        if let Some((folder, expression)) = trimmed.to_str().and_then(|text| self.regex_parts(text)) {
             let regex = Regex::new(&format!("^(?:{expression})$")).map_err(|error| {
                 Error::file(
                     entry,
@@ -107,7 +116,7 @@ impl Search {
                 .map_or(Ok(Vec::new()), |folder| self.descend(&folder.path, self.is_recursive))?;
             return Ok(files.into_iter().filter(|file| !file.is_folder && regex.is_match(&name(file))).collect());
         }
-        let found = self.glob(Path::new(text))?.into_iter().map(|found| self.files_of(found));
+        let found = self.glob(trimmed)?.into_iter().map(|found| self.files_of(found));
         Ok(found.collect::<Result<Vec<_>>>()?.concat())
     }
 
@@ -128,8 +137,11 @@ impl Search {
         let mut reached = vec![FileInfo::folder("")];
         for part in pattern.components() {
             let (text, mut next) = (part.as_os_str().to_string_lossy(), Vec::new());
-            for folder in reached.into_iter().filter(|found| found.is_folder) {
-                if let Some(literal) = self.existing(&folder.path.join(part))? {
+            for folder in reached.into_iter().filter(|found| found.is_folder || found.is_broken_link) {
+                if folder.is_broken_link {
+                    // It may have led to a folder of matches.
+                    next.push(folder);
+                } else if let Some(literal) = self.existing(&folder.path.join(part))? {
                     next.push(literal);
                 } else if text == "**" {
                     next.extend(

@@ -49,7 +49,7 @@ fn missing_member(wanted: &TypeDescriptor, found: &TypeDescriptor) -> Option<Str
 
 impl Table {
     pub fn open(path: &Path, name: &str) -> Result<Self> {
-        let dataset = hdf5::File::open(path).and_then(|file| file.dataset(name)).map_err(damaged)?;
+        let dataset = crate::io::open_hdf5(path).and_then(|file| file.dataset(name)).map_err(damaged)?;
         // Rows that were never written take no room, so a small file could claim any number.
         if dataset.ndim() != 1 || dataset.size() as u64 > path.metadata().map_or(0, |found| found.len()) {
             return Err(Error::invalid(format!(

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{COIL, Contents, Mask, Stored, TIME};
-use crate::io::{Content, File, Variable, Writer};
+use crate::io::{self, Content, Drafts, File, SaveOptions, Variable, Writer};
 use crate::mri::{Axis, AxisNames};
 use crate::{ArrayRef, Complex32, DType, Element, Error, NDArray, Order, Result};
 
@@ -120,28 +120,68 @@ fn fitted(variable: Variable, sides: &[Side]) -> Result<Variable> {
     }
 }
 
-pub(super) fn write(path: &Path, contents: &Contents) -> Result<()> {
-    let (shape, size, mut writer) = (contents.data.shape(), contents.size(), Writer::create(path)?);
-    let times = &shape[TIME..=(TIME..shape.len()).rfind(|&axis| shape[axis] > 1).unwrap_or(TIME)];
-    let dims = [&[size.len(), 1, if contents.has_images { 0 } else { shape[COIL] }, times.len()], times, size].concat();
-    writer.write("Dims", &NDArray::from_vec([1, dims.len()], crate::layout::convert_indices::<u32, _>(&dims)?)?)?;
-    write_variable(
-        &mut writer,
-        if contents.has_images { "XData" } else { "KData" },
-        &contents.data,
-        times.len(),
-        true,
-    )?;
-    contents.maps.iter().try_for_each(|maps| write_variable(&mut writer, "SensitivityMaps", maps, 0, true))?;
+pub(super) fn write(path: &Path, contents: &Contents) -> Result<Drafts> {
+    let mut writer = Writer::create(path)?;
+    write_dims(&mut writer, contents)?;
+    write_frames(&mut writer, if contents.has_images { "XData" } else { "KData" }, contents)?;
+    if let Some(maps) = &contents.maps {
+        write_variable(&mut writer, "SensitivityMaps", maps, 0, true)?;
+    }
+    let times = times(contents).len();
     match &contents.mask {
-        Some(Mask::Rows(rows)) => write_variable(&mut writer, "SamplingMasks", rows, times.len(), false)?,
-        Some(Mask::Pixels(pixels)) => write_variable(&mut writer, "SamplingMasks", pixels, times.len(), true)?,
+        Some(Mask::Rows(rows)) => write_variable(&mut writer, "SamplingMasks", rows, times, false)?,
+        Some(Mask::Pixels(pixels)) => write_variable(&mut writer, "SamplingMasks", pixels, times, true)?,
         None => {}
     }
-    writer.finish()
+    finished(writer)
 }
 
-/// With the height first, and without a depth or a coil axis of length 1.
+/// Keeps the file's other variables.
+pub(super) fn add_images(path: &Path, name: &str, contents: &Contents) -> Result<Drafts> {
+    let mut writer = Writer::append(path)?;
+    if name == "XData" {
+        if io::open(path).is_ok_and(|earlier| earlier.entries().iter().any(|entry| entry.name == "KData")) {
+            return Err(Error::file(path, "its Dims describe its KData, so give the images another name than XData"));
+        }
+        write_dims(&mut writer, contents)?;
+    }
+    write_frames(&mut writer, name, contents)?;
+    finished(writer)
+}
+
+fn finished(writer: Writer) -> Result<Drafts> {
+    let mut drafts = Drafts::default();
+    writer.finish_into(&mut drafts)?;
+    Ok(drafts)
+}
+
+/// The lengths of the axes of time, up to the last that is longer than 1.
+fn times<'a>(contents: &Contents<'a>) -> &'a [usize] {
+    let shape = contents.shape;
+    let last = (TIME..shape.len()).rfind(|&axis| shape[axis] > 1).unwrap_or(TIME);
+    &shape[TIME..=last]
+}
+
+fn write_dims(writer: &mut Writer, contents: &Contents) -> Result<()> {
+    let size = contents.size();
+    let times = times(contents);
+    let coils = if contents.has_images { 0 } else { contents.shape[COIL] };
+    let dims = [&[size.len(), 1, coils, times.len()], times, size].concat();
+    writer.write("Dims", &NDArray::from_vec([1, dims.len()], crate::layout::convert_indices::<u32, _>(&dims)?)?)
+}
+
+fn write_frames(writer: &mut Writer, name: &str, contents: &Contents) -> Result<()> {
+    let sequence = height_first(contents.shape.len());
+    let stored = stored_axes(contents.shape, times(contents).len(), true);
+    let shape = (pick(contents.shape, &stored), Order::ColumnMajor);
+    let mut variable = writer.write_blocks::<Complex32>(name, shape, &SaveOptions::default())?;
+    for block in contents.frames()? {
+        let frames = (contents.read)(&block)?.permute(&sequence)?.reshape(pick(&block.shape, &stored))?;
+        variable.write(&pick(&block.start, &stored), &frames)?;
+    }
+    variable.finish()
+}
+
 fn write_variable<T: Element>(
     writer: &mut Writer,
     name: &str,
@@ -149,10 +189,20 @@ fn write_variable<T: Element>(
     times: usize,
     has_width: bool,
 ) -> Result<()> {
-    let swapped = array.view().permute(&[1, 0].into_iter().chain(2..array.rank()).collect::<Vec<_>>())?;
-    let is_kept = |&(axis, &len): &(usize, &usize)| {
-        len > 1 || axis <= usize::from(has_width) || (TIME..TIME + times).contains(&axis)
-    };
-    let shape: Vec<usize> = swapped.shape().iter().enumerate().filter(is_kept).map(|(_, &len)| len).collect();
-    writer.write(name, &swapped.reshape(shape)?)
+    let shape = pick(array.shape(), &stored_axes(array.shape(), times, has_width));
+    writer.write(name, &array.view().permute(&height_first(array.rank()))?.reshape(shape)?)
+}
+
+fn height_first(rank: usize) -> Vec<usize> {
+    [1, 0].into_iter().chain(2..rank).collect()
+}
+
+/// The axes of `shape` that a variable has: the height first, and no depth or coil axis of length 1.
+fn stored_axes(shape: &[usize], times: usize, has_width: bool) -> Vec<usize> {
+    let is_always_there = |axis: usize| axis == 1 || axis == 0 && has_width || (TIME..TIME + times).contains(&axis);
+    height_first(shape.len()).into_iter().filter(|&axis| shape[axis] > 1 || is_always_there(axis)).collect()
+}
+
+fn pick(numbers: &[usize], axes: &[usize]) -> Vec<usize> {
+    axes.iter().map(|&axis| numbers[axis]).collect()
 }

@@ -7,15 +7,18 @@
 mod container;
 mod origin;
 mod pair;
+mod save;
 mod series;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+pub use self::save::{image_writer, save_image, save_scan, save_stored_scan};
 pub(super) use self::series::recognise as recognise_series;
 use super::{Choices, Dialect, Source, Summary};
-use crate::io::{File, Format, Variable};
-use crate::mri::{Acquisition, Axis, AxisNames, Image, StoredScan};
-use crate::{Complex32, Error, NDArray, Result, View};
+use crate::io::{File, Format, ReadBlock, Variable};
+use crate::layout::Blocks;
+use crate::mri::{AxisNames, Image, StoredScan};
+use crate::{Complex32, Error, NDArray, Order, Result, View};
 
 /// What any of the three forms holds. The maps and the mask have the data's axes.
 struct Stored {
@@ -30,7 +33,9 @@ struct Stored {
 
 /// What is to be written, with the axes `x,y,z,coil,time` and then any further ones of time.
 struct Contents<'a> {
-    data: View<'a, Complex32>,
+    shape: &'a [usize],
+    /// Is asked only for whole frames.
+    read: ReadBlock<'a>,
     has_images: bool,
     maps: Option<View<'a, Complex32>>,
     mask: Option<Mask>,
@@ -45,6 +50,8 @@ enum Mask {
 
 const COIL: usize = 3;
 const TIME: usize = 4;
+/// Small frames are written together, up to this many elements.
+const BLOCK_ELEMENTS: usize = 1 << 17;
 
 pub(super) fn recognise(file: &File) -> Result<Option<Box<dyn Source>>> {
     let stored = match file.format() {
@@ -103,40 +110,6 @@ impl Source for Stored {
     }
 }
 
-/// Saves a Cartesian `scan` with its maps and its mask: as a container to a `.mat`, as a pair to a `.cfl`, or as a series of
-/// files that start with the stem of a `.raw`. A mask with length 1 in `x` is one of rows, and any other one of pixels.
-pub fn save_scan(path: impl AsRef<Path>, scan: &Acquisition) -> Result<()> {
-    scan.check()?;
-    let wanted = written_axes(&scan.axes);
-    let kspace = origin::to_start(&scan.axes.arrange(scan.kspace.view(), &wanted)?, &[0, 1, 2])?;
-    let mask = |mask: &NDArray<u32>| {
-        let (mask, mut shape) = (scan.axes.arrange(mask.view(), &wanted)?, kspace.shape().to_vec());
-        if mask.shape()[COIL] > 1 {
-            return Err(Error::invalid("OpenCLIPER's files have one mask for all coils"));
-        }
-        (shape[0], shape[COIL]) = (mask.shape()[0], 1);
-        let sampled = mask.broadcast(&shape)?.ifftshift(&[0, 1, 2])?.not_equal(0).eval()?;
-        Ok(if shape[0] == 1 { Mask::Rows(sampled) } else { Mask::Pixels((&sampled * 255).cast().eval()?) })
-    };
-    let maps = scan.maps.as_ref().map(|maps| scan.axes.arrange(maps.view(), &wanted[..TIME])).transpose()?;
-    save(
-        path.as_ref(),
-        &Contents { data: kspace.view(), has_images: false, maps, mask: scan.mask.as_ref().map(mask).transpose()? },
-    )
-}
-
-/// Saves `image` in the same way.
-pub fn save_image(path: impl AsRef<Path>, image: &Image) -> Result<()> {
-    let data = image.axes.arrange(image.values.view(), &written_axes(&image.axes))?;
-    if data.shape()[COIL] > 1 {
-        return Err(Error::invalid(format!(
-            "OpenCLIPER's images have no coils, and these have {}",
-            data.shape()[COIL]
-        )));
-    }
-    save(path.as_ref(), &Contents { data, has_images: true, maps: None, mask: None })
-}
-
 /// Whether the name of `path` is that of a file that is read along with another: the maps or the mask beside a pair, or any file of a
 /// raw series but its first.
 pub fn is_companion(path: impl AsRef<Path>) -> bool {
@@ -145,27 +118,24 @@ pub fn is_companion(path: impl AsRef<Path>) -> bool {
     pair::ENDINGS.iter().any(|ending| name.ends_with(ending)) || is_in_series && !name.ends_with("_coil00_frame00.raw")
 }
 
-/// Any `_` is a further axis of time.
-fn written_axes(axes: &AxisNames) -> Vec<Axis> {
-    let others = axes.as_slice().iter().copied().filter(|&axis| axis == Axis::Other);
-    [Axis::X, Axis::Y, Axis::Z, Axis::Coil, Axis::Time].into_iter().chain(others).collect()
-}
-
-fn save(path: &Path, contents: &Contents) -> Result<()> {
-    match Format::for_output(path)? {
-        Format::Mat => container::write(path, contents),
-        _ if contents.data.shape()[TIME + 1..].iter().any(|&len| len > 1) => {
-            Err(Error::file(path, "only OpenCLIPER's .mat has several axes of time"))
-        }
-        Format::Cfl => pair::write(path, contents),
-        Format::Raw => series::write(path, contents),
-        other => Err(Error::file(path, format!("OpenCLIPER's files are .mat, .cfl or .raw, not {other}"))),
+/// The files that are read along with `path` if it is one of a pair or of a raw series: the maps, the mask and the whole series.
+pub fn companions(path: impl AsRef<Path>) -> Vec<PathBuf> {
+    let path = path.as_ref();
+    match crate::io::bare_header(path) {
+        Some((stem, _)) => pair::companions(&stem),
+        None => series::files(path),
     }
 }
 
 impl Contents<'_> {
     /// The width, the height, and the depth of a volume.
     fn size(&self) -> &[usize] {
-        &self.data.shape()[..if self.data.shape()[2] > 1 { 3 } else { 2 }]
+        &self.shape[..if self.shape[2] > 1 { 3 } else { 2 }]
+    }
+
+    /// Blocks of whole frames, in the sequence that all three forms store them in.
+    fn frames(&self) -> Result<Blocks> {
+        let whole: Vec<usize> = (0..TIME).collect();
+        Blocks::keeping((self.shape, Order::ColumnMajor), &vec![1; self.shape.len()], &whole, BLOCK_ELEMENTS)
     }
 }

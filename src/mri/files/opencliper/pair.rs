@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{COIL, Contents, Mask, Stored, TIME};
 use crate::io::{self, Drafts, File, Raw, Variable};
 use crate::mri::{Axis, AxisNames};
-use crate::{ArrayRef, DType, Element, Error, Order, Result};
+use crate::{ArrayRef, Complex32, DType, Element, Error, Order, Result};
 
 const MAPS: &str = "_SensitivityMaps.cfl";
 const ROW_MASK: &str = "_SamplingMasks.u32";
@@ -16,6 +16,11 @@ fn beside(stem: &Path, ending: &str) -> PathBuf {
     let mut name = stem.as_os_str().to_owned();
     name.push(ending);
     name.into()
+}
+
+/// The maps and the masks that lie beside `stem`.
+pub(super) fn companions(stem: &Path) -> Vec<PathBuf> {
+    ENDINGS.iter().map(|ending| beside(stem, ending)).filter(|path| path.exists()).collect()
 }
 
 pub(super) fn read(file: &File) -> Result<Option<Stored>> {
@@ -58,14 +63,24 @@ pub(super) fn with_companions(data: Variable, stem: &Path, has_images: Option<bo
     })
 }
 
-pub(super) fn write(path: &Path, contents: &Contents) -> Result<()> {
-    let (stem, mut drafts, shape) = (path.with_extension(""), Drafts::default(), contents.data.shape());
-    draft(&mut drafts, &beside(&stem, ".cfl"), &contents.data)?;
+pub(super) fn write(path: &Path, contents: &Contents) -> Result<Drafts> {
+    let stem = path.with_extension("");
+    let shape = contents.shape;
+    let mut writer = io::Writer::with_format(&beside(&stem, ".cfl"), io::Format::Raw);
+    let mut data = writer.write_blocks::<Complex32>("", shape, &width_fastest())?;
+    for block in contents.frames()? {
+        let frames = (contents.read)(&block)?;
+        data.write(&block.start, &frames)?;
+    }
+    data.finish()?;
+
+    let mut drafts = Drafts::default();
+    writer.finish_into(&mut drafts)?;
     draft_companions(&mut drafts, &stem, contents)?;
     let lengths: Vec<String> =
         contents.size().iter().chain(&[shape[COIL], shape[TIME], 1]).map(usize::to_string).collect();
     drafts.bytes(beside(&stem, ".hdr"), format!("{}\n", lengths.join(" ")).as_bytes())?;
-    drafts.publish()
+    Ok(drafts)
 }
 
 pub(super) fn draft_companions(drafts: &mut Drafts, stem: &Path, contents: &Contents) -> Result<()> {
@@ -93,6 +108,10 @@ pub(super) fn draft_companions(drafts: &mut Drafts, stem: &Path, contents: &Cont
 /// Without a header, and with the width fastest.
 pub(super) fn draft<T: Element>(drafts: &mut Drafts, path: &Path, array: &ArrayRef<T>) -> Result<()> {
     let mut writer = io::Writer::with_format(path, io::Format::Raw);
-    writer.write_with("", array, &io::SaveOptions::default().order(Order::ColumnMajor))?;
+    writer.write_with("", array, &width_fastest())?;
     writer.finish_into(drafts)
+}
+
+fn width_fastest() -> io::SaveOptions {
+    io::SaveOptions::default().order(Order::ColumnMajor)
 }

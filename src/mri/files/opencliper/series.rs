@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use regex::Regex;
+use regex::{Captures, Regex};
 
 use super::{COIL, Contents, TIME, pair};
 use crate::io::{Drafts, Raw, Variable};
@@ -30,13 +30,24 @@ fn members(stem: &Path, has_coils: bool) -> Result<BTreeMap<[usize; 2], PathBuf>
     Ok(found)
 }
 
-pub(in crate::mri::files) fn recognise(path: &Path) -> Result<Option<Box<dyn Source>>> {
-    let Some(name) = path.file_name().and_then(|name| name.to_str()).filter(|name| name.ends_with(".raw")) else {
-        return Ok(None);
-    };
+/// The stem, the width, the height, the depth and the coil in the name of a series' file.
+fn name_parts(path: &Path) -> Option<Captures<'_>> {
+    let name = path.file_name()?.to_str().filter(|name| name.ends_with(".raw"))?;
     let pattern = Regex::new(r"^(.*?([0-9]+)x([0-9]{1,6})(?:x([0-9]{1,6}))?)(_coil[0-9]+)?_frame[0-9]+\.raw$")
         .expect("the pattern is valid");
-    let Some(parts) = pattern.captures(name) else { return Ok(None) };
+    pattern.captures(name)
+}
+
+/// All files of the series that `path` is in, if it is in one.
+pub(super) fn files(path: &Path) -> Vec<PathBuf> {
+    let Some(parts) = name_parts(path) else { return Vec::new() };
+    let stem = path.with_file_name(&parts[1]);
+    let members = members(&stem, parts.get(5).is_some()).unwrap_or_default();
+    members.into_values().chain(pair::companions(&stem)).collect()
+}
+
+pub(in crate::mri::files) fn recognise(path: &Path) -> Result<Option<Box<dyn Source>>> {
+    let Some(parts) = name_parts(path) else { return Ok(None) };
     let (stem, has_coils) = (path.with_file_name(&parts[1]), parts.get(5).is_some());
     let rest: Vec<usize> = [3, 4].into_iter().filter_map(|group| parts.get(group)?.as_str().parse().ok()).collect();
     // A prefix may end in digits, so the file's length tells where the width starts.
@@ -81,11 +92,11 @@ fn member(stem: &Path, coil: Option<usize>, frame: usize) -> PathBuf {
     name.into()
 }
 
-pub(super) fn write(path: &Path, contents: &Contents) -> Result<()> {
+pub(super) fn write(path: &Path, contents: &Contents) -> Result<Drafts> {
     let (mut stem, mut drafts) = (path.with_extension("").into_os_string(), Drafts::default());
     stem.push(contents.size().iter().map(usize::to_string).collect::<Vec<_>>().join("x"));
     let (stem, has_coils, [coils, frames]) =
-        (PathBuf::from(stem), !contents.has_images, [COIL, TIME].map(|axis| contents.data.shape()[axis]));
+        (PathBuf::from(stem), !contents.has_images, [COIL, TIME].map(|axis| contents.shape[axis]));
     if let Some((_, earlier)) =
         members(&stem, has_coils)?.into_iter().find(|&([frame, coil], _)| frame >= frames || coil >= coils)
     {
@@ -94,11 +105,16 @@ pub(super) fn write(path: &Path, contents: &Contents) -> Result<()> {
             "it would be taken to belong to the new series; remove it, or use another name",
         ));
     }
-    for (frame, coil) in (0..frames).flat_map(|frame| (0..coils).map(move |coil| (frame, coil))) {
-        let image = contents.data.view().index_axis(TIME, frame)?.index_axis(COIL, coil)?;
-        pair::draft(&mut drafts, &member(&stem, has_coils.then_some(coil), frame), &image)?;
-        drafts.close()?;
+    for block in contents.frames()? {
+        let part = (contents.read)(&block)?;
+        for (place, frame) in block.range(TIME).enumerate() {
+            for coil in 0..coils {
+                let image = part.view().index_axis(TIME, place)?.index_axis(COIL, coil)?;
+                pair::draft(&mut drafts, &member(&stem, has_coils.then_some(coil), frame), &image)?;
+                drafts.close()?;
+            }
+        }
     }
     pair::draft_companions(&mut drafts, &stem, contents)?;
-    drafts.publish()
+    Ok(drafts)
 }

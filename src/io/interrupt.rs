@@ -1,0 +1,40 @@
+//! Clearing temporary files away when a signal ends the process.
+
+use std::ffi::c_int;
+use std::io;
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU};
+use signal_hook::iterator::Signals;
+
+use super::temporary;
+
+/// Those that a terminal or a cluster's scheduler ends a program with.
+const SIGNALS: [c_int; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU];
+const STACK_BYTES: usize = 128 << 10;
+
+pub(super) fn watch() -> io::Result<()> {
+    let fatal: Vec<c_int> = SIGNALS.into_iter().filter(|&signal| has_default_action(signal)).collect();
+    if fatal.is_empty() {
+        return Ok(());
+    }
+    let mut signals = Signals::new(fatal)?;
+    let wait = move || {
+        if let Some(signal) = signals.forever().next() {
+            temporary::remove_all_before_exit();
+            // A shell stops its script only if the program has died of the signal.
+            signal_hook::low_level::emulate_default_handler(signal).ok();
+            signal_hook::low_level::exit(128 + signal);
+        }
+    };
+    std::thread::Builder::new().name("interrupts".into()).stack_size(STACK_BYTES).spawn(wait)?;
+    Ok(())
+}
+
+/// One that is ignored, as under `nohup`, or that the program handles, must not end it.
+fn has_default_action(signal: c_int) -> bool {
+    // SAFETY: zeros are a valid `sigaction`, and without a new action the call only writes the current one there.
+    unsafe {
+        let mut current: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut current) == 0 && current.sa_sigaction == libc::SIG_DFL
+    }
+}
