@@ -95,8 +95,8 @@ pub fn load_any(path: impl AsRef<Path>) -> Result<AnyArray> {
 /// Saves `array` in the format that the extension names, downloading it first if the host's copy is stale. A [`Writer`]
 /// takes names, options and more arrays.
 ///
-/// The file appears whole or not at all, a failure leaves an earlier one as it was, and a read-only one is refused. A `.cfl` holds only
-/// single-precision complex numbers, so other types are rounded, and a value beyond their range is an error. A
+/// The file appears whole or not at all, a failure leaves an earlier one as it was, and a read-only one is refused. A `.cfl`
+/// holds only single-precision complex numbers, so other types are rounded, and a value beyond their range is an error. A
 /// `.png` or `.gif` takes pixels, such as a [`Picture`](crate::picture::Picture) gives.
 pub fn save<T: Element>(path: impl AsRef<Path>, array: &ArrayRef<T>) -> Result<()> {
     let mut file = Writer::create(path)?;

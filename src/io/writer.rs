@@ -19,8 +19,8 @@ use crate::{AnyArray, ArrayRef, DType, Element, Error, Order, Result, Shape};
 
 /// A file that takes arrays, and appears when it is [finished](Self::finish).
 ///
-/// Until then, and after any failure, an earlier file of its name stays as it was. A read-only one is refused. MAT and
-/// HDF5 files take several arrays, each by its name, which is `data` if it is empty. The other formats take one, and keep no name.
+/// Until then, and after any failure, an earlier file of its name stays as it was. A read-only one is refused. MAT and HDF5
+/// files take several arrays, each by its name, which is `data` if it is empty. The other formats take one, and keep no name.
 ///
 /// ```
 /// use larmor::{NDArray, io};
