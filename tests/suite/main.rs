@@ -21,6 +21,7 @@ mod cli_trajectories;
 mod cli_workspace;
 mod concurrent_saves;
 mod drivers;
+mod eigenpairs;
 mod expressions;
 #[cfg(all(feature = "cli", unix))]
 mod faults;

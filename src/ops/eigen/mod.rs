@@ -1,4 +1,13 @@
 //! The leading eigenvectors of many small Hermitian matrices.
+//!
+//! The plain power method fails where a matrix has low rank, or where a start is unlucky. So both back ends do this:
+//!
+//! 1. Scale the matrix to a trace of 1, which keeps squares in range, and add [`SHIFT`] to its diagonal. A vector that the matrix
+//!    would take to 0 then stays as it is, rather than turning into rounding errors.
+//! 2. Make the start orthogonal to the earlier eigenvectors. If nothing is left, take the axis of the greatest diagonal element
+//!    that those leave.
+//! 3. Halfway, compare the eigenvalue with that element, which the greatest eigenvalue is never below. If at its present pace it
+//!    would not get there, the start had no share of the wanted vector: go on from that axis.
 
 mod cpu;
 mod gpu;
@@ -10,6 +19,18 @@ use crate::{ArrayRef, Complex32, Error, NDArray, Order, Result};
 
 /// A GPU gives each row a thread of one workgroup.
 const MOST_ROWS: u64 = 256;
+/// Well above the rounding errors of a matrix whose trace is 1.
+const SHIFT: f32 = 1e-6;
+/// An eigenvalue below this share of the trace is rounding, and is given as 0.
+const RESOLUTION: f32 = 1e-9;
+/// What must be left of a start, whose parts add up to 1, for it to be more than rounding.
+const LEAST_START: f32 = 1e-5;
+/// An axis that replaces a vector takes the phase of that vector's element, if the element is at least this large.
+const LEAST_FOR_PHASE: f32 = 1e-3;
+/// The share of the trace by which an eigenvalue must fall short to be given up.
+const MARGIN: f32 = 1e-5;
+/// The least number that is divided by.
+const SMALLEST: f32 = 1e-37;
 
 /// Row-major arrays without gaps.
 struct Problem<'a> {
@@ -25,12 +46,23 @@ struct Problem<'a> {
     iterations: usize,
 }
 
+impl Problem<'_> {
+    /// The iteration after which the eigenvalue is checked. It needs one before it for the pace, and one after it.
+    fn check_at(&self) -> usize {
+        if self.iterations >= 3 { self.iterations / 2 } else { self.iterations }
+    }
+}
+
 /// The greatest eigenvalues `[batch, k]` and their unit eigenvectors `[batch, k, n]`, of Hermitian `matrices`
 /// `[batch, n, n]` without negative eigenvalues, for `n` up to 256.
 ///
 /// Each comes from `iterations` of the power method from its row of `starts` `[k, n]`, kept orthogonal to those before it. Its
 /// phase, and its choice among equal eigenvalues, follow from that start, so they vary smoothly where the matrices do.
 /// `starts` may also be `[runs, k, n]`, which divides the batch into that many equal runs, each with its own starts.
+///
+/// The vectors are orthonormal whatever the rank of a matrix. A start that is 0 or repeats an earlier one is replaced, and so is
+/// one that leads to an eigenvalue which the diagonal shows not to be the greatest. Random starts suit any matrix.
+/// Eigenvalues are resolved to about 10⁻⁶ of the trace.
 ///
 /// ```
 /// use larmor::{Complex32, NDArray, ops::leading_eigenpairs};
