@@ -24,10 +24,3 @@ fn c_abs(a: vec2<f32>) -> f32 {
     let scale = c_safe_scale(a);
     return sqrt(c_abs2(a * scale.x)) * scale.y;
 }
-
-fn c_div(a: vec2<f32>, b: vec2<f32>) -> vec2<f32> {
-    let scale = c_safe_scale(b).x;
-    let scaled = b * scale;
-    let inverse_size = 1.0 / sqrt(c_abs2(scaled));
-    return c_mul(a, c_conj(scaled) * inverse_size) * (inverse_size * scale);
-}

@@ -1,5 +1,5 @@
-// Elementary functions. WGSL promises its own sin and cos only to 2^-11 and atan2 to 4096 ulp, and lets a compiler assume
-// that there is no NaN, so those are written out and special values are told by their bits.
+// Angles, and tests for special values. WGSL promises its own sin and cos only to 2^-11 and atan2 to 4096 ulp, and lets a
+// compiler assume that there is no NaN, so those are written out and special values are told by their bits.
 
 const HALF_PI = 1.5707963267948966;
 
@@ -18,6 +18,25 @@ fn is_negative(x: f32) -> bool {
 // A constant expression may not be NaN, so it is made from a value.
 fn nan_from(x: f32) -> f32 {
     return bitcast<f32>(bitcast<u32>(x) | 0x7fc00000u);
+}
+
+// A constant expression may not be infinite, so it is made from a value.
+fn infinity_from(x: f32) -> f32 {
+    return bitcast<f32>((bitcast<u32>(x) | 0x7f800000u) & 0x7f800000u);
+}
+
+fn is_infinite(x: f32) -> bool {
+    return (bitcast<u32>(x) << 1u) == 0xff000000u;
+}
+
+// A complex number is infinite if either part is, even if the other is NaN.
+fn c_is_infinite(a: vec2<f32>) -> bool {
+    return is_infinite(a.x) || is_infinite(a.y);
+}
+
+// The magnitude, by that rule.
+fn c_hypot(a: vec2<f32>) -> f32 {
+    return select(c_abs(a), infinity_from(a.x), c_is_infinite(a));
 }
 
 // The upper half of a 64-bit product.
@@ -77,59 +96,4 @@ fn c_arg(a: vec2<f32>) -> f32 {
     angle = select(angle, HALF_PI - angle, size.y > size.x);
     angle = select(angle, 2.0 * HALF_PI - angle, is_negative(a.x));
     return select(angle, -angle, is_negative(a.y));
-}
-
-fn c_exp(a: vec2<f32>) -> vec2<f32> {
-    return exp(a.x) * c_cis(a.y);
-}
-
-fn c_log(a: vec2<f32>) -> vec2<f32> {
-    return vec2(log(c_abs(a)), c_arg(a));
-}
-
-fn c_sqrt(a: vec2<f32>) -> vec2<f32> {
-    let larger = sqrt(0.5 * c_abs(a) + 0.5 * abs(a.x));
-    let smaller = select(0.5 * abs(a.y) / larger, 0.0, larger == 0.0);
-    let root = select(vec2(larger, smaller), vec2(smaller, larger), a.x < 0.0);
-    return select(root, c_conj(root), is_negative(a.y));
-}
-
-// WGSL's sinh is a difference of exponentials, which cancels near 0.
-fn small_safe_sinh(x: f32) -> f32 {
-    let s = x * x;
-    return select(sinh(x), x + x * s * (1.0 / 6.0 + s * (1.0 / 120.0 + s * (1.0 / 5040.0))), abs(x) < 0.5);
-}
-
-fn c_sin(a: vec2<f32>) -> vec2<f32> {
-    return c_cis(a.x).yx * vec2(cosh(a.y), small_safe_sinh(a.y));
-}
-
-fn c_cos(a: vec2<f32>) -> vec2<f32> {
-    return c_cis(a.x) * vec2(cosh(a.y), -small_safe_sinh(a.y));
-}
-
-fn c_pow(base: vec2<f32>, exponent: vec2<f32>) -> vec2<f32> {
-    if all(exponent == vec2(0.0)) {
-        return vec2(1.0, 0.0);
-    }
-    if all(base == vec2(0.0)) && exponent.x > 0.0 {
-        return vec2(0.0);
-    }
-    return c_exp(c_mul(exponent, c_log(base)));
-}
-
-// WGSL's pow is undefined for a base that is not positive.
-fn real_pow(base: f32, exponent: f32) -> f32 {
-    if bitcast<u32>(abs(exponent)) == 0u || bitcast<u32>(base) == 0x3f800000u {
-        return 1.0;
-    }
-    if is_nan(base) || is_nan(exponent) || (base < 0.0 && is_finite(base) && fract(exponent) != 0.0) {
-        return nan_from(base);
-    }
-    var size = pow(abs(base), exponent);
-    if base == 0.0 || !is_finite(base) || !is_finite(exponent) {
-        let grows = (bitcast<u32>(abs(base)) > 0x3f800000u) == (exponent > 0.0);
-        size = bitcast<f32>(select(0u, 0x7f800000u, grows));
-    }
-    return select(size, -size, base < 0.0 && fract(0.5 * exponent) == 0.5);
 }

@@ -2,8 +2,10 @@
 
 /// Complex arithmetic on `vec2<f32>`.
 pub(crate) const COMPLEX: &str = include_str!("../../shaders/complex.wgsl");
-/// Elementary functions, real and complex, to nearly full precision. They need [`COMPLEX`].
+/// Angles to nearly full precision, and tests for special values. They need [`COMPLEX`].
 pub(crate) const FUNCTIONS: &str = include_str!("../../shaders/functions.wgsl");
+/// Quotients, roots, exponentials, logarithms and powers, real and complex. They need [`FUNCTIONS`].
+pub(crate) const TRANSCENDENTAL: &str = include_str!("../../shaders/transcendental.wgsl");
 /// The `run` of a kernel that has a `visit(index)`.
 pub(crate) const FOR_EACH: &str = include_str!("../../shaders/for_each.wgsl");
 

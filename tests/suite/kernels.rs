@@ -170,7 +170,7 @@ fn a_struct_of_parameters_and_every_function_of_the_prelude_beside_clashing_name
              }}"
         )
     };
-    assert_at_line(Kernel::new(&gpu(), &code("log")), 2, &["'log' hides"]);
+    assert_at_line(Kernel::new(&gpu(), &code("exp")), 2, &["'exp' hides"]);
     let (settings, mut out) =
         (Settings { z: [0.6, 0.8], count: 1, gain: 2.0 }, NDArray::<Complex32>::zeros(2).unwrap());
     Kernel::new(&gpu(), &code("floor")).unwrap().launch().parameters(&settings).write("out", &mut out).run(1).unwrap();

@@ -57,6 +57,7 @@ mod round_trips;
 mod sampling;
 mod solver_states;
 mod solvers;
+mod special_values;
 mod splitting;
 mod streaming;
 mod textures;

@@ -5,7 +5,7 @@
 use std::collections::HashSet;
 
 use super::tokens::{declarations, pieces, tokens};
-use crate::ops::wgsl::{COMPLEX, FUNCTIONS};
+use crate::ops::wgsl::{COMPLEX, FUNCTIONS, TRANSCENDENTAL};
 
 pub(super) struct Prelude<'a> {
     items: Vec<Item>,
@@ -21,7 +21,7 @@ struct Item {
 
 impl<'a> Prelude<'a> {
     pub fn for_code(users_tokens: &[&str], users_names: &'a HashSet<&'a str>) -> Self {
-        let sources = [COMPLEX, FUNCTIONS, include_str!("../../../shaders/indexing.wgsl")];
+        let sources = [COMPLEX, FUNCTIONS, TRANSCENDENTAL, include_str!("../../../shaders/indexing.wgsl")];
         let parts = sources.into_iter().flat_map(|source| source.split_inclusive("\n}"));
         let item = |code| Item { code, tokens: tokens(code), names: declarations(&tokens(code)).0 };
         let (mut unused, mut items): (Vec<Item>, _) = (parts.map(item).collect(), Vec::new());

@@ -1,7 +1,7 @@
 //! Cuts expressions into the passes that a back end can run, and runs them.
 //!
 //! Most are one pass. What must be known before the rest can start becomes a temporary array: an inner reduction, a cast
-//! that only the host can do, or a part of an expression that reads more arrays than a kernel can bind.
+//! that only the host can do, or a part of an expression that is very long or reads more arrays than a kernel can bind.
 
 use std::collections::HashMap;
 use std::slice;
@@ -10,7 +10,7 @@ use std::sync::Arc;
 use super::fusion::{self, Pass};
 use super::listing::{Listing, Target};
 use super::node::{Kind, Node, Op};
-use super::{cpu, gpu};
+use super::{cpu, gpu, shorten};
 use crate::array::{Placement, RawArray};
 use crate::device::GpuBuffer;
 use crate::layout::Layout;
@@ -20,6 +20,9 @@ use crate::{Device, Error, Result};
 pub(super) fn assign(values: &[Arc<Node>], outputs: &[&RawArray], targets: &[Target]) -> Result<()> {
     for value in values {
         value.checked_shape()?;
+    }
+    if values.iter().any(|value| shorten::is_needed(value)) {
+        return assign(&shortened(values, outputs, targets)?, outputs, &[]);
     }
     let listing = Listing::new(values, outputs, targets)?;
     let placement = Placement::of(listing.arrays.iter().copied())?;
@@ -38,8 +41,14 @@ pub(super) fn assign(values: &[Arc<Node>], outputs: &[&RawArray], targets: &[Tar
 /// Evaluates `value` into a new array, whose memory order follows the operands'.
 pub(super) fn evaluate(value: &Arc<Node>) -> Result<RawArray> {
     value.checked_shape()?;
+    if shorten::is_needed(value) {
+        return evaluate(&shortened(slice::from_ref(value), &[], &[])?[0]);
+    }
     let listing = Listing::new(slice::from_ref(value), &[], &[])?;
-    let placement = Placement::of(listing.arrays.iter().copied())?;
+    evaluate_listed(value, &listing, Placement::of(listing.arrays.iter().copied())?)
+}
+
+fn evaluate_listed(value: &Arc<Node>, listing: &Listing, placement: Placement) -> Result<RawArray> {
     let device = placement.device();
     if let Some(layout) = device.as_gpu().and_then(|gpu| gpu.launches().get::<Layout>(&listing.signature)) {
         let output = RawArray::zeros(value.dtype, Layout::clone(&layout), placement.0)?;
@@ -50,6 +59,17 @@ pub(super) fn evaluate(value: &Arc<Node>) -> Result<RawArray> {
     let fused = fusion::fusable_reductions(slice::from_ref(value), &[value.shape()], &|_, _| false);
     let value = evaluation.simplify(value, None, &fused)?;
     evaluation.run_new(&value)
+}
+
+/// `values` with their earlier parts evaluated, all on the device that the whole is for.
+fn shortened(values: &[Arc<Node>], outputs: &[&RawArray], targets: &[Target]) -> Result<Vec<Arc<Node>>> {
+    let inputs = values.iter().flat_map(|value| value.arrays());
+    let updated = targets.iter().map(|(_, array)| *array);
+    let placement = Placement::of(inputs.chain(updated).chain(outputs.iter().copied()))?;
+    shorten::shorten(values, targets, &|part| {
+        let listing = Listing::new(slice::from_ref(part), &[], &[])?;
+        evaluate_listed(part, &listing, placement.clone())
+    })
 }
 
 /// Copies `array` to `copy` where its data are, so that reading it takes no transfer.

@@ -13,6 +13,14 @@ use crate::{Error, Result};
 /// The node that stands for the old value of an array which is being written, and that array.
 pub(super) type Target<'a> = (&'a Arc<Node>, &'a RawArray);
 
+/// The array that `node`, which is a [`Kind::Target`], stands for.
+pub(super) fn array_of_target<'a>(node: &Node, targets: &[Target<'a>]) -> Result<&'a RawArray> {
+    match targets.iter().find(|(target, _)| std::ptr::eq(Arc::as_ptr(target), node)) {
+        Some((_, array)) => Ok(array),
+        None => Err(Error::invalid("the argument of an `update` closure is used outside of that update")),
+    }
+}
+
 /// What a word of the signature introduces.
 enum Tag {
     Array,
@@ -80,12 +88,7 @@ impl<'a> Listing<'a> {
         let dtype = node.dtype as usize;
         match &node.kind {
             Kind::Array(array) => _ = self.add_array(array),
-            Kind::Target => {
-                let Some((_, array)) = targets.iter().find(|(target, _)| Arc::ptr_eq(target, node)) else {
-                    return Err(Error::invalid("the argument of an `update` closure is used outside of that update"));
-                };
-                self.add_array(array);
-            }
+            Kind::Target => _ = self.add_array(array_of_target(node, targets)?),
             Kind::Scalar(_) => {
                 let known = if Arc::strong_count(node) > 1 { self.place_of_scalar(&**node) } else { None };
                 self.push(Tag::Scalar, known.unwrap_or(self.scalars.len()) << 8 | dtype);

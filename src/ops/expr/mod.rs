@@ -13,6 +13,7 @@ mod operand;
 mod operators;
 mod program;
 mod reduce_program;
+mod shorten;
 
 use std::marker::PhantomData;
 use std::sync::Arc;
@@ -28,6 +29,7 @@ use crate::{ArrayRef, Element, NDArray, Order, Result};
 ///
 /// Operators and methods on arrays and expressions only build it. [`eval`](Self::eval) checks the shapes, which
 /// broadcast as in NumPy, and runs it in one pass: one generated kernel on a GPU, or vectorised tiles on the CPU.
+/// An expression of more than 256 operations and operands takes several.
 ///
 /// ```
 /// use larmor::{Complex32, NDArray};

@@ -105,19 +105,39 @@ pub(super) enum Kind {
     Reduce(Reduction),
 }
 
+/// The most nodes that are evaluated together. Compiling and planning take longer than in proportion to their number.
+pub(super) const MOST_NODES: usize = 256;
+
 pub(super) struct Node {
     pub kind: Kind,
     pub dtype: DType,
     pub operands: SmallVec<[Arc<Node>; 3]>,
     /// `None` if this node or one below it is invalid. Operators cannot return errors, so evaluation does.
     shape: Option<PerAxis<usize>>,
+    /// At least the number of nodes from this one down: a shared one counts each time that it is used.
+    size_bound: usize,
+}
+
+/// Without recursion where the expression may be deep enough to overflow the stack.
+impl Drop for Node {
+    fn drop(&mut self) {
+        if !self.may_be_long() {
+            return;
+        }
+        let mut pending = std::mem::take(&mut self.operands);
+        while let Some(operand) = pending.pop() {
+            if let Some(mut unshared) = Arc::into_inner(operand) {
+                pending.append(&mut unshared.operands);
+            }
+        }
+    }
 }
 
 impl Node {
     pub fn array(array: RawArray) -> Arc<Self> {
         let dtype = array.dtype();
         let shape = Some(PerAxis::from_slice(array.shape()));
-        Arc::new(Self { kind: Kind::Array(array), dtype, operands: SmallVec::new(), shape })
+        Arc::new(Self { kind: Kind::Array(array), dtype, operands: SmallVec::new(), shape, size_bound: 1 })
     }
 
     pub fn target(array: &RawArray) -> Arc<Self> {
@@ -126,6 +146,7 @@ impl Node {
             dtype: array.dtype(),
             operands: SmallVec::new(),
             shape: Some(PerAxis::from_slice(array.shape())),
+            size_bound: 1,
         })
     }
 
@@ -134,7 +155,10 @@ impl Node {
     }
 
     pub fn new(kind: Kind, dtype: DType, operands: impl IntoIterator<Item = Arc<Self>>) -> Arc<Self> {
-        let mut node = Self { kind, dtype, operands: operands.into_iter().collect(), shape: None };
+        let mut node = Self { kind, dtype, operands: operands.into_iter().collect(), shape: None, size_bound: 1 };
+        for operand in &node.operands {
+            node.size_bound = node.size_bound.saturating_add(operand.size_bound);
+        }
         if node.operands.iter().all(|operand| operand.shape.is_some()) {
             node.shape = node.infer_shape().ok();
         }
@@ -207,6 +231,11 @@ impl Node {
             }
         }
         Ok(shape)
+    }
+
+    /// Whether it may have more than [`MOST_NODES`]. This takes no time to tell.
+    pub fn may_be_long(&self) -> bool {
+        self.size_bound > MOST_NODES
     }
 
     pub fn is_reduction(&self) -> bool {

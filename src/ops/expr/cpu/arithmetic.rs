@@ -39,24 +39,40 @@ pub(super) fn magnitude<F: Float>(a: Complex<F>) -> F {
     cast(a.scale(there).norm_sqr().sqrt() * back)
 }
 
-/// No square of an `f32` leaves the range of `f64`.
+/// The magnitude, which is infinite if either part is, even if the other is NaN.
 #[inline(always)]
-pub(super) fn quotient<F: Float>(a: Complex<F>, b: Complex<F>) -> Complex<F> {
-    if is_single::<F>() {
-        let (a, b): (Complex64, Complex64) = (cast(a), cast(b));
-        return cast((a * b.conj()).scale(b.norm_sqr().recip()));
-    }
-    let larger = b.re.abs().max(b.im.abs());
-    a.unscale(larger) / b.unscale(larger)
+pub(super) fn hypot<F: Float>(a: Complex<F>) -> F {
+    let size = magnitude(a);
+    if is_infinite(a) { F::infinity() } else { size }
 }
 
-pub(super) fn complex_power<F: Float>(base: Complex<F>, exponent: Complex<F>) -> Complex<F> {
-    let (base, exponent): (Complex64, Complex64) = (cast(base), cast(exponent));
-    cast(match (base, exponent) {
-        (_, Complex64::ZERO) => Complex64::ONE,
-        (Complex64::ZERO, _) if exponent.re > 0.0 => Complex64::ZERO,
-        _ => (exponent * base.ln()).exp(),
-    })
+#[inline(always)]
+pub(super) fn is_infinite<F: Float>(a: Complex<F>) -> bool {
+    (a.re.abs() == F::infinity()) | (a.im.abs() == F::infinity())
+}
+
+/// Over 0, each part is divided by 0, as in NumPy. What is finite over an infinity is 0.
+#[inline(always)]
+pub(super) fn quotient<F: Float>(a: Complex<F>, b: Complex<F>) -> Complex<F> {
+    let ordinary = if is_single::<F>() {
+        // No square of an `f32` leaves the range of `f64`.
+        let (a, b): (Complex64, Complex64) = (cast(a), cast(b));
+        cast((a * b.conj()).scale(b.norm_sqr().recip()))
+    } else {
+        let larger = b.re.abs().max(b.im.abs());
+        a.unscale(larger) / b.unscale(larger)
+    };
+    let is_zero = (b.re == F::zero()) & (b.im == F::zero());
+    let zero_or_nan = a.re * F::zero() + a.im * F::zero();
+    let extreme = a.scale(if is_zero { F::infinity() } else { zero_or_nan });
+    if is_zero | is_infinite(b) { extreme } else { ordinary }
+}
+
+/// `chosen` unless `condition` is 0. As whole words, so that it needs no branch.
+#[inline(always)]
+pub(super) fn choice(condition: u32, chosen: Complex<f32>, otherwise: Complex<f32>) -> Complex<f32> {
+    let bits = u64::from(condition != 0).wrapping_neg();
+    bytemuck::cast(bytemuck::cast::<_, u64>(chosen) & bits | bytemuck::cast::<_, u64>(otherwise) & !bits)
 }
 
 /// What soft thresholding multiplies a value of this `size` by.

@@ -8,6 +8,7 @@ mod reduce;
 mod reducers;
 mod sums;
 mod tiling;
+mod transcendental;
 
 use self::machine::Machine;
 use self::reduce::reduce;

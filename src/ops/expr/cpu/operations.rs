@@ -5,8 +5,9 @@ use std::marker::PhantomData;
 use num_traits::{PrimInt, WrappingAdd, WrappingMul, WrappingNeg, WrappingSub};
 use pulp::{Arch, Simd, WithSimd};
 
-use super::arithmetic::{complex_power, magnitude, maximum, minimum, quotient, shrinkage};
+use super::arithmetic::{choice, hypot, magnitude, maximum, minimum, quotient, shrinkage};
 use super::tiling::TILE_LEN;
+use super::transcendental;
 use crate::array::{CACHE_LINE, cast, with_dtype};
 use crate::ops::expr::node::Op;
 use crate::ops::pointer::request_line;
@@ -136,6 +137,10 @@ macro_rules! operation {
 pub(super) fn find(op: Op, from: DType, to: DType) -> Operation {
     match (op, from) {
         (Op::Cast, _) => with_dtype!(from, T => with_dtype!(to, U => operation!(plain |a: T| cast::<T, U>(a)))),
+        // A mask on k-space, which is as common as a product.
+        (Op::Select, _) if to == DType::C32 => {
+            operation!(wide |a: u32, b: Complex<f32>, c: Complex<f32>| choice(a, b, c))
+        }
         (Op::Select, _) => with_dtype!(to, T => operation!(plain |a: u32, b: T, c: T| if a != 0 { b } else { c })),
         (_, DType::U8) => integer::<u8>(op),
         (_, DType::I8) => integer::<i8>(op),
@@ -210,16 +215,16 @@ fn complex<F: Float>(op: Op) -> Operation {
     match op {
         Op::Negate => operation!(wide |a: Complex<F>| -a),
         Op::Conj => operation!(wide |a: Complex<F>| a.conj()),
-        Op::Abs => operation!(wide |a: Complex<F>| magnitude(a)),
+        Op::Abs => operation!(wide |a: Complex<F>| hypot(a)),
         Op::Abs2 => operation!(wide |a: Complex<F>| a.norm_sqr()),
         Op::Arg => operation!(plain |a: Complex<F>| a.arg()),
         Op::Real => operation!(wide |a: Complex<F>| a.re),
         Op::Imag => operation!(wide |a: Complex<F>| a.im),
-        Op::Exp => operation!(plain |a: Complex<F>| a.exp()),
-        Op::Log => operation!(plain |a: Complex<F>| a.ln()),
-        Op::Sqrt => operation!(plain |a: Complex<F>| a.sqrt()),
-        Op::Sin => operation!(plain |a: Complex<F>| a.sin()),
-        Op::Cos => operation!(plain |a: Complex<F>| a.cos()),
+        Op::Exp => operation!(plain |a: Complex<F>| transcendental::exp(a)),
+        Op::Log => operation!(plain |a: Complex<F>| transcendental::log(a)),
+        Op::Sqrt => operation!(plain |a: Complex<F>| transcendental::sqrt(a)),
+        Op::Sin => operation!(plain |a: Complex<F>| transcendental::sin(a)),
+        Op::Cos => operation!(plain |a: Complex<F>| transcendental::cos(a)),
         Op::IsFinite => operation!(wide |a: Complex<F>| u32::from(a.re.is_finite() & a.im.is_finite())),
         Op::Equal => operation!(wide |a: Complex<F>, b: Complex<F>| u32::from((a.re == b.re) & (a.im == b.im))),
         Op::NotEqual => operation!(wide |a: Complex<F>, b: Complex<F>| u32::from((a.re != b.re) | (a.im != b.im))),
@@ -231,7 +236,7 @@ fn complex<F: Float>(op: Op) -> Operation {
         Op::Scale => operation!(wide |a: Complex<F>, b: F| a.scale(b)),
         Op::Unscale => operation!(wide |a: Complex<F>, b: F| a.unscale(b)),
         Op::SoftThreshold => operation!(wide |a: Complex<F>, b: F| a.scale(shrinkage(magnitude(a), b))),
-        Op::Pow => operation!(plain |a: Complex<F>, b: Complex<F>| complex_power(a, b)),
+        Op::Pow => operation!(plain |a: Complex<F>, b: Complex<F>| transcendental::power(a, b)),
         _ => unreachable!("the types rule out {op:?} of {}", Complex::<F>::DTYPE),
     }
 }

@@ -4,6 +4,15 @@ use crate::DType;
 use crate::DType::{C32, F32, I32, U32};
 use crate::ops::expr::node::{Op, Reducer};
 
+/// Whether the code for `op` of the type `from` needs `transcendental.wgsl`, which other kernels need not parse.
+pub(super) fn is_transcendental(op: Op, from: DType) -> bool {
+    match op {
+        Op::Exp | Op::Log | Op::Sqrt | Op::Pow => true,
+        Op::Divide | Op::Sin | Op::Cos => from == C32,
+        _ => false,
+    }
+}
+
 /// `op` of `operands`, the first of which has the type `from`. All types are ones that WGSL has.
 pub(super) fn apply(op: Op, from: DType, to: DType, operands: &[String]) -> String {
     let [a, b, c] = [0, 1, 2].map(|index| operands.get(index).map_or("", String::as_str));
@@ -14,7 +23,7 @@ pub(super) fn apply(op: Op, from: DType, to: DType, operands: &[String]) -> Stri
         (Op::Negate, U32) => format!("0u - {a}"),
         (Op::Negate, _) => format!("-{a}"),
         (Op::Conj, _) => format!("c_conj({a})"),
-        (Op::Abs, C32) => format!("c_abs({a})"),
+        (Op::Abs, C32) => format!("c_hypot({a})"),
         (Op::Abs, _) => format!("abs({a})"),
         (Op::Abs2, C32) => format!("c_abs2({a})"),
         (Op::Abs2, _) => format!("{a} * {a}"),
@@ -25,11 +34,11 @@ pub(super) fn apply(op: Op, from: DType, to: DType, operands: &[String]) -> Stri
         (Op::Imag, C32) => format!("{a}.y"),
         (Op::Imag, _) => "0.0".to_owned(),
         (Op::Exp, C32) => format!("c_exp({a})"),
-        (Op::Exp, _) => format!("exp({a})"),
+        (Op::Exp, _) => format!("real_exp({a})"),
         (Op::Log, C32) => format!("c_log({a})"),
-        (Op::Log, _) => format!("log({a})"),
+        (Op::Log, _) => format!("real_log({a})"),
         (Op::Sqrt, C32) => format!("c_sqrt({a})"),
-        (Op::Sqrt, _) => format!("sqrt({a})"),
+        (Op::Sqrt, _) => format!("real_sqrt({a})"),
         (Op::Sin, C32) => format!("c_sin({a})"),
         (Op::Sin, _) => format!("c_cis({a}).y"),
         (Op::Cos, C32) => format!("c_cos({a})"),

@@ -11,7 +11,7 @@ use crate::ops::expr::listing::Listing;
 use crate::ops::expr::node::Kind;
 use crate::ops::expr::program::{Program, Source};
 use crate::ops::parameters::{Parameters, Word};
-use crate::ops::wgsl::{COMPLEX, FUNCTIONS, emit};
+use crate::ops::wgsl::{COMPLEX, FUNCTIONS, TRANSCENDENTAL, emit};
 use crate::{DType, Result};
 
 const LIBRARY: &str = include_str!("../../../../shaders/expression.wgsl");
@@ -78,6 +78,7 @@ pub(super) struct StageWriter<'a, 'b> {
     blanks: Vec<(Word, Blank)>,
     bindings: Vec<Binding>,
     operands: Vec<Operand>,
+    is_transcendental: bool,
 }
 
 impl<'a, 'b> StageWriter<'a, 'b> {
@@ -89,6 +90,7 @@ impl<'a, 'b> StageWriter<'a, 'b> {
             blanks: Vec::new(),
             bindings: Vec::new(),
             operands: Vec::new(),
+            is_transcendental: false,
         }
     }
 
@@ -135,7 +137,9 @@ impl<'a, 'b> StageWriter<'a, 'b> {
                 }
                 Source::Apply(op, operands) => {
                     let names: Vec<String> = operands.iter().map(|operand| format!("v{operand}")).collect();
-                    operations::apply(*op, program.steps[operands[0]].dtype, step.dtype, &names)
+                    let from = program.steps[operands[0]].dtype;
+                    self.is_transcendental |= operations::is_transcendental(*op, from);
+                    operations::apply(*op, from, step.dtype, &names)
                 }
                 Source::Reduced(number) => format!("reduced{number}"),
             };
@@ -146,13 +150,14 @@ impl<'a, 'b> StageWriter<'a, 'b> {
 
     /// `driver` is the code that calls what has been written.
     pub fn finish(self, gpu: &Gpu, label: &'static str, driver: &str, threads: usize, extent: Extent) -> Stage {
+        let transcendental = if self.is_transcendental { TRANSCENDENTAL } else { "" };
         let source = KernelSource {
             label,
             bindings: self.bindings,
             handles: Vec::new(),
             fields: self.parameters.fields,
             threads,
-            body: [COMPLEX, FUNCTIONS, LIBRARY, &self.code, driver].concat(),
+            body: [COMPLEX, FUNCTIONS, transcendental, LIBRARY, &self.code, driver].concat(),
         };
         let kernel = Kernel::new(gpu, source);
         Stage { kernel, words: self.parameters.words, blanks: self.blanks, operands: self.operands, extent }
