@@ -76,13 +76,15 @@ impl<'a> Linop<'a> {
         self.plus(&-other)
     }
 
-    /// The factor goes on the side with fewer elements.
+    /// The factor goes on the side with fewer elements, if that gives the same result.
     pub(super) fn scaled(&self, factor: Complex32) -> Self {
         let scale = |shape, factor| Self::new(shape, shape, Kind::Scale(factor));
         let len = |shape: &[usize]| shape.iter().map(|&len| len as f64).product::<f64>();
+        // A user's operator may conjugate or take a real part, and then `A(i x)` is not `i A(x)`.
+        let commutes = || factor.im == 0.0 || !self.has_custom_part();
         match self.0.kind {
             Kind::Scale(own) => scale(self.input_shape(), own * factor),
-            _ if len(self.input_shape()) < len(self.output_shape()) => {
+            _ if len(self.input_shape()) < len(self.output_shape()) && commutes() => {
                 Self::product(&[self.clone(), scale(self.input_shape(), factor)])
             }
             _ => Self::product(&[scale(self.output_shape(), factor), self.clone()]),

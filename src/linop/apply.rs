@@ -8,6 +8,9 @@ use crate::{ArrayRef, Complex32, Device, Error, NDArray, Order, Result};
 
 type Array = ArrayRef<Complex32>;
 
+/// Each factor holds a spare array and some stack until the last has run, so a longer product is run in halves.
+const MOST_FACTORS_IN_TURN: usize = 16;
+
 /// A layout of `shape` whose axes lie in memory as those of `like` do, counted from the last. New ones are the slowest.
 fn layout_like(shape: &[usize], like: &Array) -> Result<Layout> {
     if like.is_packed(Order::RowMajor) {
@@ -107,6 +110,14 @@ impl Linop<'_> {
         let (first, rest) = factors.split_first().expect("a product has factors");
         if rest.is_empty() {
             return first.run(from, to, is_adjoint);
+        }
+        if factors.len() > MOST_FACTORS_IN_TURN {
+            let (early, late) = factors.split_at(factors.len() / 2);
+            let shape = early[early.len() - 1].result_shape(is_adjoint);
+            return self.with_spare(shape, from, to, &mut |between, to| {
+                self.run_in_turn(early, from, between, is_adjoint)?;
+                self.run_in_turn(late, between, to, is_adjoint)
+            });
         }
         self.with_spare(first.result_shape(is_adjoint), from, to, &mut |between, to| {
             first.run(from, between, is_adjoint)?;

@@ -12,16 +12,23 @@ const WORST_MISMATCH: f32 = 0.05;
 
 impl Linop<'_> {
     /// How far `⟨A x, y⟩` is from `⟨x, Aᴴ y⟩`, relative to their size, for seeded random arrays on `device`. For a right adjoint it
-    /// is under 1e-5.
+    /// is under 1e-5, also where the operator is linear only over the reals.
     pub fn adjoint_error(&self, device: &Device) -> Result<f32> {
         let mut random = Random::new(0).on(device);
-        let (x, noise) =
-            (random.normal::<Complex32>(self.input_shape())?, random.normal::<Complex32>(self.output_shape())?);
+        let x = random.normal::<Complex32>(self.input_shape())?;
+        let noise = random.normal::<Complex32>(self.output_shape())?;
         let forward = self.apply(&x)?;
         // With `y` wholly random, both products would be close to 0 whatever the adjoint is.
         let share = forward.norm().item()? / noise.norm().item()?.max(f32::MIN_POSITIVE);
         let y = (&forward + &noise * if share > 0.0 { share } else { 1.0 }).eval()?;
-        let (there, back) = (forward.dot(&y).item()?, x.dot(&self.adjoint().apply(&y)?).item()?);
+        // Only the products' real parts agree for an operator that conjugates. With `y` turned by a quarter, they are what the
+        // imaginary parts are for any other.
+        let turned = (&y * -Complex32::I).eval()?;
+        let adjoint = self.adjoint();
+        let there = forward.dot(&y).item()?;
+        let back_real = x.dot(&adjoint.apply(&y)?).item()?.re;
+        let back_imaginary = x.dot(&adjoint.apply(&turned)?).item()?.re;
+        let back = Complex32::new(back_real, back_imaginary);
         Ok(if there == back { 0.0 } else { (there - back).norm() / there.norm().max(back.norm()) })
     }
 
@@ -40,8 +47,10 @@ impl Linop<'_> {
             return Ok(());
         }
         let there = self.apply(&(back_projection / size).eval()?)?;
-        let error = ((there.conj() * (y / size)).real().sum(..).item()? - 1.0).abs();
-        let rounding = 1e-5 * there.norm().item()? * (y.norm().item()? / size);
+        // The back projection is finite, so any data that are not lie outside a mask.
+        let y = y.masked(y.is_finite()) / size;
+        let error = ((there.conj() * &y).real().sum(..).item()? - 1.0).abs();
+        let rounding = 1e-5 * there.norm().item()? * y.norm().item()?;
         if error > WORST_MISMATCH + rounding {
             return Err(Error::invalid(format!(
                 "the operator {self} and its adjoint disagree by {:.0}% on the data; `adjoint_error` tests each part",
@@ -51,7 +60,7 @@ impl Linop<'_> {
         Ok(())
     }
 
-    fn has_custom_part(&self) -> bool {
+    pub(super) fn has_custom_part(&self) -> bool {
         match &self.0.kind {
             Kind::Opaque(opaque) => opaque.name == CUSTOM,
             Kind::Adjoint(original) => original.has_custom_part(),

@@ -83,6 +83,9 @@ impl<'a> Linop<'a> {
     /// An operator of your own. Each function overwrites all of its second argument, whose shape has been checked.
     /// Both may have any strides.
     ///
+    /// It need be linear only over the reals, as conjugating or taking the real part is. Its adjoint is then the one for which
+    /// `⟨A x, y⟩` and `⟨x, Aᴴ y⟩` have the same real part.
+    ///
     /// ```
     /// use larmor::linop::Linop;
     /// let sum = Linop::custom(&[5, 3], &[3], |x, y| y.assign(x.sum(&[0])), |y, x| x.assign(y));

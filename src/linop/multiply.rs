@@ -16,6 +16,8 @@ pub(super) struct Multiply<'a> {
 pub(super) enum Factor<'a> {
     Real(View<'a, f32>),
     Complex(View<'a, Complex32>),
+    /// Ones and zeros. It chooses rather than multiplies, since 0 times NaN is NaN.
+    Mask(View<'a, u32>),
 }
 
 impl<'a> Linop<'a> {
@@ -26,16 +28,17 @@ impl<'a> Linop<'a> {
         Self::multiply(shape, Factor::Complex(factors), None)
     }
 
-    /// The same for real `weights`, such as the square roots of density weights.
+    /// Multiplies arrays of `shape` by real `weights`, such as the square roots of density weights.
     pub fn weights(shape: &[usize], weights: impl Into<View<'a, f32>>) -> Result<Self> {
         let weights = weights.into();
         check_broadcasts("a mask or weights, and their array", weights.shape(), shape)?;
         Self::multiply(shape, Factor::Real(weights), None)
     }
 
-    /// Keeps the elements where `mask`, which broadcasts to `shape`, is not 0.
+    /// Keeps the elements where `mask`, which broadcasts to `shape`, is not 0. The others become 0, even if they are NaN.
     pub fn mask<T: Element>(shape: &[usize], mask: &ArrayRef<T>) -> Result<Self> {
-        Self::weights(shape, mask.not_equal(T::default()).cast::<f32>().eval()?)
+        check_broadcasts("a mask or weights, and their array", mask.shape(), shape)?;
+        Self::multiply(shape, Factor::Mask(mask.not_equal(T::default()).eval()?.into()), None)
     }
 
     /// From images of `shape` to coil images: the product with `maps`, under NumPy's broadcasting.
@@ -52,6 +55,7 @@ impl<'a> Linop<'a> {
         let own = match &factor {
             Factor::Real(factor) => factor.shape(),
             Factor::Complex(factor) => factor.shape(),
+            Factor::Mask(mask) => mask.shape(),
         };
         let mut output =
             broadcast_shapes(own, shape).map_err(|_| Error::shape_mismatch("maps and their image", own, shape))?;
@@ -82,6 +86,7 @@ impl Multiply<'_> {
             Factor::Real(factor) => from * factor,
             Factor::Complex(factor) if is_adjoint => from * factor.conj(),
             Factor::Complex(factor) => from * factor,
+            Factor::Mask(mask) => from.masked(mask),
         };
         if !is_adjoint {
             return to.assign(product.sum_over(self.set_axis.as_slice()));
@@ -99,6 +104,7 @@ impl Multiply<'_> {
         match &self.factor {
             Factor::Real(factor) => factor.abs2(),
             Factor::Complex(factor) => factor.abs2(),
+            Factor::Mask(mask) => mask.cast(),
         }
     }
 
@@ -106,6 +112,7 @@ impl Multiply<'_> {
         match &self.factor {
             Factor::Real(factor) => factor.device(),
             Factor::Complex(factor) => factor.device(),
+            Factor::Mask(mask) => mask.device(),
         }
     }
 
@@ -115,6 +122,8 @@ impl Multiply<'_> {
             _ if self.set_axis.is_some() => Ok(None),
             Factor::Real(factor) => self.greatest_gains(factor, rank, pieces).map(Some),
             Factor::Complex(factor) => self.greatest_gains(factor, rank, pieces).map(Some),
+            Factor::Mask(mask) if mask.is_empty() => Ok(Some(vec![0.0; pieces.count()])),
+            Factor::Mask(mask) => pieces.maxima(&mask.cast::<f32>().eval()?).map(Some),
         }
     }
 

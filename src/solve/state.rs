@@ -71,6 +71,7 @@ impl SolverState<'_> {
     }
 
     /// The residual `A x − y` of the solution so far. The solver keeps no copy of the `data` `y`, so they are given again.
+    /// It is 0 where they are not finite, as they may be outside a mask.
     ///
     /// # Errors
     /// If the data do not have the shape that the operator gives.
@@ -79,7 +80,7 @@ impl SolverState<'_> {
             return Err(Error::shape_mismatch("an operator and its data", self.operator.output_shape(), data.shape()));
         }
         let mut residual = self.operator.apply(&self.iterate()?)?;
-        residual.update(|predicted| predicted - data)?;
+        residual.update(|predicted| (predicted - data).masked(data.is_finite()))?;
         Ok(residual)
     }
 

@@ -35,6 +35,7 @@ mod launches;
 mod layout;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod leaks;
+mod long_expressions;
 mod mat;
 mod matmul;
 mod memory;
@@ -62,4 +63,5 @@ mod splitting;
 mod streaming;
 mod textures;
 mod trajectories;
+mod unusual_operators;
 mod views;

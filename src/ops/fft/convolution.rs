@@ -94,12 +94,14 @@ impl<'a> Convolution<'a> {
         if weights.rank() != shape.len() || !(0..shape.len()).all(fits) {
             return Err(Error::shape_mismatch("a convolution and its weights", shape, weights.shape()));
         }
-        if !shape.contains(&0) {
+        // An empty array is never transformed, so its weights need no preparing.
+        let is_empty = shape.contains(&0);
+        if !is_empty {
             weights = weights.without_repeats()?;
         }
         let axes: Vec<usize> = axes.iter().copied().filter(|&axis| weights.shape()[axis] > 1).collect();
         for &axis in &axes {
-            if !suits_tiles(weights.shape()[axis]) {
+            if !is_empty && !suits_tiles(weights.shape()[axis]) {
                 weights = on_fast_grid(&weights, axis, shape[axis])?.into();
             }
         }
@@ -154,7 +156,7 @@ impl<'a> Convolution<'a> {
         if let Some(wrong) = [input.shape(), output.shape()].into_iter().find(|&shape| shape != self.shape()) {
             return Err(Error::shape_mismatch("a convolution and its operand", self.shape(), wrong));
         }
-        if self.shape.contains(&0) || input.is_empty() {
+        if self.shape.contains(&0) || self.maps.is_empty() || input.is_empty() {
             return output.assign(Complex32::ZERO);
         }
         let [input, output] =
