@@ -220,7 +220,8 @@ impl Layout {
             }
             if left % shape[axis] != 0 {
                 return Err(Error::invalid(format!(
-                    "shape {:?} with strides {:?} cannot become {shape:?} in {order:?} order without a copy; call `to_order` first",
+                    "shape {:?} with strides {:?} cannot become {shape:?} in {order:?} order without a copy; \
+                     call `to_order(Order::{order:?})` first",
                     self.shape, self.strides
                 )));
             }

@@ -173,9 +173,11 @@ impl Acquisition {
         if self.axes.is_cartesian() {
             return Ok((axes, self.kspace.shape().to_vec()));
         }
-        let of_maps =
-            maps.map(|maps| axes.spatial().into_iter().map(|axis| maps.get(axis).copied().unwrap_or(1)).collect());
-        let size = self.size.clone().or(of_maps).map_or_else(|| self.units.image_size(self.points()?), Ok)?;
+        let size = match (&self.size, maps) {
+            (Some(size), _) => size.clone(),
+            (None, Some(maps)) => self.axes.size_of_maps(maps, self.kspace.shape(), axes.spatial().len())?,
+            (None, None) => self.units.image_size(self.points()?)?,
+        };
         Ok((axes.clone(), self.axes.image_shape(self.kspace.shape(), &axes, &size)?))
     }
 

@@ -114,7 +114,7 @@ impl AxisNames {
         axes
     }
 
-    /// A guess from the lengths alone, to suggest to a user and never to act on.
+    /// A guess for Cartesian data from the lengths alone, to suggest to a user and never to act on.
     pub fn likely(shape: &[usize]) -> Self {
         let mut longest_first: Vec<usize> = (0..shape.len()).rev().collect();
         longest_first.sort_by_key(|&axis| std::cmp::Reverse(shape[axis]));
@@ -130,6 +130,38 @@ impl AxisNames {
         space.iter().zip([Axis::X, Axis::Y, Axis::Z]).for_each(|(&axis, meaning)| axes[axis] = meaning);
         others.iter().zip([Axis::Coil, Axis::Time]).for_each(|(&axis, meaning)| axes[axis] = meaning);
         Self(axes)
+    }
+
+    /// A guess for non-Cartesian data of `shape`, to suggest to a user and never to act on. It fits a trajectory whose shape,
+    /// without its axis of coordinates, is `points`. `None` if no axes do.
+    pub fn likely_for_trajectory(shape: &[usize], points: &[usize]) -> Option<Self> {
+        Self::non_cartesian_guesses(shape).into_iter().find(|axes| axes.align_trajectory(points, shape).is_some())
+    }
+
+    /// The likeliest first: samples are the longest axis, shots lie next to them, and coils next to those.
+    fn non_cartesian_guesses(shape: &[usize]) -> Vec<Self> {
+        let mut longest_first: Vec<usize> = (0..shape.len()).rev().filter(|&axis| shape[axis] > 1).collect();
+        longest_first.sort_by_key(|&axis| std::cmp::Reverse(shape[axis]));
+        let mut guesses = Vec::new();
+        for &sample in &longest_first {
+            let mut nearest_first: Vec<usize> = longest_first.iter().copied().filter(|&axis| axis != sample).collect();
+            nearest_first.sort_by_key(|axis| axis.abs_diff(sample));
+            for shot in nearest_first.iter().copied().map(Some).chain([None]) {
+                let others: Vec<usize> = nearest_first.iter().copied().filter(|&axis| Some(axis) != shot).collect();
+                for coil in others.iter().copied().map(Some).chain([None]) {
+                    let time = others.iter().copied().find(|&axis| Some(axis) != coil);
+                    let mut axes = vec![Axis::Other; shape.len()];
+                    axes[sample] = Axis::Sample;
+                    for (place, meaning) in [(shot, Axis::Shot), (coil, Axis::Coil), (time, Axis::Time)] {
+                        if let Some(place) = place {
+                            axes[place] = meaning;
+                        }
+                    }
+                    guesses.push(Self(axes));
+                }
+            }
+        }
+        guesses
     }
 
     /// The meanings, in order.
@@ -178,7 +210,15 @@ impl AxisNames {
         } else {
             return Ok(());
         };
-        Err(Error::invalid(format!("the names {self} {fault}; the shape {shape:?} suggests {}", Self::likely(shape))))
+        let likely = if self.is_cartesian() {
+            Some(Self::likely(shape))
+        } else {
+            Self::non_cartesian_guesses(shape).into_iter().next()
+        };
+        Err(Error::invalid(match likely.filter(|likely| !likely.0.is_empty()) {
+            Some(likely) => format!("the names {self} {fault}; the shape {shape:?} suggests {likely}"),
+            None => format!("the names {self} {fault}; the shape is {shape:?}"),
+        }))
     }
 
     pub(super) fn listed(axes: &[Axis]) -> String {

@@ -121,9 +121,13 @@ impl<'a> Batch<'a> {
         Pieces::along(PIECES, &self.image_shape(1, 1))
     }
 
-    /// The norm of one piece's k-space.
+    /// The norm of what was sampled of one piece's k-space.
     pub fn norm_of(&self, piece: usize) -> Result<f32> {
-        self.kspace.clone().index_axis(PIECES, piece)?.norm().item()
+        let kspace = self.kspace.clone().slice(PIECES, piece..piece + 1)?;
+        match &self.mask {
+            Some(mask) => kspace.masked(narrowed(mask.clone(), PIECES, piece..piece + 1)?).norm().item(),
+            None => kspace.norm().item(),
+        }
     }
 
     /// The image of the k-space as it was before it was rolled.

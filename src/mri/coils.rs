@@ -75,7 +75,11 @@ fn coil_count(array: &ArrayRef<Complex32>, axis: usize) -> Result<usize> {
 
 impl Acquisition {
     /// Applies `matrix` to the k-space, and to the maps, the noise and the calibration data.
-    pub fn mix_coils(self, matrix: &CoilMatrix) -> Result<Self> {
+    pub fn mix_coils(mut self, matrix: &CoilMatrix) -> Result<Self> {
+        // A mask that differs between coils would no longer cover what it hid.
+        if self.mask.as_ref().is_some_and(|mask| self.axes.len_of(Axis::Coil, mask.shape()) > 1) {
+            self.clear_unsampled()?;
+        }
         let missing = || Error::invalid(format!("the axes {} have no 'coil'", self.axes));
         let (axis, in_maps) =
             self.axes.position(Axis::Coil).zip(self.image_axes().position(Axis::Coil)).ok_or_else(missing)?;
@@ -110,10 +114,20 @@ impl Acquisition {
     }
 
     /// Compresses the coils to `count`, unless there are no more than that.
-    pub fn compress_coils(self, count: usize) -> Result<Self> {
-        match self.axes.position(Axis::Coil).filter(|_| self.len_of(Axis::Coil) > count) {
-            Some(axis) => CoilMatrix::compression(&self.kspace, axis, count).and_then(|matrix| self.mix_coils(&matrix)),
-            None => Ok(self),
+    pub fn compress_coils(mut self, count: usize) -> Result<Self> {
+        let Some(axis) = self.axes.position(Axis::Coil).filter(|_| self.len_of(Axis::Coil) > count) else {
+            return Ok(self);
+        };
+        self.clear_unsampled()?;
+        let matrix = CoilMatrix::compression(&self.kspace, axis, count)?;
+        self.mix_coils(&matrix)
+    }
+
+    /// Sets the k-space to 0 outside the mask, where it may hold anything, even NaN.
+    fn clear_unsampled(&mut self) -> Result<()> {
+        match &self.mask {
+            Some(mask) => self.kspace.update(|kspace| kspace.masked(mask)),
+            None => Ok(()),
         }
     }
 }

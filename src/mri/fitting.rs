@@ -1,39 +1,11 @@
-//! Matching the shapes of maps, masks and trajectories to their data's, and arrays to other axes.
+//! Matching the shapes of masks and trajectories to their data's, and arrays to other axes.
 
 use super::{Axis, AxisNames};
 use crate::{Element, Error, Result, View};
 
 impl AxisNames {
-    /// The shape, with one axis for each of the coil images', that `maps` for coil images of `shape` stand for.
-    ///
-    /// Axes other than space and coil may have length 1, and may be left out: either the trailing ones, or all of them.
-    pub fn align_maps(&self, maps: &[usize], shape: &[usize]) -> Result<Vec<usize>> {
-        let names = self.as_slice();
-        let must_match = |axis: usize| names[axis].is_spatial() || names[axis] == Axis::Coil;
-        let misfit = |maps: &[usize]| {
-            (0..shape.len()).find(|&axis| {
-                let stretches = maps[axis] == 1 || names[axis] == Axis::Map && shape[axis] == 1 && maps[axis] > 0;
-                maps[axis] != shape[axis] && (must_match(axis) || !stretches)
-            })
-        };
-        let mismatch = |detail: String| {
-            Error::invalid(format!(
-                "maps of shape {maps:?} do not fit data of shape {shape:?} with axes {self}: {detail}"
-            ))
-        };
-        let Some(with_trailing) = placed(maps, shape.len(), |_| true).filter(|_| names.len() == shape.len()) else {
-            return Err(mismatch("they have more axes".into()));
-        };
-        let Some(axis) = misfit(&with_trailing) else { return Ok(with_trailing) };
-        placed(maps, shape.len(), must_match).filter(|maps| misfit(maps).is_none()).ok_or_else(|| {
-            mismatch(format!(
-                "'{}' has length {} in the maps and {} in the data",
-                names[axis], with_trailing[axis], shape[axis]
-            ))
-        })
-    }
-
-    /// The same for a `mask`, or for a trajectory without its axis of coordinates, of data of `shape`.
+    /// The shape, with all of these axes, that a `mask` for data of `shape` stands for. It also serves for a trajectory
+    /// without its axis of coordinates.
     ///
     /// It may have all the axes, all but the coil's, only those of space or of samples, or just the first or the last ones.
     pub fn align_mask(&self, mask: &[usize], shape: &[usize]) -> Result<Vec<usize>> {
@@ -56,6 +28,17 @@ impl AxisNames {
             (None, None, None) => "does not fit".into(),
         };
         Err(Error::invalid(format!("the shape {mask:?} {fault} data of shape {shape:?} with axes {self}")))
+    }
+
+    /// The shape, with all of these axes, that a trajectory of data of `shape` stands for. `points` is its own shape, without
+    /// its axis of coordinates. `None` unless it has all their samples and shots, and is the same for every coil.
+    pub fn align_trajectory(&self, points: &[usize], shape: &[usize]) -> Option<Vec<usize>> {
+        if self.as_slice().len() != shape.len() {
+            return None;
+        }
+        let aligned = self.align_mask(points, shape).ok()?;
+        let is_whole = |axis| self.len_of(axis, &aligned) == self.len_of(axis, shape);
+        (is_whole(Axis::Sample) && is_whole(Axis::Shot) && self.len_of(Axis::Coil, &aligned) == 1).then_some(aligned)
     }
 
     /// `array`, which has these axes, with the axes `wanted` instead. Those that only one side has must be of length 1.
@@ -116,7 +99,7 @@ impl AxisNames {
 }
 
 /// `lengths` on the axes of `rank` that are taken, and 1 on the others. `None` if any but trailing ones of 1 are left over.
-fn placed(lengths: &[usize], rank: usize, is_taken: impl Fn(usize) -> bool) -> Option<Vec<usize>> {
+pub(super) fn placed(lengths: &[usize], rank: usize, is_taken: impl Fn(usize) -> bool) -> Option<Vec<usize>> {
     let mut lengths = lengths.iter().copied();
     let shape = (0..rank).map(|axis| if is_taken(axis) { lengths.next().unwrap_or(1) } else { 1 }).collect();
     lengths.all(|len| len == 1).then_some(shape)

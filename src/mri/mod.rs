@@ -21,6 +21,7 @@ mod espirit;
 mod files;
 mod fitting;
 mod iterative;
+mod map_axes;
 mod memory;
 mod method;
 mod motion;

@@ -115,7 +115,8 @@ impl StoredScan {
         let mut scan = Acquisition::new(kspace, self.axes.clone())?;
         if let Some(mask) = &self.mask {
             let mask = self.part(mask, &self.own_axes(), block)?.read_cast::<Complex32>()?;
-            let mask = mask.not_equal(Complex32::ZERO).eval()?;
+            // NaN, which differs from itself, marks no sample.
+            let mask = (mask.not_equal(Complex32::ZERO) * mask.equal(&mask)).eval()?;
             scan.mask = Some(if self.has_unshifted_mask { mask.fftshift(&self.axes.spatial())? } else { mask });
         }
         if let Some(points) = &self.trajectory {

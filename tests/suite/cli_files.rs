@@ -102,7 +102,7 @@ fn streamed_commands_give_the_in_memory_result() {
     let cases = [
         ("convert k.npy out.mat", wide(&kspace)),
         ("fft k.npy out.cfl --axes 2,3 --inverse --centered", coils.clone()),
-        ("recon k.npy out.nii.gz --axes slice,coil,y,x", rss(&coils, 1)),
+        ("recon k.npy out.nii.gz --axes slice,coil,y,x", rss(&coils, 1).reversed_axes()),
         ("recon k.npy out.npy --axes slice,coil,y,x --maps maps.npy --device gpu", combined),
     ];
     for (command, expected) in cases {

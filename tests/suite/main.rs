@@ -3,10 +3,13 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod advice;
 mod arrays;
 mod budgets;
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "cli")]
+mod cli_bare_arrays;
 #[cfg(feature = "cli")]
 mod cli_devices;
 #[cfg(feature = "cli")]
@@ -45,6 +48,7 @@ mod mri;
 mod mri_batches;
 mod mri_coils;
 mod mri_iterative;
+mod mri_maps_and_masks;
 mod mri_motion;
 mod nifti;
 mod nufft;

@@ -100,3 +100,14 @@ fn geometry_and_long_axes_come_back() {
     }
     assert_refused(io::save(&path, &NDArray::<u8>::zeros([2; 8]).unwrap()), &["7 axes"]);
 }
+
+#[test]
+fn a_series_whose_time_step_is_not_known_comes_back_without_one() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.nii");
+    let geometry = Geometry::new(&[1.5, 0.5, 4.0]);
+    let mut file = Writer::create(&path).unwrap();
+    file.write_with("", &random_real([2, 2, 1, 3], 1), &SaveOptions::default().geometry(geometry.clone())).unwrap();
+    file.finish().unwrap();
+    assert_eq!(io::open(&path).unwrap().sole_variable().unwrap().geometry(), Some(&geometry));
+}

@@ -23,16 +23,19 @@ impl Arrangement {
             sequence.iter().filter(|&&axis| keeps_coils || axis != Axis::Coil).flat_map(named).map(Some).collect()
         };
         let picks = match (dialect, format) {
-            (Some(_), Format::Nifti) if !keeps_coils => {
-                let third = if is_long(Axis::Z) { Axis::Z } else { Axis::Slice };
-                let rest = [Axis::Time, Axis::Rep, Axis::Echo, Axis::Set, Axis::Slice, Axis::Other, Axis::Map]
-                    .into_iter()
-                    .filter(|&axis| axis != third);
-                [Axis::X, Axis::Y, third]
-                    .map(|axis| axes.position(axis))
-                    .into_iter()
-                    .chain(long(&rest.collect::<Vec<_>>()))
-                    .collect()
+            (_, Format::Nifti) if !keeps_coils => {
+                // Viewers take the first three axes for space, and the fourth for time.
+                let has_slices = dialect.is_some() || axes.position(Axis::Slice).is_some();
+                let third = if is_long(Axis::Z) || !has_slices { Axis::Z } else { Axis::Slice };
+                let mut rest = vec![Axis::Time, Axis::Rep, Axis::Echo, Axis::Set, Axis::Slice, Axis::Other, Axis::Map];
+                rest.retain(|&axis| axis != third);
+                let mut picks = [Axis::X, Axis::Y, third].map(|axis| axes.position(axis)).to_vec();
+                picks.extend(long(&rest));
+                // A bare image gains an axis only to keep a later one in its place.
+                while dialect.is_none() && picks.last() == Some(&None) {
+                    picks.pop();
+                }
+                picks
             }
             (Some(Dialect::Ismrmrd), Format::Cfl) => {
                 let mut picks: Vec<Option<usize>> = (0..5).map(Some).chain([None; 9]).collect();

@@ -13,17 +13,18 @@ pub fn scan(mut kspace: Variable, request: &Request, maps: Option<&Variable>) ->
     let description = request.description;
     let points = description.traj.as_deref().map(input::open).transpose()?;
     let least_rank = maps.map_or(0, |maps| maps.shape().len()).max(if request.sets > 1 { 5 } else { 0 });
-    let axes = axes_of(&kspace, least_rank, points.is_some(), description.axes.as_ref())?;
+    let axes = axes_of(&kspace, least_rank, points.as_ref(), description.axes.as_ref())?;
     if input::is_cfl(&kspace) {
         kspace = input::with_rank(kspace, axes.as_slice().len())?;
     }
+    if let Some(points) = &points {
+        check_non_cartesian(&axes, kspace.shape(), points)?;
+    }
     let mut scan = StoredScan::new(kspace, axes.clone())?;
     match points {
-        _ if axes.is_cartesian()
-            && (points.is_some() || description.size.is_some() || description.traj_units.is_some()) =>
-        {
+        None if axes.is_cartesian() && (description.size.is_some() || description.traj_units.is_some()) => {
             return Err(Error::invalid(format!(
-                "--traj, --traj-units and --size are for non-Cartesian data, and the axes {axes} have no 'sample'"
+                "--traj-units and --size are for non-Cartesian data, and the axes {axes} have no 'sample'"
             )));
         }
         None if !axes.is_cartesian() => {
@@ -35,14 +36,11 @@ pub fn scan(mut kspace: Variable, request: &Request, maps: Option<&Variable>) ->
                 Some(read_trajectory(&points, &axes, scan.kspace.shape())?),
                 description.traj_units.unwrap_or_default(),
             );
-            let of_maps = |maps: &Variable| {
-                scan.image_axes()
-                    .spatial()
-                    .into_iter()
-                    .map(|axis| maps.shape().get(axis).copied().unwrap_or(1))
-                    .collect()
-            };
-            let given = description.size.clone().or(maps.map(of_maps));
+            let mut given = description.size.clone();
+            if let (None, Some(maps), Some(points)) = (&given, maps, &scan.trajectory) {
+                let coordinates = points.shape()[points.rank() - 1];
+                given = Some(axes.size_of_maps(maps.shape(), scan.kspace.shape(), coordinates)?);
+            }
             trajectory::settle_size(&mut scan, given)?;
         }
     }
@@ -71,20 +69,56 @@ fn read_trajectory(variable: &Variable, axes: &AxisNames, shape: &[usize]) -> Re
         .map_or_else(|| ends.into_iter().filter_map(coordinates_at).collect(), |planar| vec![planar.view()]);
     for points in readings {
         let Some((&count @ 1..=3, own)) = points.shape().split_last() else { continue };
-        let is_whole = |aligned: &Vec<usize>| {
-            [Axis::Sample, Axis::Shot].into_iter().all(|axis| axes.len_of(axis, aligned) == axes.len_of(axis, shape))
-        };
-        if let Some(aligned) = axes.align_mask(own, shape).ok().filter(is_whole) {
+        if let Some(aligned) = axes.align_trajectory(own, shape) {
             return points.copy()?.reshape([&aligned[..], &[count]].concat());
         }
     }
     Err(Error::invalid(format!(
-        "a trajectory of shape {:?} does not fit data of shape {shape:?} with axes {axes}: it needs their samples and shots, and 1 to 3 coordinates first or last",
-        variable.shape()
+        "a trajectory of shape {:?} does not fit data of shape {shape:?} with axes {axes}; {}",
+        variable.shape(),
+        advice_for(shape, variable)?
     )))
 }
 
-fn axes_of(input: &Variable, least_rank: usize, has_trajectory: bool, given: Option<&AxisNames>) -> Result<AxisNames> {
+/// The axes with which data of `shape` fit their trajectory, or else what a trajectory needs.
+fn advice_for(shape: &[usize], trajectory: &Variable) -> Result<String> {
+    let own = trajectory.shape();
+    let mut readings = Vec::new();
+    if trajectory.read_cast::<Complex32>()?.imag().norm_max().item()? > 0.0 {
+        readings.push(own);
+    } else {
+        for (count, points) in [own.split_last(), own.split_first()].into_iter().flatten() {
+            if (1..=3).contains(count) {
+                readings.push(points);
+            }
+        }
+    }
+    Ok(match readings.into_iter().find_map(|points| AxisNames::likely_for_trajectory(shape, points)) {
+        Some(axes) => format!("likely --axes {axes}"),
+        None => format!(
+            "the trajectory, of shape {own:?}, needs their samples and shots, and 1 to 3 coordinates first or last"
+        ),
+    })
+}
+
+/// Refuses `axes` that cannot be those of data of `shape` with a trajectory.
+fn check_non_cartesian(axes: &AxisNames, shape: &[usize], trajectory: &Variable) -> Result<()> {
+    let fault = if axes.position(Axis::Sample).is_none() {
+        format!("--traj is for non-Cartesian data, and the axes {axes} have no 'sample'")
+    } else if axes.check(shape).is_err() && !shape.contains(&0) {
+        format!("the axes {axes} do not fit non-Cartesian data of shape {shape:?}")
+    } else {
+        return Ok(());
+    };
+    Err(Error::invalid(format!("{fault}; {}", advice_for(shape, trajectory)?)))
+}
+
+fn axes_of(
+    input: &Variable,
+    least_rank: usize,
+    trajectory: Option<&Variable>,
+    given: Option<&AxisNames>,
+) -> Result<AxisNames> {
     let (shape, rank) = (input.shape(), input.shape().len().max(least_rank));
     match given.map(AxisNames::as_slice) {
         // That first axis becomes x, so that a .cfl of the image has BART's axes.
@@ -94,16 +128,15 @@ fn axes_of(input: &Variable, least_rank: usize, has_trajectory: bool, given: Opt
             AxisNames::new(&[&[Axis::X], rest].concat())
         }
         Some(axes) => AxisNames::new(axes),
-        None if input::is_cfl(input) && has_trajectory => Ok(AxisNames::bart_non_cartesian(rank)),
+        None if input::is_cfl(input) && trajectory.is_some() => Ok(AxisNames::bart_non_cartesian(rank)),
         None if input::is_cfl(input) => Ok(AxisNames::bart(rank)),
         None if shape.is_empty() => Err(Error::invalid("the input is a single number, not k-space")),
-        None if has_trajectory => {
-            let likely = ["sample", "shot,sample", "coil,shot,sample", "time,coil,shot,sample"][shape.len().min(4) - 1];
-            Err(Error::invalid(format!("say what the axes of shape {shape:?} are, as in --axes {likely}")))
+        None if let Some(points) = trajectory => {
+            Err(Error::invalid(format!("say what the axes of shape {shape:?} are; {}", advice_for(shape, points)?)))
         }
         None if shape.len() == 2 => AxisNames::new(&[Axis::X, Axis::Y]),
         None => Err(Error::invalid(format!(
-            "say what the axes of shape {shape:?} are; likely --axes {}",
+            "say what the axes of shape {shape:?} are, and give --traj unless they are Cartesian; likely --axes {}",
             AxisNames::likely(shape)
         ))),
     }

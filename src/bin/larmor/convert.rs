@@ -168,10 +168,11 @@ impl Arguments {
             return self.voxel_size.as_deref().map(Geometry::new);
         };
         let (stored, own) = (&input.entry().shape, geometry.voxel_size.clone());
-        let mut axes: Vec<usize> = (0..own.len()).filter(|&axis| !self.squeeze || stored[axis] != 1).collect();
+        let is_kept = |&axis: &usize| !self.squeeze || stored[axis] != 1;
+        let mut axes: Vec<usize> = (0..own.len()).filter(is_kept).collect();
         geometry.voxel_size = axes.iter().map(|&axis| own[axis]).collect();
         // An axis of space that is dropped keeps its direction, unless another axis takes its place.
-        let is_spatial = axes.iter().take(3).all(|&axis| axis < 3);
+        let is_spatial = (0..stored.len()).filter(is_kept).take(3).all(|axis| axis < 3);
         axes.extend((0..3).filter(|axis| !axes.contains(axis)).collect::<Vec<_>>());
         geometry.affine = geometry
             .affine

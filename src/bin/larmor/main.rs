@@ -9,6 +9,7 @@ mod data;
 mod devices;
 mod dialects;
 mod fft;
+mod given_maps;
 mod gpu;
 mod info;
 mod input;
@@ -28,6 +29,7 @@ mod show;
 mod stats;
 mod trajectory;
 mod values;
+mod voxel_size;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -88,16 +88,16 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             .collect()
     };
     let data_axes = usual(&scan.axes, scan.kspace.shape(), None);
+    let mut truth_axes = usual(&image_axes, simulation.truth.shape(), Some(Axis::Coil));
+    // As `recon` writes a series, since viewers take the fourth axis for time.
+    if truth.as_ref().is_some_and(|truth| truth.format == Format::Nifti) && truth_axes.contains(&Axis::Time) {
+        truth_axes = vec![Axis::X, Axis::Y, Axis::Z, Axis::Time];
+    }
     run.finish_all(|drafts| {
         let files = [
             (Some(&kspace), &scan.kspace, &scan.axes, data_axes.clone()),
             (maps.as_ref(), &simulation.maps, &image_axes, usual(&image_axes, simulation.truth.shape(), None)),
-            (
-                truth.as_ref(),
-                &simulation.truth,
-                &image_axes,
-                usual(&image_axes, simulation.truth.shape(), Some(Axis::Coil)),
-            ),
+            (truth.as_ref(), &simulation.truth, &image_axes, truth_axes),
         ];
         for (output, array, axes, usual) in files {
             output.map(|output| draft(drafts, output, array.view(), axes, &usual)).transpose()?;

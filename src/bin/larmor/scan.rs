@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use larmor::io::{self, Format, Variable};
+use larmor::io::{self, Format};
 use larmor::mri::{Axis, AxisNames, Dialect, ScanFile, StoredScan};
 use larmor::ops::Units;
 use larmor::{Error, Result};
 
-use crate::{arrays, input};
+use crate::voxel_size::VoxelSize;
+use crate::{arrays, given_maps, input};
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "The scan")]
@@ -29,6 +30,9 @@ pub struct Description {
     /// The image's size for non-Cartesian data [default: the maps', or what the trajectory reaches]
     #[arg(long, value_name = "X,Y[,Z]", value_delimiter = ',', value_parser = crate::values::count)]
     pub size: Option<Vec<usize>>,
+    /// For a NIfTI image: millimetres along x, y and z or the slices, and seconds between frames [default: a scanner's file's own]
+    #[arg(long, value_name = "X,Y[,Z[,T]]")]
+    pub voxel_size: Option<VoxelSize>,
 }
 
 pub struct Scan {
@@ -69,10 +73,8 @@ impl Scan {
         }
         let (image_axes, mut image_shape) = (stored.image_axes(), stored.image_shape()?);
         if let Some(maps) = maps {
-            let by_lengths = dialect
-                .filter(|&dialect| dialect == Dialect::Ismrmrd)
-                .and_then(|_| by_long_axes(&maps, &image_axes, &image_shape));
-            let shape = by_lengths.map_or_else(|| image_axes.align_maps(maps.shape(), &image_shape), Ok)?;
+            let shape = given_maps::aligned(&maps, &image_axes, &image_shape, dialect)?;
+            stored.remarks.extend(given_maps::remark_on_sets(&maps, &image_axes, &shape));
             stored.maps = Some(maps.with_shape(&shape)?);
         }
         if let Some(mask) = request.description.mask.as_deref().map(input::open).transpose()? {
@@ -86,7 +88,11 @@ impl Scan {
         if let Some(axis) = image_axes.position(Axis::Map) {
             image_shape[axis] = stored.maps.as_ref().map_or(request.sets, |maps| maps.shape()[axis]);
         }
-        Ok(Self { stored, dialect, image_axes, image_shape })
+        let mut scan = Self { stored, dialect, image_axes, image_shape };
+        if let Some(voxel_size) = &request.description.voxel_size {
+            scan.stored.geometry = Some(voxel_size.geometry_for(&scan, request.output)?);
+        }
+        Ok(scan)
     }
 }
 
@@ -103,19 +109,4 @@ fn described_scan(file: ScanFile, request: &Request) -> Result<StoredScan> {
         traj_units.iter().copied().fold(file, ScanFile::trajectory_units).slices_by_position(is_volume).scan()?;
     stored.remarks.extend(axes.as_ref().map(|_| "the file names its own axes, so --axes is left unused".into()));
     Ok(stored)
-}
-
-/// ISMRMRD's many axes are mostly of length 1, and files of maps leave those out.
-fn by_long_axes(maps: &Variable, axes: &AxisNames, image: &[usize]) -> Option<Vec<usize>> {
-    let in_cfl = input::is_cfl(maps).then(|| maps.shape().get(4).is_some_and(|&sets| sets > 1));
-    [false, true].into_iter().filter(|&has_sets| in_cfl.is_none_or(|known| known == has_sets)).find_map(|has_sets| {
-        let mut long = input::without_ones(maps.shape()).into_iter().peekable();
-        let own = |(&axis, &len): (&Axis, &usize)| match axis {
-            Axis::Map if has_sets => long.next(),
-            _ if len > 1 && (axis.is_spatial() || axis == Axis::Coil) => long.next_if_eq(&len),
-            _ => Some(long.next_if_eq(&len).unwrap_or(1)),
-        };
-        let shape: Option<Vec<usize>> = axes.as_slice().iter().zip(image).map(own).collect();
-        shape.filter(|_| long.next().is_none())
-    })
 }

@@ -8,18 +8,29 @@ const SCANNER: i32 = 1;
 #[non_exhaustive]
 #[must_use]
 pub struct Geometry {
-    /// The step along each axis: millimetres for the first three, and seconds for the fourth.
+    /// The step along each axis: millimetres for the first three, and seconds for the fourth. It ends with those of
+    /// space if the time step is not known, and a file that is written with it then states none.
     pub voxel_size: Vec<f64>,
     /// The rows that take `[i, j, k, 1]` to millimetres towards the subject's right, front and head.
     pub affine: Option<[[f64; 4]; 3]>,
     /// NIfTI's code for whose coordinates those are, such as an atlas's.
     pub(super) space: i32,
+    /// The fourth step of the file that this was read from, if the file does not say that it is a time.
+    pub(super) untimed_step: Option<UntimedStep>,
+}
+
+/// A step in other units than time, or in none.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct UntimedStep {
+    pub step: f64,
+    /// NIfTI's code, such as that for hertz. It is 0 for unknown units.
+    pub units: u8,
 }
 
 impl Geometry {
-    /// Voxels of a known size and no known orientation. Further axes have steps of 1.
+    /// Voxels of a known size and no known orientation. Further axes of space have steps of 1.
     pub fn new(voxel_size: &[f64]) -> Self {
-        Self { voxel_size: voxel_size.to_vec(), affine: None, space: SCANNER }
+        Self { voxel_size: voxel_size.to_vec(), affine: None, space: SCANNER, untimed_step: None }
     }
 
     /// Adds the position and the orientation.

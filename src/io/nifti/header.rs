@@ -24,6 +24,12 @@ pub(super) const SPACES: Field = Field([(252, I16), (344, I32)]);
 pub(super) const QUATERNION: Field = Field([(256, F32), (352, F64)]);
 pub(super) const AFFINE: Field = Field([(280, F32), (400, F64)]);
 
+/// Codes for [`UNITS`], which holds the sum of one for space and one for the fourth axis.
+pub(super) const MILLIMETRES: u8 = 2;
+pub(super) const SECONDS: u8 = 8;
+pub(super) const MILLISECONDS: u8 = 16;
+pub(super) const MICROSECONDS: u8 = 24;
+
 const SIZES: [usize; 2] = [348, 540];
 const MAGIC_AT: [usize; 2] = [344, 4];
 const MAGIC: [&[u8]; 2] = [b"n+1\0", b"n+2\0\r\n\x1a\n"];

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use super::geometry::Rotation;
+use super::geometry::{Rotation, UntimedStep};
 use super::header::{self, Header};
 use super::{CODES, Geometry, MOST_AXES};
 use crate::array::{RawArray, cast};
@@ -117,9 +117,15 @@ fn shape(header: &Header) -> Parsed<Vec<usize>> {
 
 fn geometry(header: &Header, rank: usize) -> Geometry {
     let [handedness, mut steps @ ..] = header.get::<{ MOST_AXES + 1 }>(header::STEPS);
-    steps = steps.map(|step| if step.is_finite() && step != 0.0 { step.abs() } else { 1.0 });
+    let is_stated = |step: f64| step.is_finite() && step != 0.0;
+    let lacks_time_step = !is_stated(steps[3]);
+    steps = steps.map(|step| if is_stated(step) { step.abs() } else { 1.0 });
+    // Without a time step the voxel size ends with space, unless a later axis has a step worth keeping.
+    let has_later_step = steps.iter().take(rank).skip(4).any(|&step| step != 1.0);
+    let count = if lacks_time_step && !has_later_step { rank.min(3) } else { rank };
+    let untimed = |units| (count > 3).then_some(UntimedStep { step: steps[3], units });
     if header.is_analyze() {
-        return Geometry::new(&steps[..rank]);
+        return Geometry { untimed_step: untimed(0), ..Geometry::new(&steps[..count]) };
     }
     let units = header.get::<1>(header::UNITS)[0] as u8;
     let millimetres = match units & 0x07 {
@@ -138,14 +144,18 @@ fn geometry(header: &Header, rank: usize) -> Geometry {
             quaternion_space.max(1.0),
         )
     };
-    steps[..3].iter_mut().for_each(|step| *step *= millimetres);
-    steps[3] *= match units & 0x38 {
-        16 => 1e-3,
-        24 => 1e-6,
-        _ => 1.0,
+    let time_units = if lacks_time_step { 0 } else { units & 0x38 };
+    let seconds = match time_units {
+        header::SECONDS => Some(1.0),
+        header::MILLISECONDS => Some(1e-3),
+        header::MICROSECONDS => Some(1e-6),
+        _ => None,
     };
+    let untimed_step = untimed(time_units).filter(|_| seconds.is_none());
+    steps[..3].iter_mut().for_each(|step| *step *= millimetres);
+    steps[3] *= seconds.unwrap_or(1.0);
     let affine = affine.map(|rows| rows.map(|row| row.map(|number| number * millimetres)));
-    Geometry { voxel_size: steps[..rank].to_vec(), affine, space: space as i32 }
+    Geometry { voxel_size: steps[..count].to_vec(), affine, space: space as i32, untimed_step }
 }
 
 impl Reader for Nifti {

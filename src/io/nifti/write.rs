@@ -16,7 +16,8 @@ use crate::io::format::extension;
 use crate::io::sink::{Destination, Head};
 use crate::io::slabs::Slabs;
 
-const MILLIMETRES_AND_SECONDS: f64 = 10.0;
+/// The fourth axis, which viewers take to be time.
+const TIME: usize = 3;
 
 pub fn begin(path: &Path, head: &Head) -> Parsed<(Order, Destination, Vec<Draft>)> {
     let (header, stored) = (header(head)?.bytes, Stored::new(head.dtype, false));
@@ -49,26 +50,41 @@ fn header(head: &Head) -> Parsed<Header> {
     header.set(header::DATA_TYPE, &[f64::from(*code)]);
     header.set(header::BITS, &[8.0 * head.dtype.size() as f64]);
     header.set(header::SCALING, &[1.0, 0.0]);
-    header.set(header::STEPS, &[1.0; MOST_AXES + 1]);
+    set_steps(&mut header, 1.0, std::array::from_fn(unknown_step));
     if let Some(geometry) = &head.options.geometry {
         set_geometry(&mut header, geometry)?;
     }
     Ok(header)
 }
 
+/// Viewers need some step in space. A time step of 1 would pass for a measured one.
+fn unknown_step(axis: usize) -> f64 {
+    if axis == TIME { 0.0 } else { 1.0 }
+}
+
+fn set_steps(header: &mut Header, handedness: f64, steps: [f64; MOST_AXES]) {
+    header.set(header::STEPS, &[&[handedness], &steps[..]].concat());
+}
+
 fn set_geometry(header: &mut Header, geometry: &Geometry) -> Parsed<()> {
-    let Geometry { voxel_size, affine, space } = geometry;
+    let Geometry { voxel_size, affine, space, untimed_step } = geometry;
     if !voxel_size.iter().all(|step| step.is_finite() && *step > 0.0) {
         refuse!("the voxel size {voxel_size:?} is not above 0 on every axis");
     }
-    let column_length =
-        |axis: usize| Some(affine.as_ref()?.iter().map(|row| row[axis] * row[axis]).sum::<f64>().sqrt());
-    let step =
-        |axis: usize| voxel_size.get(axis).copied().or_else(|| (axis < 3).then(|| column_length(axis))?).unwrap_or(1.0);
+    let step = |axis: usize| match (voxel_size.get(axis), affine) {
+        (Some(&step), _) => step,
+        (None, Some(rows)) if axis < TIME => rows.iter().map(|row| row[axis] * row[axis]).sum::<f64>().sqrt(),
+        (None, _) => unknown_step(axis),
+    };
     let rotation = affine.as_ref().and_then(|affine| Rotation::of(affine, [0, 1, 2].map(step)));
     let handedness = rotation.as_ref().map_or(1.0, |rotation| rotation.handedness);
-    header.set(header::STEPS, &[handedness].into_iter().chain((0..MOST_AXES).map(step)).collect::<Vec<_>>());
-    header.set(header::UNITS, &[MILLIMETRES_AND_SECONDS]);
+    set_steps(header, handedness, std::array::from_fn(step));
+    let time_units = match (voxel_size.get(TIME), untimed_step) {
+        (None, _) => 0,
+        (Some(&step), Some(as_read)) if step == as_read.step => as_read.units,
+        (Some(_), _) => header::SECONDS,
+    };
+    header.set(header::UNITS, &[f64::from(header::MILLIMETRES + time_units)]);
     let Some(affine) = affine else { return Ok(()) };
     // Some programs read only the quaternion, and others only the affine.
     header.set(header::SPACES, &[rotation.as_ref().map_or(0, |_| *space), *space].map(f64::from));

@@ -196,21 +196,23 @@ impl<'a> Launch<'a> {
         if self.finds_positions(&slot.name) || array.layout.len() == 0 {
             return Ok(());
         }
-        let remedy = || format!("`copy` it or use `to_order`, or index it with `position(layouts.{}, i)`", slot.name);
+        let or_index = || format!("or index it with `position(layouts.{}, i)`", slot.name);
         if !array.is_whole() {
-            return Err(self.error(slot, format!("is given a view that is not its whole array; {}", remedy())));
+            let remedy = "copy it with `to_order`, in the order of any other array of its shape";
+            return Err(
+                self.error(slot, format!("is given a view that is not its whole array; {remedy}, {}", or_index()))
+            );
         }
+
         let long_axes = |array: &RawArray| array.layout.clone().squeeze();
-        let mut others = self.arrays().filter(|(other, _)| !self.finds_positions(&other.name));
-        match others.find(|(_, other)| {
-            other.is_whole() && other.shape() == array.shape() && long_axes(other) != long_axes(array)
-        }) {
-            Some((other, _)) => {
-                Err(self
-                    .error(slot, format!("has the shape of '{}' but another memory order; {}", other.name, remedy())))
+        for (other_slot, other) in self.arrays().filter(|(other, _)| !self.finds_positions(&other.name)) {
+            if other.is_whole() && other.shape() == array.shape() && long_axes(other) != long_axes(array) {
+                let fault = format!("has the shape of '{}' but another memory order", other_slot.name);
+                let remedy = "call `to_order(Order::RowMajor)` on both";
+                return Err(self.error(slot, format!("{fault}; {remedy}, {}", or_index())));
             }
-            None => Ok(()),
         }
+        Ok(())
     }
 
     fn workgroups(&self, gpu: &Gpu, invocations: &[usize]) -> Result<[u32; 3]> {
