@@ -3,17 +3,28 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod advice;
 mod arrays;
 mod budgets;
 #[cfg(feature = "cli")]
 mod cli;
+#[cfg(feature = "cli")]
+mod cli_bare_arrays;
 #[cfg(feature = "cli")]
 mod cli_devices;
 #[cfg(feature = "cli")]
 mod cli_files;
 #[cfg(feature = "cli")]
 mod cli_mri;
+#[cfg(all(feature = "cli", unix))]
+mod cli_outputs;
+#[cfg(feature = "cli")]
+mod cli_trajectories;
+#[cfg(feature = "cli")]
+mod cli_workspace;
+mod concurrent_saves;
 mod drivers;
+mod eigenpairs;
 mod expressions;
 #[cfg(all(feature = "cli", unix))]
 mod faults;
@@ -27,6 +38,7 @@ mod launches;
 mod layout;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod leaks;
+mod long_expressions;
 mod mat;
 mod matmul;
 mod memory;
@@ -37,6 +49,7 @@ mod mri_batches;
 mod mri_coils;
 mod mri_defaults;
 mod mri_iterative;
+mod mri_maps_and_masks;
 mod mri_motion;
 mod nifti;
 mod nufft;
@@ -50,7 +63,10 @@ mod round_trips;
 mod sampling;
 mod solver_states;
 mod solvers;
+mod special_values;
 mod splitting;
 mod streaming;
 mod textures;
+mod trajectories;
+mod unusual_operators;
 mod views;

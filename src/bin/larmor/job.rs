@@ -40,10 +40,10 @@ impl Job {
     pub fn load(settings: &Settings, path: &Path, name: Option<&str>, mut output: Output, limit: u64) -> Result<Self> {
         let scan = settings.scan(path, name, output.format)?;
         let reconstruction = settings.reconstruction();
-        let arrangement = arrangement(&scan, output.format, settings.combine_sets);
+        let arrangement = arrangement(&scan, &output, settings.combine_sets)?;
         (output.default_name, output.picture) = ("image".into(), Some(arrangement.picture.clone()));
         output.options = scan.stored.geometry.iter().cloned().fold(output.options, SaveOptions::geometry);
-        let pipeline = Needs::of(&scan, reconstruction.chosen_method()).pipeline(&arrangement, limit)?;
+        let pipeline = Needs::of(&scan, &reconstruction)?.pipeline(&arrangement, limit);
         let data = Data::load(&scan.stored.kspace, pipeline)?;
         // Few viewers open a complex NIfTI file.
         let takes_magnitude =
@@ -63,13 +63,14 @@ impl Job {
         let Self { mut reconstruction, mut data, route } = self;
         let stored = &route.scan.stored;
         stored.remarks.iter().cloned().for_each(&mut *note);
-        data = route.replan(data, run, reconstruction.chosen_method())?;
+        data = route.replan(data, run, &reconstruction)?;
         let is_left_to_data = reconstruction.chosen_method().is_none();
         // In one piece and with a method, the library finds the rest by itself.
         if is_left_to_data || !data.is_whole() && reconstruction.needs_survey(stored) {
             // A series is surveyed as a whole where it fits, as it must for any method that has a use for its peak.
-            if !data.is_whole() && Needs::of(&route.scan, Some(Method::Sense)).fit_in(run.greatest_limit()) {
-                data = route.replan(data, run, Some(Method::Sense))?;
+            let sense = reconstruction.clone().method(Method::Sense);
+            if !data.is_whole() && Needs::of(&route.scan, &sense)?.fit_in(run.greatest_limit(), &run.device) {
+                data = route.replan(data, run, &sense)?;
             }
             if let Some(streamed) = data.another_stream().filter(|_| is_left_to_data)
                 && let Some(writer) = route.write_if_fully_sampled(run, &reconstruction, streamed, note)?
@@ -84,16 +85,16 @@ impl Job {
                 .into_iter()
                 .filter(|_| is_left_to_data)
                 .for_each(|method| note(report(&found, method)));
-            data = route.replan(data, run, reconstruction.chosen_method())?;
+            data = route.replan(data, run, &reconstruction)?;
         }
         route.write(run, &reconstruction, data, note, &mut |_, kspace| Ok(kspace))
     }
 }
 
 impl Route {
-    fn replan(&self, data: Data<Complex32>, run: &mut Run, method: Option<Method>) -> Result<Data<Complex32>> {
-        let needs = Needs::of(&self.scan, method);
-        data.replan(run, &|limit| needs.pipeline(&self.arrangement, limit))
+    fn replan(&self, data: Data<Complex32>, run: &mut Run, settings: &Reconstruction) -> Result<Data<Complex32>> {
+        let needs = Needs::of(&self.scan, settings)?;
+        data.replan(run, &|limit| Ok(needs.pipeline(&self.arrangement, limit)))
     }
 
     fn add_to_survey(&self, survey: &mut Survey, block: Option<&Block>, kspace: Kspace) -> Result<Kspace> {
@@ -137,8 +138,9 @@ impl Route {
         inspect: Compute<Complex32, Kspace>,
     ) -> Result<Writer> {
         let Self { scan: Scan { stored, .. }, arrangement, output, .. } = self;
-        let at_once = Needs::of(&self.scan, reconstruction.chosen_method()).pieces_at_once(run.memory_limit());
-        let reconstruction = reconstruction.clone().pieces_at_once(at_once).measure_residuals(run.writes_stats());
+        let reconstruction = reconstruction.clone().measure_residuals(run.writes_stats());
+        let at_once = Needs::of(&self.scan, &reconstruction)?.pieces_at_once(run.memory_limit(), &run.device);
+        let reconstruction = reconstruction.pieces_at_once(at_once);
         let bar = Bar::new(stored.axes.independent().into_iter().map(|axis| stored.kspace.shape()[axis]).product());
         let mut findings = Findings::default();
         let mut image = |block: Option<&Block>, kspace| {
@@ -171,17 +173,21 @@ impl Route {
 }
 
 /// Sets that are combined leave no last axis behind, as coils leave none.
-fn arrangement(scan: &Scan, format: Format, combines_sets: bool) -> Arrangement {
+fn arrangement(scan: &Scan, output: &Output, combines_sets: bool) -> Result<Arrangement> {
     let sets_axis = scan.image_axes.position(Axis::Map).filter(|_| combines_sets);
     let mut shape = scan.image_shape.clone();
     if let Some(axis) = sets_axis {
         shape[axis] = 1;
     }
-    let mut arrangement = Arrangement::new(&scan.image_axes, &shape, scan.dialect, format, false);
-    if sets_axis.is_some() && format != Format::Cfl && arrangement.picks.last() == Some(&sets_axis) {
+    if output.is_opencliper {
+        return crate::opencliper::arrangement(&scan.image_axes, &shape);
+    }
+
+    let mut arrangement = Arrangement::new(&scan.image_axes, &shape, scan.dialect, output.format, false);
+    if sets_axis.is_some() && output.format != Format::Cfl && arrangement.picks.last() == Some(&sets_axis) {
         arrangement.picks.pop();
     }
-    arrangement
+    Ok(arrangement)
 }
 
 fn report(survey: &Survey, method: Method) -> String {

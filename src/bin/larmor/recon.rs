@@ -4,12 +4,11 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use larmor::io::Format;
-use larmor::mri::{Method, Reconstruction, Regulariser, opencliper};
+use larmor::mri::{Method, Reconstruction, Regulariser};
 use larmor::solve::Solver;
 use larmor::{Error, Result};
 
-use crate::findings::Findings;
-use crate::job::{self, Job};
+use crate::job::Job;
 use crate::map_options::MapOptions;
 use crate::output::Output;
 use crate::run::{Options, Run};
@@ -146,31 +145,10 @@ impl Settings {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (path, name) = input::split(&arguments.input);
-    let output = Output::new(&arguments.output)?;
+    let output = Output::new(&arguments.output)?.opencliper(arguments.opencliper)?;
     let mut run = Run::new(&arguments.options)?;
     let settings = &arguments.settings;
     let selector = &arguments.options.device;
-    if arguments.opencliper {
-        let reconstruction = settings.reconstruction().measure_residuals(run.writes_stats());
-        let (scan, mut image) = run.or_on_cpu(|run| {
-            let read = || {
-                let scan = settings.scan(&path, name.as_deref(), output.format)?;
-                Ok((scan.stored.read()?, scan))
-            };
-            let (acquisition, scan) = run.open_device_beside(selector, read)?;
-            Ok((scan, run.stage("compute", |device| reconstruction.run(acquisition.on(device)))?))
-        })?;
-        let sets = image.axes.len_of(larmor::mri::Axis::Map, image.values.shape());
-        if settings.combine_sets {
-            image = image.combine_sets()?;
-        }
-        let mut findings = Findings::default();
-        findings.add(std::mem::take(&mut image.reports), &scan.stored, None);
-        findings.messages(sets).into_iter().for_each(note);
-        run.pieces = findings.stats();
-        image.values = job::checked(image.values)?;
-        return run.finish_all(|_| opencliper::save_image(&output.path, &image));
-    }
 
     let mut notes = Vec::new();
     let writer = run.or_on_cpu(|run| {
