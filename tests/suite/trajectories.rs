@@ -81,6 +81,7 @@ fn a_trajectory_in_other_units_is_told_by_its_reach() {
             assert!(said.contains(&format!("likely '{units}'")), "{units} as {wider}: {said}");
         }
     }
+    assert_refused(Units::Cycles.check_reach(&points, &size), &["outside", "likely 'fov'"]);
     let to_one = scaled(&points, [2.0 / 48.0; 2]);
     assert_refused(Units::Radians.check_reach(&to_one, &size), &["likely 'nyquist'"]);
     assert_refused(Units::FieldOfView.image_size(&to_one), &["likely 'nyquist'"]);

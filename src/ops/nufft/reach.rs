@@ -4,6 +4,8 @@ use super::Units;
 use super::trajectory::{coordinate_count, even_size};
 use crate::{ArrayRef, Error, Result};
 
+/// How far, in cycles per field of view, a measured trajectory may overshoot the band's edge.
+const OVERSHOOT: f64 = 0.5;
 /// No scan's trajectory stays within this many cycles per field of view, and any in units per pixel does.
 const LEAST_CYCLES: f64 = 4.0;
 /// The shares of the band that a trajectory fills when it was scaled to the band's edge.
@@ -65,7 +67,7 @@ impl Units {
     /// A [`Nufft`](super::Nufft) refuses samples outside the band, but takes any that are inside, however small a part they fill.
     ///
     /// # Errors
-    /// If the trajectory fills so little that these are surely not its units. The error names the likely ones.
+    /// If the trajectory fills so little, or so much more than all, that these are surely not its units. The error names the likely ones.
     ///
     /// ```
     /// use larmor::ops::{Trajectory, Units};
@@ -76,6 +78,10 @@ impl Units {
     /// ```
     pub fn check_reach(self, points: &ArrayRef<f32>, size: &[usize]) -> Result<Option<String>> {
         let mut reach = Reach::of(points)?;
+        // In cycles per field of view a small size is only a low resolution, which is enough for coil maps.
+        if self != Self::FieldOfView {
+            self.check_within_band(&reach.along, size)?;
+        }
         let farthest = reach.farthest();
         let axes: Vec<usize> = (0..size.len().min(reach.along.len())).filter(|&axis| size[axis] > 1).collect();
         // Samples on whole cycles end half a cycle short of the edge where the size is odd.
@@ -117,6 +123,29 @@ impl Units {
                 100.0 * filling(&reach, axis)
             )
         }))
+    }
+
+    /// Refuses a trajectory whose `reaches` along the axes leave the band of an image of `size`.
+    pub(super) fn check_within_band(self, reaches: &[f64], size: &[usize]) -> Result<()> {
+        let axis_outside = |units: Self| {
+            reaches.iter().zip(size).position(|(reach, &len)| reach * units.scale(len) > len as f64 / 2.0 + OVERSHOOT)
+        };
+        let Some(axis) = axis_outside(self) else { return Ok(()) };
+
+        let fitting =
+            Self::PER_PIXEL.into_iter().chain([Self::FieldOfView]).find(|&units| axis_outside(units).is_none());
+        let advice = match fitting {
+            Some(units) => format!("its units are likely '{units}'"),
+            None => format!(
+                "in 'fov' it needs a size of {}, and in 1/m it must be multiplied by the field of view",
+                2.0 * reaches[axis].ceil()
+            ),
+        };
+        let edge = size[axis] as f64 / 2.0 / self.scale(size[axis]);
+        Err(Error::invalid(format!(
+            "the trajectory reaches {:.4} on axis {axis}, outside the band of ±{edge:.4} for size {} in '{self}'; {advice}",
+            reaches[axis], size[axis]
+        )))
     }
 
     /// The other units per pixel whose band ends where a trajectory that reaches `farthest` does.

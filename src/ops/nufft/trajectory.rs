@@ -5,9 +5,6 @@ use std::f64::consts::{PI, TAU};
 use crate::array::cast;
 use crate::{ArrayRef, Error, Float, NDArray, Result};
 
-/// How far, in cycles per field of view, a measured trajectory may overshoot the band's edge.
-const OVERSHOOT: f64 = 0.5;
-
 /// The units of a [`Trajectory`]. They parse from `fov`, `cycles`, `radians` and `nyquist`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -174,29 +171,8 @@ impl Trajectory {
                 self.axes
             )));
         }
-        let is_outside = |units: Units, axis: usize| {
-            self.reach(axis) * units.scale(size[axis]) > size[axis] as f64 / 2.0 + OVERSHOOT
-        };
-        if let Some(axis) = (0..self.axes).find(|&axis| is_outside(self.units, axis)) {
-            let fitting = Units::PER_PIXEL
-                .into_iter()
-                .chain([Units::FieldOfView])
-                .find(|&units| !(0..self.axes).any(|axis| is_outside(units, axis)));
-            let advice = match fitting {
-                Some(units) => format!("its units are likely '{units}'"),
-                None => format!(
-                    "in 'fov' it needs a size of {}, and in 1/m it must be multiplied by the field of view",
-                    2.0 * self.reach(axis).ceil()
-                ),
-            };
-            let edge = size[axis] as f64 / 2.0 / self.units.scale(size[axis]);
-            return Err(Error::invalid(format!(
-                "the trajectory reaches {:.4} on axis {axis}, outside the band of ±{edge:.4} for size {} in '{}'; {advice}",
-                self.reach(axis),
-                size[axis],
-                self.units
-            )));
-        }
+        let reaches: Vec<f64> = (0..self.axes).map(|axis| self.reach(axis)).collect();
+        self.units.check_within_band(&reaches, size)?;
         let scales: Vec<f64> = size.iter().map(|&len| self.units.scale(len) / len as f64).collect();
         Ok(self.coordinates.iter().zip(scales.iter().cycle()).map(|(coordinate, scale)| coordinate * scale).collect())
     }
