@@ -4,17 +4,18 @@
 
 use super::{Acquisition, Axis, AxisNames, Espirit, Method, Reconstruction, Regulariser, StoredScan};
 use crate::ops::{Accuracy, ConvolutionSizes, Fft, NufftSizes};
+use crate::solve::Solver;
 use crate::{Complex32, Device, Result};
 
 const COMPLEX: f64 = size_of::<Complex32>() as f64;
 const REAL: f64 = size_of::<f32>() as f64;
-/// The images of any solver: the iterate, its target, its snapshot and the solution, and those of conjugate gradients.
-const SOLVER_IMAGES: f64 = 8.0;
-/// What the other solvers add, and what they add for each component of a penalty.
-const SPLITTING_IMAGES: f64 = 3.0;
-const PENALTY_IMAGES: f64 = 4.0;
+/// The images of any solver, such as its iterate, its target and its snapshot. These counts are from measured peaks.
+const SOLVER_IMAGES: f64 = 6.0;
+/// What each component of a penalty adds, with ADMM and with the other solvers.
+const ADMM_PENALTY_IMAGES: f64 = 5.5;
+const PENALTY_IMAGES: f64 = 2.5;
 /// The fields, the warped series and the second penalty of motion compensation.
-const MOTION_IMAGES: f64 = 14.0;
+const MOTION_IMAGES: f64 = 10.0;
 /// For images and for volumes, the sides of ESPIRiT's calibration region, of its kernel and of its coarse grid.
 const CALIBRATION: [usize; 2] = [24, 20];
 const NON_CARTESIAN_CALIBRATION: [usize; 2] = [32, 20];
@@ -177,9 +178,7 @@ impl WorkingMemory {
             memory.sets = scan.maps.map_or(1, |maps| scan.layout.0.len_of(Axis::Map, maps));
         }
         if let Some(method) = method.filter(|method| method.is_iterative()) {
-            let dimensions = memory.size.iter().filter(|&&len| len > 1).count();
-            let is_series = scan.axes.len_of(Axis::Time, scan.kspace) > 1;
-            memory.work = Work::Iterative(solver_images(settings, method, dimensions, is_series));
+            memory.work = Work::Iterative(solver_images(scan, settings, method));
         }
         Ok(memory)
     }
@@ -205,7 +204,9 @@ fn calibration_side(espirit: &Espirit) -> Option<usize> {
 }
 
 /// The images that the solver of `method` holds.
-fn solver_images(settings: &Reconstruction, method: Method, dimensions: usize, is_series: bool) -> f64 {
+fn solver_images(scan: &Outline, settings: &Reconstruction, method: Method) -> f64 {
+    let dimensions = scan.size().into_iter().filter(|&len| len > 1).count();
+    let is_series = scan.axes.len_of(Axis::Time, scan.kspace) > 1;
     let components_of = |regulariser: &Regulariser| match regulariser {
         Regulariser::L2(_) => 0,
         Regulariser::TotalVariation(_) => dimensions,
@@ -218,10 +219,9 @@ fn solver_images(settings: &Reconstruction, method: Method, dimensions: usize, i
         [] => 1,
         given => given.iter().map(components_of).sum(),
     };
-    let mut images = SOLVER_IMAGES + PENALTY_IMAGES * components as f64;
-    if components > 0 || settings.solver.is_some() {
-        images += SPLITTING_IMAGES;
-    }
+    let is_admm = settings.solver.map_or(scan.trajectory.is_some(), |solver| solver == Solver::Admm);
+    let per_component = if is_admm { ADMM_PENALTY_IMAGES } else { PENALTY_IMAGES };
+    let mut images = SOLVER_IMAGES + per_component * components as f64;
     if method == Method::MotionCompensated {
         images += MOTION_IMAGES;
     }
@@ -373,7 +373,7 @@ impl Piece<'_> {
         };
         let mut held = self.own_maps() + self.sampling_pattern();
         let Some(samples) = &self.of.samples else {
-            return held + (2.0 * self.coil_images()).max(convolution(self.voxels()) + images);
+            return held + self.coil_images().max(convolution(self.voxels()) + images);
         };
 
         let trajectories = self.trajectories();

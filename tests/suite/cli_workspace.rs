@@ -30,6 +30,16 @@ fn plans_and_working_arrays_count_towards_the_limit() {
     }
 }
 
+#[test]
+fn a_trajectory_that_does_not_fit_is_refused_before_it_is_read() {
+    let folder = Folder::new();
+    folder.save("k.npy", &random_complex([1, 8, 8], 1));
+    folder.save("t.npy", &NDArray::<u8>::zeros([3, 8, 8, 20_000]).unwrap());
+    for command in ["recon --axes coil,shot,sample", "maps --axes coil,shot,sample", "nufft"] {
+        folder.fails(&format!("{command} k.npy out.npy --traj t.npy --max-memory 1M"), 1, &["the trajectory alone"]);
+    }
+}
+
 /// The kernel's own record of a child's peak starts from this process's, so it is read while the child runs.
 #[cfg(target_os = "linux")]
 fn peak_bytes(folder: &Folder, arguments: &str) -> u64 {

@@ -2,8 +2,7 @@
 
 use larmor::io::Variable;
 use larmor::mri::{Axis, AxisNames, StoredScan};
-use larmor::ops::stack;
-use larmor::{Complex32, Error, NDArray, Result};
+use larmor::{Error, NDArray, Result};
 
 use crate::scan::Request;
 use crate::{input, trajectory};
@@ -49,24 +48,18 @@ pub fn scan(mut kspace: Variable, request: &Request, maps: Option<&Variable>) ->
 
 /// With the axes of data of `shape`, and then its coordinates.
 fn read_trajectory(variable: &Variable, axes: &AxisNames, shape: &[usize]) -> Result<NDArray<f32>> {
-    let stored = variable.read_cast::<Complex32>()?;
-    let (real, last) = (stored.real().eval()?, stored.rank().saturating_sub(1));
+    let trajectory::Numbers { values, is_planar } = trajectory::read_numbers(variable)?;
+    let last = values.rank().saturating_sub(1);
     let coordinates_at = |axis: usize| {
         let mut sequence: Vec<usize> = (0..=last + 1).collect();
         sequence.swap(axis, last + 1);
-        let moved = real.view().insert_axis(last + 1).ok()?.permute(&sequence).ok()?;
+        let moved = values.view().insert_axis(last + 1).ok()?.permute(&sequence).ok()?;
         // BART's data keep an axis of length 1 where the trajectory has its coordinates.
         let is_bart = axis == 0 && axes.as_slice().first() == Some(&Axis::X);
         if is_bart { Some(moved) } else { moved.index_axis(axis, 0).ok() }
     };
-    // MATLAB's users often keep a planar trajectory as kx + i ky.
-    let planar = (stored.imag().norm_max().item()? > 0.0)
-        .then(|| stack(&[&real, &stored.imag().eval()?], stored.rank()))
-        .transpose()?;
     let ends = if input::is_cfl(variable) { [0, last] } else { [last, 0] };
-    let readings = planar
-        .as_ref()
-        .map_or_else(|| ends.into_iter().filter_map(coordinates_at).collect(), |planar| vec![planar.view()]);
+    let readings = if is_planar { vec![values.view()] } else { ends.into_iter().filter_map(coordinates_at).collect() };
     for points in readings {
         let Some((&count @ 1..=3, own)) = points.shape().split_last() else { continue };
         if let Some(aligned) = axes.align_trajectory(own, shape) {
@@ -84,7 +77,7 @@ fn read_trajectory(variable: &Variable, axes: &AxisNames, shape: &[usize]) -> Re
 fn advice_for(shape: &[usize], trajectory: &Variable) -> Result<String> {
     let own = trajectory.shape();
     let mut readings = Vec::new();
-    if trajectory.read_cast::<Complex32>()?.imag().norm_max().item()? > 0.0 {
+    if trajectory::read_numbers(trajectory)?.is_planar {
         readings.push(own);
     } else {
         for (count, points) in [own.split_last(), own.split_first()].into_iter().flatten() {

@@ -35,6 +35,7 @@ struct Route {
 impl Job {
     /// Reads the input now, if it fits in `limit`.
     pub fn load(settings: &Settings, path: &Path, name: Option<&str>, mut output: Output, limit: u64) -> Result<Self> {
+        crate::trajectory::check_given_fits(&settings.description, limit)?;
         let (scan, reconstruction) = (settings.scan(path, name, output.format)?, settings.reconstruction());
         let arrangement = if output.is_opencliper {
             crate::opencliper::arrangement(&scan.image_axes, &scan.image_shape)?

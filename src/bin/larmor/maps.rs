@@ -41,6 +41,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         .fold(Espirit::default().sets(arguments.sets).crop(arguments.crop), Espirit::calibration_size);
     let (mut run, mut output, (path, name)) =
         (Run::new(&arguments.options)?, Output::new(&arguments.output)?, input::split(&arguments.input));
+    crate::trajectory::check_given_fits(&arguments.description, run.host_limit())?;
     // Slices stay as the counters have them, since `recon` takes maps that way.
     let request =
         Request { description: &arguments.description, maps: None, sets: arguments.sets, output: Format::Npy };

@@ -51,7 +51,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     check_shapes(input.shape(), points.shape(), arguments.adjoint)?;
     trajectory::check_fits(&points, run.host_limit())?;
 
-    let mut transform = Transform::new(arguments, input.shape(), &points)?;
+    let mut transform = Transform::new(arguments, &input, &points)?;
     let warning = match transform.units.check_reach(&transform.points, &transform.size) {
         // Unlike a reconstruction, a transform of only the centre of k-space has its uses.
         Err(doubt) if arguments.traj_units.is_some() => Some(format!("warning: {doubt}")),
@@ -80,6 +80,7 @@ fn check_shapes(input: &[usize], points: &[usize], is_adjoint: bool) -> Result<(
 
 struct Transform {
     input_shape: Vec<usize>,
+    input_order: Order,
     /// The axes of the frames, then samples, shots and three coordinates.
     points: NDArray<f32>,
     units: Units,
@@ -98,17 +99,17 @@ struct Plan {
 }
 
 impl Transform {
-    fn new(arguments: &Arguments, input: &[usize], stored: &Variable) -> Result<Self> {
+    fn new(arguments: &Arguments, input: &Variable, stored: &Variable) -> Result<Self> {
         // The coordinates that are left out are 0.
         let mut points = NDArray::<f32>::zeros([&[3], &stored.shape()[1..]].concat())?;
         points.view_mut().slice(0, ..stored.shape()[0])?.assign(&trajectory::read_real(stored)?)?;
-        let points = points.permute(&(ENCODED..input.len()).chain([1, 2, 0]).collect::<Vec<_>>())?;
+        let points = points.permute(&(ENCODED..input.shape().len()).chain([1, 2, 0]).collect::<Vec<_>>())?;
 
         let units = arguments.traj_units.unwrap_or_default();
         let mut size = match &arguments.size {
             Some(size) => size.clone(),
             None if arguments.adjoint => units.image_size(&points)?,
-            None => input[..ENCODED].to_vec(),
+            None => input.shape()[..ENCODED].to_vec(),
         };
         if size.len() > ENCODED {
             return Err(Error::invalid(format!("the size {size:?} has more than three axes")));
@@ -116,7 +117,8 @@ impl Transform {
         size.resize(ENCODED, 1);
         let accuracy = Accuracy::default().tolerance(arguments.tolerance);
         Ok(Self {
-            input_shape: input.to_vec(),
+            input_shape: input.shape().to_vec(),
+            input_order: input.entry().order,
             points,
             units,
             size,
@@ -181,7 +183,9 @@ impl Transform {
         }
         let shape = self.result_shape(operand.shape());
         let device = operand.device().unwrap_or_else(Device::cpu);
-        let mut result = NDArray::zeros((&shape, Order::ColumnMajor))?.on(&device);
+        // A pipeline writes in its input's order, and would copy a result that had the other.
+        let order = if block.is_some() { self.input_order } else { Order::ColumnMajor };
+        let mut result = NDArray::zeros((&shape, order))?.on(&device);
         let operand = operand.view().broadcast(&[&operand.shape()[..ENCODED], &shape[ENCODED..]].concat())?;
 
         let frames_first: Vec<usize> = (ENCODED..shape.len()).chain(0..ENCODED).collect();

@@ -67,7 +67,7 @@ pub struct Settings {
     #[arg(long, conflicts_with = "magnitude")]
     pub complex: bool,
     #[command(flatten)]
-    description: Description,
+    pub description: Description,
 }
 
 impl Settings {

@@ -8,8 +8,8 @@ const COMPLEX: f64 = size_of::<Complex32>() as f64;
 const REAL: f64 = size_of::<f32>() as f64;
 /// A sample's three coordinates in double precision.
 const COORDINATES: f64 = 24.0;
-/// Its cell, its place in that, and its number in the sorted order.
-const LOCATION: f64 = 28.0;
+/// Its cell, its place in that and its number in the sorted order take 28. The allocator keeps the rest from making them.
+const LOCATION: f64 = 36.0;
 /// What a GPU's tables add for each sample and for each cell, with the arrays that they are made from.
 const GPU_SAMPLE: f64 = 24.0;
 const GPU_CELL: f64 = 16.0;
