@@ -2,26 +2,21 @@
 //!
 //! Each step is counted by the arrays that it has at its peak, and a piece takes what its largest step does.
 
+use super::espirit::{SLAB_ELEMENTS, Sides};
 use super::{Acquisition, Axis, AxisNames, Espirit, Method, Reconstruction, Regulariser, StoredScan};
 use crate::ops::{Accuracy, ConvolutionSizes, Fft, NufftSizes};
+use crate::solve::Solver;
 use crate::{Complex32, Device, Result};
 
 const COMPLEX: f64 = size_of::<Complex32>() as f64;
 const REAL: f64 = size_of::<f32>() as f64;
-/// The images of any solver: the iterate, its target, its snapshot and the solution, and those of conjugate gradients.
-const SOLVER_IMAGES: f64 = 8.0;
-/// What the other solvers add, and what they add for each component of a penalty.
-const SPLITTING_IMAGES: f64 = 3.0;
-const PENALTY_IMAGES: f64 = 4.0;
+/// The images of any solver, such as its iterate, its target and its snapshot. These counts are from measured peaks.
+const SOLVER_IMAGES: f64 = 6.0;
+/// What each component of a penalty adds, with ADMM and with the other solvers.
+const ADMM_PENALTY_IMAGES: f64 = 5.5;
+const PENALTY_IMAGES: f64 = 2.5;
 /// The fields, the warped series and the second penalty of motion compensation.
-const MOTION_IMAGES: f64 = 14.0;
-/// For images and for volumes, the sides of ESPIRiT's calibration region, of its kernel and of its coarse grid.
-const CALIBRATION: [usize; 2] = [24, 20];
-const NON_CARTESIAN_CALIBRATION: [usize; 2] = [32, 20];
-const KERNEL: [usize; 2] = [6, 5];
-const COARSE: [usize; 2] = [64, 40];
-/// The elements of the matrices that it holds at once, unless one plane of the coarse grid has more.
-const SLAB_ELEMENTS: f64 = (1 << 20) as f64;
+const MOTION_IMAGES: f64 = 10.0;
 /// The side of the centre of k-space that a survey looks at.
 const SURVEYED_SIDE: usize = 24;
 
@@ -47,8 +42,8 @@ pub struct WorkingMemory {
     coils: usize,
     sets: usize,
     samples: Option<Samples>,
-    /// The side of the calibration region, if maps are estimated.
-    calibration: Option<usize>,
+    /// ESPIRiT's, if maps are estimated.
+    sides: Option<Sides>,
     is_surveyed: bool,
     work: Work,
 }
@@ -153,13 +148,12 @@ impl WorkingMemory {
 
     fn estimating_maps(scan: &Outline, espirit: &Espirit) -> Result<Self> {
         let size = scan.size();
-        let usual_sides = if scan.trajectory.is_some() { NON_CARTESIAN_CALIBRATION } else { CALIBRATION };
         Ok(Self {
             size,
             coils: scan.axes.len_of(Axis::Coil, scan.kspace),
             sets: espirit.sets,
             samples: scan.samples()?,
-            calibration: Some(calibration_side(espirit).unwrap_or(usual_sides[usize::from(!size.contains(&1))])),
+            sides: Some(espirit.sides(size, scan.trajectory.is_none())),
             is_surveyed: false,
             work: Work::Maps,
         })
@@ -173,13 +167,11 @@ impl WorkingMemory {
     ) -> Result<Self> {
         let mut memory = Self { is_surveyed, work: Work::Direct, ..Self::estimating_maps(scan, &settings.espirit)? };
         if scan.maps.is_some() || matches!(method, None | Some(Method::Rss)) {
-            memory.calibration = None;
+            memory.sides = None;
             memory.sets = scan.maps.map_or(1, |maps| scan.layout.0.len_of(Axis::Map, maps));
         }
         if let Some(method) = method.filter(|method| method.is_iterative()) {
-            let dimensions = memory.size.iter().filter(|&&len| len > 1).count();
-            let is_series = scan.axes.len_of(Axis::Time, scan.kspace) > 1;
-            memory.work = Work::Iterative(solver_images(settings, method, dimensions, is_series));
+            memory.work = Work::Iterative(solver_images(scan, settings, method));
         }
         Ok(memory)
     }
@@ -199,13 +191,10 @@ impl WorkingMemory {
     }
 }
 
-/// The side of the calibration region, if one was asked for.
-fn calibration_side(espirit: &Espirit) -> Option<usize> {
-    (1..=64).find(|&side| espirit.clone().calibration_size(side) == *espirit)
-}
-
 /// The images that the solver of `method` holds.
-fn solver_images(settings: &Reconstruction, method: Method, dimensions: usize, is_series: bool) -> f64 {
+fn solver_images(scan: &Outline, settings: &Reconstruction, method: Method) -> f64 {
+    let dimensions = scan.size().into_iter().filter(|&len| len > 1).count();
+    let is_series = scan.axes.len_of(Axis::Time, scan.kspace) > 1;
     let components_of = |regulariser: &Regulariser| match regulariser {
         Regulariser::L2(_) => 0,
         Regulariser::TotalVariation(_) => dimensions,
@@ -213,15 +202,13 @@ fn solver_images(settings: &Reconstruction, method: Method, dimensions: usize, i
     };
     let components = match &settings.regularisers[..] {
         [] if method == Method::Sense => 0,
-        // Differences in time, and a term in space.
-        [] if is_series => 1 + dimensions,
+        [] if is_series => Regulariser::USUAL_FOR_SERIES.iter().map(components_of).sum(),
         [] => 1,
         given => given.iter().map(components_of).sum(),
     };
-    let mut images = SOLVER_IMAGES + PENALTY_IMAGES * components as f64;
-    if components > 0 || settings.solver.is_some() {
-        images += SPLITTING_IMAGES;
-    }
+    let is_admm = settings.solver.map_or(scan.trajectory.is_some(), |solver| solver == Solver::Admm);
+    let per_component = if is_admm { ADMM_PENALTY_IMAGES } else { PENALTY_IMAGES };
+    let mut images = SOLVER_IMAGES + per_component * components as f64;
     if method == Method::MotionCompensated {
         images += MOTION_IMAGES;
     }
@@ -264,11 +251,7 @@ impl Piece<'_> {
 
     /// Those that are estimated, since given ones are the scan's.
     fn own_maps(&self) -> f64 {
-        if self.of.calibration.is_some() {
-            COMPLEX * self.voxels() * (self.of.coils * self.of.sets) as f64
-        } else {
-            0.0
-        }
+        if self.of.sides.is_some() { COMPLEX * self.voxels() * (self.of.coils * self.of.sets) as f64 } else { 0.0 }
     }
 
     /// What there is in every step: the trajectory with three coordinates, or the FFT's tables.
@@ -311,14 +294,13 @@ impl Piece<'_> {
 
     /// With the maps that it ends with.
     fn estimating_maps(&self) -> f64 {
-        let Some(side) = self.of.calibration.filter(|_| self.of.coils > 1) else { return self.own_maps() };
-        let kind = usize::from(!self.of.size.contains(&1));
+        let Some(sides) = self.of.sides.filter(|_| self.of.coils > 1) else { return self.own_maps() };
         let coils = self.of.coils as f64;
         let mut patch = coils;
         let mut patches = 1.0;
         let mut lags = coils * coils;
-        for region in self.of.size.map(|len| len.min(side)) {
-            let kernel = KERNEL[kind].min(region.div_ceil(2));
+        for region in self.of.size.map(|len| len.min(sides.calibration)) {
+            let kernel = sides.kernel.min(region.div_ceil(2));
             patch *= kernel as f64;
             patches *= (region - kernel + 1) as f64;
             lags *= (2 * kernel - 1) as f64;
@@ -328,22 +310,23 @@ impl Piece<'_> {
         let rank = patch.min(patches);
         let decomposing = patch * patches + 7.0 * rank * rank;
         let projecting = patch * (patches + rank + patch).max(2.0 * patch + rank) + lags;
-        let mut coarse = self.of.size.map(|len| len.min(COARSE[kind]) as f64);
+        let mut coarse = self.of.size.map(|len| len.min(sides.coarse) as f64);
         coarse.sort_by(f64::total_cmp);
-        let plane = if kind == 1 { coarse[1] * coarse[2] } else { coarse[2] };
-        let slab = (coarse.iter().product::<f64>() * coils * coils).min(SLAB_ELEMENTS).max(plane * coils * coils);
+        let plane = if self.of.size.contains(&1) { coarse[2] } else { coarse[1] * coarse[2] };
+        let slab =
+            (coarse.iter().product::<f64>() * coils * coils).min(SLAB_ELEMENTS as f64).max(plane * coils * coils);
         let coarse_maps = coarse.iter().product::<f64>() * coils * (self.of.sets + 1) as f64;
         let solving = 2.0 * lags + 2.0 * slab + coarse_maps;
         let enlarging = lags + coarse_maps + 3.0 * self.voxels() * self.of.sets as f64;
 
         let on_host = COMPLEX * decomposing.max(projecting).max(solving);
-        self.finding_centre(side).max(on_host).max(COMPLEX * enlarging + 2.0 * self.own_maps())
+        self.finding_centre(sides.calibration).max(on_host).max(COMPLEX * enlarging + 2.0 * self.own_maps())
     }
 
     fn direct(&self) -> f64 {
         let Some(samples) = &self.of.samples else {
             // The k-space is transformed in place, unless the maps are still to come from it.
-            let has_copy = self.of.calibration.is_some();
+            let has_copy = self.of.sides.is_some();
             return if has_copy { self.coil_images() + self.estimating_maps() } else { 0.0 };
         };
         let trajectories = self.trajectories();
@@ -373,7 +356,7 @@ impl Piece<'_> {
         };
         let mut held = self.own_maps() + self.sampling_pattern();
         let Some(samples) = &self.of.samples else {
-            return held + (2.0 * self.coil_images()).max(convolution(self.voxels()) + images);
+            return held + self.coil_images().max(convolution(self.voxels()) + images);
         };
 
         let trajectories = self.trajectories();

@@ -38,6 +38,7 @@ struct Route {
 impl Job {
     /// Reads the input now, if it fits in `limit`.
     pub fn load(settings: &Settings, path: &Path, name: Option<&str>, mut output: Output, limit: u64) -> Result<Self> {
+        crate::trajectory::check_given_fits(&settings.description, limit)?;
         let scan = settings.scan(path, name, output.format)?;
         let reconstruction = settings.reconstruction();
         let arrangement = arrangement(&scan, &output, settings.combine_sets)?;

@@ -35,6 +35,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut run = Run::new(&arguments.options)?;
     let mut output = Output::new(&arguments.output)?;
     let (path, name) = input::split(&arguments.input);
+    crate::trajectory::check_given_fits(&arguments.description, run.host_limit())?;
     // Slices stay as the counters have them, since `recon` takes maps that way.
     let request = Request { description: &arguments.description, maps: None, sets, output: Format::Npy };
     let Scan { mut stored, dialect, image_axes, mut image_shape } = Scan::open(&path, name.as_deref(), &request)?;

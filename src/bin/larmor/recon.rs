@@ -72,7 +72,7 @@ pub struct Settings {
     #[command(flatten)]
     map_options: MapOptions,
     #[command(flatten)]
-    description: Description,
+    pub description: Description,
 }
 
 /// One `--reg`.

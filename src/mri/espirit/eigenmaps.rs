@@ -8,8 +8,8 @@ use crate::ops::leading_eigenpairs;
 use crate::{ArrayRef, Complex32, Device, NDArray, Order, Result};
 
 const POWER_ITERATIONS: usize = 30;
-/// The elements of the matrices that are held at once, for each piece.
-const MOST_ELEMENTS: usize = 1 << 20;
+/// The elements of the matrices that are held at once, for each piece, unless one plane of the grid has more.
+pub const SLAB_ELEMENTS: usize = 1 << 20;
 
 pub(super) struct Eigenmaps {
     /// Pieces × sets × 1 × grid.
@@ -28,7 +28,7 @@ impl Eigenmaps {
 
         let mut values = NDArray::zeros(crate::shape![pieces, sets, 1, grid])?.on(device);
         let mut vectors = NDArray::zeros(starts.shape())?.on(device);
-        let per_slab = (MOST_ELEMENTS / (grid[1] * grid[2] * coils * coils)).max(1);
+        let per_slab = (SLAB_ELEMENTS / (grid[1] * grid[2] * coils * coils)).max(1);
         for first in (0..grid[0]).step_by(per_slab) {
             let planes = first..grid[0].min(first + per_slab);
             let mut matrices = along_axis(&waves[0].view().slice(0, planes.clone())?, &lags, 1)?;

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 use self::calibration::Calibration;
 use self::diagnosis::Diagnosis;
 use self::eigenmaps::Eigenmaps;
+pub(super) use self::eigenmaps::SLAB_ELEMENTS;
 use self::enlarge::{align_phases, enlarge};
 use super::batch::{Batch, SPACE};
 use super::centre::Centre;
@@ -19,12 +20,12 @@ use crate::ops::{Axes, stack};
 use crate::{Complex32, Device, Error, NDArray, Result, View};
 
 /// The sides of what ESPIRiT works on.
-#[derive(Clone, Copy)]
-struct Sides {
-    calibration: usize,
-    kernel: usize,
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Sides {
+    pub calibration: usize,
+    pub kernel: usize,
     /// The grid that the eigenproblems are solved on. Maps are smooth, so they are interpolated from there.
-    coarse: usize,
+    pub coarse: usize,
     /// The grid on which the eigenvalues are checked against the image.
     diagnosis: usize,
 }
@@ -164,6 +165,16 @@ impl Espirit {
         Err(Error::invalid(format!("ESPIRiT needs {fault}")))
     }
 
+    /// For an image of `size`.
+    pub(super) fn sides(&self, size: [usize; 3], is_cartesian: bool) -> Sides {
+        let usual = match size.contains(&1) {
+            true if is_cartesian => FOR_IMAGES,
+            true => FOR_NON_CARTESIAN_IMAGES,
+            false => FOR_VOLUMES,
+        };
+        Sides { calibration: self.calibration.unwrap_or(usual.calibration), ..usual }
+    }
+
     /// The batch's own maps, or else estimated ones.
     pub(super) fn unless_given<'a>(&self, batch: &Batch<'a>) -> Result<BatchMaps<'a>> {
         if let Some(maps) = &batch.maps {
@@ -187,13 +198,9 @@ impl Espirit {
             });
         }
         let size = sequence.map(|axis| batch.size[axis]);
-        let sides = match (size.contains(&1), &batch.points) {
-            (true, None) => FOR_IMAGES,
-            (true, Some(_)) => FOR_NON_CARTESIAN_IMAGES,
-            (false, _) => FOR_VOLUMES,
-        };
+        let sides = self.sides(size, batch.points.is_none());
 
-        let centres = batch.centres(self.calibration.unwrap_or(sides.calibration), batch.calibration.as_ref())?;
+        let centres = batch.centres(sides.calibration, batch.calibration.as_ref())?;
         let calibrate = |(piece, centre)| self.calibrate(batch, piece, centre, sequence, sides.kernel);
         let calibrations: Vec<Calibration> = centres.par_iter().enumerate().map(calibrate).collect::<Result<_>>()?;
         let grid = size.map(|len| len.min(sides.diagnosis));
