@@ -115,7 +115,7 @@ def test_repeats_are_averaged_and_reported():
 
 
 @pytest.mark.parametrize("is_separate", [False, True])
-def test_calibration_lines_feed_the_maps_and_not_the_image(is_separate):
+def test_calibration_lines_feed_the_maps_and_only_embedded_ones_the_image(is_separate):
     truth, maps = phantom("60,72")
     kspace, scan = fft(truth[..., None] * maps), Scan()
     scan.add_lines(kspace, range(0, 72, 2))
@@ -125,7 +125,7 @@ def test_calibration_lines_feed_the_maps_and_not_the_image(is_separate):
         scan.add_lines(kspace, range(25, 48, 2), (20,))
     scan.save(header((60, 72)))
     assert nrmse(abs(image("")), abs(truth)) < 0.05
-    kspace[:, 1::2] = 0
+    kspace[:, [y for y in range(1, 72, 2) if is_separate or y not in range(25, 48)]] = 0
     assert nrmse(image("--method rss"), np.linalg.norm(ifft(kspace), axis=-1)) < 1e-6
     for name in ("maps.npy", "maps.cfl"):
         larmor(f"maps scan.h5 {name}")

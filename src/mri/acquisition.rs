@@ -1,5 +1,6 @@
 //! A scan and its image, each with named axes.
 
+use super::gaps::Reported;
 use super::{Axis, AxisNames};
 use crate::io::Geometry;
 use crate::ops::Units;
@@ -46,8 +47,13 @@ pub struct Acquisition {
     pub crop: Option<[usize; 3]>,
     /// The voxel size and the orientation of the image, after cropping, for its axes x, y and z and then time.
     pub geometry: Option<Geometry>,
+    /// What the reader of its file chose, left out or found missing, in sentences for the user.
+    pub remarks: Vec<String>,
     /// For x, y and z, whether the echo is at the k-space's edge, so that the image's sign alternates from pixel to pixel.
     pub(super) alternates: [bool; 3],
+    pub(super) reported: Reported,
+    /// If it is a block of a larger scan: for each axis, where it starts and how long the whole is.
+    pub(super) within_whole: Vec<(usize, usize)>,
 }
 
 /// A reconstructed image, or a series of them.
@@ -60,6 +66,8 @@ pub struct Image {
     pub axes: AxisNames,
     /// As for [`Acquisition::geometry`].
     pub geometry: Option<Geometry>,
+    /// What the user should know of it: the [remarks of its scan](Acquisition::remarks), and those of its reconstruction.
+    pub remarks: Vec<String>,
 }
 
 /// One `index` of `axis`, without that axis.
@@ -97,7 +105,10 @@ impl Acquisition {
             calibration,
             crop,
             geometry,
+            remarks: Vec::new(),
             alternates: [false; 3],
+            reported: Reported::default(),
+            within_whole: Vec::new(),
         })
     }
 
@@ -143,6 +154,8 @@ impl Acquisition {
             noise: copied(&self.noise)?,
             calibration: copied(&self.calibration)?,
             geometry: self.geometry.clone(),
+            remarks: self.remarks.clone(),
+            within_whole: self.within_whole.clone(),
             ..*self
         })
     }
@@ -253,7 +266,7 @@ impl Image {
     /// `values` with `axes`.
     pub fn new(values: NDArray<Complex32>, axes: AxisNames) -> Result<Self> {
         axes.check(values.shape())?;
-        Ok(Self { values, axes, geometry: None })
+        Ok(Self { values, axes, geometry: None, remarks: Vec::new() })
     }
 
     /// One coil's image, without the coil axis.

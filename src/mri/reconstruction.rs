@@ -191,6 +191,8 @@ impl Reconstruction {
         }
         let method = settings.chosen_method().expect("it has been settled");
         settings.check(method, &scan)?;
+        let mut remarks = std::mem::take(&mut scan.remarks);
+        remarks.extend(settings.survey.iter().flat_map(Survey::remarks));
         let scan = direct::whitened(scan, method, settings.survey)?;
         let (axes, crop, geometry) = (layout.0.clone(), scan.crop, scan.geometry.clone());
         let mut shape = layout.1.clone();
@@ -216,7 +218,7 @@ impl Reconstruction {
             lengths.for_each(|(axis, len)| shape[axis] = len.max(1));
             values = super::acquisition::cropped(&values, &shape)?;
         }
-        Ok(Image { values, axes, geometry })
+        Ok(Image { values, axes, geometry, remarks })
     }
 
     /// What each piece's data are divided by.

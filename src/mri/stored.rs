@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::gaps::Reported;
 use super::{Acquisition, Axis, AxisNames};
 use crate::io::{Geometry, Variable};
 use crate::layout::Block;
@@ -24,9 +25,9 @@ pub struct StoredScan {
     pub calibration: Option<Variable>,
     pub crop: Option<[usize; 3]>,
     pub geometry: Option<Geometry>,
-    /// What its reader chose or left out, for the user to know.
     pub remarks: Vec<String>,
     pub(super) alternates: [bool; 3],
+    pub(super) reported: Reported,
     /// Whether a mask has the origin of k-space at index 0, as the file's own data do.
     pub(super) has_unshifted_mask: bool,
 }
@@ -50,6 +51,7 @@ impl StoredScan {
             geometry,
             remarks,
             alternates: [false; 3],
+            reported: Reported::default(),
             has_unshifted_mask: false,
         })
     }
@@ -127,6 +129,11 @@ impl StoredScan {
             let shape = self.image_shape()?;
             scan.size = Some(self.image_axes().spatial().into_iter().map(|axis| shape[axis]).collect());
         }
+        if let Some(block) = block {
+            scan.within_whole = block.start.iter().copied().zip(self.kspace.shape().iter().copied()).collect();
+        }
+        scan.remarks = self.remarks.clone();
+        scan.reported = self.reported;
         scan.alternates = self.alternates;
         scan.noise = self.noise.as_ref().map(|noise| noise.copy()).transpose()?;
         (scan.units, scan.crop, scan.geometry) = (self.units, self.crop, self.geometry.clone());

@@ -3,7 +3,8 @@
 use super::batch::{Batch, COILS, PIECES, SPACE, TIME, narrowed};
 use super::centre::{Centre, coverage};
 use super::division::{Division, LONGEST_BATCH};
-use super::{Acquisition, CoilMatrix};
+use super::gaps::{Gaps, Reported};
+use super::{Acquisition, CoilMatrix, measured};
 use crate::ops::Axes;
 use crate::{ArrayRef, Error, Result};
 
@@ -18,6 +19,8 @@ pub struct Survey {
     peak: f32,
     /// That of the centre of k-space, as it is and after whitening.
     energies: [f64; 2],
+    gaps: Gaps,
+    reported: Reported,
 }
 
 impl Survey {
@@ -32,13 +35,16 @@ impl Survey {
         let layout = scan.check()?;
         let whitening = scan.whitening()?;
         let mut division = Division::new(scan, &layout, pieces_at_once)?;
-        let mut survey = Self::default();
+        let mut survey = Self { reported: scan.reported, ..Self::default() };
         while let Some((block, batch)) = division.next_batch()? {
             match Self::of_batch(&batch, counts_samples, whitening.as_ref()) {
                 Err(Error::OutOfMemory { .. } | Error::Limit { .. }) if batch.len() > 1 => {
                     division.put_back_in_halves(block);
                 }
-                found => survey = survey.merge(found?),
+                found => {
+                    let gaps = if counts_samples { measured::gaps(scan, &batch)? } else { Gaps::default() };
+                    survey = survey.merge(Self { gaps, ..found? });
+                }
             }
         }
         Ok(survey)
@@ -49,7 +55,8 @@ impl Survey {
         let mut survey = Self::default();
         for (piece, centre) in batch.centres(CENTRE, None)?.iter().enumerate() {
             let peak = peak(batch, piece, centre)?;
-            survey = survey.merge(Self { sampled_fraction, peak, energies: energies(centre, whitening)? });
+            let energies = energies(centre, whitening)?;
+            survey = survey.merge(Self { sampled_fraction, peak, energies, ..Self::default() });
         }
         Ok(survey)
     }
@@ -66,7 +73,20 @@ impl Survey {
             sampled_fraction: self.sampled_fraction.into_iter().chain(other.sampled_fraction).reduce(f64::min),
             peak: self.peak.max(other.peak),
             energies: [0, 1].map(|stage| self.energies[stage] + other.energies[stage]),
+            gaps: self.gaps.merge(other.gaps),
+            reported: if self.reported == Reported::default() { other.reported } else { self.reported },
         }
+    }
+
+    /// Whether the scan lacks one side of k-space, a few lines, or a part of some slice or frame, which is not undersampling.
+    pub fn is_incomplete(&self) -> bool {
+        self.reported != Reported::default() || !self.remarks().is_empty()
+    }
+
+    /// What an [incomplete](Self::is_incomplete) scan lacks, and in which slices or frames, unless [its own
+    /// remarks](Acquisition::remarks) say so already.
+    pub fn remarks(&self) -> Vec<String> {
+        self.gaps.remarks(self.reported)
     }
 
     /// The share of k-space that is sampled, in the piece with the least that is not empty. Margins without any sample, from

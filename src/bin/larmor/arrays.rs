@@ -29,7 +29,11 @@ pub fn scan(mut kspace: Variable, request: &Request, maps: Option<&Variable>) ->
         None if !axes.is_cartesian() => {
             return Err(Error::invalid(format!("the axes {axes} are those of non-Cartesian data, which need --traj")));
         }
-        None => scan.remarks.extend(check_plausible(scan.kspace.shape(), &axes)?),
+        None => {
+            // BART's axes go by convention, so many coils there are no slip of the user's.
+            let doubt = check_plausible(scan.kspace.shape(), &axes)?;
+            scan.remarks.extend(doubt.filter(|_| description.axes.is_some()));
+        }
         Some(points) => {
             (scan.trajectory, scan.units) = (
                 Some(read_trajectory(&points, &axes, scan.kspace.shape())?),

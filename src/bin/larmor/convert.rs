@@ -3,17 +3,19 @@
 use std::path::PathBuf;
 
 use larmor::io::{Attribute, Format, Geometry, MatVersion, Raw, SaveOptions, Variable, Writer};
+use larmor::mri::ScanFile;
 use larmor::stream::Pipeline;
 use larmor::{Complex32, Complex64, DType, Element, Error, Inexact, NDArray, Order, Result};
 
 use crate::data::Data;
+use crate::dialects::Source;
 use crate::output::Output;
 use crate::run::{Options, Run};
 use crate::{dialects, input, note};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The array, as FILE or FILE:NAME
+    /// The array, the scan or the series of images, as FILE or FILE:NAME
     input: PathBuf,
     /// Its copy, in the format that the extension names. FILE:NAME adds it to a MAT or HDF5 file
     output: PathBuf,
@@ -96,26 +98,46 @@ impl RawArguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let mut run = Run::new(&arguments.options)?;
-    let mut input = match arguments.raw.description() {
-        Some(raw) => raw.open(&arguments.input)?.sole_variable()?,
-        None => {
-            let output = arguments.is_plain().then(|| Output::new(&arguments.output)).transpose()?;
-            match dialects::convert(&arguments.input, output, arguments.opencliper, run.memory_limit())? {
-                Some(input) => input,
-                None => return run.finish_all(|_| Ok(())),
+    let output = Output::new(&arguments.output)?;
+    let mut source = if let Some(raw) = arguments.raw.description() {
+        Source::bare(raw.open(&arguments.input)?.sole_variable()?)
+    } else {
+        let (path, name) = input::split(&arguments.input);
+        match input::described(&path, name.as_deref())? {
+            Some(file) if arguments.opencliper || arguments.keeps_container(&file, &output)? => {
+                let remarks = dialects::save_for_opencliper(&file, &output, run.memory_limit())?;
+                run.finish_all(|_| Ok(()))?;
+                remarks.into_iter().for_each(note);
+                return Ok(());
             }
+            Some(file) => Source::described(file, &arguments.input, &output, run.memory_limit())?,
+            None if arguments.opencliper => {
+                return Err(Error::invalid(
+                    "--opencliper takes an ISMRMRD, fastMRI or OpenCLIPER file, and no names of arrays",
+                ));
+            }
+            None => Source::bare(input::open(&arguments.input)?),
         }
     };
+
+    let geometry = arguments.geometry(source.geometry.take(), source.array.shape());
+    let mut input = source.array;
     if arguments.squeeze {
         input = input.clone().with_shape(&input::without_ones(input.shape()))?;
     }
+    if let Some(mut axes) = source.axes {
+        axes.retain(|&(_, len)| len > 1 || !arguments.squeeze);
+        let names: Vec<String> = axes.iter().map(|(axis, _)| axis.to_string()).collect();
+        source.remarks.push(format!("the k-space has the axes {}", names.join(",").trim_end_matches(",_")));
+    }
     let dtype = arguments.dtype.unwrap_or(input.dtype());
-    let output = arguments.output(&input, dtype)?;
+    let output = arguments.configure(output, &input, dtype, geometry)?;
     let mut writer = Conversion { run: &mut run, input: &input, output: &output }.to(dtype)?;
     if [input.file().format(), output.format] == [Format::Hdf5; 2] {
         copy_attributes(&input, &mut writer, output.name())?;
     }
     run.finish(writer)?;
+    source.remarks.into_iter().for_each(note);
     match output.format {
         Format::Cfl if !dtype.widens_to(DType::C32) => {
             note(format!("a .cfl holds single precision, so the {dtype} values were rounded"))
@@ -129,19 +151,25 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 impl Arguments {
-    /// Whether nothing is said of how the array is to be stored.
-    fn is_plain(&self) -> bool {
-        (self.dtype, self.squeeze, self.mat_version, &self.chunk, self.deflate, &self.voxel_size)
-            == (None, false, None, &None, None, &None)
+    /// Whether `output` is to be OpenCLIPER's container, as `file` is. That takes no options.
+    fn keeps_container(&self, file: &ScanFile, output: &Output) -> Result<bool> {
+        let is_plain = (self.dtype, self.squeeze, self.mat_version, &self.chunk, self.deflate, &self.voxel_size)
+            == (None, false, None, &None, None, &None);
+        Ok(is_plain && !output.has_name() && dialects::is_between_containers(file, output)?)
     }
 
-    fn output(&self, input: &Variable, dtype: DType) -> Result<Output> {
-        let mut output = Output::new(&self.output)?;
+    fn configure(
+        &self,
+        mut output: Output,
+        input: &Variable,
+        dtype: DType,
+        geometry: Option<Geometry>,
+    ) -> Result<Output> {
         output.default_name = own_name(input, output.format);
         output.mat_version = self.mat_version;
         let mut options = self.deflate.into_iter().fold(output.options, |options, level| options.deflate(level));
         options = self.chunk.iter().fold(options, |options, chunk| options.chunk(chunk));
-        options = self.geometry(input).into_iter().fold(options, SaveOptions::geometry);
+        options = geometry.into_iter().fold(options, SaveOptions::geometry);
         if output.format == Format::Raw {
             options = options.order(self.raw.order()).big_endian(self.raw.is_big_endian());
         } else if self.raw.shape.is_none() && (self.raw.order.is_some() || self.raw.endian.is_some()) {
@@ -162,17 +190,17 @@ impl Arguments {
         Ok(output)
     }
 
-    /// The input's, for the axes that are left, with any new voxel size.
-    fn geometry(&self, input: &Variable) -> Option<Geometry> {
-        let Some(mut geometry) = input.geometry().cloned() else {
+    /// The `given` one of an input of `shape`, for the axes that are left, with any new voxel size.
+    fn geometry(&self, given: Option<Geometry>, shape: &[usize]) -> Option<Geometry> {
+        let Some(mut geometry) = given else {
             return self.voxel_size.as_deref().map(Geometry::new);
         };
-        let (stored, own) = (&input.entry().shape, geometry.voxel_size.clone());
-        let is_kept = |&axis: &usize| !self.squeeze || stored[axis] != 1;
+        let own = geometry.voxel_size.clone();
+        let is_kept = |&axis: &usize| !self.squeeze || shape[axis] != 1;
         let mut axes: Vec<usize> = (0..own.len()).filter(is_kept).collect();
         geometry.voxel_size = axes.iter().map(|&axis| own[axis]).collect();
         // An axis of space that is dropped keeps its direction, unless another axis takes its place.
-        let is_spatial = (0..stored.len()).filter(is_kept).take(3).all(|axis| axis < 3);
+        let is_spatial = (0..shape.len()).filter(is_kept).take(3).all(|axis| axis < 3);
         axes.extend((0..3).filter(|axis| !axes.contains(axis)).collect::<Vec<_>>());
         geometry.affine = geometry
             .affine

@@ -2,65 +2,137 @@
 
 use std::path::Path;
 
-use larmor::io::{Drafts, Format, Variable};
-use larmor::mri::{Axis, Dialect, ScanFile, opencliper};
-use larmor::{Error, Result};
+use larmor::io::{Format, Geometry, Variable};
+use larmor::mri::{Axis, AxisNames, Dialect, Image, ScanFile, StoredScan, opencliper};
+use larmor::{Complex32, Error, Result};
 
 use crate::arrangement::Arrangement;
 use crate::input;
 use crate::output::Output;
 
-/// Writes `output` if that takes more than an array, and otherwise gives the array. An output with options of its own is `None`.
-pub fn convert(argument: &Path, output: Option<Output>, to_opencliper: bool, limit: u64) -> Result<Option<Variable>> {
-    let (path, name) = input::split(argument);
-    let output = output.filter(|output| name.is_none() && !output.has_name());
-    let described = output.as_ref().map(|_| ScanFile::recognise(&path)).transpose()?.flatten();
-    let Some((file, mut output)) = described.zip(output) else {
-        if to_opencliper {
-            return Err(Error::invalid(
-                "--opencliper takes an ISMRMRD, fastMRI or OpenCLIPER file, and no names of arrays",
-            ));
-        }
-        return input::open(argument).map(Some);
-    };
-    let summary = file.summary();
-    if summary.dialect == Dialect::Ismrmrd && !summary.has_images && file.scan()?.calibration.is_some() {
-        crate::note("only image readouts are converted, so take the coil maps along from `larmor maps`");
+/// The copies of its images that reading a file and reordering them take.
+const IMAGE_COPIES: u64 = 2;
+
+/// The array that is converted, with the axes that its output is to have.
+pub struct Source {
+    pub array: Variable,
+    pub geometry: Option<Geometry>,
+    /// With their lengths, if the user cannot tell them from the input.
+    pub axes: Option<Vec<(Axis, usize)>>,
+    pub remarks: Vec<String>,
+}
+
+impl Source {
+    pub fn bare(array: Variable) -> Self {
+        Self { geometry: array.geometry().cloned(), array, axes: None, remarks: Vec::new() }
     }
-    let is_container = summary.dialect == Dialect::OpenCliper
+
+    /// That of `file`, which `argument` names. Images that must be reordered are read now, within the memory `limit`.
+    pub fn described(file: ScanFile, argument: &Path, output: &Output, limit: u64) -> Result<Self> {
+        let summary = file.summary();
+        match (summary.dialect, summary.has_images, output.format) {
+            (Dialect::Ismrmrd, true, Format::Nifti) => Self::volume(file, limit),
+            (Dialect::Ismrmrd, true, _) => file.data().map(Self::bare),
+            (Dialect::Ismrmrd, false, format) => Self::kspace(&file.scan()?, format),
+            _ => {
+                let mut source = Self::bare(input::open(argument)?);
+                if is_between_containers(&file, output)? {
+                    source.remarks.push(
+                        "with options or a name, only the array is written, without OpenCLIPER's Dims, maps and masks"
+                            .into(),
+                    );
+                }
+                Ok(source)
+            }
+        }
+    }
+
+    /// A series of ISMRMRD images, as NIfTI has it.
+    fn volume(file: ScanFile, limit: u64) -> Result<Self> {
+        let stored = file.data()?;
+        let image = read_images(&file.slices_by_position(true), limit)?;
+        // Channels are not combined, so they follow the other axes.
+        let rename = |&axis: &Axis| if axis == Axis::Coil { Axis::Other } else { axis };
+        let axes = AxisNames::new(&image.axes.as_slice().iter().map(rename).collect::<Vec<_>>())?;
+        let arrangement = Arrangement::new(&axes, image.values.shape(), Some(Dialect::Ismrmrd), Format::Nifti, false);
+        let values = arrangement.apply(image.values)?;
+
+        let path = stored.file().path();
+        let array = if stored.dtype().is_complex() {
+            Variable::holding(path, values)
+        } else {
+            Variable::holding(path, values.real().eval()?)
+        };
+        Ok(Self { array, geometry: image.geometry, axes: None, remarks: image.remarks })
+    }
+
+    /// ISMRMRD's readouts in their places.
+    fn kspace(scan: &StoredScan, format: Format) -> Result<Self> {
+        let arrangement = Arrangement::new(&scan.axes, scan.kspace.shape(), Some(Dialect::Ismrmrd), format, true);
+        let shape = arrangement.shape_of(scan.kspace.shape());
+        let names = arrangement.picks.iter().map(|pick| pick.map_or(Axis::Other, |axis| scan.axes.as_slice()[axis]));
+        Ok(Self {
+            array: scan.kspace.clone().with_shape(&shape)?,
+            geometry: None,
+            axes: Some(names.zip(shape).collect()),
+            remarks: remarks_on(scan)?,
+        })
+    }
+}
+
+/// Whether `file` is OpenCLIPER's MAT container, and `output` could be another.
+pub fn is_between_containers(file: &ScanFile, output: &Output) -> Result<bool> {
+    Ok(file.summary().dialect == Dialect::OpenCliper
         && output.format == Format::Mat
-        && file.data()?.file().format() == Format::Mat;
-    match (summary.dialect, summary.has_images, output.format) {
-        (_, true, _) if to_opencliper || is_container => crate::opencliper::convert_images(&file, &output.path, limit)?,
-        _ if to_opencliper || is_container => opencliper::save_stored_scan(&output.path, &file.scan()?, limit)?,
-        (Dialect::Ismrmrd, true, Format::Nifti) if summary.coils == 1 => {
-            let (is_complex, image, mut drafts) =
-                (file.data()?.dtype().is_complex(), file.slices_by_position(true).image()?, Drafts::default());
-            let values =
-                Arrangement::new(&image.axes, image.values.shape(), Some(summary.dialect), output.format, false)
-                    .apply(image.values)?;
-            output.options = image.geometry.into_iter().fold(output.options, larmor::io::SaveOptions::geometry);
-            if is_complex {
-                output.draft(&mut drafts, &values)
-            } else {
-                output.draft(&mut drafts, &values.real().eval()?)
-            }?;
-            drafts.publish()?;
-        }
-        (Dialect::Ismrmrd, false, format) => {
-            let scan = file.scan()?;
-            let arrangement = Arrangement::new(&scan.axes, scan.kspace.shape(), Some(summary.dialect), format, true);
-            let names = arrangement
-                .picks
-                .iter()
-                .map(|pick| pick.map_or(Axis::Other, |axis| scan.axes.as_slice()[axis]).to_string());
-            crate::note(format!(
-                "the k-space has the axes {}",
-                names.collect::<Vec<_>>().join(",").trim_end_matches(",_")
-            ));
-            return scan.kspace.clone().with_shape(&arrangement.shape_of(scan.kspace.shape())).map(Some);
-        }
-        _ => return input::open(argument).map(Some),
+        && file.data()?.file().format() == Format::Mat)
+}
+
+/// Writes `file` in the one of OpenCLIPER's forms that `output` names, and gives what there is to say of it.
+pub fn save_for_opencliper(file: &ScanFile, output: &Output, limit: u64) -> Result<Vec<String>> {
+    if output.has_name() {
+        return Err(Error::invalid("--opencliper writes a whole file, so its output takes no names of arrays"));
     }
-    Ok(None)
+    if file.summary().has_images {
+        let image = read_images(file, limit)?;
+        opencliper::save_image(&output.path, &image)?;
+        return Ok(image.remarks);
+    }
+    let scan = file.scan()?;
+    opencliper::save_stored_scan(&output.path, &scan, limit)?;
+    remarks_on(&scan)
+}
+
+/// Those of `file`, if they fit in `limit`.
+fn read_images(file: &ScanFile, limit: u64) -> Result<Image> {
+    let elements: usize = file.data()?.shape().iter().product();
+    let needed = (elements as u64).saturating_mul(IMAGE_COPIES * size_of::<Complex32>() as u64);
+    if needed > limit {
+        return Err(Error::invalid(format!(
+            "reordering these images needs {needed} bytes ({} MiB), above the memory limit of {limit} bytes",
+            needed.div_ceil(1 << 20)
+        )));
+    }
+    file.image()
+}
+
+/// Those of its reader, and what its k-space alone leaves behind.
+fn remarks_on(scan: &StoredScan) -> Result<Vec<String>> {
+    let mut remarks = scan.remarks.clone();
+    if scan.calibration.is_some() {
+        remarks.push("only image readouts are converted, so take the coil maps along from `larmor maps`".into());
+    }
+    if scan.noise.is_some() {
+        remarks.push("the noise readouts are not converted, and the k-space is not whitened".into());
+    }
+    if scan.trajectory.is_some() {
+        remarks.push("the trajectory is not converted".into());
+    }
+    let shape = scan.image_shape()?;
+    let size = [Axis::X, Axis::Y, Axis::Z].map(|axis| scan.image_axes().len_of(axis, &shape));
+    if let Some(crop) = scan.crop.filter(|&crop| crop != size && scan.trajectory.is_none()) {
+        remarks.push(format!(
+            "the k-space keeps its oversampling, so its image of {size:?} is still to be cropped to {crop:?}"
+        ));
+    }
+    Ok(remarks)
 }

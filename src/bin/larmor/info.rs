@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use larmor::io::{Attribute, Content, Entry, File, Geometry};
-use larmor::mri::{ScanFile, Summary};
+use larmor::mri::Summary;
 use larmor::{Order, Result};
 use serde_json::{Map, Value, json};
 
@@ -14,7 +14,7 @@ const MOST_SHOWN: usize = 100;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The file, or FILE:NAME for one array or group with its attributes
+    /// The file, or FILE:NAME for one array, group or scan with its attributes
     input: PathBuf,
     /// Print JSON, with every attribute
     #[arg(long)]
@@ -23,7 +23,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (path, name) = input::split(&arguments.input);
-    let described = name.is_none().then(|| ScanFile::recognise(&path)).transpose().map(Option::flatten);
+    let described = input::described(&path, name.as_deref());
     // A raw series is no file by itself. Any other's arrays are listed even if it describes them wrongly.
     let file = match (larmor::io::open(&path), &described) {
         (Err(_), Ok(Some(series))) => series.data()?.file().clone(),

@@ -5,15 +5,30 @@ use std::path::{Path, PathBuf};
 
 use larmor::Result;
 use larmor::io::{self, Format, Variable};
-use larmor::mri::ScanFile;
+use larmor::mri::{Dialect, ScanFile};
 
-/// Without a name, a file that describes a scan gives its k-space or its images, whatever else it holds.
+/// A file of several arrays, or a group, that describes a scan gives its k-space or its images.
 pub fn open(argument: &Path) -> Result<Variable> {
-    match split(argument) {
-        (path, Some(name)) => io::open(path)?.variable(&name),
-        (path, None) => io::open(&path)
-            .and_then(|file| file.sole_variable())
-            .or_else(|error| ScanFile::recognise(&path)?.ok_or(error)?.data()),
+    let (path, name) = split(argument);
+    let array = io::open(&path).and_then(|file| match &name {
+        Some(name) => file.variable(name),
+        None => file.sole_variable(),
+    });
+    let Err(error) = array else { return array };
+
+    let file = described(&path, name.as_deref())?.ok_or(error)?;
+    let summary = file.summary();
+    if summary.dialect == Dialect::Ismrmrd && !summary.has_images {
+        file.scan()?.remarks.iter().for_each(crate::note);
+    }
+    file.data()
+}
+
+/// The scan or the images that the file, or its group `name`, describes. It is `None` for bare arrays.
+pub fn described(path: &Path, name: Option<&str>) -> Result<Option<ScanFile>> {
+    match name {
+        Some(name) => ScanFile::recognise_named(path, name),
+        None => ScanFile::recognise(path),
     }
 }
 

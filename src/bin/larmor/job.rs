@@ -8,6 +8,7 @@ use larmor::mri::{Method, Reconstruction, Survey};
 use larmor::{Complex32, Device, Error, Inexact, NDArray, Result};
 
 use crate::arrangement::Arrangement;
+use crate::blank::Blankness;
 use crate::data::{Compute, Data};
 use crate::needs::Needs;
 use crate::output::Output;
@@ -73,14 +74,12 @@ impl Job {
             let mut found = Survey::default();
             data.survey(run, &mut |block, kspace| route.add_to_survey(&mut found, block, kspace))?;
             reconstruction = reconstruction.settled(stored, &found);
-            reconstruction
-                .chosen_method()
-                .into_iter()
-                .filter(|_| is_left_to_data)
-                .for_each(|method| note(report(&found, method)));
+            if is_left_to_data && let Some(method) = reconstruction.chosen_method() {
+                report(&found, method, note);
+            }
             data = route.replan(data, run, &reconstruction)?;
         }
-        route.write(run, &reconstruction, data, &mut |_, kspace| Ok(kspace))
+        route.write(run, &reconstruction, data, &mut |_, kspace| Ok(kspace), note)
     }
 }
 
@@ -110,15 +109,16 @@ impl Route {
         if direct.needs_survey(stored) {
             return Ok(None);
         }
-        let written = self.write(run, &direct, data, &mut |block, kspace| {
+        let mut inspect = |block: Option<&Block>, kspace| {
             let kspace = self.add_to_survey(&mut found, block, kspace)?;
             is_undersampled = undecided.settled(stored, &found).chosen_method() != Some(method);
             if is_undersampled { Err(Error::invalid("a block is undersampled")) } else { Ok(kspace) }
-        });
+        };
+        let written = self.write(run, &direct, data, &mut inspect, note);
         if is_undersampled {
             return Ok(None);
         }
-        written.inspect(|_| note(report(&found, method))).map(Some)
+        written.inspect(|_| report(&found, method, note)).map(Some)
     }
 
     /// `inspect` sees each block first, and gives it back as it was.
@@ -128,6 +128,7 @@ impl Route {
         reconstruction: &Reconstruction,
         data: Data<Complex32>,
         inspect: Compute<Complex32, Kspace>,
+        note: &mut dyn FnMut(String),
     ) -> Result<Writer> {
         let Self { scan: Scan { stored, .. }, arrangement, output, takes_magnitude } = self;
         let at_once = Needs::of(&self.scan, reconstruction)?.pieces_at_once(run.memory_limit(), &run.device);
@@ -139,21 +140,31 @@ impl Route {
             bar.end_block();
             Result::Ok(image.values)
         };
-        if *takes_magnitude || reconstruction.chosen_method() == Some(Method::Rss) {
+        let mut blankness = Blankness::default();
+        let writer = if *takes_magnitude || reconstruction.chosen_method() == Some(Method::Rss) {
             data.write(run, output, &mut |block, kspace| {
-                arrangement.apply(checked(image(block, kspace)?.abs().eval()?)?)
+                arrangement.apply(blankness.watch(checked(image(block, kspace)?.abs().eval()?)?)?)
             })
         } else {
-            data.write(run, output, &mut |block, kspace| arrangement.apply(checked(image(block, kspace)?)?))
-        }
+            data.write(run, output, &mut |block, kspace| {
+                arrangement.apply(blankness.watch(checked(image(block, kspace)?)?)?)
+            })
+        }?;
+        blankness.warning(stored, reconstruction.chosen_method())?.into_iter().for_each(note);
+        Ok(writer)
     }
 }
 
-fn report(survey: &Survey, method: Method) -> String {
-    match method.is_iterative() {
-        true => format!("{:.0}% of k-space is sampled, so the method is {method}", 100.0 * survey.sampled_fraction()),
-        false => format!("the data are fully sampled, so the method is {method}"),
-    }
+fn report(survey: &Survey, method: Method, note: &mut dyn FnMut(String)) {
+    survey.remarks().into_iter().for_each(&mut *note);
+    let sampling = if method.is_iterative() {
+        format!("{:.0}% of k-space is sampled", 100.0 * survey.sampled_fraction())
+    } else if survey.is_incomplete() {
+        "the data are incomplete but not accelerated".to_owned()
+    } else {
+        "the data are fully sampled".to_owned()
+    };
+    note(format!("{sampling}, so the method is {method}"));
 }
 
 /// On the host.

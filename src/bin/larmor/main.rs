@@ -3,6 +3,7 @@
 mod arrangement;
 mod arrays;
 mod batch;
+mod blank;
 mod compare;
 mod convert;
 mod data;

@@ -54,10 +54,10 @@ pub struct Request<'a> {
 }
 
 impl Scan {
-    /// An array with a `name` is a bare one, whatever its file.
+    /// A `name` is that of an ISMRMRD dataset, or else of a bare array, whatever its file.
     pub fn open(path: &Path, name: Option<&str>, request: &Request) -> Result<Self> {
-        let (described, maps) =
-            (name.map_or_else(|| ScanFile::recognise(path), |_| Ok(None))?, request.maps.map(input::open).transpose()?);
+        let described = input::described(path, name)?.filter(|file| name.is_none() || !file.summary().has_images);
+        let maps = request.maps.map(input::open).transpose()?;
         let dialect = described.as_ref().map(|file| file.summary().dialect);
         let mut stored = match described {
             Some(file) => described_scan(file, request)?,

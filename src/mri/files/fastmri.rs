@@ -20,7 +20,8 @@ pub(super) fn recognise(file: &File) -> Result<Option<Box<dyn Source>>> {
         return Ok(None);
     }
     let kspace = file.variable("/kspace")?.require_rank(3..=4)?;
-    let (rank, recon) = (kspace.shape().len(), header::read(file, "/ismrmrd_header")?[0].recon);
+    let rank = kspace.shape().len();
+    let recon = header::read(file, "/ismrmrd_header")?.encodings[0].recon;
     let read_mask = || match file.read_cast::<f32>("/mask")? {
         mask if mask.len() == kspace.shape()[rank - 1] => mask.not_equal(0.0).eval()?.reshape(mask.len()),
         mask => Err(Error::invalid(format!(

@@ -1,5 +1,7 @@
 //! ISMRMRD's XML header, which fastMRI's files have too.
 
+use std::ops::RangeInclusive;
+
 use roxmltree::{Document, Node};
 
 use crate::io::File;
@@ -8,16 +10,42 @@ use crate::{Error, Result};
 /// A matrix is of unsigned shorts.
 const LONGEST: f64 = 65535.0;
 
+/// In the sequence of a scan's axes.
+pub(super) const COUNTER_NAMES: [&str; 5] = ["contrast", "set", "phase", "repetition", "slice"];
+const STEP_NAMES: [&str; 2] = ["kspace_encoding_step_1", "kspace_encoding_step_2"];
+
+pub(super) struct Header {
+    /// There is at least one.
+    pub encodings: Vec<Encoding>,
+    pub is_siemens: bool,
+}
+
 #[derive(Clone)]
 pub(super) struct Encoding {
     pub encoded: Space,
     pub recon: Space,
     /// The counters of the lines through the centre of k-space, in y and z.
     pub centres: [Option<usize>; 2],
+    /// The values that the counters of y and z are to take, and those of [`COUNTER_NAMES`], where there are several.
+    pub step_limits: [Option<RangeInclusive<usize>>; 2],
+    pub counter_limits: [Option<RangeInclusive<usize>>; 5],
     pub trajectory: String,
+    /// Whether the trajectory's description says so, whatever its name.
+    pub is_described_as_epi: bool,
     /// That of an EPI readout's gradient, if it is stated, and how long the sampling waits.
     pub ramp_time: Option<f64>,
     pub delay_time: f64,
+    pub calibration_mode: CalibrationMode,
+}
+
+/// How the reference lines for parallel imaging were measured.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum CalibrationMode {
+    /// Among the image's lines.
+    Embedded,
+    /// In a scan of their own, perhaps with another contrast.
+    Separate,
+    Unknown,
 }
 
 #[derive(Clone, Copy)]
@@ -39,14 +67,23 @@ fn number(node: Node, path: &[&str]) -> Option<f64> {
     text(node, path)?.parse().ok().filter(|number| (0.0..f64::INFINITY).contains(number))
 }
 
-/// The encoding spaces, at least one, of the header in the dataset `name`.
-pub(super) fn read(file: &File, name: &str) -> Result<Vec<Encoding>> {
+/// The header in the dataset `name`.
+pub(super) fn read(file: &File, name: &str) -> Result<Header> {
     let xml = file.read_text(name)?.concat();
     let document = Document::parse(xml.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\0' | '\u{feff}')))
         .map_err(|error| Error::invalid(format!("its XML header is damaged: {error}")))?;
-    let nodes = document.root_element().children().filter(|node| node.tag_name().name() == "encoding");
+    let root = document.root_element();
+    let nodes = root.children().filter(|node| node.tag_name().name() == "encoding");
     let encodings: Vec<Encoding> = nodes.map(encoding).collect::<Result<_>>()?;
-    if encodings.is_empty() { Err(Error::invalid("its XML header has no encoding")) } else { Ok(encodings) }
+    if encodings.is_empty() {
+        return Err(Error::invalid("its XML header has no encoding"));
+    }
+    let vendor = lowercase_text(root, &["acquisitionSystemInformation", "systemVendor"]);
+    Ok(Header { encodings, is_siemens: vendor.contains("siemens") })
+}
+
+fn lowercase_text(node: Node, path: &[&str]) -> String {
+    text(node, path).unwrap_or_default().to_lowercase()
 }
 
 fn encoding(node: Node) -> Result<Encoding> {
@@ -54,27 +91,44 @@ fn encoding(node: Node) -> Result<Encoding> {
         let mut parameters = find(node, &["trajectoryDescription"])?.children();
         number(parameters.find(|&parameter| text(parameter, &["name"]) == Some(name))?, &["value"])
     };
+    let limits = |counter: &str| {
+        let range = limit(node, counter, "minimum").unwrap_or(0)..=limit(node, counter, "maximum")?;
+        (range.start() < range.end()).then_some(range)
+    };
     let encoded = space(node, "encodedSpace")?;
+    let calibration_mode = match &lowercase_text(node, &["parallelImaging", "calibrationMode"])[..] {
+        "embedded" => CalibrationMode::Embedded,
+        "separate" | "external" => CalibrationMode::Separate,
+        _ => CalibrationMode::Unknown,
+    };
     Ok(Encoding {
         recon: if find(node, &["reconSpace"]).is_some() { space(node, "reconSpace")? } else { encoded },
         encoded,
-        centres: ["kspace_encoding_step_1", "kspace_encoding_step_2"]
-            .map(|step| number(node, &["encodingLimits", step, "center"]).map(|centre| centre.min(LONGEST) as usize)),
+        centres: STEP_NAMES.map(|step| limit(node, step, "center")),
+        step_limits: STEP_NAMES.map(limits),
+        counter_limits: COUNTER_NAMES.map(limits),
         trajectory: text(node, &["trajectory"]).unwrap_or("cartesian").to_lowercase(),
+        is_described_as_epi: lowercase_text(node, &["trajectoryDescription", "identifier"]).ends_with("epi"),
         ramp_time: parameter("rampUpTime"),
         delay_time: parameter("acqDelayTime").unwrap_or(0.0),
+        calibration_mode,
     })
 }
 
+/// Writers compute these in floating point. 63.9999 is 64, and half of an odd length is rounded down.
+fn limit(encoding: Node, counter: &str, which: &str) -> Option<usize> {
+    number(encoding, &["encodingLimits", counter, which]).map(|value| (value + 0.25).min(LONGEST) as usize)
+}
+
 fn space(node: Node, name: &str) -> Result<Space> {
-    let [matrix, field_of_view] =
-        ["matrixSize", "fieldOfView_mm"].map(|part| ["x", "y", "z"].map(|axis| number(node, &[name, part, axis])));
+    let lengths = |part: &str| ["x", "y", "z"].map(|axis| number(node, &[name, part, axis]));
+    let matrix = lengths("matrixSize").map(|len| len.map(f64::round));
     if matrix[0].is_none_or(|len| len < 1.0) || matrix.iter().flatten().any(|&len| len > LONGEST) {
         return Err(Error::invalid(format!("its XML header has no matrixSize from 1 to {LONGEST} for the {name}")));
     }
     Ok(Space {
         matrix: matrix.map(|len| len.map_or(1, |len| (len as usize).max(1))),
-        field_of_view: field_of_view.map(Option::unwrap_or_default),
+        field_of_view: lengths("fieldOfView_mm").map(Option::unwrap_or_default),
     })
 }
 
@@ -91,12 +145,17 @@ impl Space {
 }
 
 impl Encoding {
-    /// That of one plane of it, whose second encoding step is `step`.
-    pub fn flattened(mut self, step: usize) -> Self {
+    /// That of one of a scan's `slices`, each of which is a plane with the second encoding step `step`.
+    pub fn flattened(mut self, step: usize, slices: usize) -> Self {
         for space in [&mut self.encoded, &mut self.recon] {
-            (space.field_of_view[2], space.matrix[2]) = (space.field_of_view[2] / space.matrix[2] as f64, 1);
+            // A depth that counts the slices comes with the thickness of them all.
+            if space.matrix[2] == slices {
+                space.field_of_view[2] /= slices as f64;
+            }
+            space.matrix[2] = 1;
         }
         self.centres[1] = Some(step);
+        self.step_limits[1] = None;
         self
     }
 

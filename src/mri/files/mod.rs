@@ -79,10 +79,28 @@ impl ScanFile {
         })
     }
 
-    /// The same, with `None` for a file that holds only bare arrays.
+    /// Opens one of the ISMRMRD datasets or series of images in a file, by the `name` of its group, such as `/dataset_2`.
+    ///
+    /// # Errors
+    /// If there is none of that name, or it is damaged.
+    pub fn open_named(path: impl AsRef<Path>, name: &str) -> Result<Self> {
+        let path = path.as_ref();
+        Self::recognise_named(path, name)?.ok_or_else(|| {
+            Error::file(path, format!("it has no ISMRMRD dataset or series of images '{}'", name.escape_debug()))
+        })
+    }
+
+    /// As [`open_named`](Self::open_named), with `None` if `name` is a bare array or is not in the file.
+    pub fn recognise_named(path: impl AsRef<Path>, name: &str) -> Result<Option<Self>> {
+        let path = path.as_ref();
+        let source = ismrmrd::recognise(&io::open(path)?, name).map_err(at(path))?;
+        Ok(source.map(|source| Self { path: path.to_owned(), source, choices: Choices::default() }))
+    }
+
+    /// As [`open`](Self::open), with `None` for a file that holds only bare arrays.
     pub fn recognise(path: impl AsRef<Path>) -> Result<Option<Self>> {
         let path = path.as_ref();
-        let in_file = |file: File| match ismrmrd::recognise(&file)? {
+        let in_file = |file: File| match ismrmrd::recognise(&file, "")? {
             None => fastmri::recognise(&file)?.map_or_else(|| opencliper::recognise(&file), |source| Ok(Some(source))),
             found => Ok(found),
         };
@@ -141,7 +159,7 @@ impl std::fmt::Debug for ScanFile {
 }
 
 impl Acquisition {
-    /// The scan in a [`ScanFile`].
+    /// The scan in a [`ScanFile`]. Its [`remarks`](Self::remarks) say what was left out or is missing.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         ScanFile::open(path)?.scan()?.read()
     }

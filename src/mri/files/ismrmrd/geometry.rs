@@ -43,6 +43,20 @@ impl Pose {
         dot(less(other.centre, self.centre, 1.0), self.directions[2])
     }
 
+    /// Whether `other` lies in another plane, for slices of `thickness`. A turn within the plane does not count.
+    pub fn is_apart_from(&self, other: &Self, thickness: f64) -> bool {
+        let is_tilted = dot(self.directions[2], other.directions[2]).abs() < 1.0 - SLACK;
+        self.is_stated() && other.is_stated() && (is_tilted || self.height_of(other).abs() > thickness / 2.0)
+    }
+
+    /// With its first `axes` running the other way.
+    pub fn reversed(mut self, axes: usize) -> Self {
+        for direction in &mut self.directions[..axes] {
+            *direction = direction.map(|part| -part);
+        }
+        self
+    }
+
     /// Simulators leave the directions at 0.
     fn is_stated(&self) -> bool {
         let is_right =

@@ -1,5 +1,7 @@
 //! A series of ISMRMRD images.
 
+use std::collections::HashMap;
+
 use super::counters::{self, Counters};
 use super::geometry::geometry;
 use super::records::ImageHead;
@@ -18,10 +20,8 @@ struct Series {
 }
 
 pub(super) fn open(file: &File, group: &str) -> Result<Box<dyn Source>> {
-    let (data, heads) = (
-        file.variable(&format!("{group}/data"))?,
-        Table::open(file.path(), &format!("{group}/header"))?.image_heads()?,
-    );
+    let data = file.variable(&format!("{group}/data"))?;
+    let heads = Table::open(file.path(), &format!("{group}/header"))?.image_heads()?;
     if heads.len() != data.shape()[0] || data.shape().contains(&0) {
         return Err(Error::invalid(format!("it has {} headers for images of shape {:?}", heads.len(), data.shape())));
     }
@@ -58,13 +58,16 @@ impl Source for Series {
 
     /// Images with the same counters follow one another on an axis of their own.
     fn image(&self, choices: Choices) -> Result<Image> {
-        let (counters, mut seen) = (self.counters(choices.sorts_slices), std::collections::HashMap::new());
-        let place = |head: &ImageHead| {
+        let counters = self.counters(choices.sorts_slices);
+        counters.check_filling()?;
+        let mut seen = HashMap::new();
+        let mut places = Vec::new();
+        for head in &self.heads {
             let turn = seen.entry(head.counts()).and_modify(|turn| *turn += 1).or_insert(0);
-            [&[*turn][..], &counters.frame(head.counts())].concat()
-        };
-        let places: Vec<Vec<usize>> = self.heads.iter().map(place).collect();
+            places.push([&[*turn][..], &counters.frame(head.counts())].concat());
+        }
         let turns = seen.into_values().max().unwrap_or(0) + 1;
+
         let shape = crate::shape![self.space.matrix, self.data.shape()[1], turns, counters.lengths()];
         let mut values = NDArray::<Complex32>::zeros(shape.with_order(Order::ColumnMajor))?;
         let stored = self.data.read_cast::<Complex32>()?.permute(&[4, 3, 2, 1, 0])?;
@@ -72,11 +75,21 @@ impl Source for Series {
             let mut slot = place.into_iter().try_fold(values.view_mut(), |view, index| view.index_axis(4, index))?;
             slot.assign(stored.view().index_axis(4, number)?)?;
         }
+
         let axes = AxisNames::new(&[[Axis::X, Axis::Y, Axis::Z, Axis::Coil, Axis::Other], counters::AXES].concat())?;
-        let geometry = self
-            .space
-            .voxel_size()
-            .map(|steps| geometry(steps, self.space.matrix.map(|len| len / 2), &counters.poses).0);
-        Ok(Image { values, axes, geometry })
+        let mut image = Image::new(values, axes)?;
+        let slots = turns * counters.frames().count();
+        if slots > self.heads.len() {
+            let missing = slots - self.heads.len();
+            image
+                .remarks
+                .push(format!("{missing} of the {slots} images that its counters declare are missing, and are 0"));
+        }
+        if let Some(steps) = self.space.voxel_size() {
+            let (geometry, doubt) = geometry(steps, self.space.matrix.map(|len| len / 2), &counters.poses);
+            image.geometry = Some(geometry);
+            image.remarks.extend(doubt.filter(|_| choices.sorts_slices).map(String::from));
+        }
+        Ok(image)
     }
 }

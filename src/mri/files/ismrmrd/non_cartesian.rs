@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use super::counters::{self, Counters, Frame, LEADING};
-use super::raw::Readouts;
+use super::readouts::Readouts;
 use super::units::Scaling;
 use crate::io::Variable;
 use crate::mri::files::header::Encoding;

@@ -51,13 +51,25 @@ pub(super) struct ImageHead {
     pub set: u16,
 }
 
+/// The user counters in which Siemens' converter puts the true centre line and partition.
+pub(super) const CENTRE_COUNTERS: [usize; 2] = [5, 6];
+
 /// The flags, by their numbers from 1.
 const NOISE: u32 = 19;
 const ONLY_CALIBRATION: u32 = 20;
 const ALSO_CALIBRATION: u32 = 21;
 const REVERSED: u32 = 22;
-/// Navigators, phase correction, feedback, dummies, real-time feedback, surface-coil correction and phase stabilisation.
-const AUXILIARY: [u32; 8] = [23, 24, 26, 27, 28, 29, 30, 31];
+/// Those of readouts that no image is made from, each with its purpose.
+const AUXILIARY: [(u32, &str); 8] = [
+    (24, "phase correction"),
+    (23, "navigation"),
+    (26, "feedback"),
+    (28, "feedback"),
+    (27, "dummy scans"),
+    (29, "surface-coil correction"),
+    (30, "phase stabilisation"),
+    (31, "phase stabilisation"),
+];
 
 impl Head {
     fn has(&self, flag: u32) -> bool {
@@ -68,8 +80,13 @@ impl Head {
         self.has(NOISE)
     }
 
+    /// What it is for, if that is neither an image, nor its maps, nor noise.
+    pub fn other_purpose(&self) -> Option<&'static str> {
+        AUXILIARY.into_iter().find(|&(flag, _)| self.has(flag) && !self.is_noise()).map(|(_, purpose)| purpose)
+    }
+
     fn is_signal(&self) -> bool {
-        !self.is_noise() && !AUXILIARY.into_iter().any(|flag| self.has(flag)) && !self.kept().is_empty()
+        !self.is_noise() && self.other_purpose().is_none() && !self.kept().is_empty()
     }
 
     /// Writers often set both flags on a line that serves both ends.
@@ -79,6 +96,15 @@ impl Head {
 
     pub fn is_calibration(&self) -> bool {
         self.is_signal() && (self.has(ONLY_CALIBRATION) || self.has(ALSO_CALIBRATION))
+    }
+
+    pub fn is_only_calibration(&self) -> bool {
+        self.is_calibration() && !self.is_image()
+    }
+
+    /// Makes a calibration line one of the image too.
+    pub fn use_for_image(&mut self) {
+        self.flags |= 1 << (ALSO_CALIBRATION - 1);
     }
 
     pub fn is_reversed(&self) -> bool {

@@ -252,7 +252,7 @@ mod tests {
     use std::f64::consts::PI;
 
     use super::*;
-    use crate::mri::files::header::Space;
+    use crate::mri::files::header::{CalibrationMode, Space};
 
     fn encoding(matrix: [usize; 3], voxel: [f64; 3]) -> Encoding {
         let space = Space { matrix, field_of_view: [0, 1, 2].map(|axis| matrix[axis] as f64 * voxel[axis]) };
@@ -260,9 +260,13 @@ mod tests {
             encoded: space,
             recon: space,
             centres: [None; 2],
+            step_limits: Default::default(),
+            counter_limits: Default::default(),
             trajectory: "other".into(),
+            is_described_as_epi: false,
             ramp_time: None,
             delay_time: 0.0,
+            calibration_mode: CalibrationMode::Unknown,
         }
     }
 
