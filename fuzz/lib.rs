@@ -1,5 +1,9 @@
 //! What the fuzz targets share: a scratch folder, and reading all that a file claims to hold.
 
+#[path = "../tests/support/ismrmrd.rs"]
+pub mod ismrmrd;
+pub mod scans;
+
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -8,8 +12,12 @@ use larmor::io::{self, Content, Limits};
 
 static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
 
+pub fn path(name: &str) -> PathBuf {
+    FOLDER.path().join(name)
+}
+
 pub fn write(name: &str, bytes: &[u8]) -> PathBuf {
-    let path = FOLDER.path().join(name);
+    let path = path(name);
     std::fs::write(&path, bytes).unwrap();
     path
 }

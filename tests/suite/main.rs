@@ -18,6 +18,8 @@ mod cli_files;
 mod cli_mri;
 #[cfg(all(feature = "cli", unix))]
 mod cli_outputs;
+#[cfg(all(feature = "cli", feature = "hdf5"))]
+mod cli_scans;
 #[cfg(feature = "cli")]
 mod cli_trajectories;
 #[cfg(feature = "cli")]
@@ -33,6 +35,8 @@ mod files;
 #[cfg(feature = "hdf5")]
 mod hdf5_files;
 mod interop;
+#[cfg(feature = "hdf5")]
+mod ismrmrd_files;
 mod kernels;
 mod launches;
 mod layout;

@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each test binary uses a part")]
 
+#[cfg(feature = "hdf5")]
+pub mod ismrmrd;
 #[cfg(feature = "cli")]
 pub mod program;
 pub mod reference;
