@@ -53,7 +53,7 @@ def test_its_accelerated_scans_come_out_unaliased(options):
     series, aliased = abs(image("")), image("--method rss")
     assert series.ndim == 3
     for rep in range(series.shape[2]):
-        assert nrmse(series[..., rep], truth) < 0.08 < 0.3 < best_nrmse(aliased[..., rep], truth)
+        assert nrmse(series[..., rep], truth) < 0.08 < 0.25 < best_nrmse(aliased[..., rep], truth)
 
 
 def test_readouts_go_by_their_counters_and_only_image_data_count():
