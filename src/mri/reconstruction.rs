@@ -206,6 +206,8 @@ impl Reconstruction {
         }
         let method = settings.chosen_method().expect("it has been settled");
         settings.check(method, &scan)?;
+        let mut remarks = std::mem::take(&mut scan.remarks);
+        remarks.extend(settings.survey.iter().flat_map(Survey::remarks));
         let scan = direct::whitened(scan, method, settings.survey)?;
         let (axes, crop, geometry) = (layout.0.clone(), scan.crop, scan.geometry.clone());
         let mut shape = layout.1.clone();
@@ -233,7 +235,8 @@ impl Reconstruction {
             values = super::acquisition::cropped(&values, &shape)?;
         }
         reports.sort_by_key(|report| report.piece);
-        Ok(Image { values, axes, geometry, reports })
+        remarks.extend(super::report::remarks(&reports));
+        Ok(Image { values, axes, geometry, remarks, reports })
     }
 
     fn check(&self, method: Method, scan: &Acquisition) -> Result<()> {

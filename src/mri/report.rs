@@ -33,3 +33,15 @@ pub struct SolverReport {
     /// The estimated root mean square of one coil's complex noise in one sample, if the weights follow from it.
     pub noise: Option<f32>,
 }
+
+/// What is doubtful in an image with `reports`.
+pub(super) fn remarks(reports: &[PieceReport]) -> Vec<String> {
+    let mut remarks = Vec::new();
+    if reports.iter().any(|report| report.needs_another_set) {
+        remarks.push("the object seems larger than the field of view, so the image may have a ghost".into());
+    }
+    if reports.iter().flat_map(|report| &report.solver).any(|solver| solver.stopped_at_limit) {
+        remarks.push("the solver stopped at its limit of iterations, and had not converged".into());
+    }
+    remarks
+}
