@@ -271,5 +271,7 @@ fn scale(elements: &mut [Split], factors: &Lanes) {
         for lane in 0..LANES {
             parts[lane] *= factors[lane];
         }
+        // For AVX-512 the compiler would otherwise vectorise across the elements, with slow gathers and scatters.
+        std::hint::black_box(());
     }
 }
