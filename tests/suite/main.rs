@@ -20,6 +20,8 @@ mod cli_mri;
 mod cli_outputs;
 #[cfg(all(feature = "cli", feature = "hdf5"))]
 mod cli_scans;
+#[cfg(all(feature = "cli", feature = "hdf5"))]
+mod cli_slice_maps;
 #[cfg(feature = "cli")]
 mod cli_trajectories;
 #[cfg(feature = "cli")]
