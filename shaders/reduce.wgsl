@@ -6,20 +6,25 @@
 
 var<workgroup> sums: array<Sum, WORKGROUP_SIZE>;
 
-fn term_before(output: u32, index: u32, end: u32) -> Sum {
-    if index < end {
-        return term(output, index);
+// Those from `first` to `end`, a `step` apart. They are merged in blocks of 32, so that rounding errors grow slowly.
+fn lane_sum(output: u32, first: u32, step: u32, end: u32) -> Sum {
+    var sum = Sum();
+    var block_sum = Sum();
+    var index = first;
+    for (var fours = 1u; index + 3u * step < end; fours++) {
+        let first_pair = merge(term(output, index), term(output, index + step));
+        let second_pair = merge(term(output, index + 2u * step), term(output, index + 3u * step));
+        block_sum = merge(block_sum, merge(first_pair, second_pair));
+        index += 4u * step;
+        if fours % 8u == 0u {
+            sum = merge(sum, block_sum);
+            block_sum = Sum();
+        }
     }
-    return Sum();
-}
-
-fn four_terms(output: u32, index: u32, lanes: u32, end: u32) -> Sum {
-    if index + 3u * lanes < end {
-        let first_pair = merge(term(output, index), term(output, index + lanes));
-        return merge(first_pair, merge(term(output, index + 2u * lanes), term(output, index + 3u * lanes)));
+    for (; index < end; index += step) {
+        block_sum = merge(block_sum, term(output, index));
     }
-    let first_pair = merge(term(output, index), term_before(output, index + lanes, end));
-    return merge(first_pair, term_before(output, index + 2u * lanes, end));
+    return merge(sum, block_sum);
 }
 
 fn run(group: u32, thread: u32) {
@@ -35,13 +40,7 @@ fn run(group: u32, thread: u32) {
     if output < params.outputs {
         let start = part * params.terms_per_part;
         let end = start + min(params.terms_per_part, params.terms - start);
-        for (var block = start + lane; block < end; block += 32u * lanes) {
-            var block_sum = Sum();
-            for (var index = block; index < min(end, block + 32u * lanes); index += 4u * lanes) {
-                block_sum = merge(block_sum, four_terms(output, index, lanes, end));
-            }
-            sum = merge(sum, block_sum);
-        }
+        sum = lane_sum(output, start + lane, lanes, end);
     }
     for (var half = lanes / 2u; half > 0u; half /= 2u) {
         if lane >= half && lane < 2u * half {

@@ -50,8 +50,9 @@ fn level_at(image: Image, number: u32) -> Level {
     );
 }
 
-fn term_at(matrix: u32, rows: u32, row: u32, place: u32) -> Term {
-    let entry = load_table(matrix + place * rows + row);
+// Rows lie side by side, so the `offset` of a row's next term is greater by the number of rows.
+fn term_at(matrix: u32, row: u32, offset: u32) -> Term {
+    let entry = load_table(matrix + row + offset);
     return Term(entry.x, bitcast<f32>(entry.y), bitcast<f32>(entry.z));
 }
 
@@ -107,13 +108,13 @@ fn analyse(band: Band, level: Level, block: u32) {
     var low_high = vec4(0.0);
     var high_low = vec4(0.0);
     var high_high = vec4(0.0);
-    for (var i = 0u; i < level.down_widths.x; i++) {
-        let x = term_at(level.down.x, level.pairs.x, pair.x, i);
-        for (var j = 0u; j < level.down_widths.y; j++) {
-            let y = term_at(level.down.y, level.pairs.y, pair.y, j);
+    for (var i = 0u; i < level.down_widths.x * level.pairs.x; i += level.pairs.x) {
+        let x = term_at(level.down.x, pair.x, i);
+        for (var j = 0u; j < level.down_widths.y * level.pairs.y; j += level.pairs.y) {
+            let y = term_at(level.down.y, pair.y, j);
             var row = vec4(0.0);
-            for (var k = 0u; k < level.down_widths.z; k++) {
-                let z = term_at(level.down.z, level.pairs.z, pair.z, k);
+            for (var k = 0u; k < level.down_widths.z * level.pairs.z; k += level.pairs.z) {
+                let z = term_at(level.down.z, pair.z, k);
                 let sample = load_band(place_in(band, vec3(x.index, y.index, z.index)));
                 row += vec4(sample * z.low, sample * z.high);
             }
@@ -136,12 +137,12 @@ fn analyse(band: Band, level: Level, block: u32) {
 // What one level adds to a sample of `band`.
 fn synthesise(band: Band, level: Level, sample: vec3<u32>) -> vec2<f32> {
     var sum = vec2(0.0);
-    for (var i = 0u; i < level.up_widths.x; i++) {
-        let x = term_at(level.up.x, band.lens.x, sample.x, i);
-        for (var j = 0u; j < level.up_widths.y; j++) {
-            let y = term_at(level.up.y, band.lens.y, sample.y, j);
-            for (var k = 0u; k < level.up_widths.z; k++) {
-                let z = term_at(level.up.z, band.lens.z, sample.z, k);
+    for (var i = 0u; i < level.up_widths.x * band.lens.x; i += band.lens.x) {
+        let x = term_at(level.up.x, sample.x, i);
+        for (var j = 0u; j < level.up_widths.y * band.lens.y; j += band.lens.y) {
+            let y = term_at(level.up.y, sample.y, j);
+            for (var k = 0u; k < level.up_widths.z * band.lens.z; k += band.lens.z) {
+                let z = term_at(level.up.z, sample.z, k);
                 let block = (x.index * level.pairs.y + y.index) * level.pairs.z + z.index;
                 sum += load_planes(level, block, 0u, z) * (x.low * y.low);
                 if AXES > 1u {
