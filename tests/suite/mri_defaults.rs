@@ -57,8 +57,8 @@ fn a_faint_part_far_from_a_bright_one_is_not_cropped() {
 
 #[test]
 fn maps_are_whole_where_their_principal_component_vanishes() {
-    // The first coil is the strongest, and is blind along a line through the object. The grid is finer than that of the eigenvectors.
-    let images = coil_images(150, 4, |coil, x, y| {
+    // The first coil is the strongest, and is blind along a line through the object. Every other pixel is halfway between two eigenvectors.
+    let images = coil_images(128, 4, |coil, x, y| {
         let sensitivity = if coil == 0 { Complex64::from(12.0 * (x - 0.013)) } else { loop_coil(coil, 4, x, y) };
         sensitivity * f64::from(x.hypot(y) < 0.4)
     });
