@@ -32,5 +32,6 @@ pub(super) fn align_phases(vectors: &mut NDArray<Complex32>, coil_axis: usize, a
     steps.update(|steps| steps - total.cos().with_imag(total.sin()).arg() / len as f32)?;
     let running_sum = NDArray::from_fn([len, len], |index| f32::from(index[1] < index[0]))?;
     let phases = along_axis(&running_sum, &steps, axis)?;
-    vectors.update(|vectors| vectors * phases.cos().with_imag(-phases.sin()))
+    let turns = phases.cos().with_imag(-phases.sin()).eval()?;
+    vectors.update(|vectors| vectors * &turns)
 }

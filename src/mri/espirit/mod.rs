@@ -203,14 +203,16 @@ impl Espirit {
         let centres = batch.centres(sides.calibration, batch.calibration.as_ref())?;
         let calibrate = |(piece, centre)| self.calibrate(batch, piece, centre, sequence, sides.kernel);
         let calibrations: Vec<Calibration> = centres.par_iter().enumerate().map(calibrate).collect::<Result<_>>()?;
-        let grid = size.map(|len| len.min(sides.diagnosis));
-        let diagnose = |calibration| Diagnosis::of(calibration, grid, self.sets, USUAL_CROP);
-        let diagnoses: Vec<Diagnosis> = calibrations.par_iter().map(diagnose).collect::<Result<_>>()?;
-
         let components = self.components(&calibrations)?;
-        let coarse =
-            self.coarse_maps(&calibrations, &components, size.map(|len| len.min(sides.coarse)), &batch.device)?;
-        let maps = full_maps(coarse, size, &components, &self.crops(&diagnoses)?)?;
+        let diagnose =
+            |calibration| Diagnosis::of(calibration, size.map(|len| len.min(sides.diagnosis)), self.sets, USUAL_CROP);
+        let (coarse, diagnoses) = rayon::join(
+            || self.coarse_maps(&calibrations, &components, size.map(|len| len.min(sides.coarse)), &batch.device),
+            || calibrations.par_iter().map(diagnose).collect::<Result<Vec<_>>>(),
+        );
+        let diagnoses = diagnoses?;
+
+        let maps = full_maps(coarse?, size, &components, &self.crops(&diagnoses)?)?;
         let back = [0, 1, 2].map(|axis| 3 + sequence.iter().position(|&own| own == axis).unwrap_or(0));
         let maps = maps.permute(&[0, 1, 2, back[0], back[1], back[2]])?.insert_axis(0)?;
         Ok((maps, diagnoses.iter().map(|diagnosis| diagnosis.needs_another_set).collect()))
@@ -298,8 +300,11 @@ fn full_maps(
     }
 
     let lengths = maps.rss(Axes::keep(&[COIL_AXIS])).maximum(1e-6);
-    let phases = (components * maps.conj()).sum(Axes::keep(&[COIL_AXIS])).arg();
-    let gains = (values.greater(crops).cast::<f32>() / lengths).polar(phases).eval()?;
+    let overlaps = (components * maps.conj()).sum(Axes::keep(&[COIL_AXIS])).eval()?;
+    // Where the component vanishes, any phase will do.
+    let sizes = overlaps.abs().eval()?;
+    let turns = sizes.greater(0.0).select(&overlaps / &sizes, Complex32::ONE);
+    let gains = (turns * (values.greater(crops).cast::<f32>() / lengths)).eval()?;
     maps.update(|maps| maps * &gains)?;
     Ok(maps)
 }
