@@ -136,12 +136,7 @@ impl Draft {
     /// An empty file that will become `path`.
     pub fn new(path: &Path) -> Result<Self> {
         let failed = |cause| Error::io(path, cause);
-        let target = match fs::canonicalize(path) {
-            Err(absent) if absent.kind() == io::ErrorKind::NotFound => {
-                fs::canonicalize(folder_of(path)).map_err(failed)?.join(path.file_name().unwrap_or_default())
-            }
-            found => found.map_err(failed)?,
-        };
+        let target = followed(path).map_err(failed)?;
         let earlier = fs::metadata(&target).ok();
         if let Some(earlier) = &earlier {
             if !earlier.is_file() {
@@ -204,6 +199,17 @@ impl Replacement {
             *self = revision.repeat(self.temporary.path(), &self.path)?.0.remove(0);
         }
         self.prepare()
+    }
+}
+
+/// `path` with its links followed, also to a file that does not exist yet.
+fn followed(path: &Path) -> io::Result<PathBuf> {
+    match fs::canonicalize(path) {
+        Err(absent) if absent.kind() == io::ErrorKind::NotFound => match fs::read_link(path) {
+            Ok(target) => followed(&folder_of(path).join(target)),
+            Err(_) => Ok(fs::canonicalize(folder_of(path))?.join(path.file_name().unwrap_or_default())),
+        },
+        found => found,
     }
 }
 

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::batch::{Batch, COILS, PIECES, SAMPLES, SETS, SHOTS, SPACE, TIME};
+use super::frame_phases::turns_into_phase;
 use crate::linop::{Linop, Pieces};
 use crate::ops::{Axes, Nufft, Trajectory, Units};
 use crate::solve::LeastSquares;
@@ -38,6 +39,44 @@ pub(super) fn coverage(points: impl Iterator<Item = [f32; 3]>, size: [usize; 3])
     is_covered
 }
 
+/// For `data` with a batch's axes.
+fn turn_frames_into_phase(data: &mut NDArray<Complex32>) -> Result<()> {
+    for piece in 0..data.shape()[PIECES] {
+        let mut series = data.view_mut().index_axis(PIECES, piece)?;
+        let mut frames = Vec::new();
+        for frame in 0..series.shape()[TIME] {
+            frames.push(series.view().index_axis(TIME, frame)?.to_vec()?);
+        }
+        let turns = NDArray::from_vec([frames.len(), 1, 1, 1, 1, 1], turns_into_phase(&frames))?;
+        series.update(|series| series * &turns)?;
+    }
+    Ok(())
+}
+
+/// The same for `samples` of pieces × coils × `points`, each of which is in one of `frames`. A frame goes by its innermost sample.
+fn turn_samples_into_phase(samples: &mut NDArray<Complex32>, points: &[[f32; 3]], frames: &[usize]) -> Result<()> {
+    let [pieces, coils] = [0, 1].map(|axis| samples.shape()[axis]);
+    let radius = |number: usize| points[number].iter().map(|part| part * part).sum::<f32>().sqrt();
+    let mut innermost = vec![None; frames.iter().max().map_or(0, |last| last + 1)];
+    for (number, &frame) in frames.iter().enumerate() {
+        if radius(number) <= innermost[frame].map_or(REACH, radius) {
+            innermost[frame] = Some(number);
+        }
+    }
+
+    let mut turns = Vec::new();
+    for piece in 0..pieces {
+        let host = samples.host()?;
+        let of_coils = |number: Option<usize>| {
+            (0..coils).map(|coil| number.map_or(Complex32::ZERO, |number| host[[piece, coil, number]])).collect()
+        };
+        let of_frames = turns_into_phase(&Vec::from_iter(innermost.iter().copied().map(of_coils)));
+        turns.extend(frames.iter().map(|&frame| of_frames[frame]));
+    }
+    let turns = NDArray::from_vec([pieces, 1, points.len()], turns)?;
+    samples.update(|samples| samples * &turns)
+}
+
 impl Batch<'_> {
     /// Its non-Cartesian samples' positions in cycles per field of view, by frame, shot and sample, with whether each was taken.
     pub fn positions(&self, points: &ArrayRef<f32>) -> Result<Vec<([f32; 3], bool)>> {
@@ -63,6 +102,10 @@ impl Batch<'_> {
         if calibration.is_none() && self.mask.is_some() {
             let mask = self.sampled()?.view().broadcast(self.kspace.shape())?.pad_or_crop(&shape)?;
             data.update(|data| data.masked(&mask))?;
+        }
+
+        if shape[TIME] > 1 {
+            turn_frames_into_phase(&mut data)?;
         }
 
         shape[PIECES] = self.len();
@@ -112,7 +155,12 @@ impl Batch<'_> {
         let by_coil = self.kspace.clone().permute(&[PIECES, COILS, TIME, SETS, SHOTS, SAMPLES])?;
         let per_coil = by_coil.len() / (self.len() * self.coils());
         let by_coil = by_coil.to_order(Order::RowMajor)?.reshape([self.len(), self.coils(), per_coil])?;
-        let samples = by_coil.on(&self.device).gather(2, &NDArray::from_vec(numbers.len(), numbers)?)?;
+        let per_frame = per_coil / self.kspace.shape()[TIME];
+        let frames: Vec<usize> = numbers.iter().map(|&number| number as usize / per_frame).collect();
+        let mut samples = by_coil.on(&self.device).gather(2, &NDArray::from_vec(numbers.len(), numbers)?)?;
+        if per_frame < per_coil {
+            turn_samples_into_phase(&mut samples, &points, &frames)?;
+        }
 
         let points = NDArray::from_vec([points.len(), 3], points.into_flattened())?;
         let nufft = Nufft::new(&Trajectory::new(&points, Units::FieldOfView)?, &size)?;

@@ -125,6 +125,8 @@ pub(super) struct Measured {
     pub room: u64,
     /// In x, y and z, if it is Cartesian and not empty.
     pub spans: Option<[Span; 3]>,
+    /// Whether it is Cartesian, and has no line through the centre.
+    pub lacks_centre: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -132,6 +134,15 @@ struct Shortfall {
     count: u64,
     place: Place,
     lacks_centre: bool,
+    is_one_sided: bool,
+}
+
+/// An image that skips nothing within its spans.
+#[derive(Clone, Copy, Debug, PartialEq)]
+struct Unskipped {
+    room: u64,
+    place: Place,
+    spans: [Span; 3],
 }
 
 /// The kinds of gap that a file's reader has remarked on, so that they are not told twice.
@@ -157,14 +168,16 @@ pub(super) struct Gaps {
     spans: Option<[Span; 3]>,
     /// The emptiest first.
     emptiest: [Option<Shortfall>; MOST_NAMED],
+    narrowest: Option<Unskipped>,
 }
 
 impl Gaps {
-    pub fn of_image(place: Place, Measured { count, room, spans }: Measured) -> Self {
-        let lacks_centre = spans.is_some_and(|spans| !spans.iter().all(Span::has_centre));
+    pub fn of_image(place: Place, Measured { count, room, spans, lacks_centre }: Measured) -> Self {
+        let is_one_sided = spans.is_some_and(|spans| spans[1..].iter().any(Span::is_one_sided));
         let mut emptiest = [None; MOST_NAMED];
-        emptiest[0] = Some(Shortfall { count, place, lacks_centre });
-        Self { images: 1, total_count: count, most: count, images_with_most: 1, room, spans, emptiest }
+        emptiest[0] = Some(Shortfall { count, place, lacks_centre, is_one_sided });
+        let narrowest = spans.filter(|_| count == room).map(|spans| Unskipped { room, place, spans });
+        Self { images: 1, total_count: count, most: count, images_with_most: 1, room, spans, emptiest, narrowest }
     }
 
     #[must_use]
@@ -185,6 +198,7 @@ impl Gaps {
             room: fullest().map(|part| part.room).min().unwrap_or(0),
             spans,
             emptiest: std::array::from_fn(|rank| both.get(rank).copied()),
+            narrowest: self.narrowest.into_iter().chain(other.narrowest).min_by_key(|image| (image.room, image.place)),
         }
     }
 
@@ -215,14 +229,19 @@ impl Gaps {
         let holes = self.room.saturating_sub(self.most);
         let subject = if self.images > 1 { "even the fullest image" } else { "k-space" };
         let is_accident = holes > 0 && (holes as f64) < MOST_BY_ACCIDENT * self.room as f64;
-        is_accident.then(|| format!("{subject} is incomplete: {holes} of its {} {unit} are missing", self.room))
+        let remark = format!("{subject} is incomplete: {holes} of its {} {unit} are missing", self.room);
+        if self.emptiest.iter().flatten().all(|image| image.lacks_centre) {
+            return is_accident
+                .then(|| format!("warning: {remark}, and with them the centre, which holds most of the signal"));
+        }
+        is_accident.then_some(remark)
     }
 
     /// A remark that names the images with less than the others. `unit` is the word for what is counted.
     pub fn incomplete_images(&self, unit: &str) -> Option<String> {
         let most = self.most;
         let mut named = Vec::new();
-        for image in self.emptiest.iter().flatten().filter(|image| self.is_short(image.count)) {
+        for image in self.emptiest.iter().flatten().filter(|image| self.is_short(image)) {
             let centre = if image.lacks_centre { " and the centre" } else { "" };
             named.push(match image.count {
                 0 => format!("{} is empty", image.place),
@@ -230,7 +249,7 @@ impl Gaps {
             });
         }
         if named.is_empty() {
-            return None;
+            return self.different_parts();
         }
         let count = if self.room == most {
             (self.images - self.images_with_most).to_string()
@@ -246,13 +265,27 @@ impl Gaps {
         ))
     }
 
-    fn is_short(&self, count: u64) -> bool {
+    /// A remark if the images have as much as one another, but not the same part of k-space.
+    fn different_parts(&self) -> Option<String> {
+        let Unskipped { place, spans, .. } = self.narrowest?;
+        let all = self.spans?;
+        let axis = (0..3).find(|&axis| spans[axis].width() + spans[axis].slack() < all[axis].width())?;
+        let Span { first, last, len, .. } = spans[axis];
+        Some(format!(
+            "warning: k-space is incomplete, and the images have different parts of it: along {}, {place} has only positions \
+             {first} to {last} of {len}",
+            ["x", "y", "z"][axis]
+        ))
+    }
+
+    fn is_short(&self, image: &Shortfall) -> bool {
+        let count = image.count;
         // Beside an image that skips nothing, any less is a loss.
         if count == self.most || self.room == self.most {
             return count < self.most;
         }
         let mean_of_others = (self.total_count - count) as f64 / (self.images - 1) as f64;
-        let is_regular = 2 * self.images_with_most > self.images;
+        let is_regular = 2 * self.images_with_most > self.images || image.is_one_sided;
         (count as f64) < mean_of_others * if is_regular { SHORT_OF_REGULAR } else { SHORT_OF_RANDOM }
     }
 }

@@ -95,5 +95,6 @@ fn on_grid(mask: &[u32], lengths: [usize; 3], size: [usize; 3]) -> Measured {
     });
     let repeats = size.iter().product::<usize>() / mask.len();
     let room: usize = spans.iter().map(Span::width).product();
-    Measured { count: (count * repeats) as u64, room: room as u64, spans: Some(spans) }
+    let lacks_centre = (0..3).any(|axis| !index_has_any[axis][lengths[axis] / 2]);
+    Measured { count: (count * repeats) as u64, room: room as u64, spans: Some(spans), lacks_centre }
 }

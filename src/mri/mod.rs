@@ -20,6 +20,7 @@ mod division;
 mod espirit;
 mod files;
 mod fitting;
+mod frame_phases;
 mod gaps;
 mod iterative;
 mod map_axes;

@@ -1,12 +1,15 @@
 //! Estimating the noise of a scan from its outermost samples.
 //!
 //! Signal is weakest there, and what is left of it fills few of the coils' principal components. So the noise's power is taken to be
-//! the median eigenvalue of those samples' covariance.
+//! the median eigenvalue of those samples' covariance. With few coils, signal still raises that. The background of whole lines is
+//! then a lower estimate, and is taken instead.
+
+use std::collections::BTreeSet;
 
 use super::batch::{Batch, COILS, PIECES, SETS, SPACE, TIME};
 use super::dense::{covariance, eigenpairs};
 use crate::ops::Axes;
-use crate::{Complex32, NDArray, Result};
+use crate::{Complex32, NDArray, Order, Result};
 
 /// The positions in k-space that are looked at, at most.
 const MOST_POSITIONS: usize = 1 << 16;
@@ -16,6 +19,13 @@ const SCATTER: u128 = 2_654_435_761;
 const OUTERMOST: usize = 10;
 /// A sample with this many times the median power is a spike, or the echo of a long straight edge.
 const OUTLIER: f32 = 10.0;
+/// The lines whose background is looked at, and the least length at which they have one.
+const MOST_LINES: usize = 64;
+const SHORTEST_LINE: usize = 32;
+/// One in this many pixels of a line counts as background.
+const BACKGROUND: usize = 10;
+/// The quietest pixels have less than the mean noise, by chance and by the receiver's filter.
+const BACKGROUND_SHORTFALL: f32 = 1.2;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Noise {
@@ -42,17 +52,67 @@ impl Noise {
         positions.sort_by(|a, b| b.radius_sq.total_cmp(&a.radius_sq));
         positions.truncate(positions.len().div_ceil(OUTERMOST));
 
-        let kspace = batch.kspace.host()?;
-        let mut samples = Vec::new();
-        for Position { mut index, .. } in positions {
-            for coil in 0..batch.coils() {
-                index[COILS] = coil;
-                samples.push(*kspace.get(&index).expect("it is within the shape"));
-            }
+        let outermost: Vec<Vec<usize>> = positions.into_iter().map(|position| position.index).collect();
+
+        let mut deviation = median_deviation(samples_at(batch, &outermost)?)?;
+        if let Some(background) = background_deviation(batch, &outermost)? {
+            deviation = deviation.min(BACKGROUND_SHORTFALL * background);
         }
-        let samples = NDArray::from_vec([samples.len() / batch.coils(), batch.coils()], samples)?;
-        Ok(Self { deviation: median_deviation(samples)?, samples_per_pixel })
+        Ok(Self { deviation, samples_per_pixel })
     }
+}
+
+/// Those at `indices` of the first coil, as indices × coils, without the coils that have only zeros there.
+fn samples_at(batch: &Batch, indices: &[Vec<usize>]) -> Result<NDArray<Complex32>> {
+    let kspace = batch.kspace.host()?;
+    let mut samples = Vec::new();
+    let mut coils = 0;
+    for coil in 0..batch.coils() {
+        let mut of_coil = Vec::new();
+        for mut index in indices.iter().cloned() {
+            index[COILS] = coil;
+            of_coil.push(*kspace.get(&index).expect("it is within the shape"));
+        }
+        if of_coil.iter().any(|&sample| sample != Complex32::ZERO) {
+            samples.append(&mut of_coil);
+            coils += 1;
+        }
+    }
+    NDArray::from_vec(([indices.len(), coils], Order::ColumnMajor), samples)
+}
+
+/// That of the quietest pixels in the profiles of lines through `indices`, if the scan has whole Cartesian lines.
+fn background_deviation(batch: &Batch, indices: &[Vec<usize>]) -> Result<Option<f32>> {
+    let shape = batch.kspace.shape();
+    let pattern = batch.sampled()?.shape();
+    let is_whole = |&axis: &usize| batch.points.is_none() && pattern[axis] == 1 && shape[axis] >= SHORTEST_LINE;
+    let Some(axis) = SPACE.into_iter().find(is_whole) else { return Ok(None) };
+
+    let mut starts = BTreeSet::new();
+    for index in indices {
+        if starts.len() < MOST_LINES {
+            let mut start = index.clone();
+            start[axis] = 0;
+            starts.insert(start);
+        }
+    }
+    let mut on_lines = Vec::new();
+    for mut index in starts {
+        for step in 0..shape[axis] {
+            index[axis] = step;
+            on_lines.push(index.clone());
+        }
+    }
+    let samples = samples_at(batch, &on_lines)?;
+    if samples.is_empty() {
+        return Ok(None);
+    }
+
+    let lines = samples.len() / shape[axis];
+    let profiles = samples.reshape(([shape[axis], lines], Order::ColumnMajor))?.ifft_centered(&[0])?;
+    let mut sizes = profiles.rss(&[1]).eval()?.to_vec()?;
+    sizes.sort_by(f32::total_cmp);
+    Ok(Some(sizes[sizes.len() / BACKGROUND] / (lines as f32).sqrt()))
 }
 
 /// Of positions that are scattered over k-space, those that were taken, and their share.

@@ -38,6 +38,8 @@ pub struct Reconstruction {
     pub(super) espirit: Espirit,
     pub(super) rounds: usize,
     pub(super) survey: Option<Survey>,
+    /// The root mean square of the scan's noise readouts, once it is known.
+    pub(super) measured_noise: Option<f32>,
     pieces_at_once: Option<usize>,
 }
 
@@ -65,6 +67,7 @@ impl Default for Reconstruction {
             iterations,
             scale,
             follows_noise: false,
+            measured_noise: None,
             measures_residuals: false,
             spins: true,
             whitens: true,
@@ -208,6 +211,10 @@ impl Reconstruction {
         settings.check(method, &scan)?;
         let mut remarks = std::mem::take(&mut scan.remarks);
         remarks.extend(settings.survey.iter().flat_map(Survey::remarks));
+        if let (Some(noise), Some(survey)) = (&scan.noise, &settings.survey) {
+            let deviation = survey.whitening_gain() * noise.norm().item()? / (noise.len() as f32).sqrt();
+            settings.measured_noise = Some(deviation).filter(|deviation| deviation.is_normal());
+        }
         let scan = direct::whitened(scan, method, settings.survey)?;
         let (axes, crop, geometry) = (layout.0.clone(), scan.crop, scan.geometry.clone());
         let mut shape = layout.1.clone();

@@ -17,6 +17,8 @@ use crate::{Device, Result};
 const USUAL_NOISE: f32 = 0.0035;
 /// More would smooth the image away. It guards against an estimate that has taken signal for noise.
 const GREATEST_FACTOR: f32 = 50.0;
+/// Noise readouts only bound the image readouts' noise, as those may be averaged or have another bandwidth.
+const MOST_OVER_MEASURED: f32 = 2.0;
 
 /// That of one piece.
 #[derive(Clone, Copy, Debug)]
@@ -46,11 +48,13 @@ impl Weighting {
         let noises: Vec<Noise> =
             (0..batch.len()).into_par_iter().map(|piece| Noise::of(batch, piece)).collect::<Result<_>>()?;
         for ((weighting, noise), peak) in weightings.iter_mut().zip(noises).zip(piece_peaks(batch)?) {
+            let deviation =
+                noise.deviation.min(settings.measured_noise.map_or(f32::MAX, |measured| MOST_OVER_MEASURED * measured));
             // Without noise, the weight only has aliasing to remove, which is as strong as the piece's own image.
-            let for_noise = noise.deviation * noise.samples_per_pixel.sqrt() / USUAL_NOISE;
+            let for_noise = deviation * noise.samples_per_pixel.sqrt() / USUAL_NOISE;
             let level = for_noise.max(peak).min(GREATEST_FACTOR * peak);
             weighting.factor = normal_or_one(level / survey.peak());
-            weighting.noise = Some(noise.deviation);
+            weighting.noise = Some(deviation);
         }
         Ok(weightings)
     }

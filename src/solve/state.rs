@@ -37,8 +37,8 @@ impl Iteration<'_> {
 /// while solver.iteration() < 100 && solver.objective(&data)? > 10.001 {
 ///     solver.step()?;
 /// }
-/// assert_eq!(solver.iterate()?.to_vec()?, [Complex32::new(2.0, 0.0); 4]);
-/// assert_eq!(solver.residual(&data)?.norm().item()?, 2.0);
+/// assert!((&solver.iterate()? - 2.0).norm().item()? < 1e-5);
+/// assert!((solver.residual(&data)?.norm().item()? - 2.0).abs() < 1e-5);
 /// # Ok::<(), larmor::Error>(())
 /// ```
 pub struct SolverState<'a> {

@@ -372,3 +372,33 @@ fn fail_flock(command: &mut Command, error: i32) -> &mut Command {
     // SAFETY: it makes only system calls, as is allowed between a fork and an exec.
     unsafe { command.env_remove("HDF5_USE_FILE_LOCKING").pre_exec(install) }
 }
+
+#[test]
+fn statistics_on_standard_output_are_added_to_a_log() {
+    let folder = Folder::new();
+    folder.save("a.npy", &random_complex([4, 6], 1));
+    fs::write(folder.path("job.log"), "earlier\n").unwrap();
+    let log = fs::OpenOptions::new().append(true).open(folder.path("job.log")).unwrap();
+    succeeded(folder.command("fft a.npy b.npy --axes 0 --device cpu --stats /dev/stdout").stdout(log));
+    let text = fs::read_to_string(folder.path("job.log")).unwrap();
+    assert!(text.starts_with("earlier\n{") && text.contains("seconds"), "{text}");
+}
+
+#[test]
+fn a_link_to_a_new_file_is_followed_and_an_array_keeps_its_name_in_place() {
+    let folder = Folder::new();
+    folder.save("a.npy", &random_complex([4, 6], 1));
+    symlink("target.mat", folder.path("link.mat")).unwrap();
+    folder.succeeds("convert a.npy link.mat:kspace");
+    assert!(folder.path("link.mat").is_symlink());
+    folder.succeeds("fft target.mat target.mat --axes 0 --device cpu");
+    assert_eq!(names(&folder, "target.mat"), ["kspace"]);
+}
+
+#[cfg(feature = "hdf5")]
+#[test]
+fn a_chunk_above_the_memory_limit_is_refused() {
+    let folder = Folder::new();
+    folder.save("a.npy", &NDArray::<u8>::zeros([1024, 1024]).unwrap());
+    folder.fails("convert a.npy b.h5 --type c64 --chunk 1024,1024 --max-memory 8M", 1, &["chunks", "32 MiB"]);
+}

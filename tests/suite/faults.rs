@@ -29,7 +29,8 @@ fn a_device_that_is_lost_or_full_in_mid_solve_gives_an_error() {
 #[test]
 fn zeros_one_coil_and_short_axes_give_the_right_image_or_a_message() {
     let folder = Folder::new();
-    for method in ["rss", "combine", "sense", "cs", "mc"] {
+    // Random k-space is all noise, which weights from the noise would remove.
+    for method in ["rss", "combine", "sense", "cs --reg tv-time:0.005", "mc --reg tv-time:0.005"] {
         let recon = format!("recon k.npy out.npy --axes time,coil,y,x --method {method}");
         folder.save("k.npy", &NDArray::<Complex32>::zeros([2, 3, 12, 10]).unwrap());
         folder.succeeds(&recon);

@@ -560,3 +560,31 @@ fn random_files_are_read_or_refused_without_a_panic() {
     }
     assert!((40..360).contains(&read), "{read} were read");
 }
+
+#[test]
+fn images_with_different_parts_of_k_space_are_not_called_whole() {
+    let kspace = kspace([N, N, 1]);
+    let header = Header::new([N, N, 1]);
+    let halves = lines(&kspace, 0..N, |readout, y| readout.head.idx.repetition = (2 * y / N) as u16);
+    assert_remarks(&load(&header, &halves).unwrap().remarks, &["repetition 0 has only positions 0 to 15 of 32"]);
+
+    let mut accelerated = lines(&kspace, (0..N).step_by(2), unchanged);
+    accelerated.extend(lines(&kspace, (0..22).step_by(2), |readout, _| readout.head.idx.slice = 1));
+    assert_remarks(&load(&header, &accelerated).unwrap().remarks, &["slice 1 lacks 5 of 16 lines"]);
+
+    let without_centre = lines(&kspace, (0..N).filter(|&y| y != N / 2), unchanged);
+    let remarks = load(&header, &without_centre).unwrap().remarks;
+    assert!(remarks.iter().any(|remark| remark.contains("and with them the centre")), "{remarks:?}");
+}
+
+#[test]
+fn repetitions_with_their_own_centres_are_not_averaged_for_the_maps() {
+    let kspace = kspace([N, N, 1]);
+    let taken = || (0..N).filter(|y| y % 2 == 0 || (8..24).contains(y));
+    let mut readouts = lines(&kspace, taken(), unchanged);
+    readouts.extend(lines(&kspace.mapv(|k| -k), taken(), |readout, _| readout.head.idx.repetition = 1));
+    let scan = load(&Header::new([N, N, 1]), &readouts).unwrap();
+    let images = Reconstruction::default().method(Method::Sense).run(scan).unwrap().values.squeeze();
+    let second = images.view().index_axis(2, 1).unwrap().abs().eval().unwrap().reshape([N, N, 1]).unwrap();
+    assert_close(&second, &rss(&coil_images([N, N, 1]), 3), 0.05, "the inverted repetition");
+}

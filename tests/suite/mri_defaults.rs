@@ -1,8 +1,10 @@
 //! Estimated maps and default weights must not damage the object, and what is doubtful must be said.
 
-use larmor::mri::{Acquisition, Espirit, Image, Method, Phantom, Reconstruction, Regulariser, Sampling, SolverReport};
+use larmor::mri::{
+    Acquisition, Espirit, Image, Method, Phantom, Reconstruction, Regulariser, Sampling, Simulation, SolverReport,
+};
 use larmor::ndarray::{ArrayD, Axis, Slice};
-use larmor::ops::stack;
+use larmor::ops::{Random, Trajectory, concatenate, stack};
 use larmor::{Complex32, Complex64, NDArray};
 
 use crate::support::program::Folder;
@@ -226,4 +228,45 @@ fn recon_takes_the_options_of_maps() {
     assert!(norm(&(wide(&own) - wide(&usual))) > 1e-3 * norm(&wide(&own)));
     let (_, messages) = folder.succeeds(&format!("recon k.npy rss.npy {options} {map_options}"));
     assert!(messages.contains("left unused"), "{messages}");
+}
+
+#[test]
+fn neither_few_coils_nor_empty_channels_mislead_the_estimate_of_the_noise() {
+    let estimate = |scan: Acquisition| {
+        let image = Reconstruction::default().iterations(1).run(scan).unwrap();
+        solver_report(&image, 0).noise.unwrap()
+    };
+    for (coils, noise) in [(1, 0.005), (2, 0.005), (1, 0.05)] {
+        let found = estimate(undersampled(noise).coils(coils).simulate().unwrap().acquisition);
+        assert!((found / noise - 1.0).abs() < 0.3, "{found} for {noise} with {coils} coils");
+    }
+
+    let Simulation { mut acquisition, .. } = undersampled(0.08).coils(4).simulate().unwrap();
+    acquisition.kspace = acquisition.kspace.pad_or_crop(&[96, 96, 1, 10, 1]).unwrap();
+    let found = estimate(acquisition);
+    assert!((found / 0.08 - 1.0).abs() < 0.15, "{found} beside empty channels");
+
+    // Points have no background, so here only the noise readouts tell.
+    let points = undersampled(0.002).coils(2).sampling(Sampling::PoissonDisc(2.0));
+    let mut scan = points.simulate().unwrap().acquisition;
+    scan.noise = Some((&Random::new(1).normal::<Complex32>([2, 4000]).unwrap() * 0.002).eval().unwrap());
+    assert!(estimate(scan) < 0.005);
+}
+
+#[test]
+fn frames_whose_average_cancels_still_give_maps_and_a_scale() {
+    let still = Phantom::new(&[48, 48]).unwrap().coils(4).noise(0.002);
+    let lines = still.clone().sampling(Sampling::Regular(2));
+    let spokes = still.trajectory(Trajectory::radial([48, 48], 40, 96));
+    for phantom in [lines, spokes] {
+        let Simulation { acquisition: mut scan, truth, .. } = phantom.simulate().unwrap();
+        let other_noise = phantom.seed(1).simulate().unwrap().acquisition.kspace;
+        let inverted = (&other_noise * -1.0).eval().unwrap();
+        scan.kspace = concatenate(&[&scan.kspace, &inverted], 4).unwrap();
+
+        let image = Reconstruction::default().regulariser(Regulariser::Wavelet(0.001)).run(scan).unwrap();
+        let second = image.values.view().slice(4, 1..).unwrap().abs().eval().unwrap();
+        assert_close(&second, &wide(&truth.abs().eval().unwrap()), 0.25, "the inverted frame");
+        assert!(solver_report(&image, 0).scale > 0.2);
+    }
 }

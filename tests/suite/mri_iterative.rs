@@ -90,9 +90,9 @@ fn slices_share_one_scale_and_are_otherwise_solved_alone() {
         .unwrap();
     let peak = larmor::mri::Survey::of(&scans[0]).unwrap().peak();
     assert!((0.3..1.2).contains(&peak), "{peak}");
-    let alone =
-        Reconstruction::default().scale(peak).run(Acquisition::new(dim, scans[1].axes.clone()).unwrap()).unwrap();
-    let together: NDArray<_> = Reconstruction::default().run(both).unwrap().values;
+    let given = Reconstruction::default().regulariser("wavelet:0.003".parse().unwrap());
+    let alone = given.clone().scale(peak).run(Acquisition::new(dim, scans[1].axes.clone()).unwrap()).unwrap();
+    let together: NDArray<_> = given.run(both).unwrap().values;
     assert_close(&together.view().index_axis(0, 1).unwrap(), &wide(&alone.values), 1e-4, "the dim slice");
 }
 

@@ -13,6 +13,9 @@ use crate::output::Output;
 use crate::run::{Options, Run};
 use crate::{dialects, input, note};
 
+/// Like the buffers of readers and writers, this much is allowed beside any memory limit.
+const TOLERATED_CHUNK_BYTES: u64 = 16 << 20;
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The array, the scan or the series of images, as FILE or FILE:NAME
@@ -120,6 +123,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         }
     };
 
+    let shape = source.array.shape();
+    let has_time_in_space = shape.iter().take(3).any(|&len| len == 1) && shape.iter().skip(3).any(|&len| len > 1);
+    if arguments.squeeze && has_time_in_space && source.geometry.is_some() && output.format == Format::Nifti {
+        source.remarks.push(
+            "warning: --squeeze puts a later axis where NIfTI has space, so its step reads as millimetres and the orientation is lost".into(),
+        );
+    }
     let geometry = arguments.geometry(source.geometry.take(), source.array.shape());
     let mut input = source.array;
     if arguments.squeeze {
@@ -131,6 +141,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         source.remarks.push(format!("the k-space has the axes {}", names.join(",").trim_end_matches(",_")));
     }
     let dtype = arguments.dtype.unwrap_or(input.dtype());
+    arguments.check_chunk(input.shape(), dtype, run.memory_limit())?;
     let output = arguments.configure(output, &input, dtype, geometry)?;
     let mut writer = Conversion { run: &mut run, input: &input, output: &output }.to(dtype)?;
     if [input.file().format(), output.format] == [Format::Hdf5; 2] {
@@ -156,6 +167,20 @@ impl Arguments {
         let is_plain = (self.dtype, self.squeeze, self.mat_version, &self.chunk, self.deflate, &self.voxel_size)
             == (None, false, None, &None, None, &None);
         Ok(is_plain && !output.has_name() && dialects::is_between_containers(file, output)?)
+    }
+
+    /// A chunk is held whole while it is written, and once more while it is compressed.
+    fn check_chunk(&self, shape: &[usize], dtype: DType, limit: u64) -> Result<()> {
+        let Some(chunk) = &self.chunk else { return Ok(()) };
+        let elements: f64 = chunk.iter().zip(shape).map(|(&side, &len)| side.min(len) as f64).product();
+        let needed = (2.0 * elements * dtype.size() as f64) as u64;
+        if needed > limit.max(TOLERATED_CHUNK_BYTES) {
+            return Err(Error::invalid(format!(
+                "chunks of {chunk:?} need {needed} bytes ({} MiB), above the memory limit of {limit} bytes",
+                needed.div_ceil(1 << 20)
+            )));
+        }
+        Ok(())
     }
 
     fn configure(
@@ -219,7 +244,7 @@ impl Arguments {
 }
 
 /// The last part of the input's name, if `format` allows it.
-fn own_name(input: &Variable, format: Format) -> String {
+pub fn own_name(input: &Variable, format: Format) -> String {
     let last = input
         .entry()
         .name

@@ -11,7 +11,7 @@ use larmor::{Complex, DType, Device, Error, Float, NDArray, Result};
 
 use crate::output::Output;
 use crate::run::{Options, Run};
-use crate::{input, note};
+use crate::{convert, input, note, overwrite};
 
 const BART_AXES: usize = 16;
 
@@ -55,6 +55,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let (input, mut output) = (input::with_rank(input, rank)?, Output::new(&arguments.output)?);
     // So that a transform there and back ends where it started.
     output.options = input.geometry().cloned().into_iter().fold(output.options, SaveOptions::geometry);
+    if overwrite::is_same_file(&output.path, input.file().path()) {
+        output.default_name = convert::own_name(&input, output.format);
+    }
     let selector = &arguments.options.device;
     if input.dtype().widens_to(DType::C32) || arguments.single {
         return transform::<f32>(arguments, run, selector, &input, &output);

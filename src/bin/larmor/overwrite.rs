@@ -1,5 +1,6 @@
 //! Refusing, before any work is done, an output that cannot be written or that would destroy an input.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::ArgMatches;
@@ -47,6 +48,14 @@ pub fn check_writable(targets: &[Target]) -> Result<()> {
     Ok(())
 }
 
+/// Standard output or standard error, if `path` is where that goes. A job's log must be added to, and not replaced.
+pub fn standard_stream(path: &Path) -> Option<Box<dyn Write>> {
+    if is_same_file(path, Path::new("/dev/stdout")) {
+        return Some(Box::new(std::io::stdout()));
+    }
+    is_same_file(path, Path::new("/dev/stderr")).then(|| Box::new(std::io::stderr()) as _)
+}
+
 /// Something that a command writes.
 pub struct Target {
     files: Vec<PathBuf>,
@@ -68,6 +77,9 @@ impl Target {
     }
 
     pub fn report(path: &Path) -> Result<Self> {
+        if standard_stream(path).is_some() {
+            return Ok(Self { files: Vec::new(), kind: Kind::Report });
+        }
         output::check_place(path)?;
         Ok(Self { files: vec![path.to_owned()], kind: Kind::Report })
     }
@@ -158,7 +170,8 @@ impl Input {
 /// What is wrong with replacing `file` by the transform or the copy of one of its arrays.
 fn harm_of_replacing(file: &File) -> Option<String> {
     let fault = "it is the input, and holds more than the array that would replace it; use another file, or FILE:NAME";
-    (file.entries().len() > 1).then(|| fault.into())
+    let has_attributes = file.format() == Format::Hdf5 && file.attributes("/").is_ok_and(|all| !all.is_empty());
+    (file.entries().len() > 1 || has_attributes).then(|| fault.into())
 }
 
 /// Whether writing the array `name` removes `entry`. In a MAT file, it removes a whole struct or cell.
@@ -187,12 +200,12 @@ fn is_among(file: &Path, files: &[PathBuf]) -> bool {
 
 /// Through any kind of link. False if either does not exist.
 #[cfg(unix)]
-fn is_same_file(a: &Path, b: &Path) -> bool {
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
     use std::os::unix::fs::MetadataExt;
     matches!((a.metadata(), b.metadata()), (Ok(a), Ok(b)) if a.dev() == b.dev() && a.ino() == b.ino())
 }
 
 #[cfg(not(unix))]
-fn is_same_file(a: &Path, b: &Path) -> bool {
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
     matches!((a.canonicalize(), b.canonicalize()), (Ok(a), Ok(b)) if a == b)
 }

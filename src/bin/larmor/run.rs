@@ -12,7 +12,7 @@ use serde_json::{Map, Value};
 
 use crate::data::Data;
 use crate::gpu::{self, GpuOptions};
-use crate::{note, output, stats};
+use crate::{note, overwrite, stats};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Computing")]
@@ -64,7 +64,6 @@ pub struct Run<'a> {
 impl<'a> Run<'a> {
     /// On the CPU, until a device is opened.
     pub fn new(options: &'a Options) -> Result<Self> {
-        options.stats.as_deref().map(output::check_place).transpose()?;
         Ok(Self {
             options,
             device: Device::cpu(),
@@ -200,7 +199,13 @@ impl<'a> Run<'a> {
         self.stage("write", |_| write(&mut drafts))?;
         if let Some(path) = &self.options.stats {
             self.add_time("total", self.started.elapsed());
-            drafts.bytes(path, format!("{:#}\n", self.stats()?).as_bytes())?;
+            let text = format!("{:#}\n", self.stats()?);
+            match overwrite::standard_stream(path) {
+                Some(mut stream) => stream
+                    .write_all(text.as_bytes())
+                    .map_err(|cause| Error::invalid(format!("{}: {cause}", path.display())))?,
+                None => drafts.bytes(path, text.as_bytes())?,
+            }
         }
         drafts.publish()?;
         if let Some(device) = self.opened.as_ref().filter(|&opened| *opened == self.device) {

@@ -51,6 +51,7 @@ pub(super) fn of_lines(encoding: &Encoding, counters: &Counters, lines: &[Line])
         if let (Some(y), Some(z)) = (span(0, ny), span(1, nz)) {
             measured.room = (y.width() * z.width()) as u64;
             measured.spans = Some([readout, y, z]);
+            measured.lacks_centre = !places.contains(&[ny / 2, nz / 2]) || !(first..=last).contains(&(nx as isize / 2));
         }
         gaps = gaps.merge(Gaps::of_image(counters.place(frame), measured));
     }
@@ -93,6 +94,24 @@ pub(super) fn remark_on_readouts<'a>(
         gaps = gaps.merge(Gaps::of_image(counters.place(frame), measured));
     }
     remark_on_images(scan, &gaps, "readouts");
+}
+
+/// Remarks on a non-Cartesian scan whose shots stop short of those that its header announces.
+pub(super) fn remark_on_shots<'a>(scan: &mut StoredScan, encoding: &Encoding, heads: impl Iterator<Item = &'a Head>) {
+    let Some(limits) = encoding.step_limits[0].clone() else { return };
+    let announced = limits.clone().count();
+    // Some writers repeat the matrix there, and some count no shots.
+    let shots: BTreeSet<usize> = heads.map(|head| head.steps()[0]).collect();
+    if announced == encoding.recon.matrix[1] || shots.len() == 1 {
+        return;
+    }
+    if shots.len() + 1 < announced && shots.iter().copied().eq(limits.take(shots.len())) {
+        scan.remarks.push(format!(
+            "warning: only the first {} of the {announced} shots that its header announces are there, as in an aborted scan",
+            shots.len()
+        ));
+        scan.reported.margins = true;
+    }
 }
 
 fn remark_on_images(scan: &mut StoredScan, gaps: &Gaps, unit: &str) {

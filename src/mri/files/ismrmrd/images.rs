@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::counters::{self, Counters};
+use super::counters::{self, Counters, SLICE};
 use super::geometry::geometry;
 use super::records::ImageHead;
 use super::table::Table;
@@ -84,6 +84,15 @@ impl Source for Series {
             image
                 .remarks
                 .push(format!("{missing} of the {slots} images that its counters declare are missing, and are 0"));
+        }
+        let thickness = self.space.field_of_view[2].max(1.0);
+        let has_moved = |head: &ImageHead| {
+            counters.poses[counters.frame(head.counts())[SLICE]].is_apart_from(&head.pose(), thickness)
+        };
+        if self.heads.iter().any(has_moved) {
+            image.remarks.push(
+                "warning: images with one slice counter lie in different planes; they are kept as a series, in the first one's plane".into(),
+            );
         }
         if let Some(steps) = self.space.voxel_size() {
             let (geometry, doubt) = geometry(steps, self.space.matrix.map(|len| len / 2), &counters.poses);

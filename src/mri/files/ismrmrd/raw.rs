@@ -113,6 +113,7 @@ fn non_cartesian_scan(
         scan.remarks.push(format!("{calibration} readouts for calibration are unused, as the scan is not Cartesian"));
     }
     scan.remarks.extend(echo::check_trajectory(readouts, rows)?);
+    completeness::remark_on_shots(&mut scan, &encoding, rows.iter().map(|&row| &readouts.heads[row]));
     completeness::remark_on_readouts(&mut scan, counters, rows.iter().map(|&row| &readouts.heads[row]));
     Ok(scan)
 }

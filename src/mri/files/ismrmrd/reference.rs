@@ -10,6 +10,9 @@ use super::records::Head;
 use crate::Result;
 use crate::mri::files::header::{CalibrationMode, Encoding};
 
+/// This many lines around the centre of k-space are enough for an image's own maps.
+const OWN_CENTRE: isize = 16;
+
 /// The rows that are flagged as only for calibration, and were measured as lines of an image all the same.
 pub(super) fn embedded_rows(readouts: &Readouts) -> Vec<usize> {
     let mut rows = readouts.rows(Head::is_only_calibration);
@@ -131,12 +134,19 @@ fn have_one_field_of_view(reference: &Encoding, image: &Encoding) -> bool {
     (0..axes).all(|axis| (own[axis] - others[axis]).abs() <= 0.01 * others[axis])
 }
 
-/// Whether the images are undersampled, and are either repetitions or have reference lines in only some of them.
+/// Whether the images are undersampled, and are either repetitions or have reference lines in only some of them. Images
+/// that each have a centre of their own are left to it, since their average may cancel.
 fn need_each_other(heads: &[Head], encoding: &Encoding, counters: &Counters, lines: &[Line]) -> bool {
     let room: f64 = encoding.encoded.matrix[1..].iter().chain(&counters.lengths()).map(|&len| len as f64).product();
     let distinct: HashSet<_> = lines.iter().map(|line| (line.frame, line.offsets)).collect();
     let with_reference: HashSet<_> =
         lines.iter().filter(|line| heads[line.row].is_calibration()).map(|line| line.frame).collect();
     let lack_reference = (1..counters.filled_frames).contains(&with_reference.len());
-    (distinct.len() as f64) < room && (counters.lengths()[REP] > 1 || lack_reference)
+    let reach = [1, 2].map(|axis| if encoding.encoded.matrix[axis] > 1 { OWN_CENTRE / 2 } else { 0 });
+    let is_central =
+        |offsets: &[isize; 2]| (0..2).all(|axis| (-reach[axis]..reach[axis].max(1)).contains(&offsets[axis]));
+    let central = distinct.iter().filter(|(_, offsets)| is_central(offsets)).count();
+    let have_own_centres =
+        central == counters.filled_frames * reach.iter().map(|&reach| (2 * reach).max(1) as usize).product::<usize>();
+    (distinct.len() as f64) < room && !have_own_centres && (counters.lengths()[REP] > 1 || lack_reference)
 }
