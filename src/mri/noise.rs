@@ -1,8 +1,8 @@
 //! Estimating the noise of a scan from its outermost samples.
 //!
 //! Signal is weakest there, and what is left of it fills few of the coils' principal components. So the noise's power is taken to be
-//! the median eigenvalue of those samples' covariance. With few coils, signal still raises that. The background of whole lines is
-//! then a lower estimate, and is taken instead.
+//! the median eigenvalue of those samples' covariance. With few coils, signal still raises that. The background of whole lines
+//! then bounds it.
 
 use std::collections::BTreeSet;
 
@@ -23,9 +23,9 @@ const OUTLIER: f32 = 10.0;
 const MOST_LINES: usize = 64;
 const SHORTEST_LINE: usize = 32;
 /// One in this many pixels of a line counts as background.
-const BACKGROUND: usize = 10;
-/// The quietest pixels have less than the mean noise, by chance and by the receiver's filter.
-const BACKGROUND_SHORTFALL: f32 = 1.2;
+const BACKGROUND: usize = 25;
+/// A scanner's filter leaves the ends of an oversampled line with only a third of the noise.
+const BACKGROUND_SHORTFALL: f32 = 3.0;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Noise {

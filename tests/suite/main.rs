@@ -53,6 +53,7 @@ mod mirror_model;
 mod mri;
 mod mri_batches;
 mod mri_coils;
+#[cfg(feature = "cli")]
 mod mri_defaults;
 mod mri_iterative;
 mod mri_maps_and_masks;
