@@ -290,17 +290,21 @@ fn full_maps(
     crops: &NDArray<f32>,
 ) -> Result<NDArray<Complex32>> {
     let Eigenmaps { mut values, vectors: mut maps } = coarse;
+    let overlaps_of = |maps: &NDArray<Complex32>| (components * maps.conj()).sum(Axes::keep(&[COIL_AXIS])).eval();
+    let mut overlaps = None;
     for (place, &len) in size.iter().enumerate().rev() {
         let axis = FIRST_SPATIAL_AXIS + place;
         if maps.shape()[axis] < len {
             align_phases(&mut maps, COIL_AXIS, axis)?;
+            // Enlarging is linear, so this spares a pass over the full maps.
+            overlaps = Some(enlarge(&overlaps_of(&maps)?, axis, len)?);
             maps = enlarge(&maps, axis, len)?;
             values = enlarge(&values, axis, len)?;
         }
     }
 
     let lengths = maps.rss(Axes::keep(&[COIL_AXIS])).maximum(1e-6);
-    let overlaps = (components * maps.conj()).sum(Axes::keep(&[COIL_AXIS])).eval()?;
+    let overlaps = overlaps.map_or_else(|| overlaps_of(&maps), Ok)?;
     // Where the component vanishes, any phase will do.
     let sizes = overlaps.abs().eval()?;
     let turns = sizes.greater(0.0).select(&overlaps / &sizes, Complex32::ONE);
