@@ -48,7 +48,7 @@ interop: packages $(VENV)/peers
 # FUZZ_SECONDS for each parser. They are safe Rust, so no sanitizer, and no nightly compiler, is needed.
 FUZZ_SECONDS ?= 600
 fuzz:
-	cargo fuzz --version >/dev/null 2>&1 || cargo install cargo-fuzz
+	cargo fuzz --version >/dev/null 2>&1 || cargo install --locked cargo-fuzz
 	for parser in $$(cargo fuzz list); do cargo fuzz run -s none -a $$parser -- -max_total_time=$(FUZZ_SECONDS) || exit; done
 
 bench: packages $(VENV)/rivals

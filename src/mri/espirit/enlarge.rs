@@ -1,13 +1,15 @@
 //! Interpolation from the coarse grid to the image's. It wraps around, as the eigenproblems' matrices do.
 
+use std::ops::RangeInclusive;
+
 use crate::mri::dense::along_axis;
 use crate::ops::Axes;
 use crate::{Complex32, Inexact, NDArray, Order, Result};
 
-/// A coarse axis is cut into at most this many stretches, each of which is enlarged from only the points around it.
-const MOST_STRETCHES: usize = 10;
-/// Products with fewer columns are too small to gain from that.
-const FEWEST_COLUMNS: usize = 32;
+/// A coarse axis is cut into this many stretches, each of which is enlarged from only the points around it.
+const STRETCHES: RangeInclusive<usize> = 6..=10;
+/// Products with fewer rows or columns are too small to gain from that.
+const SHORTEST_SIDE: usize = 32;
 /// The coarse points that a fine one depends on.
 const TAPS: usize = 4;
 
@@ -19,8 +21,8 @@ pub(super) fn enlarge<T: Inexact + From<f32>>(array: &NDArray<T>, axis: usize, l
     let after: usize = shape[axis + 1..].iter().product();
     let place = |fine: usize| (fine as f64 - (len / 2) as f64) * coarse as f64 / len as f64 + (coarse / 2) as f64;
 
-    let stretches = (2..=MOST_STRETCHES).rfind(|&count| len.is_multiple_of(count));
-    let Some(stretches) = stretches.filter(|_| after >= FEWEST_COLUMNS) else {
+    let stretches = STRETCHES.rev().find(|&count| len.is_multiple_of(count) && len / count >= SHORTEST_SIDE);
+    let Some(stretches) = stretches.filter(|_| after >= SHORTEST_SIDE) else {
         let half = coarse as f64 / 2.0;
         let wrapped = |distance: f64| (distance + half).rem_euclid(coarse as f64) - half;
         let weights =
@@ -80,7 +82,7 @@ mod tests {
             (std::f64::consts::TAU * (point as f64 - (len / 2) as f64) / len as f64 + 1.0).sin()
         };
         for (coarse, len, columns) in
-            [(64, 320, 40), (64, 320, 3), (64, 67, 40), (64, 243, 32), (40, 45, 40), (64, 66, 33)]
+            [(64, 320, 40), (64, 320, 3), (64, 67, 40), (64, 297, 32), (40, 224, 40), (64, 192, 33)]
         {
             let array = NDArray::from_fn([2, coarse, columns], |index| wave(index[1], coarse) as f32).unwrap();
             let enlarged = enlarge(&array, 1, len).unwrap();
