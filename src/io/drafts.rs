@@ -31,7 +31,7 @@ struct Replacement {
     temporary: Temporary,
     /// As the caller named it.
     path: PathBuf,
-    /// The same with links followed.
+    /// The path with its links followed.
     target: PathBuf,
     earlier_permissions: Option<fs::Permissions>,
     /// If it holds what the earlier file did, so that a change to that file meanwhile would be lost.

@@ -8,7 +8,7 @@ use signal_hook::iterator::Signals;
 
 use super::temporary;
 
-/// Those that a terminal or a cluster's scheduler ends a program with.
+/// The signals that a terminal or a cluster's scheduler ends a program with.
 const SIGNALS: [c_int; 7] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXCPU];
 const STACK_BYTES: usize = 128 << 10;
 

@@ -39,7 +39,7 @@ pub(super) fn coverage(points: impl Iterator<Item = [f32; 3]>, size: [usize; 3])
     is_covered
 }
 
-/// For `data` with a batch's axes.
+/// Turns the frames of `data`, which has a batch's axes, into phase.
 fn turn_frames_into_phase(data: &mut NDArray<Complex32>) -> Result<()> {
     for piece in 0..data.shape()[PIECES] {
         let mut series = data.view_mut().index_axis(PIECES, piece)?;
@@ -53,7 +53,7 @@ fn turn_frames_into_phase(data: &mut NDArray<Complex32>) -> Result<()> {
     Ok(())
 }
 
-/// The same for `samples` of pieces × coils × `points`, each of which is in one of `frames`. A frame goes by its innermost sample.
+/// Turns `samples` of pieces × coils × `points` into phase. Each is in one of `frames`, which goes by its innermost sample.
 fn turn_samples_into_phase(samples: &mut NDArray<Complex32>, points: &[[f32; 3]], frames: &[usize]) -> Result<()> {
     let [pieces, coils] = [0, 1].map(|axis| samples.shape()[axis]);
     let radius = |number: usize| points[number].iter().map(|part| part * part).sum::<f32>().sqrt();

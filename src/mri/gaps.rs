@@ -57,7 +57,7 @@ pub(super) struct Span {
 }
 
 impl Span {
-    /// That of `indices`, which ascend. It is `None` if there are none.
+    /// The span of `indices`, which ascend. It is `None` if there are none.
     pub fn of(indices: &[usize], len: usize) -> Option<Self> {
         let widest_step = indices.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(1);
         Some(Self { first: *indices.first()?, last: *indices.last()?, len, widest_step })
@@ -202,7 +202,7 @@ impl Gaps {
         }
     }
 
-    /// Those of x, y and z, or none if the scan is not Cartesian.
+    /// The spans of x, y and z, or none if the scan is not Cartesian.
     pub fn spans(&self) -> &[Span] {
         self.spans.as_ref().map_or(&[], |spans| spans)
     }

@@ -25,7 +25,7 @@ const VANISHING_MOMENTS: usize = 2;
 /// It is told a piece's number in the scan, and its progress.
 type Watcher<'a> = &'a mut dyn FnMut(usize, &Progress) -> ControlFlow<()>;
 
-/// That of one batch.
+/// The images of one batch, and how each piece's solver ended.
 struct Solution {
     image: NDArray<Complex32>,
     endings: Vec<Ending>,

@@ -9,7 +9,7 @@ use crate::ops::Axes;
 /// A scanner's integers are now and then exactly 0 by chance. Lines with this share of their samples count as whole.
 const WHOLE: f64 = 0.95;
 
-/// Those of the images in `batch`, which is a part of `scan`.
+/// The gaps of the images in `batch`, which is a part of `scan`.
 pub(super) fn gaps(scan: &Acquisition, batch: &Batch) -> Result<Gaps> {
     let sampled = batch.sampled()?.not_equal(0).max(Axes::keep(&[COILS])).eval()?;
     let mut gaps = Gaps::default();
@@ -33,7 +33,7 @@ pub(super) fn gaps(scan: &Acquisition, batch: &Batch) -> Result<Gaps> {
     Ok(gaps)
 }
 
-/// That of a `frame` of the piece with `number`, in the whole scan that `scan` may be a block of.
+/// The place of a `frame` of the piece with `number`, in the whole scan that `scan` may be a block of.
 fn place(scan: &Acquisition, mut number: usize, frame: usize) -> Place {
     let names = scan.axes.as_slice();
     let shape = scan.kspace.shape();

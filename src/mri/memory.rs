@@ -56,7 +56,7 @@ enum Work {
     Iterative(f64),
 }
 
-/// Those of non-Cartesian data.
+/// The sizes of non-Cartesian data and of their NUFFTs.
 #[derive(Clone, Debug)]
 struct Samples {
     per_frame: f64,
@@ -249,7 +249,7 @@ impl Piece<'_> {
         COMPLEX * self.voxels() * self.frames as f64 * self.of.coils as f64
     }
 
-    /// Those that are estimated, since given ones are the scan's.
+    /// The bytes of maps that are estimated, since given ones are the scan's.
     fn own_maps(&self) -> f64 {
         if self.of.sides.is_some() { COMPLEX * self.voxels() * (self.of.coils * self.of.sets) as f64 } else { 0.0 }
     }

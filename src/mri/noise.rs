@@ -44,7 +44,7 @@ struct Position {
 }
 
 impl Noise {
-    /// That of one `piece` of `batch`. It is estimated on the host.
+    /// The noise of one `piece` of `batch`. It is estimated on the host.
     pub fn of(batch: &Batch, piece: usize) -> Result<Self> {
         let (mut positions, taken_share) = taken_positions(batch, piece)?;
         let per_frame: usize = batch.kspace.shape()[COILS + 1..].iter().product();
@@ -62,7 +62,7 @@ impl Noise {
     }
 }
 
-/// Those at `indices` of the first coil, as indices × coils, without the coils that have only zeros there.
+/// The samples at `indices` of the first coil, as indices × coils, without the coils that have only zeros there.
 fn samples_at(batch: &Batch, indices: &[Vec<usize>]) -> Result<NDArray<Complex32>> {
     let kspace = batch.kspace.host()?;
     let mut samples = Vec::new();
@@ -81,7 +81,7 @@ fn samples_at(batch: &Batch, indices: &[Vec<usize>]) -> Result<NDArray<Complex32
     NDArray::from_vec(([indices.len(), coils], Order::ColumnMajor), samples)
 }
 
-/// That of the quietest pixels in the profiles of lines through `indices`, if the scan has whole Cartesian lines.
+/// The root mean square of the quietest pixels in the profiles of lines through `indices`, if the scan has whole Cartesian lines.
 fn background_deviation(batch: &Batch, indices: &[Vec<usize>]) -> Result<Option<f32>> {
     let shape = batch.kspace.shape();
     let pattern = batch.sampled()?.shape();

@@ -20,7 +20,7 @@ const GREATEST_FACTOR: f32 = 50.0;
 /// Noise readouts only bound the image readouts' noise, as those may be averaged or have another bandwidth.
 const MOST_OVER_MEASURED: f32 = 2.0;
 
-/// That of one piece.
+/// How strongly one piece is regularised.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Weighting {
     /// What the data are divided by before a weight applies.
@@ -32,7 +32,7 @@ pub(super) struct Weighting {
 }
 
 impl Weighting {
-    /// That of each piece of `batch`.
+    /// The weighting of each piece of `batch`.
     pub fn of(settings: &Reconstruction, batch: &Batch, follows_noise: bool) -> Result<Vec<Self>> {
         let (None, Some(survey)) = (settings.scale, &settings.survey) else {
             return Ok(vec![Self { scale: settings.scale.unwrap_or(1.0), factor: 1.0, noise: None }; batch.len()]);

@@ -187,7 +187,7 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    /// That of each piece of a finished run.
+    /// How each piece of a finished run ended.
     pub fn endings(&self) -> Vec<Ending> {
         let mut endings = Vec::new();
         for piece in &self.pieces {

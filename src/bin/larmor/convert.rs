@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use larmor::io::{Attribute, Format, Geometry, MatVersion, Raw, SaveOptions, Variable, Writer};
+use larmor::io::{Attribute, Format, Geometry, MatVersion, Raw, Variable, Writer};
 use larmor::mri::ScanFile;
 use larmor::stream::Pipeline;
 use larmor::{Complex32, Complex64, DType, Element, Error, Inexact, NDArray, Order, Result};
@@ -11,6 +11,7 @@ use crate::data::Data;
 use crate::dialects::Source;
 use crate::output::Output;
 use crate::run::{Options, Run};
+use crate::values::above_memory_limit;
 use crate::{dialects, input, note};
 
 /// Like the buffers of readers and writers, this much is allowed beside any memory limit.
@@ -175,10 +176,7 @@ impl Arguments {
         let elements: f64 = chunk.iter().zip(shape).map(|(&side, &len)| side.min(len) as f64).product();
         let needed = (2.0 * elements * dtype.size() as f64) as u64;
         if needed > limit.max(TOLERATED_CHUNK_BYTES) {
-            return Err(Error::invalid(format!(
-                "chunks of {chunk:?} need {needed} bytes ({} MiB), above the memory limit of {limit} bytes",
-                needed.div_ceil(1 << 20)
-            )));
+            return Err(above_memory_limit(&format!("chunks of {chunk:?} need"), needed, limit));
         }
         Ok(())
     }
@@ -192,9 +190,16 @@ impl Arguments {
     ) -> Result<Output> {
         output.default_name = own_name(input, output.format);
         output.mat_version = self.mat_version;
-        let mut options = self.deflate.into_iter().fold(output.options, |options, level| options.deflate(level));
-        options = self.chunk.iter().fold(options, |options, chunk| options.chunk(chunk));
-        options = geometry.into_iter().fold(options, SaveOptions::geometry);
+        let mut options = output.options;
+        if let Some(level) = self.deflate {
+            options = options.deflate(level);
+        }
+        if let Some(chunk) = &self.chunk {
+            options = options.chunk(chunk);
+        }
+        if let Some(geometry) = geometry {
+            options = options.geometry(geometry);
+        }
         if output.format == Format::Raw {
             options = options.order(self.raw.order()).big_endian(self.raw.is_big_endian());
         } else if self.raw.shape.is_none() && (self.raw.order.is_some() || self.raw.endian.is_some()) {

@@ -9,6 +9,7 @@ use larmor::{Complex32, Error, Result};
 use crate::arrangement::Arrangement;
 use crate::input;
 use crate::output::Output;
+use crate::values::above_memory_limit;
 
 /// The copies of its images that reading a file and reordering them take.
 const IMAGE_COPIES: u64 = 2;
@@ -27,7 +28,7 @@ impl Source {
         Self { geometry: array.geometry().cloned(), array, axes: None, remarks: Vec::new() }
     }
 
-    /// That of `file`, which `argument` names. Images that must be reordered are read now, within the memory `limit`.
+    /// The array of `file`, which `argument` names. Images that must be reordered are read now, within the memory `limit`.
     pub fn described(file: ScanFile, argument: &Path, output: &Output, limit: u64) -> Result<Self> {
         let summary = file.summary();
         match (summary.dialect, summary.has_images, output.format) {
@@ -102,20 +103,17 @@ pub fn save_for_opencliper(file: &ScanFile, output: &Output, limit: u64) -> Resu
     remarks_on(&scan)
 }
 
-/// Those of `file`, if they fit in `limit`.
+/// The images of `file`, if they fit in `limit`.
 fn read_images(file: &ScanFile, limit: u64) -> Result<Image> {
     let elements: usize = file.data()?.shape().iter().product();
     let needed = (elements as u64).saturating_mul(IMAGE_COPIES * size_of::<Complex32>() as u64);
     if needed > limit {
-        return Err(Error::invalid(format!(
-            "reordering these images needs {needed} bytes ({} MiB), above the memory limit of {limit} bytes",
-            needed.div_ceil(1 << 20)
-        )));
+        return Err(above_memory_limit("reordering these images needs", needed, limit));
     }
     file.image()
 }
 
-/// Those of its reader, and what its k-space alone leaves behind.
+/// The remarks of the scan's reader, and what its k-space alone leaves behind.
 fn remarks_on(scan: &StoredScan) -> Result<Vec<String>> {
     let mut remarks = scan.remarks.clone();
     if scan.calibration.is_some() {

@@ -11,7 +11,7 @@ const MOST_NAMED: usize = 3;
 pub struct Place(Vec<(String, usize)>);
 
 impl Place {
-    /// That of the piece with `number` within `block` of `scan`, or within all of it.
+    /// The place of the piece with `number` within `block` of `scan`, or within all of it.
     pub fn of(mut number: usize, scan: &StoredScan, block: Option<&Block>) -> Self {
         let shape = scan.kspace.shape();
         let mut indices = Vec::new();

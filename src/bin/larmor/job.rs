@@ -173,7 +173,9 @@ impl Route {
             messages.push("the method rss has no use for coil maps, so their options are left unused".into());
         }
         messages.into_iter().for_each(note);
-        run.pieces.extend(findings.stats());
+        if run.writes_stats() {
+            run.pieces.extend(findings.stats());
+        }
         Ok(writer)
     }
 }

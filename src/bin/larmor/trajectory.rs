@@ -3,10 +3,11 @@
 use larmor::io::Variable;
 use larmor::mri::StoredScan;
 use larmor::ops::stack;
-use larmor::{Complex32, Error, NDArray, Result};
+use larmor::{Complex32, NDArray, Result};
 
 use crate::input;
 use crate::scan::Description;
+use crate::values::above_memory_limit;
 
 /// The content of a trajectory's file.
 pub struct Numbers {
@@ -34,11 +35,7 @@ pub fn check_fits(variable: &Variable, limit: u64) -> Result<()> {
     if needed <= limit {
         return Ok(());
     }
-    Err(Error::invalid(format!(
-        "the trajectory alone, of shape {:?}, needs {needed} bytes ({} MiB), above the memory limit of {limit} bytes",
-        variable.shape(),
-        needed.div_ceil(1 << 20)
-    )))
+    Err(above_memory_limit(&format!("the trajectory alone, of shape {:?}, needs", variable.shape()), needed, limit))
 }
 
 /// Its numbers, without the imaginary parts that a .cfl must have.

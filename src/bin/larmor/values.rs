@@ -56,3 +56,9 @@ pub fn extension(text: &str) -> Parsed<String> {
         _ => Err("the formats are npy, cfl, mat, h5, nii, nii.gz, raw, png and gif"),
     }
 }
+
+/// The refusal of work that takes `needed` bytes. `what` ends in its verb, as in "the trajectory needs".
+pub fn above_memory_limit(what: &str, needed: u64, limit: u64) -> larmor::Error {
+    let mebibytes = needed.div_ceil(1 << 20);
+    larmor::Error::invalid(format!("{what} {needed} bytes ({mebibytes} MiB), above the memory limit of {limit} bytes"))
+}

@@ -17,7 +17,7 @@ pub(super) struct Calibration {
 }
 
 impl Calibration {
-    /// That of `region`, which is coils × space, with a kernel of at most `side` and `count` principal components.
+    /// The calibration of `region`, which is coils × space, with a kernel of at most `side` and `count` principal components.
     pub fn new(region: &ArrayRef<Complex32>, side: usize, threshold: f32, count: usize) -> Result<Self> {
         let coils = region.shape()[0];
         let region = (region / region.norm_max()).eval()?;
@@ -29,7 +29,7 @@ impl Calibration {
         })
     }
 
-    /// That of a piece without data, whose eigenvalues are 0.
+    /// The calibration of a piece without data, whose eigenvalues are 0.
     pub fn empty(coils: usize, count: usize) -> Result<Self> {
         Ok(Self {
             region: NDArray::zeros([coils, 1, 1, 1])?,

@@ -75,7 +75,7 @@ pub struct EstimatedMaps {
     pub folded_pieces: Vec<usize>,
 }
 
-/// Those of a batch.
+/// The coil maps of a batch.
 pub(super) struct BatchMaps<'a> {
     pub values: View<'a, Complex32>,
     /// For each piece.

@@ -145,7 +145,7 @@ impl Space {
 }
 
 impl Encoding {
-    /// That of one of a scan's `slices`, each of which is a plane with the second encoding step `step`.
+    /// The encoding of one of a scan's `slices`, each of which is a plane with the second encoding step `step`.
     pub fn flattened(mut self, step: usize, slices: usize) -> Self {
         for space in [&mut self.encoded, &mut self.recon] {
             // A depth that counts the slices comes with the thickness of them all.

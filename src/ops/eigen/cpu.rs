@@ -63,7 +63,7 @@ fn fill_lane(slots: &mut [Split], lane: usize, elements: &[Complex32]) {
     }
 }
 
-/// That of the original matrix, from that of the scaled and shifted one.
+/// The eigenvalue of the original matrix, from that of the scaled and shifted one.
 fn eigenvalue(size: f32, gain: f32) -> f32 {
     if size < SHIFT + RESOLUTION { 0.0 } else { (size - SHIFT) / gain }
 }

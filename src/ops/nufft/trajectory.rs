@@ -21,7 +21,7 @@ pub enum Units {
 }
 
 impl Units {
-    /// Those whose band does not depend on the image's size, from the narrowest to the widest.
+    /// The units whose band does not depend on the image's size, from the narrowest to the widest.
     pub(crate) const PER_PIXEL: [Self; 3] = [Self::Cycles, Self::Nyquist, Self::Radians];
 
     /// The cycles per field of view in one of these, on an axis of `len` pixels.

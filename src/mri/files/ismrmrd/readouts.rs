@@ -19,7 +19,7 @@ pub(super) struct Readouts {
     pub table: Table,
     pub header: Header,
     pub heads: Vec<Head>,
-    /// That of most image readouts. Those with another number of channels, such as the body coil's, are set aside.
+    /// The channel count of most image readouts. Those with another, such as the body coil's, are set aside.
     pub coils: usize,
     /// What was chosen on opening it.
     pub remarks: Vec<String>,
@@ -38,7 +38,7 @@ impl Readouts {
         Ok(readouts)
     }
 
-    /// Those with the scan's coils that are `wanted`.
+    /// The rows with the scan's coils that are `wanted`.
     pub fn rows(&self, wanted: impl Fn(&Head) -> bool) -> Vec<usize> {
         let is_wanted = |head: &Head| usize::from(head.active_channels) == self.coils && wanted(head);
         (0..self.heads.len()).filter(|&row| is_wanted(&self.heads[row])).collect()

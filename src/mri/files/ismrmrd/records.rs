@@ -59,7 +59,7 @@ const NOISE: u32 = 19;
 const ONLY_CALIBRATION: u32 = 20;
 const ALSO_CALIBRATION: u32 = 21;
 const REVERSED: u32 = 22;
-/// Those of readouts that no image is made from, each with its purpose.
+/// The flags of readouts that no image is made from, each with its purpose.
 const AUXILIARY: [(u32, &str); 8] = [
     (24, "phase correction"),
     (23, "navigation"),

@@ -16,6 +16,9 @@ const OWN_CENTRE: isize = 16;
 /// The rows that are flagged as only for calibration, and were measured as lines of an image all the same.
 pub(super) fn embedded_rows(readouts: &Readouts) -> Vec<usize> {
     let mut rows = readouts.rows(Head::is_only_calibration);
+    if rows.is_empty() {
+        return rows;
+    }
     let Ok(encoding) = readouts.encoding() else { return Vec::new() };
     let heads = &readouts.heads;
     let image_rows = readouts.rows(Head::is_image);
@@ -56,7 +59,7 @@ pub(super) struct Reference {
 }
 
 impl Reference {
-    /// Those that cannot be used get one of the `remarks`.
+    /// Reference lines that cannot be used get one of the `remarks`.
     pub fn new(
         readouts: &Readouts,
         encoding: &Encoding,

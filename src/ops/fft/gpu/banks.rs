@@ -21,7 +21,7 @@ pub(super) type Access = Vec<Option<(usize, usize)>>;
 pub(super) struct Exchange {
     /// The distance between the results of a butterfly that writes.
     pub span: usize,
-    /// That of the butterflies that write.
+    /// The radix of the butterflies that write.
     pub radix: usize,
     pub accesses: Vec<Access>,
 }

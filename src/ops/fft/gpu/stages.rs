@@ -50,7 +50,7 @@ impl Stages<'_> {
         exchanges
     }
 
-    /// Those of `stage` to `element(butterfly, value)`, for the first three values, which stand for the rest.
+    /// The accesses of `stage` to `element(butterfly, value)`, for the first three values, which stand for the rest.
     fn accesses(&self, stage: &Stage, element: impl Fn(usize, usize) -> usize) -> Vec<Access> {
         let side_by_side = self.side_by_side[usize::from(stage.is_arranged_for_storing())];
         let mut accesses = Vec::new();
