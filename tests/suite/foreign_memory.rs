@@ -1,0 +1,1 @@
+//! Arrays whose host memory belongs to another owner.

@@ -1,0 +1,1 @@
+//! Operators of a user's own, through the public trait.

@@ -1,0 +1,1 @@
+//! A user's own corrections, penalties and algorithms in a reconstruction.

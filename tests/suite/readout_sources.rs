@@ -1,0 +1,1 @@
+//! Scans that are assembled from a source of readouts.
