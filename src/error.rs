@@ -111,9 +111,18 @@ pub enum Error {
     #[error("{}: '{}' {reason}", path.display(), name.escape_debug())]
     #[non_exhaustive]
     Variable { path: PathBuf, name: String, reason: String },
+
+    /// What a callback returns to end a whole run, with no result.
+    #[error("the work was cancelled")]
+    Cancelled,
+
+    /// The error of a user's own callback, operator or step, from [`Error::other`].
+    #[error("{cause}")]
+    #[non_exhaustive]
+    Other { cause: Box<dyn std::error::Error + Send + Sync> },
 }
 
-/// The message again, since this is what `main` and `unwrap` print.
+/// Shows the error's message, since this is what `main` and `unwrap` print.
 impl std::fmt::Debug for Error {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         std::fmt::Display::fmt(self, f)
@@ -124,6 +133,24 @@ impl Error {
     /// An [`Error::Invalid`], for code that builds on larmor and shares its error type.
     pub fn invalid(reason: impl Into<String>) -> Self {
         Self::Invalid { reason: reason.into() }
+    }
+
+    /// Wraps an error of your own, so that a callback, an operator or a step can fail with it. The call that ran them returns it as
+    /// it was.
+    ///
+    /// ```
+    /// use larmor::Error;
+    /// let error = Error::other(std::fmt::Error);
+    /// assert!(matches!(error, Error::Other { cause, .. } if cause.is::<std::fmt::Error>()));
+    /// ```
+    pub fn other(cause: impl Into<Box<dyn std::error::Error + Send + Sync>>) -> Self {
+        Self::Other { cause: cause.into() }
+    }
+
+    /// The refusal of work that takes `needed` bytes. `what` ends in its verb, as in "the trajectory needs".
+    pub(crate) fn above_memory_limit(what: &str, needed: u64, limit: u64) -> Self {
+        let mebibytes = needed.div_ceil(1 << 20);
+        Self::invalid(format!("{what} {needed} bytes ({mebibytes} MiB), above the memory limit of {limit} bytes"))
     }
 
     pub(crate) fn host_out_of_memory(bytes: usize) -> Self {

@@ -2,8 +2,8 @@
 //!
 //! Each step is counted by the arrays that it has at its peak, and a piece takes what its largest step does.
 
-use super::espirit::{SLAB_ELEMENTS, Sides};
-use super::{Acquisition, Axis, AxisNames, Espirit, Method, Reconstruction, Regulariser, StoredScan};
+use crate::mri::calibrate::espirit::{SLAB_ELEMENTS, Sides};
+use crate::mri::{Acquisition, Axis, AxisNames, Espirit, ImageLayout, Method, Reconstruction, Regulariser, StoredScan};
 use crate::ops::{Accuracy, ConvolutionSizes, Fft, NufftSizes};
 use crate::solve::Solver;
 use crate::{Complex32, Device, Result};
@@ -74,11 +74,11 @@ struct Outline<'a> {
     trajectory: Option<&'a [usize]>,
     maps: Option<&'a [usize]>,
     /// The axes and the shape of the coil images.
-    layout: &'a (AxisNames, Vec<usize>),
+    layout: &'a ImageLayout,
 }
 
 impl<'a> Outline<'a> {
-    fn of_stored(scan: &'a StoredScan, layout: &'a (AxisNames, Vec<usize>)) -> Self {
+    fn of_stored(scan: &'a StoredScan, layout: &'a ImageLayout) -> Self {
         Self {
             axes: &scan.axes,
             kspace: scan.kspace.shape(),
@@ -89,7 +89,7 @@ impl<'a> Outline<'a> {
     }
 
     fn size(&self) -> [usize; 3] {
-        [Axis::X, Axis::Y, Axis::Z].map(|axis| self.layout.0.len_of(axis, &self.layout.1))
+        [Axis::X, Axis::Y, Axis::Z].map(|axis| self.layout.axes.len_of(axis, &self.layout.shape))
     }
 
     fn samples(&self) -> Result<Option<Samples>> {
@@ -112,7 +112,7 @@ impl WorkingMemory {
     /// # Errors
     /// If the scan's image has no size, or is too large for a NUFFT.
     pub fn of_maps(scan: &StoredScan, espirit: &Espirit) -> Result<Self> {
-        let layout = (scan.image_axes(), scan.image_shape()?);
+        let layout = scan.coil_image_layout()?;
         Self::estimating_maps(&Outline::of_stored(scan, &layout), espirit)
     }
 
@@ -121,7 +121,7 @@ impl WorkingMemory {
     /// # Errors
     /// If the scan's image has no size, or is too large for a NUFFT.
     pub fn of_reconstruction(scan: &StoredScan, settings: &Reconstruction) -> Result<Self> {
-        let layout = (scan.image_axes(), scan.image_shape()?);
+        let layout = scan.coil_image_layout()?;
         let outline = Outline::of_stored(scan, &layout);
         let method = settings.chosen_method();
         // Blocks that hold whole series are the ones that a scan is surveyed in, whichever method it then gets.
@@ -130,11 +130,7 @@ impl WorkingMemory {
     }
 
     /// For a scan that is in memory, by the most demanding method that the data could lead to.
-    pub(super) fn of_acquisition(
-        scan: &Acquisition,
-        layout: &(AxisNames, Vec<usize>),
-        settings: &Reconstruction,
-    ) -> Result<Self> {
+    pub(crate) fn of_acquisition(scan: &Acquisition, layout: &ImageLayout, settings: &Reconstruction) -> Result<Self> {
         let outline = Outline {
             axes: &scan.axes,
             kspace: scan.kspace.shape(),
@@ -168,7 +164,7 @@ impl WorkingMemory {
         let mut memory = Self { is_surveyed, work: Work::Direct, ..Self::estimating_maps(scan, &settings.espirit)? };
         if scan.maps.is_some() || matches!(method, None | Some(Method::Rss)) {
             memory.sides = None;
-            memory.sets = scan.maps.map_or(1, |maps| scan.layout.0.len_of(Axis::Map, maps));
+            memory.sets = scan.maps.map_or(1, |maps| scan.layout.axes.len_of(Axis::Map, maps));
         }
         if let Some(method) = method.filter(|method| method.is_iterative()) {
             memory.work = Work::Iterative(solver_images(scan, settings, method));

@@ -2,8 +2,9 @@
 
 use std::ops::ControlFlow;
 
-use super::division::{self, Division};
-use super::{Acquisition, Axis, Espirit, Image, Method, Regulariser, StoredScan, Survey, direct};
+use crate::mri::pieces::division::{self, Division};
+use crate::mri::solve::direct;
+use crate::mri::{Acquisition, Axis, Espirit, Image, Method, Regulariser, StoredScan, Survey};
 use crate::solve::{Progress, Solver};
 use crate::{Error, Result};
 
@@ -27,19 +28,19 @@ const FULLY_SAMPLED: f64 = 0.95;
 #[must_use]
 pub struct Reconstruction {
     method: Option<Method>,
-    pub(super) regularisers: Vec<Regulariser>,
-    pub(super) solver: Option<Solver>,
-    pub(super) iterations: Option<usize>,
-    pub(super) scale: Option<f32>,
-    pub(super) follows_noise: bool,
-    pub(super) measures_residuals: bool,
-    pub(super) spins: bool,
+    pub(crate) regularisers: Vec<Regulariser>,
+    pub(crate) solver: Option<Solver>,
+    pub(crate) iterations: Option<usize>,
+    pub(crate) scale: Option<f32>,
+    pub(crate) follows_noise: bool,
+    pub(crate) measures_residuals: bool,
+    pub(crate) spins: bool,
     whitens: bool,
-    pub(super) espirit: Espirit,
-    pub(super) rounds: usize,
-    pub(super) survey: Option<Survey>,
+    pub(crate) espirit: Espirit,
+    pub(crate) rounds: usize,
+    pub(crate) survey: Option<Survey>,
     /// The root mean square of the scan's noise readouts, once it is known.
-    pub(super) measured_noise: Option<f32>,
+    pub(crate) measured_noise: Option<f32>,
     pieces_at_once: Option<usize>,
 }
 
@@ -196,7 +197,7 @@ impl Reconstruction {
         if !self.whitens {
             scan.noise = None;
         }
-        let given_sets = scan.maps.as_ref().map(|maps| layout.0.len_of(Axis::Map, maps.shape()));
+        let given_sets = scan.maps.as_ref().map(|maps| layout.axes.len_of(Axis::Map, maps.shape()));
         let sets = given_sets.unwrap_or(self.espirit.sets);
         let at_once = match self.pieces_at_once {
             Some(count) => count,
@@ -216,8 +217,8 @@ impl Reconstruction {
             settings.measured_noise = Some(deviation).filter(|deviation| deviation.is_normal());
         }
         let scan = direct::whitened(scan, method, settings.survey)?;
-        let (axes, crop, geometry) = (layout.0.clone(), scan.crop, scan.geometry.clone());
-        let mut shape = layout.1.clone();
+        let (axes, crop, geometry) = (layout.axes.clone(), scan.crop, scan.geometry.clone());
+        let mut shape = layout.shape.clone();
         for (axis, len) in [(Axis::Coil, 1), (Axis::Map, if method == Method::Rss { 1 } else { sets })] {
             axes.position(axis).into_iter().for_each(|axis| shape[axis] = len);
         }
@@ -239,10 +240,10 @@ impl Reconstruction {
                 .zip(crop)
                 .filter_map(|(axis, len)| Some((axes.position(axis)?, len)));
             lengths.for_each(|(axis, len)| shape[axis] = len.max(1));
-            values = super::acquisition::cropped(&values, &shape)?;
+            values = crate::mri::finish::cropped(&values, &shape)?;
         }
         reports.sort_by_key(|report| report.piece);
-        remarks.extend(super::report::remarks(&reports));
+        remarks.extend(crate::mri::solve::report::remarks(&reports));
         Ok(Image { values, axes, geometry, remarks, reports })
     }
 

@@ -44,12 +44,16 @@ impl<'a> Objective<'a> {
     /// Sets the gains so that every piece has the greatest of `curvatures`, and returns that.
     ///
     /// A piece's solution is then its gain times the iterate. All pieces take steps of one length with one threshold, and yet each
-    /// moves as it would alone with its own. This relies on the penalties being norms, as those of several pieces are.
+    /// moves as it would alone with its own. That is so for penalties that are norms, and the others are told the gains.
     pub fn equalise(&mut self, curvatures: &[f32]) -> Result<f32> {
         let curvatures: Vec<f32> = curvatures.iter().map(|&own| if own > 0.0 { own } else { 1.0 }).collect();
         let greatest = curvatures.iter().copied().fold(0.0, f32::max);
         if self.pieces.count() > 1 {
-            self.gains = Some(self.pieces.numbers(curvatures.iter().map(|own| greatest / own).collect())?);
+            let gains: Vec<f32> = curvatures.iter().map(|own| greatest / own).collect();
+            for penalty in &mut self.penalties {
+                penalty.set_gains(&gains);
+            }
+            self.gains = Some(self.pieces.numbers(gains)?);
         }
         Ok(greatest)
     }

@@ -24,9 +24,33 @@ enum Function<'a> {
     /// With the seed of its shifts.
     Wavelet(Wavelet, Option<u64>),
     Custom(Arc<ProximalMap<'a>>),
+    OfEachPiece(OfEachPiece<'a>),
 }
 
-type ProximalMap<'a> = dyn Fn(&mut ArrayRef<Complex32>, f32) -> Result<()> + Send + Sync + 'a;
+/// A user's function, which is given the array, the threshold and the iteration.
+type ProximalMap<'a> = dyn Fn(&mut ArrayRef<Complex32>, f32, usize) -> Result<()> + Send + Sync + 'a;
+
+/// A penalty for each of the pieces that lie side by side along `axis`.
+#[derive(Clone)]
+struct OfEachPiece<'a> {
+    penalties: Vec<Penalty<'a>>,
+    axis: usize,
+    /// What each piece of the iterate is multiplied by to give that piece's solution.
+    gains: Vec<f32>,
+}
+
+impl OfEachPiece<'_> {
+    /// Each penalty sees its piece as it would if that were solved alone, since it need not be a norm.
+    fn shrink(&self, v: &mut ArrayRef<Complex32>, step: f32, iteration: usize) -> Result<()> {
+        for (number, (penalty, &gain)) in self.penalties.iter().zip(&self.gains).enumerate() {
+            let mut piece = v.view_mut().slice(self.axis, number..number + 1)?;
+            piece.update(|piece| piece * gain)?;
+            penalty.shrink(&mut piece, step * gain, iteration)?;
+            piece.update(|piece| piece * gain.recip())?;
+        }
+        Ok(())
+    }
+}
 
 impl<'a> Penalty<'a> {
     fn new(weight: f32, function: Function<'a>) -> Self {
@@ -68,7 +92,71 @@ impl<'a> Penalty<'a> {
         weight: f32,
         proximal_map: impl Fn(&mut ArrayRef<Complex32>, f32) -> Result<()> + Send + Sync + 'a,
     ) -> Self {
-        Self::new(weight, Function::Custom(Arc::new(proximal_map)))
+        Self::new(weight, Function::Custom(Arc::new(move |v, threshold, _| proximal_map(v, threshold))))
+    }
+
+    /// A [custom](Self::custom) penalty whose proximal map may change what it has captured, and is also told how many iterations are
+    /// done. That serves for a threshold that falls as the solver goes on, for reweighting, or for a denoiser with buffers of its own.
+    ///
+    /// A solver with several penalties may call the map more than once in an iteration. Clones of the penalty share its state, and
+    /// it is an error if two solvers use that at the same moment.
+    ///
+    /// ```
+    /// use larmor::solve::{LeastSquares, Penalty};
+    /// use larmor::{Complex32, NDArray, linop::Linop};
+    /// let mut calls = 0;
+    /// let falling = Penalty::stateful(1.0, |v, threshold, iteration| {
+    ///     calls += 1;
+    ///     v.update(|v| v.soft_threshold(threshold / (1 + iteration) as f32))
+    /// });
+    /// let data = NDArray::full([4], Complex32::ONE)?;
+    /// let x = LeastSquares::new(&Linop::identity(&[4]), &data)?.penalty(falling).iterations(4).solve()?;
+    /// assert!((x.host()?[[0]].re - 0.75).abs() < 1e-6);
+    /// assert_eq!(calls, 4);
+    /// # Ok::<(), larmor::Error>(())
+    /// ```
+    pub fn stateful(
+        weight: f32,
+        proximal_map: impl FnMut(&mut ArrayRef<Complex32>, f32, usize) -> Result<()> + Send + 'a,
+    ) -> Self {
+        let state = parking_lot::Mutex::new(proximal_map);
+        // Waiting for the lock could be for ever, since a thread that holds it may take up another solver's work meanwhile.
+        let locked_map = move |v: &mut ArrayRef<Complex32>, threshold, iteration| match state.try_lock() {
+            Some(mut proximal_map) => proximal_map(v, threshold, iteration),
+            None => Err(Error::invalid("two solvers use one stateful penalty at once; make one for each")),
+        };
+        Self::new(weight, Function::Custom(Arc::new(locked_map)))
+    }
+
+    /// One penalty for pieces that lie along `axis`, of each one's own. They must all [suit a batch](Self::suits_a_batch).
+    pub(crate) fn of_each_piece(mut penalties: Vec<Self>, axis: usize) -> Self {
+        if penalties.len() == 1 {
+            return penalties.remove(0);
+        }
+        let gains = vec![1.0; penalties.len()];
+        Self::new(1.0, Function::OfEachPiece(OfEachPiece { penalties, axis, gains }))
+    }
+
+    /// Whether a solver has no use for more than its proximal map, which can be applied to one piece of several.
+    pub(crate) fn suits_a_batch(&self) -> bool {
+        self.operator.is_none() && !self.is_quadratic() && self.weight > 0.0 && self.weight.is_finite()
+    }
+
+    /// Takes note of what each piece of the iterate is multiplied by to give its solution. To a norm that makes no difference.
+    pub(super) fn set_gains(&mut self, gains: &[f32]) {
+        if let Function::OfEachPiece(of_each) = &mut self.function {
+            of_each.gains = gains.to_vec();
+        }
+    }
+
+    /// How many elements it acts on for each element of a solution of `shape`, which is 0 if a solver keeps no arrays for it.
+    pub(crate) fn components(&self, shape: &[usize]) -> f64 {
+        let elements = |shape: &[usize]| shape.iter().map(|&len| len as f64).product::<f64>();
+        match &self.operator {
+            _ if self.is_quadratic() => 0.0,
+            Some(operator) => elements(operator.output_shape()) / elements(shape),
+            None => 1.0,
+        }
     }
 
     /// The same penalty on the result of `operator`.
@@ -89,7 +177,8 @@ impl<'a> Penalty<'a> {
                 let shifts = seed.map(|seed| shifts(v.shape(), seed, iteration)).unwrap_or_default();
                 wavelet.shrink(v, &Shrinkage { shifts: &shifts, threshold })
             }
-            Function::Custom(proximal_map) => proximal_map(v, threshold),
+            Function::Custom(proximal_map) => proximal_map(v, threshold, iteration),
+            Function::OfEachPiece(of_each) => of_each.shrink(v, threshold, iteration),
         }
     }
 
@@ -125,19 +214,23 @@ impl<'a> Penalty<'a> {
                 wavelet.forward_in_place(&mut transformed)?;
                 transformed.norm_l1().item()?.into()
             }
-            Function::Custom(_) => {
+            Function::Custom(_) | Function::OfEachPiece(_) => {
                 return Err(Error::invalid("a custom penalty has only its proximal map, so its value is not known"));
             }
         };
         Ok(f64::from(self.weight) * unweighted)
     }
 
-    pub(super) fn is_quadratic(&self) -> bool {
+    pub(crate) fn is_quadratic(&self) -> bool {
         matches!(self.function, Function::L2)
     }
 
     pub(super) fn is_random(&self) -> bool {
-        matches!(self.function, Function::Wavelet(_, Some(_)))
+        match &self.function {
+            Function::Wavelet(_, seed) => seed.is_some(),
+            Function::OfEachPiece(of_each) => of_each.penalties.iter().any(Self::is_random),
+            _ => false,
+        }
     }
 
     pub(super) fn operator_on(&self, shape: &[usize]) -> Linop<'a> {
@@ -175,7 +268,7 @@ impl std::fmt::Debug for Penalty<'_> {
             Function::L2 => "l2",
             Function::L1(_) => "l1",
             Function::Wavelet(..) => "wavelet",
-            Function::Custom(_) => "custom",
+            Function::Custom(_) | Function::OfEachPiece(_) => "custom",
         };
         write!(
             f,

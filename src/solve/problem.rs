@@ -53,7 +53,8 @@ impl<'a> LeastSquares<'a> {
         Ok(problem)
     }
 
-    /// A problem for each of `pieces`, from `Aᴴ y`. Several take neither a start, a custom penalty nor NESTA.
+    /// A problem for each of `pieces`, from `Aᴴ y`. Several take neither a start nor NESTA, and a custom penalty only through
+    /// [`Penalty::of_each_piece`].
     pub(crate) fn of_pieces(operator: &Linop<'a>, back_projection: Array, pieces: Pieces) -> Result<Self> {
         let norms = pieces.norms(&back_projection)?;
         if !norms.iter().all(|norm| norm.is_finite()) {
@@ -115,6 +116,11 @@ impl<'a> LeastSquares<'a> {
         Self { scales, ..self }
     }
 
+    /// What the data of the first piece are divided by.
+    pub(crate) fn first_scale(&self) -> f32 {
+        self.scales[0]
+    }
+
     /// The solution. It is an error if the iteration diverges.
     pub fn solve(self) -> Result<NDArray<Complex32>> {
         self.solve_with(|_| ControlFlow::Continue(()))
@@ -125,6 +131,17 @@ impl<'a> LeastSquares<'a> {
     /// While a GPU runs [until](Self::until) convergence, the callback hears of the iterations after the tenth in bursts, once it is
     /// sure that they count. The solution so far may then be up to nine iterations further than the one that it broke at.
     pub fn solve_with(self, mut callback: impl FnMut(&Progress) -> ControlFlow<()>) -> Result<NDArray<Complex32>> {
+        self.try_solve_with(|progress| Ok(callback(progress)))
+    }
+
+    /// The solution, with a `callback` that is told of each iteration as in [`solve_with`](Self::solve_with), and that may fail.
+    ///
+    /// # Errors
+    /// The callback's own error, such as [`Error::Cancelled`] or one from [`Error::other`], and those of [`solve`](Self::solve).
+    pub fn try_solve_with(
+        self,
+        mut callback: impl FnMut(&Progress) -> Result<ControlFlow<()>>,
+    ) -> Result<NDArray<Complex32>> {
         let mut run = self.begin()?;
         while !run.is_finished() {
             run.advance()?;

@@ -34,7 +34,7 @@ pub(crate) struct Ending {
 }
 
 /// It is told a piece's number and its progress.
-type Callback<'a> = &'a mut dyn FnMut(usize, &Progress) -> ControlFlow<()>;
+type Callback<'a> = &'a mut dyn FnMut(usize, &Progress) -> Result<ControlFlow<()>>;
 
 /// [`Self::advance`] and [`Self::report`] are called in turn until it is finished. Only the second needs the caller's thread.
 pub(crate) struct Run<'a> {
@@ -118,7 +118,7 @@ impl<'a> Run<'a> {
                     continue;
                 }
                 let change = piece.history.change.filter(|_| iteration.is_multiple_of(BETWEEN_CHECKS));
-                let is_stopped = callback(number, &Progress { iteration, limit, change }).is_break();
+                let is_stopped = callback(number, &Progress { iteration, limit, change })?.is_break();
                 if !(is_stopped || piece.has_converged || iteration == limit) {
                     continue;
                 }

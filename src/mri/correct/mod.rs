@@ -1,0 +1,3 @@
+//! The second step of a reconstruction: correcting k-space.
+
+pub(crate) mod coils;

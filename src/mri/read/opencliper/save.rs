@@ -1,0 +1,182 @@
+//! Saving scans and images in any of the three forms, a few frames at a time.
+
+use std::path::Path;
+
+use super::{COIL, Contents, Mask, TIME, container, origin, pair, series};
+use crate::io::{Drafts, Format, ReadBlock, Writer};
+use crate::layout::Block;
+use crate::mri::{Acquisition, Axis, AxisNames, Image, StoredScan};
+use crate::{Complex32, Error, NDArray, Order, Result};
+
+/// The copies of a frame's k-space that assembling it, moving its origin and reordering it take.
+const FRAME_COPIES: u64 = 6;
+/// For each element of a mask: its value as it is read, and the steps to OpenCLIPER's kind.
+const MASK_BYTES: u64 = 24;
+
+/// Saves a Cartesian `scan` with its maps and its mask: as a container to a `.mat`, as a pair to a `.cfl`, or as a series of
+/// files that start with the stem of a `.raw`. A mask with length 1 in `x` is one of rows, and any other one of pixels.
+pub fn save_scan(path: impl AsRef<Path>, scan: &Acquisition) -> Result<()> {
+    scan.check()?;
+    let read = |block: &Block| Ok(NDArray::from_raw(scan.kspace.raw().block(block)?.copy_on_host(Order::ColumnMajor)?));
+    let kspace = Kspace { axes: &scan.axes, shape: scan.kspace.shape(), read: &read };
+    kspace.save(path.as_ref(), scan.maps.as_ref(), scan.mask.as_ref())
+}
+
+/// Saves a scan that is still in its file as [`save_scan`] does, reading a few frames at a time.
+///
+/// # Errors
+/// If one frame, the maps and the mask together need more than `max_memory` bytes.
+pub fn save_stored_scan(path: impl AsRef<Path>, scan: &StoredScan, max_memory: u64) -> Result<()> {
+    let read = |block: &Block| scan.kspace.clone().block(block)?.read_cast();
+    let kspace = Kspace { axes: &scan.axes, shape: scan.kspace.shape(), read: &read };
+    let needed = bytes_needed(scan, &kspace.written_shape()?);
+    if needed > max_memory {
+        return Err(Error::invalid(format!(
+            "writing a frame for OpenCLIPER needs {needed} bytes ({} MiB), above the memory limit of {max_memory} bytes",
+            needed.div_ceil(1 << 20)
+        )));
+    }
+
+    let maps = scan.maps.as_ref().map(|maps| maps.read_cast()).transpose()?;
+    let mut mask = None;
+    if let Some(stored) = &scan.mask {
+        let sampled = stored.read_cast::<Complex32>()?.not_equal(Complex32::ZERO).eval()?;
+        mask = Some(if scan.internal.has_unshifted_mask { sampled.fftshift(&scan.axes.spatial())? } else { sampled });
+    }
+    kspace.save(path.as_ref(), maps.as_ref(), mask.as_ref())
+}
+
+/// Saves `image` as a container to a `.mat`, as a pair to a `.cfl`, or as a series of files that start with the stem of a `.raw`.
+pub fn save_image(path: impl AsRef<Path>, image: &Image) -> Result<()> {
+    let values = image.axes.arrange(image.values.view(), &written_axes(&image.axes))?;
+    let mut writer = image_writer(path, None)?;
+    writer.write("", &values)?;
+    writer.finish()
+}
+
+/// A writer that saves its one array as [`save_image`] does. The array may come in blocks, and has the axes `x,y,z,coil,time`
+/// and any further ones of time, with one coil.
+///
+/// With a `name`, a `.mat` keeps its other arrays and gains the images under that name, in OpenCLIPER's order of axes. The name
+/// `XData` brings `Dims` along, which makes the file a container.
+///
+/// # Errors
+/// If the extension names none of the three forms, or there is a name and the file is no `.mat`.
+pub fn image_writer(path: impl AsRef<Path>, name: Option<&str>) -> Result<Writer> {
+    let path = path.as_ref();
+    let format = format_of(path)?;
+    if name.is_some() && format != Format::Mat {
+        return Err(Error::file(path, "of OpenCLIPER's files, only the .mat has names"));
+    }
+
+    let target = path.to_owned();
+    let name = name.map(str::to_owned);
+    let save = move |shape: &[usize], read: ReadBlock| {
+        if shape.len() <= TIME || shape.contains(&0) {
+            return Err(Error::invalid(format!("shape {shape:?} is empty, or lacks some of x,y,z,coil,time")));
+        }
+        if shape[COIL] > 1 {
+            return Err(Error::invalid(format!("OpenCLIPER's images have no coils, and these have {}", shape[COIL])));
+        }
+        let contents = Contents { shape, read, has_images: true, maps: None, mask: None };
+        match &name {
+            Some(name) => container::add_images(&target, name, &contents),
+            None => draft(&target, &contents),
+        }
+    };
+    Ok(Writer::relaying(path, format, Box::new(save)))
+}
+
+/// A scan's k-space, with the scan's own axes.
+struct Kspace<'a> {
+    axes: &'a AxisNames,
+    shape: &'a [usize],
+    read: ReadBlock<'a>,
+}
+
+impl Kspace<'_> {
+    fn written_shape(&self) -> Result<Vec<usize>> {
+        let (_, shape) = self.axes.arrangement(self.shape, &written_axes(self.axes))?;
+        Ok(shape)
+    }
+
+    fn save(&self, path: &Path, maps: Option<&NDArray<Complex32>>, mask: Option<&NDArray<u32>>) -> Result<()> {
+        let wanted = written_axes(self.axes);
+        let shape = self.written_shape()?;
+        let contents = Contents {
+            shape: &shape,
+            read: &|frames| self.read_frames(frames),
+            has_images: false,
+            maps: maps.map(|maps| self.axes.arrange(maps.view(), &wanted[..TIME])).transpose()?,
+            mask: mask.map(|mask| self.written_mask(mask)).transpose()?,
+        };
+        draft(path, &contents)?.publish()
+    }
+
+    /// The block `frames` of the array that is written.
+    fn read_frames(&self, frames: &Block) -> Result<NDArray<Complex32>> {
+        let names = self.axes.as_slice();
+        let others = (0..names.len()).filter(|&axis| names[axis] == Axis::Other).map(Some);
+        let times = std::iter::once(self.axes.position(Axis::Time)).chain(others);
+        let mut own = Block { start: vec![0; names.len()], shape: self.shape.to_vec() };
+        for (written, axis) in (TIME..).zip(times) {
+            if let Some(axis) = axis {
+                own.start[axis] = frames.start[written];
+                own.shape[axis] = frames.shape[written];
+            }
+        }
+        let centred = (self.read)(&own)?;
+        origin::to_start(&self.axes.arrange(centred.view(), &written_axes(self.axes))?, &[0, 1, 2])
+    }
+
+    fn written_mask(&self, mask: &NDArray<u32>) -> Result<Mask> {
+        let mask = self.axes.arrange(mask.view(), &written_axes(self.axes))?;
+        if mask.shape()[COIL] > 1 {
+            return Err(Error::invalid("OpenCLIPER's files have one mask for all coils"));
+        }
+        let mut shape = self.written_shape()?;
+        shape[0] = mask.shape()[0];
+        shape[COIL] = 1;
+        let sampled = mask.broadcast(&shape)?.ifftshift(&[0, 1, 2])?.not_equal(0).eval()?;
+        Ok(if shape[0] == 1 { Mask::Rows(sampled) } else { Mask::Pixels((&sampled * 255).cast().eval()?) })
+    }
+}
+
+/// For `scan`, whose k-space is written with the shape `written`.
+fn bytes_needed(scan: &StoredScan, written: &[usize]) -> u64 {
+    let count = |shape: &[usize]| shape.iter().fold(1, |count: u64, &len| count.saturating_mul(len as u64));
+    let frame = count(&written[..TIME]).saturating_mul(FRAME_COPIES);
+    let maps = scan.maps.as_ref().map_or(0, |maps| count(maps.shape()));
+    let mut bytes = frame.saturating_add(maps).saturating_mul(size_of::<Complex32>() as u64);
+    if let Some(mask) = &scan.mask {
+        let mut shape = written.to_vec();
+        shape[0] = scan.axes.len_of(Axis::X, mask.shape());
+        shape[COIL] = 1;
+        bytes = bytes.saturating_add(count(&shape).saturating_mul(MASK_BYTES));
+    }
+    bytes
+}
+
+/// Any `_` is a further axis of time.
+fn written_axes(axes: &AxisNames) -> Vec<Axis> {
+    let others = axes.as_slice().iter().copied().filter(|&axis| axis == Axis::Other);
+    [Axis::X, Axis::Y, Axis::Z, Axis::Coil, Axis::Time].into_iter().chain(others).collect()
+}
+
+fn format_of(path: &Path) -> Result<Format> {
+    match Format::for_output(path)? {
+        format @ (Format::Mat | Format::Cfl | Format::Raw) => Ok(format),
+        other => Err(Error::file(path, format!("OpenCLIPER's files are .mat, .cfl or .raw, not {other}"))),
+    }
+}
+
+fn draft(path: &Path, contents: &Contents) -> Result<Drafts> {
+    match format_of(path)? {
+        Format::Mat => container::write(path, contents),
+        _ if contents.shape[TIME + 1..].iter().any(|&len| len > 1) => {
+            Err(Error::file(path, "only OpenCLIPER's .mat has several axes of time"))
+        }
+        Format::Cfl => pair::write(path, contents),
+        _ => series::write(path, contents),
+    }
+}

@@ -1,0 +1,47 @@
+//! What a reconstruction tells of each piece.
+
+use crate::mri::Regulariser;
+
+/// What a reconstruction chose and found for one slice, echo or the like.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct PieceReport {
+    /// Its number in the scan, in row-major order from 0.
+    pub piece: usize,
+    /// Whether it seems to need [another set](crate::mri::Espirit::sets) of estimated maps, without which its image may have a ghost.
+    pub needs_another_set: bool,
+    /// `None` for a direct method.
+    pub solver: Option<SolverReport>,
+}
+
+/// How one piece was solved. For motion compensation, it is of the last round.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct SolverReport {
+    /// How many iterations made its image.
+    pub iterations: usize,
+    /// Whether it was to run until convergence, and came to its limit of iterations first.
+    pub stopped_at_limit: bool,
+    /// How far ten iterations moved the image at the last check, relative to its norm.
+    pub change: Option<f32>,
+    /// `‖M F S x − y‖ / ‖y‖`, if it was [asked for](crate::mri::Reconstruction::measure_residuals).
+    pub residual: Option<f32>,
+    /// Each with the weight that it had. Giving these to a reconstruction gives this piece the same image.
+    pub regularisers: Vec<Regulariser>,
+    /// What the data were divided by before the weights applied.
+    pub scale: f32,
+    /// The estimated root mean square of one coil's complex noise in one sample, if the weights follow from it.
+    pub noise: Option<f32>,
+}
+
+/// What is doubtful in an image with `reports`.
+pub(crate) fn remarks(reports: &[PieceReport]) -> Vec<String> {
+    let mut remarks = Vec::new();
+    if reports.iter().any(|report| report.needs_another_set) {
+        remarks.push("the object seems larger than the field of view, so the image may have a ghost".into());
+    }
+    if reports.iter().flat_map(|report| &report.solver).any(|solver| solver.stopped_at_limit) {
+        remarks.push("the solver stopped at its limit of iterations, and had not converged".into());
+    }
+    remarks
+}
