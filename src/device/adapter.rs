@@ -1,14 +1,11 @@
-//! The machine's adapters, described without wgpu's types.
+//! The description of an adapter, without wgpu's types. An adapter is a GPU as its driver lists it, before it is opened.
 
 use std::fmt;
 
-use super::visibility::{self, Visibility};
-use super::vulkan;
+use super::limits::{CARD_SUBMISSION_WORK, Limits};
 
-/// The operations that one submission may hold. Windows resets a GPU after 2 s, and at 500 GFLOP/s for a weak card and 100 for a
-/// weak integrated GPU, these take about a third of one.
-const CARD_SUBMISSION_WORK: u64 = 1 << 37;
-const OTHER_SUBMISSION_WORK: u64 = 1 << 35;
+/// NVIDIA's number among the makers of PCI devices.
+pub(super) const NVIDIA: u32 = 0x10de;
 
 /// What sort of hardware an adapter is. Faster sorts compare as less.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -40,36 +37,11 @@ pub enum Backend {
     Other,
 }
 
-/// The limits of an adapter that matter to arrays.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Limits {
-    /// The bytes in one storage binding. A larger array spans several.
-    pub binding_bytes: u64,
-    /// The bytes in one buffer.
-    pub buffer_bytes: u64,
-    /// The storage bindings of one kernel.
-    pub bindings: u32,
-    /// The bytes of memory that a workgroup shares.
-    pub workgroup_bytes: u32,
-    /// The invocations in a workgroup.
-    pub workgroup_size: u32,
-    /// The workgroups along one dimension of a dispatch.
-    pub workgroups_per_dimension: u32,
-    /// The texels along a side of a 1-D, a 2-D and a 3-D texture.
-    pub texture_side: [u32; 3],
-    /// The layers of a 2-D array texture.
-    pub texture_layers: u32,
-    /// The arithmetic operations, roughly counted, in one submission. A launch with more is cut into several dispatches.
-    pub submission_work: u64,
-    pub(crate) tuning: super::options::Tuning,
-}
-
 /// One adapter of this machine.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct AdapterInfo {
-    /// Its place in [`adapters`].
+    /// Its place in [`adapters`](super::adapters).
     pub index: usize,
     /// Its name, as the driver gives it.
     pub name: String,
@@ -92,97 +64,62 @@ pub struct AdapterInfo {
     pub(crate) visibility: Visibility,
 }
 
-/// Lists the machine's adapters. Without a driver, the list is empty.
-pub fn adapters() -> Vec<AdapterInfo> {
-    enumerate().0
+/// Whether `CUDA_VISIBLE_DEVICES` lets this process use an adapter.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Visibility {
+    /// The adapter may be used. `place` is where it comes in the variable's list, or 0 if no list applies to it.
+    Visible { place: usize },
+    /// The list leaves the adapter out.
+    Hidden,
+    /// The list could not be matched to the cards, so this one may be someone else's.
+    Unknown { reason: String },
 }
 
-/// The adapters as we describe them, and as wgpu has them.
-pub(super) fn enumerate() -> (Vec<AdapterInfo>, Vec<wgpu::Adapter>) {
-    let backends = wgpu::Backends::VULKAN | wgpu::Backends::METAL | wgpu::Backends::DX12;
-    // One instance for good: loading the drivers is slow, and some crash when they are unloaded beside other threads.
-    static INSTANCE: parking_lot::Mutex<Option<wgpu::Instance>> = parking_lot::Mutex::new(None);
-    let mut instance = INSTANCE.lock();
-    let instance = instance.get_or_insert_with(|| {
-        // wgpu's default flags would load the validation layers into every debug build.
-        let flags = wgpu::InstanceFlags::empty().with_env();
-        let defaults = wgpu::InstanceDescriptor::new_without_display_handle_from_env();
-        wgpu::Instance::new(wgpu::InstanceDescriptor { backends, flags, ..defaults })
-    });
-    let handles = pollster::block_on(instance.enumerate_adapters(backends));
-    let mut infos = Vec::new();
-    for (index, handle) in handles.iter().enumerate() {
-        let vulkan::Details { memory_bytes, uuid } = vulkan::details(handle).unwrap_or_default();
-        infos.push(AdapterInfo { memory_bytes, uuid, ..describe(index, handle.get_info(), &handle.limits()) });
-    }
-    visibility::apply_environment(&mut infos);
-    (infos, handles)
-}
-
-pub(super) fn describe(index: usize, info: wgpu::AdapterInfo, limits: &wgpu::Limits) -> AdapterInfo {
-    let mut limits = Limits::of(limits);
-    if info.device_type == wgpu::DeviceType::DiscreteGpu {
-        limits.submission_work = CARD_SUBMISSION_WORK;
-    }
-    AdapterInfo {
-        index,
-        name: info.name,
-        kind: match info.device_type {
+impl AdapterInfo {
+    /// Describes an adapter from what wgpu knows of it, which does not include its memory, its UUID or whether it is hidden.
+    pub(super) fn from_wgpu(index: usize, info: wgpu::AdapterInfo, limits: &wgpu::Limits) -> Self {
+        let kind = match info.device_type {
             wgpu::DeviceType::DiscreteGpu => Kind::Discrete,
             wgpu::DeviceType::IntegratedGpu => Kind::Integrated,
             wgpu::DeviceType::VirtualGpu => Kind::Virtual,
             wgpu::DeviceType::Other => Kind::Other,
             wgpu::DeviceType::Cpu => Kind::Software,
-        },
-        backend: match info.backend {
+        };
+        let backend = match info.backend {
             wgpu::Backend::Vulkan => Backend::Vulkan,
             wgpu::Backend::Metal => Backend::Metal,
             wgpu::Backend::Dx12 => Backend::Dx12,
             _ => Backend::Other,
-        },
-        driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),
-        memory_bytes: None,
-        limits,
-        uuid: None,
-        pci_address: Some(info.device_pci_bus_id).filter(|address| !address.is_empty()),
-        vendor: info.vendor,
-        visibility: Visibility::Visible(0),
-    }
-}
+        };
+        let mut limits = Limits::of(limits);
+        if kind == Kind::Discrete {
+            limits.submission_work = CARD_SUBMISSION_WORK;
+        }
+        let address = info.device_pci_bus_id;
 
-impl Limits {
-    pub(crate) fn of(limits: &wgpu::Limits) -> Self {
-        // Metal counts every kind of buffer together, and needs room for the parameters.
-        let all_buffers = limits.max_buffers_and_acceleration_structures_per_shader_stage.saturating_sub(1);
         Self {
-            binding_bytes: limits.max_storage_buffer_binding_size.min(limits.max_buffer_size),
-            buffer_bytes: limits.max_buffer_size,
-            bindings: (limits.max_storage_buffers_per_shader_stage)
-                .min(limits.max_bindings_per_bind_group - 1)
-                .min(all_buffers),
-            workgroup_bytes: limits.max_compute_workgroup_storage_size,
-            workgroup_size: limits.max_compute_invocations_per_workgroup.min(limits.max_compute_workgroup_size_x),
-            workgroups_per_dimension: limits.max_compute_workgroups_per_dimension,
-            submission_work: OTHER_SUBMISSION_WORK,
-            tuning: Default::default(),
-            texture_side: [
-                limits.max_texture_dimension_1d,
-                limits.max_texture_dimension_2d,
-                limits.max_texture_dimension_3d,
-            ],
-            texture_layers: limits.max_texture_array_layers,
+            index,
+            name: info.name,
+            kind,
+            backend,
+            driver: format!("{} {}", info.driver, info.driver_info).trim().to_owned(),
+            memory_bytes: None,
+            limits,
+            uuid: None,
+            pci_address: if address.is_empty() { None } else { Some(address) },
+            vendor: info.vendor,
+            visibility: Visibility::Visible { place: 0 },
         }
     }
 
-    /// The dimensions of a dispatch with at least `groups` workgroups.
-    pub(crate) fn rectangle(&self, groups: u64) -> crate::Result<[u32; 3]> {
-        let most = u64::from(self.workgroups_per_dimension);
-        if groups <= most {
-            return Ok([groups as u32, 1, 1]);
-        }
-        crate::error::check_limit("the number of workgroups in a launch", groups, most * most)?;
-        let rows = groups.div_ceil(most);
-        Ok([groups.div_ceil(rows) as u32, rows as u32, 1])
+    /// Whether the adapter is one of NVIDIA's, to which `CUDA_VISIBLE_DEVICES` applies.
+    pub fn is_nvidia(&self) -> bool {
+        self.vendor == NVIDIA
+    }
+
+    /// Whether `CUDA_VISIBLE_DEVICES` leaves the adapter out or could not be matched. It is then opened only by its index.
+    pub fn is_hidden(&self) -> bool {
+        !matches!(self.visibility, Visibility::Visible { .. })
     }
 }
 

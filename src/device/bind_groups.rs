@@ -1,4 +1,6 @@
 //! The bind groups of earlier launches, kept so that a launch on the same buffers makes none.
+//!
+//! A *bind group* is the object by which wgpu ties a kernel's bindings to particular buffers, textures and samplers.
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
@@ -8,20 +10,21 @@ use foldhash::fast::RandomState;
 use lru::LruCache;
 use parking_lot::Mutex;
 
-use super::pipeline::Program;
+use super::compiled::CompiledKernel;
 
 const MOST_BIND_GROUPS: NonZeroUsize = NonZeroUsize::new(2048).unwrap();
 
 /// A compiled kernel together with what it is launched on.
 pub(super) struct BoundKernel {
-    pub program: Arc<Program>,
+    pub compiled: Arc<CompiledKernel>,
     pub bind_group: wgpu::BindGroup,
     /// The numbers of the buffers, textures and samplers that the bind group keeps alive.
     pub resources: Vec<u64>,
 }
 
+/// A cache of the bind groups that were last used.
 pub(super) struct BindGroups {
-    /// By the numbers of the kernel and its resources, and the sizes that are bound.
+    /// A key lists the numbers of the kernel and its resources, and the sizes that are bound.
     entries: Mutex<LruCache<Box<[u64]>, Arc<BoundKernel>, RandomState>>,
 }
 
@@ -61,7 +64,7 @@ impl BindGroups {
 
 /// Names a buffer, a texture or a sampler among the cached bind groups.
 ///
-/// It is dropped with what it names, and takes those bind groups along, so that they keep no freed memory alive.
+/// The id is dropped with what it names, and takes that resource's bind groups along, so that they keep no freed memory alive.
 pub(super) struct ResourceId {
     pub number: u64,
     bind_groups: Arc<BindGroups>,

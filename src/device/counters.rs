@@ -4,7 +4,7 @@
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Counters {
-    /// Arrays sent to the device. One refresh of a mirror is one, however it is chunked.
+    /// Arrays sent to the device. An array counts once each time, in however many chunks it goes.
     pub uploads: u64,
     /// Arrays fetched from the device.
     pub downloads: u64,
@@ -26,7 +26,8 @@ pub struct Counters {
     pub compilations: u64,
     /// Kernels whose WGSL was generated. One whose code turns out to be known is not compiled again.
     pub shaders_generated: u64,
-    /// Bind groups made. A launch on the same buffers as an earlier one makes none.
+    /// Bind groups made, each of which ties a kernel to its buffers. A launch on the same buffers as an earlier one
+    /// makes none.
     pub bind_groups: u64,
     /// The most memory held at once by arrays, scratch, tables and the pool.
     pub peak_bytes: u64,
@@ -62,10 +63,10 @@ pub struct Memory {
     pub used_bytes: u64,
     /// The bytes of unused buffers that are kept for reuse.
     pub pooled_bytes: u64,
-    /// The limit on those two together, if [one was set](super::Options::memory_budget).
+    /// The limit on the used and the pooled bytes together, if [one was set](super::Options::memory_budget).
     pub budget_bytes: Option<u64>,
     /// Cached plans, of which the 256 last used are kept.
     pub plans: usize,
-    /// Cached compiled kernels, likewise.
+    /// Cached compiled kernels, of which the 256 last used are kept.
     pub pipelines: usize,
 }

@@ -5,47 +5,53 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::commands::{CommandQueue, Submission};
 use super::driver::Driver;
-use super::kept::Keepers;
-use super::kernel_times::{KernelTimer, kernel_name};
+use super::host_access::HostAccess;
+use super::keepers::Keepers;
+use super::kernel_times::KernelTimer;
 use super::plans::LaunchCache;
 use super::pool::Pool;
+use super::queue::{CommandQueue, Submission};
 use super::saved_pipelines::SavedPipelines;
 use super::staging::Staging;
-use super::transfer::HostAccess;
 use super::{
-    AdapterInfo, Command, Counters, GpuBuffer, GpuTexture, KernelTime, Limits, Memory, Options, PlanCache, Shader,
-    Texel, TextureShape,
+    AdapterInfo, Command, Counters, GpuBuffer, GpuTexture, KernelTime, Limits, Memory, Options, PlanCache, Texel,
+    TextureShape,
 };
 use crate::{Error, Result};
 
-/// Locks are taken in the order of the fields.
+/// All the state of one opened GPU. To rule out deadlock, locks are taken in the order of the fields.
 pub(crate) struct Gpu {
     info: AdapterInfo,
+    /// Whether wgpu adds bounds checks to the built-in kernels.
     pub(super) shader_checks: bool,
-    shader_folder: Option<PathBuf>,
+    /// Where the code of each compiled kernel is saved, if anywhere.
+    pub(super) shader_folder: Option<PathBuf>,
     host_access: HostAccess,
-    pub(super) parameter_arena: wgpu::Buffer,
+    /// The uniform buffer from which every launch reads its parameters.
+    pub(super) parameter_buffer: wgpu::Buffer,
     pub(super) saved_pipelines: Option<SavedPipelines>,
     pub(super) keepers: Arc<Keepers>,
     plans: PlanCache,
     launches: LaunchCache,
+    /// The compiled built-in kernels.
     pub(super) pipelines: PlanCache,
     pub(super) staging: Mutex<Staging>,
-    pub(super) commands: Mutex<CommandQueue>,
+    pub(super) queue: Mutex<CommandQueue>,
     pool: Arc<Pool>,
     driver: Arc<Driver>,
 }
 
 impl Gpu {
+    /// Opens `adapter` with its full limits, and with those optional features that are of use.
     pub(super) fn open(adapter: &wgpu::Adapter, info: AdapterInfo, options: &Options) -> Result<Self> {
-        use wgpu::Features as Feature;
-        let mut useful = Feature::TIMESTAMP_QUERY
-            | Feature::FLOAT32_FILTERABLE
-            | Feature::TEXTURE_ADAPTER_SPECIFIC_FORMAT_FEATURES
-            | Feature::PIPELINE_CACHE;
-        useful.set(Feature::MAPPABLE_PRIMARY_BUFFERS, HostAccess::is_unified(&info));
+        let mut useful = wgpu::Features::TIMESTAMP_QUERY
+            | wgpu::Features::FLOAT32_FILTERABLE
+            | wgpu::Features::TEXTURE_ADAPTER_SPECIFIC_FORMAT_FEATURES
+            | wgpu::Features::PIPELINE_CACHE;
+        if HostAccess::is_unified(&info) {
+            useful |= wgpu::Features::MAPPABLE_PRIMARY_BUFFERS;
+        }
         let descriptor = wgpu::DeviceDescriptor {
             label: Some("larmor"),
             required_features: adapter.features() & useful,
@@ -54,21 +60,22 @@ impl Gpu {
         };
         let (device, queue) = pollster::block_on(adapter.request_device(&descriptor))
             .map_err(|error| Error::Driver { device: info.name.clone(), cause: error.to_string() })?;
+
         let driver = Driver::new(device, queue, info.name.clone());
-        driver.own_callbacks();
+        driver.take_over_callbacks();
         Self::new(driver, info, options)
     }
 
-    /// An application's device, whose callbacks stay its own.
+    /// Works on an application's device, whose callbacks stay the application's own.
     pub(super) fn adopt(device: wgpu::Device, queue: wgpu::Queue, options: &Options) -> Result<Self> {
-        let info = super::adapter::describe(0, device.adapter_info(), &device.limits());
+        let info = AdapterInfo::from_wgpu(0, device.adapter_info(), &device.limits());
         Self::new(Driver::new(device, queue, info.name.clone()), info, options)
     }
 
     fn new(driver: Driver, info: AdapterInfo, options: &Options) -> Result<Self> {
         let driver = Arc::new(driver);
         let info = AdapterInfo { limits: options.lower(info.limits), ..info };
-        let (commands, parameter_arena) = CommandQueue::new(&driver, info.limits.submission_work)?;
+        let queue = CommandQueue::new(&driver, info.limits.submission_work)?;
         let saved_pipelines = match &options.pipeline_folder {
             Some(folder) => SavedPipelines::load(&driver, folder)?,
             None => None,
@@ -78,14 +85,14 @@ impl Gpu {
             shader_folder: options.shader_folder.clone(),
             host_access: HostAccess::new(&info, driver.device.features()),
             info,
-            parameter_arena,
+            parameter_buffer: queue.parameter_buffer().clone(),
             saved_pipelines,
             keepers: Arc::default(),
             plans: PlanCache::default(),
             launches: LaunchCache::default(),
             pipelines: PlanCache::default(),
             staging: Mutex::default(),
-            commands: Mutex::new(commands),
+            queue: Mutex::new(queue),
             pool: Arc::new(Pool::new(driver.clone(), options)),
             driver,
         })
@@ -115,32 +122,25 @@ impl Gpu {
         &self.driver
     }
 
-    /// Saves a kernel's code, if the options ask for that.
-    pub(super) fn show_shader(&self, shader: &Shader, fingerprint: u64) -> Result<()> {
-        let Some(folder) = &self.shader_folder else { return Ok(()) };
-        let path = folder.join(kernel_name(shader.label, fingerprint) + ".wgsl");
-        std::fs::write(&path, shader.code).map_err(|cause| Error::io(&path, cause))
-    }
-
-    /// Memory with any content, for kernels to fill.
+    /// Allocates memory with any content, for kernels to fill.
     pub fn allocate(&self, bytes: u64) -> Result<GpuBuffer> {
         let usage = self.host_access.for_result(bytes);
-        self.making_room(|| GpuBuffer::new(&self.pool, bytes, usage, self.limits().binding_bytes))
+        self.allocate_making_room(|| GpuBuffer::new(&self.pool, bytes, usage, self.limits().binding_bytes))
     }
 
-    /// Memory with any content, for the host to fill.
+    /// Allocates memory with any content, for the host to fill.
     pub fn allocate_for_upload(&self, bytes: u64) -> Result<GpuBuffer> {
         let usage = self.host_access.for_upload(bytes);
-        self.making_room(|| GpuBuffer::new(&self.pool, bytes, usage, self.limits().binding_bytes))
+        self.allocate_making_room(|| GpuBuffer::new(&self.pool, bytes, usage, self.limits().binding_bytes))
     }
 
-    /// A texture with any content.
+    /// Allocates a texture with any content.
     pub fn allocate_texture(&self, shape: TextureShape, texel: Texel) -> Result<GpuTexture> {
-        self.making_room(|| GpuTexture::new(&self.pool, shape, texel, self.limits()))
+        self.allocate_making_room(|| GpuTexture::new(&self.pool, shape, texel, self.limits()))
     }
 
-    /// If memory runs out, gives up what is only kept for reuse and tries once more.
-    fn making_room<T>(&self, allocate: impl Fn() -> Result<T>) -> Result<T> {
+    /// Calls `allocate`. If memory runs out, gives up what is only kept for reuse and tries once more.
+    fn allocate_making_room<T>(&self, allocate: impl Fn() -> Result<T>) -> Result<T> {
         self.driver.check_alive()?;
         match allocate() {
             Err(Error::OutOfMemory { .. }) => {
@@ -153,7 +153,7 @@ impl Gpu {
         }
     }
 
-    /// The pool comes last, as the others return their buffers to it.
+    /// Gives up the memory that is only kept for reuse. The pool comes last, as the others return their buffers to it.
     fn release_memory(&self) {
         self.keepers.release_all();
         self.plans.clear();
@@ -161,8 +161,8 @@ impl Gpu {
     }
 
     pub fn memory(&self) -> Memory {
-        let (used_bytes, pooled_bytes, budget_bytes) = self.pool.usage();
-        Memory { used_bytes, pooled_bytes, budget_bytes, plans: self.plans.len(), pipelines: self.pipelines.len() }
+        let of_pool = self.pool.memory();
+        Memory { plans: self.plans.len(), pipelines: self.pipelines.len(), ..of_pool }
     }
 
     pub fn clear_caches(&self) {
@@ -173,6 +173,7 @@ impl Gpu {
         *self.staging.lock() = Staging::default();
     }
 
+    /// Whether the device was opened with these optional features.
     pub fn has(&self, features: wgpu::Features) -> bool {
         self.driver.device.features().contains(features)
     }
@@ -180,24 +181,30 @@ impl Gpu {
     /// Queues `commands` with no other thread's between them. It fails only if the device is lost.
     pub fn enqueue(&self, commands: impl IntoIterator<Item = Command>) -> Result<()> {
         self.driver.check_alive()?;
-        let mut queue = self.commands.lock();
-        commands.into_iter().try_for_each(|command| queue.push(&self.driver, command))
+        let mut queue = self.queue.lock();
+        for command in commands {
+            queue.push(&self.driver, command)?;
+        }
+        Ok(())
     }
 
     /// Queues `commands`, and submits them with all that came before and nothing after.
     pub fn submit(&self, commands: impl IntoIterator<Item = Command>) -> Result<Submission> {
         self.driver.check_alive()?;
-        let mut queue = self.commands.lock();
+        let mut queue = self.queue.lock();
         for command in commands {
             queue.push(&self.driver, command)?;
         }
         queue.submit(&self.driver)
     }
 
+    /// Submits all queued work, and waits for it to end.
     pub fn finish(&self) -> Result<()> {
-        self.driver.wait(self.submit([])?.index)
+        let latest = self.submit([])?;
+        self.driver.wait(latest.index)
     }
 
+    /// Starts or stops timing the kernels that are queued from here on.
     pub fn time_kernels(&self, is_on: bool) -> Result<()> {
         if is_on && !self.has(wgpu::Features::TIMESTAMP_QUERY) {
             return Err(Error::invalid(format!(
@@ -205,18 +212,19 @@ impl Gpu {
                 self.info.name
             )));
         }
-        let mut queue = self.commands.lock();
+        let mut queue = self.queue.lock();
         queue.submit(&self.driver)?;
         queue.timer = if is_on { Some(KernelTimer::new(&self.driver)?) } else { None };
         Ok(())
     }
 
+    /// Waits for the queued work, and returns each kernel's time since the last call.
     pub fn take_kernel_times(&self) -> Result<Vec<KernelTime>> {
-        let mut queue = self.commands.lock();
+        let mut queue = self.queue.lock();
         queue.submit(&self.driver)?;
-        let timer =
-            queue.timer.as_mut().ok_or_else(|| Error::invalid("no kernels are timed; call `time_kernels` first"))?;
-        let outcome = self.driver.catching(|| timer.take(&self.driver));
-        outcome.map_err(|error| self.driver.lose(&error.to_string()))?
+        let Some(timer) = &mut queue.timer else {
+            return Err(Error::invalid("no kernels are timed; call `time_kernels` first"));
+        };
+        self.driver.losing_on_error(|| timer.take_totals(&self.driver))
     }
 }

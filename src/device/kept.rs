@@ -5,16 +5,17 @@ use std::sync::{Arc, Weak};
 use parking_lot::Mutex;
 
 use super::Device;
+use super::keepers::{Keeper, Keepers};
 use crate::Result;
 
 /// Values that belong to one operator, each for one device.
 ///
 /// They go when the operator does, and also when their device [clears its caches](Device::clear_caches) or runs out of memory.
-pub(crate) struct Kept<T>(Arc<Mutex<Shelf<T>>>);
+pub(crate) struct Kept<T>(Arc<Mutex<Contents<T>>>);
 
-struct Shelf<T> {
+struct Contents<T> {
     values: Vec<Entry<T>>,
-    /// The devices that know of this shelf.
+    /// The lists of the devices that know to ask for these values back.
     registered: Vec<Weak<Keepers>>,
 }
 
@@ -26,16 +27,6 @@ struct Entry<T> {
     value: T,
 }
 
-/// A shelf without its type.
-trait Keeper: Send + Sync {
-    /// Drops the values for the device that has these `keepers`.
-    fn release(&self, keepers: &Keepers);
-}
-
-/// The shelves that hold something for one device.
-#[derive(Default)]
-pub(super) struct Keepers(Mutex<Vec<Weak<dyn Keeper>>>);
-
 impl<T: Send + 'static> Kept<T> {
     /// Removes and returns the latest value for `device` that `fits`.
     pub fn take(&self, device: &Device, fits: impl Fn(&T) -> bool) -> Option<T> {
@@ -44,6 +35,7 @@ impl<T: Send + 'static> Kept<T> {
         Some(values.remove(place).value)
     }
 
+    /// Keeps `value`, which lies in the memory of `device`, for launches there.
     pub fn put(&self, device: &Device, value: T) {
         self.put_held_by(device, device, value);
     }
@@ -51,11 +43,13 @@ impl<T: Send + 'static> Kept<T> {
     /// Keeps `value` for launches on `device`, until `holder` asks for its memory.
     pub fn put_held_by(&self, device: &Device, holder: &Device, value: T) {
         let keepers = holder.keepers();
-        let mut shelf = self.0.lock();
-        shelf.values.push(Entry { device: device.clone(), holder: holder.clone(), value });
-        if !shelf.registered.iter().any(|known| known.as_ptr() == Arc::as_ptr(keepers)) {
-            shelf.registered.push(Arc::downgrade(keepers));
-            drop(shelf);
+        let mut contents = self.0.lock();
+        contents.values.push(Entry { device: device.clone(), holder: holder.clone(), value });
+
+        let is_registered = contents.registered.iter().any(|known| known.as_ptr() == Arc::as_ptr(keepers));
+        if !is_registered {
+            contents.registered.push(Arc::downgrade(keepers));
+            drop(contents);
             keepers.register(Arc::downgrade(&self.0) as Weak<dyn Keeper>);
         }
     }
@@ -80,35 +74,15 @@ impl<T: Clone + Send + 'static> Kept<T> {
 
 impl<T> Default for Kept<T> {
     fn default() -> Self {
-        Self(Arc::new(Mutex::new(Shelf { values: Vec::new(), registered: Vec::new() })))
+        Self(Arc::new(Mutex::new(Contents { values: Vec::new(), registered: Vec::new() })))
     }
 }
 
-impl<T: Send> Keeper for Mutex<Shelf<T>> {
+impl<T: Send> Keeper for Mutex<Contents<T>> {
     fn release(&self, keepers: &Keepers) {
         let is_for_device = |entry: &mut Entry<T>| std::ptr::eq(&**entry.holder.keepers(), keepers);
         let released: Vec<_> = self.lock().values.extract_if(.., is_for_device).collect();
-        // Only now, with no lock held, since a value may have shelves of its own.
+        // Only now, with no lock held, since a value may have a `Kept` of its own.
         drop(released);
-    }
-}
-
-impl Keepers {
-    fn register(&self, shelf: Weak<dyn Keeper>) {
-        let mut shelves = self.0.lock();
-        // Sweeping only when the list is full keeps registering cheap.
-        if shelves.len() == shelves.capacity() {
-            shelves.retain(|shelf| shelf.strong_count() > 0);
-            let living = shelves.len();
-            shelves.reserve(living);
-        }
-        shelves.push(shelf);
-    }
-
-    pub fn release_all(&self) {
-        let shelves: Vec<_> = self.0.lock().iter().filter_map(Weak::upgrade).collect();
-        for shelf in shelves {
-            shelf.release(self);
-        }
     }
 }

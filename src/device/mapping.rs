@@ -1,4 +1,4 @@
-//! Waiting for a buffer to become visible to the host.
+//! Waiting for a buffer to be *mapped*: made visible to the host, and for that time closed to the GPU.
 
 use std::sync::mpsc::{Receiver, RecvTimeoutError, channel};
 use std::time::Duration;
@@ -9,11 +9,15 @@ use crate::Result;
 /// A buffer that becomes mapped when a submission ends.
 pub(super) struct Mapping {
     pub buffer: wgpu::Buffer,
+    /// The submission to wait for, or `None` for all.
     after: Option<wgpu::SubmissionIndex>,
+    /// Where wgpu's callback reports.
     outcome: Receiver<Result<(), wgpu::BufferAsyncError>>,
 }
 
 impl Mapping {
+    /// Asks for `buffer` to be mapped.
+    ///
     /// Every command that uses `buffer` must have been submitted, at the latest in `after`.
     pub fn start(buffer: wgpu::Buffer, mode: wgpu::MapMode, after: Option<wgpu::SubmissionIndex>) -> Self {
         let (sender, outcome) = channel();
@@ -24,7 +28,7 @@ impl Mapping {
         Self { buffer, after, outcome }
     }
 
-    /// Returns the buffer, mapped.
+    /// Waits until the buffer is mapped, and returns it.
     pub fn wait(self, driver: &Driver) -> Result<wgpu::Buffer> {
         driver.wait(self.after)?;
         // The callback has run by now, or is about to on another thread that polled.
@@ -37,7 +41,7 @@ impl Mapping {
         }
     }
 
-    /// Lets `read` see the buffer's first `bytes`, and returns the buffer, unmapped.
+    /// Waits, lets `read` see the buffer's first `bytes`, and returns the buffer, unmapped.
     pub fn read(self, driver: &Driver, bytes: u64, read: impl FnOnce(&[u8]) -> Result<()>) -> Result<wgpu::Buffer> {
         let buffer = self.wait(driver)?;
         let mapped = buffer.get_mapped_range(..bytes).map_err(|error| driver.lose(&error.to_string()))?;

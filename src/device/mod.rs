@@ -1,5 +1,7 @@
 //! Where computations run: choosing a device, and seeing what it has done.
 //!
+//! A [`Device`] is the native CPU back end or one opened GPU. An *adapter* is a GPU as its driver lists it, before it is opened.
+//!
 //! ```
 //! use larmor::{Device, device};
 //! for adapter in device::adapters() {
@@ -13,26 +15,37 @@
 mod adapter;
 mod bind_groups;
 mod buffer;
-mod commands;
+mod command;
+mod compiled;
 mod counters;
+mod discovery;
 mod driver;
 mod gpu;
+mod host_access;
 mod host_copy;
+mod keepers;
 mod kept;
 mod kernel;
+mod kernel_source;
 mod kernel_times;
+mod limits;
 mod linkage;
 mod mapping;
 mod options;
 mod pipeline;
 mod plans;
 mod pool;
+mod queue;
+mod sampler;
 mod saved_pipelines;
 mod selector;
+mod serial_number;
+mod staged_transfer;
 mod staging;
 mod stopwatch;
-mod tally;
 mod texture;
+mod texture_copy;
+mod texture_format;
 mod transfer;
 mod visibility;
 mod vulkan;
@@ -40,28 +53,30 @@ mod vulkan;
 use std::fmt;
 use std::sync::{Arc, LazyLock};
 
-pub use adapter::{AdapterInfo, Backend, Kind, Limits, adapters};
+pub use adapter::{AdapterInfo, Backend, Kind};
 pub(crate) use buffer::GpuBuffer;
-pub(crate) use commands::{Command, Commands, Words};
+pub(crate) use command::{Command, Commands, Words};
 pub use counters::{Counters, Memory};
+pub use discovery::adapters;
 pub(crate) use gpu::Gpu;
 pub(crate) use kept::Kept;
-pub(crate) use kernel::{
-    Access, Binding, Extent, Field, Handle, Kernel, KernelSource, MOST_ELEMENTS, WORK_PER_BYTE, check_binding_count,
-    check_element_count,
-};
+pub(crate) use kernel::{Extent, Kernel, MOST_ELEMENTS, WORK_PER_BYTE, check_binding_count, check_element_count};
+pub(crate) use kernel_source::{Access, Binding, Field, Handle, KernelSource};
 pub use kernel_times::KernelTime;
+pub use limits::Limits;
 pub use options::Options;
 pub(crate) use pipeline::{Pipeline, Resource, Shader};
 pub(crate) use plans::PlanCache;
+pub(crate) use sampler::GpuSampler;
 pub use selector::Selector;
 pub(crate) use stopwatch::Stopwatch;
-pub use texture::TextureKind;
-pub(crate) use texture::{GpuSampler, GpuTexture, Texel, TextureShape};
+pub(crate) use texture::GpuTexture;
+pub use texture_format::TextureKind;
+pub(crate) use texture_format::{Texel, TextureShape};
 pub(crate) use transfer::Download;
 
-use self::kept::Keepers;
-use crate::Result;
+use self::keepers::Keepers;
+use crate::{Error, Result};
 
 /// The CPU back end, or one opened GPU.
 ///
@@ -70,6 +85,7 @@ use crate::Result;
 #[derive(Clone)]
 pub struct Device(Option<Arc<Gpu>>);
 
+// The CPU back end has no state of its own, so the whole process shares its caches.
 static CPU_PLANS: LazyLock<PlanCache> = LazyLock::new(PlanCache::default);
 static CPU_KEEPERS: LazyLock<Arc<Keepers>> = LazyLock::new(Arc::default);
 
@@ -79,31 +95,45 @@ impl Device {
         Self(None)
     }
 
-    /// The best hardware GPU, or else the CPU back end. Never a software adapter.
+    /// Opens the best hardware GPU, or else gives the CPU back end. It never takes a software adapter.
+    ///
+    /// # Errors
+    /// If the best GPU's driver refuses to open it, or it is an NVIDIA card and `CUDA_VISIBLE_DEVICES` could not be matched to
+    /// the cards. Having no GPU is not an error.
     pub fn auto() -> Result<Self> {
         Self::open(&Selector::Auto)
     }
 
-    /// The best adapter, even if it is a software one.
+    /// Opens the best adapter, even if it is a software one.
+    ///
+    /// # Errors
+    /// If there is no adapter, the best one's driver refuses to open it, or it is an NVIDIA card and `CUDA_VISIBLE_DEVICES`
+    /// could not be matched to the cards.
     pub fn gpu() -> Result<Self> {
         Self::open(&Selector::Gpu)
     }
 
-    /// The device that `selector` names.
+    /// Opens the device that `selector` names.
+    ///
+    /// # Errors
+    /// If the selector cannot [choose](Selector::choose) an adapter, or the driver refuses to open the chosen one.
     pub fn open(selector: &Selector) -> Result<Self> {
         Self::open_with(selector, &Options::default())
     }
 
-    /// The device that `selector` names, with `options` applied if it is a GPU.
+    /// Opens the device that `selector` names, with `options` applied if it is a GPU.
+    ///
+    /// # Errors
+    /// If the selector cannot [choose](Selector::choose) an adapter, or the driver refuses to open the chosen one.
     pub fn open_with(selector: &Selector, options: &Options) -> Result<Self> {
+        // Listing the adapters would load the drivers.
         if *selector == Selector::Cpu {
             return Ok(Self::cpu());
         }
-        let (infos, handles) = adapter::enumerate();
-        match selector.choose(&infos)? {
-            Some(info) => Ok(Self(Some(Arc::new(Gpu::open(&handles[info.index], info.clone(), options)?)))),
-            None => Ok(Self::cpu()),
-        }
+        let found = discovery::find_adapters();
+        let Some(chosen) = selector.choose(&found.infos)? else { return Ok(Self::cpu()) };
+        let gpu = Gpu::open(&found.handles[chosen.index], chosen.clone(), options)?;
+        Ok(Self(Some(Arc::new(gpu))))
     }
 
     /// The adapter behind this device, with the limits in force. `None` for the CPU back end.
@@ -111,19 +141,28 @@ impl Device {
         self.as_gpu().map(Gpu::info)
     }
 
-    /// What the device has done since it was opened. The CPU back end moves and compiles nothing, so its are all 0.
+    /// What the device has done since it was opened. The CPU back end moves and compiles nothing, so its counters are all 0.
     pub fn counters(&self) -> Counters {
         self.as_gpu().map(Gpu::counters).unwrap_or_default()
     }
 
     /// Starts all queued work and waits for it to end. Reading an array does this by itself; timing needs it.
+    ///
+    /// # Errors
+    /// If the GPU is lost. The CPU back end queues nothing, and never fails here.
     pub fn finish(&self) -> Result<()> {
-        self.as_gpu().map_or(Ok(()), Gpu::finish)
+        match self.as_gpu() {
+            Some(gpu) => gpu.finish(),
+            None => Ok(()),
+        }
     }
 
-    /// The memory and the cached plans that it holds. For the CPU back end, only the plans are counted.
+    /// The memory and the cached plans that the device holds. For the CPU back end, only the plans are counted.
     pub fn memory(&self) -> Memory {
-        self.as_gpu().map_or_else(|| Memory { plans: CPU_PLANS.len(), ..Memory::default() }, Gpu::memory)
+        match self.as_gpu() {
+            Some(gpu) => gpu.memory(),
+            None => Memory { plans: CPU_PLANS.len(), ..Memory::default() },
+        }
     }
 
     /// Drops the cached plans and kernels, the pool, the staging memory, and the tables and temporary arrays that operators and
@@ -151,7 +190,7 @@ impl Device {
     /// ```
     ///
     /// # Errors
-    /// On the CPU back end, and on a GPU without timestamp queries.
+    /// If this is the CPU back end or a lost GPU, or timing is started on a GPU without timestamp queries.
     pub fn time_kernels(&self, is_on: bool) -> Result<()> {
         self.gpu_for("timing kernels")?.time_kernels(is_on)
     }
@@ -170,31 +209,44 @@ impl Device {
     /// # Errors
     /// If the file cannot be written.
     pub fn save_pipelines(&self) -> Result<()> {
-        match self.as_gpu().and_then(|gpu| gpu.saved_pipelines.as_ref()) {
-            Some(saved) => saved.save(),
-            None => Ok(()),
+        if let Some(gpu) = self.as_gpu()
+            && let Some(saved) = &gpu.saved_pipelines
+        {
+            saved.save()?;
         }
+        Ok(())
     }
 
+    /// Works on a wgpu device that an application has opened itself.
     pub(crate) fn adopt(device: wgpu::Device, queue: wgpu::Queue, options: &Options) -> Result<Self> {
-        Ok(Self(Some(Arc::new(Gpu::adopt(device, queue, options)?))))
+        let gpu = Gpu::adopt(device, queue, options)?;
+        Ok(Self(Some(Arc::new(gpu))))
     }
 
-    /// The GPU, for `purpose`, which the CPU back end cannot serve.
+    /// The GPU, or on the CPU back end an error which says that `purpose` needs one.
     pub(crate) fn gpu_for(&self, purpose: &str) -> Result<&Gpu> {
-        self.as_gpu().ok_or_else(|| crate::Error::invalid(format!("{purpose} needs a GPU, not the CPU back end")))
+        self.as_gpu().ok_or_else(|| Error::invalid(format!("{purpose} needs a GPU, not the CPU back end")))
     }
 
+    /// The GPU, or `None` for the CPU back end.
     pub(crate) fn as_gpu(&self) -> Option<&Gpu> {
         self.0.as_deref()
     }
 
+    /// The device's cache of plans.
     pub(crate) fn plans(&self) -> &PlanCache {
-        self.as_gpu().map_or(&CPU_PLANS, Gpu::plans)
+        match self.as_gpu() {
+            Some(gpu) => gpu.plans(),
+            None => &CPU_PLANS,
+        }
     }
 
+    /// The list of all that keep memory of this device between launches.
     fn keepers(&self) -> &Arc<Keepers> {
-        self.as_gpu().map_or(&CPU_KEEPERS, |gpu| &gpu.keepers)
+        match self.as_gpu() {
+            Some(gpu) => &gpu.keepers,
+            None => &CPU_KEEPERS,
+        }
     }
 }
 
@@ -208,7 +260,10 @@ impl Eq for Device {}
 
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.adapter().map_or("cpu", |adapter| &adapter.name))
+        match self.adapter() {
+            Some(adapter) => f.pad(&adapter.name),
+            None => f.pad("cpu"),
+        }
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Limits;
+use super::limits::{Limits, Tuning};
 
 /// Settings for [`Device::open_with`](super::Device::open_with).
 ///
@@ -22,25 +22,6 @@ pub struct Options {
     pub(super) shader_folder: Option<PathBuf>,
     pub(super) pipeline_folder: Option<PathBuf>,
     tuning: Tuning,
-}
-
-/// The sizes that suit one card better than another.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Tuning {
-    pub expression_threads: usize,
-    pub fft_threads: usize,
-    pub fft_lines: usize,
-}
-
-impl Default for Tuning {
-    /// Sixteen complex numbers fill a 128-byte memory transaction.
-    fn default() -> Self {
-        Self { expression_threads: 256, fft_threads: 128, fft_lines: 16 }
-    }
-}
-
-fn power_of_two(count: u32, least: u32, most: u32) -> usize {
-    1 << count.clamp(least, most).ilog2()
 }
 
 impl Default for Options {
@@ -90,19 +71,20 @@ impl Options {
 
     /// The threads in a workgroup of an expression without a reduction: a power of two from 32 to 256, which is the default.
     pub fn expression_threads(mut self, count: u32) -> Self {
-        self.tuning.expression_threads = power_of_two(count, 32, 256);
+        self.tuning.expression_threads = power_of_two_within(count, 32, 256);
         self
     }
 
     /// The threads that a workgroup of an FFT or a convolution aims for: a power of two from 32 to 512, and 128 by default.
     pub fn fft_threads(mut self, count: u32) -> Self {
-        self.tuning.fft_threads = power_of_two(count, 32, 512);
+        self.tuning.fft_threads = power_of_two_within(count, 32, 512);
         self
     }
 
-    /// The strided lines that such a workgroup aims to take side by side: a power of two from 8 to 32, and 16 by default.
+    /// The strided lines that a workgroup of an FFT or a convolution aims to take side by side: a power of two from 8 to 32, and 16
+    /// by default.
     pub fn fft_lines(mut self, count: u32) -> Self {
-        self.tuning.fft_lines = power_of_two(count, 8, 32);
+        self.tuning.fft_lines = power_of_two_within(count, 8, 32);
         self
     }
 
@@ -131,6 +113,7 @@ impl Options {
         Self { submission_work: operations.max(1), ..self }
     }
 
+    /// An adapter's `limits`, lowered to these options and with their tuning.
     pub(super) fn lower(&self, limits: Limits) -> Limits {
         Limits {
             binding_bytes: limits.binding_bytes.min(self.binding_bytes),
@@ -142,4 +125,9 @@ impl Options {
             ..limits
         }
     }
+}
+
+/// `count` brought into the range from `least` to `most`, and rounded down to a power of two.
+fn power_of_two_within(count: u32, least: u32, most: u32) -> usize {
+    1 << count.clamp(least, most).ilog2()
 }

@@ -1,4 +1,7 @@
-//! A device's bounded cache of plans, whose types belong to the layers below.
+//! A device's bounded caches of plans and of launches.
+//!
+//! A *plan* is whatever an operation works out once and uses for many launches, such as an FFT's kernels and tables. Its type
+//! belongs to that operation, so the caches hold values of any type.
 
 use std::any::{Any, TypeId};
 use std::hash::{BuildHasher, Hash};
@@ -14,13 +17,20 @@ use crate::Result;
 const MOST_PLANS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
 const MOST_LAUNCHES: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 
+/// A shared value of any type.
 type Shared = Arc<dyn Any + Send + Sync>;
 
-/// A cached plan must not hold its `Device`, which would then never be dropped.
+struct Entry {
+    /// The whole key, since two keys may have the same hash.
+    key: Shared,
+    plan: Shared,
+}
+
+/// The plans that were last used. A cached plan must not hold its `Device`, which would then never be dropped.
 pub(crate) struct PlanCache {
     hasher: RandomState,
-    /// Key and plan, by the key's hash and the plan's type.
-    entries: Mutex<LruCache<(u64, TypeId), (Shared, Shared)>>,
+    /// An entry is found by its key's hash and its plan's type.
+    entries: Mutex<LruCache<(u64, TypeId), Entry>>,
 }
 
 impl Default for PlanCache {
@@ -38,21 +48,23 @@ impl PlanCache {
         self.entries.lock().clear();
     }
 
-    /// No lock is held during `build`, which may use the cache itself.
+    /// Gives the plan for `key`, and builds it if there is none. No lock is held during `build`, which may use the cache
+    /// itself.
     pub fn get_or_build<K, P>(&self, key: K, build: impl FnOnce(&K) -> Result<P>) -> Result<Arc<P>>
     where
         K: Hash + Eq + Send + Sync + 'static,
         P: Send + Sync + 'static,
     {
         let slot = (self.hasher.hash_one(&key), TypeId::of::<P>());
-        if let Some((held_key, plan)) = self.entries.lock().get(&slot)
-            && held_key.downcast_ref() == Some(&key)
-            && let Ok(plan) = plan.clone().downcast()
+        if let Some(entry) = self.entries.lock().get(&slot)
+            && entry.key.downcast_ref() == Some(&key)
+            && let Ok(plan) = entry.plan.clone().downcast()
         {
             return Ok(plan);
         }
+
         let plan = Arc::new(build(&key)?);
-        self.entries.lock().put(slot, (Arc::new(key), plan.clone()));
+        self.entries.lock().put(slot, Entry { key: Arc::new(key), plan: plan.clone() });
         Ok(plan)
     }
 }
@@ -67,6 +79,7 @@ impl Default for LaunchCache {
 }
 
 impl LaunchCache {
+    /// What was inserted for `description`, if it is still there and is a `P`.
     pub fn get<P: Send + Sync + 'static>(&self, description: &[u64]) -> Option<Arc<P>> {
         self.0.lock().get(description)?.clone().downcast().ok()
     }

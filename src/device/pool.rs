@@ -1,43 +1,65 @@
 //! Reuse of storage buffers, and the device's memory budget.
+//!
+//! Allocating on a GPU is slow, so a buffer whose array is dropped stays *idle* in the pool until another of its size is wanted.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use wgpu::BufferUsages;
 
-use super::Options;
 use super::bind_groups::ResourceId;
 use super::driver::Driver;
+use super::{Memory, Options};
 use crate::Result;
 
-/// One storage buffer, which fits a binding.
+/// The most idle buffers, which keeps the search for a fitting one short.
+const MOST_IDLE_BUFFERS: usize = 1024;
+
+/// What any of the pool's buffers can be used for.
+const COMMON_USAGE: BufferUsages = BufferUsages::STORAGE
+    .union(BufferUsages::COPY_SRC)
+    .union(BufferUsages::COPY_DST)
+    .union(BufferUsages::QUERY_RESOLVE);
+
+/// One storage buffer, which fits a binding. A large array has several.
 pub(crate) struct Segment {
     pub buffer: wgpu::Buffer,
     pub(super) id: ResourceId,
 }
 
 impl Segment {
+    /// The buffer's size in bytes.
     pub fn size(&self) -> u64 {
         self.buffer.size()
     }
 }
 
+/// What [`Pool::take`] gives.
+pub(super) struct Taken {
+    pub segment: Segment,
+    /// Whether it had to be allocated, as no idle buffer fitted.
+    pub is_new: bool,
+}
+
 pub(super) struct Pool {
     pub driver: Arc<Driver>,
+    /// The most bytes in use and idle together, or `u64::MAX` if no budget was set.
     budget: u64,
-    idle_limit: u64,
+    most_idle_bytes: u64,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
-    /// Oldest first.
+    /// The buffers that wait for reuse, oldest first.
     idle: VecDeque<Segment>,
     idle_bytes: u64,
     used_bytes: u64,
 }
 
 impl State {
+    /// Frees the oldest idle buffers until at most `bytes` are idle.
     fn trim_idle_to(&mut self, bytes: u64) {
         while self.idle_bytes > bytes
             && let Some(oldest) = self.idle.pop_front()
@@ -45,30 +67,55 @@ impl State {
             self.idle_bytes -= oldest.size();
         }
     }
+
+    /// Takes an idle buffer into use, if one has this `usage` and from `bytes` to an eighth more.
+    fn reuse(&mut self, bytes: u64, usage: BufferUsages) -> Option<Segment> {
+        let sizes = bytes..=bytes + bytes / 8;
+        let fits = |idle: &Segment| sizes.contains(&idle.size()) && idle.buffer.usage() == usage;
+        let fitting = self.idle.iter().enumerate().filter(|(_, idle)| fits(idle));
+        // The closest fit, and of those the first made. Work that repeats then finds the same buffers, and their bind groups.
+        let (place, _) = fitting.min_by_key(|(_, idle)| (idle.size(), idle.id.number))?;
+
+        let segment = self.idle.remove(place)?;
+        self.idle_bytes -= segment.size();
+        self.used_bytes += segment.size();
+        Some(segment)
+    }
 }
 
 impl Pool {
     pub fn new(driver: Arc<Driver>, options: &Options) -> Self {
-        Self { driver, budget: options.memory_budget, idle_limit: options.pool_bytes, state: Mutex::default() }
+        Self { driver, budget: options.memory_budget, most_idle_bytes: options.pool_bytes, state: Mutex::default() }
     }
 
-    /// A buffer of at least `bytes`, a multiple of 4, with any content, that can be mapped as `mapping` says. The flag says
-    /// whether it is newly allocated.
-    pub fn take(&self, bytes: u64, mapping: wgpu::BufferUsages) -> Result<(Segment, bool)> {
-        use wgpu::BufferUsages as Usage;
-        let usage = Usage::STORAGE | Usage::COPY_SRC | Usage::COPY_DST | Usage::QUERY_RESOLVE | mapping;
+    /// Gives a buffer of at least `bytes`, a multiple of 4, with any content. The host can map it as `mapping` says.
+    pub fn take(&self, bytes: u64, mapping: BufferUsages) -> Result<Taken> {
+        let usage = COMMON_USAGE | mapping;
         let mut state = self.state.lock();
-        let fits = |idle: &Segment| (bytes..=bytes + bytes / 8).contains(&idle.size()) && idle.buffer.usage() == usage;
-        // The closest fit, and of those the first made. Work that repeats then finds the same buffers, and their bind groups.
-        let fitting = state.idle.iter().enumerate().filter(|(_, idle)| fits(idle));
-        let best = fitting.min_by_key(|(_, idle)| (idle.size(), idle.id.number)).map(|(place, _)| place);
-        if let Some(segment) = best.and_then(|place| state.idle.remove(place)) {
-            state.idle_bytes -= segment.size();
-            state.used_bytes += segment.size();
-            return Ok((segment, false));
+        if let Some(segment) = state.reuse(bytes, usage) {
+            return Ok(Taken { segment, is_new: false });
         }
-        let buffer = self.allocate(&mut state, bytes, || self.driver.create_buffer(bytes, usage))?;
-        Ok((Segment { buffer, id: ResourceId::new(&self.driver.bind_groups) }, true))
+
+        let buffer = self.create_within_budget(&mut state, bytes, || self.driver.create_buffer(bytes, usage))?;
+        let segment = Segment { buffer, id: ResourceId::new(&self.driver.bind_groups) };
+        Ok(Taken { segment, is_new: true })
+    }
+
+    /// Takes `segment` back for reuse. Commands that use it may still be queued: its next user's come after them.
+    pub fn give_back(&self, segment: Segment) {
+        let mut state = self.state.lock();
+        state.used_bytes -= segment.size();
+        if segment.size() <= self.most_idle_bytes {
+            state.idle_bytes += segment.size();
+            state.idle.push_back(segment);
+            state.trim_idle_to(self.most_idle_bytes);
+        }
+
+        if state.idle.len() > MOST_IDLE_BUFFERS
+            && let Some(oldest) = state.idle.pop_front()
+        {
+            state.idle_bytes -= oldest.size();
+        }
     }
 
     /// Refuses `bytes` that could not be had even if all the pool's idle buffers were given up.
@@ -81,47 +128,37 @@ impl Pool {
 
     /// Creates something that is never pooled, but counts against the budget until it is [released](Self::release).
     pub fn reserve<T>(&self, bytes: u64, create: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.allocate(&mut self.state.lock(), bytes, create)
+        self.create_within_budget(&mut self.state.lock(), bytes, create)
     }
 
+    /// Stops counting `bytes` that were in use, and that do not come back to the pool.
     pub fn release(&self, bytes: u64) {
         self.state.lock().used_bytes -= bytes;
     }
 
-    /// The bytes in use, the bytes kept for reuse, and the budget.
-    pub fn usage(&self) -> (u64, u64, Option<u64>) {
+    /// The bytes in use, the idle bytes and the budget. The counts of plans and pipelines are left at 0.
+    pub fn memory(&self) -> Memory {
         let state = self.state.lock();
-        (state.used_bytes, state.idle_bytes, (self.budget != u64::MAX).then_some(self.budget))
+        let budget_bytes = if self.budget == u64::MAX { None } else { Some(self.budget) };
+        Memory { used_bytes: state.used_bytes, pooled_bytes: state.idle_bytes, budget_bytes, ..Memory::default() }
     }
 
+    /// Frees all idle buffers.
     pub fn clear(&self) {
         self.state.lock().trim_idle_to(0);
     }
 
-    fn allocate<T>(&self, state: &mut State, bytes: u64, create: impl FnOnce() -> Result<T>) -> Result<T> {
-        let room = self.budget.checked_sub(state.used_bytes.saturating_add(bytes));
-        state.trim_idle_to(room.ok_or_else(|| self.driver.out_of_memory(bytes))?);
+    /// Frees idle buffers until `bytes` more fit the budget, and then calls `create`, which allocates them.
+    fn create_within_budget<T>(&self, state: &mut State, bytes: u64, create: impl FnOnce() -> Result<T>) -> Result<T> {
+        let Some(room_for_idle) = self.budget.checked_sub(state.used_bytes.saturating_add(bytes)) else {
+            return Err(self.driver.out_of_memory(bytes));
+        };
+        state.trim_idle_to(room_for_idle);
+
         let created = create()?;
         state.used_bytes += bytes;
         let mut counters = self.driver.counters.lock();
         counters.peak_bytes = counters.peak_bytes.max(state.used_bytes + state.idle_bytes);
         Ok(created)
-    }
-
-    /// Commands that use `buffer` may still be queued: its next user's come after them.
-    pub fn give_back(&self, buffer: Segment) {
-        let mut state = self.state.lock();
-        state.used_bytes -= buffer.size();
-        if buffer.size() <= self.idle_limit {
-            state.idle_bytes += buffer.size();
-            state.idle.push_back(buffer);
-            state.trim_idle_to(self.idle_limit);
-        }
-        // Keeps the search in `take` short.
-        const MOST_IDLE_BUFFERS: usize = 1024;
-        if state.idle.len() > MOST_IDLE_BUFFERS {
-            let fewer = state.idle_bytes - 1;
-            state.trim_idle_to(fewer);
-        }
     }
 }

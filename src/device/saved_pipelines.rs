@@ -17,11 +17,13 @@ pub(super) struct SavedPipelines {
 
 impl SavedPipelines {
     /// Starts from the device's file in `folder`, or from nothing if that is missing, damaged or another driver's.
+    /// Gives `None` if the device cannot save pipelines.
     pub fn load(driver: &Driver, folder: &Path) -> Result<Option<Self>> {
-        let has_caches = driver.device.features().contains(wgpu::Features::PIPELINE_CACHE);
-        let Some(name) = wgpu::util::pipeline_cache_key(&driver.device.adapter_info()).filter(|_| has_caches) else {
+        if !driver.device.features().contains(wgpu::Features::PIPELINE_CACHE) {
             return Ok(None);
-        };
+        }
+        let Some(name) = wgpu::util::pipeline_cache_key(&driver.device.adapter_info()) else { return Ok(None) };
+
         let path = folder.join(name);
         let file = std::fs::read(&path).unwrap_or_default();
         let descriptor = wgpu::PipelineCacheDescriptor { label: None, data: checked_data(&file), fallback: true };
@@ -30,26 +32,29 @@ impl SavedPipelines {
         Ok(Some(Self { cache, folder: folder.to_owned(), path }))
     }
 
-    /// Replaces the file in one step, so that other processes never read a part of it.
+    /// Saves the kernels that have been compiled so far.
     pub fn save(&self) -> Result<()> {
         let Some(data) = self.cache.get_data() else { return Ok(()) };
-        let write = || -> std::io::Result<()> {
-            std::fs::create_dir_all(&self.folder)?;
-            let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
-            draft.write_all(&checksum(&data))?;
-            draft.write_all(&data)?;
-            draft.persist(&self.path)?;
-            Ok(())
-        };
-        write().map_err(|cause| Error::io(&self.path, cause))
+        self.replace_file(&data).map_err(|cause| Error::io(&self.path, cause))
+    }
+
+    /// Replaces the file in one step, so that other processes never read a part of it.
+    fn replace_file(&self, data: &[u8]) -> std::io::Result<()> {
+        std::fs::create_dir_all(&self.folder)?;
+        let mut draft = tempfile::NamedTempFile::new_in(&self.folder)?;
+        draft.write_all(&checksum(data))?;
+        draft.write_all(data)?;
+        draft.persist(&self.path)?;
+        Ok(())
     }
 }
 
-/// wgpu checks only its own header, and a driver may crash on damaged code.
+/// The checksum that starts the file. wgpu checks only its own header, and a driver may crash on damaged code.
 fn checksum(data: &[u8]) -> [u8; 4] {
     simd_adler32::adler32(&data).to_le_bytes()
 }
 
+/// The driver's data in a saved `file`, unless they are damaged or too many.
 fn checked_data(file: &[u8]) -> Option<&[u8]> {
     let (stated, data) = file.split_first_chunk()?;
     (*stated == checksum(data) && data.len() <= MOST_BYTES).then_some(data)

@@ -3,13 +3,16 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::visibility::Visibility;
-use super::{AdapterInfo, Backend, Kind};
+use super::adapter::{AdapterInfo, Backend, Kind, Visibility};
 use crate::{Error, Result};
+
+/// In `gpu:N`, a number from this on is part of a name. No machine has so many adapters, but many cards are known by a number such
+/// as 4090.
+const LEAST_MODEL_NUMBER: usize = 100;
 
 /// Which device to open. Where several adapters match, the fastest [`Kind`] wins, then the lowest index.
 ///
-/// It parses from `auto`, `cpu`, `gpu` and `gpu:X`, where X is an index, a kind (`discrete`, `integrated`, `virtual`,
+/// A selector is parsed from `auto`, `cpu`, `gpu` and `gpu:X`, where X is an index, a kind (`discrete`, `integrated`, `virtual`,
 /// `software`), a back end (`vulkan`, `metal`, `dx12`) or part of a name.
 ///
 /// NVIDIA cards that `CUDA_VISIBLE_DEVICES` leaves out are passed over, unless one is asked for by its index.
@@ -39,44 +42,51 @@ impl Selector {
     /// # Errors
     /// If no adapter matches, or the best is an NVIDIA card and `CUDA_VISIBLE_DEVICES` could not be matched to the cards.
     pub fn choose<'a>(&self, adapters: &'a [AdapterInfo]) -> Result<Option<&'a AdapterInfo>> {
-        let best = self.admitted(adapters).into_iter().min_by_key(|adapter| adapter.kind);
-        if let Some(AdapterInfo { visibility: Visibility::Unknown(reason), .. }) = best
-            && !matches!(self, Self::Index(_))
+        let Some(best) = self.candidates(adapters).into_iter().min_by_key(|adapter| adapter.kind) else {
+            if matches!(self, Self::Auto | Self::Cpu) {
+                return Ok(None);
+            }
+            return Err(Error::NoDevice { requested: self.to_string(), available: describe_available(adapters) });
+        };
+
+        if let Visibility::Unknown { reason } = &best.visibility
+            && !self.overrides_visibility()
         {
             return Err(Error::invalid(format!("{reason}; or choose a device yourself, as gpu:INDEX or cpu")));
         }
-        if best.is_some() || matches!(self, Self::Auto | Self::Cpu) {
-            return Ok(best);
-        }
-        let mut others = String::new();
-        for adapter in adapters {
-            let remark = if adapter.is_hidden() { ", not in CUDA_VISIBLE_DEVICES" } else { "" };
-            others += &format!(", gpu:{} ({}{remark})", adapter.index, adapter.name);
-        }
-        let available =
-            if others.is_empty() { "only cpu (no GPU driver was found)".into() } else { format!("cpu{others}") };
-        Err(Error::NoDevice { requested: self.to_string(), available })
+        Ok(Some(best))
     }
 
     /// The selector for process number `rank` of a machine, so that its processes take its best matching adapters in turn.
+    ///
+    /// # Errors
+    /// If this selector cannot [choose](Self::choose) among `adapters`.
     pub fn for_rank(&self, rank: usize, adapters: &[AdapterInfo]) -> Result<Self> {
         let Some(best) = self.choose(adapters)? else { return Ok(Self::Cpu) };
         // One card can be listed on several back ends.
-        let mut peers = self.admitted(adapters);
-        peers.retain(|adapter| (adapter.kind, adapter.backend) == (best.kind, best.backend));
+        let mut peers = self.candidates(adapters);
+        peers.retain(|adapter| adapter.kind == best.kind && adapter.backend == best.backend);
         Ok(Self::Index(peers[rank % peers.len()].index))
     }
 
     /// The adapters that match and may be used, in the order of `CUDA_VISIBLE_DEVICES` and then of their indices.
-    fn admitted<'a>(&self, adapters: &'a [AdapterInfo]) -> Vec<&'a AdapterInfo> {
-        let may_use =
-            |adapter: &AdapterInfo| adapter.visibility != Visibility::Hidden || matches!(self, Self::Index(_));
-        let mut admitted: Vec<_> = adapters.iter().filter(|adapter| self.admits(adapter) && may_use(adapter)).collect();
-        admitted.sort_by_key(|adapter| if let Visibility::Visible(place) = adapter.visibility { place } else { 0 });
-        admitted
+    fn candidates<'a>(&self, adapters: &'a [AdapterInfo]) -> Vec<&'a AdapterInfo> {
+        let may_use = |adapter: &AdapterInfo| adapter.visibility != Visibility::Hidden || self.overrides_visibility();
+        let mut candidates: Vec<_> =
+            adapters.iter().filter(|adapter| self.matches(adapter) && may_use(adapter)).collect();
+        candidates.sort_by_key(|adapter| match adapter.visibility {
+            Visibility::Visible { place } => place,
+            _ => 0,
+        });
+        candidates
     }
 
-    fn admits(&self, adapter: &AdapterInfo) -> bool {
+    /// Whether this selector takes an adapter whatever `CUDA_VISIBLE_DEVICES` says.
+    fn overrides_visibility(&self) -> bool {
+        matches!(self, Self::Index(_))
+    }
+
+    fn matches(&self, adapter: &AdapterInfo) -> bool {
         match self {
             Self::Auto => adapter.kind != Kind::Software,
             Self::Cpu => false,
@@ -87,6 +97,36 @@ impl Selector {
             Self::Backend(backend) => adapter.backend == *backend,
         }
     }
+
+    /// The selector for what follows `gpu:`, in lower case.
+    fn for_gpu(which: &str) -> Self {
+        match which {
+            "discrete" => Self::Kind(Kind::Discrete),
+            "integrated" => Self::Kind(Kind::Integrated),
+            "virtual" => Self::Kind(Kind::Virtual),
+            "software" => Self::Kind(Kind::Software),
+            "vulkan" => Self::Backend(Backend::Vulkan),
+            "metal" => Self::Backend(Backend::Metal),
+            "dx12" => Self::Backend(Backend::Dx12),
+            _ => match which.parse() {
+                Ok(index) if index < LEAST_MODEL_NUMBER => Self::Index(index),
+                _ => Self::Name(which.to_owned()),
+            },
+        }
+    }
+}
+
+/// Lists the devices that could have been asked for, for an error message.
+fn describe_available(adapters: &[AdapterInfo]) -> String {
+    if adapters.is_empty() {
+        return "only cpu (no GPU driver was found)".into();
+    }
+    let mut list = String::from("cpu");
+    for adapter in adapters {
+        let remark = if adapter.is_hidden() { ", not in CUDA_VISIBLE_DEVICES" } else { "" };
+        list += &format!(", gpu:{} ({}{remark})", adapter.index, adapter.name);
+    }
+    list
 }
 
 impl FromStr for Selector {
@@ -94,27 +134,20 @@ impl FromStr for Selector {
 
     fn from_str(text: &str) -> Result<Self> {
         let lower = text.trim().to_lowercase();
-        Ok(match (lower.as_str(), lower.strip_prefix("gpu:")) {
-            ("auto", _) => Self::Auto,
-            ("cpu", _) => Self::Cpu,
-            ("gpu", _) => Self::Gpu,
-            (_, Some("discrete")) => Self::Kind(Kind::Discrete),
-            (_, Some("integrated")) => Self::Kind(Kind::Integrated),
-            (_, Some("virtual")) => Self::Kind(Kind::Virtual),
-            (_, Some("software")) => Self::Kind(Kind::Software),
-            (_, Some("vulkan")) => Self::Backend(Backend::Vulkan),
-            (_, Some("metal")) => Self::Backend(Backend::Metal),
-            (_, Some("dx12")) => Self::Backend(Backend::Dx12),
-            (_, Some(which)) if !which.is_empty() => match which.parse() {
-                // No machine has a hundred adapters, but many cards are known by a number such as 4090.
-                Ok(index) if index < 100 => Self::Index(index),
-                _ => Self::Name(which.to_owned()),
-            },
+        if let Some(which) = lower.strip_prefix("gpu:")
+            && !which.is_empty()
+        {
+            return Ok(Self::for_gpu(which));
+        }
+        match lower.as_str() {
+            "auto" => Ok(Self::Auto),
+            "cpu" => Ok(Self::Cpu),
+            "gpu" => Ok(Self::Gpu),
             _ => {
                 let forms = "auto, cpu, gpu, gpu:INDEX or gpu:NAME";
-                return Err(Error::invalid(format!("'{}' is not a device; use {forms}", text.escape_debug())));
+                Err(Error::invalid(format!("'{}' is not a device; use {forms}", text.escape_debug())))
             }
-        })
+        }
     }
 }
 
@@ -136,26 +169,32 @@ impl fmt::Display for Selector {
 mod tests {
     use super::*;
     use crate::device::Limits;
+    use crate::device::adapter::NVIDIA;
+    use crate::device::visibility::{self, CardOrder};
 
+    /// The adapters of an imagined machine.
     fn adapters(machine: &[(&str, Kind, Backend)]) -> Vec<AdapterInfo> {
-        let limits = Limits::of(&wgpu::Limits::default());
-        let describe = |(index, &(name, kind, backend)): (usize, &(&str, Kind, Backend))| AdapterInfo {
-            index,
-            name: name.into(),
-            kind,
-            backend,
-            driver: String::new(),
-            memory_bytes: None,
-            limits,
-            uuid: Some(format!("abc{index}-0000")),
-            // The reverse of the indices, since Vulkan's order is not that of the bus.
-            pci_address: Some(format!("0000:{}0:00.0", 9 - index)),
-            vendor: if name.starts_with("NVIDIA") { 0x10de } else { 0 },
-            visibility: Visibility::Visible(0),
-        };
-        machine.iter().enumerate().map(describe).collect()
+        let mut adapters = Vec::new();
+        for (index, &(name, kind, backend)) in machine.iter().enumerate() {
+            adapters.push(AdapterInfo {
+                index,
+                name: name.into(),
+                kind,
+                backend,
+                driver: String::new(),
+                memory_bytes: None,
+                limits: Limits::of(&wgpu::Limits::default()),
+                uuid: Some(format!("abc{index}-0000")),
+                // The reverse of the indices, since Vulkan's order is not that of the bus.
+                pci_address: Some(format!("0000:{}0:00.0", 9 - index)),
+                vendor: if name.starts_with("NVIDIA") { NVIDIA } else { 0 },
+                visibility: Visibility::Visible { place: 0 },
+            });
+        }
+        adapters
     }
 
+    /// The index of the adapter that the selector `text` picks on `machine`.
     fn pick(text: &str, machine: &[(&str, Kind, Backend)]) -> Result<Option<usize>> {
         Ok(text.parse::<Selector>()?.choose(&adapters(machine))?.map(|adapter| adapter.index))
     }
@@ -202,9 +241,10 @@ mod tests {
 
     const H100: (&str, Kind, Backend) = ("NVIDIA H100", Kind::Discrete, Backend::Vulkan);
 
-    fn under(list: &str, counts_by_address: bool, machine: &[(&str, Kind, Backend)]) -> Vec<AdapterInfo> {
+    /// The adapters of `machine` when `CUDA_VISIBLE_DEVICES` is `list`.
+    fn under(list: &str, order: CardOrder, machine: &[(&str, Kind, Backend)]) -> Vec<AdapterInfo> {
         let mut adapters = adapters(machine);
-        crate::device::visibility::apply(&mut adapters, list, counts_by_address);
+        visibility::apply(&mut adapters, list, order);
         adapters
     }
 
@@ -214,13 +254,16 @@ mod tests {
         let cases =
             [("0", Some(2)), ("2,0", Some(0)), ("GPU-ABC1", Some(1)), ("1,7,0", Some(1)), ("", None), ("-1", None)];
         for (list, index) in cases {
-            let chosen = Selector::Auto.choose(&under(list, false, &node)).unwrap().map(|adapter| adapter.index);
+            let chosen = Selector::Auto
+                .choose(&under(list, CardOrder::FastestFirst, &node))
+                .unwrap()
+                .map(|adapter| adapter.index);
             assert_eq!(chosen, index, "{list}");
         }
-        let two = under("1,2", false, &node);
+        let two = under("1,2", CardOrder::FastestFirst, &node);
         assert_eq!([0, 1, 2].map(|rank| Selector::Auto.for_rank(rank, &two).unwrap()), [1, 0, 1].map(Selector::Index));
         assert_eq!(Selector::Index(2).choose(&two).unwrap().unwrap().index, 2);
-        let error = Selector::Name("h100".into()).choose(&under("", false, &node)).unwrap_err();
+        let error = Selector::Name("h100".into()).choose(&under("", CardOrder::FastestFirst, &node)).unwrap_err();
         assert!(error.to_string().contains("not in CUDA_VISIBLE_DEVICES"), "{error}");
     }
 
@@ -230,12 +273,12 @@ mod tests {
         let cases =
             [("5", "no NVIDIA card 5"), ("0", "cards differ"), ("GPU-abc", "2 NVIDIA cards"), ("all", "neither")];
         for (list, reason) in cases {
-            let adapters = under(list, false, &mixed);
+            let adapters = under(list, CardOrder::FastestFirst, &mixed);
             let message = Selector::Auto.choose(&adapters).unwrap_err().to_string();
             assert!(message.contains("could not be matched") && message.contains(reason), "{message}");
             assert_eq!(Selector::Kind(Kind::Integrated).choose(&adapters).unwrap().unwrap().index, 2);
         }
-        assert_eq!(Selector::Auto.choose(&under("0", true, &mixed)).unwrap().unwrap().index, 1);
+        assert_eq!(Selector::Auto.choose(&under("0", CardOrder::ByPciAddress, &mixed)).unwrap().unwrap().index, 1);
     }
 
     #[test]

@@ -3,51 +3,16 @@
 use wgpu::BufferUsages;
 
 use super::mapping::Mapping;
-use super::staging::{ChunkInFlight, Staging};
-use super::{AdapterInfo, Backend, Gpu, GpuBuffer, Kind, host_copy};
+use super::staged_transfer::ChunkInFlight;
+use super::staging::Staging;
+use super::{Gpu, GpuBuffer, host_copy};
 use crate::Result;
-
-/// For less than this, a second copy costs less than waiting for the device does.
-const LEAST_MAPPED_BYTES: u64 = 4 << 20;
-
-/// Which storage buffers the host may map.
-///
-/// No buffer is mapped both ways, because wgpu gives one that the host can write memory that is very slow for the host to read.
-#[derive(Clone, Copy)]
-pub(super) struct HostAccess {
-    writes_uploads: bool,
-    reads_results: bool,
-}
-
-impl HostAccess {
-    /// Whether the adapter works in the host's own memory.
-    pub fn is_unified(adapter: &AdapterInfo) -> bool {
-        matches!(adapter.kind, Kind::Integrated | Kind::Software)
-    }
-
-    pub fn new(adapter: &AdapterInfo, features: wgpu::Features) -> Self {
-        let is_mappable = Self::is_unified(adapter) && features.contains(wgpu::Features::MAPPABLE_PRIMARY_BUFFERS);
-        // Elsewhere, memory that the host reads quickly may be slow for kernels.
-        let is_fast_for_both = adapter.backend == Backend::Metal || adapter.kind == Kind::Software;
-        Self { writes_uploads: is_mappable, reads_results: is_mappable && is_fast_for_both }
-    }
-
-    /// The usage to add to a buffer of `bytes` that an upload will fill.
-    pub fn for_upload(self, bytes: u64) -> BufferUsages {
-        if self.writes_uploads && bytes >= LEAST_MAPPED_BYTES { BufferUsages::MAP_WRITE } else { BufferUsages::empty() }
-    }
-
-    /// The usage to add to a buffer of `bytes` that a kernel will fill.
-    pub fn for_result(self, bytes: u64) -> BufferUsages {
-        if self.reads_results && bytes >= LEAST_MAPPED_BYTES { BufferUsages::MAP_READ } else { BufferUsages::empty() }
-    }
-}
 
 /// A download that has been queued, and that [`Gpu::finish_download`] waits for.
 pub(crate) struct Download(Vec<ChunkInFlight>);
 
 impl Gpu {
-    /// A plan's constants, on the device.
+    /// Sends a plan's constants to a new buffer on the device. They are not counted as an upload.
     pub fn table<T: bytemuck::Pod>(&self, values: &[T]) -> Result<GpuBuffer> {
         let table = self.allocate_for_upload(size_of_val(values) as u64)?;
         self.write(bytemuck::cast_slice(values), &table)?;
@@ -55,6 +20,7 @@ impl Gpu {
         Ok(table)
     }
 
+    /// Sends an array's `data` to the start of `target`.
     pub fn upload(&self, data: &[u8], target: &GpuBuffer) -> Result<()> {
         self.write(data, target)?;
         let mut counters = self.driver().counters.lock();
@@ -63,6 +29,7 @@ impl Gpu {
         Ok(())
     }
 
+    /// Waits for the queued work, and fills an array's `data` from the start of `source`.
     pub fn download(&self, source: &GpuBuffer, data: &mut [u8]) -> Result<()> {
         self.read(source, data)?;
         self.count_download(data.len());
@@ -71,14 +38,16 @@ impl Gpu {
 
     /// Queues a download of the first `bytes` of a small `source` as they are now, and submits it without waiting.
     pub fn start_download(&self, source: &GpuBuffer, bytes: usize) -> Result<Download> {
-        self.transfer(|staging| staging.request_all(self, source, bytes)).map(Download)
+        let chunks = self.with_staging(|staging| staging.request_all(self, source, bytes))?;
+        Ok(Download(chunks))
     }
 
-    /// Submits what has been queued since, so that the GPU has work meanwhile, and waits for `download` alone.
+    /// Waits for `download` alone, and puts it in `data`. What was queued after it is submitted first, so that the GPU has work
+    /// meanwhile.
     pub fn finish_download(&self, download: Download, data: &mut [u8]) -> Result<()> {
         self.submit([])?;
         for chunk in download.0 {
-            self.transfer(|staging| staging.receive(self.driver(), chunk, data))?;
+            self.with_staging(|staging| staging.receive(self.driver(), chunk, data))?;
         }
         self.count_download(data.len());
         Ok(())
@@ -90,41 +59,55 @@ impl Gpu {
         counters.bytes_downloaded += bytes as u64;
     }
 
+    /// Copies `data` to `target` by the cheapest route, without counting an upload.
     fn write(&self, data: &[u8], target: &GpuBuffer) -> Result<()> {
-        self.transfer(|staging| {
+        self.with_staging(|staging| {
             // Mapping would wait for a busy device, whereas a staged copy queues up behind its work.
-            if !target.can_map(BufferUsages::MAP_WRITE) || !self.is_idle()? {
-                return staging.upload(self, data, target);
+            if target.can_map(BufferUsages::MAP_WRITE) && self.is_idle()? {
+                return self.write_in_place(data, target);
             }
-            for (segment, held) in target.segments() {
-                let part = &data[held.start as usize..data.len().min(held.end as usize)];
-                let mapped = Mapping::start(segment.buffer.clone(), wgpu::MapMode::Write, None).wait(self.driver())?;
-                host_copy::fill_mapped(self.driver(), &mapped, part)?;
-            }
-            Ok(())
+            staging.upload(self, data, target)
         })
     }
 
+    /// Maps `target` itself, on an idle device, and copies `data` into it.
+    fn write_in_place(&self, data: &[u8], target: &GpuBuffer) -> Result<()> {
+        for (segment, held) in target.segments() {
+            let end = data.len().min(held.end as usize);
+            let mapped = Mapping::start(segment.buffer.clone(), wgpu::MapMode::Write, None).wait(self.driver())?;
+            host_copy::fill_mapped(self.driver(), &mapped, &data[held.start as usize..end])?;
+        }
+        Ok(())
+    }
+
+    /// Fills `data` from `source` by the cheapest route, without counting a download.
     pub(super) fn read(&self, source: &GpuBuffer, data: &mut [u8]) -> Result<()> {
-        self.transfer(|staging| {
+        self.with_staging(|staging| {
             if !source.can_map(BufferUsages::MAP_READ) {
                 return staging.download(self, source, data);
             }
             staging.verify_work(self)?;
-            // Another thread may be about to launch a kernel that reads this buffer, which must not be submitted while it is mapped.
-            let mut queue = self.commands.lock();
-            let latest = queue.submit(self.driver())?;
-            for (segment, held) in source.segments() {
-                let end = data.len().min(held.end as usize);
-                let part = &mut data[held.start as usize..end];
-                let mapping = Mapping::start(segment.buffer.clone(), wgpu::MapMode::Read, latest.index.clone());
-                mapping.read(self.driver(), held.end - held.start, |mapped| {
-                    host_copy::copy(&mapped[..part.len()], part);
-                    Ok(())
-                })?;
-            }
-            Ok(())
+            self.read_in_place(source, data)
         })
+    }
+
+    /// Maps `source` itself, and copies it to `data`.
+    fn read_in_place(&self, source: &GpuBuffer, data: &mut [u8]) -> Result<()> {
+        // The queue stays locked. Another thread may be about to launch a kernel that reads this buffer, which must not be submitted
+        // while it is mapped.
+        let mut queue = self.queue.lock();
+        let latest = queue.submit(self.driver())?;
+
+        for (segment, held) in source.segments() {
+            let end = data.len().min(held.end as usize);
+            let part = &mut data[held.start as usize..end];
+            let mapping = Mapping::start(segment.buffer.clone(), wgpu::MapMode::Read, latest.index.clone());
+            mapping.read(self.driver(), held.end - held.start, |mapped| {
+                host_copy::copy(&mapped[..part.len()], part);
+                Ok(())
+            })?;
+        }
+        Ok(())
     }
 
     /// Submits what is queued, and says whether all work has ended.
@@ -133,10 +116,9 @@ impl Gpu {
         self.driver().is_idle()
     }
 
-    /// Runs a transfer, none of whose errors may reach the callbacks of an adopted device's owner.
-    fn transfer<T>(&self, run: impl FnOnce(&mut Staging) -> Result<T>) -> Result<T> {
-        let outcome = self.driver().catching(|| run(&mut self.staging.lock()));
-        outcome.map_err(|error| self.driver().lose(&error.to_string()))?
+    /// Runs `transfer` with the staging buffers locked. None of its errors reach the callbacks of an adopted device's owner.
+    fn with_staging<T>(&self, transfer: impl FnOnce(&mut Staging) -> Result<T>) -> Result<T> {
+        self.driver().losing_on_error(|| transfer(&mut self.staging.lock()))
     }
 }
 
@@ -155,7 +137,7 @@ mod tests {
             assert_eq!(array.host().unwrap()[[3]], 1.0);
 
             array.assign(2.0).unwrap();
-            gpu.commands.lock().lose_queued(gpu.driver());
+            gpu.queue.lock().lose_queued(gpu.driver());
             // Later work that does run must not hide the loss.
             array.update(|array| array + 1.0).unwrap();
             device.finish().unwrap();

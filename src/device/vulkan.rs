@@ -1,14 +1,13 @@
 //! What Vulkan knows of an adapter and wgpu does not pass on.
 
-#[derive(Default)]
 pub(super) struct Details {
     /// The size of the largest heap that is local to the device.
     pub memory_bytes: Option<u64>,
-    /// As `nvidia-smi -L` prints it, without the `GPU-`.
+    /// The UUID as `nvidia-smi -L` prints it, without the `GPU-`.
     pub uuid: Option<String>,
 }
 
-/// `None` for an adapter on another back end.
+/// Asks Vulkan about `adapter`. Gives `None` for an adapter on another back end.
 #[cfg(not(target_vendor = "apple"))]
 pub(super) fn details(adapter: &wgpu::Adapter) -> Option<Details> {
     use ash::vk;
@@ -18,7 +17,7 @@ pub(super) fn details(adapter: &wgpu::Adapter) -> Option<Details> {
     let instance = vulkan.shared_instance().raw_instance();
     let device = vulkan.raw_physical_device();
 
-    // SAFETY: as above.
+    // SAFETY: this only asks a question of handles that wgpu keeps alive.
     let memory = unsafe { instance.get_physical_device_memory_properties(device) };
     let heaps = memory.memory_heaps_as_slice().iter();
     let local_heaps = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
@@ -28,7 +27,7 @@ pub(super) fn details(adapter: &wgpu::Adapter) -> Option<Details> {
     if device_version.min(vulkan.shared_instance().instance_api_version()) >= vk::API_VERSION_1_1 {
         let mut ids = vk::PhysicalDeviceIDProperties::default();
         let mut properties = vk::PhysicalDeviceProperties2::default().push_next(&mut ids);
-        // SAFETY: as above, and Vulkan 1.1 has this function and these properties.
+        // SAFETY: wgpu keeps the handles alive, and Vulkan 1.1 has this function and these properties.
         unsafe { instance.get_physical_device_properties2(device, &mut properties) };
         let digits = format!("{:032x}", u128::from_be_bytes(ids.device_uuid));
         details.uuid = Some([0..8, 8..12, 12..16, 16..20, 20..32].map(|group| &digits[group]).join("-"));
@@ -36,6 +35,7 @@ pub(super) fn details(adapter: &wgpu::Adapter) -> Option<Details> {
     Some(details)
 }
 
+/// Apple's systems have no Vulkan.
 #[cfg(target_vendor = "apple")]
 pub(super) fn details(_: &wgpu::Adapter) -> Option<Details> {
     None

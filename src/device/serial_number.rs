@@ -7,36 +7,41 @@
 use super::driver::Driver;
 use crate::Result;
 
-pub(super) const SERIAL_BYTES: u64 = 4;
+pub(super) const SERIAL_NUMBER_BYTES: u64 = 4;
 
-pub(super) struct Tally {
+/// A counter in device memory, and the kernel that adds 1 to it.
+pub(super) struct SerialNumber {
     pipeline: wgpu::ComputePipeline,
     bind_group: wgpu::BindGroup,
     buffer: wgpu::Buffer,
     /// What the device's number will be once all that has been encoded has run.
-    pub serial: u32,
+    pub expected: u32,
 }
 
-impl Tally {
+impl SerialNumber {
     pub fn new(driver: &Driver) -> Result<Self> {
-        let buffer = driver.create_buffer(SERIAL_BYTES, wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC)?;
-        driver.create(0, |device| {
-            let module = device.create_shader_module(wgpu::include_wgsl!("../../shaders/tally.wgsl"));
-            let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
-                label: Some("tally"),
-                layout: None,
-                module: &module,
-                entry_point: None,
-                compilation_options: Default::default(),
-                cache: None,
-            });
-            let bind_group = device.create_bind_group(&wgpu::BindGroupDescriptor {
-                label: None,
-                layout: &pipeline.get_bind_group_layout(0),
-                entries: &[wgpu::BindGroupEntry { binding: 0, resource: buffer.as_entire_binding() }],
-            });
-            Self { pipeline, bind_group, buffer, serial: 0 }
-        })
+        let usage = wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC;
+        let buffer = driver.create_buffer(SERIAL_NUMBER_BYTES, usage)?;
+        driver.create(0, |device| Self::in_buffer(device, buffer))
+    }
+
+    /// Compiles the kernel, and binds it to `buffer`, which holds 0.
+    fn in_buffer(device: &wgpu::Device, buffer: wgpu::Buffer) -> Self {
+        let module = device.create_shader_module(wgpu::include_wgsl!("../../shaders/serial_number.wgsl"));
+        let pipeline = device.create_compute_pipeline(&wgpu::ComputePipelineDescriptor {
+            label: Some("serial number"),
+            layout: None,
+            module: &module,
+            entry_point: None,
+            compilation_options: Default::default(),
+            cache: None,
+        });
+        let bind_group = device.create_bind_group(&wgpu::BindGroupDescriptor {
+            label: None,
+            layout: &pipeline.get_bind_group_layout(0),
+            entries: &[wgpu::BindGroupEntry { binding: 0, resource: buffer.as_entire_binding() }],
+        });
+        Self { pipeline, bind_group, buffer, expected: 0 }
     }
 
     /// Raises the number at the end of `pass`. Metal runs the dispatches of one pass in turn, so this one comes last.
@@ -44,12 +49,12 @@ impl Tally {
         pass.set_pipeline(&self.pipeline);
         pass.set_bind_group(0, &self.bind_group, &[]);
         pass.dispatch_workgroups(1, 1, 1);
-        self.serial = self.serial.wrapping_add(1);
+        self.expected = self.expected.wrapping_add(1);
     }
 
     /// Copies the number to `offset` in `target`.
     pub fn copy_to(&self, encoder: &mut wgpu::CommandEncoder, target: &wgpu::Buffer, offset: u64) {
-        encoder.copy_buffer_to_buffer(&self.buffer, 0, target, offset, SERIAL_BYTES);
+        encoder.copy_buffer_to_buffer(&self.buffer, 0, target, offset, SERIAL_NUMBER_BYTES);
     }
 }
 

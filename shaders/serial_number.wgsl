@@ -1,8 +1,8 @@
 // Counts the passes that have run to their end.
 
-@group(0) @binding(0) var<storage, read_write> tally: u32;
+@group(0) @binding(0) var<storage, read_write> serial_number: u32;
 
 @compute @workgroup_size(1)
 fn main() {
-    tally += 1u;
+    serial_number += 1u;
 }

@@ -1,0 +1,111 @@
+//! The shapes and element types that a texture can have, and how wgpu and WGSL spell them.
+//!
+//! A *texel* is one element of a texture. WGSL always reads it as four *channels*, `xyzw`, of which we use one or two.
+
+/// What kind of texture an array is mirrored to.
+///
+/// `x` runs along the axis that is fastest in memory: the last of a row-major array, and the first of a column-major one.
+/// `y` and `z` take the next axes, and the texture's last dimension takes all that remain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum TextureKind {
+    /// `texture_1d`.
+    D1,
+    /// `texture_2d`.
+    D2,
+    /// `texture_2d_array`, with `z` as the layer.
+    D2Array,
+    /// `texture_3d`.
+    D3,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct TextureShape {
+    pub kind: TextureKind,
+    /// The width, the height, and the depth or number of layers.
+    pub extent: [usize; 3],
+}
+
+/// The type of a texture's elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Texel {
+    Real,
+    Complex,
+    Unsigned,
+    Signed,
+}
+
+impl TextureKind {
+    pub(crate) fn view_dimension(self) -> wgpu::TextureViewDimension {
+        match self {
+            Self::D1 => wgpu::TextureViewDimension::D1,
+            Self::D2 => wgpu::TextureViewDimension::D2,
+            Self::D2Array => wgpu::TextureViewDimension::D2Array,
+            Self::D3 => wgpu::TextureViewDimension::D3,
+        }
+    }
+
+    /// The arguments that address the texel `at`, in WGSL.
+    pub(crate) fn wgsl_address(self) -> &'static str {
+        match self {
+            Self::D1 => "at.x",
+            Self::D2 => "at.xy",
+            Self::D2Array => "at.xy, at.z",
+            Self::D3 => "at",
+        }
+    }
+}
+
+impl Texel {
+    pub fn format(self) -> wgpu::TextureFormat {
+        match self {
+            Self::Real => wgpu::TextureFormat::R32Float,
+            Self::Complex => wgpu::TextureFormat::Rg32Float,
+            Self::Unsigned => wgpu::TextureFormat::R32Uint,
+            Self::Signed => wgpu::TextureFormat::R32Sint,
+        }
+    }
+
+    pub(super) fn bytes(self) -> u64 {
+        if self == Self::Complex { 8 } else { 4 }
+    }
+
+    /// The WGSL type of one channel.
+    pub fn wgsl_channel_type(self) -> &'static str {
+        match self {
+            Self::Real | Self::Complex => "f32",
+            Self::Unsigned => "u32",
+            Self::Signed => "i32",
+        }
+    }
+
+    /// The WGSL type of an element of the array.
+    pub fn wgsl_element_type(self) -> &'static str {
+        if self == Self::Complex { "vec2<f32>" } else { self.wgsl_channel_type() }
+    }
+
+    /// The channels that hold an element, as WGSL selects them.
+    pub fn wgsl_channels(self) -> &'static str {
+        if self == Self::Complex { "xy" } else { "x" }
+    }
+
+    /// The WGSL types of a channel and of an element, and the channels that hold an element.
+    pub fn wgsl(self) -> (&'static str, &'static str, &'static str) {
+        (self.wgsl_channel_type(), self.wgsl_element_type(), self.wgsl_channels())
+    }
+
+    /// The binding type of a texture that a kernel loads or samples. `filterable` lets a sampler interpolate it.
+    pub fn sampled(self, kind: TextureKind, filterable: bool) -> wgpu::BindingType {
+        let sample_type = match self {
+            Self::Real | Self::Complex => wgpu::TextureSampleType::Float { filterable },
+            Self::Unsigned => wgpu::TextureSampleType::Uint,
+            Self::Signed => wgpu::TextureSampleType::Sint,
+        };
+        wgpu::BindingType::Texture { sample_type, view_dimension: kind.view_dimension(), multisampled: false }
+    }
+
+    /// The binding type of a storage texture, which is the kind that a kernel can write.
+    pub fn storage(self, kind: TextureKind, access: wgpu::StorageTextureAccess) -> wgpu::BindingType {
+        wgpu::BindingType::StorageTexture { access, format: self.format(), view_dimension: kind.view_dimension() }
+    }
+}
