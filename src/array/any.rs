@@ -1,6 +1,6 @@
 //! An array whose element type is known only at run time.
 
-use super::{DType, Element, NDArray, RawArray};
+use super::{DType, Element, NDArray, RawArray, RawRef};
 use crate::{Complex32, Complex64};
 
 /// An array of whichever element type a file held.
@@ -47,7 +47,7 @@ impl AnyArray {
         wrap!(U8 I8 U16 I16 U32 I32 U64 I64 F32 F64 C32 C64)
     }
 
-    pub(crate) fn raw(&self) -> &RawArray {
+    pub(crate) fn raw(&self) -> &RawRef {
         with_array!(self, array => array.raw())
     }
 

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use rayon::prelude::*;
 
-use super::{HostBlock, RawArray};
+use super::{HostBlock, RawArray, RawRef, RawView};
 use crate::layout::{Block, Blocks, Layout, Loop, axes_fastest_first, loop_count, merged_loops, offset_at};
 use crate::{Order, Result};
 
@@ -89,38 +89,28 @@ unsafe fn copy<const N: usize>(target: *mut [u8; N], source: *const [u8; N], mut
     }
 }
 
-impl RawArray {
+impl RawRef {
     /// All of the storage, current on the host.
     pub fn host_bytes(&self) -> Result<&[u8]> {
-        let start = self.mirror.host()?;
+        let start = self.mirror().host()?;
         // SAFETY: the mirror holds that many bytes, and neither writes nor frees them while the array is borrowed.
-        Ok(unsafe { std::slice::from_raw_parts(start, self.mirror.len() * self.dtype().size()) })
-    }
-
-    /// A view of the elements in `block`.
-    pub fn block(&self, block: &Block) -> Result<Self> {
-        self.clone().relayout(|layout| layout.block(block))
-    }
-
-    /// A view of the first `shape` elements.
-    pub fn corner(&self, shape: &[usize]) -> Result<Self> {
-        self.block(&Block { start: vec![0; shape.len()], shape: shape.to_vec() })
+        Ok(unsafe { std::slice::from_raw_parts(start, self.mirror().len() * self.dtype().size()) })
     }
 
     /// The elements without gaps in `order`: the array itself if they lie so, or else a copy on the host.
-    pub fn packed_on_host(&self, order: Order) -> Result<Self> {
-        if self.layout.is_packed(order) {
-            return Ok(self.clone());
+    pub fn packed_on_host(&self, order: Order) -> Result<RawView<'_>> {
+        if self.layout().is_packed(order) {
+            return Ok(self.view());
         }
-        self.copy_on_host(order)
+        Ok(self.copy_on_host(order)?.into())
     }
 
-    pub fn copy_on_host(&self, order: Order) -> Result<Self> {
+    pub fn copy_on_host(&self, order: Order) -> Result<RawArray> {
         let (source, layout) = (self.host_bytes()?, Layout::packed(self.shape(), order)?);
         let mut copy = HostBlock::zeroed(self.dtype(), layout.len())?;
         let canvas = Canvas::new(&mut copy);
         let mut tile = vec![1; self.shape().len()];
-        self.layout
+        self.layout()
             .fastest_first()
             .into_iter()
             .filter(|&axis| self.shape()[axis] > 1)
@@ -128,17 +118,17 @@ impl RawArray {
             .for_each(|axis| tile[axis] = TILE);
         let tasks: Vec<Block> = Blocks::new((self.shape(), order), &tile, ELEMENTS_PER_TASK)?.collect();
         tasks.par_iter().try_for_each(|task| {
-            let (to, from) = (layout.clone().block(task)?, self.layout.clone().block(task)?);
+            let (to, from) = (layout.clone().block(task)?, self.layout().clone().block(task)?);
             // SAFETY: blocks do not overlap.
             unsafe { canvas.paste(&to, source, &from) };
             Result::<()>::Ok(())
         })?;
-        Ok(Self::from_host(copy, layout))
+        Ok(RawArray::from_host(copy, layout))
     }
 
     /// The bytes of an array that lies without gaps.
     pub fn packed_bytes(&self) -> Result<&[u8]> {
-        let (range, size) = (self.layout.dense_range().expect("the array is packed"), self.dtype().size());
+        let (range, size) = (self.layout().dense_range().expect("the array is packed"), self.dtype().size());
         Ok(&self.host_bytes()?[range.start * size..range.end * size])
     }
 }

@@ -37,8 +37,8 @@ pub(crate) enum Coverage {
 
 /// One array's storage, shared by its views.
 ///
-/// The lock guards the bookkeeping, not the elements: those are guarded by the borrows of the public types, which allow
-/// a write only while nothing else can reach the mirror. A read only ever fills a copy that is stale or absent, to
+/// The lock guards the bookkeeping, not the elements: those are guarded by borrows, since the methods that write are
+/// reached only through a `&mut RawRef` or a `RawCell`. A read only ever fills a copy that is stale or absent, to
 /// which nobody holds a pointer.
 pub(crate) struct Mirror {
     dtype: DType,
@@ -81,11 +81,11 @@ fn set_current<T>(replica: &mut Option<Replica<T>>, current: bool) {
 
 impl Mirror {
     /// Zeros, with no memory anywhere yet. The caller has checked that the bytes fit an `isize`.
-    pub fn zeros(dtype: DType, len: usize, device: Option<Device>) -> Self {
+    pub(super) fn zeros(dtype: DType, len: usize, device: Option<Device>) -> Self {
         Self { dtype, len, state: Mutex::new(State { device, ..State::default() }) }
     }
 
-    pub fn from_host(block: HostBlock) -> Self {
+    pub(super) fn from_host(block: HostBlock) -> Self {
         let (dtype, len) = (block.dtype(), block.len());
         let host = Some(Replica { data: block, current: true });
         Self { dtype, len, state: Mutex::new(State { host, written: len > 0, ..State::default() }) }
@@ -107,17 +107,17 @@ impl Mirror {
         self.state.lock().device.clone()
     }
 
-    pub fn place(&self, device: &Device) {
+    pub(super) fn place(&self, device: &Device) {
         self.state.lock().device = Some(device.clone());
     }
 
     /// The current host copy, for reading.
-    pub fn host(&self) -> Result<*mut u8> {
-        self.host_block(&mut self.state.lock(), Coverage::Keep).map(|block| block.start())
+    pub fn host(&self) -> Result<*const u8> {
+        self.host_block(&mut self.state.lock(), Coverage::Keep).map(|block| block.start().cast_const())
     }
 
     /// The host copy, which becomes the only current one. After `Replace` the caller must not fail to fill it.
-    pub fn host_for_writing(&self, coverage: Coverage) -> Result<*mut u8> {
+    pub(super) fn host_for_writing(&self, coverage: Coverage) -> Result<*mut u8> {
         let mut state = self.state.lock();
         let start = self.host_block(&mut state, coverage)?.start();
         state.outdate_all(self.len);
@@ -126,7 +126,7 @@ impl Mirror {
     }
 
     /// Takes the current host copy out of an array that is being consumed.
-    pub fn take_host(&self) -> Result<HostBlock> {
+    pub(super) fn take_host(&self) -> Result<HostBlock> {
         let mut state = self.state.lock();
         self.host_block(&mut state, Coverage::Keep)?;
         Ok(std::mem::take(&mut *state).host.expect("it was just brought up to date").data)
@@ -163,9 +163,13 @@ impl Mirror {
         !state.written || current(&state.host).is_some()
     }
 
-    /// The buffer on `device`. It is current after `Keep`; a writer calls [`Self::buffer_written`] once it has queued its
-    /// work, so that a failure before then loses nothing.
-    pub fn buffer(&self, device: &Device, coverage: Coverage) -> Result<Arc<GpuBuffer>> {
+    /// The current buffer on the GPU `device`, for reading.
+    pub fn buffer(&self, device: &Device) -> Result<Arc<GpuBuffer>> {
+        self.buffer_on(&mut self.state.lock(), device, Coverage::Keep)
+    }
+
+    /// The buffer on the GPU `device`, which is current after `Keep`. No copy becomes stale until [`Self::written_on_device`].
+    pub(super) fn buffer_for_writing(&self, device: &Device, coverage: Coverage) -> Result<Arc<GpuBuffer>> {
         self.buffer_on(&mut self.state.lock(), device, coverage)
     }
 
@@ -235,13 +239,8 @@ impl Mirror {
         current(&state.texture).filter(|_| state.holder.as_ref() == Some(device)).map(|texture| texture.shape())
     }
 
-    /// Makes the buffer the only current copy. An array without a device takes the buffer's.
-    pub fn buffer_written(&self) {
-        self.written_on_device(SyncSource::Buffer);
-    }
-
-    /// The same for either copy on the device.
-    pub fn written_on_device(&self, copy: SyncSource) {
+    /// Makes `copy` the only current one. An array without a device takes that copy's.
+    pub(super) fn written_on_device(&self, copy: SyncSource) {
         let state = &mut *self.state.lock();
         state.outdate_all(self.len);
         match copy {

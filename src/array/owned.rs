@@ -30,7 +30,7 @@ fn packed(shape: impl Into<Shape>) -> Result<Layout> {
 }
 
 impl<T: Element> NDArray<T> {
-    /// `raw` must be the only holder of its mirror.
+    /// Panics if the elements of `raw` are not of type `T`.
     pub(crate) fn from_raw(raw: RawArray) -> Self {
         assert_eq!(raw.dtype(), T::DTYPE);
         Self { raw, element: PhantomData }
@@ -52,7 +52,7 @@ impl<T: Element> NDArray<T> {
 
     /// Zeros with the shape, memory order and device of `other`, whose element type may differ.
     pub fn zeros_like<U: Element>(other: &ArrayRef<U>) -> Result<Self> {
-        Self::zeros_in(other.raw().layout.packed_like(other.shape())?, other.device())
+        Self::zeros_in(other.raw().layout().packed_like(other.shape())?, other.device())
     }
 
     /// `value` everywhere.
@@ -101,8 +101,7 @@ impl<T: Element> NDArray<T> {
     /// Places the array on `device`, where operations on it then run. Nothing moves until one does.
     #[must_use]
     pub fn on(self, device: &Device) -> Self {
-        self.raw.mirror.place(device);
-        self
+        Self { raw: self.raw.on(device), element: PhantomData }
     }
 
     /// The same elements under another shape, without a copy. See [`View::reshape`](crate::View::reshape).
@@ -124,11 +123,11 @@ impl<T: Element> NDArray<T> {
     /// Drops every axis of length 1.
     #[must_use]
     pub fn squeeze(self) -> Self {
-        Self::from_raw(RawArray { layout: self.raw.layout.squeeze(), mirror: self.raw.mirror })
+        Self::from_raw(self.raw.squeeze())
     }
 
     fn relayout(self, change: impl FnOnce(Layout) -> Result<Layout>) -> Result<Self> {
-        self.raw.relayout(change).map(Self::from_raw)
+        self.raw.relayout_unchecked(change).map(Self::from_raw)
     }
 
     /// The elements in `order`. The array's own allocation is reused if they already lie so.
@@ -136,9 +135,10 @@ impl<T: Element> NDArray<T> {
         if !self.is_packed(order) || self.is_empty() {
             return self.host()?.collect_in(order);
         }
-        let (mut elements, skipped) = self.raw.mirror.take_host()?.into_vec();
-        elements.drain(..skipped + self.raw.layout.offset());
-        elements.truncate(self.raw.layout.len());
+        let (block, layout) = self.raw.into_host()?;
+        let (mut elements, skipped) = block.into_vec();
+        elements.drain(..skipped + layout.offset());
+        elements.truncate(layout.len());
         Ok(elements)
     }
 }
@@ -153,12 +153,14 @@ impl<T: Element> Deref for NDArray<T> {
     type Target = ArrayRef<T>;
 
     fn deref(&self) -> &ArrayRef<T> {
-        ArrayRef::wrap(&self.raw)
+        // SAFETY: `from_raw` has checked the type.
+        unsafe { ArrayRef::from_raw_ref(&self.raw) }
     }
 }
 
 impl<T: Element> DerefMut for NDArray<T> {
     fn deref_mut(&mut self) -> &mut ArrayRef<T> {
-        ArrayRef::wrap_mut(&mut self.raw)
+        // SAFETY: `from_raw` has checked the type.
+        unsafe { ArrayRef::from_raw_mut(&mut self.raw) }
     }
 }

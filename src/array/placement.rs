@@ -1,6 +1,6 @@
 //! Which device an operation runs on.
 
-use super::RawArray;
+use super::RawRef;
 use crate::{Device, Error, Result};
 
 /// The device of an operation's operands, which its results inherit. `None` if no operand has one.
@@ -9,9 +9,9 @@ pub(crate) struct Placement(pub Option<Device>);
 
 impl Placement {
     /// A GPU wins over the CPU, so that work asked of a GPU never drops to the CPU unseen.
-    pub fn of<'a>(operands: impl IntoIterator<Item = &'a RawArray>) -> Result<Self> {
+    pub fn of<'a>(operands: impl IntoIterator<Item = &'a RawRef>) -> Result<Self> {
         let mut chosen: Option<Device> = None;
-        for device in operands.into_iter().filter_map(|operand| operand.mirror.device()) {
+        for device in operands.into_iter().filter_map(|operand| operand.mirror().device()) {
             match chosen.as_ref().filter(|chosen| chosen.as_gpu().is_some()) {
                 None => chosen = Some(device),
                 Some(first) if device.as_gpu().is_some() && device != *first => {

@@ -1,6 +1,6 @@
 //! Reading a small array back without making the device wait for the host.
 
-use super::{ArrayRef, Coverage, Element};
+use super::{ArrayRef, Element};
 use crate::device::Download;
 use crate::{Device, Result};
 
@@ -13,11 +13,11 @@ pub(crate) enum Readback<T> {
 impl<T: Element> Readback<T> {
     /// For an `array` that is all of its storage.
     pub fn start(array: &ArrayRef<T>) -> Result<Self> {
-        let mirror = &array.raw().mirror;
+        let mirror = array.raw().mirror();
         let Some(device) = mirror.current_holder().filter(|_| !mirror.is_on_host()) else {
             return Ok(Self::Ready(array.host()?.parts().0.to_vec()));
         };
-        let buffer = mirror.buffer(&device, Coverage::Keep)?;
+        let buffer = mirror.buffer(&device)?;
         let download = device.gpu_for("a download")?.start_download(&buffer, mirror.bytes())?;
         Ok(Self::InFlight { device, download, len: mirror.len() })
     }

@@ -2,34 +2,58 @@
 
 use std::marker::PhantomData;
 
-use super::{Coverage, Element, HostView, HostViewMut, RawArray, SyncSource, View, ViewMut};
+use super::{Coverage, Element, HostView, HostViewMut, RawRef, SyncSource, View, ViewMut};
 use crate::{Device, Order, Result};
 
 /// A borrowed array: what `[T]` is to `Vec<T>`.
 ///
 /// [`NDArray`](crate::NDArray), [`View`] and [`ViewMut`] all dereference to it, so a function that takes
 /// `&ArrayRef<T>` or `&mut ArrayRef<T>` takes any of them. Most methods of arrays are here.
-#[repr(C)]
+#[repr(transparent)]
 pub struct ArrayRef<T> {
-    raw: RawArray,
     element: PhantomData<T>,
-    /// Being unsized keeps `mem::swap` from moving a view's storage out from under its lifetime.
-    unsized_tail: [()],
+    raw: RawRef,
+}
+
+impl RawRef {
+    /// The array with its element type. Panics if that is not `T`.
+    pub fn typed<T: Element>(&self) -> &ArrayRef<T> {
+        assert_eq!(self.dtype(), T::DTYPE);
+        // SAFETY: the type was just checked.
+        unsafe { ArrayRef::from_raw_ref(self) }
+    }
+
+    /// The array with its element type, for writing. Panics if that is not `T`.
+    pub fn typed_mut<T: Element>(&mut self) -> &mut ArrayRef<T> {
+        assert_eq!(self.dtype(), T::DTYPE);
+        // SAFETY: the type was just checked.
+        unsafe { ArrayRef::from_raw_mut(self) }
+    }
 }
 
 impl<T: Element> ArrayRef<T> {
-    pub(crate) fn wrap(raw: &RawArray) -> &Self {
-        // SAFETY: `Self` is a `RawArray` followed by nothing, and a slice of no `()` gives it its length.
-        unsafe { &*(std::ptr::slice_from_raw_parts(raw, 0) as *const Self) }
+    /// # Safety
+    /// The elements of `raw` are of type `T`.
+    pub(super) unsafe fn from_raw_ref(raw: &RawRef) -> &Self {
+        // SAFETY: `Self` is a transparent wrapper of `RawRef`.
+        unsafe { &*(std::ptr::from_ref(raw) as *const Self) }
     }
 
-    pub(crate) fn wrap_mut(raw: &mut RawArray) -> &mut Self {
-        // SAFETY: as in `wrap`.
-        unsafe { &mut *(std::ptr::slice_from_raw_parts_mut(raw, 0) as *mut Self) }
+    /// # Safety
+    /// The elements of `raw` are of type `T`.
+    pub(super) unsafe fn from_raw_mut(raw: &mut RawRef) -> &mut Self {
+        // SAFETY: `Self` is a transparent wrapper of `RawRef`.
+        unsafe { &mut *(std::ptr::from_mut(raw) as *mut Self) }
     }
 
-    pub(crate) fn raw(&self) -> &RawArray {
+    /// The array without its element type, as a kernel's input.
+    pub(crate) fn raw(&self) -> &RawRef {
         &self.raw
+    }
+
+    /// The array without its element type, as a kernel's output.
+    pub(crate) fn raw_mut(&mut self) -> &mut RawRef {
+        &mut self.raw
     }
 
     /// The length of each axis.
@@ -39,7 +63,7 @@ impl<T: Element> ArrayRef<T> {
 
     /// The distance in elements between neighbours along each axis.
     pub fn strides(&self) -> &[isize] {
-        self.raw.layout.strides()
+        self.raw.layout().strides()
     }
 
     /// The number of axes.
@@ -49,7 +73,7 @@ impl<T: Element> ArrayRef<T> {
 
     /// The number of elements.
     pub fn len(&self) -> usize {
-        self.raw.layout.len()
+        self.raw.layout().len()
     }
 
     /// Whether an axis has length 0.
@@ -59,22 +83,22 @@ impl<T: Element> ArrayRef<T> {
 
     /// Whether the elements lie without gaps in `order`.
     pub fn is_packed(&self, order: Order) -> bool {
-        self.raw.layout.is_packed(order)
+        self.raw.layout().is_packed(order)
     }
 
     /// The device that the array was placed on, by [`on`](crate::NDArray::on) or as the result of an operation there.
     pub fn device(&self) -> Option<Device> {
-        self.raw.mirror.device()
+        self.raw.mirror().device()
     }
 
     /// A view of all of it, from which to take [slices and more](View).
     pub fn view(&self) -> View<'_, T> {
-        View::new(self.raw.clone())
+        View::of(self)
     }
 
     /// A writable view of all of it.
     pub fn view_mut(&mut self) -> ViewMut<'_, T> {
-        ViewMut::new(self.raw.clone())
+        ViewMut::of(self)
     }
 
     /// The elements on the host, downloaded first if the host's copy is stale.
@@ -96,18 +120,18 @@ impl<T: Element> ArrayRef<T> {
     /// # Ok::<(), larmor::Error>(())
     /// ```
     pub fn host(&self) -> Result<HostView<'_, T>> {
-        let start = self.raw.mirror.host()?;
+        let start = self.raw.mirror().host()?;
         // SAFETY: the mirror holds that many `T`, and neither writes nor frees them while `self` is borrowed.
-        let storage = unsafe { std::slice::from_raw_parts(start.cast(), self.raw.mirror.len()) };
-        Ok(HostView::new(storage, &self.raw.layout))
+        let storage = unsafe { std::slice::from_raw_parts(start.cast(), self.raw.mirror().len()) };
+        Ok(HostView::new(storage, self.raw.layout()))
     }
 
     /// The elements on the host, for writing. The device's copies become stale.
     pub fn host_mut(&mut self) -> Result<HostViewMut<'_, T>> {
-        let start = self.raw.mirror.host_for_writing(Coverage::Keep)?;
+        let start = self.raw.host_for_writing(Coverage::Keep)?;
         // SAFETY: as in `host`, and an array has only one writable view at a time.
-        let storage = unsafe { std::slice::from_raw_parts_mut(start.cast(), self.raw.mirror.len()) };
-        Ok(HostViewMut::new(storage, &self.raw.layout))
+        let storage = unsafe { std::slice::from_raw_parts_mut(start.cast(), self.raw.mirror().len()) };
+        Ok(HostViewMut::new(storage, self.raw.layout()))
     }
 
     /// A copy of the elements in row-major order of their indices, whatever their order in memory.
@@ -126,14 +150,14 @@ impl<T: Element> ArrayRef<T> {
     /// Brings the buffer on the array's GPU up to date now, rather than at its first use. Does nothing on the CPU.
     pub fn upload(&self) -> Result<()> {
         match self.device().filter(|device| device.as_gpu().is_some()) {
-            Some(device) => self.raw.mirror.buffer(&device, Coverage::Keep).map(drop),
+            Some(device) => self.raw.mirror().buffer(&device).map(drop),
             None => Ok(()),
         }
     }
 
     /// Brings the host up to date from `source`. It is an error if that copy is stale or absent.
     pub fn sync_from(&self, source: SyncSource) -> Result<()> {
-        self.raw.mirror.sync_host_from(source)
+        self.raw.mirror().sync_host_from(source)
     }
 }
 

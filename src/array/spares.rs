@@ -17,13 +17,13 @@ impl Spares {
         device: &Device,
         work: impl FnOnce(&mut NDArray<T>) -> Result<R>,
     ) -> Result<R> {
-        let mut array = match self.0.take(device, |spare| spare.dtype() == T::DTYPE && spare.layout == layout) {
+        let mut array = match self.0.take(device, |spare| spare.dtype() == T::DTYPE && *spare.layout() == layout) {
             Some(spare) => NDArray::from_raw(spare),
             None => NDArray::zeros_in(layout, Some(device.clone()))?,
         };
         let result = work(&mut array)?;
         // An operator with constants on a GPU may have taken the array there.
-        let holder = array.raw().mirror.current_holder();
+        let holder = array.raw().mirror().current_holder();
         self.0.put_held_by(device, holder.as_ref().unwrap_or(device), array.into_raw());
         Ok(result)
     }

@@ -2,27 +2,27 @@
 
 use std::sync::Arc;
 
-use super::{ArrayRef, Element, RawArray};
+use super::{ArrayRef, Element, RawRef};
 use crate::device::{GpuTexture, TextureShape};
 use crate::layout::Layout;
 use crate::{Device, Error, Order, Result, TextureKind};
 
-impl RawArray {
+impl RawRef {
     /// The axes that `x`, `y` and the rest run along. Unlike the order of loops, it places axes of length 1 too.
     pub fn texture_axes(&self) -> Vec<usize> {
         let orders = [Order::RowMajor, Order::ColumnMajor];
         let exact = orders
             .into_iter()
-            .find(|&order| Layout::packed(self.shape(), order).is_ok_and(|packed| packed == self.layout));
-        let order = exact.or_else(|| orders.into_iter().find(|&order| self.layout.is_packed(order)));
-        order.map_or_else(|| self.layout.fastest_first(), |order| order.fastest_first(self.shape().len()))
+            .find(|&order| Layout::packed(self.shape(), order).is_ok_and(|packed| packed == *self.layout()));
+        let order = exact.or_else(|| orders.into_iter().find(|&order| self.layout().is_packed(order)));
+        order.map_or_else(|| self.layout().fastest_first(), |order| order.fastest_first(self.shape().len()))
     }
 
     pub fn texture_shape(&self, kind: TextureKind) -> Result<TextureShape> {
-        if !self.is_whole() || self.layout.len() == 0 {
-            let (shape, strides) = (self.shape(), self.layout.strides());
+        if !self.is_whole() || self.layout().len() == 0 {
+            let (shape, strides) = (self.shape(), self.layout().strides());
             let reason =
-                if self.layout.len() == 0 { "is empty" } else { "is a part of one, or reversed; `copy` it first" };
+                if self.layout().len() == 0 { "is empty" } else { "is a part of one, or reversed; `copy` it first" };
             return Err(Error::invalid(format!(
                 "a texture mirrors a whole array, and shape {shape:?} with strides {strides:?} {reason}"
             )));
@@ -42,7 +42,7 @@ impl RawArray {
 
     /// The current texture on the GPU `device`.
     pub fn texture(&self, device: &Device, kind: TextureKind) -> Result<Arc<GpuTexture>> {
-        self.mirror.texture(device, self.texture_shape(kind)?)
+        self.mirror().texture(device, self.texture_shape(kind)?)
     }
 }
 

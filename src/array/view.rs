@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, RangeBounds};
 
-use super::{ArrayRef, Element, NDArray, RawArray};
-use crate::layout::Layout;
+use super::{ArrayRef, Element, NDArray, RawView, RawViewMut};
+use crate::layout::{Block, Layout};
 use crate::{Result, Shape};
 
 /// A read-only view of an array. Each method narrows or rearranges it, and none copies or transfers anything.
@@ -17,7 +17,7 @@ use crate::{Result, Shape};
 /// ```
 #[derive(Clone)]
 pub struct View<'a, T> {
-    raw: RawArray,
+    raw: RawView<'a>,
     borrow: PhantomData<&'a T>,
 }
 
@@ -31,29 +31,42 @@ pub struct View<'a, T> {
 /// # Ok::<(), larmor::Error>(())
 /// ```
 pub struct ViewMut<'a, T> {
-    raw: RawArray,
+    raw: RawViewMut<'a>,
     borrow: PhantomData<&'a mut T>,
 }
 
 macro_rules! view_methods {
     ($View:ident) => {
         impl<T: Element> $View<'_, T> {
-            pub(crate) fn new(raw: RawArray) -> Self {
-                Self { raw, borrow: PhantomData }
+            /// The same storage under the layout that `change` makes of this one. Panics if that leaves the storage, or would let
+            /// one element be written under two indices.
+            pub(crate) fn relayout(self, change: impl FnOnce(Layout) -> Result<Layout>) -> Result<Self> {
+                Ok(Self { raw: self.raw.relayout(change)?, borrow: PhantomData })
             }
 
-            fn relayout(self, change: impl FnOnce(Layout) -> Result<Layout>) -> Result<Self> {
-                self.raw.relayout(change).map(Self::new)
+            /// Applies one of [`Layout`]'s own methods, whose results need no check.
+            fn rearrange(self, change: impl FnOnce(Layout) -> Result<Layout>) -> Result<Self> {
+                Ok(Self { raw: self.raw.relayout_unchecked(change)?, borrow: PhantomData })
+            }
+
+            /// Keeps the elements in `block`.
+            pub(crate) fn block(self, block: &Block) -> Result<Self> {
+                self.rearrange(|layout| layout.block(block))
+            }
+
+            /// Keeps the first elements of each axis, as many as `shape` says.
+            pub(crate) fn corner(self, shape: &[usize]) -> Result<Self> {
+                self.block(&Block { start: vec![0; shape.len()], shape: shape.to_vec() })
             }
 
             /// Keeps `range` of `axis`. A range beyond the axis is an error.
             pub fn slice(self, axis: usize, range: impl RangeBounds<usize>) -> Result<Self> {
-                self.relayout(|layout| layout.slice(axis, range.start_bound().cloned(), range.end_bound().cloned()))
+                self.rearrange(|layout| layout.slice(axis, range.start_bound().cloned(), range.end_bound().cloned()))
             }
 
             /// Keeps every `step`th element of `axis`, backwards from the last if `step` is negative.
             pub fn step(self, axis: usize, step: isize) -> Result<Self> {
-                self.relayout(|layout| layout.step(axis, step))
+                self.rearrange(|layout| layout.step(axis, step))
             }
 
             /// Reverses `axis`.
@@ -63,12 +76,12 @@ macro_rules! view_methods {
 
             /// Keeps one `index` of `axis`, and drops the axis.
             pub fn index_axis(self, axis: usize, index: usize) -> Result<Self> {
-                self.relayout(|layout| layout.index_axis(axis, index))
+                self.rearrange(|layout| layout.index_axis(axis, index))
             }
 
             /// Reorders the axes: axis `i` of the result is `axes[i]`.
             pub fn permute(self, axes: &[usize]) -> Result<Self> {
-                self.relayout(|layout| layout.permute(axes))
+                self.rearrange(|layout| layout.permute(axes))
             }
 
             /// Swaps the last two axes, which transposes each matrix of a batch.
@@ -82,18 +95,18 @@ macro_rules! view_methods {
             /// its `order`. If the strides cannot express it, that is an error and never a copy.
             pub fn reshape(self, shape: impl Into<Shape>) -> Result<Self> {
                 let shape = shape.into();
-                self.relayout(|layout| layout.reshape(shape.lengths(), shape.order()))
+                self.rearrange(|layout| layout.reshape(shape.lengths(), shape.order()))
             }
 
             /// Adds an axis of length 1, which becomes axis `axis`.
             pub fn insert_axis(self, axis: usize) -> Result<Self> {
-                self.relayout(|layout| layout.insert_axis(axis))
+                self.rearrange(|layout| layout.insert_axis(axis))
             }
 
             /// Drops every axis of length 1.
             #[must_use]
             pub fn squeeze(self) -> Self {
-                Self::new(RawArray { layout: self.raw.layout.squeeze(), mirror: self.raw.mirror })
+                Self { raw: self.raw.squeeze(), borrow: PhantomData }
             }
         }
 
@@ -107,7 +120,8 @@ macro_rules! view_methods {
             type Target = ArrayRef<T>;
 
             fn deref(&self) -> &ArrayRef<T> {
-                ArrayRef::wrap(&self.raw)
+                // SAFETY: a view is made only of an array of `T`.
+                unsafe { ArrayRef::from_raw_ref(&self.raw) }
             }
         }
     };
@@ -116,7 +130,31 @@ macro_rules! view_methods {
 view_methods!(View);
 view_methods!(ViewMut);
 
-impl<T: Element> View<'_, T> {
+impl<'a, T: Element> ViewMut<'a, T> {
+    pub(super) fn of(array: &'a mut ArrayRef<T>) -> Self {
+        Self { raw: array.raw_mut().view_mut(), borrow: PhantomData }
+    }
+}
+
+impl<'a, T: Element> View<'a, T> {
+    pub(super) fn of(array: &'a ArrayRef<T>) -> Self {
+        Self { raw: array.raw().view(), borrow: PhantomData }
+    }
+
+    /// The view without its element type.
+    pub(crate) fn into_raw(self) -> RawView<'a> {
+        self.raw
+    }
+
+    /// Forgets the borrow, for a type that cannot name its lifetime.
+    ///
+    /// # Safety
+    /// Once the borrow has ended, the view and its clones may be dropped, but their elements must not be reached.
+    pub(crate) unsafe fn without_lifetime(self) -> View<'static, T> {
+        // SAFETY: the caller's promise.
+        View { raw: unsafe { self.raw.without_lifetime() }, borrow: PhantomData }
+    }
+
     /// Repeats the elements to fill `shape`, by NumPy's rule. Such a view cannot be written:
     ///
     /// ```compile_fail,E0596
@@ -125,20 +163,21 @@ impl<T: Element> View<'_, T> {
     /// # Ok::<(), larmor::Error>(())
     /// ```
     pub fn broadcast(self, shape: &[usize]) -> Result<Self> {
-        self.relayout(|layout| layout.broadcast(shape))
+        self.rearrange(|layout| layout.broadcast(shape))
     }
 }
 
 impl<T: Element> DerefMut for ViewMut<'_, T> {
     fn deref_mut(&mut self) -> &mut ArrayRef<T> {
-        ArrayRef::wrap_mut(&mut self.raw)
+        // SAFETY: a view is made only of an array of `T`.
+        unsafe { ArrayRef::from_raw_mut(&mut self.raw) }
     }
 }
 
 /// A view that owns its elements, so that an operator can either borrow an array or keep it.
 impl<T: Element> From<NDArray<T>> for View<'_, T> {
     fn from(array: NDArray<T>) -> Self {
-        Self::new(array.into_raw())
+        Self { raw: array.into_raw().into(), borrow: PhantomData }
     }
 }
 

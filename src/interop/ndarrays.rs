@@ -24,21 +24,21 @@ impl<T: Element> TryFrom<NDArray<T>> for ArrayD<T> {
     type Error = Error;
 
     fn try_from(array: NDArray<T>) -> Result<Self> {
-        let forwards = forwards(&array.raw().layout);
+        let forwards = forwards(array.raw().layout());
         let Some(range) = forwards.dense_range().filter(|range| !range.is_empty()) else {
             return Ok(ArrayViewD::from(array.host()?).to_owned());
         };
-        let raw = array.into_raw();
-        let (elements, skipped) = raw.mirror.take_host()?.into_vec();
+        let (block, layout) = array.into_raw().into_host()?;
+        let (elements, skipped) = block.into_vec();
         let slowest_first: Vec<usize> = forwards.fastest_first().into_iter().rev().collect();
-        let lengths: Vec<usize> = slowest_first.iter().map(|&axis| raw.shape()[axis]).collect();
+        let lengths: Vec<usize> = slowest_first.iter().map(|&axis| layout.shape()[axis]).collect();
         let mut places: Vec<usize> = (0..lengths.len()).collect();
         places.sort_by_key(|&place| slowest_first[place]);
         let packed = Array::from_vec(elements)
             .slice_axis_move(Axis(0), Slice::from(skipped + range.start..skipped + range.end))
             .into_shape_with_order(lengths)
             .expect("a dense run takes any shape of its length");
-        Ok(restore_directions(packed.permuted_axes(places), &raw.layout))
+        Ok(restore_directions(packed.permuted_axes(places), &layout))
     }
 }
 

@@ -2,7 +2,6 @@
 //!
 //! What is lent is outside the mirror's guarantee: it shows the array as of the call, until larmor next writes the array.
 
-use crate::array::Coverage;
 use crate::device::Options;
 use crate::{ArrayRef, Device, Element, Error, Result, SyncSource, TextureKind};
 
@@ -27,8 +26,8 @@ pub fn lend_buffer<T: Element>(array: &ArrayRef<T>) -> Result<wgpu::Buffer> {
     if !array.is_whole() {
         return Err(Error::invalid("only a whole array's buffer can be lent; `copy` this view first"));
     }
-    let buffer = array.mirror.buffer(&device, Coverage::Keep)?;
-    let single = buffer.single(array.mirror.bytes() as u64, gpu.limits())?;
+    let buffer = array.mirror().buffer(&device)?;
+    let single = buffer.single(array.mirror().bytes() as u64, gpu.limits())?;
     buffer.mark_lent();
     gpu.submit([])?;
     Ok(single.buffer.clone())
@@ -36,7 +35,7 @@ pub fn lend_buffer<T: Element>(array: &ArrayRef<T>) -> Result<wgpu::Buffer> {
 
 /// The same, for writing. The other copies become stale, so submit the writes before the array is used again.
 pub fn lend_buffer_mut<T: Element>(array: &mut ArrayRef<T>) -> Result<wgpu::Buffer> {
-    lend_buffer(array).inspect(|_| array.raw().mirror.buffer_written())
+    lend_buffer(array).inspect(|_| array.raw_mut().buffer_written())
 }
 
 /// The array's texture, for reading. Its format is `R32Float`, `Rg32Float`, `R32Uint` or `R32Sint`.
@@ -50,5 +49,5 @@ pub fn lend_texture<T: Element>(array: &ArrayRef<T>, kind: TextureKind) -> Resul
 
 /// The same, for writing. The other copies become stale, so submit the writes before the array is used again.
 pub fn lend_texture_mut<T: Element>(array: &mut ArrayRef<T>, kind: TextureKind) -> Result<wgpu::Texture> {
-    lend_texture(array, kind).inspect(|_| array.raw().mirror.written_on_device(SyncSource::Texture))
+    lend_texture(array, kind).inspect(|_| array.raw_mut().written_on_device(SyncSource::Texture))
 }

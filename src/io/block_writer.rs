@@ -10,7 +10,7 @@ use super::fault::{Parsed, refuse};
 use super::sink::{Destination, Head};
 use super::slabs::{Slabs, Spool};
 use super::writer::pour;
-use crate::array::RawArray;
+use crate::array::RawRef;
 use crate::layout::Block;
 use crate::{ArrayRef, Element, Order, Result};
 
@@ -77,7 +77,7 @@ impl<'a> Filling<'a> {
         Self { writer, head, order, destination, spool: None, written: 0, fingerprint: Wrapping(0) }
     }
 
-    pub fn write(&mut self, start: &[usize], elements: &RawArray) -> Result<()> {
+    pub fn write(&mut self, start: &[usize], elements: &RawRef) -> Result<()> {
         self.put(start, elements).map_err(|fault| fault.at(&self.writer.path))
     }
 
@@ -86,13 +86,13 @@ impl<'a> Filling<'a> {
         self.complete().map_err(|fault| fault.at(&path))
     }
 
-    fn put(&mut self, start: &[usize], elements: &RawArray) -> Parsed<()> {
+    fn put(&mut self, start: &[usize], elements: &RawRef) -> Parsed<()> {
         let (block, shape) = (Block { start: start.to_vec(), shape: elements.shape().to_vec() }, &self.head.shape);
         let fits = |axis: usize| start[axis] <= shape[axis] && block.shape[axis] <= shape[axis] - start[axis];
         if [start.len(), block.shape.len()] != [shape.len(); 2] || !(0..shape.len()).all(fits) {
             refuse!("a block of shape {:?} at {start:?} does not lie within shape {shape:?}", block.shape);
         }
-        if elements.layout.len() == 0 {
+        if elements.layout().len() == 0 {
             return Ok(());
         }
         if self.written == 0 && !self.goes_straight(&block) {
@@ -108,7 +108,7 @@ impl<'a> Filling<'a> {
             }
             (None, Destination::Sequence(_)) => unreachable!("such blocks are spooled"),
         }
-        self.written += elements.layout.len() as u128;
+        self.written += elements.layout().len() as u128;
         self.fingerprint += fingerprint(&block);
         Ok(())
     }

@@ -9,13 +9,13 @@ use super::decode::Stored;
 use super::drafts::Draft;
 use super::fault::{Parsed, refuse};
 use super::sink::{Destination, Head, Target};
-use crate::array::{RawArray, with_dtype};
+use crate::array::{RawRef, with_dtype};
 use crate::layout::{Block, Layout, loop_count, merged_loops, offset_at};
 use crate::{DType, Order};
 
 /// Lends `write` the bytes of `elements` as a file stores them.
 pub(super) fn with_encoded<T>(
-    elements: &RawArray,
+    elements: &RawRef,
     order: Order,
     stored: Stored,
     write: impl FnOnce(&[u8]) -> Parsed<T>,
@@ -71,7 +71,7 @@ pub(super) fn begin_packed(
 }
 
 impl Target for PackedTarget {
-    fn put(&self, block: &Block, elements: &RawArray) -> Parsed<()> {
+    fn put(&self, block: &Block, elements: &RawRef) -> Parsed<()> {
         let (place, size) = (self.layout.clone().block(block)?, self.stored.size());
         let mut loops = merged_loops(place.shape(), &[place.strides()], self.order.fastest_first(place.shape().len()));
         let run = if loops.first().is_some_and(|inner| inner.strides == [1]) { loops.remove(0).len } else { 1 };

@@ -52,7 +52,8 @@ impl Sink for Relay {
 }
 
 fn complex_block(slabs: &Slabs, block: &Block) -> Parsed<NDArray<Complex32>> {
-    let packed = slabs.block(block)?.packed_on_host(ColumnMajor)?;
+    let slab = slabs.block(block)?;
+    let packed = slab.packed_on_host(ColumnMajor)?;
     let elements = Stored::native(packed.dtype()).convert(packed.packed_bytes()?, DType::C32)?;
     Ok(NDArray::from_raw(RawArray::from_host(elements, Layout::packed(&block.shape, ColumnMajor)?)))
 }

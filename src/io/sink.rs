@@ -4,7 +4,7 @@ use super::drafts::Draft;
 use super::fault::{Parsed, refuse};
 use super::slabs::Slabs;
 use super::{Attribute, Drafts, SaveOptions};
-use crate::array::RawArray;
+use crate::array::RawRef;
 use crate::layout::Block;
 use crate::{DType, Order};
 
@@ -45,7 +45,7 @@ pub(super) type Pour = Box<dyn FnOnce(&Slabs) -> Parsed<()> + Send>;
 
 pub(super) trait Target: Send + Sync {
     /// Writes `elements`, which are not empty, to `block`.
-    fn put(&self, block: &Block, elements: &RawArray) -> Parsed<()>;
+    fn put(&self, block: &Block, elements: &RawRef) -> Parsed<()>;
 
     /// Blocks should be made of whole ones of these.
     fn chunk(&self) -> Option<&[usize]> {

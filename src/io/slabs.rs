@@ -11,7 +11,7 @@ use super::section::Section;
 use super::selection::Selection;
 use super::sink::Head;
 use super::source::Source;
-use crate::array::{Canvas, HostBlock, RawArray};
+use crate::array::{Canvas, HostBlock, RawArray, RawRef, RawView};
 use crate::layout::{Block, Blocks, Layout};
 use crate::{DType, Order};
 
@@ -19,7 +19,7 @@ use crate::{DType, Order};
 const SLAB_BYTES: usize = 8 << 20;
 
 pub(super) enum Slabs<'a> {
-    Memory(&'a RawArray),
+    Memory(&'a RawRef),
     Spooled(&'a Spool),
 }
 
@@ -29,7 +29,7 @@ impl Slabs<'_> {
         &self,
         order: Order,
         chunk: Option<&[usize]>,
-        visit: &mut dyn FnMut(&Block, &RawArray) -> Parsed<()>,
+        visit: &mut dyn FnMut(&Block, &RawRef) -> Parsed<()>,
     ) -> Parsed<()> {
         let (shape, dtype) = match self {
             Self::Memory(array) => (array.shape(), array.dtype()),
@@ -38,15 +38,16 @@ impl Slabs<'_> {
         let ones = vec![1; shape.len()];
         let slab_bytes = SLAB_BYTES.max(chunk.map_or(0, |_| rayon::current_num_threads() << 21));
         for block in Blocks::new((shape, order), chunk.unwrap_or(&ones), slab_bytes / dtype.size())? {
-            visit(&block, &self.block(&block)?)?;
+            let slab = self.block(&block)?;
+            visit(&block, &slab)?;
         }
         Ok(())
     }
 
-    pub fn block(&self, block: &Block) -> Parsed<RawArray> {
+    pub fn block(&self, block: &Block) -> Parsed<RawView<'_>> {
         match self {
             Self::Memory(array) => Ok(array.block(block)?),
-            Self::Spooled(spool) => spool.gather(block),
+            Self::Spooled(spool) => Ok(spool.gather(block)?.into()),
         }
     }
 
@@ -76,7 +77,7 @@ impl Spool {
         Ok(Self { file, dtype: head.dtype, shape: head.shape.clone(), order, blocks: Vec::new(), end: 0 })
     }
 
-    pub fn push(&mut self, block: &Block, elements: &RawArray) -> Parsed<()> {
+    pub fn push(&mut self, block: &Block, elements: &RawRef) -> Parsed<()> {
         self.blocks.push((block.clone(), self.end));
         with_encoded(elements, self.order, Stored::native(self.dtype), |bytes| {
             write_at(&self.file, bytes, self.end)?;

@@ -239,7 +239,7 @@ impl Variable {
             }
             let array = opened.reader.read(self.index, entry, &self.selection, wanted)?;
             let strides =
-                self.axes.iter().map(|stored| stored.map_or(0, |axis| array.layout.strides()[axis])).collect();
+                self.axes.iter().map(|stored| stored.map_or(0, |axis| array.layout().strides()[axis])).collect();
             Ok(array.relayout(|layout| Layout::new(self.shape.clone(), strides, layout.offset()))?)
         };
         read().map_err(|fault: super::fault::Fault| fault.at(&opened.path))

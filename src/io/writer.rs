@@ -14,7 +14,7 @@ use super::stamp::Stamp;
 use super::{
     Attribute, BlockWriter, Drafts, Filling, Format, MatVersion, SaveOptions, cfl, hdf5, mat, nifti, npy, pictures,
 };
-use crate::array::{RawArray, with_array};
+use crate::array::{RawRef, with_array};
 use crate::{AnyArray, ArrayRef, DType, Element, Error, Order, Result, Shape};
 
 /// A file that takes arrays, and appears when it is [finished](Self::finish).
@@ -118,8 +118,8 @@ impl Writer {
         with_array!(array, array => self.write_with(name, array, options))
     }
 
-    pub(crate) fn write_raw(&mut self, name: &str, array: &RawArray, options: &SaveOptions) -> Result<()> {
-        let shape = Shape::from((array.shape(), array.layout.nearest_order()));
+    pub(crate) fn write_raw(&mut self, name: &str, array: &RawRef, options: &SaveOptions) -> Result<()> {
+        let shape = Shape::from((array.shape(), array.layout().nearest_order()));
         let (_, order, destination) = self.begin(name, array.dtype(), shape, options)?;
         pour(&Slabs::Memory(array), order, destination).map_err(|fault| fault.at(&self.path))?;
         self.is_whole = true;

@@ -102,6 +102,17 @@ impl Layout {
         self.len() == 0 || lowest >= 0 && highest < len as i128
     }
 
+    /// Whether two indices may lead to one element. They cannot if each axis steps over all that the faster axes span.
+    pub fn may_repeat(&self) -> bool {
+        let long_axes = || (0..self.shape.len()).filter(|&axis| self.shape[axis] > 1);
+        let step = |axis: usize| self.strides[axis].unsigned_abs() as u128;
+        let span_below = |axis: usize| -> u128 {
+            let faster = long_axes().filter(|&other| other != axis && step(other) <= step(axis));
+            faster.map(|other| (self.shape[other] as u128 - 1) * step(other)).sum()
+        };
+        self.len() > 0 && long_axes().any(|axis| step(axis) <= span_below(axis))
+    }
+
     pub fn block(self, block: &Block) -> Result<Self> {
         (0..block.shape.len()).try_fold(self, |layout, axis| {
             layout.slice(axis, Bound::Included(block.start[axis]), Bound::Excluded(block.range(axis).end))

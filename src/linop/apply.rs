@@ -17,8 +17,14 @@ fn layout_like(shape: &[usize], like: &Array) -> Result<Layout> {
         return Layout::packed(shape, Order::RowMajor);
     }
     let own = |axis: usize| (axis + shape.len()).checked_sub(like.rank());
-    let mut sequence: Vec<usize> =
-        like.raw().layout.fastest_first().into_iter().filter(|&axis| like.shape()[axis] > 1).filter_map(own).collect();
+    let mut sequence: Vec<usize> = like
+        .raw()
+        .layout()
+        .fastest_first()
+        .into_iter()
+        .filter(|&axis| like.shape()[axis] > 1)
+        .filter_map(own)
+        .collect();
     sequence.extend((0..shape.len()).rev().filter(|axis| !sequence.contains(axis)).collect::<Vec<_>>());
     Layout::packed_in_sequence(shape, &sequence)
 }

@@ -117,8 +117,8 @@ impl Toeplitz<'_> {
         let build = || {
             let convolution = self.nufft.normal(&self.shape, self.weights.as_deref(), &device)?;
             let Some(maps) = &self.maps else { return Ok(Arc::new(convolution)) };
-            // This view claims no lifetime, but it is used only through `self`, which borrows the maps.
-            let values = View::<'static, Complex32>::new(maps.values.raw().clone());
+            // SAFETY: the convolution is applied only through `self`, which borrows the maps.
+            let values = unsafe { maps.values.clone().without_lifetime() };
             convolution.between(&maps.image, values, maps.set_axis).map(Arc::new)
         };
         self.built.get_or_build(&device, |_| true, build)?.apply_into(from, to)

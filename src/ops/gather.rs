@@ -5,7 +5,7 @@ use super::parameters::LoopNest;
 use super::pointer::SharedPointer;
 use super::tasks::walk_in_parallel;
 use super::wgsl::emit;
-use crate::array::{Coverage, Placement, RawArray};
+use crate::array::{Coverage, Placement, RawRef};
 use crate::device::{Access, Gpu, WORK_PER_BYTE};
 use crate::layout::{Layout, Loop, check_axis, merged_loops};
 use crate::{ArrayRef, Device, Element, Error, NDArray, Order, Result};
@@ -29,14 +29,15 @@ impl<T: Element> ArrayRef<T> {
         let shape = picked_shape(self.shape(), axis, indices, &placement.device())?;
         let is_column_major = self.is_packed(Order::ColumnMajor) && !self.is_packed(Order::RowMajor);
         let layout = Layout::packed(&shape, if is_column_major { Order::ColumnMajor } else { Order::RowMajor })?;
-        let picked = RawArray::zeros(T::DTYPE, layout, placement.0.clone())?;
-        let (walk, device) = (Walk::new(self.raw(), axis, indices.raw(), &picked)?, placement.device());
+        let mut picked = NDArray::<T>::zeros_in(layout, placement.0.clone())?;
+        let walk = Walk::new(self.raw(), axis, indices.raw(), picked.raw())?;
+        let device = placement.device();
         match device.as_gpu() {
-            _ if picked.layout.len() == 0 => {}
-            Some(gpu) => walk.gather_on_gpu(&device, gpu)?,
-            None => walk.gather_on_cpu::<T>()?,
+            _ if picked.is_empty() => {}
+            Some(gpu) => walk.gather_on_gpu(&device, gpu, self.raw(), picked.raw_mut())?,
+            None => walk.gather_on_cpu::<T>(self.raw(), picked.raw_mut())?,
         }
-        Ok(NDArray::from_raw(picked))
+        Ok(picked)
     }
 
     /// Writes `values`, which broadcast to the shape that [`gather`](Self::gather) would give, at `indices` along `axis`.
@@ -47,15 +48,17 @@ impl<T: Element> ArrayRef<T> {
         let walk = Walk::new(self.raw(), axis, indices.raw(), values.raw())?;
         match device.as_gpu() {
             _ if values.is_empty() => Ok(()),
-            Some(gpu) => walk.scatter_on_gpu(&device, gpu),
-            None => walk.scatter_on_cpu::<T>(indices),
+            Some(gpu) => walk.scatter_on_gpu(&device, gpu, values.raw(), self.raw_mut()),
+            None => walk.scatter_on_cpu::<T>(values.raw(), self.raw_mut()),
         }
     }
 }
 
 /// Checks the indices, and returns the shape of what they pick.
 fn picked_shape(shape: &[usize], axis: usize, indices: &ArrayRef<u32>, device: &Device) -> Result<Vec<usize>> {
-    let (len, RawArray { mirror, layout }) = (check_axis(shape, axis)?, indices.raw());
+    let len = check_axis(shape, axis)?;
+    let mirror = indices.raw().mirror();
+    let layout = indices.raw().layout();
     // Only a GPU, whose kernels also clamp, relies on an earlier look: a lent buffer may have changed since.
     let greatest = match mirror.known_greatest(layout) {
         Some(known) if device.as_gpu().is_some() => Some(known),
@@ -71,9 +74,7 @@ fn picked_shape(shape: &[usize], axis: usize, indices: &ArrayRef<u32>, device: &
 
 /// Visits each picked element.
 struct Walk<'a> {
-    whole: &'a RawArray,
-    indices: &'a RawArray,
-    picked: &'a RawArray,
+    indices: &'a RawRef,
     /// The length and stride of the axis that is indexed.
     len: usize,
     step: isize,
@@ -82,23 +83,23 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    fn new(whole: &'a RawArray, axis: usize, indices: &'a RawArray, picked: &'a RawArray) -> Result<Self> {
-        let (own, others) = (whole.layout.strides(), vec![0; whole.shape().len()]);
+    fn new(whole: &RawRef, axis: usize, indices: &'a RawRef, picked: &RawRef) -> Result<Self> {
+        let (own, others) = (whole.layout().strides(), vec![0; whole.shape().len()]);
         let spliced = |outer: &[isize], inner: &[isize]| [&outer[..axis], inner, &outer[axis + 1..]].concat();
         let ranks = Layout::packed(indices.shape(), Order::RowMajor)?;
         let strides = [
             &spliced(own, &vec![0; indices.shape().len()])[..],
-            &spliced(&others, indices.layout.strides()),
-            picked.layout.strides(),
+            &spliced(&others, indices.layout().strides()),
+            picked.layout().strides(),
             &spliced(&others, ranks.strides()),
         ];
-        let loops = merged_loops(picked.shape(), &strides, picked.layout.fastest_first());
-        Ok(Self { whole, indices, picked, len: whole.shape()[axis], step: own[axis], loops })
+        let loops = merged_loops(picked.shape(), &strides, picked.layout().fastest_first());
+        Ok(Self { indices, len: whole.shape()[axis], step: own[axis], loops })
     }
 
-    fn gather_on_cpu<T: Element>(&self) -> Result<()> {
-        let (whole, indices) = (SharedPointer::<T>::to_read(self.whole)?, SharedPointer::<u32>::to_read(self.indices)?);
-        let picked = SharedPointer::<T>::to_overwrite(self.picked)?;
+    fn gather_on_cpu<T: Element>(&self, whole: &RawRef, picked: &mut RawRef) -> Result<()> {
+        let (whole, indices) = (SharedPointer::<T>::to_read(whole)?, SharedPointer::<u32>::to_read(self.indices)?);
+        let picked = SharedPointer::<T>::to_overwrite(picked)?;
         // SAFETY: the loops are those of the arrays, the indices have been checked, and each visit writes its own element.
         walk_in_parallel(&self.loops, 2, |[line, index, place]| unsafe {
             *picked.offset(place).get() = *whole.offset(line + *indices.offset(index).get() as isize * self.step).get();
@@ -106,13 +107,12 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    fn scatter_on_cpu<T: Element>(&self, index_array: &ArrayRef<u32>) -> Result<()> {
+    fn scatter_on_cpu<T: Element>(&self, picked: &RawRef, whole: &mut RawRef) -> Result<()> {
         let mut table = NDArray::<u64>::zeros(self.len)?;
         let winners = table.host_mut()?.storage();
-        index_array.host()?.iter().zip(0..).for_each(|(index, rank)| winners[index as usize] = rank);
-        let (picked, indices) =
-            (SharedPointer::<T>::to_read(self.picked)?, SharedPointer::<u32>::to_read(self.indices)?);
-        let whole = SharedPointer::<T>::to_modify(self.whole)?;
+        self.indices.typed::<u32>().host()?.iter().zip(0..).for_each(|(index, rank)| winners[index as usize] = rank);
+        let (picked, indices) = (SharedPointer::<T>::to_read(picked)?, SharedPointer::<u32>::to_read(self.indices)?);
+        let whole = SharedPointer::<T>::to_modify(whole)?;
         // SAFETY: as for gathering, and only one winner writes each element.
         walk_in_parallel(&self.loops, 2, |[line, index, place, rank]| unsafe {
             let index = *indices.offset(index).get();
@@ -124,7 +124,6 @@ impl<'a> Walk<'a> {
     }
 
     fn start_kernel<'k>(&self, device: &'k Device, gpu: &'k Gpu) -> Result<KernelBuilder<'k>> {
-        self.whole.dtype().wgsl()?;
         let mut kernel = KernelBuilder::new(device, gpu);
         kernel.input("indices", self.indices)?;
         kernel.parameters.count("len", self.len)?;
@@ -132,32 +131,34 @@ impl<'a> Walk<'a> {
         Ok(kernel)
     }
 
-    fn gather_on_gpu(&self, device: &Device, gpu: &Gpu) -> Result<()> {
+    fn gather_on_gpu(&self, device: &Device, gpu: &Gpu, whole: &RawRef, picked: &mut RawRef) -> Result<()> {
+        whole.dtype().wgsl()?;
         let mut kernel = self.start_kernel(device, gpu)?;
-        kernel.input("whole", self.whole)?;
-        kernel.output(self.picked)?;
+        kernel.input("whole", whole)?;
+        kernel.output(picked)?;
         let recipe = Visit { task: Task::Gather, loops: kernel.parameters.loops(&self.loops, 4) };
-        kernel.finish_for_each(recipe, self.picked.layout.len(), WORK_PER_ELEMENT)?.write(self.picked)
+        kernel.finish_for_each(recipe, picked.layout().len(), WORK_PER_ELEMENT)?.write(picked)
     }
 
-    fn scatter_on_gpu(&self, device: &Device, gpu: &Gpu) -> Result<()> {
-        let winners = NDArray::<u32>::zeros(self.len)?;
+    fn scatter_on_gpu(&self, device: &Device, gpu: &Gpu, picked: &RawRef, whole: &mut RawRef) -> Result<()> {
+        whole.dtype().wgsl()?;
+        let mut winners = NDArray::<u32>::zeros(self.len)?;
         let shape = self.indices.shape();
         let ranks = Layout::packed(shape, Order::RowMajor)?;
         let still = vec![0; shape.len()];
-        let strides = [&still, self.indices.layout.strides(), &still, ranks.strides()];
+        let strides = [&still, self.indices.layout().strides(), &still, ranks.strides()];
         let loops = merged_loops(shape, &strides, ranks.fastest_first());
         let mut election = self.start_kernel(device, gpu)?;
-        election.array("winners", winners.raw(), Access::Atomic("atomicMax"), Coverage::Keep)?;
+        election.array("winners", winners.raw_mut(), Access::Atomic("atomicMax"), Coverage::Keep)?;
         let recipe = Visit { task: Task::Elect, loops: election.parameters.loops(&loops, 4) };
-        election.finish_for_each(recipe, ranks.len(), WORK_PER_ELEMENT)?.write(winners.raw())?;
+        election.finish_for_each(recipe, ranks.len(), WORK_PER_ELEMENT)?.write(winners.raw_mut())?;
 
         let mut kernel = self.start_kernel(device, gpu)?;
         kernel.input("winners", winners.raw())?;
-        kernel.input("picked", self.picked)?;
-        kernel.array("whole", self.whole, Access::Write, Coverage::Keep)?;
+        kernel.input("picked", picked)?;
+        kernel.array("whole", whole, Access::Write, Coverage::Keep)?;
         let recipe = Visit { task: Task::Scatter, loops: kernel.parameters.loops(&self.loops, 4) };
-        kernel.finish_for_each(recipe, self.picked.layout.len(), WORK_PER_ELEMENT)?.write(self.whole)
+        kernel.finish_for_each(recipe, picked.layout().len(), WORK_PER_ELEMENT)?.write(whole)
     }
 }
 

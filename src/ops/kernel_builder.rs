@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::parameters::Parameters;
 use super::wgsl::{COMPLEX, FOR_EACH, FUNCTIONS};
-use crate::array::{Coverage, RawArray};
+use crate::array::{Coverage, RawRef};
 use crate::device::{Access, Binding, Commands, Extent, Field, Gpu, GpuBuffer, Handle, Kernel, KernelSource, Resource};
 use crate::{Device, Result};
 
@@ -63,21 +63,25 @@ impl<'a> KernelBuilder<'a> {
         self.resources.push(resource);
     }
 
-    /// Binds `array` as `name`, with the offset of its first element as `params.{name}_start`.
-    pub fn array(&mut self, name: &'static str, array: &RawArray, access: Access, coverage: Coverage) -> Result<()> {
-        self.bind(array.dtype().binding(name, access)?, array.mirror.buffer(self.device, coverage)?);
-        self.parameters.push(Field::StartOf(name), array.layout.offset() as u32);
+    /// Binds `array` as `name` for writing, with the offset of its first element as `params.{name}_start`.
+    pub fn array(&mut self, name: &'static str, array: &mut RawRef, access: Access, coverage: Coverage) -> Result<()> {
+        self.bind(array.dtype().binding(name, access)?, array.buffer_for_writing(self.device, coverage)?);
+        self.parameters.push(Field::StartOf(name), array.layout().offset() as u32);
         Ok(())
     }
 
-    pub fn input(&mut self, name: &'static str, array: &RawArray) -> Result<()> {
-        self.array(name, array, Access::Read, Coverage::Keep)
+    /// Binds `array` as `name` for reading, with the offset of its first element as `params.{name}_start`.
+    pub fn input(&mut self, name: &'static str, array: &RawRef) -> Result<()> {
+        self.bind(array.dtype().binding(name, Access::Read)?, array.mirror().buffer(self.device)?);
+        self.parameters.push(Field::StartOf(name), array.layout().offset() as u32);
+        Ok(())
     }
 
     /// Binds `output`, all of which is written. Call it after the inputs, so that one which is also the output has been
     /// brought up to date.
-    pub fn output(&mut self, output: &RawArray) -> Result<()> {
-        self.array("output", output, Access::Write, output.overwrite())
+    pub fn output(&mut self, output: &mut RawRef) -> Result<()> {
+        let coverage = output.overwrite();
+        self.array("output", output, Access::Write, coverage)
     }
 
     pub fn finish(self, recipe: impl Recipe, extent: Extent) -> Result<Prepared<'a>> {
@@ -121,9 +125,9 @@ impl Prepared<'_> {
     }
 
     /// Queues the launches, which write `output`.
-    pub fn write(self, output: &RawArray) -> Result<()> {
+    pub fn write(self, output: &mut RawRef) -> Result<()> {
         self.gpu.enqueue(self.commands)?;
-        output.mirror.buffer_written();
+        output.buffer_written();
         Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! Arrays of unequal shapes in one.
 
-use crate::array::{Placement, RawArray};
+use crate::array::Placement;
 use crate::layout::Layout;
 use crate::{ArrayRef, Device, Element, Error, NDArray, Order, Result, View, ViewMut};
 
@@ -30,7 +30,7 @@ impl<T: Element> Pack<T> {
         let elements = NDArray::zeros_in(Layout::packed(&[total], Order::RowMajor)?, placement.0)?;
         let (mut pack, mut offset) = (Self { elements, layouts: Vec::new() }, 0);
         for (index, &array) in arrays.iter().enumerate() {
-            let strides = array.raw().layout.packed_like(array.shape())?.strides().to_vec();
+            let strides = array.raw().layout().packed_like(array.shape())?.strides().to_vec();
             pack.layouts.push(Layout::new(array.shape().to_vec(), strides, offset)?);
             pack.get_mut(index)?.assign(array)?;
             offset += array.len();
@@ -56,18 +56,18 @@ impl<T: Element> Pack<T> {
 
     /// One of the arrays.
     pub fn get(&self, index: usize) -> Result<View<'_, T>> {
-        self.member(index).map(View::new)
+        let layout = self.layout_of(index)?;
+        self.elements.view().relayout(|_| Ok(layout))
     }
 
     /// One of the arrays, for writing.
     pub fn get_mut(&mut self, index: usize) -> Result<ViewMut<'_, T>> {
-        self.member(index).map(ViewMut::new)
+        let layout = self.layout_of(index)?;
+        self.elements.view_mut().relayout(|_| Ok(layout))
     }
 
-    fn member(&self, index: usize) -> Result<RawArray> {
-        let layout =
-            self.layouts.get(index).ok_or(Error::OutOfRange { index: index as i128, axis: 0, len: self.len() })?;
-        Ok(RawArray { mirror: self.elements.raw().mirror.clone(), layout: layout.clone() })
+    fn layout_of(&self, index: usize) -> Result<Layout> {
+        self.layouts.get(index).cloned().ok_or(Error::OutOfRange { index: index as i128, axis: 0, len: self.len() })
     }
 
     /// The elements of all of them, as one axis.

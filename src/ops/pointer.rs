@@ -1,7 +1,7 @@
 //! Host memory that the threads of one kernel share.
 
 use crate::Result;
-use crate::array::{Coverage, RawArray};
+use crate::array::{Coverage, RawCell, RawRef};
 
 /// A pointer that threads may share, because the kernel gives each its own elements to write.
 pub(crate) struct SharedPointer<T>(*mut T);
@@ -24,24 +24,31 @@ impl<T> SharedPointer<T> {
         Self(start.cast())
     }
 
-    /// The element of `array` whose indices are all 0, current on the host.
-    pub fn to_read(array: &RawArray) -> Result<Self> {
-        Ok(Self::first(array, array.mirror.host()?))
+    /// The element of `array` whose indices are all 0, current on the host. Nothing may be written through it.
+    pub fn to_read(array: &RawRef) -> Result<Self> {
+        Ok(Self::first(array, array.mirror().host()?.cast_mut()))
     }
 
-    /// The same for an array all of whose elements will be written, without fail. Take it after the inputs, one of which it
-    /// may be.
-    pub fn to_overwrite(array: &RawArray) -> Result<Self> {
-        Ok(Self::first(array, array.mirror.host_for_writing(array.overwrite())?))
+    /// The first element of an `array` all of whose elements will be written, without fail. Take it after the inputs, one of which
+    /// it may be.
+    pub fn to_overwrite(array: &mut RawRef) -> Result<Self> {
+        let storage = array.host_for_writing(array.overwrite())?;
+        Ok(Self::first(array, storage))
     }
 
-    /// The same for an array some of whose elements will be written.
-    pub fn to_modify(array: &RawArray) -> Result<Self> {
-        Ok(Self::first(array, array.mirror.host_for_writing(Coverage::Keep)?))
+    /// [`Self::to_overwrite`] for the output of an expression.
+    pub fn to_overwrite_cell(array: RawCell) -> Result<Self> {
+        Ok(Self::first(&array, array.host_to_overwrite()?))
     }
 
-    fn first(array: &RawArray, storage: *mut u8) -> Self {
-        Self::new(storage.wrapping_add(array.layout.offset() * array.dtype().size()))
+    /// The first element of an `array` some of whose elements will be written.
+    pub fn to_modify(array: &mut RawRef) -> Result<Self> {
+        let storage = array.host_for_writing(Coverage::Keep)?;
+        Ok(Self::first(array, storage))
+    }
+
+    fn first(array: &RawRef, storage: *mut u8) -> Self {
+        Self::new(storage.wrapping_add(array.layout().offset() * array.dtype().size()))
     }
 
     #[inline(always)]

@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 use std::time::Duration;
 
 use super::Fft;
-use crate::array::{Placement, RawArray};
+use crate::array::{Placement, RawArray, RawRef};
 use crate::device::{Kept, Stopwatch};
 use crate::layout::Layout;
 use crate::{ArrayRef, Complex, DType, Device, Element, Error, Float, NDArray, Order, Result, Shape};
@@ -87,7 +87,7 @@ pub struct Chain<'a, I, O = I> {
     types: PhantomData<fn(I) -> O>,
 }
 
-type Run<'a> = Box<dyn Fn(&RawArray, &mut RawArray) -> Result<()> + Send + Sync + 'a>;
+type Run<'a> = Box<dyn Fn(&RawRef, &mut RawRef) -> Result<()> + Send + Sync + 'a>;
 
 struct Stage<'a> {
     name: String,
@@ -116,7 +116,7 @@ impl<'a, I: Element, O: Element> Chain<'a, I, O> {
         shape: &[usize],
         launch: impl Fn(&ArrayRef<O>, &mut ArrayRef<N>) -> Result<()> + Send + Sync + 'a,
     ) -> Result<Chain<'a, I, N>> {
-        let run: Run = Box::new(move |input, output| launch(ArrayRef::wrap(input), ArrayRef::wrap_mut(output)));
+        let run: Run = Box::new(move |input, output| launch(input.typed(), output.typed_mut()));
         self.stages.push(Stage {
             name: name.to_owned(),
             output: (N::DTYPE, Layout::packed(shape, self.order())?),
@@ -169,10 +169,10 @@ impl<'a, I: Element, O: Element> Chain<'a, I, O> {
             after_stage()?;
             from = to;
         }
-        (last.run)(from, &mut output.raw().clone())?;
+        (last.run)(from, output.raw_mut())?;
         after_stage()?;
         // A stage with constants on a GPU may have taken the arrays there, and that GPU may want its memory back.
-        let holder = between.iter().find_map(|array| array.mirror.current_holder());
+        let holder = between.iter().find_map(|array| array.mirror().current_holder());
         self.spare.put_held_by(device, holder.as_ref().unwrap_or(device), between);
         Ok(())
     }

@@ -51,8 +51,10 @@ impl Random {
 
     fn draw<T: Inexact>(&mut self, shape: Shape, is_normal: bool) -> Result<NDArray<T>> {
         let zeros = NDArray::<T>::zeros(shape)?;
-        let array = if let Some(device) = &self.device { zeros.on(device) } else { zeros };
-        let (output, is_double) = (array.raw(), size_of::<T::Real>() == 8);
+        let mut array = if let Some(device) = &self.device { zeros.on(device) } else { zeros };
+        let len = array.len();
+        let output = array.raw_mut();
+        let is_double = size_of::<T::Real>() == 8;
         if let Some((device, gpu)) = self.device.as_ref().and_then(|device| Some((device, device.as_gpu()?))) {
             let mut kernel = KernelBuilder::new(device, gpu);
             kernel.output(output)?;
@@ -61,11 +63,11 @@ impl Random {
                 kernel.parameters.named(name, word);
             }
             let recipe = Distribution { is_normal, is_complex: T::DTYPE.is_complex() };
-            kernel.finish_for_each(recipe, array.len(), WORK_PER_NUMBER)?.write(output)?;
+            kernel.finish_for_each(recipe, len, WORK_PER_NUMBER)?.write(output)?;
         } else {
             let variance = variance_of_pair(T::DTYPE.is_complex());
             let elements = SharedPointer::<T>::to_overwrite(output)?;
-            in_tasks(array.len(), 16, &|indices| {
+            in_tasks(len, 16, &|indices| {
                 for index in indices {
                     let [u, v] = self.uniform_pair(index as u64, is_double);
                     let pair = if is_normal {
@@ -78,7 +80,7 @@ impl Random {
                 }
             });
         }
-        self.drawn = self.drawn.wrapping_add(array.len() as u64 * if is_double { 2 } else { 1 });
+        self.drawn = self.drawn.wrapping_add(len as u64 * if is_double { 2 } else { 1 });
         Ok(array)
     }
 

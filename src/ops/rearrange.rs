@@ -14,7 +14,7 @@ use crate::{ArrayRef, Element, Error, NDArray, Result, View};
 /// ```
 pub fn concatenate<T: Element>(arrays: &[impl AsRef<ArrayRef<T>>], axis: usize) -> Result<NDArray<T>> {
     let arrays = &Vec::from_iter(arrays.iter().map(AsRef::as_ref));
-    join(arrays, axis, first(arrays)?.raw().layout.fastest_first())
+    join(arrays, axis, first(arrays)?.raw().layout().fastest_first())
 }
 
 /// Joins `arrays` of one shape along a new `axis`, which is the slowest in memory wherever it stands.
@@ -27,7 +27,7 @@ pub fn stack<T: Element>(arrays: &[impl AsRef<ArrayRef<T>>], axis: usize) -> Res
         return Err(Error::shape_mismatch("stacking", first.shape(), other.shape()));
     }
     let views = arrays.iter().map(|array| array.view().insert_axis(axis)).collect::<Result<Vec<View<T>>>>()?;
-    let own_axes = first.raw().layout.fastest_first().into_iter().map(|own| own + usize::from(own >= axis));
+    let own_axes = first.raw().layout().fastest_first().into_iter().map(|own| own + usize::from(own >= axis));
     join(&views.iter().map(|view| &**view).collect::<Vec<_>>(), axis, own_axes.chain([axis]).collect())
 }
 
@@ -66,7 +66,7 @@ impl<T: Element> ArrayRef<T> {
         if shape.len() != self.rank() {
             return Err(Error::shape_mismatch("padding or cropping", self.shape(), shape));
         }
-        let mut result = NDArray::zeros_in(self.raw().layout.packed_like(shape)?, self.device())?;
+        let mut result = NDArray::zeros_in(self.raw().layout().packed_like(shape)?, self.device())?;
         self.copy_centre(&mut result).map(|()| result)
     }
 

@@ -22,12 +22,12 @@ impl<'a, T: Element> Montage<'a, T> {
         let view = with_two_axes(array)?;
         let plane = plane.unwrap_or_else(|| {
             // Of axes of equal length, those that are fastest in memory are most likely an image's.
-            let mut axes = view.raw().layout.fastest_first();
+            let mut axes = view.raw().layout().fastest_first();
             axes.sort_by_key(|&axis| std::cmp::Reverse(view.shape()[axis]));
             [axes[0].min(axes[1]), axes[0].max(axes[1])]
         });
         let is_in_plane = axis_flags(view.shape(), &plane)?;
-        let slowest_first = view.raw().layout.fastest_first().into_iter().rev();
+        let slowest_first = view.raw().layout().fastest_first().into_iter().rev();
         let sequence: Vec<usize> = slowest_first.filter(|&axis| !is_in_plane[axis]).chain(plane).collect();
         Ok(Self { tiles: view.permute(&sequence)?, sequence })
     }

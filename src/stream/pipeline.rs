@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::plan::{Budget, Footprint, Plan, Workspace, plan};
 use super::{Report, default_memory, overlap, placement};
-use crate::array::{Coverage, RawArray};
+use crate::array::RawArray;
 use crate::io::{Filling, SaveOptions, Variable, Writer};
 use crate::layout::{Block, axis_flags};
 use crate::{DType, Device, Element, Error, NDArray, Result, Shape};
@@ -146,7 +146,7 @@ impl Pipeline {
                 None => joined.insert(NDArray::zeros(shape)?),
             };
             let block = Block { start, shape: result.shape().to_vec() };
-            crate::ArrayRef::<O>::wrap_mut(&mut whole.raw().block(&block)?).assign(&result)
+            whole.view_mut().block(&block)?.assign(&result)
         })?;
         Ok((joined.expect("there is always a block"), report))
     }
@@ -206,11 +206,10 @@ impl Pipeline {
         let (plan, shape) = (self.plan(dtype)?, self.input.shape());
         let whole = plan.blocks.is_none().then(|| Block { start: vec![0; shape.len()], shape: shape.to_vec() });
         let read = |block: &Block| {
-            let array = self.input.clone().block(block)?.read_as(dtype)?;
-            array.mirror.place(&self.device);
+            let array = self.input.clone().block(block)?.read_as(dtype)?.on(&self.device);
             // Types that WGSL lacks are first cast on the host.
             if self.device.as_gpu().is_some() && dtype.wgsl().is_ok() {
-                array.mirror.buffer(&self.device, Coverage::Keep)?;
+                array.mirror().buffer(&self.device)?;
             }
             Ok(array)
         };

@@ -56,12 +56,10 @@ impl Pipeline {
                 Some(result) => result,
                 None => result.insert(NDArray::zeros_in(Layout::packed(&joined, order)?, input.device())?),
             };
-            let from = input.raw().block(&piece)?.relayout(|layout| layout.reshape(&own_input, order))?;
-            let place = result.raw().block(&Block { start, shape: piece_shape.clone() })?;
-            process.launch(
-                ArrayRef::wrap(&from),
-                ArrayRef::wrap_mut(&mut place.relayout(|layout| layout.reshape(&own_output, order))?),
-            )?;
+            let from = input.view().block(&piece)?.reshape((&own_input[..], order))?;
+            let place = result.view_mut().block(&Block { start, shape: piece_shape.clone() })?;
+            let mut to = place.reshape((&own_output[..], order))?;
+            process.launch(&from, &mut to)?;
         }
         result.ok_or(refusal)
     }

@@ -9,7 +9,7 @@ use super::attributes::{self, H5PY_PARTS};
 use super::open::{create_draft, open_draft, open_to_read};
 use super::{filters, matlab, sys, tree, types};
 use crate::Order::{self, ColumnMajor, RowMajor};
-use crate::array::{Canvas, HostBlock, RawArray};
+use crate::array::{Canvas, HostBlock, RawRef};
 use crate::io::block_writer::is_made_of_chunks;
 use crate::io::decode::Stored;
 use crate::io::drafts::Draft;
@@ -197,12 +197,12 @@ struct DatasetTarget {
 
 impl DatasetTarget {
     /// A chunk's stored bytes. One at an edge is filled up with zeros.
-    fn encode_chunk(&self, chunk: &[usize], elements: &RawArray) -> Parsed<Vec<u8>> {
+    fn encode_chunk(&self, chunk: &[usize], elements: &RawRef) -> Parsed<Vec<u8>> {
         let (dtype, layout) = (elements.dtype(), Layout::packed(chunk, self.order)?);
         let mut whole = HostBlock::zeroed(dtype, layout.len())?;
         let place = layout.block(&Block { start: vec![0; chunk.len()], shape: elements.shape().to_vec() })?;
         // SAFETY: only this thread has the canvas.
-        unsafe { Canvas::new(&mut whole).paste(&place, elements.host_bytes()?, &elements.layout) };
+        unsafe { Canvas::new(&mut whole).paste(&place, elements.host_bytes()?, elements.layout()) };
         Stored::new(dtype, false).encoding.make_native(whole.bytes_mut());
         self.deflate.map_or_else(
             || Ok(whole.bytes().to_vec()),
@@ -212,7 +212,7 @@ impl DatasetTarget {
 }
 
 impl Target for DatasetTarget {
-    fn put(&self, block: &Block, elements: &RawArray) -> Parsed<()> {
+    fn put(&self, block: &Block, elements: &RawRef) -> Parsed<()> {
         let Some(chunk) = self.chunk().filter(|chunk| is_made_of_chunks(block, chunk, &self.shape)) else {
             let place =
                 Block { start: stored(&block.start, self.order, 0), shape: stored(&block.shape, self.order, 1) };

@@ -47,7 +47,10 @@ impl Reader for Picture {
         let layout = Layout::packed(&entry.shape, Order::RowMajor)?;
         let mut pixels = HostBlock::zeroed(self.dtype, layout.len())?;
         (self.decode)(&self.whole, pixels.bytes_mut())?;
-        let picked = RawArray::from_host(pixels, selection.within(layout)?).packed_on_host(Order::RowMajor)?;
+        let mut picked = RawArray::from_host(pixels, selection.within(layout)?);
+        if !picked.layout().is_packed(Order::RowMajor) {
+            picked = picked.copy_on_host(Order::RowMajor)?;
+        }
         if dtype == self.dtype && picked.is_whole() {
             return Ok(picked);
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Kernel;
 use super::reflect::{Role, Slot};
 use super::source::{LayoutUse, layout_words};
-use crate::array::{Coverage, RawArray};
+use crate::array::RawRef;
 use crate::device::{self, Gpu, GpuBuffer, GpuSampler, GpuTexture, Texel, WORK_PER_BYTE};
 use crate::error::check_limit;
 use crate::layout::{Extents, Layout};
@@ -22,9 +22,21 @@ pub struct Launch<'a> {
 }
 
 enum Argument<'a> {
-    Array { array: &'a RawArray, is_mutable: bool },
+    Read(&'a RawRef),
+    Write(&'a mut RawRef),
     Sampler(Sampler),
     Layouts(Vec<Layout>),
+}
+
+impl Argument<'_> {
+    /// The array, if the argument is one.
+    fn array(&self) -> Option<&RawRef> {
+        match self {
+            Self::Read(array) => Some(array),
+            Self::Write(array) => Some(array),
+            Self::Sampler(_) | Self::Layouts(_) => None,
+        }
+    }
 }
 
 /// What is bound, held until the launch is queued.
@@ -47,12 +59,12 @@ impl<'a> Launch<'a> {
 
     /// Gives the array for the buffer or texture `name`, which the kernel declares as read-only.
     pub fn read<T: Element>(self, name: &'a str, array: &'a ArrayRef<T>) -> Self {
-        self.with(name, Argument::Array { array: array.raw(), is_mutable: false })
+        self.with(name, Argument::Read(array.raw()))
     }
 
     /// Gives the array for one that the kernel may write. What it does not write keeps its value.
     pub fn write<T: Element>(self, name: &'a str, array: &'a mut ArrayRef<T>) -> Self {
-        self.with(name, Argument::Array { array: array.raw(), is_mutable: true })
+        self.with(name, Argument::Write(array.raw_mut()))
     }
 
     /// Gives the uniform: a number, or a `#[repr(C)]` struct with the size and padding that it has in WGSL.
@@ -72,7 +84,7 @@ impl<'a> Launch<'a> {
 
     /// Queues at least `invocations`: a count, or `[x, y]` or `[x, y, z]`. They come in whole workgroups, so the kernel
     /// must ignore those beyond.
-    pub fn run(self, invocations: impl Extents) -> Result<()> {
+    pub fn run(mut self, invocations: impl Extents) -> Result<()> {
         let Kernel { device, interface, pipeline, .. } = self.kernel;
         let gpu = device.gpu_for("a WGSL kernel")?;
         self.check_names()?;
@@ -97,27 +109,29 @@ impl<'a> Launch<'a> {
         let layouts = self.layouts_uniform(workgroups[0] * interface.workgroup_size[0])?;
         let uniforms: Vec<&[u32]> = own.iter().chain([&layouts]).map(Vec::as_slice).collect();
         // What a user's kernel does is unknown, so it is taken to pass over its arrays twice.
-        let bytes: u64 = self.arrays().map(|(_, array)| array.mirror.bytes() as u64).sum();
+        let bytes: u64 = self.arrays().map(|(_, array)| array.mirror().bytes() as u64).sum();
         gpu.enqueue([pipeline.dispatch(gpu, &uniforms, &bound, workgroups, 2 * bytes * WORK_PER_BYTE)?])?;
-        for (slot, array) in self.arrays().filter(|(slot, _)| slot.role.writes()) {
-            array.mirror.written_on_device(if matches!(slot.role, Role::Texture { .. }) {
-                SyncSource::Texture
-            } else {
-                SyncSource::Buffer
-            });
-        }
+        self.mark_written();
         Ok(())
+    }
+
+    /// Makes the copy that the kernel wrote the only current one, in each array that it may write.
+    fn mark_written(&mut self) {
+        for slot in self.kernel.interface.slots.iter().filter(|slot| slot.role.writes()) {
+            let given = self.arguments.iter_mut().find(|(name, _)| *name == slot.name);
+            if let Some((_, Argument::Write(array))) = given {
+                let is_texture = matches!(slot.role, Role::Texture { .. });
+                array.written_on_device(if is_texture { SyncSource::Texture } else { SyncSource::Buffer });
+            }
+        }
     }
 
     fn argument(&self, name: &str) -> Option<&Argument<'a>> {
         self.arguments.iter().find(|(given, _)| *given == name).map(|(_, argument)| argument)
     }
 
-    fn arrays(&self) -> impl Iterator<Item = (&'a Slot, &'a RawArray)> {
-        self.kernel.interface.slots.iter().filter_map(|slot| match self.argument(&slot.name)? {
-            Argument::Array { array, .. } => Some((slot, *array)),
-            _ => None,
-        })
+    fn arrays(&self) -> impl Iterator<Item = (&Slot, &RawRef)> {
+        self.kernel.interface.slots.iter().filter_map(|slot| Some((slot, self.argument(&slot.name)?.array()?)))
     }
 
     fn error(&self, slot: &Slot, reason: impl std::fmt::Display) -> Error {
@@ -158,8 +172,9 @@ impl<'a> Launch<'a> {
     }
 
     fn check(&self, slot: &Slot, argument: &Argument) -> Result<()> {
-        let (array, is_mutable) = match (slot.role, argument) {
-            (Role::Buffer { .. } | Role::Texture { .. }, &Argument::Array { array, is_mutable }) => (array, is_mutable),
+        let is_mutable = matches!(argument, Argument::Write(_));
+        let array = match (slot.role, argument) {
+            (Role::Buffer { .. } | Role::Texture { .. }, _) if let Some(array) = argument.array() => array,
             (Role::Sampler, Argument::Sampler(sampler)) if sampler.has_zero_border() => {
                 return Err(self.error(slot, "cannot have a zero border"));
             }
@@ -175,7 +190,8 @@ impl<'a> Launch<'a> {
             Role::Texture { texel: Some(texel), .. } => dtype.texel().ok() == Some(texel),
             _ => matches!(dtype.texel(), Ok(Texel::Real | Texel::Complex)),
         };
-        if let Some(other) = array.mirror.device().filter(|own| own.as_gpu().is_some() && *own != self.kernel.device) {
+        if let Some(other) = array.mirror().device().filter(|own| own.as_gpu().is_some() && *own != self.kernel.device)
+        {
             return Err(Error::DeviceMismatch { first: self.kernel.device.to_string(), second: other.to_string() });
         }
         match () {
@@ -192,8 +208,8 @@ impl<'a> Launch<'a> {
     }
 
     /// A kernel that ignores strides would silently pair the wrong elements of views, or of arrays of different orders.
-    fn check_layout(&self, slot: &Slot, array: &RawArray) -> Result<()> {
-        if self.finds_positions(&slot.name) || array.layout.len() == 0 {
+    fn check_layout(&self, slot: &Slot, array: &RawRef) -> Result<()> {
+        if self.finds_positions(&slot.name) || array.layout().len() == 0 {
             return Ok(());
         }
         let or_index = || format!("or index it with `position(layouts.{}, i)`", slot.name);
@@ -204,7 +220,7 @@ impl<'a> Launch<'a> {
             );
         }
 
-        let long_axes = |array: &RawArray| array.layout.clone().squeeze();
+        let long_axes = |array: &RawRef| array.layout().clone().squeeze();
         for (other_slot, other) in self.arrays().filter(|(other, _)| !self.finds_positions(&other.name)) {
             if other.is_whole() && other.shape() == array.shape() && long_axes(other) != long_axes(array) {
                 let fault = format!("has the shape of '{}' but another memory order", other_slot.name);
@@ -240,21 +256,12 @@ impl<'a> Launch<'a> {
     }
 
     fn resource(&self, gpu: &Gpu, slot: &Slot, argument: &Argument) -> Result<Resource> {
-        let device = &self.kernel.device;
-        let resource = match (slot.role, argument) {
-            (Role::Texture { kind, .. }, Argument::Array { array, .. }) => {
-                array.texture(device, kind).map(Resource::Texture)
-            }
-            (_, Argument::Array { array, .. }) if array.mirror.len() == 0 => Err(Error::invalid("it is empty")),
-            (_, Argument::Array { array, .. }) => {
-                let bytes = (array.mirror.bytes() as u64).next_multiple_of(4);
-                GpuBuffer::check_single(bytes, gpu.limits())
-                    .and_then(|()| array.mirror.buffer(device, Coverage::Keep))
-                    .map(|buffer| Resource::Buffer(buffer, bytes))
-            }
-            (_, Argument::Sampler(sampler)) => sampler.on_gpu(gpu).map(Resource::Sampler),
-            (_, Argument::Layouts(layouts)) if layouts.is_empty() => Err(Error::invalid("it is empty")),
-            (_, Argument::Layouts(layouts)) => {
+        let resource = match argument {
+            Argument::Read(array) => self.array_resource(gpu, slot, array),
+            Argument::Write(array) => self.array_resource(gpu, slot, array),
+            Argument::Sampler(sampler) => sampler.on_gpu(gpu).map(Resource::Sampler),
+            Argument::Layouts(layouts) if layouts.is_empty() => Err(Error::invalid("it is empty")),
+            Argument::Layouts(layouts) => {
                 let words = layouts.iter().map(layout_words).collect::<Result<Vec<_>>>()?;
                 let bytes = size_of_val(&words[..]) as u64;
                 gpu.plans()
@@ -268,11 +275,25 @@ impl<'a> Launch<'a> {
         })
     }
 
+    /// The current texture or buffer of `array`, whichever `slot` is declared as.
+    fn array_resource(&self, gpu: &Gpu, slot: &Slot, array: &RawRef) -> Result<Resource> {
+        let device = &self.kernel.device;
+        if let Role::Texture { kind, .. } = slot.role {
+            return array.texture(device, kind).map(Resource::Texture);
+        }
+        if array.mirror().len() == 0 {
+            return Err(Error::invalid("it is empty"));
+        }
+        let bytes = (array.mirror().bytes() as u64).next_multiple_of(4);
+        GpuBuffer::check_single(bytes, gpu.limits())?;
+        Ok(Resource::Buffer(array.mirror().buffer(device)?, bytes))
+    }
+
     fn layouts_uniform(&self, invocations_per_row: u32) -> Result<Vec<u32>> {
         let mut words = Vec::new();
         for (name, layout_use) in &self.kernel.source.arrays {
-            words.extend(match self.argument(name) {
-                Some(Argument::Array { array, .. }) if *layout_use != LayoutUse::None => layout_words(&array.layout)?,
+            words.extend(match self.argument(name).and_then(Argument::array) {
+                Some(array) if *layout_use != LayoutUse::None => layout_words(array.layout())?,
                 _ => [0; 20],
             });
         }

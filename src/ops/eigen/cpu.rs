@@ -15,7 +15,7 @@ type Lanes = [f32; LANES];
 /// The real parts, and the imaginary ones, of one element of each lane's matrix or vector.
 type Split = [Lanes; 2];
 
-pub(super) fn run(problem: &Problem) -> Result<()> {
+pub(super) fn run(problem: &mut Problem) -> Result<()> {
     let Problem { count, rows, wanted, iterations, matrices_per_start, .. } = *problem;
     let check_at = problem.check_at();
     let matrices: &[Complex32] = bytemuck::cast_slice(problem.matrices.packed_bytes()?);

@@ -41,7 +41,7 @@ impl Recipe for PowerMethod {
     }
 }
 
-pub(super) fn run(device: &Device, gpu: &Gpu, problem: &Problem) -> Result<()> {
+pub(super) fn run(device: &Device, gpu: &Gpu, problem: &mut Problem) -> Result<()> {
     let Problem { count, rows, wanted, iterations, matrices_per_start, .. } = *problem;
     for number in 0..wanted {
         let turns_per_iteration = (rows + 2) * (number + 2);
@@ -63,7 +63,7 @@ pub(super) fn run(device: &Device, gpu: &Gpu, problem: &Problem) -> Result<()> {
             let work_per_row = ((own_iterations + OVERHEAD_ITERATIONS) * turns_per_iteration) as u64 * WORK_PER_TURN;
             let extent = Extent::new(count.div_ceil(WORKGROUP_SIZE / rows), count * rows, work_per_row);
             kernel.finish(PowerMethod { rows }, extent)?.write(problem.vectors)?;
-            problem.values.mirror.buffer_written();
+            problem.values.buffer_written();
         }
     }
     Ok(())

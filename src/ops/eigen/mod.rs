@@ -12,10 +12,10 @@
 mod cpu;
 mod gpu;
 
-use crate::array::{Placement, RawArray};
+use crate::array::{Placement, RawRef};
 use crate::error::check_limit;
 use crate::layout::Layout;
-use crate::{ArrayRef, Complex32, Error, NDArray, Order, Result};
+use crate::{ArrayRef, Complex32, Error, NDArray, Order, Result, View};
 
 /// A GPU gives each row a thread of one workgroup.
 const MOST_ROWS: u64 = 256;
@@ -34,10 +34,10 @@ const SMALLEST: f32 = 1e-37;
 
 /// Row-major arrays without gaps.
 struct Problem<'a> {
-    matrices: &'a RawArray,
-    starts: &'a RawArray,
-    values: &'a RawArray,
-    vectors: &'a RawArray,
+    matrices: &'a RawRef,
+    starts: &'a RawRef,
+    values: &'a mut RawRef,
+    vectors: &'a mut RawRef,
     count: usize,
     /// How many matrices in a row share their starts.
     matrices_per_start: usize,
@@ -96,18 +96,17 @@ pub fn leading_eigenpairs(
     };
     check_limit("the number of rows of a matrix in a batch", rows as u64, MOST_ROWS)?;
     let placement = Placement::of([matrices.raw(), starts.raw()])?;
-    let packed = |array: &ArrayRef<Complex32>| match array.is_packed(Order::RowMajor) {
-        true => Ok(array.raw().clone()),
-        false => array.to_order(Order::RowMajor).map(NDArray::into_raw),
-    };
-    let values = NDArray::zeros_in(Layout::packed(&[count, wanted], Order::RowMajor)?, placement.0.clone())?;
-    let vectors = NDArray::zeros_in(Layout::packed(&[count, wanted, rows], Order::RowMajor)?, placement.0.clone())?;
-    let (matrices, starts, device) = (&packed(matrices)?, &packed(starts)?, placement.device());
-    let problem = Problem {
-        matrices,
-        starts,
-        values: values.raw(),
-        vectors: vectors.raw(),
+    let mut values = NDArray::zeros_in(Layout::packed(&[count, wanted], Order::RowMajor)?, placement.0.clone())?;
+    let mut vectors = NDArray::zeros_in(Layout::packed(&[count, wanted, rows], Order::RowMajor)?, placement.0.clone())?;
+    let matrices = row_major(matrices)?;
+    let starts = row_major(starts)?;
+    let device = placement.device();
+    let is_empty = vectors.is_empty();
+    let mut problem = Problem {
+        matrices: matrices.raw(),
+        starts: starts.raw(),
+        values: values.raw_mut(),
+        vectors: vectors.raw_mut(),
         count,
         matrices_per_start: count / runs,
         rows,
@@ -115,9 +114,17 @@ pub fn leading_eigenpairs(
         iterations: iterations.max(1),
     };
     match device.as_gpu() {
-        _ if vectors.is_empty() => {}
-        Some(gpu) => gpu::run(&device, gpu, &problem)?,
-        None => cpu::run(&problem)?,
+        _ if is_empty => {}
+        Some(gpu) => gpu::run(&device, gpu, &mut problem)?,
+        None => cpu::run(&mut problem)?,
     }
     Ok((values, vectors))
+}
+
+/// `array` itself if it is row-major without gaps, and otherwise a copy that is.
+fn row_major(array: &ArrayRef<Complex32>) -> Result<View<'_, Complex32>> {
+    if array.is_packed(Order::RowMajor) {
+        return Ok(array.view());
+    }
+    Ok(array.to_order(Order::RowMajor)?.into())
 }

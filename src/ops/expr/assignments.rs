@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use super::node::Node;
+use super::output::as_output;
 use super::{Expr, Operand, evaluate};
-use crate::array::RawArray;
+use crate::array::RawCell;
 use crate::{ArrayRef, Element, Error, Result};
 
 /// Assignments that happen at once: every expression sees the values from before any of them.
@@ -33,9 +34,9 @@ use crate::{ArrayRef, Element, Error, Result};
 #[must_use = "assignments do nothing until they are run"]
 pub struct Assignments<'a> {
     /// The node that stands for each variable, and its array.
-    variables: Vec<(Arc<Node>, &'a RawArray)>,
+    variables: Vec<(Arc<Node>, RawCell<'a>)>,
     values: Vec<Arc<Node>>,
-    outputs: Vec<&'a RawArray>,
+    outputs: Vec<RawCell<'a>>,
     /// A misuse of [`Self::set`], which [`Self::run`] reports.
     fault: Option<&'static str>,
 }
@@ -49,14 +50,14 @@ impl<'a> Assignments<'a> {
     /// Adds the overwriting of `output` with `value`: a scalar, an array or an expression that broadcasts to its shape.
     pub fn assign<T: Element>(&mut self, output: &'a mut ArrayRef<T>, value: impl Operand<'a, T, Element = T>) {
         self.values.push(value.into_expr().node);
-        self.outputs.push(output.raw());
+        self.outputs.push(as_output(output.raw_mut()));
     }
 
     /// Takes an array that is both read and written. The expression that it returns stands for the array's old value in any of
     /// these assignments, and names the array to [`set`](Self::set).
     pub fn variable<T: Element>(&mut self, array: &'a mut ArrayRef<T>) -> Expr<'a, T> {
         let target = Node::target(array.raw());
-        self.variables.push((target.clone(), array.raw()));
+        self.variables.push((target.clone(), as_output(array.raw_mut())));
         Expr::new(target)
     }
 
@@ -66,7 +67,7 @@ impl<'a> Assignments<'a> {
             self.fault = Some("`set` takes what `variable` of the same assignments returned");
             return;
         };
-        if self.outputs.iter().any(|output| std::ptr::eq(*output, array)) {
+        if self.outputs.iter().any(|output| output.shares_storage(&array)) {
             self.fault = Some("a variable is set twice in the same assignments");
         }
         self.values.push(value.into_expr().node);

@@ -10,14 +10,15 @@ use std::sync::Arc;
 use super::fusion::{self, Pass};
 use super::listing::{Listing, Target};
 use super::node::{Kind, Node, Op};
+use super::output::as_output;
 use super::{cpu, gpu, shorten};
-use crate::array::{Placement, RawArray};
+use crate::array::{Placement, RawArray, RawCell, RawRef};
 use crate::device::GpuBuffer;
 use crate::layout::Layout;
 use crate::{Device, Error, Result};
 
 /// Writes each of `values` to its output, as if all were computed first.
-pub(super) fn assign(values: &[Arc<Node>], outputs: &[&RawArray], targets: &[Target]) -> Result<()> {
+pub(super) fn assign(values: &[Arc<Node>], outputs: &[RawCell], targets: &[Target]) -> Result<()> {
     for value in values {
         value.checked_shape()?;
     }
@@ -33,7 +34,9 @@ pub(super) fn assign(values: &[Arc<Node>], outputs: &[&RawArray], targets: &[Tar
     }
     let mut evaluation = Evaluation::new(placement.device(), placement);
     for (target, array) in targets {
-        evaluation.replaced.insert(Arc::as_ptr(target), (Arc::clone(target), Node::array((*array).clone())));
+        // SAFETY: the evaluation, which alone has the node, ends with this function.
+        let old_value = unsafe { Node::borrowing(array.view()) };
+        evaluation.replaced.insert(Arc::as_ptr(target), (Arc::clone(target), old_value));
     }
     evaluation.assign(values, outputs)
 }
@@ -51,8 +54,8 @@ pub(super) fn evaluate(value: &Arc<Node>) -> Result<RawArray> {
 fn evaluate_listed(value: &Arc<Node>, listing: &Listing, placement: Placement) -> Result<RawArray> {
     let device = placement.device();
     if let Some(layout) = device.as_gpu().and_then(|gpu| gpu.launches().get::<Layout>(&listing.signature)) {
-        let output = RawArray::zeros(value.dtype, Layout::clone(&layout), placement.0)?;
-        assign(slice::from_ref(value), &[&output], &[])?;
+        let mut output = RawArray::zeros(value.dtype, Layout::clone(&layout), placement.0)?;
+        assign(slice::from_ref(value), &[as_output(&mut output)], &[])?;
         return Ok(output);
     }
     let mut evaluation = Evaluation::new(device, placement);
@@ -62,10 +65,10 @@ fn evaluate_listed(value: &Arc<Node>, listing: &Listing, placement: Placement) -
 }
 
 /// `values` with their earlier parts evaluated, all on the device that the whole is for.
-fn shortened(values: &[Arc<Node>], outputs: &[&RawArray], targets: &[Target]) -> Result<Vec<Arc<Node>>> {
+fn shortened(values: &[Arc<Node>], outputs: &[RawCell], targets: &[Target]) -> Result<Vec<Arc<Node>>> {
     let inputs = values.iter().flat_map(|value| value.arrays());
-    let updated = targets.iter().map(|(_, array)| *array);
-    let placement = Placement::of(inputs.chain(updated).chain(outputs.iter().copied()))?;
+    let updated = targets.iter().map(|(_, array)| array.array());
+    let placement = Placement::of(inputs.chain(updated).chain(outputs.iter().map(|output| output.array())))?;
     shorten::shorten(values, targets, &|part| {
         let listing = Listing::new(slice::from_ref(part), &[], &[])?;
         evaluate_listed(part, &listing, placement.clone())
@@ -73,10 +76,12 @@ fn shortened(values: &[Arc<Node>], outputs: &[&RawArray], targets: &[Target]) ->
 }
 
 /// Copies `array` to `copy` where its data are, so that reading it takes no transfer.
-pub(super) fn copy(array: &RawArray, copy: &RawArray) -> Result<()> {
-    let placement = Placement(array.mirror.device());
-    let holder = array.mirror.current_holder().filter(|holder| placement.0.as_ref() == Some(holder));
-    Evaluation::new(holder.unwrap_or_else(Device::cpu), placement).run(&Node::array(array.clone()), copy)
+pub(super) fn copy(array: &RawRef, copy: &mut RawRef) -> Result<()> {
+    let placement = Placement(array.mirror().device());
+    let holder = array.mirror().current_holder().filter(|holder| placement.0.as_ref() == Some(holder));
+    // SAFETY: the node is dropped at the end of this function.
+    let value = unsafe { Node::borrowing(array.view()) };
+    Evaluation::new(holder.unwrap_or_else(Device::cpu), placement).run(&value, as_output(copy))
 }
 
 struct Evaluation {
@@ -92,21 +97,21 @@ impl Evaluation {
         Self { device, placement, replaced: HashMap::new() }
     }
 
-    fn assign(mut self, values: &[Arc<Node>], outputs: &[&RawArray]) -> Result<()> {
+    fn assign(mut self, values: &[Arc<Node>], outputs: &[RawCell]) -> Result<()> {
         for (value, output) in values.iter().zip(outputs) {
             Layout::packed(value.shape(), crate::Order::RowMajor)?
                 .broadcast(output.shape())
                 .map_err(|_| Error::shape_mismatch("an expression and its output", value.shape(), output.shape()))?;
         }
         let shapes: Vec<&[usize]> = outputs.iter().map(|output| output.shape()).collect();
-        let fused = fusion::fusable_reductions(values, &shapes, &|leaf, place| self.is_view_of(leaf, outputs[place]));
+        let fused = fusion::fusable_reductions(values, &shapes, &|leaf, place| self.is_view_of(leaf, &outputs[place]));
         let mut simplified = Vec::new();
         for (value, output) in values.iter().zip(outputs) {
             simplified.push(self.simplify(value, Some(output), &fused)?);
         }
 
         if let ([value], [output]) = (&simplified[..], outputs) {
-            return self.run(value, output);
+            return self.run(value, *output);
         }
         match Pass::new(&simplified, outputs)? {
             Some(pass) if self.can_run_together(&pass, &simplified) => self.run_pass(&pass, &simplified, outputs),
@@ -115,7 +120,7 @@ impl Evaluation {
     }
 
     /// Whether `leaf` reads the storage of `array`.
-    fn is_view_of(&self, leaf: &Node, array: &RawArray) -> bool {
+    fn is_view_of(&self, leaf: &Node, array: &RawRef) -> bool {
         let leaf = self.replaced.get(&std::ptr::from_ref(leaf)).map_or(leaf, |(_, new)| new);
         matches!(&leaf.kind, Kind::Array(own) if own.shares_storage(array))
     }
@@ -125,15 +130,15 @@ impl Evaluation {
         !values.iter().any(|value| self.is_host_work(value)) && gpu::fits_bindings(gpu, pass)
     }
 
-    fn assign_one_by_one(&self, values: &[Arc<Node>], outputs: &[&RawArray]) -> Result<()> {
+    fn assign_one_by_one(&self, values: &[Arc<Node>], outputs: &[RawCell]) -> Result<()> {
         let afresh = || Self::new(self.device.clone(), self.placement.clone());
         let mut held_back = Vec::new();
         for (place, (value, &output)) in values.iter().zip(outputs).enumerate() {
             let mut later_inputs = values[place + 1..].iter().flat_map(|later| later.arrays());
-            if later_inputs.any(|input| input.shares_storage(output)) {
-                let layout = output.layout.packed_like(output.shape())?;
-                let temporary = RawArray::zeros(value.dtype, layout, self.placement.0.clone())?;
-                afresh().assign(slice::from_ref(value), &[&temporary])?;
+            if later_inputs.any(|input| input.shares_storage(&output)) {
+                let layout = output.layout().packed_like(output.shape())?;
+                let mut temporary = RawArray::zeros(value.dtype, layout, self.placement.0.clone())?;
+                afresh().assign(slice::from_ref(value), &[as_output(&mut temporary)])?;
                 held_back.push((temporary, output));
             } else {
                 afresh().assign(slice::from_ref(value), &[output])?;
@@ -146,7 +151,7 @@ impl Evaluation {
     }
 
     /// Rewrites `root` into one pass with the `fused` reductions, running whatever must come before it.
-    fn simplify(&mut self, root: &Arc<Node>, output: Option<&RawArray>, fused: &[*const Node]) -> Result<Arc<Node>> {
+    fn simplify(&mut self, root: &Arc<Node>, output: Option<&RawRef>, fused: &[*const Node]) -> Result<Arc<Node>> {
         let mut pending = vec![root.clone()];
         while let Some(node) = pending.pop() {
             if self.replacement(&node).is_some() {
@@ -172,7 +177,7 @@ impl Evaluation {
     }
 
     /// `node` over the replacements of its operands, of which some are evaluated if one kernel could not take them.
-    fn rebuild(&self, node: &Arc<Node>, output: Option<&RawArray>) -> Result<Arc<Node>> {
+    fn rebuild(&self, node: &Arc<Node>, output: Option<&RawRef>) -> Result<Arc<Node>> {
         if node.operands.is_empty() {
             return Ok(node.clone());
         }
@@ -191,13 +196,13 @@ impl Evaluation {
         }
     }
 
-    fn binds_too_many(&self, node: &Node, output: Option<&RawArray>) -> bool {
+    fn binds_too_many(&self, node: &Node, output: Option<&RawRef>) -> bool {
         let Some(gpu) = self.device.as_gpu() else { return false };
         let segments =
             |len: usize, size: usize| GpuBuffer::segment_count(len.saturating_mul(size) as u64, gpu.limits());
         let read = gpu::binding_count(gpu, node.arrays());
         let own = segments(node.shape().iter().fold(1, |len, &axis| axis.saturating_mul(len)), node.dtype.size());
-        let written = output.map_or(own, |output| own.max(segments(output.mirror.len(), output.dtype().size())));
+        let written = output.map_or(own, |output| own.max(segments(output.mirror().len(), output.dtype().size())));
         // One more is for a reduction's partial results.
         read + written + 1 > gpu.limits().bindings.into()
     }
@@ -221,20 +226,20 @@ impl Evaluation {
             let listing = Listing::new(slice::from_ref(root), &[], &[])?;
             gpu.launches().insert(&listing.signature, Arc::new(layout.clone()));
         }
-        let output = RawArray::zeros(root.dtype, layout, self.placement.0.clone())?;
-        self.run(root, &output)?;
+        let mut output = RawArray::zeros(root.dtype, layout, self.placement.0.clone())?;
+        self.run(root, as_output(&mut output))?;
         Ok(output)
     }
 
     /// Runs a simplified `root` into `output`.
-    fn run(&self, root: &Arc<Node>, output: &RawArray) -> Result<()> {
+    fn run(&self, root: &Arc<Node>, output: RawCell) -> Result<()> {
         let values = slice::from_ref(root);
         let pass = Pass::new(values, &[output])?.expect("one simplified expression is one pass");
         self.run_pass(&pass, values, &[output])
     }
 
-    fn run_pass(&self, pass: &Pass, values: &[Arc<Node>], outputs: &[&RawArray]) -> Result<()> {
-        if outputs.iter().all(|output| output.layout.len() == 0) {
+    fn run_pass(&self, pass: &Pass, values: &[Arc<Node>], outputs: &[RawCell]) -> Result<()> {
+        if outputs.iter().all(|output| output.layout().len() == 0) {
             return Ok(());
         }
         if self.device.as_gpu().is_none() || values.iter().any(|value| self.is_host_work(value)) {

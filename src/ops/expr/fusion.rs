@@ -7,31 +7,30 @@ use super::node::{Kind, Node, Reducer};
 use super::program::Program;
 use super::reduce_program::ReduceProgram;
 use crate::Result;
-use crate::array::RawArray;
+use crate::array::RawCell;
 use crate::layout::Layout;
 
 /// Each of a workgroup's 256 threads has accumulators in workgroup memory, of which every GPU has 16 KiB.
 const MOST_ACCUMULATOR_BYTES: usize = 64;
 
 /// One pass over memory.
-pub(super) enum Pass {
+pub(super) enum Pass<'a> {
     /// A program, and an output for each of its results.
-    Map(Program, Vec<RawArray>),
+    Map(Program, Vec<RawCell<'a>>),
     /// Reductions, the program that their results go through, and an output for each of that program's results.
-    Reduce(Box<ReduceProgram>, Program, Vec<RawArray>),
+    Reduce(Box<ReduceProgram<'a>>, Program, Vec<RawCell<'a>>),
 }
 
-impl Pass {
+impl<'a> Pass<'a> {
     /// The pass that writes `values` to `outputs`, if there is one. The only reductions in them are [`fusable_reductions`].
-    pub fn new(values: &[Arc<Node>], outputs: &[&RawArray]) -> Result<Option<Self>> {
+    pub fn new(values: &[Arc<Node>], outputs: &[RawCell<'a>]) -> Result<Option<Self>> {
         let reductions = outermost_reductions(values);
         let Some(first) = reductions.first() else {
             let Some(shape) = outputs.first().map(|output| output.shape()) else { return Ok(None) };
             if outputs.iter().any(|output| output.shape() != shape) {
                 return Ok(None);
             }
-            let outputs = outputs.iter().map(|&output| output.clone()).collect();
-            return Ok(Some(Self::Map(Program::new(values, shape, &[])?, outputs)));
+            return Ok(Some(Self::Map(Program::new(values, shape, &[])?, outputs.to_vec())));
         };
 
         // Each value is either stored as the terms go by, or computed once the reductions are known.
@@ -40,10 +39,10 @@ impl Pass {
         let mut result_outputs = Vec::new();
         for (value, &output) in values.iter().zip(outputs) {
             if output.shape() == first.operands[0].shape() && outermost_reductions(slice::from_ref(value)).is_empty() {
-                stores.push((value.clone(), output.clone()));
+                stores.push((value.clone(), output));
             } else if output.shape() == first.shape() {
                 result_values.push(value.clone());
-                result_outputs.push(output.clone());
+                result_outputs.push(output);
             } else {
                 return Ok(None);
             }

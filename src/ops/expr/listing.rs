@@ -7,16 +7,16 @@ use foldhash::fast::RandomState;
 use smallvec::SmallVec;
 
 use super::node::{Kind, Node, Reduction};
-use crate::array::RawArray;
+use crate::array::{RawCell, RawRef};
 use crate::{Error, Result};
 
 /// The node that stands for the old value of an array which is being written, and that array.
-pub(super) type Target<'a> = (&'a Arc<Node>, &'a RawArray);
+pub(super) type Target<'a> = (&'a Arc<Node>, RawCell<'a>);
 
 /// The array that `node`, which is a [`Kind::Target`], stands for.
-pub(super) fn array_of_target<'a>(node: &Node, targets: &[Target<'a>]) -> Result<&'a RawArray> {
+pub(super) fn array_of_target<'a>(node: &Node, targets: &[Target<'a>]) -> Result<&'a RawRef> {
     match targets.iter().find(|(target, _)| std::ptr::eq(Arc::as_ptr(target), node)) {
-        Some((_, array)) => Ok(array),
+        Some((_, array)) => Ok(array.array()),
         None => Err(Error::invalid("the argument of an `update` closure is used outside of that update")),
     }
 }
@@ -38,21 +38,23 @@ enum Tag {
 pub(super) struct Listing<'a> {
     pub signature: SmallVec<[u64; 128]>,
     /// Each once: those that are read, and then those that are only written.
-    pub arrays: SmallVec<[&'a RawArray; 12]>,
+    pub arrays: SmallVec<[&'a RawRef; 12]>,
     pub read_count: usize,
+    pub outputs: &'a [RawCell<'a>],
     /// The places of the outputs among the arrays.
-    pub outputs: SmallVec<[usize; 8]>,
+    pub output_places: SmallVec<[usize; 8]>,
     pub scalars: SmallVec<[&'a Node; 8]>,
 }
 
 impl<'a> Listing<'a> {
     /// Lists `values`, whose shapes have been checked, and the `outputs` that they are written to.
-    pub fn new(values: &'a [Arc<Node>], outputs: &[&'a RawArray], targets: &[Target<'a>]) -> Result<Self> {
+    pub fn new(values: &'a [Arc<Node>], outputs: &'a [RawCell<'a>], targets: &[Target<'a>]) -> Result<Self> {
         let mut listing = Self {
             signature: SmallVec::new(),
             arrays: SmallVec::new(),
             read_count: 0,
-            outputs: SmallVec::new(),
+            outputs,
+            output_places: SmallVec::new(),
             scalars: SmallVec::new(),
         };
         let mut shared_nodes = HashMap::<*const Node, usize, RandomState>::default();
@@ -75,7 +77,7 @@ impl<'a> Listing<'a> {
         listing.push(Tag::Outputs, outputs.len());
         for output in outputs {
             let place = listing.add_array(output);
-            listing.outputs.push(place);
+            listing.output_places.push(place);
         }
         Ok(listing)
     }
@@ -109,16 +111,16 @@ impl<'a> Listing<'a> {
     }
 
     /// Returns its place.
-    fn add_array(&mut self, array: &'a RawArray) -> usize {
+    fn add_array(&mut self, array: &'a RawRef) -> usize {
         if let Some(place) = self.place_of_array(array) {
             self.push(Tag::KnownArray, place);
             return place;
         }
         let place = self.arrays.len();
-        let sharing_storage = self.arrays.iter().position(|known| Arc::ptr_eq(&known.mirror, &array.mirror));
+        let sharing_storage = self.arrays.iter().position(|known| known.shares_storage(array));
         self.push(Tag::Array, sharing_storage.unwrap_or(place) << 8 | array.dtype() as usize);
-        self.signature.extend_from_slice(&[array.mirror.len() as u64, array.shape().len() as u64]);
-        for (&len, &stride) in array.shape().iter().zip(array.layout.strides()) {
+        self.signature.extend_from_slice(&[array.mirror().len() as u64, array.shape().len() as u64]);
+        for (&len, &stride) in array.shape().iter().zip(array.layout().strides()) {
             self.signature.push(len as u64);
             self.signature.push(stride as u64);
         }
@@ -126,7 +128,7 @@ impl<'a> Listing<'a> {
         place
     }
 
-    pub fn place_of_array(&self, array: &RawArray) -> Option<usize> {
+    pub fn place_of_array(&self, array: &RawRef) -> Option<usize> {
         self.arrays.iter().position(|known| known.is_same_view(array))
     }
 

@@ -11,6 +11,7 @@ mod methods;
 mod node;
 mod operand;
 mod operators;
+mod output;
 mod program;
 mod reduce_program;
 mod shorten;
@@ -23,7 +24,8 @@ pub use axes::Axes;
 pub use operand::{Inexact, Operand, Promote};
 
 use self::node::Node;
-use crate::{ArrayRef, Element, NDArray, Order, Result};
+use self::output::as_output;
+use crate::{ArrayRef, Element, NDArray, Order, Result, View};
 
 /// A calculation on arrays that has not run yet.
 ///
@@ -54,7 +56,14 @@ pub struct Expr<'a, T> {
     borrows: PhantomData<&'a T>,
 }
 
-impl<T: Element> Expr<'_, T> {
+impl<'a, T: Element> Expr<'a, T> {
+    /// The expression that reads `view`.
+    fn of_view(view: View<'a, T>) -> Self {
+        // SAFETY: the expression, and each that is built on it, keeps the view's borrow.
+        Self::new(unsafe { Node::borrowing(view.into_raw()) })
+    }
+
+    /// Every array below `node` must stay borrowed for `'a`, as it does if the node is made of other expressions of that lifetime.
     fn new(node: Arc<Node>) -> Self {
         debug_assert_eq!(node.dtype, T::DTYPE);
         Self { node, borrows: PhantomData }
@@ -67,7 +76,7 @@ impl<T: Element> Expr<'_, T> {
 
     /// Runs it into `output`, to whose shape it must broadcast.
     pub fn eval_into(self, output: &mut ArrayRef<T>) -> Result<()> {
-        evaluate::assign(&[self.node], &[output.raw()], &[])
+        evaluate::assign(&[self.node], &[as_output(output.raw_mut())], &[])
     }
 
     /// Runs an expression with one element, such as a reduction over all axes, and reads the result back.
@@ -88,7 +97,7 @@ impl<T: Element> std::fmt::Debug for Expr<'_, T> {
 /// Copying and writing.
 impl<T: Element> ArrayRef<T> {
     pub(crate) fn expr(&self) -> Expr<'_, T> {
-        Expr::new(Node::array(self.raw().clone()))
+        Expr::of_view(self.view())
     }
 
     /// A deep copy without gaps, with the same memory order and device. It is made where the data are, without a transfer.
@@ -102,8 +111,8 @@ impl<T: Element> ArrayRef<T> {
         self.copy_into(if let Some(device) = self.device() { copy.on(&device) } else { copy })
     }
 
-    fn copy_into(&self, copy: NDArray<T>) -> Result<NDArray<T>> {
-        evaluate::copy(self.raw(), copy.raw())?;
+    fn copy_into(&self, mut copy: NDArray<T>) -> Result<NDArray<T>> {
+        evaluate::copy(self.raw(), copy.raw_mut())?;
         Ok(copy)
     }
 
@@ -124,6 +133,7 @@ impl<T: Element> ArrayRef<T> {
     pub fn update<'a>(&mut self, new_value: impl FnOnce(&Expr<'a, T>) -> Expr<'a, T>) -> Result<()> {
         let target = Node::target(self.raw());
         let node = new_value(&Expr::new(target.clone())).node;
-        evaluate::assign(&[node], &[self.raw()], &[(&target, self.raw())])
+        let output = as_output(self.raw_mut());
+        evaluate::assign(&[node], &[output], &[(&target, output)])
     }
 }

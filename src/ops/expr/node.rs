@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 use smallvec::SmallVec;
 
-use crate::array::{RawArray, cast, with_dtype};
+use crate::array::{RawRef, RawView, cast, with_dtype};
 use crate::layout::{PerAxis, axis_flags, broadcast_shapes};
 use crate::{DType, Element, Error, Result};
 
@@ -97,7 +97,8 @@ impl Scalar {
 
 #[derive(Clone)]
 pub(super) enum Kind {
-    Array(RawArray),
+    /// The [`Expr`](super::Expr) above it holds the borrow. A lifetime here would keep arrays borrowed until their expressions are dropped.
+    Array(RawView<'static>),
     /// The array that an in-place update writes. Holding no storage, it is harmless if it escapes the update.
     Target,
     Scalar(Scalar),
@@ -134,13 +135,23 @@ impl Drop for Node {
 }
 
 impl Node {
-    pub fn array(array: RawArray) -> Arc<Self> {
+    pub fn array(array: impl Into<RawView<'static>>) -> Arc<Self> {
+        let array = array.into();
         let dtype = array.dtype();
         let shape = Some(PerAxis::from_slice(array.shape()));
         Arc::new(Self { kind: Kind::Array(array), dtype, operands: SmallVec::new(), shape, size_bound: 1 })
     }
 
-    pub fn target(array: &RawArray) -> Arc<Self> {
+    /// A leaf that reads `array`, and does not keep it borrowed.
+    ///
+    /// # Safety
+    /// The node is evaluated only while the borrow lasts.
+    pub unsafe fn borrowing(array: RawView) -> Arc<Self> {
+        // SAFETY: only evaluation reaches a node's elements.
+        Self::array(unsafe { array.without_lifetime() })
+    }
+
+    pub fn target(array: &RawRef) -> Arc<Self> {
         Arc::new(Self {
             kind: Kind::Target,
             dtype: array.dtype(),
@@ -275,10 +286,10 @@ impl Node {
     }
 
     /// The arrays that it reads.
-    pub fn arrays(&self) -> impl Iterator<Item = &RawArray> {
+    pub fn arrays(&self) -> impl Iterator<Item = &RawRef> {
         self.descendants()
             .into_iter()
-            .filter_map(|node| if let Kind::Array(array) = &node.kind { Some(array) } else { None })
+            .filter_map(|node| if let Kind::Array(array) = &node.kind { Some(&**array) } else { None })
     }
 }
 

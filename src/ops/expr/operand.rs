@@ -102,7 +102,7 @@ operands! {
     [F: Float] Complex<F>, beside F, is Complex<F>, |value| Expr::new(Node::scalar(value));
     ['b: 'a, T, U: Element] Expr<'b, U>, beside T, is U, |expr| expr;
     ['b: 'a, T, U: Element] &Expr<'b, U>, beside T, is U, |expr| expr.clone();
-    ['b: 'a, T, U: Element] View<'b, U>, beside T, is U, |view| Expr::new(view.expr().node);
+    ['b: 'a, T, U: Element] View<'b, U>, beside T, is U, |view| Expr::of_view(view);
     ['b: 'a, T, U: Element] &'b ArrayRef<U>, beside T, is U, |array| array.expr();
     ['b: 'a, T, U: Element] &'b NDArray<U>, beside T, is U, |array| array.expr();
     ['b: 'a, T, U: Element] &'b View<'_, U>, beside T, is U, |view| view.expr();

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 
 use super::node::{Kind, Node, Op, Scalar};
-use crate::array::RawArray;
+use crate::array::{RawCell, RawRef, RawView};
 use crate::layout::{Loop, axes_fastest_first, merged_loops};
 use crate::{DType, Result};
 
@@ -39,9 +39,9 @@ pub(super) struct Program {
     /// The steps whose values are wanted.
     pub results: Vec<usize>,
     /// Broadcast to the program's shape.
-    pub inputs: Vec<RawArray>,
+    pub inputs: Vec<RawView<'static>>,
     /// The inputs as the expressions have them.
-    pub given_inputs: Vec<RawArray>,
+    pub given_inputs: Vec<RawView<'static>>,
     pub constants: Vec<Constant>,
 }
 
@@ -77,7 +77,7 @@ impl Program {
         Ok(program)
     }
 
-    fn input(&mut self, array: &RawArray, shape: &[usize]) -> Result<usize> {
+    fn input(&mut self, array: &RawView<'static>, shape: &[usize]) -> Result<usize> {
         if let Some(place) = self.given_inputs.iter().position(|known| known.is_same_view(array)) {
             return Ok(place);
         }
@@ -87,7 +87,7 @@ impl Program {
     }
 
     /// The program with the reductions' results read from `arrays`, which have its shape.
-    pub fn reading_reduced(&self, arrays: &[RawArray]) -> Result<Self> {
+    pub fn reading_reduced(&self, arrays: &[RawView<'static>]) -> Result<Self> {
         let mut program = self.clone();
         for place in 0..program.steps.len() {
             if let Source::Reduced(number) = program.steps[place].source {
@@ -101,12 +101,17 @@ impl Program {
         self.steps[self.results[number]].dtype
     }
 
-    pub fn reads_any(&self, arrays: &[RawArray]) -> bool {
+    pub fn reads_any(&self, arrays: &[RawCell]) -> bool {
         self.inputs.iter().any(|input| arrays.iter().any(|array| array.shares_storage(input)))
     }
 
+    /// The inputs, and then `outputs`.
+    pub fn operands<'a>(&'a self, outputs: &'a [RawCell]) -> impl Iterator<Item = &'a RawRef> {
+        self.inputs.iter().map(|input| &**input).chain(outputs.iter().map(|output| &**output))
+    }
+
     pub fn strides(&self) -> impl Iterator<Item = &[isize]> {
-        self.inputs.iter().map(|input| input.layout.strides())
+        self.inputs.iter().map(|input| input.layout().strides())
     }
 
     /// The axes in the order that suits the inputs, of which those with the most elements of their own have first say.
@@ -120,8 +125,8 @@ impl Program {
     }
 
     /// The loops over `outputs` in the first one's order, with the strides of each input and then of each output.
-    pub fn loops(&self, outputs: &[RawArray]) -> Vec<Loop> {
-        let strides: Vec<&[isize]> = self.strides().chain(outputs.iter().map(|each| each.layout.strides())).collect();
-        merged_loops(outputs[0].shape(), &strides, outputs[0].layout.fastest_first())
+    pub fn loops(&self, outputs: &[RawCell]) -> Vec<Loop> {
+        let strides: Vec<&[isize]> = self.strides().chain(outputs.iter().map(|each| each.layout().strides())).collect();
+        merged_loops(outputs[0].shape(), &strides, outputs[0].layout().fastest_first())
     }
 }

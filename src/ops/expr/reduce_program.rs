@@ -4,16 +4,16 @@ use std::sync::Arc;
 
 use super::node::{Kind, Node, Reducer};
 use super::program::Program;
-use crate::array::RawArray;
+use crate::array::{RawCell, RawRef};
 use crate::layout::{Layout, Loop, axis_flags, merged_loops};
 use crate::{Order, Result};
 
-pub(super) struct ReduceProgram {
+pub(super) struct ReduceProgram<'a> {
     pub reducers: Vec<Reducer>,
     /// Its results are the terms of each reducer, and then the value for each of the stores.
     pub terms: Program,
     /// Outputs with the terms' shape, which are written as the terms go by.
-    pub stores: Vec<RawArray>,
+    pub stores: Vec<RawCell<'a>>,
     shape: Vec<usize>,
     is_reduced: Vec<bool>,
     keeps_axes: bool,
@@ -29,9 +29,9 @@ pub(super) struct ReduceLoops {
     pub index_operand: usize,
 }
 
-impl ReduceProgram {
+impl<'a> ReduceProgram<'a> {
     /// `reductions` have terms of one shape and the same axes. `stores` are values of that shape, each with its output.
-    pub fn new(reductions: &[&Node], stores: Vec<(Arc<Node>, RawArray)>) -> Result<Self> {
+    pub fn new(reductions: &[&Node], stores: Vec<(Arc<Node>, RawCell<'a>)>) -> Result<Self> {
         let reduction_of = |node: &Node| match &node.kind {
             Kind::Reduce(reduction) => reduction.clone(),
             _ => unreachable!("only reductions are given"),
@@ -74,14 +74,14 @@ impl ReduceProgram {
     }
 
     /// The loops, with `others` as the arrays that have the results' shape.
-    pub fn loops<'a>(&self, others: impl IntoIterator<Item = &'a RawArray>) -> ReduceLoops {
+    pub fn loops<'b>(&self, others: impl IntoIterator<Item = &'b RawRef>) -> ReduceLoops {
         let mut strides: Vec<Vec<isize>> = self.terms.strides().map(<[isize]>::to_vec).collect();
-        strides.extend(self.stores.iter().map(|store| store.layout.strides().to_vec()));
+        strides.extend(self.stores.iter().map(|store| store.layout().strides().to_vec()));
         let index_operand = strides.len();
         strides.push(self.index_strides());
         for other in others {
             let along = |axis: usize| match self.result_axis(axis) {
-                Some(own) if !self.is_reduced[axis] => other.layout.strides()[own],
+                Some(own) if !self.is_reduced[axis] => other.layout().strides()[own],
                 _ => 0,
             };
             strides.push((0..self.shape.len()).map(along).collect());

@@ -37,8 +37,9 @@ pub(super) fn shorten(values: &[Arc<Node>], targets: &[Target], evaluate: Evalua
     let mut parts = Parts::default();
     for node in nodes {
         let part = match &node.kind {
-            Kind::Array(array) => Part::of_array(array.clone()),
-            Kind::Target => Part::of_array(array_of_target(node, targets)?.clone()),
+            Kind::Array(array) => Part::of_leaf(Node::array(array.clone())),
+            // SAFETY: the parts are evaluated within the assignment that borrows the targets.
+            Kind::Target => Part::of_leaf(unsafe { Node::borrowing(array_of_target(node, targets)?.view()) }),
             _ => part_for(node, &mut parts, evaluate)?,
         };
         parts.insert(node, part);
@@ -72,12 +73,12 @@ fn part_for(node: &Node, parts: &mut Parts, evaluate: Evaluate) -> Result<Part> 
         let longest = node.operands.iter().map(Arc::as_ptr).max_by_key(|operand| parts[operand].size);
         let longest = longest.expect("a long expression has operands");
         let result = evaluate(&parts[&longest].node)?;
-        parts.insert(longest, Part::of_array(result));
+        parts.insert(longest, Part::of_leaf(Node::array(result)));
     }
 }
 
 impl Part {
-    fn of_array(array: RawArray) -> Self {
-        Self { node: Node::array(array), size: 1 }
+    fn of_leaf(node: Arc<Node>) -> Self {
+        Self { node, size: 1 }
     }
 }

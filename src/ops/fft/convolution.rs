@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::numbers::{next_fast_len, suits_tiles};
 use super::{Fft, cpu, gpu};
-use crate::array::{Placement, RawArray, Spares};
+use crate::array::{Placement, RawRef, Spares};
 use crate::device::Kept;
 use crate::layout::{Layout, Loop, axes_fastest_first, axis_flags, broadcast_shapes, check_axis, merged_loops};
 use crate::{ArrayRef, Complex32, Device, Error, NDArray, Result, View};
@@ -159,24 +159,26 @@ impl<'a> Convolution<'a> {
         if self.shape.contains(&0) || self.maps.is_empty() || input.is_empty() {
             return output.assign(Complex32::ZERO);
         }
-        let [input, output] =
-            [input.view(), output.view()].map(|view| with_rank(view, self.shape.len()).map(|view| view.raw().clone()));
-        let operands = [&input?, &output?, self.maps.raw(), self.weights.raw()];
+        let input = with_rank(input.view(), self.shape.len())?;
+        let mut output = output.view_mut();
+        while output.rank() < self.shape.len() {
+            output = output.insert_axis(0)?;
+        }
+        let operands = [input.raw(), output.raw(), self.maps.raw(), self.weights.raw()];
         let device = Placement::of(operands)?.device();
         let strides = [INPUT, OUTPUT].map(|side| self.strides_of(operands[side]));
         let build = || Ok(Arc::new((strides.clone(), self.engine(&device, operands)?)));
-        match &self.engines.get_or_build(&device, |known| known.0 == strides, build)?.1 {
-            Engine::Cpu(convolver) => convolver.run(operands[INPUT], operands[OUTPUT]),
-            Engine::Gpu(convolver) => convolver.launch(&device, operands),
-            Engine::Steps => self.in_steps(
-                &device,
-                ArrayRef::wrap(operands[INPUT]),
-                ArrayRef::wrap_mut(&mut operands[OUTPUT].clone()),
-            ),
+        let planned = self.engines.get_or_build(&device, |known| known.0 == strides, build)?;
+        match &planned.1 {
+            Engine::Cpu(convolver) => convolver.run(input.raw(), output.raw_mut()),
+            Engine::Gpu(convolver) => {
+                convolver.launch(&device, input.raw(), self.maps.raw(), self.weights.raw(), output.raw_mut())
+            }
+            Engine::Steps => self.in_steps(&device, &input, &mut output),
         }
     }
 
-    fn engine(&self, device: &Device, operands: [&RawArray; 4]) -> Result<Engine> {
+    fn engine(&self, device: &Device, operands: [&RawRef; 4]) -> Result<Engine> {
         let engine = match (self.problem(operands)?, device.as_gpu()) {
             (None, _) => None,
             (Some(problem), Some(gpu)) => gpu::Convolver::new(gpu, &problem)?.map(Box::new).map(Engine::Gpu),
@@ -188,11 +190,11 @@ impl<'a> Convolution<'a> {
     }
 
     /// With 0 where it has length 1, as broadcasting does.
-    fn strides_of(&self, array: &RawArray) -> Vec<isize> {
+    fn strides_of(&self, array: &RawRef) -> Vec<isize> {
         array
             .shape()
             .iter()
-            .zip(array.layout.strides())
+            .zip(array.layout().strides())
             .map(|(&len, &stride)| if len == 1 { 0 } else { stride })
             .collect()
     }
@@ -202,7 +204,7 @@ impl<'a> Convolution<'a> {
         (0..self.shape.len()).filter(|&axis| self.image[axis] == 1 && self.maps.shape()[axis] > 1).collect()
     }
 
-    fn problem(&self, operands: [&RawArray; 4]) -> Result<Option<Problem>> {
+    fn problem(&self, operands: [&RawRef; 4]) -> Result<Option<Problem>> {
         let (full, coils) = (broadcast_shapes(&self.image, self.maps.shape())?, self.coil_axes());
         let is_plain = |axis: &usize| self.weights.shape()[*axis] == 1 && Some(*axis) != self.set_axis;
         if !(1..=3).contains(&self.axes.len())
@@ -236,12 +238,11 @@ impl<'a> Convolution<'a> {
             if padded != self.shape {
                 spectra.assign(Complex32::ZERO)?;
             }
-            let mut corner = spectra.raw().corner(&self.shape)?;
-            ArrayRef::wrap_mut(&mut corner).assign((input * &self.maps).sum_over(self.set_axis.as_slice()))?;
+            spectra.view_mut().corner(&self.shape)?.assign((input * &self.maps).sum_over(self.set_axis.as_slice()))?;
             Fft::forward(&self.axes).centered().apply_in_place(spectra)?;
             spectra.update(|spectra| spectra * &self.weights)?;
             Fft::inverse(&self.axes).centered().apply_in_place(spectra)?;
-            output.assign((ArrayRef::<Complex32>::wrap(&corner) * self.maps.conj()).sum_over(&self.coil_axes()))
+            output.assign((spectra.view().corner(&self.shape)? * self.maps.conj()).sum_over(&self.coil_axes()))
         })
     }
 }

@@ -9,7 +9,7 @@ mod numbers;
 pub use self::convolution::Convolution;
 pub(crate) use self::memory::ConvolutionSizes;
 pub(crate) use self::numbers::next_fast_len;
-use crate::array::{Placement, RawArray};
+use crate::array::{Placement, RawRef};
 use crate::layout::{axes_fastest_first, axis_flags};
 use crate::{ArrayRef, Complex, DType, Error, Float, NDArray, Result};
 
@@ -53,6 +53,19 @@ struct Problem {
     strides: [Vec<isize>; 2],
     /// Those longer than 1, the output's fastest first.
     axes: Vec<usize>,
+}
+
+/// The arrays of one transform, which may be one and the same.
+struct Operands<'a> {
+    /// `None` if the transform is in place.
+    separate_input: Option<&'a RawRef>,
+    output: &'a mut RawRef,
+}
+
+impl Operands<'_> {
+    fn input(&self) -> &RawRef {
+        self.separate_input.unwrap_or(self.output)
+    }
 }
 
 /// What varies between transforms of one [`Problem`].
@@ -104,28 +117,32 @@ impl Fft {
             return Err(Error::shape_mismatch("the FFT's input and output", input.shape(), output.shape()));
         }
         match self.problem(input.raw(), output.raw())? {
-            Some(problem) => self.run(problem, input.raw(), output.raw()),
+            Some(problem) => {
+                self.run(problem, Operands { separate_input: Some(input.raw()), output: output.raw_mut() })
+            }
             None => output.assign(input),
         }
     }
 
     /// Replaces `array` with its transform.
     pub fn apply_in_place<F: Float>(&self, array: &mut ArrayRef<Complex<F>>) -> Result<()> {
-        let array = array.raw();
-        self.problem(array, array)?.map_or(Ok(()), |problem| self.run(problem, array, array))
+        match self.problem(array.raw(), array.raw())? {
+            Some(problem) => self.run(problem, Operands { separate_input: None, output: array.raw_mut() }),
+            None => Ok(()),
+        }
     }
 
     /// `None` if the transform changes nothing.
-    fn problem(&self, input: &RawArray, output: &RawArray) -> Result<Option<Problem>> {
+    fn problem(&self, input: &RawRef, output: &RawRef) -> Result<Option<Problem>> {
         let shape = input.shape();
         let transformed = axis_flags(shape, &self.axes)?;
-        let mut axes = axes_fastest_first(shape, &[output.layout.strides()]);
+        let mut axes = axes_fastest_first(shape, &[output.layout().strides()]);
         axes.retain(|&axis| transformed[axis] && shape[axis] > 1);
-        let strides = [input, output].map(|array| array.layout.strides().to_vec());
+        let strides = [input, output].map(|array| array.layout().strides().to_vec());
         Ok((!axes.is_empty() && !shape.contains(&0)).then(|| Problem { shape: shape.to_vec(), strides, axes }))
     }
 
-    fn run(&self, problem: Problem, input: &RawArray, output: &RawArray) -> Result<()> {
+    fn run(&self, problem: Problem, operands: Operands) -> Result<()> {
         let points = problem.axes.iter().map(|&axis| problem.shape[axis] as f64).product::<f64>();
         let default_norm = if self.centered { Norm::Ortho } else { Norm::Backward };
         let scale = match (self.norm.unwrap_or(default_norm), self.inverse) {
@@ -134,13 +151,13 @@ impl Fft {
             (Norm::Backward, false) | (Norm::Forward, true) => 1.0,
         };
         let variant = Variant { inverse: self.inverse, centered: self.centered };
-        let device = Placement::of([input, output])?.device();
-        match (device.as_gpu(), input.dtype()) {
-            (None, DType::C32) => cpu::run::<f32>(problem, variant, scale, input, output),
-            (None, _) => cpu::run::<f64>(problem, variant, scale, input, output),
+        let device = Placement::of([operands.input(), operands.output])?.device();
+        match (device.as_gpu(), operands.output.dtype()) {
+            (None, DType::C32) => cpu::run::<f32>(problem, variant, scale, operands),
+            (None, _) => cpu::run::<f64>(problem, variant, scale, operands),
             (Some(gpu), DType::C32) => {
                 let plan = gpu.plans().get_or_build(problem, |problem| gpu::Plan::new(gpu, problem))?;
-                plan.launch(&device, gpu, variant, scale, input, output)
+                plan.launch(&device, gpu, variant, scale, operands)
             }
             (Some(_), dtype) => Err(Error::UnsupportedOnGpu { dtype }),
         }

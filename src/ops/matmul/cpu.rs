@@ -1,6 +1,7 @@
 //! Matrix products on the CPU: blocks of the output go to threads, and each to `matrixmultiply`'s packed SIMD kernels.
 
 use super::Product;
+use crate::array::RawRef;
 use crate::layout::{loop_count, offset_at};
 use crate::ops::pointer::SharedPointer;
 use crate::ops::scratch::with_scratch;
@@ -25,11 +26,11 @@ struct Block {
     columns: usize,
 }
 
-pub(super) fn run<F: Float>(product: &Product, conjugate: [bool; 2], gemm: Gemm<F>) -> Result<()> {
-    let [left, right, output] = product.arrays;
+pub(super) fn run<F: Float>(product: &Product, output: &mut RawRef, conjugate: [bool; 2], gemm: Gemm<F>) -> Result<()> {
+    let Product { left, right, .. } = product;
     let starts =
         [SharedPointer::<u8>::to_read(left)?, SharedPointer::to_read(right)?, SharedPointer::to_overwrite(output)?];
-    let (dtype, depth, strides) = (output.dtype(), product.depth, product.strides());
+    let (dtype, depth, strides) = (output.dtype(), product.depth, product.strides);
     let (down, across) = (product.rows.div_ceil(BLOCK), product.columns.div_ceil(BLOCK));
     let cost = (product.rows.min(BLOCK) * product.columns.min(BLOCK)).saturating_mul(depth.div_ceil(8));
     in_tasks(loop_count(&product.batch) * down * across, cost, &|numbers| {

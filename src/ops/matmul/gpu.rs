@@ -1,6 +1,7 @@
 //! Matrix products on a GPU: tiles in workgroup memory, and a block of results in each thread's registers.
 
 use super::Product;
+use crate::array::RawRef;
 use crate::device::{Extent, Gpu};
 use crate::layout::loop_count;
 use crate::ops::kernel_builder::{KernelBuilder, Prepared, Recipe};
@@ -30,20 +31,26 @@ struct TiledProduct {
     batch: LoopNest,
 }
 
-pub(super) fn run(device: &Device, gpu: &Gpu, product: &Product, conjugate: [bool; 2]) -> Result<()> {
+pub(super) fn run(
+    device: &Device,
+    gpu: &Gpu,
+    product: &Product,
+    output: &mut RawRef,
+    conjugate: [bool; 2],
+) -> Result<()> {
     let is_large = work(product, product.depth) > gpu.limits().submission_work;
     let most_depth = if is_large { MOST_DEPTH_WHEN_LARGE } else { MOST_DEPTH };
     let mut launches = None;
     for first in (0..product.depth).step_by(most_depth) {
         let terms = first..product.depth.min(first + most_depth);
-        launches = Some(part(device, gpu, product, conjugate, terms)?.after(launches));
+        launches = Some(part(device, gpu, product, output, conjugate, terms)?.after(launches));
     }
-    launches.map_or(Ok(()), |launches| launches.write(product.arrays[2]))
+    launches.map_or(Ok(()), |launches| launches.write(output))
 }
 
 /// The operations for `depth` terms of each result. A tile does its whole block, however few of its rows and columns there are.
 fn work(product: &Product, depth: usize) -> u64 {
-    let per_term: u64 = if product.arrays[2].dtype().is_complex() { 8 } else { 2 };
+    let per_term: u64 = if product.left.dtype().is_complex() { 8 } else { 2 };
     let [rows, columns] = [product.rows, product.columns].map(|len| len.next_multiple_of(SIDE));
     [loop_count(&product.batch), rows, columns, depth]
         .iter()
@@ -55,14 +62,14 @@ fn part<'a>(
     device: &'a Device,
     gpu: &'a Gpu,
     product: &Product,
+    output: &mut RawRef,
     conjugate: [bool; 2],
     terms: std::ops::Range<usize>,
 ) -> Result<Prepared<'a>> {
-    let [left, right, output] = product.arrays;
     output.dtype().wgsl()?;
     let mut kernel = KernelBuilder::new(device, gpu);
-    kernel.input("left", left)?;
-    kernel.input("right", right)?;
+    kernel.input("left", product.left)?;
+    kernel.input("right", product.right)?;
     kernel.output(output)?;
 
     let matrices = loop_count(&product.batch);
@@ -70,7 +77,7 @@ fn part<'a>(
     kernel.parameters.count("columns", product.columns)?;
     kernel.parameters.count("first", terms.start)?;
     kernel.parameters.count("end", terms.end)?;
-    for (name, stride) in STRIDE_NAMES.as_flattened().iter().zip(product.strides().as_flattened()) {
+    for (name, stride) in STRIDE_NAMES.as_flattened().iter().zip(product.strides.as_flattened()) {
         kernel.parameters.named(name, *stride as u32);
     }
     let [tall, wide] = [product.rows, product.columns].map(|len| len.div_ceil(SIDE).min(4).next_power_of_two());
@@ -78,7 +85,7 @@ fn part<'a>(
         is_complex: output.dtype().is_complex(),
         block: [tall, wide],
         conjugate,
-        is_row_major: product.strides().map(|[down, across]| across.abs() <= down.abs()),
+        is_row_major: product.strides.map(|[down, across]| across.abs() <= down.abs()),
         batch: kernel.parameters.loops(&product.batch, 3),
     };
     let tiles = product.rows.div_ceil(SIDE * tall) * product.columns.div_ceil(SIDE * wide);

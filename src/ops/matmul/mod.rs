@@ -3,7 +3,7 @@
 mod cpu;
 mod gpu;
 
-use crate::array::{Placement, RawArray};
+use crate::array::{Placement, RawRef};
 use crate::layout::{Layout, Loop, broadcast_shapes, merged_loops};
 use crate::{ArrayRef, DType, Error, Inexact, NDArray, Order, Result};
 
@@ -27,8 +27,11 @@ pub struct MatMul {
 
 /// `rows × depth` times `depth × columns`, for each iteration of `batch`.
 struct Product<'a> {
-    /// Left, right and output, as in `batch`'s strides.
-    arrays: [&'a RawArray; 3],
+    left: &'a RawRef,
+    right: &'a RawRef,
+    /// Of the left operand, the right one and the output: between rows and between columns.
+    strides: [[isize; 2]; 3],
+    /// With the strides of the left operand, the right one and the output.
     batch: Vec<Loop>,
     rows: usize,
     columns: usize,
@@ -70,11 +73,11 @@ impl MatMul {
             return output.assign(T::default());
         }
         let conjugate = self.conjugate.map(|wanted| wanted && T::DTYPE.is_complex());
-        let product = Product::new([left.raw(), right.raw(), output.raw()])?;
+        let product = Product::new(left.raw(), right.raw(), output.raw())?;
         match (device.as_gpu(), T::DTYPE.real()) {
-            (Some(gpu), _) => gpu::run(&device, gpu, &product, conjugate),
-            (None, DType::F32) => cpu::run(&product, conjugate, matrixmultiply::sgemm),
-            (None, _) => cpu::run(&product, conjugate, matrixmultiply::dgemm),
+            (Some(gpu), _) => gpu::run(&device, gpu, &product, output.raw_mut(), conjugate),
+            (None, DType::F32) => cpu::run(&product, output.raw_mut(), conjugate, matrixmultiply::sgemm),
+            (None, _) => cpu::run(&product, output.raw_mut(), conjugate, matrixmultiply::dgemm),
         }
     }
 }
@@ -97,19 +100,16 @@ fn product_shape(left: &[usize], right: &[usize]) -> Result<Vec<usize>> {
 }
 
 impl<'a> Product<'a> {
-    fn new(arrays: [&'a RawArray; 3]) -> Result<Self> {
-        let (batch_shape, &[rows, columns]) = arrays[2].shape().split_last_chunk().expect("the shape has been checked");
-        let with_batch = |array: &RawArray| {
-            array.layout.broadcast(&[batch_shape, &array.shape()[array.shape().len() - 2..]].concat())
+    fn new(left: &'a RawRef, right: &'a RawRef, output: &RawRef) -> Result<Self> {
+        let arrays = [left, right, output];
+        let (batch_shape, &[rows, columns]) = output.shape().split_last_chunk().expect("the shape has been checked");
+        let with_batch = |array: &RawRef| {
+            array.layout().broadcast(&[batch_shape, &array.shape()[array.shape().len() - 2..]].concat())
         };
         let layouts = arrays.into_iter().map(with_batch).collect::<Result<Vec<_>>>()?;
         let strides: Vec<&[isize]> = layouts.iter().map(Layout::strides).collect();
         let batch = merged_loops(batch_shape, &strides, (0..batch_shape.len()).rev());
-        Ok(Self { arrays, batch, rows, columns, depth: layouts[0].shape()[batch_shape.len() + 1] })
-    }
-
-    /// Of each array, between rows and between columns.
-    fn strides(&self) -> [[isize; 2]; 3] {
-        self.arrays.map(|array| *array.layout.strides().last_chunk().expect("the shape has been checked"))
+        let strides = arrays.map(|array| *array.layout().strides().last_chunk().expect("the shape has been checked"));
+        Ok(Self { left, right, strides, batch, rows, columns, depth: layouts[0].shape()[batch_shape.len() + 1] })
     }
 }

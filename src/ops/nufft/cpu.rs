@@ -6,7 +6,7 @@ use rayon::prelude::*;
 use super::gridding::Gridding;
 use super::window::MOST_TAPS;
 use crate::Result;
-use crate::array::RawArray;
+use crate::array::RawRef;
 use crate::ops::pointer::SharedPointer;
 
 /// The sizes of a batch that there are kernels for.
@@ -44,15 +44,16 @@ impl Stripes {
 pub(super) fn run(
     gridding: &Gridding,
     stripes: &Stripes,
-    grid: &RawArray,
-    values: &RawArray,
+    input: &RawRef,
+    output: &mut RawRef,
+    batch: usize,
     spreads: bool,
 ) -> Result<()> {
-    match values.shape()[1] {
-        1 => run_batch::<2>(gridding, stripes, grid, values, spreads),
-        2 => run_batch::<4>(gridding, stripes, grid, values, spreads),
-        4 => run_batch::<8>(gridding, stripes, grid, values, spreads),
-        8 => run_batch::<16>(gridding, stripes, grid, values, spreads),
+    match batch {
+        1 => run_batch::<2>(gridding, stripes, input, output, spreads),
+        2 => run_batch::<4>(gridding, stripes, input, output, spreads),
+        4 => run_batch::<8>(gridding, stripes, input, output, spreads),
+        8 => run_batch::<16>(gridding, stripes, input, output, spreads),
         other => unreachable!("no batch has {other} members"),
     }
 }
@@ -60,15 +61,19 @@ pub(super) fn run(
 fn run_batch<const FLOATS: usize>(
     gridding: &Gridding,
     stripes: &Stripes,
-    grid: &RawArray,
-    values: &RawArray,
+    input: &RawRef,
+    output: &mut RawRef,
     spreads: bool,
 ) -> Result<()> {
     let (arch, cell_count) = (Arch::new(), gridding.windows.iter().map(|window| window.grid).product::<usize>());
-    assert_eq!((2 * grid.layout.len(), 2 * values.layout.len()), (cell_count * FLOATS, gridding.cells.len() * FLOATS));
+    let [grid, values] = if spreads { [&*output, input] } else { [input, &*output] };
+    assert_eq!(
+        (2 * grid.layout().len(), 2 * values.layout().len()),
+        (cell_count * FLOATS, gridding.cells.len() * FLOATS)
+    );
     if !spreads {
         let (grid, values) =
-            (SharedPointer::<[f32; FLOATS]>::to_read(grid)?, SharedPointer::<[f32; FLOATS]>::to_overwrite(values)?);
+            (SharedPointer::<[f32; FLOATS]>::to_read(input)?, SharedPointer::<[f32; FLOATS]>::to_overwrite(output)?);
         stripes.order.par_chunks(1 << 10).for_each(|samples| {
             arch.dispatch(
                 #[inline(always)]
@@ -86,7 +91,7 @@ fn run_batch<const FLOATS: usize>(
         return Ok(());
     }
     let (values, grid) =
-        (SharedPointer::<[f32; FLOATS]>::to_read(values)?, SharedPointer::<[f32; FLOATS]>::to_overwrite(grid)?);
+        (SharedPointer::<[f32; FLOATS]>::to_read(input)?, SharedPointer::<[f32; FLOATS]>::to_overwrite(output)?);
     // SAFETY: these are all of the grid's cells, which are borrowed mutably.
     unsafe { std::slice::from_raw_parts_mut(grid.get(), cell_count) }
         .par_chunks_mut(1 << 13)

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::window::Window;
 use super::{cpu, gpu};
-use crate::array::{Placement, RawArray};
+use crate::array::{Placement, RawRef};
 use crate::device::Kept;
 use crate::{ArrayRef, Complex32, Result};
 
@@ -49,21 +49,24 @@ impl Gridding {
 
     /// Overwrites `values` with the windowed sums around each sample.
     pub fn interpolate(&self, grid: &ArrayRef<Complex32>, values: &mut ArrayRef<Complex32>) -> Result<()> {
-        self.run(grid.raw(), values.raw(), false)
+        self.run(grid.raw(), values.raw_mut(), false)
     }
 
     /// The adjoint, which overwrites `grid`.
     pub fn spread(&self, values: &ArrayRef<Complex32>, grid: &mut ArrayRef<Complex32>) -> Result<()> {
-        self.run(grid.raw(), values.raw(), true)
+        self.run(values.raw(), grid.raw_mut(), true)
     }
 
-    fn run(&self, grid: &RawArray, values: &RawArray, spreads: bool) -> Result<()> {
+    /// From the grid to the values, or if it `spreads`, from the values to the grid.
+    fn run(&self, input: &RawRef, output: &mut RawRef, spreads: bool) -> Result<()> {
+        let [grid, values] = if spreads { [&*output, input] } else { [input, &*output] };
+        let batch = values.shape()[1];
         let device = Placement::of([grid, values])?.device();
         let Some(gpu) = device.as_gpu() else {
-            return cpu::run(self, self.on_cpu.get_or_init(|| cpu::Stripes::new(self)), grid, values, spreads);
+            return cpu::run(self, self.on_cpu.get_or_init(|| cpu::Stripes::new(self)), input, output, batch, spreads);
         };
         let tables = self.on_gpu.get_or_build(&device, |_| true, || gpu::Tables::new(gpu, self).map(Arc::new))?;
-        let launch = gpu::Launch { device: &device, gpu, gridding: self, tables: &tables, grid, values };
-        if spreads { launch.spread() } else { launch.interpolate() }
+        let launch = gpu::Launch { device: &device, gpu, gridding: self, tables: &tables, batch };
+        if spreads { launch.spread(input, output) } else { launch.interpolate(input, output) }
     }
 }

@@ -16,10 +16,10 @@ pub(crate) use self::memory::NufftSizes;
 pub use self::trajectory::{Trajectory, Units};
 use self::window::Window;
 use super::{Fft, Norm};
-use crate::array::{Placement, RawArray, Spares};
+use crate::array::{Placement, Spares};
 use crate::device::Kept;
 use crate::error::check_limit;
-use crate::layout::{Block, Blocks, Layout, element_count};
+use crate::layout::{Block, Blocks, Layout, PerAxis, element_count};
 use crate::{ArrayRef, Complex32, Device, Error, NDArray, Order, Result};
 
 /// A batch is gridded in parts whose grids take no more than this together, on the CPU and on a GPU.
@@ -215,36 +215,69 @@ impl Nufft {
 
     /// [`forward`](Self::forward) into `data`.
     pub fn forward_into(&self, images: &ArrayRef<Complex32>, data: &mut ArrayRef<Complex32>) -> Result<()> {
-        self.in_parts(images.raw(), data.raw(), &|gridding, Part { images, mut data, grid, values }| {
-            grid.assign(Complex32::ZERO)?;
-            let mut centre = self.centre(grid.raw(), 0, images.shape()[self.0.size.len()])?;
-            ArrayRef::<Complex32>::wrap_mut(&mut centre)
-                .assign(ArrayRef::<Complex32>::wrap(&images) * &*self.correction_beside(grid)?)?;
-            (0..self.0.size.len()).try_for_each(|axis| {
-                self.transform(Fft::forward(&[axis]).centered().norm(Norm::Backward), grid.raw(), axis)
-            })?;
-            gridding.interpolate(grid, values)?;
-            let values = self.shaped(values.raw(), &data)?;
-            ArrayRef::<Complex32>::wrap_mut(&mut data).assign(ArrayRef::<Complex32>::wrap(&values))
+        let batch = self.divide_batch(images, data)?;
+        self.with_buffers(&batch.device, batch.members, |grid, values| {
+            for block in batch.blocks()? {
+                let images = images.view().relayout(|layout| batch.part(layout, &block))?;
+                let mut data = data.view_mut().relayout(|layout| batch.part(layout, &block))?;
+                self.forward_part(self.gridding_of(&block), &images, grid, values)?;
+                let samples = values.view().reshape(self.values_shape(batch.members))?.corner(data.shape())?;
+                data.assign(samples)?;
+            }
+            Ok(())
         })
     }
 
     /// [`adjoint`](Self::adjoint) into `images`.
     pub fn adjoint_into(&self, data: &ArrayRef<Complex32>, images: &mut ArrayRef<Complex32>) -> Result<()> {
-        self.in_parts(images.raw(), data.raw(), &|gridding, Part { mut images, data, grid, values }| {
-            if data.layout.len() < values.len() {
-                values.assign(Complex32::ZERO)?;
+        let batch = self.divide_batch(images, data)?;
+        self.with_buffers(&batch.device, batch.members, |grid, values| {
+            for block in batch.blocks()? {
+                let mut images = images.view_mut().relayout(|layout| batch.part(layout, &block))?;
+                let data = data.view().relayout(|layout| batch.part(layout, &block))?;
+                if data.len() < values.len() {
+                    values.assign(Complex32::ZERO)?;
+                }
+                values.view_mut().reshape(self.values_shape(batch.members))?.corner(data.shape())?.assign(&data)?;
+                self.adjoint_part(self.gridding_of(&block), values, grid, &mut images)?;
             }
-            ArrayRef::<Complex32>::wrap_mut(&mut self.shaped(values.raw(), &data)?)
-                .assign(ArrayRef::<Complex32>::wrap(&data))?;
-            gridding.spread(values, grid)?;
-            (0..self.0.size.len()).rev().try_for_each(|axis| {
-                self.transform(Fft::inverse(&[axis]).centered().norm(Norm::Forward), grid.raw(), axis)
-            })?;
-            let centre = self.centre(grid.raw(), 0, images.shape()[self.0.size.len()])?;
-            ArrayRef::<Complex32>::wrap_mut(&mut images)
-                .assign(ArrayRef::<Complex32>::wrap(&centre) * &*self.correction_beside(grid)?)
+            Ok(())
         })
+    }
+
+    /// Takes a few `images`, which lie along the last axis, through `grid` to the samples' `values`.
+    fn forward_part(
+        &self,
+        gridding: &Gridding,
+        images: &ArrayRef<Complex32>,
+        grid: &mut ArrayRef<Complex32>,
+        values: &mut ArrayRef<Complex32>,
+    ) -> Result<()> {
+        grid.assign(Complex32::ZERO)?;
+        let centre = self.centre(0, images.shape()[self.0.size.len()]);
+        let correction = self.correction_beside(grid)?;
+        grid.view_mut().block(&centre)?.assign(images * &*correction)?;
+        for axis in 0..self.0.size.len() {
+            self.transform(Fft::forward(&[axis]).centered().norm(Norm::Backward), grid, axis)?;
+        }
+        gridding.interpolate(grid, values)
+    }
+
+    /// Takes the samples' `values` through `grid` to a few `images`, which lie along the last axis.
+    fn adjoint_part(
+        &self,
+        gridding: &Gridding,
+        values: &ArrayRef<Complex32>,
+        grid: &mut ArrayRef<Complex32>,
+        images: &mut ArrayRef<Complex32>,
+    ) -> Result<()> {
+        gridding.spread(values, grid)?;
+        for axis in (0..self.0.size.len()).rev() {
+            self.transform(Fft::inverse(&[axis]).centered().norm(Norm::Forward), grid, axis)?;
+        }
+        let centre = self.centre(0, images.shape()[self.0.size.len()]);
+        let correction = self.correction_beside(grid)?;
+        images.assign(grid.view().block(&centre)? * &*correction)
     }
 
     /// A GPU gets a copy of its own, which it can give up with its other caches.
@@ -256,73 +289,45 @@ impl Nufft {
     }
 
     /// The first `members` of the grid's batch, cropped to the image on the axes from `first_cropped` on.
-    fn centre(&self, grid: &RawArray, first_cropped: usize, members: usize) -> Result<RawArray> {
-        let mut block =
-            Block { start: vec![0; grid.shape().len()], shape: [&self.grid_size()[..], &[members]].concat() };
+    fn centre(&self, first_cropped: usize, members: usize) -> Block {
+        let shape = [&self.grid_size()[..], &[members]].concat();
+        let mut block = Block { start: vec![0; shape.len()], shape };
         for (axis, &len) in self.0.size.iter().enumerate().skip(first_cropped) {
             (block.start[axis], block.shape[axis]) = (block.shape[axis] / 2 - len / 2, len);
         }
-        grid.block(&block)
+        block
     }
 
     /// Transforms only the lines along `axis` that are not padding on the later axes.
-    fn transform(&self, fft: Fft, grid: &RawArray, axis: usize) -> Result<()> {
-        fft.apply_in_place::<f32>(ArrayRef::wrap_mut(&mut self.centre(
-            grid,
-            axis + 1,
-            grid.shape()[self.0.size.len()],
-        )?))
+    fn transform(&self, fft: Fft, grid: &mut ArrayRef<Complex32>, axis: usize) -> Result<()> {
+        let block = self.centre(axis + 1, grid.shape()[self.0.size.len()]);
+        let mut lines = grid.view_mut().block(&block)?;
+        fft.apply_in_place(&mut lines)
     }
 
-    /// The part of `values` that stands for `data`, with its shape.
-    fn shaped(&self, values: &RawArray, data: &RawArray) -> Result<RawArray> {
-        let shape = [&self.0.samples[..], &values.shape()[1..]].concat();
-        values.clone().relayout(|layout| layout.reshape(&shape, Order::RowMajor))?.corner(data.shape())
+    /// The shape of the values of `members`, with the samples' own axes.
+    fn values_shape(&self, members: usize) -> Vec<usize> {
+        [&self.0.samples[..], &[members]].concat()
     }
 
-    /// Visits each frame's batch, a few members at a time.
-    fn in_parts(
-        &self,
-        images: &RawArray,
-        data: &RawArray,
-        visit: &dyn Fn(&Gridding, Part) -> Result<()>,
-    ) -> Result<()> {
-        if self.data_shape(images.shape())? != data.shape() {
-            return Err(Error::shape_mismatch(
-                "a NUFFT's result and its output",
-                &self.data_shape(images.shape())?,
-                data.shape(),
-            ));
+    /// The gridding of the frame that `block` of a batch lies in.
+    fn gridding_of(&self, block: &Block) -> &Gridding {
+        let frame = if self.0.frames.is_empty() { 0 } else { block.start[0] };
+        &self.0.griddings[frame]
+    }
+
+    /// Checks the operands' shapes, and decides which of their images are gridded together.
+    fn divide_batch(&self, images: &ArrayRef<Complex32>, data: &ArrayRef<Complex32>) -> Result<Batch> {
+        let data_shape = self.data_shape(images.shape())?;
+        if data_shape != data.shape() {
+            return Err(Error::shape_mismatch("a NUFFT's result and its output", &data_shape, data.shape()));
         }
-        let (device, front) =
-            (Placement::of([images, data])?.device(), &images.shape()[..images.shape().len() - self.0.size.len()]);
-        // The batch's longest axis runs across a cell.
-        let across = (self.0.frames.len()..front.len()).max_by_key(|&axis| front[axis]);
+        let device = Placement::of([images.raw(), data.raw()])?.device();
+        let shape = PerAxis::from_slice(&images.shape()[..images.rank() - self.0.size.len()]);
+        let across = (self.0.frames.len()..shape.len()).max_by_key(|&axis| shape[axis]);
         let elements = self.grid_size().iter().product::<usize>().max(self.0.griddings[0].cells.len());
-        let members = batch_size(elements, across.map_or(1, |axis| front[axis]), &device);
-        let mut extent = vec![1; front.len()];
-        across.into_iter().for_each(|axis| extent[axis] = members);
-        self.with_buffers(&device, members, |grid, values| {
-            for block in Blocks::new(front, &extent, 0)? {
-                let gridding =
-                    &self.0.griddings[block.start.first().filter(|_| !self.0.frames.is_empty()).copied().unwrap_or(0)];
-                let [images, data] = [images, data].map(|array| {
-                    let (part, own) = (array.block(&block)?, front.len()..array.shape().len());
-                    let shape = own
-                        .clone()
-                        .map(|axis| part.shape()[axis])
-                        .chain([across.map_or(1, |axis| block.shape[axis])])
-                        .collect();
-                    let strides = own
-                        .map(|axis| part.layout.strides()[axis])
-                        .chain([across.map_or(0, |axis| part.layout.strides()[axis])])
-                        .collect();
-                    part.relayout(|layout| Layout::new(shape, strides, layout.offset()))
-                });
-                visit(gridding, Part { images: images?, data: data?, grid, values })?;
-            }
-            Ok(())
-        })
+        let members = batch_size(elements, across.map_or(1, |axis| shape[axis]), &device);
+        Ok(Batch { device, shape, across, members })
     }
 
     /// Lends `work` a grid and the samples' values, each with a last axis of `members`.
@@ -338,12 +343,35 @@ impl Nufft {
     }
 }
 
-/// Some members of a batch, along the last axis of each array.
-struct Part<'a> {
-    images: RawArray,
-    data: RawArray,
-    grid: &'a mut NDArray<Complex32>,
-    values: &'a mut NDArray<Complex32>,
+/// The leading axes of a NUFFT's operands, divided into blocks that are gridded together.
+struct Batch {
+    device: Device,
+    /// The lengths of those axes, with the frames first if there are any.
+    shape: PerAxis<usize>,
+    /// The longest of them other than the frames, whose members lie side by side in each cell of the grid.
+    across: Option<usize>,
+    /// How many members a block has along that axis.
+    members: usize,
+}
+
+impl Batch {
+    fn blocks(&self) -> Result<Blocks> {
+        let mut extent = vec![1; self.shape.len()];
+        if let Some(axis) = self.across {
+            extent[axis] = self.members;
+        }
+        Blocks::new(&self.shape[..], &extent, 0)
+    }
+
+    /// The part of an operand's `layout` that lies in `block`, with one last axis for the members in place of the leading axes.
+    fn part(&self, layout: Layout, block: &Block) -> Result<Layout> {
+        let part = layout.block(block)?;
+        let members = self.across.map_or(1, |axis| block.shape[axis]);
+        let member_stride = self.across.map_or(0, |axis| part.strides()[axis]);
+        let shape = [&part.shape()[self.shape.len()..], &[members]].concat();
+        let strides = [&part.strides()[self.shape.len()..], &[member_stride]].concat();
+        Layout::new(shape, strides, part.offset())
+    }
 }
 
 impl std::fmt::Debug for Nufft {

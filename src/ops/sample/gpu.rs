@@ -5,22 +5,28 @@ use std::sync::Arc;
 use super::kernels::{Points, Reading, Source, Spreading};
 use super::lookup::Lookup;
 use super::{Border, Filter, Sampler};
-use crate::array::{Coverage, RawArray};
+use crate::array::{Coverage, RawRef};
 use crate::device::{Access, Gpu, GpuSampler, Handle, Resource, TextureShape};
 use crate::layout::Layout;
 use crate::ops::kernel_builder::KernelBuilder;
 use crate::ops::{Axes, Expr};
-use crate::{ArrayRef, Device, Error, Inexact, NDArray, Result, TextureKind, View};
+use crate::{ArrayRef, Device, Error, Inexact, NDArray, Result, TextureKind};
 
 /// For each of the pixels around a point, which may lie anywhere in memory.
 const WORK_PER_TAP: u64 = 128;
 
-pub(super) fn read(device: &Device, gpu: &Gpu, sampler: Sampler, lookup: &Lookup) -> Result<()> {
-    let image = lookup.image;
+pub(super) fn read(
+    device: &Device,
+    gpu: &Gpu,
+    sampler: Sampler,
+    lookup: &Lookup,
+    image: &RawRef,
+    values: &mut RawRef,
+) -> Result<()> {
     let texel = image.dtype().texel()?;
     let is_filtered = sampler.filter == Filter::Hardware;
-    let through = texture_route(device, lookup, is_filtered)?;
-    let texture = through.as_ref().map(|(shape, _)| image.mirror.texture(device, *shape)).transpose()?;
+    let through = texture_route(device, lookup, image, is_filtered)?;
+    let texture = through.as_ref().map(|(shape, _)| image.mirror().texture(device, *shape)).transpose()?;
     let filter = is_filtered.then(|| sampler.on_gpu(gpu)).transpose()?;
 
     let mut kernel = KernelBuilder::new(device, gpu);
@@ -38,17 +44,22 @@ pub(super) fn read(device: &Device, gpu: &Gpu, sampler: Sampler, lookup: &Lookup
         let binding_type = wgpu::BindingType::Sampler(wgpu::SamplerBindingType::Filtering);
         kernel.handle(Handle { name: "units", binding_type }, Resource::Sampler(filter));
     }
-    kernel.output(lookup.values)?;
+    kernel.output(values)?;
     let work = WORK_PER_TAP << lookup.sides.len();
-    kernel.finish_for_each(Reading { points, texel, source }, lookup.values.layout.len(), work)?.write(lookup.values)
+    kernel.finish_for_each(Reading { points, texel, source }, values.layout().len(), work)?.write(values)
 }
 
 /// The texture to read through, if any, and which of the lookup's sides its `x`, `y` and `z` are.
-fn texture_route(device: &Device, lookup: &Lookup, is_filtered: bool) -> Result<Option<(TextureShape, Vec<usize>)>> {
-    let (image, count) = (lookup.image, lookup.sides.len());
+fn texture_route(
+    device: &Device,
+    lookup: &Lookup,
+    image: &RawRef,
+    is_filtered: bool,
+) -> Result<Option<(TextureShape, Vec<usize>)>> {
+    let count = lookup.sides.len();
     let side_of = |&axis: &usize| lookup.sides.iter().position(|side| side.axis == axis);
     let sides: Option<Vec<usize>> = image.texture_axes()[..count].iter().map(side_of).collect();
-    let has_batch = lookup.sides.iter().map(|side| side.len).product::<usize>() != image.layout.len();
+    let has_batch = lookup.sides.iter().map(|side| side.len).product::<usize>() != image.layout().len();
     let kinds: &[TextureKind] = match (count, has_batch) {
         (1, false) if !is_filtered => &[TextureKind::D1],
         (2, false) => &[TextureKind::D2, TextureKind::D2Array],
@@ -57,12 +68,12 @@ fn texture_route(device: &Device, lookup: &Lookup, is_filtered: bool) -> Result<
         _ => &[],
     };
     let shapes: Vec<TextureShape> = kinds.iter().filter_map(|&kind| image.texture_shape(kind).ok()).collect();
-    let held = image.mirror.current_texture(device).filter(|held| shapes.contains(held));
+    let held = image.mirror().current_texture(device).filter(|held| shapes.contains(held));
     match held.or(shapes.first().copied().filter(|_| is_filtered)).zip(sides) {
         None if is_filtered => Err(Error::invalid(format!(
             "hardware filtering needs a whole array whose fastest 2 or 3 axes are sampled, with a batch only beside 2, not shape {:?} with strides {:?}",
             image.shape(),
-            image.layout.strides()
+            image.layout().strides()
         ))),
         route => Ok(route),
     }
@@ -93,20 +104,20 @@ pub(super) fn spread<T: Inexact>(
     )?;
     // Two planes for each part, and one that counts the values that are not finite.
     let flags = 2 * T::DTYPE.scalars();
-    let sums = NDArray::<i32>::zeros([flags + 1, result.len()])?.on(device);
+    let mut sums = NDArray::<i32>::zeros([flags + 1, result.len()])?.on(device);
 
     let mut kernel = KernelBuilder::new(device, gpu);
     let points = Points::new(&mut kernel, sampler, lookup, &[peaks.view().broadcast(warped.shape())?.strides()])?;
     kernel.input("warped", warped.raw())?;
     kernel.input("peaks", peaks.raw())?;
-    kernel.array("sums", sums.raw(), Access::Atomic("atomicAdd"), Coverage::Keep)?;
+    kernel.array("sums", sums.raw_mut(), Access::Atomic("atomicAdd"), Coverage::Keep)?;
     kernel.parameters.count("pixels", result.len())?;
     let recipe = Spreading { points, is_complex: T::DTYPE.is_complex(), flags_plane: flags };
-    kernel.finish_for_each(recipe, warped.len(), (flags as u64 * WORK_PER_TAP) << axes.len())?.write(sums.raw())?;
+    kernel.finish_for_each(recipe, warped.len(), (flags as u64 * WORK_PER_TAP) << axes.len())?.write(sums.raw_mut())?;
 
     let plane = |number: usize| {
         let layout = Layout::new(result.shape().to_vec(), result.strides().to_vec(), number * result.len())?;
-        Ok(View::<i32>::new(RawArray { mirror: sums.raw().mirror.clone(), layout }))
+        sums.view().relayout(|_| Ok(layout))
     };
     let planes = (0..sums.shape()[0]).map(plane).collect::<Result<Vec<_>>>()?;
     let part =

@@ -1,8 +1,8 @@
 //! Where in an image each value comes from, as plain data for both back ends.
 
-use crate::array::RawArray;
+use crate::array::RawRef;
 use crate::error::check_limit;
-use crate::layout::{Loop, merged_loops};
+use crate::layout::{Layout, Loop, merged_loops};
 use crate::{Error, Result};
 
 /// Pixel numbers and coordinates stay below this, so that their sum fits an `i32`.
@@ -27,10 +27,10 @@ pub(super) struct Side {
 }
 
 pub(super) struct Lookup<'a> {
-    pub image: &'a RawArray,
-    pub values: &'a RawArray,
+    /// The layout of the values.
+    values: Layout,
     /// With the values' shape and one more axis.
-    pub coordinates: Option<&'a RawArray>,
+    pub coordinates: Option<&'a RawRef>,
     pub sides: Vec<Side>,
     /// Along the values' axes: of the values, the image's batch, the coordinates, and the index along each of three sides.
     strides: [Vec<isize>; 6],
@@ -38,28 +38,28 @@ pub(super) struct Lookup<'a> {
 
 impl<'a> Lookup<'a> {
     pub fn new(
-        image: &'a RawArray,
+        image: &RawRef,
         axes: &[usize],
-        values: &'a RawArray,
+        values: &RawRef,
         grid: Grid,
-        coordinates: Option<&'a RawArray>,
+        coordinates: Option<&'a RawRef>,
     ) -> Result<Self> {
         let mut strides: [Vec<isize>; 6] = std::array::from_fn(|_| vec![0; values.shape().len()]);
-        strides[0] = values.layout.strides().to_vec();
+        strides[0] = values.layout().strides().to_vec();
         if let Some(coordinates) = coordinates {
-            strides[2] = coordinates.layout.strides()[..values.shape().len()].to_vec();
+            strides[2] = coordinates.layout().strides()[..values.shape().len()].to_vec();
         }
         match &grid {
             Grid::Points { batch } => {
-                batch.iter().enumerate().for_each(|(own, &axis)| strides[1][own] = image.layout.strides()[axis])
+                batch.iter().enumerate().for_each(|(own, &axis)| strides[1][own] = image.layout().strides()[axis])
             }
-            Grid::Stretched => strides[1] = image.layout.strides().to_vec(),
+            Grid::Stretched => strides[1] = image.layout().strides().to_vec(),
         }
         let mut sides = Vec::new();
         for (place, &axis) in axes.iter().enumerate() {
             let len = image.shape()[axis];
             check_limit("the length of a sampled axis", len as u64, FARTHEST as u64)?;
-            if len == 0 && values.layout.len() > 0 {
+            if len == 0 && values.layout().len() > 0 {
                 return Err(Error::EmptyAxis { axis, shape: image.shape().to_vec() });
             }
             let (mut step, mut start) = (0, 0);
@@ -69,14 +69,14 @@ impl<'a> Lookup<'a> {
                 step = ((len as u64) << 32).div_ceil(values.shape()[axis].max(1) as u64) as i64;
                 start = (step + 1) / 2 - (1 << 31);
             }
-            sides.push(Side { axis, len, stride: image.layout.strides()[axis], step, start });
+            sides.push(Side { axis, len, stride: image.layout().strides()[axis], step, start });
         }
-        Ok(Self { image, values, coordinates, sides, strides })
+        Ok(Self { values: values.layout().clone(), coordinates, sides, strides })
     }
 
     /// The distance between the coordinates of one point.
     pub fn coordinate_step(&self) -> isize {
-        self.coordinates.and_then(|coordinates| coordinates.layout.strides().last().copied()).unwrap_or(0)
+        self.coordinates.and_then(|coordinates| coordinates.layout().strides().last().copied()).unwrap_or(0)
     }
 
     /// Over the values' axes that are `wanted`, with the strides of `more` operands after the usual six.
@@ -85,7 +85,7 @@ impl<'a> Lookup<'a> {
         merged_loops(
             self.values.shape(),
             &strides,
-            self.values.layout.fastest_first().into_iter().filter(|&axis| wanted(axis)),
+            self.values.fastest_first().into_iter().filter(|&axis| wanted(axis)),
         )
     }
 }

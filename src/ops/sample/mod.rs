@@ -7,9 +7,9 @@ mod lookup;
 mod taps;
 
 use self::lookup::{Grid, Lookup};
-use crate::array::{Placement, RawArray};
+use crate::array::{Placement, RawRef};
 use crate::layout::{Layout, axis_flags};
-use crate::{ArrayRef, Device, Error, Inexact, NDArray, Order, Result};
+use crate::{ArrayRef, Device, Error, Inexact, NDArray, Order, Result, View};
 
 /// What lies beyond an image's edge.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -93,12 +93,10 @@ impl Sampler {
             .map(|&axis| image.shape()[axis])
             .chain(points.shape()[..points.rank() - 1].iter().copied())
             .collect();
-        let result = new_result(Layout::packed(&shape, Order::RowMajor)?, image, Some(points))?;
+        let mut result = new_result(Layout::packed(&shape, Order::RowMajor)?, image, Some(points))?;
         let points = points.view().broadcast(&[&shape[..], &[axes.len()]].concat())?;
-        self.read(
-            &Placement::of([result.raw()])?.device(),
-            &Lookup::new(image.raw(), axes, result.raw(), Grid::Points { batch }, Some(points.raw()))?,
-        )?;
+        let lookup = Lookup::new(image.raw(), axes, result.raw(), Grid::Points { batch }, Some(points.raw()))?;
+        self.read(&Placement::of([result.raw()])?.device(), &lookup, image.raw(), result.raw_mut())?;
         Ok(result)
     }
 
@@ -111,18 +109,16 @@ impl Sampler {
         }
         let mut shape = image.shape().to_vec();
         axes.iter().zip(lengths).for_each(|(&axis, &len)| shape[axis] = len);
-        let result = new_result(image.raw().layout.packed_like(&shape)?, image, None)?;
-        self.read(
-            &Placement::of([result.raw()])?.device(),
-            &Lookup::new(image.raw(), axes, result.raw(), Grid::Stretched, None)?,
-        )?;
+        let mut result = new_result(image.raw().layout().packed_like(&shape)?, image, None)?;
+        let lookup = Lookup::new(image.raw(), axes, result.raw(), Grid::Stretched, None)?;
+        self.read(&Placement::of([result.raw()])?.device(), &lookup, image.raw(), result.raw_mut())?;
         Ok(result)
     }
 
     /// `result[i] = image[i + field[i]]`. The last axis of `field` holds one displacement for each of `axes`, and the
     /// others broadcast to the image's shape, so a batch can share a field or have one each.
     pub fn warp<T: Inexact>(&self, image: &ArrayRef<T>, axes: &[usize], field: &ArrayRef<f32>) -> Result<NDArray<T>> {
-        let mut result = new_result(image.raw().layout.packed_like(image.shape())?, image, Some(field))?;
+        let mut result = new_result(image.raw().layout().packed_like(image.shape())?, image, Some(field))?;
         self.warp_into(image, axes, field, &mut result).map(|()| result)
     }
 
@@ -134,8 +130,9 @@ impl Sampler {
         result: &mut ArrayRef<T>,
     ) -> Result<()> {
         let field = whole_field(image.shape(), axes, field)?;
-        let device = Placement::of([image.raw(), result.raw(), &field])?.device();
-        self.read(&device, &Lookup::new(image.raw(), axes, result.raw(), Grid::Stretched, Some(&field))?)
+        let device = Placement::of([image.raw(), result.raw(), field.raw()])?.device();
+        let lookup = Lookup::new(image.raw(), axes, result.raw(), Grid::Stretched, Some(field.raw()))?;
+        self.read(&device, &lookup, image.raw(), result.raw_mut())
     }
 
     /// The exact adjoint of [`warp`](Self::warp): each pixel is spread back to where it would have been read from.
@@ -147,7 +144,7 @@ impl Sampler {
         axes: &[usize],
         field: &ArrayRef<f32>,
     ) -> Result<NDArray<T>> {
-        let mut result = new_result(warped.raw().layout.packed_like(warped.shape())?, warped, Some(field))?;
+        let mut result = new_result(warped.raw().layout().packed_like(warped.shape())?, warped, Some(field))?;
         self.warp_adjoint_into(warped, axes, field, &mut result).map(|()| result)
     }
 
@@ -159,15 +156,19 @@ impl Sampler {
         result: &mut ArrayRef<T>,
     ) -> Result<()> {
         self.check_warp(warped.shape(), axes, field)?;
-        let (image, given, field) = (result.raw().clone(), field, whole_field(warped.shape(), axes, field)?);
-        let device = Placement::of([warped.raw(), &image, &field])?.device();
-        let lookup = Lookup::new(&image, axes, warped.raw(), Grid::Stretched, Some(&field))?;
+        let whole = whole_field(warped.shape(), axes, field)?;
+        let device = Placement::of([warped.raw(), result.raw(), whole.raw()])?.device();
+        let lookup = Lookup::new(result.raw(), axes, warped.raw(), Grid::Stretched, Some(whole.raw()))?;
         match device.as_gpu() {
             _ if warped.is_empty() => Ok(()),
             // Its sums are laid out as the result is, so that must have no gaps.
-            Some(_) if image.layout.dense_range().is_none() => result.assign(&self.warp_adjoint(warped, axes, given)?),
+            Some(_) if result.raw().layout().dense_range().is_none() => {
+                result.assign(&self.warp_adjoint(warped, axes, field)?)
+            }
             Some(gpu) => gpu::spread(&device, gpu, *self, &lookup, warped, result),
-            None => result.assign(T::default()).and_then(|()| cpu::run(*self, &lookup, true)),
+            None => result
+                .assign(T::default())
+                .and_then(|()| cpu::run(*self, &lookup, warped.raw(), result.raw_mut(), true)),
         }
     }
 
@@ -179,11 +180,11 @@ impl Sampler {
         whole_field(shape, axes, field).map(drop)
     }
 
-    fn read(&self, device: &Device, lookup: &Lookup) -> Result<()> {
+    fn read(&self, device: &Device, lookup: &Lookup, image: &RawRef, values: &mut RawRef) -> Result<()> {
         match device.as_gpu() {
-            _ if lookup.values.layout.len() == 0 => Ok(()),
-            Some(gpu) => gpu::read(device, gpu, *self, lookup),
-            None => cpu::run(*self, lookup, false),
+            _ if values.layout().len() == 0 => Ok(()),
+            Some(gpu) => gpu::read(device, gpu, *self, lookup, image, values),
+            None => cpu::run(*self, lookup, image, values, false),
         }
     }
 }
@@ -212,7 +213,7 @@ fn new_result<T: Inexact>(
 }
 
 /// The field at its full shape.
-fn whole_field(shape: &[usize], axes: &[usize], field: &ArrayRef<f32>) -> Result<RawArray> {
+fn whole_field<'a>(shape: &[usize], axes: &[usize], field: &'a ArrayRef<f32>) -> Result<View<'a, f32>> {
     check_axes(shape, axes, Some(field.shape()))?;
-    Ok(field.view().broadcast(&[shape, &[axes.len()]].concat())?.raw().clone())
+    field.view().broadcast(&[shape, &[axes.len()]].concat())
 }

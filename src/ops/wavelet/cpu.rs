@@ -6,6 +6,7 @@ use pulp::Arch;
 
 use super::Step;
 use crate::Result;
+use crate::array::RawRef;
 use crate::layout::{loop_count, offset_at};
 use crate::ops::pointer::SharedPointer;
 use crate::ops::scratch::with_scratch;
@@ -14,11 +15,11 @@ use crate::ops::tasks::in_tasks;
 /// Shorter rows are not worth a loop of their own.
 const SHORTEST_ROW: usize = 8;
 
-pub(super) fn run(step: &Step) -> Result<()> {
+pub(super) fn run(step: &Step, input: &RawRef, output: &mut RawRef) -> Result<()> {
     macro_rules! by_taps {
         ($($taps:literal)*) => {
-            match (step.filters[0].len(), step.arrays[0].dtype().is_complex()) {
-                $(($taps, false) => Kernel::<1, $taps>::new(step)?.run(), ($taps, true) => Kernel::<2, $taps>::new(step)?.run(),)*
+            match (step.filters[0].len(), input.dtype().is_complex()) {
+                $(($taps, false) => Kernel::<1, $taps>::new(step, input, output)?.run(), ($taps, true) => Kernel::<2, $taps>::new(step, input, output)?.run(),)*
                 (taps, _) => unreachable!("no filter has {taps} taps"),
             }
         };
@@ -29,7 +30,7 @@ pub(super) fn run(step: &Step) -> Result<()> {
 
 /// For elements of `PARTS` floats. It works on pairs: of neighbouring samples, or of a coarse coefficient and its detail.
 struct Kernel<'a, const PARTS: usize, const TAPS: usize> {
-    step: &'a Step<'a>,
+    step: &'a Step,
     arrays: [SharedPointer<[f32; PARTS]>; 2],
     /// For each member of a pair of results, the factors of the members of the pairs that it depends on.
     factors: [[f32; TAPS]; 2],
@@ -39,8 +40,8 @@ struct Kernel<'a, const PARTS: usize, const TAPS: usize> {
 }
 
 impl<'a, const PARTS: usize, const TAPS: usize> Kernel<'a, PARTS, TAPS> {
-    fn new(step: &'a Step) -> Result<Self> {
-        let arrays = [SharedPointer::to_read(step.arrays[0])?, SharedPointer::to_overwrite(step.arrays[1])?];
+    fn new(step: &'a Step, input: &RawRef, output: &mut RawRef) -> Result<Self> {
+        let arrays = [SharedPointer::to_read(input)?, SharedPointer::to_overwrite(output)?];
         let factors = [0, 1].map(|member| std::array::from_fn(|tap| step.factor(member, tap)));
         Ok(Self { step, arrays, factors, pairs: step.len / 2, lead: step.lead() })
     }

@@ -1,6 +1,7 @@
 //! A wavelet step on a GPU: a thread for each pair of results.
 
 use super::Step;
+use crate::array::RawRef;
 use crate::device::{Gpu, WORK_PER_BYTE};
 use crate::layout::{Loop, loop_count};
 use crate::ops::kernel_builder::{KernelBuilder, Recipe};
@@ -18,7 +19,7 @@ struct StepKernel {
     factors: [Vec<u32>; 2],
 }
 
-pub(super) fn run(device: &Device, gpu: &Gpu, step: &Step) -> Result<()> {
+pub(super) fn run(device: &Device, gpu: &Gpu, step: &Step, input: &RawRef, output: &mut RawRef) -> Result<()> {
     // The pairs take the axis's place among the loops, but move only their own number.
     let mut loops: Vec<Loop> =
         step.lines.iter().map(|line| Loop { len: line.len, strides: [&line.strides[..], &[0]].concat() }).collect();
@@ -28,8 +29,8 @@ pub(super) fn run(device: &Device, gpu: &Gpu, step: &Step) -> Result<()> {
     let pairs = step.len / 2;
     let taps = step.filters[0].len();
     let mut kernel = KernelBuilder::new(device, gpu);
-    kernel.input("input", step.arrays[0])?;
-    kernel.output(step.arrays[1])?;
+    kernel.input("input", input)?;
+    kernel.output(output)?;
     kernel.parameters.count("len", step.len)?;
     kernel.parameters.count("shift", step.shift)?;
     kernel.parameters.count("first_pair", step.lead() * (pairs - 1) % pairs)?;
@@ -39,8 +40,8 @@ pub(super) fn run(device: &Device, gpu: &Gpu, step: &Step) -> Result<()> {
         is_inverse: step.is_inverse,
         factors: [0, 1].map(|member| (0..taps).map(|tap| step.factor(member, tap).to_bits()).collect()),
     };
-    let work = (4 * step.arrays[0].dtype().size()) as u64 * WORK_PER_BYTE;
-    kernel.finish_for_each(recipe, loop_count(&loops), work)?.write(step.arrays[1])
+    let work = (4 * input.dtype().size()) as u64 * WORK_PER_BYTE;
+    kernel.finish_for_each(recipe, loop_count(&loops), work)?.write(output)
 }
 
 impl Recipe for StepKernel {

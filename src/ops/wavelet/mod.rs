@@ -4,7 +4,7 @@ mod cpu;
 mod fused;
 mod gpu;
 
-use crate::array::{Placement, RawArray, Spares};
+use crate::array::{Placement, RawRef, Spares};
 use crate::layout::{Loop, axes_fastest_first, axis_flags, merged_loops};
 use crate::{ArrayRef, Complex32, Device, Error, Inexact, NDArray, Result};
 
@@ -70,8 +70,7 @@ fn filters(moments: usize) -> [Vec<f64>; 2] {
 }
 
 /// One level along one axis, from one array to another.
-struct Step<'a> {
-    arrays: [&'a RawArray; 2],
+struct Step {
     len: usize,
     /// Along the axis, in each array.
     steps: [isize; 2],
@@ -85,7 +84,15 @@ struct Step<'a> {
 }
 
 /// Both directions turn pairs into pairs: two neighbouring samples, or a coarse coefficient and its detail.
-impl Step<'_> {
+impl Step {
+    /// Overwrites `output`. The two arrays have the layouts that the step was made for.
+    fn run(&self, device: &Device, input: &RawRef, output: &mut RawRef) -> Result<()> {
+        match device.as_gpu() {
+            Some(gpu) => gpu::run(device, gpu, self, input, output),
+            None => cpu::run(self, input, output),
+        }
+    }
+
     /// What `member` of a pair of results takes of member `tap % 2` of the input pair that is `tap / 2` after the first.
     fn factor(&self, member: usize, tap: usize) -> f32 {
         match self.is_inverse {
@@ -144,7 +151,7 @@ impl Wavelet {
         if let Some(gpu) = device.as_gpu()
             && fused::suits(gpu, self, array.raw())
         {
-            return fused::shrink(&device, gpu, self, array.raw(), how);
+            return fused::shrink(&device, gpu, self, array.raw_mut(), how);
         }
         self.transform(array, how.shifts, false)?;
         array.update(|array| array.soft_threshold(how.threshold))?;
@@ -159,23 +166,24 @@ impl Wavelet {
         is_inverse: bool,
     ) -> Result<()> {
         self.check(array.shape())?;
-        let (array, device) = (array.raw(), Placement::of([array.raw()])?.device());
+        let device = Placement::of([array.raw()])?.device();
         let mut levels: Vec<_> = self.corners(array.shape()).into_iter().enumerate().collect();
         if is_inverse {
             levels.reverse();
         }
-        let layout = array.layout.packed_like(array.shape())?;
+        let layout = array.raw().layout().packed_like(array.shape())?;
         self.spares.with(layout, &device, |spare: &mut NDArray<T>| {
             for (level, (shape, axes)) in levels {
-                let mut sides = [array.corner(&shape)?, spare.raw().corner(&shape)?];
+                let mut from = array.view_mut().corner(&shape)?;
+                let mut to = spare.view_mut().corner(&shape)?;
                 for &axis in &axes {
                     let shift = shifts.get(axis).filter(|_| level == 0).map_or(0, |shift| shift % shape[axis]);
-                    self.step(&device, sides.each_ref(), axis, shift, is_inverse)?;
-                    sides.reverse();
+                    self.step(from.raw(), to.raw(), axis, shift, is_inverse).run(&device, from.raw(), to.raw_mut())?;
+                    std::mem::swap(&mut from, &mut to);
                 }
+                // An odd number of steps leaves the result in the spare array.
                 if axes.len() % 2 == 1 {
-                    let [result, own] = &mut sides;
-                    ArrayRef::<T>::wrap_mut(own).assign(ArrayRef::<T>::wrap(result))?;
+                    to.assign(&from)?;
                 }
             }
             Ok(())
@@ -199,25 +207,21 @@ impl Wavelet {
         }
     }
 
-    fn step(&self, device: &Device, arrays: [&RawArray; 2], axis: usize, shift: usize, is_inverse: bool) -> Result<()> {
-        let (shape, strides) = (arrays[0].shape(), arrays.map(|array| array.layout.strides()));
+    fn step(&self, input: &RawRef, output: &RawRef, axis: usize, shift: usize, is_inverse: bool) -> Step {
+        let shape = input.shape();
+        let strides = [input.layout().strides(), output.layout().strides()];
         let lines = merged_loops(
             shape,
             &strides,
             axes_fastest_first(shape, &strides).into_iter().filter(|&other| other != axis),
         );
-        let step = Step {
-            arrays,
+        Step {
             len: shape[axis],
             steps: strides.map(|strides| strides[axis]),
             lines,
             shift,
             is_inverse,
             filters: filters(self.moments).map(|filter| filter.into_iter().map(|tap| tap as f32).collect()),
-        };
-        match device.as_gpu() {
-            Some(gpu) => gpu::run(device, gpu, &step),
-            None => cpu::run(&step),
         }
     }
 }

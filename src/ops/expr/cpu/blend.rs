@@ -25,7 +25,7 @@ fn uniform(program: &Program, step: usize) -> Option<f32> {
         _ if program.steps[step].dtype != DType::F32 => None,
         Source::Constant(constant) => Some(program.constants[constant].value.get()),
         Source::Input(input) => {
-            let (array, layout) = (&program.inputs[input], &program.inputs[input].layout);
+            let (array, layout) = (&program.inputs[input], program.inputs[input].layout());
             let is_uniform = layout.len() > 0
                 && layout.shape().iter().zip(layout.strides()).all(|(&len, &stride)| len == 1 || stride == 0);
             // SAFETY: the array has this element.

@@ -3,7 +3,7 @@
 use super::blend::Blend;
 use super::operations::{self, Arguments, Operation};
 use super::tiling::{TILE_LEN, Tile};
-use crate::array::{RawArray, with_dtype};
+use crate::array::{RawCell, with_dtype};
 use crate::ops::expr::node::Scalar;
 use crate::ops::expr::program::{Program, Source};
 use crate::ops::pointer::SharedPointer;
@@ -82,7 +82,7 @@ fn last_uses(program: &Program, blends: &[Option<Blend>]) -> Vec<Option<usize>> 
 
 impl Machine {
     /// Brings the inputs up to date on the host. The program's last results go to `outputs`, which the caller must then fill.
-    pub fn new(program: &Program, outputs: &[RawArray]) -> Result<Self> {
+    pub fn new(program: &Program, outputs: &[RawCell]) -> Result<Self> {
         let blends: Vec<Option<Blend>> = (0..program.steps.len()).map(|step| Blend::of(program, step)).collect();
         let last_uses = last_uses(program, &blends);
         let mut machine =
@@ -115,10 +115,10 @@ impl Machine {
         Ok(machine)
     }
 
-    fn add_stores(&mut self, program: &Program, outputs: &[RawArray], last_uses: &[Option<usize>]) -> Result<()> {
+    fn add_stores(&mut self, program: &Program, outputs: &[RawCell], last_uses: &[Option<usize>]) -> Result<()> {
         let steps = &program.results[program.results.len() - outputs.len()..];
         for (number, (output, &step)) in outputs.iter().zip(steps).enumerate() {
-            let start = SharedPointer::to_overwrite(output)?;
+            let start = SharedPointer::to_overwrite_cell(*output)?;
             let place = Place { operand: program.inputs.len() + number, start, element_bytes: output.dtype().size() };
             self.stores.push((place, step));
 
@@ -152,7 +152,7 @@ impl Machine {
 }
 
 impl Action {
-    fn of(program: &Program, index: usize, last_use: usize, outputs: &[RawArray]) -> Result<Self> {
+    fn of(program: &Program, index: usize, last_use: usize, outputs: &[RawCell]) -> Result<Self> {
         let dtype = program.steps[index].dtype;
         Ok(match &program.steps[index].source {
             Source::Input(operand) => {

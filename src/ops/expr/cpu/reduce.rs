@@ -8,7 +8,7 @@ use parking_lot::Mutex;
 use super::machine::{Machine, Registers};
 use super::sums::{self, LANES, NewSums, Sums};
 use super::tiling::{TILE_LEN, Tile, Tiling};
-use crate::array::RawArray;
+use crate::array::RawCell;
 use crate::layout::{Loop, add_offsets, loop_count, offset_at};
 use crate::ops::expr::reduce_program::{ReduceLoops, ReduceProgram};
 use crate::ops::pointer::SharedPointer;
@@ -23,9 +23,10 @@ const ENOUGH_JOBS: usize = 256;
 const TILES_ABREAST: usize = 16;
 
 /// Writes the result of each reduction to one of `outputs`, and the stores.
-pub(super) fn reduce(program: &ReduceProgram, outputs: &[RawArray]) -> Result<()> {
+pub(super) fn reduce(program: &ReduceProgram, outputs: &[RawCell]) -> Result<()> {
     let machine = Machine::new(&program.terms, &program.stores)?;
-    let ReduceLoops { over_results, over_terms, index_operand } = program.loops(outputs);
+    let ReduceLoops { over_results, over_terms, index_operand } =
+        program.loops(outputs.iter().map(|output| output.array()));
     let term_count = loop_count(&over_terms);
     let has_long_rows = program.reduces_fastest_axis() && term_count >= SHORTEST_RUN;
     let tiles_terms = term_count > 0 && (has_long_rows || loop_count(&over_results) < LANES.min(term_count));
@@ -35,7 +36,7 @@ pub(super) fn reduce(program: &ReduceProgram, outputs: &[RawArray]) -> Result<()
     for (number, output) in outputs.iter().enumerate() {
         reductions.push(Reduction {
             new_sums: sums::for_reducer(program.reducers[number], program.terms.result_dtype(number)),
-            output: SharedPointer::to_overwrite(output)?,
+            output: SharedPointer::to_overwrite_cell(*output)?,
             element_bytes: output.dtype().size(),
             operand: index_operand + 1 + number,
         });

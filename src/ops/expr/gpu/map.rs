@@ -3,7 +3,7 @@
 use super::Plan;
 use super::stage::{StageWriter, work_per_element};
 use crate::Result;
-use crate::array::RawArray;
+use crate::array::RawCell;
 use crate::device::{Access, Extent, Gpu};
 use crate::ops::expr::listing::Listing;
 use crate::ops::expr::program::Program;
@@ -12,9 +12,9 @@ use crate::ops::wgsl::emit;
 /// As `map.wgsl` has it.
 const ELEMENTS_PER_THREAD: usize = 4;
 
-pub(super) fn plan(gpu: &Gpu, listing: &Listing, program: &Program, outputs: &[RawArray]) -> Result<Plan> {
+pub(super) fn plan(gpu: &Gpu, listing: &Listing, program: &Program, outputs: &[RawCell]) -> Result<Plan> {
     let mut stage = StageWriter::new(listing);
-    let count = outputs[0].layout.len();
+    let count = outputs[0].layout().len();
     stage.parameters.count("count", count)?;
     let loops = stage.parameters.loops(&program.loops(outputs), program.inputs.len() + outputs.len());
 

@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use self::stage::Stage;
 use super::fusion::Pass;
 use super::listing::Listing;
-use crate::array::{Coverage, RawArray};
+use crate::array::RawRef;
 use crate::device::{Commands, Gpu, GpuBuffer, check_binding_count};
 use crate::{Device, Result};
 
@@ -39,7 +39,7 @@ pub(super) fn run(device: &Device, pass: &Pass, listing: &Listing) -> Result<()>
     let gpu = device.gpu_for("a generated kernel")?;
     // Every limit is checked before any memory is taken.
     for array in &listing.arrays {
-        array.mirror.check_fits_gpu()?;
+        array.mirror().check_fits_gpu()?;
     }
     let plan = Arc::new(match pass {
         Pass::Map(program, outputs) => map::plan(gpu, listing, program, outputs)?,
@@ -51,10 +51,10 @@ pub(super) fn run(device: &Device, pass: &Pass, listing: &Listing) -> Result<()>
 }
 
 /// The bindings that `arrays` take. Views of one array share theirs.
-pub(super) fn binding_count<'a>(gpu: &Gpu, arrays: impl Iterator<Item = &'a RawArray>) -> u64 {
-    let mut mirrors: Vec<_> = arrays.map(|array| &array.mirror).collect();
-    mirrors.sort_by_key(|mirror| Arc::as_ptr(mirror));
-    mirrors.dedup_by_key(|mirror| Arc::as_ptr(mirror));
+pub(super) fn binding_count<'a>(gpu: &Gpu, arrays: impl Iterator<Item = &'a RawRef>) -> u64 {
+    let mut mirrors: Vec<_> = arrays.map(RawRef::mirror).collect();
+    mirrors.sort_by_key(|mirror| std::ptr::from_ref(*mirror));
+    mirrors.dedup_by_key(|mirror| std::ptr::from_ref(*mirror));
     mirrors.iter().map(|mirror| GpuBuffer::segment_count(mirror.bytes() as u64, gpu.limits())).sum()
 }
 
@@ -66,10 +66,10 @@ pub(super) fn fits_bindings(gpu: &Gpu, pass: &Pass) -> bool {
 /// The bindings of the stage that has the most, without any for partial results.
 fn most_bindings(gpu: &Gpu, pass: &Pass) -> u64 {
     match pass {
-        Pass::Map(program, outputs) => binding_count(gpu, program.inputs.iter().chain(outputs)),
+        Pass::Map(program, outputs) => binding_count(gpu, program.operands(outputs)),
         Pass::Reduce(reductions, then, outputs) => {
-            let for_terms = binding_count(gpu, reductions.terms.inputs.iter().chain(&reductions.stores));
-            for_terms.max(binding_count(gpu, then.inputs.iter().chain(outputs)))
+            let for_terms = binding_count(gpu, reductions.terms.operands(&reductions.stores));
+            for_terms.max(binding_count(gpu, then.operands(outputs)))
         }
     }
 }
@@ -77,9 +77,14 @@ fn most_bindings(gpu: &Gpu, pass: &Pass) -> u64 {
 impl Plan {
     fn launch(&self, device: &Device, gpu: &Gpu, listing: &Listing) -> Result<()> {
         let mut buffers = SmallVec::<[Arc<GpuBuffer>; 12]>::new();
-        for (place, array) in listing.arrays.iter().enumerate() {
-            let coverage = if place < listing.read_count { Coverage::Keep } else { array.overwrite() };
-            buffers.push(array.mirror.buffer(device, coverage)?);
+        for array in &listing.arrays[..listing.read_count] {
+            buffers.push(array.mirror().buffer(device)?);
+        }
+        for (output, &place) in listing.outputs.iter().zip(&listing.output_places) {
+            // An output that is also read has its buffer already.
+            if place == buffers.len() {
+                buffers.push(output.buffer_to_overwrite(device)?);
+            }
         }
         let partials = self.partial_bytes.map(|bytes| gpu.allocate(bytes)).transpose()?;
 
@@ -88,8 +93,8 @@ impl Plan {
             stage.prepare(gpu, listing, &buffers, partials.as_ref(), &mut commands)?;
         }
         gpu.enqueue(commands)?;
-        for &place in &listing.outputs {
-            listing.arrays[place].mirror.buffer_written();
+        for output in listing.outputs {
+            output.buffer_written();
         }
         Ok(())
     }

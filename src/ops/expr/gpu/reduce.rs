@@ -4,7 +4,7 @@ use super::operations::{Accumulation, accumulation};
 use super::stage::{Stage, StageWriter, work_per_element};
 use super::{Plan, binding_count};
 use crate::Result;
-use crate::array::RawArray;
+use crate::array::RawCell;
 use crate::device::{Access, Extent, Gpu, WORK_PER_BYTE, check_element_count};
 use crate::layout::loop_count;
 use crate::ops::expr::listing::Listing;
@@ -65,9 +65,9 @@ impl Division {
 
 struct Writer<'a> {
     gpu: &'a Gpu,
-    reductions: &'a ReduceProgram,
+    reductions: &'a ReduceProgram<'a>,
     then: &'a Program,
-    outputs: &'a [RawArray],
+    outputs: &'a [RawCell<'a>],
     accumulations: Vec<Accumulation>,
     /// The arrays with the results' shape are the inputs of `then`, followed by the outputs.
     loops: ReduceLoops,
@@ -79,15 +79,15 @@ pub(super) fn plan(
     listing: &Listing,
     reductions: &ReduceProgram,
     then: &Program,
-    outputs: &[RawArray],
+    outputs: &[RawCell],
 ) -> Result<Plan> {
     let mut accumulations = Vec::new();
     for (number, &reducer) in reductions.reducers.iter().enumerate() {
         accumulations.push(accumulation(reducer, reductions.terms.result_dtype(number))?);
     }
-    let loops = reductions.loops(then.inputs.iter().chain(outputs));
+    let loops = reductions.loops(then.operands(outputs));
     let term_count = loop_count(&loops.over_terms);
-    let division = Division::whole(outputs[0].layout.len(), term_count, reductions.reduces_fastest_axis()).in_parts();
+    let division = Division::whole(outputs[0].layout().len(), term_count, reductions.reduces_fastest_axis()).in_parts();
     let writer = Writer { gpu, reductions, then, outputs, accumulations, loops };
     let work_per_term = work_per_element(&reductions.terms, &reductions.stores);
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::operations;
-use crate::array::RawArray;
+use crate::array::{RawCell, RawRef};
 use crate::device::{Access, Binding, Commands, Extent, Gpu, GpuBuffer, Kernel, KernelSource, WORK_PER_BYTE, Words};
 use crate::ops::expr::listing::Listing;
 use crate::ops::expr::node::Kind;
@@ -53,7 +53,7 @@ impl Stage {
         let mut words = Words::from_slice(&self.words);
         for &(Word(place), blank) in &self.blanks {
             words[place] = match blank {
-                Blank::Offset { array } => listing.arrays[array].layout.offset() as u32,
+                Blank::Offset { array } => listing.arrays[array].layout().offset() as u32,
                 Blank::Bits { scalar, part } => match &listing.scalars[scalar].kind {
                     Kind::Scalar(value) => value.get::<[u32; 2]>()[part],
                     _ => unreachable!("only scalars are listed as such"),
@@ -101,7 +101,7 @@ impl<'a, 'b> StageWriter<'a, 'b> {
     }
 
     /// Binds `array`, and returns its name in the kernel and the offset of its first element.
-    pub fn bind(&mut self, array: &RawArray, access: Access) -> Result<(String, Word)> {
+    pub fn bind(&mut self, array: &RawRef, access: Access) -> Result<(String, Word)> {
         let place = self.listing.place_of_array(array).expect("the listing has every array of its pass");
         let name = format!("array{}", self.bindings.len());
         self.bindings.push(array.dtype().binding(name.clone(), access)?);
@@ -165,7 +165,7 @@ impl<'a, 'b> StageWriter<'a, 'b> {
 }
 
 /// The work of `program` at one index, with the storing of `outputs`.
-pub(super) fn work_per_element(program: &Program, outputs: &[RawArray]) -> u64 {
-    let bytes: usize = program.inputs.iter().chain(outputs).map(|array| array.dtype().size()).sum();
+pub(super) fn work_per_element(program: &Program, outputs: &[RawCell]) -> u64 {
+    let bytes: usize = program.operands(outputs).map(|array| array.dtype().size()).sum();
     bytes as u64 * WORK_PER_BYTE + program.steps.len() as u64 * WORK_PER_STEP
 }

@@ -22,8 +22,8 @@ use self::axis::AxisPlan;
 pub(super) use self::convolution::{Convolver, convolver_elements};
 pub(super) use self::memory::axis_memory;
 use self::vector::Precision;
-use super::{Problem, Variant};
-use crate::array::{RawArray, cast};
+use super::{Operands, Problem, Variant};
+use crate::array::cast;
 use crate::layout::{Loop, axes_fastest_first, loop_count, merged_loops, offset_at};
 use crate::ops::pointer::SharedPointer;
 use crate::{Complex, Device, Result};
@@ -31,16 +31,10 @@ use crate::{Complex, Device, Result};
 /// A slab of this size stays in cache from one axis to the next, and has enough lines to be worth a visit of its own.
 const SLAB_BYTES: RangeInclusive<usize> = 4 << 10..=4 << 20;
 
-pub(super) fn run<F: Precision>(
-    problem: Problem,
-    variant: Variant,
-    scale: f64,
-    input: &RawArray,
-    output: &RawArray,
-) -> Result<()> {
+pub(super) fn run<F: Precision>(problem: Problem, variant: Variant, scale: f64, operands: Operands) -> Result<()> {
     let build = |(problem, variant): &(Problem, Variant)| Ok(Plan::<F>::new(Arch::new(), problem, *variant));
     let plan = Device::cpu().plans().get_or_build((problem, variant), build)?;
-    let arrays = [SharedPointer::to_read(input)?, SharedPointer::to_overwrite(output)?];
+    let arrays = [SharedPointer::to_read(operands.input())?, SharedPointer::to_overwrite(operands.output)?];
     // SAFETY: the plan was made for these layouts. The output is borrowed mutably, so it is the input or apart from it.
     unsafe { plan.run(arrays, scale) };
     Ok(())

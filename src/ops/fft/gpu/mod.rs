@@ -15,8 +15,7 @@ mod tile;
 pub(super) use self::convolution::Convolver;
 use self::planned::{Code, PlannedKernel, given_at_launch};
 use self::recipe::{Axis, Pass, Place};
-use super::{Problem, Variant};
-use crate::array::{Coverage, RawArray};
+use super::{Operands, Problem, Variant};
 use crate::device::{Access, Commands, Extent, Gpu, GpuBuffer};
 use crate::layout::loop_count;
 use crate::{Complex32, DType, Device, Result};
@@ -69,19 +68,18 @@ impl Plan {
         gpu: &Gpu,
         variant: Variant,
         mut scale: f64,
-        input: &RawArray,
-        output: &RawArray,
+        operands: Operands,
     ) -> Result<()> {
-        let input_buffer = input.mirror.buffer(device, Coverage::Keep)?;
-        let output_buffer = output.mirror.buffer(device, output.overwrite())?;
+        let input_buffer = operands.input().mirror().buffer(device)?;
+        let output_buffer = operands.output.buffer_to_overwrite(device)?;
         let allocate = |&len: &usize| gpu.allocate(len as u64 * size_of::<Complex32>() as u64);
         let scratch = self.scratch.iter().map(allocate).collect::<Result<Vec<_>>>()?;
 
         let mut commands = Commands::new();
         for (pass, kernel, table) in &self.passes {
             let [(source, source_start), (target, target_start)] = pass.places.map(|place| match place {
-                Place::Input => (&*input_buffer, input.layout.offset() as u32),
-                Place::Output => (&*output_buffer, output.layout.offset() as u32),
+                Place::Input => (&*input_buffer, operands.input().layout().offset() as u32),
+                Place::Output => (&*output_buffer, operands.output.layout().offset() as u32),
                 Place::Scratch(index) => (&scratch[index], 0),
             });
             let origin = variant.origin(pass.len) as u32;
@@ -92,7 +90,7 @@ impl Plan {
             kernel.prepare(gpu, &[source, target, table], &parameters, &mut commands)?;
         }
         gpu.enqueue(commands)?;
-        output.mirror.buffer_written();
+        operands.output.buffer_written();
         Ok(())
     }
 }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use self::kernels::{GriddingKernel, MergeKernel};
 use self::shares::SAMPLES_PER_THREAD;
 use super::gridding::Gridding;
-use crate::array::{Coverage, RawArray};
+use crate::array::{Coverage, RawRef};
 use crate::device::{Access, Gpu, GpuBuffer, WORK_PER_BYTE};
 use crate::ops::kernel_builder::{KernelBuilder, Prepared};
 use crate::{Complex32, DType, Device, Result};
@@ -75,53 +75,53 @@ pub(super) struct Launch<'a> {
     pub gpu: &'a Gpu,
     pub gridding: &'a Gridding,
     pub tables: &'a Tables,
-    pub grid: &'a RawArray,
-    pub values: &'a RawArray,
+    /// The length of the last axis of both the grid and the values.
+    pub batch: usize,
 }
 
 impl<'a> Launch<'a> {
-    pub fn interpolate(&self) -> Result<()> {
-        let mut kernel = self.kernel_reading(self.grid, 0)?;
-        kernel.output(self.values)?;
-        self.finish(kernel, "interpolate", self.gridding.cells.len(), self.taps())?.write(self.values)
+    pub fn interpolate(&self, grid: &RawRef, values: &mut RawRef) -> Result<()> {
+        let mut kernel = self.kernel_reading(grid, 0)?;
+        kernel.output(values)?;
+        self.finish(kernel, "interpolate", self.gridding.cells.len(), self.taps())?.write(values)
     }
 
-    pub fn spread(&self) -> Result<()> {
-        let cells = self.grid.layout.len() / self.batch();
+    pub fn spread(&self, values: &RawRef, grid: &mut RawRef) -> Result<()> {
+        let cells = grid.layout().len() / self.batch;
         let mean_samples = (self.gridding.cells.len() * self.taps()).div_ceil(cells);
-        let mut kernel = self.kernel_reading(self.values, 0)?;
-        kernel.output(self.grid)?;
+        let mut kernel = self.kernel_reading(values, 0)?;
+        kernel.output(grid)?;
         let mut launches = self.finish(kernel, "spread", cells, mean_samples.min(SAMPLES_PER_THREAD as usize))?;
 
         if let Some(most_shares) = self.tables.rounds.iter().map(|round| round.share_count).max() {
-            let sums = Arc::new(self.gpu.allocate((most_shares * self.batch() * size_of::<Complex32>()) as u64)?);
+            let sums = Arc::new(self.gpu.allocate((most_shares * self.batch * size_of::<Complex32>()) as u64)?);
             for round in &self.tables.rounds {
-                launches = self.sum_shares(round, &sums)?.after(Some(launches));
-                launches = self.merge(round, &sums)?.after(Some(launches));
+                launches = self.sum_shares(round, values, &sums)?.after(Some(launches));
+                launches = self.merge(round, &sums, grid)?.after(Some(launches));
             }
         }
-        launches.write(self.grid)
+        launches.write(grid)
     }
 
-    fn sum_shares(&self, round: &RoundInTable, sums: &Arc<GpuBuffer>) -> Result<Prepared<'a>> {
-        let mut kernel = self.kernel_reading(self.values, round.shares_start)?;
+    fn sum_shares(&self, round: &RoundInTable, values: &RawRef, sums: &Arc<GpuBuffer>) -> Result<Prepared<'a>> {
+        let mut kernel = self.kernel_reading(values, round.shares_start)?;
         kernel.bind(DType::C32.binding("output", Access::Write)?, sums.clone());
         self.finish(kernel, "spread_share", round.share_count, SAMPLES_PER_THREAD as usize)
     }
 
-    fn merge(&self, round: &RoundInTable, sums: &Arc<GpuBuffer>) -> Result<Prepared<'a>> {
+    fn merge(&self, round: &RoundInTable, sums: &Arc<GpuBuffer>, grid: &mut RawRef) -> Result<Prepared<'a>> {
         let mut kernel = KernelBuilder::new(self.device, self.gpu);
         kernel.bind(DType::U32.binding("shares", Access::Read)?, self.tables.shares.clone());
         kernel.bind(DType::C32.binding("sums", Access::Read)?, sums.clone());
         // The first launch of this operation replaces all of the grid.
-        kernel.array("grid", self.grid, Access::Write, Coverage::Replace)?;
+        kernel.array("grid", grid, Access::Write, Coverage::Replace)?;
         kernel.parameters.count("cells_start", round.cells_start)?;
-        kernel.parameters.count("batch", self.batch())?;
+        kernel.parameters.count("batch", self.batch)?;
         let work = WORK_PER_TAP * round.share_count.div_ceil(round.cell_count) as u64;
-        kernel.finish_for_each(MergeKernel, round.cell_count * self.batch(), work)
+        kernel.finish_for_each(MergeKernel, round.cell_count * self.batch, work)
     }
 
-    fn kernel_reading(&self, input: &RawArray, shares_start: usize) -> Result<KernelBuilder<'a>> {
+    fn kernel_reading(&self, input: &RawRef, shares_start: usize) -> Result<KernelBuilder<'a>> {
         let Tables { order, starts, samples, polynomials, shares, .. } = self.tables;
         let mut kernel = KernelBuilder::new(self.device, self.gpu);
         kernel.input("input", input)?;
@@ -141,13 +141,9 @@ impl<'a> Launch<'a> {
         count: usize,
         taps: usize,
     ) -> Result<Prepared<'a>> {
-        let recipe = GriddingKernel::new(entry, &self.gridding.windows, self.batch());
+        let recipe = GriddingKernel::new(entry, &self.gridding.windows, self.batch);
         let chunks = recipe.chunks();
-        kernel.finish_for_each(recipe, count * chunks, WORK_PER_TAP * (taps * self.batch().div_ceil(chunks)) as u64)
-    }
-
-    fn batch(&self) -> usize {
-        self.values.shape()[1]
+        kernel.finish_for_each(recipe, count * chunks, WORK_PER_TAP * (taps * self.batch.div_ceil(chunks)) as u64)
     }
 
     fn taps(&self) -> usize {

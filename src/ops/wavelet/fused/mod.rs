@@ -10,7 +10,7 @@ use std::sync::Arc;
 
 use self::plan::{Plan, Problem, Stage};
 use super::{Shrinkage, Wavelet};
-use crate::array::{Coverage, RawArray};
+use crate::array::{Coverage, RawRef};
 use crate::device::{Access, Binding, Extent, Gpu, GpuBuffer};
 use crate::layout::{Loop, axes_fastest_first, loop_count, merged_loops};
 use crate::ops::kernel_builder::{KernelBuilder, Prepared, Recipe};
@@ -24,17 +24,18 @@ const LONGEST_AXIS: usize = 1 << 13;
 const WORK_PER_VISIT: u64 = 4096;
 
 /// Whether `wavelet` on `image` can be done here.
-pub(super) fn suits(gpu: &Gpu, wavelet: &Wavelet, image: &RawArray) -> bool {
+pub(super) fn suits(gpu: &Gpu, wavelet: &Wavelet, image: &RawRef) -> bool {
     let shape = image.shape();
     let Some((_, axes)) = wavelet.corners(shape).into_iter().next() else { return false };
     // The coefficients take about twice the image's room at most, and the table a binding.
-    let bindings = 3 * GpuBuffer::segment_count(image.mirror.bytes() as u64, gpu.limits()) + 1;
+    let bindings = 3 * GpuBuffer::segment_count(image.mirror().bytes() as u64, gpu.limits()) + 1;
     axes.len() <= 3 && axes.iter().all(|&axis| shape[axis] <= LONGEST_AXIS) && bindings <= gpu.limits().bindings.into()
 }
 
-pub(super) fn shrink(device: &Device, gpu: &Gpu, wavelet: &Wavelet, image: &RawArray, how: &Shrinkage) -> Result<()> {
-    let shape = image.shape();
-    let strides = image.layout.strides();
+pub(super) fn shrink(device: &Device, gpu: &Gpu, wavelet: &Wavelet, image: &mut RawRef, how: &Shrinkage) -> Result<()> {
+    let layout = image.layout().clone();
+    let shape = layout.shape();
+    let strides = layout.strides();
     let corners = wavelet.corners(shape);
     let (transformed, others): (Vec<usize>, Vec<usize>) =
         axes_fastest_first(shape, &[strides]).into_iter().partition(|axis| corners[0].1.contains(axis));
@@ -51,7 +52,8 @@ pub(super) fn shrink(device: &Device, gpu: &Gpu, wavelet: &Wavelet, image: &RawA
         device,
         gpu,
         plan: &plan,
-        image,
+        image: image.buffer_for_writing(device, Coverage::Keep)?,
+        image_start: layout.offset(),
         threshold: how.threshold,
         scratch: Arc::new(scratch),
         batch,
@@ -81,7 +83,8 @@ struct Launch<'a> {
     device: &'a Device,
     gpu: &'a Gpu,
     plan: &'a Plan,
-    image: &'a RawArray,
+    image: Arc<GpuBuffer>,
+    image_start: usize,
     threshold: f32,
     scratch: Arc<GpuBuffer>,
     /// Over the images.
@@ -123,11 +126,11 @@ impl<'a> Launch<'a> {
     fn bind_band(&self, kernel: &mut KernelBuilder, stage: &Stage) -> Result<()> {
         let [_, rows, columns] = stage.lens.map(|len| len as isize);
         let (start, strides, shifts) = match stage.band_start {
-            None => (self.image.layout.offset(), self.strides, self.shifts),
+            None => (self.image_start, self.strides, self.shifts),
             Some(start) => (start, [rows * columns, columns, 1], [0; 3]),
         };
         let buffer = match stage.band_start {
-            None => self.image.mirror.buffer(self.device, Coverage::Keep)?,
+            None => self.image.clone(),
             Some(_) => self.scratch.clone(),
         };
         kernel.bind(DType::C32.binding("band", Access::Write)?, buffer);

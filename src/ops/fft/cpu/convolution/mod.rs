@@ -15,7 +15,7 @@ use rayon::prelude::*;
 use self::line::{Ahead, Buffers, Direction, LinePlan};
 use self::packing::{Group, Packing};
 use self::rows::{Collect, LANES, Row, Spread, Weigh};
-use crate::array::{RawArray, Spares};
+use crate::array::{RawRef, Spares};
 use crate::layout::{Layout, Loop, loop_count, offset_at};
 use crate::ops::fft::convolution::{INPUT, OUTPUT, Problem};
 use crate::ops::fft::memory::ConvolutionSizes;
@@ -68,7 +68,7 @@ pub fn convolver_elements(sizes: &ConvolutionSizes) -> Option<f64> {
 
 impl Convolver {
     /// `None` if the problem does not suit tiles.
-    pub fn new(problem: Problem, maps: &RawArray, weights: &RawArray) -> Result<Option<Self>> {
+    pub fn new(problem: Problem, maps: &RawRef, weights: &RawRef) -> Result<Option<Self>> {
         let (arch, mut plans, mut step) = (Arch::new(), Vec::new(), 1);
         for (axis, padded) in &problem.axes {
             let Some(plan) = LinePlan::new(arch, axis.len, *padded, step).filter(|_| !matches!(arch, Arch::Scalar))
@@ -90,7 +90,7 @@ impl Convolver {
         Ok(packing.map(|packing| Self { arch, problem, packing, plans, lines, plane_rows, spares: Spares::default() }))
     }
 
-    pub fn run(&self, input: &RawArray, output: &RawArray) -> Result<()> {
+    pub fn run(&self, input: &RawRef, output: &mut RawRef) -> Result<()> {
         let arrays = [SharedPointer::to_read(input)?, SharedPointer::to_overwrite(output)?];
         let constants = (self.packing.maps.host()?.parts().0.as_chunks().0, self.packing.weights.host()?.parts().0);
         let (groups, image_len) =
@@ -99,7 +99,7 @@ impl Convolver {
         let layout = Layout::packed(&[2 * image_len + self.plane_rows * LANES], Order::RowMajor)?;
         let task = |groups: &[Group]| {
             self.spares.with(layout.clone(), &Device::cpu(), |memory: &mut NDArray<Complex32>| {
-                let image = SharedPointer::<Complex32>::to_modify(memory.raw())?;
+                let image = SharedPointer::<Complex32>::to_modify(memory.raw_mut())?;
                 let plane = SharedPointer::new(image.offset(2 * image_len as isize).get().cast());
                 let workspace = Workspace { image, sums: image.offset(image_len as isize), plane, is_shared };
                 // SAFETY: the plan was made for these layouts, groups do not overlap, and this task has the workspace.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use rayon::prelude::*;
 
 use super::rows::{LANES, Row};
-use crate::array::RawArray;
+use crate::array::RawRef;
 use crate::layout::{Loop, add_offsets, loop_count, offset_at};
 use crate::ops::fft::convolution::{MAPS, Problem, WEIGHTS};
 use crate::ops::pointer::SharedPointer;
@@ -48,7 +48,7 @@ pub(super) fn prefers_neighbours(neighbours: usize, coils: usize) -> bool {
 
 impl Packing {
     /// `None` if most of the lanes would idle.
-    pub fn new(problem: &Problem, maps: &RawArray, weights: &RawArray) -> Result<Option<Self>> {
+    pub fn new(problem: &Problem, maps: &RawRef, weights: &RawRef) -> Result<Option<Self>> {
         let (coils, mut outer) = (loop_count(&problem.coils), problem.free.clone());
         let best = (0..outer.len()).rev().max_by_key(|&place| (busy(outer[place].len) * 5.0) as usize);
         let across = best.filter(|&place| prefers_neighbours(outer[place].len, coils)).map(|place| outer.remove(place));
@@ -89,7 +89,7 @@ fn pack_maps(
     across: Option<&Loop>,
     rounds: usize,
     packs: &[(isize, usize)],
-    maps: &RawArray,
+    maps: &RawRef,
 ) -> Result<NDArray<Complex32>> {
     let (first, sets, source) = (&problem.axes[0].0, &problem.sets, SharedPointer::<Complex32>::to_read(maps)?);
     let lines: Vec<Loop> = problem.axes[1..].iter().map(|(axis, _)| axis.clone()).collect();
@@ -119,7 +119,7 @@ fn pack_weights(
     problem: &Problem,
     lane_stride: isize,
     packs: &[(isize, usize)],
-    weights: &RawArray,
+    weights: &RawRef,
 ) -> Result<NDArray<f32>> {
     let ((last, len), earlier) = problem.axes.split_last().expect("there is an axis");
     let (line_count, width) =

@@ -8,7 +8,7 @@ mod shader;
 
 use self::recipe::{PARTIAL_IMAGES, Pass, Recipe, SPECTRA};
 use super::planned::PlannedKernel;
-use crate::array::{Coverage, RawArray};
+use crate::array::RawRef;
 use crate::device::{Commands, Gpu, GpuBuffer};
 use crate::ops::fft::convolution::{INPUT, MAPS, OUTPUT, Problem, WEIGHTS};
 use crate::{Complex32, Device, Result};
@@ -47,12 +47,20 @@ impl Convolver {
         }))
     }
 
-    pub fn launch(&self, device: &Device, operands: [&RawArray; 4]) -> Result<()> {
+    pub fn launch(
+        &self,
+        device: &Device,
+        input: &RawRef,
+        maps: &RawRef,
+        weights: &RawRef,
+        output: &mut RawRef,
+    ) -> Result<()> {
         let gpu = device.gpu_for("this plan")?;
-        let input = operands[INPUT].mirror.buffer(device, Coverage::Keep)?;
-        let maps = operands[MAPS].mirror.buffer(device, Coverage::Keep)?;
-        let weights = operands[WEIGHTS].mirror.buffer(device, Coverage::Keep)?;
-        let output = operands[OUTPUT].mirror.buffer(device, operands[OUTPUT].overwrite())?;
+        let starts = [input, output, maps, weights].map(|operand| operand.layout().offset() as u32);
+        let input = input.mirror().buffer(device)?;
+        let maps = maps.mirror().buffer(device)?;
+        let weights = weights.mirror().buffer(device)?;
+        let output_buffer = output.buffer_to_overwrite(device)?;
         let spectra = temporary(gpu, self.spectra_len)?;
         let partial_images = temporary(gpu, self.partial_images_len)?;
 
@@ -60,19 +68,19 @@ impl Convolver {
             INPUT => &*input,
             SPECTRA => spectra.as_ref().expect("a plan that uses spectra has their length"),
             PARTIAL_IMAGES => partial_images.as_ref().expect("a plan that uses partial images has their length"),
-            _ => &*output,
+            _ => &*output_buffer,
         };
-        let start = |array: usize| operands.get(array).map_or(0, |operand| operand.layout.offset() as u32);
+        let start = |array: usize| starts.get(array).copied().unwrap_or(0);
         let mut commands = Commands::new();
         for PlannedPass { kernel, table, sides: [source, target] } in &self.passes {
             let bound = [buffer(*source), buffer(*target), &maps, &weights, table];
             kernel.prepare(gpu, &bound, &[*source, *target, MAPS, WEIGHTS].map(start), &mut commands)?;
         }
         if let Some(sum) = &self.sum {
-            sum.prepare(gpu, &[buffer(PARTIAL_IMAGES), &output], &[start(OUTPUT)], &mut commands)?;
+            sum.prepare(gpu, &[buffer(PARTIAL_IMAGES), &output_buffer], &[start(OUTPUT)], &mut commands)?;
         }
         gpu.enqueue(commands)?;
-        operands[OUTPUT].mirror.buffer_written();
+        output.buffer_written();
         Ok(())
     }
 }
