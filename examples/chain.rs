@@ -1,8 +1,14 @@
-//! A kernel of your own between two FFTs, planned once, launched often, and timed by stage.
+//! Puts a GPU kernel of your own between two FFTs, as a chain that is planned once, launched often, and timed by stage.
+//!
+//! `cargo run --release --example chain`
+//!
+//! It needs a GPU, for which a software driver such as lavapipe will do.
 
 use larmor::ops::{Chain, Fft, Kernel, Process, Random};
 use larmor::{ArrayRef, Complex32, Device, Result};
 
+/// Multiplies a centred spectrum by a Gaussian. larmor supplies `layouts`, `extent` and `position2`, which find an element
+/// wherever its array keeps it.
 const LOW_PASS: &str = "
     @group(0) @binding(0) var<storage, read> spectrum: array<vec2<f32>>;
     @group(0) @binding(1) var<storage, read_write> filtered: array<vec2<f32>>;
@@ -16,13 +22,16 @@ const LOW_PASS: &str = "
         filtered[position2(layouts.filtered, id.y, id.x)] = value * settings.gain * exp(-dot(k, k));
     }";
 
+/// The kernel's parameters, laid out as its own `Settings` are.
 #[repr(C)]
 #[derive(Clone, Copy, bytemuck::NoUninit)]
 struct Settings {
+    /// How many samples from the centre the filter has fallen to 1/e.
     radius: f32,
     gain: f32,
 }
 
+/// The kernel as a stage of a chain, which is any `Process`.
 struct LowPass {
     kernel: Kernel,
     settings: Settings,
@@ -34,28 +43,39 @@ impl Process<Complex32, Complex32> for LowPass {
     }
 
     fn launch(&self, input: &ArrayRef<Complex32>, output: &mut ArrayRef<Complex32>) -> Result<()> {
+        let height = input.shape()[0];
+        let width = input.shape()[1];
         let launch = self.kernel.launch().read("spectrum", input).write("filtered", output);
-        launch.parameters(&self.settings).run([input.shape()[1], input.shape()[0]])
+        launch.parameters(&self.settings).run([width, height])
     }
 }
 
 fn main() -> Result<()> {
-    let (gpu, shape) = (Device::gpu()?, [192, 256]);
+    let gpu = Device::gpu()?;
+    let shape = [192, 256];
+
+    // Plan the chain.
+    let low_pass = LowPass { kernel: Kernel::new(&gpu, LOW_PASS)?, settings: Settings { radius: 20.0, gain: 1.0 } };
     let smooth = Chain::<Complex32>::new(shape)
         .then(Fft::forward(&[0, 1]).centered())?
-        .then(LowPass { kernel: Kernel::new(&gpu, LOW_PASS)?, settings: Settings { radius: 20.0, gain: 1.0 } })?
+        .then(low_pass)?
         .then(Fft::inverse(&[0, 1]).centered())?;
 
+    // The first launch compiles kernels and allocates arrays.
     let noise = Random::new(1).on(&gpu).normal::<Complex32>(shape)?;
     let mut smoothed = smooth.apply(&noise)?;
-    let warm = gpu.counters();
+
+    // Later launches do neither, as the device's counters show.
+    let after_first_launch = gpu.counters();
     for _ in 0..10 {
         smooth.launch(&noise, &mut smoothed)?;
     }
-    println!("ten more launches on {gpu}: {:#?}", gpu.counters().since(&warm));
+    println!("ten more launches on {gpu}: {:#?}", gpu.counters().since(&after_first_launch));
+
     for stage in smooth.launch_timed(&noise, &mut smoothed)? {
         println!("{:10} {:?}", stage.name, stage.duration);
     }
-    println!("{:.1}% of the noise is left", 100.0 * (smoothed.norm() / noise.norm()).item()?);
+    let fraction_left = (smoothed.norm() / noise.norm()).item()?;
+    println!("{:.1}% of the noise is left", 100.0 * fraction_left);
     Ok(())
 }
