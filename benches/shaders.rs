@@ -13,18 +13,22 @@ use larmor::mri::{Espirit, Phantom};
 use larmor::ops::{Fft, Nufft, Trajectory};
 use larmor::{Complex32, Device, NDArray};
 
-/// The tenth has kernels of its own, which measure convergence.
+/// The tenth iteration has kernels of its own, which measure convergence.
 const ITERATIONS: usize = 10;
 
+/// The text of `kernels.tsv`, as it grows, and the device whose launches it lists.
 struct Listing {
     device: Device,
     table: String,
 }
 
 impl Listing {
+    /// Runs `work`, and adds a row for each kernel that it launched.
     fn add<T>(&mut self, workload: &str, work: impl FnOnce() -> larmor::Result<T>) -> Result<(), Box<dyn Error>> {
+        // Forget what earlier work launched.
         self.device.take_kernel_times()?;
         work()?;
+
         let mut kernels = self.device.take_kernel_times()?;
         kernels.sort_by(|a, b| a.name.cmp(&b.name));
         for kernel in kernels {
@@ -36,18 +40,23 @@ impl Listing {
 }
 
 fn main() -> Result<(), Box<dyn Error>> {
-    let folder = std::env::args().skip(1).find(|argument| argument != "--bench");
-    let Some(folder) = folder.map(PathBuf::from) else {
+    // Cargo adds `--bench` to the arguments.
+    let Some(folder) = std::env::args().skip(1).find(|argument| argument != "--bench") else {
         println!("this takes a folder, and `make shader-report` runs it");
         return Ok(());
     };
-    // As much workgroup memory as NVIDIA's Vulkan driver gives, at most.
+    let folder = PathBuf::from(folder);
+
+    // NVIDIA's Vulkan driver gives no more workgroup memory than this.
     let options = Options::default().shader_folder(&folder).workgroup_bytes(48 << 10);
     let device = Device::open_with(&Selector::Gpu, &options)?;
     device.time_kernels(true)?;
     let mut listing = Listing { device: device.clone(), table: "workload\tkernel\tfile\tworkgroups\tthreads\n".into() };
 
-    for workload in scans::workloads()?.iter().filter(|workload| !workload.name.ends_with("slices")) {
+    for workload in scans::workloads()? {
+        if workload.slices > 1 {
+            continue;
+        }
         let scan = workload.scan(&Device::cpu())?.on(&device);
         listing.add(workload.name, || workload.reconstruction(ITERATIONS)?.run(scan))?;
     }
@@ -64,5 +73,6 @@ fn main() -> Result<(), Box<dyn Error>> {
     let images = NDArray::<Complex32>::zeros([8, 256, 256])?.on(&device);
     listing.add("NUFFT", || nufft.adjoint(&nufft.forward(&images)?))?;
 
-    Ok(std::fs::write(folder.join("kernels.tsv"), listing.table)?)
+    std::fs::write(folder.join("kernels.tsv"), listing.table)?;
+    Ok(())
 }

@@ -9,7 +9,7 @@ use std::time::Instant;
 use larmor::{Device, NDArray, Result, interop, wgpu};
 
 const LEN: usize = 256;
-/// larmor submits after this many.
+/// The dispatches in a round. larmor submits its queue after this many.
 const PER_ROUND: usize = 128;
 const ROUNDS: usize = 501;
 
@@ -23,12 +23,13 @@ const SHADER: &str = "
         y[i] = 0.5 * x[i] + b[i];
     }";
 
+/// The host's time for one dispatch, by each route.
 pub struct Seconds {
     pub expression: f64,
     pub bare: f64,
 }
 
-/// `None` for the CPU back end.
+/// Times both routes on `device`. Returns `None` for the CPU back end, which dispatches nothing.
 pub fn measure(device: &Device) -> Result<Option<Seconds>> {
     let Some((driver, queue)) = interop::wgpu_device(device) else { return Ok(None) };
     let bare = Bare::new(driver);
@@ -36,32 +37,35 @@ pub fn measure(device: &Device) -> Result<Option<Seconds>> {
     let mut x = NDArray::<f32>::zeros_like(&b)?;
     let mut y = NDArray::<f32>::zeros_like(&b)?;
 
-    let mut of_expression = Vec::new();
-    let mut of_bare = Vec::new();
+    let mut expression_rounds = Vec::new();
+    let mut bare_rounds = Vec::new();
     for _ in 0..ROUNDS {
         let started = Instant::now();
         for _ in 0..PER_ROUND / 2 {
             y.assign(&x * 0.5 + &b)?;
             x.assign(&y * 0.5 + &b)?;
         }
-        of_expression.push(started.elapsed().as_secs_f64());
+        expression_rounds.push(started.elapsed().as_secs_f64());
         device.finish()?;
 
         let started = Instant::now();
         queue.submit([bare.record(driver)]);
-        of_bare.push(started.elapsed().as_secs_f64());
+        bare_rounds.push(started.elapsed().as_secs_f64());
         driver.poll(wgpu::PollType::wait_indefinitely()).expect("the device finishes");
     }
-    Ok(Some(Seconds { expression: per_dispatch(of_expression), bare: per_dispatch(of_bare) }))
+    Ok(Some(Seconds { expression: per_dispatch(expression_rounds), bare: per_dispatch(bare_rounds) }))
 }
 
+/// Returns the time of one dispatch in the median round.
 fn per_dispatch(mut rounds: Vec<f64>) -> f64 {
     rounds.sort_by(f64::total_cmp);
     rounds[rounds.len() / 2] / PER_ROUND as f64
 }
 
+/// The computation in wgpu alone, with all that can be prepared made beforehand.
 struct Bare {
     pipeline: wgpu::ComputePipeline,
+    /// The first computes `y` from `x`, and the second `x` from `y`.
     bind_groups: [wgpu::BindGroup; 2],
 }
 
@@ -77,13 +81,17 @@ impl Bare {
             compilation_options: Default::default(),
             cache: None,
         });
+
         let storage = wgpu::BufferDescriptor {
             label: None,
             size: (LEN * size_of::<f32>()) as u64,
             usage: wgpu::BufferUsages::STORAGE,
             mapped_at_creation: false,
         };
-        let [x, b, y] = [(); 3].map(|()| driver.create_buffer(&storage));
+        let x = driver.create_buffer(&storage);
+        let b = driver.create_buffer(&storage);
+        let y = driver.create_buffer(&storage);
+
         let layout = pipeline.get_bind_group_layout(0);
         let bind = |buffers: [&wgpu::Buffer; 3]| {
             let entries = [0, 1, 2].map(|binding| wgpu::BindGroupEntry {
@@ -95,6 +103,7 @@ impl Bare {
         Self { bind_groups: [bind([&x, &b, &y]), bind([&y, &b, &x])], pipeline }
     }
 
+    /// Encodes the dispatches of one round.
     fn record(&self, driver: &wgpu::Device) -> wgpu::CommandBuffer {
         let mut encoder = driver.create_command_encoder(&Default::default());
         let mut pass = encoder.begin_compute_pass(&Default::default());

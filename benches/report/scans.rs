@@ -4,10 +4,13 @@ use larmor::mri::{Acquisition, Phantom, Reconstruction, Sampling};
 use larmor::ops::{Trajectory, stack};
 use larmor::{Device, Result};
 
+/// A simulated scan, and how it is reconstructed.
 pub struct Workload {
     pub name: &'static str,
     phantom: Phantom,
-    slices: usize,
+    /// How many copies of the phantom the scan has.
+    pub slices: usize,
+    /// The penalty and its weight, as `NAME:WEIGHT`.
     regulariser: &'static str,
 }
 
@@ -26,18 +29,21 @@ pub fn workloads() -> Result<Vec<Workload>> {
 }
 
 impl Workload {
-    /// Its data and maps, on `device`.
+    /// Simulates the scan on `device`, and gives it its true coil maps.
     pub fn scan(&self, device: &Device) -> Result<Acquisition> {
         let simulation = self.phantom.clone().noise(0.002).on(device).simulate()?;
         let scan = simulation.acquisition;
         if self.slices == 1 {
             return scan.with_maps(simulation.maps);
         }
+
         let kspace = stack(&vec![&scan.kspace; self.slices], 0)?;
         let maps = stack(&vec![&simulation.maps; self.slices], 0)?;
-        Acquisition::new(kspace, format!("slice,{}", scan.axes).parse()?)?.with_maps(maps)
+        let axes = format!("slice,{}", scan.axes).parse()?;
+        Acquisition::new(kspace, axes)?.with_maps(maps)
     }
 
+    /// Returns a reconstruction that runs exactly `iterations`, and spends no time on finding the data's scale.
     pub fn reconstruction(&self, iterations: usize) -> Result<Reconstruction> {
         Ok(Reconstruction::default().regulariser(self.regulariser.parse()?).iterations(iterations).scale(1.0))
     }

@@ -1,0 +1,73 @@
+//! Times a piece of work on one device, and prints its row of the report.
+
+use std::time::{Duration, Instant};
+
+use larmor::device::Kind;
+use larmor::{Device, Result};
+
+/// A row is measured until it has this many rounds, and has taken [`LEAST_TIME`].
+const LEAST_ROUNDS: usize = 3;
+const LEAST_TIME: Duration = Duration::from_secs(1);
+
+pub struct Timer {
+    pub device: Device,
+    /// Whether each row is followed by comments with the time of each kernel.
+    pub times_kernels: bool,
+}
+
+impl Timer {
+    /// Prints the median time of `work` after a warm-up.
+    pub fn time(&self, name: &str, mut work: impl FnMut() -> Result<()>) -> Result<()> {
+        let warm_up = self.round(&mut work)?;
+
+        let mut seconds = Vec::new();
+        if self.adapter_kind() == Some(Kind::Software) {
+            // A software adapter's times say nothing, and repeating them would take many minutes.
+            seconds.push(warm_up);
+        } else {
+            let started = Instant::now();
+            while seconds.len() < LEAST_ROUNDS || started.elapsed() < LEAST_TIME {
+                seconds.push(self.round(&mut work)?);
+            }
+        }
+        seconds.sort_by(f64::total_cmp);
+        println!("{name}\t{:.6}", seconds[seconds.len() / 2]);
+
+        if self.times_kernels {
+            self.print_kernel_times(work)?;
+        }
+        Ok(())
+    }
+
+    /// Returns the seconds that one launch of `work` takes. A GPU gets several launches at once, to hide their latency.
+    fn round(&self, work: &mut impl FnMut() -> Result<()>) -> Result<f64> {
+        let launches = match self.adapter_kind() {
+            None | Some(Kind::Software) => 1,
+            Some(_) => 4,
+        };
+        let started = Instant::now();
+        for _ in 0..launches {
+            work()?;
+        }
+        self.device.finish()?;
+        Ok(started.elapsed().as_secs_f64() / f64::from(launches))
+    }
+
+    /// Returns `None` for the CPU back end.
+    fn adapter_kind(&self) -> Option<Kind> {
+        self.device.adapter().map(|adapter| adapter.kind)
+    }
+
+    /// Runs `work` once more, and prints a comment for each kernel that it launched.
+    fn print_kernel_times(&self, mut work: impl FnMut() -> Result<()>) -> Result<()> {
+        // Forget the launches of the timed rounds.
+        self.device.take_kernel_times()?;
+        work()?;
+        for kernel in self.device.take_kernel_times()? {
+            let seconds = kernel.duration.as_secs_f64();
+            let size = format!("{} x {}", kernel.workgroups, kernel.threads);
+            println!("#   {seconds:.6} s in {:4} dispatches of {size:>12} threads: {}", kernel.dispatches, kernel.name);
+        }
+        Ok(())
+    }
+}
