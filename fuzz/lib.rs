@@ -7,34 +7,53 @@ pub mod scans;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use larmor::Complex64;
-use larmor::io::{self, Content, Limits};
+use larmor::io::{self, Content, Limits, Variable};
+use larmor::{ArrayRef, Complex64};
+
+/// How many of a file's numeric arrays are read.
+const MOST_ARRAYS: usize = 8;
+/// An array with more elements is read only whole.
+const MOST_COMPARED: usize = 256;
 
 static FOLDER: LazyLock<tempfile::TempDir> = LazyLock::new(|| tempfile::tempdir().unwrap());
 
+/// Returns the path of `name` in the scratch folder.
 pub fn path(name: &str) -> PathBuf {
     FOLDER.path().join(name)
 }
 
+/// Writes a file in the scratch folder, and returns its path.
 pub fn write(name: &str, bytes: &[u8]) -> PathBuf {
     let path = path(name);
     std::fs::write(&path, bytes).unwrap();
     path
 }
 
-/// Errors are welcome. An array that loads must have the shape that was listed, and agree with a part read by itself.
+/// Writes `bytes` to a file called `name`, and reads the arrays that it lists. Errors are welcome, but panics are not.
 pub fn read_everything(name: &str, bytes: &[u8]) {
-    let Ok(file) = io::open_with(write(name, bytes), Limits::default().inflated_bytes(1 << 22).entries(1 << 10)) else {
-        return;
-    };
-    for entry in file.entries().iter().filter(|entry| matches!(entry.content, Content::Numeric(_))).take(8) {
-        let Ok(variable) = file.variable(&entry.name) else { continue };
-        let Ok(whole) = variable.read_cast::<Complex64>() else { continue };
-        assert_eq!(whole.shape(), variable.shape());
-        if whole.rank() > 0 && whole.len() <= 256 {
-            let part = variable.step(0, 2).unwrap().read_cast::<Complex64>().unwrap();
-            let bits = |elements: Vec<Complex64>| elements.into_iter().map(|z| [z.re, z.im].map(f64::to_bits));
-            assert!(bits(part.to_vec().unwrap()).eq(bits(whole.view().step(0, 2).unwrap().to_vec().unwrap())));
+    let limits = Limits::default().inflated_bytes(1 << 22).entries(1 << 10);
+    let Ok(file) = io::open_with(write(name, bytes), limits) else { return };
+
+    let numeric_entries = file.entries().iter().filter(|entry| matches!(entry.content, Content::Numeric(_)));
+    for entry in numeric_entries.take(MOST_ARRAYS) {
+        if let Ok(variable) = file.variable(&entry.name) {
+            check_variable(variable);
         }
     }
+}
+
+/// Checks that an array that loads has the shape that was listed, and agrees with a part that is read by itself.
+fn check_variable(variable: Variable) {
+    let Ok(whole) = variable.read_cast::<Complex64>() else { return };
+    assert_eq!(whole.shape(), variable.shape());
+
+    if whole.rank() > 0 && whole.len() <= MOST_COMPARED {
+        let every_other_row = variable.step(0, 2).unwrap().read_cast::<Complex64>().unwrap();
+        assert_eq!(bits(&every_other_row), bits(&whole.view().step(0, 2).unwrap()));
+    }
+}
+
+/// Returns the bits of each element's parts, so that NaN equals itself.
+fn bits(array: &ArrayRef<Complex64>) -> Vec<[u64; 2]> {
+    array.to_vec().unwrap().iter().map(|z| [z.re.to_bits(), z.im.to_bits()]).collect()
 }

@@ -1,3 +1,5 @@
+//! Reads any bytes as the header of one of BART's arrays, beside a data file of six elements.
+
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

@@ -1,3 +1,5 @@
+//! Reads an ISMRMRD scan whose header and readouts the bytes choose.
+
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

@@ -1,3 +1,5 @@
+//! Reads any bytes as a NIfTI file, or as the header of a data file beside it.
+
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
