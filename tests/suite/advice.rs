@@ -6,6 +6,7 @@ use larmor::{ArrayRef, NDArray, Order};
 
 use crate::support::*;
 
+/// A kernel that ignores layouts, so it can take only whole arrays in one memory order.
 const COPY: &str = "
 @group(0) @binding(0) var<storage, read> a: array<f32>;
 @group(0) @binding(1) var<storage, read_write> b: array<f32>;
@@ -22,6 +23,7 @@ fn a_kernel_takes_a_refused_array_after_to_order() {
         let mut launch = |input: &ArrayRef<f32>| kernel.launch().read("a", input).write("b", &mut output).run(6);
         let message = launch(&input).unwrap_err().to_string();
         assert!(message.contains("`to_order") && !message.contains("`copy`"), "{message}");
+
         launch(&input.to_order(Order::RowMajor).unwrap()).unwrap();
         assert_close(&output, &wide(&input), 0.0, message);
     }
@@ -48,6 +50,7 @@ fn a_refused_view_can_be_lent_after_copy() {
 
 #[test]
 fn the_axes_that_are_suggested_for_non_cartesian_data_fit_their_trajectory() {
+    // The shape of the data, the shape of the trajectory's points, and the axes.
     let cases: [(&[usize], &[usize], &str); 6] = [
         (&[4, 20, 64], &[20, 64], "coil,shot,sample"),
         (&[64, 20, 4], &[64, 20], "sample,shot,coil"),

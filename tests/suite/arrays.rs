@@ -1,3 +1,5 @@
+//! Making, copying and printing arrays, and exchanging them with `Vec` and ndarray.
+
 use larmor::Order::{ColumnMajor, RowMajor};
 use larmor::ndarray::{self, ArrayD, ArrayViewD, ArrayViewMutD, Axis, s};
 use larmor::{Complex32, Error, NDArray};
@@ -32,7 +34,10 @@ fn a_vec_goes_in_and_out_without_a_copy() {
 fn rank_0_has_one_element_and_empty_axes_have_none() {
     for device in both_back_ends() {
         let scalar = NDArray::full([], 2.5f32).unwrap().on(&device);
-        assert_eq!((scalar.len(), scalar.rank(), (&scalar * 2.0).item().unwrap()), (1, 0, 5.0));
+        assert_eq!(scalar.len(), 1);
+        assert_eq!(scalar.rank(), 0);
+        assert_eq!((&scalar * 2.0).item().unwrap(), 5.0);
+
         let empty = NDArray::<Complex32>::from_vec([3, 0], Vec::new()).unwrap().on(&device);
         empty.upload().unwrap();
         assert_eq!(empty.fft(&[0, 1]).unwrap().shape(), [3, 0]);
@@ -55,9 +60,12 @@ fn copies_and_zeros_keep_order_and_device_but_not_storage() {
     for device in both_back_ends() {
         let mut original = NDArray::full(([2, 3], ColumnMajor), 1.0f32).unwrap().on(&device);
         original.update(|x| x + 1.0).unwrap();
-        let (copy, zeros) = (original.copy().unwrap(), NDArray::<Complex32>::zeros_like(&original).unwrap());
+        let copy = original.copy().unwrap();
+        let zeros = NDArray::<Complex32>::zeros_like(&original).unwrap();
         original.assign(7.0).unwrap();
-        assert_eq!((copy.to_vec().unwrap(), zeros.to_vec().unwrap()), (vec![2.0; 6], vec![Complex32::ZERO; 6]));
+
+        assert_eq!(copy.to_vec().unwrap(), [2.0; 6]);
+        assert_eq!(zeros.to_vec().unwrap(), [Complex32::ZERO; 6]);
         assert_eq!([copy.strides(), zeros.strides()], [[1, 2]; 2]);
         assert_eq!([copy.device(), zeros.device()], [Some(device.clone()), Some(device)]);
     }
@@ -85,13 +93,17 @@ fn ndarrays_of_any_strides_go_in_and_out_without_a_copy() {
     let mut turned =
         ndarray::Array::from_shape_fn((2, 3, 4), |(i, j, k)| (100 * i + 10 * j + k) as f32).permuted_axes([1, 2, 0]);
     turned.invert_axis(Axis(1));
-    let (expected, address) = (turned.clone().into_dyn(), turned.as_ptr());
+    let expected = turned.clone().into_dyn();
+    let address = turned.as_ptr();
+
     let mut array = NDArray::from(turned);
     assert_eq!(array.to_vec().unwrap(), expected.iter().copied().collect::<Vec<_>>());
     assert_eq!(ArrayViewD::from(array.host().unwrap()).as_ptr(), address);
+
     ArrayViewMutD::from(array.host_mut().unwrap()).mapv_inplace(|x| -x);
     let back = ArrayD::try_from(array).unwrap();
-    assert_eq!((back.as_ptr(), back), (address, -expected));
+    assert_eq!(back.as_ptr(), address);
+    assert_eq!(back, -expected);
 }
 
 #[test]
@@ -105,6 +117,7 @@ fn a_sliced_ndarray_computes_on_both_back_ends() {
     }
 }
 
+/// The compiler does the checking here.
 #[test]
 fn arrays_and_devices_cross_threads() {
     fn check<T: Send + Sync>() {}

@@ -8,17 +8,17 @@ use larmor::{Complex32, NDArray};
 
 use crate::support::*;
 
-/// The names of files that arrays can be added to, each with its MAT version.
-fn kinds() -> Vec<(&'static str, Option<MatVersion>)> {
-    let mut kinds = vec![("5.mat", Some(MatVersion::V5)), ("7.mat", None)];
+/// Returns a name for each kind of file that arrays can be added to, with the MAT version to ask for, if any.
+fn appendable_files() -> Vec<(&'static str, Option<MatVersion>)> {
+    let mut files = vec![("5.mat", Some(MatVersion::V5)), ("7.mat", None)];
     if cfg!(feature = "hdf5") {
-        kinds.extend([("73.mat", Some(MatVersion::V7_3)), ("a.h5", None)]);
+        files.extend([("73.mat", Some(MatVersion::V7_3)), ("a.h5", None)]);
     }
-    kinds
+    files
 }
 
-/// An unfinished writer that adds the array `a{number}`.
-fn adding(path: &Path, version: Option<MatVersion>, number: u64) -> Writer {
+/// Returns an unfinished writer that adds the array `a{number}`, whose values come from the seed `number`.
+fn writer_adding(path: &Path, version: Option<MatVersion>, number: u64) -> Writer {
     let mut writer = Writer::append(path).unwrap();
     if let Some(version) = version {
         writer = writer.mat_version(version);
@@ -27,6 +27,7 @@ fn adding(path: &Path, version: Option<MatVersion>, number: u64) -> Writer {
     writer
 }
 
+/// Checks that the file has the arrays of the writers numbered below `count`, and no others.
 fn assert_has_arrays(path: &Path, count: u64) {
     let file = io::open(path).unwrap();
     assert_eq!(file.entries().len() as u64, count, "{file:?}");
@@ -39,26 +40,28 @@ fn assert_has_arrays(path: &Path, count: u64) {
 #[test]
 fn writers_that_overlap_keep_each_others_arrays() {
     let folder = tempfile::tempdir().unwrap();
-    for (name, version) in kinds() {
+    for (name, version) in appendable_files() {
         let path = folder.path().join(name);
         // First without a file, and then with one.
         for numbers in [[0, 1, 2], [3, 4, 5]] {
-            for writer in numbers.map(|number| adding(&path, version, number)) {
+            let writers = numbers.map(|number| writer_adding(&path, version, number));
+            for writer in writers {
                 writer.finish().unwrap();
             }
         }
         assert_has_arrays(&path, 6);
     }
-    assert_eq!(folder.path().read_dir().unwrap().count(), kinds().len());
+    // No temporary file is left.
+    assert_eq!(folder.path().read_dir().unwrap().count(), appendable_files().len());
 }
 
 #[test]
 fn writers_that_finish_at_once_keep_each_others_arrays() {
     const WRITERS: u64 = 6;
     let folder = tempfile::tempdir().unwrap();
-    for (name, version) in kinds() {
+    for (name, version) in appendable_files() {
         let path = &folder.path().join(name);
-        let writers: Vec<Writer> = (0..WRITERS).map(|number| adding(path, version, number)).collect();
+        let writers: Vec<Writer> = (0..WRITERS).map(|number| writer_adding(path, version, number)).collect();
         let start = &Barrier::new(writers.len());
         std::thread::scope(|scope| {
             for writer in writers {
@@ -81,7 +84,7 @@ fn a_late_writer_keeps_its_storage_and_its_attributes() {
     late.write_with("/group/set", &random_real([4, 6], 1), &SaveOptions::default().chunk(&[2, 3]).deflate(1)).unwrap();
     late.write("empty", &NDArray::<u8>::zeros([0, 3]).unwrap()).unwrap();
     late.set_attribute("/group/set", "unit", "V").unwrap();
-    adding(&path, None, 0).finish().unwrap();
+    writer_adding(&path, None, 0).finish().unwrap();
     late.finish().unwrap();
 
     let file = io::open(&path).unwrap();
@@ -106,6 +109,8 @@ fn a_pair_comes_from_one_writer() {
                 });
             }
         });
+
+        // Each writer's value is its length, so the data say which header belongs to them.
         let values = io::load::<Complex32>(path).unwrap().to_vec().unwrap();
         assert_eq!(values[0].re, values.len() as f32);
     }

@@ -1,7 +1,8 @@
 //! What real drivers and shared machines ask of us.
 
-use larmor::device::Options;
+use larmor::device::{Kind, Options};
 use larmor::linop::Linop;
+use larmor::ndarray::Ix2;
 use larmor::ops::{Nufft, Trajectory, Wavelet};
 use larmor::{Device, Error, NDArray};
 
@@ -9,9 +10,11 @@ use crate::support::*;
 
 #[test]
 fn a_large_product_is_cut_into_submissions_of_bounded_work() {
-    let [a, b] = [1, 2].map(|seed| random_complex([256, 256], seed));
-    let [left, right] = [&a, &b].map(|matrix| wide(matrix).into_dimensionality::<larmor::ndarray::Ix2>().unwrap());
-    let expected = left.dot(&right).into_dyn();
+    let a = random_complex([256, 256], 1);
+    let b = random_complex([256, 256], 2);
+    let as_matrix = |array| wide(array).into_dimensionality::<Ix2>().unwrap();
+    let expected = as_matrix(&a).dot(&as_matrix(&b)).into_dyn();
+
     let submissions = |options: Options| {
         let device = open_gpu(options);
         assert_close(&a.copy().unwrap().on(&device).matmul(&b).unwrap(), &expected, 1e-6, "product");
@@ -27,13 +30,16 @@ fn a_nuffts_normal_operator_follows_its_operand() {
     let nufft = Nufft::new(&Trajectory::radial([16, 16], 9, 32), &[16, 16]).unwrap();
     let normal = Linop::nufft(&[16, 16], &nufft).unwrap().normal().unwrap();
     let expected = wide(&nufft.adjoint(&nufft.forward(&random_complex([16, 16], 1)).unwrap()).unwrap());
-    let [first, second] = [fresh_gpu(), fresh_gpu()];
+
+    let first = fresh_gpu();
+    let second = fresh_gpu();
     for device in [&first, &Device::cpu(), &second] {
         let before = first.counters();
         let found = normal.apply(&random_complex([16, 16], 1).on(device)).unwrap();
         assert_close(&found, &expected, 1e-3, device);
         assert_eq!(found.device().as_ref(), Some(device));
-        assert_eq!(first.counters().since(&before).dispatches > 0, *device == first);
+        let first_did_work = first.counters().since(&before).dispatches > 0;
+        assert_eq!(first_did_work, *device == first);
     }
 }
 
@@ -56,6 +62,8 @@ fn what_operators_keep_is_given_up_on_request_and_when_memory_runs_out() {
     use_all();
     device.clear_caches();
     assert_eq!(device.memory().used_bytes, 0);
+
+    // An array as large as the whole budget fits only if the operators give up what they keep.
     use_all();
     NDArray::<f32>::zeros(BUDGET / 4).unwrap().on(&device).upload().unwrap();
     use_all();
@@ -76,15 +84,17 @@ fn a_huge_array_is_refused_before_any_memory_is_taken() {
 #[test]
 fn large_arrays_make_the_round_trip_by_either_route() {
     let array = NDArray::from_fn((5 << 20) + 3, |index| index[0] as u32).unwrap();
+    // An application's device lacks the feature that lets larmor go round the staging buffers.
     let (driver, queue) = applications_device(larmor::wgpu::Features::empty());
     let staged = larmor::interop::adopt_device(driver, queue, &Options::default()).unwrap();
     for device in [open_gpu(Options::default()), staged.clone()] {
-        let there = (&array.copy().unwrap().on(&device) + 1).eval().unwrap();
-        assert!(there.host().unwrap().iter().eq(1..=array.len() as u32));
+        let incremented = (&array.copy().unwrap().on(&device) + 1).eval().unwrap();
+        assert!(incremented.host().unwrap().iter().eq(1..=array.len() as u32));
+
         let counters = device.counters();
         if device == staged {
             assert!(counters.bytes_staged >= counters.bytes_uploaded + counters.bytes_downloaded, "{counters:?}");
-        } else if device.adapter().unwrap().kind == larmor::device::Kind::Software {
+        } else if device.adapter().unwrap().kind == Kind::Software {
             assert_eq!(counters.bytes_staged, 0, "a software adapter's memory is the host's");
         }
     }

@@ -1,20 +1,68 @@
+//! The FFT against the DFT's definition, at every kind of length, axis and memory order.
+
 use larmor::Order::{ColumnMajor, RowMajor};
-use larmor::ndarray::Axis;
+use larmor::device::Options;
+use larmor::ndarray::{ArrayD, Axis};
 use larmor::ops::{Fft, Norm};
-use larmor::{Complex32, Complex64, Device, NDArray};
+use larmor::{Complex32, Complex64, Device, NDArray, Order};
 
 use crate::support::reference::{dft, dft_at, roots};
 use crate::support::*;
 use crate::views::{random_shape, random_view};
 
+/// Lengths that scanners use, two primes, and a large power of two.
 const NAMED_LENGTHS: [usize; 8] = [127, 130, 230, 320, 368, 640, 1009, 4096];
 
-fn unitary(axes: &[usize], inverse: bool, centered: bool) -> Fft {
-    let plain = if inverse { Fft::inverse(axes) } else { Fft::forward(axes) };
-    if centered { plain.centered() } else { plain.norm(Norm::Ortho) }
+/// The axis that is transformed, and the memory order, in each way to lay out a batch of lines.
+const LAYOUTS: [(usize, Order); 4] = [(0, RowMajor), (0, ColumnMajor), (1, RowMajor), (1, ColumnMajor)];
+
+/// One of the four unitary transforms.
+#[derive(Clone, Copy, Debug)]
+struct Transform {
+    inverse: bool,
+    centered: bool,
 }
 
-/// 1e-5 for the lengths that take Bluestein's algorithm.
+impl Transform {
+    const FORWARD: Self = Self { inverse: false, centered: false };
+    const INVERSE: Self = Self { inverse: true, centered: false };
+    const CENTERED_FORWARD: Self = Self { inverse: false, centered: true };
+    const CENTERED_INVERSE: Self = Self { inverse: true, centered: true };
+
+    /// Returns larmor's plan for this transform.
+    fn plan(self, axes: &[usize]) -> Fft {
+        let plain = if self.inverse { Fft::inverse(axes) } else { Fft::forward(axes) };
+        if self.centered { plain.centered() } else { plain.norm(Norm::Ortho) }
+    }
+
+    /// Computes this transform by its definition.
+    fn exact(self, array: ArrayD<Complex64>, axes: &[usize]) -> ArrayD<Complex64> {
+        dft(array, axes, self.inverse, self.centered)
+    }
+
+    /// Computes only the elements `outputs` of this transform of each row of `lines`, by its definition.
+    fn exact_at(self, lines: &ArrayD<Complex64>, outputs: &[usize]) -> ArrayD<Complex64> {
+        let len = lines.shape()[1];
+        let roots = roots(len, self.inverse);
+        let origin = if self.centered { len / 2 } else { 0 };
+        let lines: Vec<Vec<Complex64>> = lines.outer_iter().map(|line| line.iter().copied().collect()).collect();
+        ArrayD::from_shape_fn(vec![lines.len(), outputs.len()], |i| {
+            dft_at(&lines[i[0]], &roots, origin, outputs[i[1]]) / (len as f64).sqrt()
+        })
+    }
+}
+
+/// Computes what `fft_centered` should give, by its definition.
+pub fn centered_dft(array: ArrayD<Complex64>, axes: &[usize]) -> ArrayD<Complex64> {
+    Transform::CENTERED_FORWARD.exact(array, axes)
+}
+
+/// Computes what `ifft_centered` should give, by its definition.
+pub fn centered_inverse_dft(array: ArrayD<Complex64>, axes: &[usize]) -> ArrayD<Complex64> {
+    Transform::CENTERED_INVERSE.exact(array, axes)
+}
+
+/// Returns the relative error allowed at `len`. A prime factor above 31 takes Bluestein's algorithm, which loses more.
 fn tolerance(mut len: usize) -> f64 {
     for factor in 2..=31 {
         while len.is_multiple_of(factor) {
@@ -24,51 +72,57 @@ fn tolerance(mut len: usize) -> f64 {
     if len == 1 { 2e-6 } else { 1e-5 }
 }
 
-/// Both directions, plain and centred, along each axis of both memory orders.
+/// Returns the permutation of a matrix's axes that exchanges its axis 1 with `axis`.
+fn exchange_with(axis: usize) -> [usize; 2] {
+    [1 - axis, axis]
+}
+
+/// Checks all four transforms of `lines` lines of length `len`, in every layout.
 fn check_length(device: &Device, len: usize, lines: usize) {
     let data = random_complex([lines, len], len as u64);
-    for (inverse, centered) in [(false, false), (false, true), (true, false), (true, true)] {
-        let expected = dft(wide(&data), &[1], inverse, centered);
-        for (axis, order) in [(0, RowMajor), (0, ColumnMajor), (1, RowMajor), (1, ColumnMajor)] {
-            let sequence = [1 - axis, axis];
-            let input = data.view().permute(&sequence).unwrap().to_order(order).unwrap().on(device);
-            let output = unitary(&[axis], inverse, centered).apply(&input).unwrap().permute(&sequence).unwrap();
-            let case = format!("length {len}, axis {axis}, {order:?}, inverse {inverse}, centred {centered}");
+    for transform in [Transform::FORWARD, Transform::CENTERED_FORWARD, Transform::INVERSE, Transform::CENTERED_INVERSE]
+    {
+        let expected = transform.exact(wide(&data), &[1]);
+        for (axis, order) in LAYOUTS {
+            let input = data.view().permute(&exchange_with(axis)).unwrap().to_order(order).unwrap().on(device);
+            let output = transform.plan(&[axis]).apply(&input).unwrap().permute(&exchange_with(axis)).unwrap();
+            let case = format!("length {len}, axis {axis}, {order:?}, {transform:?}");
             assert_close(&output, &expected, tolerance(len), case);
         }
     }
 }
 
-/// The naive sum is too slow for every output of a long line, so it checks 300 of each line, and the energy of all.
+/// Checks 300 outputs of each long line, and the energy of all, since the definition is too slow for every output.
 fn check_long_length(device: &Device, len: usize, lines: usize) {
     let data = random_complex([lines, len], len as u64);
-    let data_wide = wide(&data);
+    let wide_data = wide(&data);
+    let energy = |array: &ArrayD<Complex64>| array.iter().map(Complex64::norm_sqr).sum::<f64>();
+
     let mut random = fastrand::Rng::with_seed(1);
-    let outputs: Vec<usize> =
-        [0, 1, len / 2, len - 1].into_iter().chain((0..296).map(|_| random.usize(..len))).collect();
-    for (inverse, centered) in [(false, false), (true, true)] {
-        let (roots, origin) = (roots(len, inverse), if centered { len / 2 } else { 0 });
-        let input_lines: Vec<Vec<Complex64>> =
-            data_wide.outer_iter().map(|line| line.iter().copied().collect()).collect();
-        let expected = larmor::ndarray::ArrayD::from_shape_fn(vec![lines, outputs.len()], |i| {
-            dft_at(&input_lines[i[0]], &roots, origin, outputs[i[1]]) / (len as f64).sqrt()
-        });
-        for (axis, order) in [(0, RowMajor), (0, ColumnMajor), (1, RowMajor), (1, ColumnMajor)] {
-            let mut array = data.view().permute(&[1 - axis, axis]).unwrap().to_order(order).unwrap().on(device);
-            unitary(&[axis], inverse, centered).apply_in_place(&mut array).unwrap();
-            let result = wide(&array.permute(&[1 - axis, axis]).unwrap());
-            let case = format!("length {len}, axis {axis}, {order:?}, centred {centered}");
+    let mut outputs = vec![0, 1, len / 2, len - 1];
+    outputs.resize_with(300, || random.usize(..len));
+
+    for transform in [Transform::FORWARD, Transform::CENTERED_INVERSE] {
+        let expected = transform.exact_at(&wide_data, &outputs);
+        for (axis, order) in LAYOUTS {
+            let mut array = data.view().permute(&exchange_with(axis)).unwrap().to_order(order).unwrap().on(device);
+            transform.plan(&[axis]).apply_in_place(&mut array).unwrap();
+            let result = wide(&array.permute(&exchange_with(axis)).unwrap());
+
+            let case = format!("length {len}, axis {axis}, {order:?}, {transform:?}");
             assert_close(&NDArray::from(result.select(Axis(1), &outputs)), &expected, tolerance(len), &case);
-            let [before, after] = [&data_wide, &result].map(|array| array.iter().map(Complex64::norm_sqr).sum::<f64>());
-            assert!((after / before - 1.0).abs() < tolerance(len), "{case}");
+            assert!((energy(&result) / energy(&wide_data) - 1.0).abs() < tolerance(len), "{case}");
         }
     }
 }
 
 #[test]
 fn cpu_lengths_to_64() {
-    // Few lines and many take different paths.
-    (1..=64).for_each(|len| [2, 19].into_iter().for_each(|lines| check_length(&Device::cpu(), len, lines)));
+    for len in 1..=64 {
+        // Few lines and many take different paths.
+        check_length(&Device::cpu(), len, 2);
+        check_length(&Device::cpu(), len, 19);
+    }
 }
 
 #[test]
@@ -103,8 +157,9 @@ fn lengths_beyond_workgroup_memory() {
 
 #[test]
 fn three_passes_at_the_smallest_workgroup_memory() {
-    let gpu = open_gpu(larmor::device::Options::default().workgroup_bytes(16 << 10));
+    let gpu = open_gpu(Options::default().workgroup_bytes(16 << 10));
     check_long_length(&gpu, 3 << 15, 1);
+    // Two transforms in four layouts, of three passes each.
     assert_eq!(gpu.counters().dispatches, 8 * 3);
 }
 
@@ -112,26 +167,33 @@ fn three_passes_at_the_smallest_workgroup_memory() {
 fn double_precision_on_the_cpu() {
     for len in (1..=64).chain([127, 230, 368, 1009]) {
         let data = NDArray::from(wide(&random_complex([9, len], 3)));
-        assert_close(&data.ifft_centered(&[0, 1]).unwrap(), &dft(wide(&data), &[0, 1], true, true), 1e-14, len);
+        assert_close(&data.ifft_centered(&[0, 1]).unwrap(), &centered_inverse_dft(wide(&data), &[0, 1]), 1e-14, len);
     }
 }
 
 #[test]
 fn normalisations_are_numpys() {
+    // The gains, forward and inverse, are relative to the unitary transform of 4 × 6 points.
     let root = 24f64.sqrt();
     let cases = [(Norm::Backward, root, 1.0 / root), (Norm::Ortho, 1.0, 1.0), (Norm::Forward, 1.0 / root, root)];
     for device in both_back_ends() {
         let data = random_complex([4, 3, 6], 5).on(&device);
-        let expected = |inverse, centered, gain: f64| dft(wide(&data), &[0, 2], inverse, centered).mapv(|x| x * gain);
+        let expected = |transform: Transform, gain: f64| transform.exact(wide(&data), &[0, 2]).mapv(|x| x * gain);
         for (norm, forward_gain, inverse_gain) in cases {
             let forward = Fft::forward(&[2, 0]).norm(norm).centered().apply(&data).unwrap();
-            assert_close(&forward, &expected(false, true, forward_gain), 2e-6, format!("{norm:?}"));
+            assert_close(&forward, &expected(Transform::CENTERED_FORWARD, forward_gain), 2e-6, format!("{norm:?}"));
             let inverse = Fft::inverse(&[0, 2]).norm(norm).apply(&data).unwrap();
-            assert_close(&inverse, &expected(true, false, inverse_gain), 2e-6, format!("{norm:?}"));
+            assert_close(&inverse, &expected(Transform::INVERSE, inverse_gain), 2e-6, format!("{norm:?}"));
         }
-        assert_close(&data.fft(&[0, 2]).unwrap(), &expected(false, false, root), 2e-6, "fft");
-        assert_close(&data.ifft(&[0, 2]).unwrap(), &expected(true, false, 1.0 / root), 2e-6, "ifft");
-        assert_close(&data.fft_centered(&[0, 2]).unwrap(), &expected(false, true, 1.0), 2e-6, "fft_centered");
+
+        assert_close(&data.fft(&[0, 2]).unwrap(), &expected(Transform::FORWARD, root), 2e-6, "fft");
+        assert_close(&data.ifft(&[0, 2]).unwrap(), &expected(Transform::INVERSE, 1.0 / root), 2e-6, "ifft");
+        assert_close(
+            &data.fft_centered(&[0, 2]).unwrap(),
+            &expected(Transform::CENTERED_FORWARD, 1.0),
+            2e-6,
+            "fft_centered",
+        );
         assert_close(&data.fft(&[]).unwrap(), &wide(&data), 0.0, "no axes");
     }
 }
@@ -145,19 +207,22 @@ fn random_axes_of_random_views_into_other_layouts() {
         let array = random_complex((shape, order), seed).on(&device);
         let input = random_view(&mut random, &array);
         let axes: Vec<usize> = (0..input.rank()).filter(|_| random.u8(..4) > 0).collect();
-        let (inverse, centered) = (random.bool(), random.bool());
-        let expected = dft(wide(&input), &axes, inverse, centered);
+        let transform = Transform { inverse: random.bool(), centered: random.bool() };
+        let expected = transform.exact(wide(&input), &axes);
 
         // The output is the flipped second half of an array whose first half must stay as it is.
         let mut pair =
             NDArray::full(larmor::shape![2, input.shape()].with_order(order), Complex32::I).unwrap().on(&device);
         let mut output = pair.view_mut().index_axis(0, 1).unwrap().flip(0).unwrap();
-        let fft = unitary(&axes, inverse, centered);
-        fft.apply_into(&input, &mut output).unwrap();
+        transform.plan(&axes).apply_into(&input, &mut output).unwrap();
         assert_close(&output, &expected, 2e-6, format!("seed {seed}"));
-        unitary(&axes, !inverse, centered).apply_in_place(&mut output).unwrap();
+
+        let opposite = Transform { inverse: !transform.inverse, ..transform };
+        opposite.plan(&axes).apply_in_place(&mut output).unwrap();
         assert_close(&output, &wide(&input), 2e-6, format!("seed {seed}, back in place"));
-        assert!(pair.view().index_axis(0, 0).unwrap().host().unwrap().iter().all(|x| x == Complex32::I), "seed {seed}");
+
+        let first_half = pair.view().index_axis(0, 0).unwrap();
+        assert!(first_half.host().unwrap().iter().all(|x| x == Complex32::I), "seed {seed}");
     }
 }
 
@@ -165,27 +230,20 @@ fn random_axes_of_random_views_into_other_layouts() {
 fn volumes_and_broadcast_inputs() {
     for device in both_back_ends() {
         let volumes = random_complex([2, 40, 36, 50], 8).on(&device);
-        assert_close(
-            &volumes.fft_centered(&[1, 2, 3]).unwrap(),
-            &dft(wide(&volumes), &[1, 2, 3], false, true),
-            2e-6,
-            "3-D",
-        );
+        let expected = centered_dft(wide(&volumes), &[1, 2, 3]);
+        assert_close(&volumes.fft_centered(&[1, 2, 3]).unwrap(), &expected, 2e-6, "3-D");
+
         let row = random_complex([12], 9).on(&device);
         let repeated = row.view().broadcast(&[10, 12]).unwrap();
-        assert_close(
-            &repeated.fft_centered(&[0, 1]).unwrap(),
-            &dft(wide(&repeated), &[0, 1], false, true),
-            2e-6,
-            "broadcast",
-        );
+        let expected = centered_dft(wide(&repeated), &[0, 1]);
+        assert_close(&repeated.fft_centered(&[0, 1]).unwrap(), &expected, 2e-6, "broadcast");
     }
 }
 
 #[test]
 fn the_slowest_axis_of_an_array_in_several_bindings() {
     let data = random_complex([96, 70], 4).on(&cramped_gpu());
-    assert_close(&data.fft_centered(&[0]).unwrap(), &dft(wide(&data), &[0], false, true), 2e-6, "six bindings");
+    assert_close(&data.fft_centered(&[0]).unwrap(), &centered_dft(wide(&data), &[0]), 2e-6, "six bindings");
 }
 
 #[test]
@@ -194,10 +252,13 @@ fn an_axis_is_one_dispatch_and_all_forms_share_a_plan() {
     let mut data = random_complex([992, 30], 2).on(&gpu);
     Fft::forward(&[0, 1]).apply_in_place(&mut data).unwrap();
     let first = gpu.counters();
+    assert_eq!(first.dispatches, 2);
+    assert_eq!(first.compilations, 2);
+
     Fft::inverse(&[0, 1]).centered().apply_in_place(&mut data).unwrap();
     let second = gpu.counters().since(&first);
-    assert_eq!((first.dispatches, first.compilations), (2, 2));
-    assert_eq!((second.dispatches, second.compilations, second.allocations, second.uploads), (2, 0, 0, 0));
+    assert_eq!(second.dispatches, 2);
+    assert_eq!([second.compilations, second.allocations, second.uploads], [0; 3], "{second:?}");
 }
 
 #[test]

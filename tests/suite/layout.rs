@@ -1,3 +1,5 @@
+//! The checked arithmetic of shapes and strides.
+
 use larmor::Order::{ColumnMajor, RowMajor};
 use larmor::layout::*;
 use larmor::{DType, shape};

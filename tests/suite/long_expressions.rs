@@ -13,8 +13,12 @@ fn on_small_stack(test: impl FnOnce() + Send + 'static) {
     std::thread::Builder::new().stack_size(256 << 10).spawn(test).unwrap().join().unwrap();
 }
 
-fn counted_up(start: Expr<f32>, steps: usize) -> Expr<f32> {
-    (0..steps).fold(start, |sum, _| sum + 1.0)
+/// Adds 1 to `sum` so many times, each of which makes the expression one level deeper.
+fn counted_up(mut sum: Expr<f32>, steps: usize) -> Expr<f32> {
+    for _ in 0..steps {
+        sum = sum + 1.0;
+    }
+    sum
 }
 
 #[test]
@@ -22,8 +26,13 @@ fn a_deep_expression_is_evaluated_and_dropped_without_recursion() {
     on_small_stack(|| {
         let mut x = NDArray::from_vec(2, vec![0.0f32, 5.0]).unwrap();
         assert_eq!(counted_up(&x * 1.0, DEPTH).eval().unwrap().to_vec().unwrap(), [40_000.0, 40_005.0]);
-        let deep_on_the_right = (0..DEPTH).fold(&x * 1.0, |sum, _| &x + sum);
+
+        let mut deep_on_the_right = &x * 1.0;
+        for _ in 0..DEPTH {
+            deep_on_the_right = &x + deep_on_the_right;
+        }
         assert_eq!(deep_on_the_right.sum(..).item().unwrap(), 200_005.0);
+
         drop(counted_up(&x * 1.0, DEPTH));
         assert_refused(counted_up(&x + &random_real(3, 1), DEPTH).eval(), &["[2]", "[3]"]);
 
@@ -71,7 +80,8 @@ fn long_assignments_still_see_the_old_values() {
         pass.set(&old_a, counted_up(old_b.clone(), 500) + &old_b);
         pass.set(&old_b, counted_up(old_a.clone(), 500) + &old_a);
         pass.run().unwrap();
-        assert_eq!((a.to_vec().unwrap(), b.to_vec().unwrap()), (vec![504.0; 3], vec![502.0; 3]));
+        assert_eq!(a.to_vec().unwrap(), [504.0; 3]);
+        assert_eq!(b.to_vec().unwrap(), [502.0; 3]);
     }
 }
 
@@ -83,6 +93,8 @@ fn a_long_product_of_operators_runs_on_a_small_stack() {
         for _ in 0..1001 {
             product = (&quarter_turn * product).unwrap();
         }
+
+        // 1001 quarter turns are one.
         let x = random_complex(5, 1);
         let expected = wide(&x.view().slice(0, 1..4).unwrap()) * Complex64::I;
         assert_close(&product.apply(&x).unwrap(), &expected, 0.0, "forward");

@@ -1,8 +1,11 @@
+//! Turning arrays into grey levels: windows, parts of complex numbers, and tiles.
+
 use larmor::picture::{Part, Picture};
 use larmor::{Complex32, NDArray, Order};
 
 use crate::support::*;
 
+/// Returns the grey levels that `picture` gives to a row of `elements`.
 fn pixels<T: larmor::Element>(picture: Picture, elements: &[T]) -> Vec<u8> {
     picture.render(&NDArray::from_vec(elements.len(), elements.to_vec()).unwrap()).unwrap().to_vec().unwrap()
 }
@@ -23,19 +26,22 @@ fn outliers_dots_and_nan_do_not_spoil_the_window() {
     let mut values = vec![2.0f32; 1000];
     values[..4].copy_from_slice(&[1e9, f32::NAN, f32::INFINITY, 0.5]);
     assert_eq!(pixels(Picture::default(), &values)[..5], [255, 0, 255, 64, 255]);
+
     values.fill(0.0);
     assert_eq!(pixels(Picture::default(), &values), [0; 1000]);
+
     values[..2].copy_from_slice(&[1e-20, 4e-20]);
     assert_eq!(pixels(Picture::default(), &values)[..3], [64, 255, 0]);
 }
 
 #[test]
 fn further_axes_become_tiles_wherever_they_are() {
+    // The greatest value is 255, so the window changes nothing.
     let value = |tile: usize, row: usize, column: usize| (100 * tile + 10 * row + column + 132) as u8;
-    let first = NDArray::from_fn([2, 3, 4], |i| value(i[0], i[1], i[2])).unwrap();
-    let last = NDArray::from_fn(([3, 4, 2], Order::ColumnMajor), |i| value(i[2], i[0], i[1])).unwrap();
+    let tiles_first = NDArray::from_fn([2, 3, 4], |i| value(i[0], i[1], i[2])).unwrap();
+    let tiles_last = NDArray::from_fn(([3, 4, 2], Order::ColumnMajor), |i| value(i[2], i[0], i[1])).unwrap();
     let expected = NDArray::from_fn([3, 8], |i| value(i[1] / 4, i[0], i[1] % 4)).unwrap().to_vec().unwrap();
-    for array in [first, last] {
+    for array in [tiles_first, tiles_last] {
         assert_eq!(Picture::default().percentile(100.0).render(&array).unwrap().to_vec().unwrap(), expected);
     }
 }

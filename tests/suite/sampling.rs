@@ -1,126 +1,161 @@
+//! Sampling, resizing and warping images, against interpolation written out in double precision.
+
 use larmor::ndarray::{ArrayD, Dimension, IxDyn};
 use larmor::ops::{Border, Sampler};
-use larmor::{Complex64, NDArray, Order, TextureKind};
+use larmor::{ArrayRef, Complex32, Complex64, NDArray, Order, SyncSource, TextureKind, interop};
 
 use crate::support::*;
 use crate::views::{random_shape, random_view};
 
 const BORDERS: [Border; 3] = [Border::Clamp, Border::Zero, Border::Wrap];
 
-/// The image at `index`, but with `point` along `axes`, one axis at a time.
-fn interpolate(
-    image: &ArrayD<Complex64>,
-    index: &[usize],
-    axes: &[usize],
-    point: &[f64],
+/// A way to interpolate. It makes larmor's sampler, and computes by the definition what that should give.
+#[derive(Clone, Copy)]
+struct Interpolation {
     is_linear: bool,
     border: Border,
-) -> Complex64 {
-    let Some((&axis, other_axes)) = axes.split_first() else { return image[index] };
-    let pixel = |at: f64| {
-        let len = image.shape()[axis] as f64;
-        let mut index = index.to_vec();
-        index[axis] = if border == Border::Wrap { at.rem_euclid(len) } else { at.clamp(0.0, len - 1.0) } as usize;
-        let is_outside = border == Border::Zero && !(0.0..len).contains(&at);
-        if is_outside {
-            Complex64::ZERO
-        } else {
-            interpolate(image, &index, other_axes, &point[1..], is_linear, border)
+}
+
+impl Interpolation {
+    fn linear(border: Border) -> Self {
+        Self { is_linear: true, border }
+    }
+
+    fn sampler(self) -> Sampler {
+        let sampler = if self.is_linear { Sampler::linear() } else { Sampler::nearest() };
+        sampler.border(self.border)
+    }
+
+    /// Returns the value of `image` at `point` along `axes`, and at `index` along the others. It does one axis at a time.
+    fn value_at(self, image: &ArrayD<Complex64>, index: &[usize], axes: &[usize], point: &[f64]) -> Complex64 {
+        let Some((&axis, other_axes)) = axes.split_first() else { return image[index] };
+        let pixel = |position: f64| {
+            let Some(inside) = self.index_inside(position, image.shape()[axis]) else { return Complex64::ZERO };
+            let mut index = index.to_vec();
+            index[axis] = inside;
+            self.value_at(image, &index, other_axes, &point[1..])
+        };
+        if !self.is_linear {
+            return pixel((point[0] + 0.5).floor());
         }
-    };
-    let (below, fraction) = (point[0].floor(), point[0] - point[0].floor());
-    if is_linear {
+        let below = point[0].floor();
+        let fraction = point[0] - below;
         pixel(below) * (1.0 - fraction) + pixel(below + 1.0) * fraction
-    } else {
-        pixel((point[0] + 0.5).floor())
+    }
+
+    /// Returns the index that the border gives to a whole `position` on an axis of `len`, or `None` if the value there is 0.
+    fn index_inside(self, position: f64, len: usize) -> Option<usize> {
+        let len = len as f64;
+        match self.border {
+            Border::Wrap => Some(position.rem_euclid(len) as usize),
+            Border::Zero if !(0.0..len).contains(&position) => None,
+            _ => Some(position.clamp(0.0, len - 1.0) as usize),
+        }
+    }
+
+    fn warp(self, image: &ArrayD<Complex64>, axes: &[usize], field: &ArrayD<Complex64>) -> ArrayD<Complex64> {
+        let field = field.broadcast([image.shape(), &[axes.len()]].concat()).unwrap();
+        ArrayD::from_shape_fn(image.shape(), |index: IxDyn| {
+            let index = index.slice();
+            let mut point = Vec::new();
+            for (component, &axis) in axes.iter().enumerate() {
+                let displacement = field[&[index, &[component]].concat()[..]].re;
+                point.push(index[axis] as f64 + displacement);
+            }
+            self.value_at(image, index, axes, &point)
+        })
+    }
+
+    fn resize(self, image: &ArrayD<Complex64>, axes: &[usize], lengths: &[usize]) -> ArrayD<Complex64> {
+        let mut shape = image.shape().to_vec();
+        for (&axis, &len) in axes.iter().zip(lengths) {
+            shape[axis] = len;
+        }
+        ArrayD::from_shape_fn(&shape[..], |index: IxDyn| {
+            // The outer edges of the two images coincide, not the centres of their outer pixels.
+            let centre =
+                |axis: usize| ((2 * index[axis] + 1) * image.shape()[axis]) as f64 / (2 * shape[axis]) as f64 - 0.5;
+            let point: Vec<f64> = axes.iter().map(|&axis| centre(axis)).collect();
+            self.value_at(image, index.slice(), axes, &point)
+        })
+    }
+
+    /// Samples `image` at a matrix of `points`. The result has the axes that are not sampled, and then the matrix's two.
+    fn sample(self, image: &ArrayD<Complex64>, axes: &[usize], points: &ArrayD<Complex64>) -> ArrayD<Complex64> {
+        let batch_axes: Vec<usize> = (0..image.ndim()).filter(|axis| !axes.contains(axis)).collect();
+        let mut shape: Vec<usize> = batch_axes.iter().map(|&axis| image.shape()[axis]).collect();
+        shape.extend(&points.shape()[..2]);
+
+        ArrayD::from_shape_fn(shape, |result_index: IxDyn| {
+            let (batch_index, which) = result_index.slice().split_at(batch_axes.len());
+            let mut index = vec![0; image.ndim()];
+            for (&axis, &place) in batch_axes.iter().zip(batch_index) {
+                index[axis] = place;
+            }
+            let point: Vec<f64> = (0..axes.len()).map(|component| points[[which[0], which[1], component]].re).collect();
+            self.value_at(image, &index, axes, &point)
+        })
     }
 }
 
-fn warped(
-    image: &ArrayD<Complex64>,
-    axes: &[usize],
-    field: &ArrayD<Complex64>,
-    is_linear: bool,
-    border: Border,
-) -> ArrayD<Complex64> {
-    let field = field.broadcast([image.shape(), &[axes.len()]].concat()).unwrap();
-    ArrayD::from_shape_fn(image.shape(), |i: IxDyn| {
-        let i = i.slice();
-        let point: Vec<f64> =
-            axes.iter().enumerate().map(|(d, &axis)| i[axis] as f64 + field[&[i, &[d]].concat()[..]].re).collect();
-        interpolate(image, i, axes, &point, is_linear, border)
-    })
-}
-
-fn sampler(is_linear: bool, border: Border) -> Sampler {
-    if is_linear { Sampler::linear() } else { Sampler::nearest() }.border(border)
-}
-
+/// Returns random distances of up to five pixels either way.
 fn displacements(shape: &[usize], seed: u64) -> NDArray<f32> {
     (&random_real(shape, seed) * 5.0).eval().unwrap()
+}
+
+/// Checks that `<A x, y> = <x, Aᴴ y>`, which pins down `Aᴴ y` since `x` is random.
+#[track_caller]
+fn assert_adjoint(
+    x: &ArrayRef<Complex32>,
+    forward_of_x: &ArrayRef<Complex32>,
+    y: &ArrayRef<Complex32>,
+    adjoint_of_y: &ArrayRef<Complex32>,
+    case: &str,
+) {
+    let dot = |a, b| (wide(a).mapv(|value| value.conj()) * wide(b)).sum();
+    let mismatch = (dot(forward_of_x, y) - dot(x, adjoint_of_y)).norm();
+    let peak = wide(adjoint_of_y).iter().map(|value| value.norm()).fold(0.0, f64::max);
+    assert!(mismatch <= 1e-6 * (x.len() as f64).sqrt() * (1.0 + peak), "adjoint, {case}");
 }
 
 #[test]
 fn sampling_resizing_and_warping_random_views() {
     for (seed, device) in seeded_devices(60, 12) {
+        let case = format!("seed {seed}");
         let mut random = fastrand::Rng::with_seed(seed);
         let array = random_complex(random_shape(&mut random), seed).on(&device);
         let image = random_view(&mut random, &array);
+        let wide_image = wide(&image);
+
         let mut axes: Vec<usize> = (0..image.rank()).collect();
         random.shuffle(&mut axes);
         axes.truncate(random.usize(1..=3));
-        let (is_linear, border, model) = (seed % 4 != 3, BORDERS[seed as usize % 3], wide(&image));
-        let (sampler, case) = (sampler(is_linear, border), format!("seed {seed}"));
+        let exact = Interpolation { is_linear: seed % 4 != 3, border: BORDERS[seed as usize % 3] };
+        let sampler = exact.sampler();
 
-        let field = displacements(&[&image.shape()[seed as usize % 2..], &[axes.len()]].concat(), seed);
-        let forward = sampler.warp(&image, &axes, &field).unwrap();
-        assert_close(&forward, &warped(&model, &axes, &wide(&field), is_linear, border), 1e-6, format!("warp, {case}"));
+        // With an odd seed, the field is shared along the first axis.
+        let field_lengths = &image.shape()[seed as usize % 2..];
+        let field = displacements(&[field_lengths, &[axes.len()]].concat(), seed);
+        let warped = sampler.warp(&image, &axes, &field).unwrap();
+        assert_close(&warped, &exact.warp(&wide_image, &axes, &wide(&field)), 1e-6, format!("warp, {case}"));
 
-        // <Ax, y> = <x, A'y>, which with a random x pins down A'y.
         let other = random_complex(image.shape(), seed + 1).on(&device);
-        let back = wide(&sampler.warp_adjoint(&other, &axes, &field).unwrap());
-        let dot = |a: &ArrayD<Complex64>, b: &ArrayD<Complex64>| (a.mapv(|x| x.conj()) * b).sum();
-        let mismatch = (dot(&wide(&forward), &wide(&other)) - dot(&model, &back)).norm();
-        assert!(
-            mismatch <= 1e-6 * (model.len() as f64).sqrt() * (1.0 + back.iter().map(|x| x.norm()).fold(0.0, f64::max)),
-            "adjoint, {case}"
-        );
+        let spread = sampler.warp_adjoint(&other, &axes, &field).unwrap();
+        assert_adjoint(&image, &warped, &other, &spread, &case);
 
         let lengths: Vec<usize> = axes.iter().map(|&axis| random.usize(1..=image.shape()[axis] * 5 / 4 + 1)).collect();
         let resized = sampler.resize(&image, &axes, &lengths).unwrap();
-        let expected = ArrayD::from_shape_fn(resized.shape(), |i: IxDyn| {
-            let centre = |(&axis, &len): (&usize, &usize)| {
-                ((2 * i[axis] + 1) * model.shape()[axis]) as f64 / (2 * len) as f64 - 0.5
-            };
-            interpolate(
-                &model,
-                i.slice(),
-                &axes,
-                &axes.iter().zip(&lengths).map(centre).collect::<Vec<_>>(),
-                is_linear,
-                border,
-            )
-        });
-        assert!(axes.iter().zip(&lengths).all(|(&axis, &len)| resized.shape()[axis] == len));
-        assert_close(&resized, &expected, 1e-6, format!("resize, {case}"));
+        assert_close(&resized, &exact.resize(&wide_image, &axes, &lengths), 1e-6, format!("resize, {case}"));
 
         let points = displacements(&[2, 3, axes.len()], seed);
-        let batch: Vec<usize> = (0..image.rank()).filter(|axis| !axes.contains(axis)).collect();
-        let shape: Vec<usize> = batch.iter().map(|&axis| image.shape()[axis]).chain([2, 3]).collect();
-        let expected = ArrayD::from_shape_fn(shape, |i: IxDyn| {
-            let mut index = vec![0; model.ndim()];
-            batch.iter().enumerate().for_each(|(own, &axis)| index[axis] = i[own]);
-            let point: Vec<f64> = (0..axes.len())
-                .map(|d| points.host().unwrap()[[i[batch.len()], i[batch.len() + 1], d]].into())
-                .collect();
-            interpolate(&model, &index, &axes, &point, is_linear, border)
-        });
-        assert_close(&sampler.sample(&image, &axes, &points).unwrap(), &expected, 1e-6, format!("sample, {case}"));
+        let sampled = sampler.sample(&image, &axes, &points).unwrap();
+        assert_close(&sampled, &exact.sample(&wide_image, &axes, &wide(&points)), 1e-6, format!("sample, {case}"));
     }
 }
 
 #[test]
 fn a_current_texture_is_read_without_touching_the_buffer() {
+    // The image's shape and order, the axes that are warped, and the texture that holds it.
     let cases: [(&[usize], Order, &[usize], TextureKind); 5] = [
         (&[41], Order::RowMajor, &[0], TextureKind::D1),
         (&[9, 13], Order::RowMajor, &[0, 1], TextureKind::D2),
@@ -131,15 +166,18 @@ fn a_current_texture_is_read_without_touching_the_buffer() {
     for ((shape, order, axes, kind), border) in cases.into_iter().zip(BORDERS.into_iter().cycle()) {
         let mut image = random_complex((shape, order), 1).on(&gpu());
         let field = displacements(&[shape, &[axes.len()]].concat(), 2);
-        let expected = warped(&wide(&image), axes, &wide(&field), true, border);
-        larmor::interop::lend_texture_mut(&mut image, kind).unwrap();
-        assert_close(&sampler(true, border).warp(&image, axes, &field).unwrap(), &expected, 1e-6, format!("{kind:?}"));
+        let expected = Interpolation::linear(border).warp(&wide(&image), axes, &wide(&field));
+
+        // Lending the texture to write makes the buffer stale.
+        interop::lend_texture_mut(&mut image, kind).unwrap();
+        let warped = Sampler::linear().border(border).warp(&image, axes, &field).unwrap();
+        assert_close(&warped, &expected, 1e-6, format!("{kind:?}"));
         if axes.len() > 1 {
-            // Weights of 8 bits.
+            // The hardware's weights have 8 bits.
             let filtered = Sampler::hardware_linear().border(border).warp(&image, axes, &field).unwrap();
             assert_close(&filtered, &expected, 3.0 / 256.0, format!("{kind:?} in hardware"));
         }
-        assert_refused(image.sync_from(larmor::SyncSource::Buffer), &["stale"]);
+        assert_refused(image.sync_from(SyncSource::Buffer), &["stale"]);
     }
 }
 
@@ -150,10 +188,8 @@ fn the_adjoint_piles_up_many_values_at_each_images_own_scale() {
         let to_first = NDArray::from_fn([4096, 1], |i| -(i[0] as f32)).unwrap();
         let spread = Sampler::linear().warp_adjoint(&values, &[1], &to_first).unwrap();
         let host = spread.host().unwrap();
-        assert!(
-            (host[[0, 0]] / -4096e-20 - 1.0).abs() < 1e-4 && (host[[1, 0]] / 4096e20 - 1.0).abs() < 1e-4,
-            "{spread} on {device}"
-        );
+        assert!((host[[0, 0]] / -4096e-20 - 1.0).abs() < 1e-4, "{spread} on {device}");
+        assert!((host[[1, 0]] / 4096e20 - 1.0).abs() < 1e-4, "{spread} on {device}");
         assert_eq!(host.iter().filter(|&x| x != 0.0).count(), 2);
     }
 }
@@ -163,17 +199,17 @@ fn wild_coordinates_stay_inside_the_image() {
     for device in both_back_ends() {
         let image = NDArray::from_vec(4, vec![1.0f32, 2.0, 3.0, 4.0]).unwrap().on(&device);
         let points = NDArray::from_vec([5, 1], vec![-1e30, 1e30, f32::NAN, f32::INFINITY, -1e-30]).unwrap();
-        let read = |border| sampler(true, border).sample(&image, &[0], &points).unwrap().to_vec().unwrap();
-        assert_eq!(
-            BORDERS.map(read),
-            [[1.0, 4.0, 0.0, 0.0, 1.0], [0.0, 0.0, 0.0, 0.0, 1.0], [1.0, 1.0, 0.0, 0.0, 1.0]]
-        );
+        let read = |border| Sampler::linear().border(border).sample(&image, &[0], &points).unwrap().to_vec().unwrap();
+        assert_eq!(read(Border::Clamp), [1.0, 4.0, 0.0, 0.0, 1.0]);
+        assert_eq!(read(Border::Zero), [0.0, 0.0, 0.0, 0.0, 1.0]);
+        assert_eq!(read(Border::Wrap), [1.0, 1.0, 0.0, 0.0, 1.0]);
     }
 }
 
 #[test]
 fn bad_arguments_are_named() {
-    let (image, linear) = (random_real([4, 5], 1).on(&gpu()), Sampler::linear());
+    let image = random_real([4, 5], 1).on(&gpu());
+    let linear = Sampler::linear();
     assert_refused(linear.warp(&image, &[0, 1], &random_real([4, 5, 3], 2)), &["[4, 5, 3]", "length 2"]);
     assert_refused(linear.warp(&image, &[0, 1], &random_real([5, 4, 2], 2)), &["[5, 4, 2]"]);
     assert_refused(linear.resize(&image, &[], &[]), &["one to three"]);

@@ -9,11 +9,15 @@ use crate::support::*;
 
 const INF: f32 = f32::INFINITY;
 const NAN: f32 = f32::NAN;
+/// The magnitudes of the real arguments. `exp(89)` is just too large for an `f32`.
 const SIZES: [f32; 14] = [0.0, 1e-30, 0.25, 0.999_999, 1.0, 1.000_001, 1.001, 2.0, 2.5, 3.0, 89.0, 1e30, INF, NAN];
 
+/// The real and imaginary parts of a number.
 type Parts = (f32, f32);
 type Function<T> = fn(&ArrayRef<T>) -> Expr<'_, T>;
 
+/// Returns whether `actual` is `expected` within a relative `tolerance`.
+///
 /// Zeros and infinities must be exact, with their signs. A GPU may flush what is subnormal.
 fn agrees(actual: f32, expected: f32, tolerance: f32) -> bool {
     if expected.is_nan() {
@@ -22,7 +26,8 @@ fn agrees(actual: f32, expected: f32, tolerance: f32) -> bool {
     if expected.is_subnormal() {
         return actual.abs() < f32::MIN_POSITIVE;
     }
-    actual.to_bits() == expected.to_bits() || expected.is_normal() && (actual / expected - 1.0).abs() < tolerance
+    let is_close = expected.is_normal() && (actual / expected - 1.0).abs() < tolerance;
+    is_close || actual.to_bits() == expected.to_bits()
 }
 
 fn real_arguments() -> Vec<f32> {
@@ -34,12 +39,12 @@ fn complex_array(values: impl Iterator<Item = Parts>, device: &Device) -> NDArra
     NDArray::from_vec(values.len(), values).unwrap().on(device)
 }
 
-/// Checks each argument and its conjugate, which must give the conjugate result.
+/// Checks that `function` takes the first of each case to the second, and the conjugate of one to that of the other.
 fn check_complex(name: &str, function: Function<Complex32>, cases: &[(Parts, Parts)]) {
     let conjugates = cases.iter().map(|&((x, y), (re, im))| ((x, -y), (re, -im)));
     let cases: Vec<(Parts, Parts)> = cases.iter().copied().chain(conjugates).collect();
     for device in both_back_ends() {
-        let arguments = complex_array(cases.iter().map(|case| case.0), &device);
+        let arguments = complex_array(cases.iter().map(|&(argument, _)| argument), &device);
         let results = function(&arguments).eval().unwrap().to_vec().unwrap();
         for ((argument, (re, im)), actual) in cases.iter().zip(results) {
             let is_right = agrees(actual.re, *re, 1e-5) && agrees(actual.im, *im, 1e-5);
@@ -91,8 +96,7 @@ fn real_powers_agree_with_double_precision() {
 
 #[test]
 fn logarithms_keep_their_digits_near_one() {
-    let steps = (-40..40).filter(|&step| step != 0).map(|step: i32| step.pow(3) as f32 * f32::EPSILON);
-    let steps: Vec<f32> = steps.collect();
+    let steps: Vec<f32> = (-40..40i32).filter(|&n| n != 0).map(|n| n.pow(3) as f32 * f32::EPSILON).collect();
     for device in both_back_ends() {
         let real = NDArray::from_fn(steps.len(), |i| 1.0 + steps[i[0]]).unwrap().on(&device);
         let complex = complex_array(steps.iter().map(|&step| (1.0, step)), &device);
@@ -167,27 +171,32 @@ fn complex_sines_and_cosines() {
     check_complex("cos", |z| z.cos(), &cosines);
 }
 
+/// Fails unless `expression` gives exactly the `expected` values. NaN equals NaN here, and a zero may have either sign.
+#[track_caller]
+fn assert_exactly(expression: Expr<Complex32>, expected: &[Parts], device: &Device) {
+    let is_same = |actual: f32, expected: f32| actual == expected || (actual.is_nan() && expected.is_nan());
+    let results = expression.eval().unwrap().to_vec().unwrap();
+    assert_eq!(results.len(), expected.len());
+    for (actual, &(re, im)) in results.iter().zip(expected) {
+        assert!(is_same(actual.re, re) && is_same(actual.im, im), "{results:?} on {device}, not {expected:?}");
+    }
+}
+
 #[test]
 fn complex_magnitudes_quotients_and_powers() {
-    let is_same = |actual: f32, expected: f32| actual == expected || actual.is_nan() && expected.is_nan();
-    let check = |results: Expr<Complex32>, expected: &[Parts], device: &Device| {
-        let results = results.eval().unwrap().to_vec().unwrap();
-        for (actual, &(re, im)) in results.iter().zip(expected) {
-            assert!(is_same(actual.re, re) && is_same(actual.im, im), "{results:?} on {device}, not {expected:?}");
-        }
-    };
     for device in both_back_ends() {
         let array = |values: &[Parts]| complex_array(values.iter().copied(), &device);
-        let odd = array(&[(INF, NAN), (NAN, -INF), (1.0, NAN)]);
-        check(odd.abs().cast(), &[(INF, 0.0), (INF, 0.0), (NAN, 0.0)], &device);
+        let partly_nan = array(&[(INF, NAN), (NAN, -INF), (1.0, NAN)]);
+        assert_exactly(partly_nan.abs().cast(), &[(INF, 0.0), (INF, 0.0), (NAN, 0.0)], &device);
 
-        let above = array(&[(1.0, -2.0), (1.0, 0.0), (0.0, 0.0), (3.0, 4.0), (INF, 4.0)]);
-        let below = array(&[(0.0, 0.0), (0.0, 0.0), (0.0, 0.0), (INF, 1.0), (INF, 1.0)]);
-        check(&above / &below, &[(INF, -INF), (INF, NAN), (NAN, NAN), (0.0, 0.0), (NAN, NAN)], &device);
+        let numerators = array(&[(1.0, -2.0), (1.0, 0.0), (0.0, 0.0), (3.0, 4.0), (INF, 4.0)]);
+        let denominators = array(&[(0.0, 0.0), (0.0, 0.0), (0.0, 0.0), (INF, 1.0), (INF, 1.0)]);
+        let quotients = [(INF, -INF), (INF, NAN), (NAN, NAN), (0.0, 0.0), (NAN, NAN)];
+        assert_exactly(&numerators / &denominators, &quotients, &device);
 
         let bases = array(&[(0.0, 1.0), (0.0, 0.0), (0.0, 0.0), (0.0, 0.0), (NAN, 1.0), (1.0, 1.0)]);
         let exponents = array(&[(2.0, 0.0), (0.0, 0.0), (0.5, 1.0), (-1.0, 0.0), (0.0, 0.0), (8.0, 0.0)]);
         let powers = [(-1.0, 0.0), (1.0, 0.0), (0.0, 0.0), (NAN, NAN), (1.0, 0.0), (16.0, 0.0)];
-        check(bases.pow(&exponents), &powers, &device);
+        assert_exactly(bases.pow(&exponents), &powers, &device);
     }
 }

@@ -1,33 +1,44 @@
+//! Arrays as textures: how their axes map, and what no texture can hold.
+
 use larmor::ops::{Kernel, Sampler};
-use larmor::{Element, NDArray, Order, SyncSource, TextureKind, interop, io};
+use larmor::{Device, Element, NDArray, Order, SyncSource, TextureKind, interop, io};
 
 use crate::support::*;
 
-/// Through a texture and back, with the texture as the only current copy in between.
+/// Fills the buffer of `array` with zeros behind larmor's back, so that it cannot still hold the answer.
+///
+/// An array that spans several buffers cannot be lent, and is left as it is.
+fn clear_buffer<T: Element>(array: &NDArray<T>, device: &Device) {
+    let Ok(buffer) = interop::lend_buffer(array) else { return };
+    let (driver, queue) = interop::wgpu_device(device).unwrap();
+    let mut encoder = driver.create_command_encoder(&Default::default());
+    encoder.clear_buffer(&buffer, 0, None);
+    queue.submit([encoder.finish()]);
+}
+
+/// Takes an array through each kind of texture and back, with the texture as its only current copy in between.
 fn round_trip<T: Element>(element: impl Fn(usize) -> T) {
-    for (device, kind) in [gpu(), cramped_gpu()].into_iter().flat_map(|device| {
-        [TextureKind::D1, TextureKind::D2, TextureKind::D2Array, TextureKind::D3].map(|kind| (device.clone(), kind))
-    }) {
-        let values: Vec<T> = (0..3 * 5 * 369).map(&element).collect();
-        let mut array = NDArray::from_vec([3, 5, 369], values.clone()).unwrap().on(&device);
-        // The buffer must not still hold the answer afterwards.
-        array.upload_texture(kind).unwrap();
-        let (wgpu_device, queue) = interop::wgpu_device(&device).unwrap();
-        if let Ok(buffer) = interop::lend_buffer(&array) {
-            let mut encoder = wgpu_device.create_command_encoder(&Default::default());
-            encoder.clear_buffer(&buffer, 0, None);
-            queue.submit([encoder.finish()]);
+    let values: Vec<T> = (0..3 * 5 * 369).map(element).collect();
+    let texture_sizes = [
+        (TextureKind::D1, [5535, 1, 1]),
+        (TextureKind::D2, [369, 15, 1]),
+        (TextureKind::D2Array, [369, 5, 3]),
+        (TextureKind::D3, [369, 5, 3]),
+    ];
+    for device in [gpu(), cramped_gpu()] {
+        for (kind, expected_size) in texture_sizes {
+            let mut array = NDArray::from_vec([3, 5, 369], values.clone()).unwrap().on(&device);
+            array.upload_texture(kind).unwrap();
+            clear_buffer(&array, &device);
+
+            // Lending the texture to write makes the other copies stale.
+            let size = interop::lend_texture_mut(&mut array, kind).unwrap().size();
+            assert_eq!([size.width, size.height, size.depth_or_array_layers], expected_size);
+            assert_refused(array.sync_from(SyncSource::Buffer), &["stale"]);
+
+            array.sync_from(SyncSource::Texture).unwrap();
+            assert_eq!(array.to_vec().unwrap(), values, "{kind:?} of {}", T::DTYPE);
         }
-        let size = interop::lend_texture_mut(&mut array, kind).unwrap().size();
-        let expected = match kind {
-            TextureKind::D1 => [5535, 1, 1],
-            TextureKind::D2 => [369, 15, 1],
-            _ => [369, 5, 3],
-        };
-        assert_eq!([size.width, size.height, size.depth_or_array_layers], expected);
-        assert_refused(array.sync_from(SyncSource::Buffer), &["stale"]);
-        array.sync_from(SyncSource::Texture).unwrap();
-        assert_eq!(array.to_vec().unwrap(), values, "{kind:?} of {}", T::DTYPE);
     }
 }
 
@@ -67,8 +78,8 @@ fn a_sampler_in_a_kernel_filters() {
          @compute @workgroup_size(1) fn main() { out[0] = textureSampleLevel(image, units, vec2(0.5), 0.0).x; }",
     )
     .unwrap();
-    let (image, mut out) =
-        (NDArray::from_vec([2, 2], vec![0.0f32, 2.0, 4.0, 10.0]).unwrap(), NDArray::<f32>::zeros(1).unwrap());
+    let image = NDArray::from_vec([2, 2], vec![0.0f32, 2.0, 4.0, 10.0]).unwrap();
+    let mut out = NDArray::<f32>::zeros(1).unwrap();
     midpoint.launch().read("image", &image).sampler("units", Sampler::linear()).write("out", &mut out).run(1).unwrap();
     assert_eq!(out.item().unwrap(), 4.0);
 }

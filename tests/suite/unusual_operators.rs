@@ -1,14 +1,15 @@
 //! Operators that are linear only over the reals, and those of empty or very short arrays.
 
 use larmor::linop::Linop;
+use larmor::ndarray::{ArrayD, Axis, s};
 use larmor::ops::{Convolution, Nufft, Sampler, Trajectory, Wavelet};
 use larmor::solve::LeastSquares;
 use larmor::{Complex32, Complex64, NDArray};
 
-use crate::support::reference::dft;
+use crate::fft::{centered_dft, centered_inverse_dft};
 use crate::support::*;
 
-/// Repeats the conjugate of its input three times.
+/// Returns an operator that repeats the conjugate of its input three times.
 fn conjugates() -> Linop<'static> {
     Linop::custom(&[4], &[3, 4], |x, y| y.assign(x.conj()), |y, x| x.assign(y.conj().sum(&[0])))
 }
@@ -30,7 +31,8 @@ fn a_complex_factor_scales_the_result_of_a_real_linear_operator() {
         let x = random_complex(4, 1).on(&device);
         let y = random_complex([3, 4], 2).on(&device);
         let forward = wide(&x).mapv(|x| factor.wide() * x.conj()).broadcast(&[3, 4][..]).unwrap().to_owned();
-        let back = wide(&y).mapv(|y| factor.wide() * y.conj()).sum_axis(larmor::ndarray::Axis(0));
+        let back = wide(&y).mapv(|y| factor.wide() * y.conj()).sum_axis(Axis(0));
+        // The normal form multiplies by 3 |factor|², which is 12.75.
         for form in &forms {
             let scaled = factor * form;
             assert_close(&scaled.apply(&x).unwrap(), &forward, 1e-6, form);
@@ -74,10 +76,11 @@ fn a_solver_ignores_nan_outside_a_mask() {
     let model = Linop::mask(&[3], &mask).unwrap();
     for device in both_back_ends() {
         let data = NDArray::from_vec(3, [2.0, f32::NAN, 4.0].map(Complex32::from).to_vec()).unwrap().on(&device);
-        let mut solver = LeastSquares::new(&model, &data).unwrap().state().unwrap();
-        assert!((solver.objective(&data).unwrap() - 10.0).abs() < 1e-5);
-        solver.step().unwrap();
-        assert_eq!(solver.iterate().unwrap().real().eval().unwrap().to_vec().unwrap(), [2.0, 0.0, 4.0]);
+        let mut state = LeastSquares::new(&model, &data).unwrap().state().unwrap();
+        // At the start, the objective is ½ (2² + 4²).
+        assert!((state.objective(&data).unwrap() - 10.0).abs() < 1e-5);
+        state.step().unwrap();
+        assert_eq!(state.iterate().unwrap().real().eval().unwrap().to_vec().unwrap(), [2.0, 0.0, 4.0]);
 
         let halving_back = Linop::custom(&[3], &[3], |x, y| y.assign(x), |y, x| x.assign(y * 0.5));
         assert_refused(LeastSquares::new(&(&model * halving_back).unwrap(), &data), &["adjoint disagree"]);
@@ -95,10 +98,10 @@ fn a_convolution_of_few_points_or_none_takes_weights_of_any_length() {
 
             let mut expected = wide(&x);
             if len > 0 {
-                let mut padded = larmor::ndarray::ArrayD::<Complex64>::zeros(&[weight_count][..]);
-                padded.slice_mut(larmor::ndarray::s![..len]).assign(&expected);
-                let filtered = dft(dft(padded, &[0], false, true) * wide(&weights), &[0], true, true);
-                expected.assign(&filtered.slice(larmor::ndarray::s![..len]));
+                let mut padded = ArrayD::<Complex64>::zeros(&[weight_count][..]);
+                padded.slice_mut(s![..len]).assign(&expected);
+                let filtered = centered_inverse_dft(centered_dft(padded, &[0]) * wide(&weights), &[0]);
+                expected.assign(&filtered.slice(s![..len]));
             }
             assert_close(&result, &expected, 3e-6, format!("{len} points and {weight_count} weights"));
         }
@@ -108,7 +111,8 @@ fn a_convolution_of_few_points_or_none_takes_weights_of_any_length() {
 #[test]
 fn operators_on_empty_arrays_give_zeros_of_their_shape() {
     let nufft = Nufft::new(&Trajectory::radial([6, 6], 3, 8), &[6, 6]).unwrap();
-    let weights = |shape: &[usize], own: &[usize]| Linop::weights(shape, random_real(own, 1)).unwrap();
+    let weights =
+        |shape: &[usize], weight_shape: &[usize]| Linop::weights(shape, random_real(weight_shape, 1)).unwrap();
     let fft = |shape: &[usize]| Linop::fft_centered(shape, &[0, 1]).unwrap();
     let operators = [
         (weights(&[0, 37], &[37]) * fft(&[0, 37])).unwrap(),
@@ -125,7 +129,7 @@ fn operators_on_empty_arrays_give_zeros_of_their_shape() {
         for operator in &operators {
             for form in [operator.clone(), operator.adjoint(), operator.normal().unwrap()] {
                 let result = form.apply(&random_complex(form.input_shape(), 1).on(&device)).unwrap();
-                assert_close(&result, &larmor::ndarray::ArrayD::zeros(form.output_shape()), 0.0, format!("{form:?}"));
+                assert_close(&result, &ArrayD::zeros(form.output_shape()), 0.0, format!("{form:?}"));
             }
         }
     }

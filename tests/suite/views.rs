@@ -1,38 +1,46 @@
+//! Slices, steps, permutations and reshapes against ndarray's, and the random views that other tests use.
+
 use larmor::ndarray::{ArrayD, ArrayViewD, Axis, Slice};
 use larmor::{Complex32, NDArray, Order};
 
 use crate::support::*;
 
-/// Applies the same random slices, steps and permutation to a larmor view and an ndarray view.
+/// Applies the same random slices, steps and permutation to a larmor view and an ndarray view, and returns both.
+///
+/// It is a macro so that it takes shared and mutable views alike.
 macro_rules! narrow {
     ($random:expr, $view:expr, $model:expr) => {{
-        let (mut view, mut model) = ($view, $model);
+        let mut view = $view;
+        let mut model = $model;
         for axis in 0..model.ndim() {
             let len = model.shape()[axis];
-            let (start, end) = ($random.usize(..=len / 3), len - $random.usize(..=len / 3));
+            let start = $random.usize(..=len / 3);
+            let end = len - $random.usize(..=len / 3);
             let step = [1, 1, -1, 2, -3][$random.usize(..5)];
             view = view.slice(axis, start..end).unwrap().step(axis, step).unwrap();
             model.slice_axis_inplace(Axis(axis), Slice::new(start as isize, Some(end as isize), step));
         }
+
         let mut axes: Vec<usize> = (0..model.ndim()).collect();
         $random.shuffle(&mut axes);
         (view.permute(&axes).unwrap(), model.permuted_axes(axes))
     }};
 }
 
+/// Returns the lengths and memory order of an array with one to four axes, and at most a few thousand elements.
 pub fn random_shape(random: &mut fastrand::Rng) -> (Vec<usize>, Order) {
     let rank = random.usize(1..=4);
     let longest = [3000, 60, 15, 7][rank - 1];
-    (
-        (0..rank).map(|_| random.usize(1..=longest)).collect(),
-        if random.bool() { Order::RowMajor } else { Order::ColumnMajor },
-    )
+    let lengths = (0..rank).map(|_| random.usize(1..=longest)).collect();
+    let order = if random.bool() { Order::RowMajor } else { Order::ColumnMajor };
+    (lengths, order)
 }
 
-/// A random view of `array`.
+/// Returns a view of `array` with a random slice and step along each axis, and its axes in a random sequence.
 pub fn random_view<'a, T: larmor::Element>(random: &mut fastrand::Rng, array: &'a NDArray<T>) -> larmor::View<'a, T> {
     let shape_only = ArrayD::<u8>::zeros(array.shape());
-    narrow!(random, array.view(), shape_only.view()).0
+    let (view, _model) = narrow!(random, array.view(), shape_only.view());
+    view
 }
 
 #[test]
