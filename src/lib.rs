@@ -23,6 +23,7 @@ pub mod device;
 mod error;
 pub mod interop;
 pub mod io;
+pub mod job;
 pub mod layout;
 pub mod linop;
 pub mod mri;

@@ -1,5 +1,19 @@
 //! MRI: scans and their files, calibration, reconstruction and simulation.
 //!
+//! A reconstruction is a line of six steps, and each has a folder here.
+//!
+//! | step | what happens | to change it |
+//! | --- | --- | --- |
+//! | read | a [`ScanFile`] gives a [`StoredScan`], and that an [`Acquisition`] | make the [`Acquisition`] yourself |
+//! | correct | the noise is prewhitened, and k-space is corrected | add a [`Correction`] |
+//! | calibrate | a [`Survey`] finds the scale, and [`Espirit`] the coil maps | give the maps or the scale |
+//! | solve | a [`Method`] makes the image | add a [penalty](Reconstruction::penalty), or give an [`Algorithm`] |
+//! | finish | oversampling is cropped, and what is doubtful is remarked on | work on the [`Image`] |
+//! | write | the axes are arranged as the output's format wants them | save the [`Image`] yourself |
+//!
+//! A [`Reconstruction`] does the middle four on a scan in memory. A [`Job`](crate::job::Job) does all six from file to file, in blocks
+//! if the scan is too large.
+//!
 //! ```
 //! use larmor::mri::{Method, Phantom, Reconstruction, Sampling};
 //! let scan = Phantom::new(&[64, 48])?.coils(4).sampling(Sampling::Regular(2)).simulate()?;
@@ -11,19 +25,20 @@
 
 mod calibrate;
 mod correct;
-mod finish;
-mod memory;
+pub(crate) mod finish;
 mod pieces;
 mod read;
-mod reconstruction;
+pub(crate) mod reconstruction;
 mod scan;
 mod simulate;
 mod solve;
+pub(crate) mod write;
 
 pub use calibrate::espirit::{Espirit, EstimatedMaps};
 pub use calibrate::survey::Survey;
+pub use correct::Correction;
 pub use correct::coils::CoilMatrix;
-pub use memory::WorkingMemory;
+pub use pieces::Scope;
 pub use read::{Dialect, ScanFile, Summary, opencliper};
 pub use reconstruction::{Reconstruction, Status};
 pub use scan::acquisition::Acquisition;
@@ -34,6 +49,10 @@ pub use scan::layout::ImageLayout;
 pub use scan::stored::StoredScan;
 pub use simulate::phantom::{Phantom, Simulation};
 pub use simulate::sampling::Sampling;
-pub use solve::method::{Method, Regulariser};
+pub use solve::algorithm::Algorithm;
+pub use solve::context::Context;
+pub use solve::method::Method;
 pub use solve::motion::Registration;
+pub use solve::regulariser::Regulariser;
 pub use solve::report::{PieceReport, SolverReport};
+pub use write::export::Export;

@@ -1,37 +1,9 @@
-//! The program's share of a GPU: how it is opened, and what is said and kept when the work is done.
+//! The program's share of a GPU, and what is said and kept when the work is done.
 
-use std::path::PathBuf;
-
-use larmor::device::{self, AdapterInfo, Kind, Selector};
+use larmor::device::{AdapterInfo, Kind, Selector};
 use larmor::{Device, Result};
 
-use crate::note;
-
-#[derive(clap::Args)]
-pub struct GpuOptions {
-    /// The most GPU memory to hold [default: the card's, divided among the ranks that share it]
-    #[arg(long, value_name = "SIZE", value_parser = crate::values::bytes)]
-    gpu_memory: Option<u64>,
-    /// Do on the CPU what is too large for the GPU, as --device auto does
-    #[arg(long)]
-    pub or_cpu: bool,
-    /// Where compiled kernels are kept between runs [default: larmor, in the user's cache folder]
-    #[arg(long, value_name = "FOLDER", env = "LARMOR_CACHE")]
-    cache: Option<PathBuf>,
-}
-
-impl GpuOptions {
-    pub fn open(&self, selector: &Selector) -> Result<Device> {
-        let mut options = device::Options::default();
-        if let Some(bytes) = self.gpu_memory {
-            options = options.memory_budget(bytes);
-        }
-        if let Some(folder) = self.cache.clone().or_else(|| Some(dirs::cache_dir()?.join("larmor"))) {
-            options = options.pipeline_folder(folder);
-        }
-        Device::open_with(selector, &options)
-    }
-}
+use crate::messages::note;
 
 /// The part of its card's memory that falls to `rank`, of the `ranks` of a machine. `None` if it has the card to itself.
 pub fn share_of_card(selector: &Selector, rank: usize, ranks: usize, adapters: &[AdapterInfo]) -> Result<Option<u64>> {
@@ -40,8 +12,10 @@ pub fn share_of_card(selector: &Selector, rank: usize, ranks: usize, adapters: &
     for other in 0..ranks {
         sharers += u64::from(selector.for_rank(other, adapters)? == own);
     }
-    let memory = own.choose(adapters)?.and_then(|adapter| adapter.memory_bytes);
-    Ok(memory.filter(|_| sharers > 1).map(|bytes| bytes / sharers))
+    match own.choose(adapters)?.and_then(|adapter| adapter.memory_bytes) {
+        Some(bytes) if sharers > 1 => Ok(Some(bytes / sharers)),
+        _ => Ok(None),
+    }
 }
 
 /// Keeps the kernels of `device`, which `selector` chose, and says if it may not be the one that was meant.
@@ -68,6 +42,7 @@ pub fn close(device: &Device, selector: &Selector) {
     }
 }
 
+/// Whether `CUDA_VISIBLE_DEVICES` names any card.
 fn has_been_given_cards() -> bool {
     // These are the ways in which users and Slurm say that there are none.
     std::env::var("CUDA_VISIBLE_DEVICES").is_ok_and(|list| !matches!(list.trim(), "" | "-1" | "NoDevFiles"))

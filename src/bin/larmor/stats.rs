@@ -1,17 +1,41 @@
-//! What `--stats` says of a device.
+//! The JSON that `--stats` writes.
 
+use std::time::Duration;
+
+use larmor::Device;
 use larmor::device::KernelTime;
-use larmor::{Device, Result};
-use serde_json::{Value, json};
+use larmor::job::{Outcome, Runner};
+use larmor::mri::{Regulariser, SolverReport};
+use serde_json::{Map, Value, json};
 
-/// Its counters, and its kernels' times if it `times_kernels`.
-pub fn of_device(device: &Device, times_kernels: bool) -> Result<Value> {
-    let counters = device.counters();
-    let mut kernels = Value::Null;
-    if times_kernels {
-        kernels = device.take_kernel_times()?.iter().map(of_kernel).collect();
+/// The statistics of all that `runner` has done in the `total` time, with those of the `pieces` that it reconstructed.
+pub fn of_run(runner: &Runner, total: Duration, share_of_card: Option<u64>, pieces: Vec<Value>) -> Value {
+    let mut seconds = Map::new();
+    for &(stage, time) in runner.times() {
+        seconds.insert(stage.into(), time.as_secs_f64().into());
     }
-    Ok(json!({
+    seconds.insert("total".into(), total.as_secs_f64().into());
+
+    let device = runner.device();
+    let mut stats = of_device(runner.opened_device().unwrap_or(device));
+    stats["device"] = device.to_string().into();
+    stats["threads"] = rayon::current_num_threads().into();
+    stats["blocks"] = runner.blocks().max(1).into();
+    stats["memory_limit"] = runner.memory_limit().into();
+    stats["gpu_memory"] = device.memory().budget_bytes.or(share_of_card).into();
+    stats["seconds"] = seconds.into();
+    stats["pieces"] = pieces.into();
+    stats
+}
+
+/// The counters of `device`, and its kernels' times if it could measure those.
+fn of_device(device: &Device) -> Value {
+    let counters = device.counters();
+    let kernels = match device.take_kernel_times() {
+        Ok(times) => times.iter().map(of_kernel).collect(),
+        Err(_) => Value::Null,
+    };
+    json!({
         "uploads": counters.uploads,
         "downloads": counters.downloads,
         "bytes_uploaded": counters.bytes_uploaded,
@@ -26,7 +50,7 @@ pub fn of_device(device: &Device, times_kernels: bool) -> Result<Value> {
         "bind_groups": counters.bind_groups,
         "peak_bytes": counters.peak_bytes,
         "kernels": kernels,
-    }))
+    })
 }
 
 fn of_kernel(kernel: &KernelTime) -> Value {
@@ -38,4 +62,36 @@ fn of_kernel(kernel: &KernelTime) -> Value {
         "workgroups": kernel.workgroups,
         "threads": kernel.threads,
     })
+}
+
+/// An object for each slice, echo or the like that a job has a report of.
+pub fn of_pieces(outcome: &Outcome) -> Vec<Value> {
+    let mut objects = Vec::new();
+    for report in &outcome.reports {
+        let mut index = Map::new();
+        for (axis, place) in outcome.place_of(report.piece) {
+            index.insert(axis.into(), place.into());
+        }
+        let mut object = json!({ "index": index, "needs_another_set": report.needs_another_set });
+        if let Some(solver) = &report.solver {
+            add_solver(&mut object, solver);
+        }
+        objects.push(object);
+    }
+    objects
+}
+
+fn add_solver(object: &mut Value, solver: &SolverReport) {
+    object["iterations"] = json!(solver.iterations);
+    object["stopped_at_limit"] = json!(solver.stopped_at_limit);
+    object["change"] = json!(solver.change);
+    object["residual"] = json!(solver.residual);
+    object["regularisers"] = solver.regularisers.iter().map(of_regulariser).collect();
+    object["scale"] = json!(solver.scale);
+    object["noise"] = json!(solver.noise);
+}
+
+fn of_regulariser(regulariser: &Regulariser) -> Value {
+    let name_and_weight = regulariser.to_string();
+    json!({ "name": name_and_weight.split(':').next(), "lambda": regulariser.weight() })
 }

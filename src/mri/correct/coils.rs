@@ -1,130 +1,141 @@
-//! Mixing the coils into others: prewhitening and compression.
+//! Mixing the coils into others by a matrix, as prewhitening and coil compression do.
 
 use crate::mri::calibrate::dense::{along_axis, covariance, eigenpairs};
-use crate::mri::{Acquisition, Axis, Survey};
+use crate::mri::{Acquisition, Axis};
 use crate::ops::MatMul;
 use crate::{ArrayRef, Complex32, Error, NDArray, Result};
 
 /// A channel with less than this share of the strongest noise is dead, and is dropped rather than amplified.
-const DEAD: f32 = 1e-6;
+const DEAD_CHANNEL_POWER: f32 = 1e-6;
 
 /// A matrix that makes new coils of the old.
 #[derive(Debug)]
 pub struct CoilMatrix(NDArray<Complex32>);
 
 impl CoilMatrix {
-    /// The one after which `noise`, whose coils are along `axis`, is uncorrelated and equally strong in each, with its mean
-    /// power unchanged.
+    /// The prewhitening matrix for `noise`, whose coils are along `axis`. After it the noise is uncorrelated and equally strong in each
+    /// coil, with its mean power unchanged.
+    ///
+    /// # Errors
+    /// If there are fewer than two samples for each coil, or they are all 0 or not finite.
     pub fn whitening(noise: &ArrayRef<Complex32>, axis: usize) -> Result<Self> {
         let coils = coil_count(noise, axis)?;
-        if noise.len() / coils < 2 * coils {
-            return Err(Error::invalid(format!("{} noise samples are too few for {coils} coils", noise.len() / coils)));
+        let samples = noise.len() / coils;
+        if samples < 2 * coils {
+            return Err(Error::invalid(format!("{samples} noise samples are too few for {coils} coils")));
         }
         let (powers, vectors) = eigenpairs(&covariance(noise, axis)?)?;
-        if powers[0] <= 0.0 {
+        let strongest = powers[0];
+        if strongest <= 0.0 {
             return Err(Error::invalid("the noise samples are all 0"));
         }
+
         let mean = powers.iter().sum::<f32>() / coils as f32;
-        let gains = NDArray::from_fn(coils, |coil| {
-            if powers[coil[0]] > DEAD * powers[0] { (mean / powers[coil[0]]).sqrt() } else { 0.0 }
-        })?;
-        MatMul::default().conj_right().apply(&*(&vectors * &gains).eval()?, &vectors.view().transpose()?).map(Self)
+        let gain = |power: f32| if power > DEAD_CHANNEL_POWER * strongest { (mean / power).sqrt() } else { 0.0 };
+        let gains = NDArray::from_vec(coils, powers.iter().copied().map(gain).collect())?;
+        let scaled_vectors = (&vectors * &gains).eval()?;
+        MatMul::default().conj_right().apply(&scaled_vectors, &vectors.view().transpose()?).map(Self)
     }
 
-    /// The one that keeps the most of `data`, whose coils are along `axis`, in `count` coils: their leading singular vectors.
+    /// The matrix that keeps the most of `data`, whose coils are along `axis`, in `count` virtual coils: their leading singular vectors.
+    ///
+    /// # Errors
+    /// If `count` is 0 or more than there are coils, or the data are not finite.
     pub fn compression(data: &ArrayRef<Complex32>, axis: usize, count: usize) -> Result<Self> {
         let coils = coil_count(data, axis)?;
         if !(1..=coils).contains(&count) {
             return Err(Error::invalid(format!("{coils} coils cannot be compressed to {count}")));
         }
-        let vectors = eigenpairs(&covariance(data, axis)?)?.1;
-        // Each has its largest part real, so that the result depends on nothing but the data.
-        let host = vectors.host()?;
-        let phase = |new: usize| {
-            (0..coils)
-                .map(|old| host[[old, new]])
-                .max_by(|a, b| a.norm().total_cmp(&b.norm()))
-                .map_or(0.0, Complex32::arg)
-        };
-        NDArray::from_fn([count, coils], |index| host[[index[1], index[0]]].conj() * Complex32::cis(phase(index[0])))
-            .map(Self)
+        let (_, vectors) = eigenpairs(&covariance(data, axis)?)?;
+        let vectors = vectors.host()?;
+
+        let mut rows = Vec::new();
+        for virtual_coil in 0..count {
+            let vector: Vec<Complex32> = (0..coils).map(|coil| vectors[[coil, virtual_coil]]).collect();
+            // Its largest part is made real, so that the result depends on nothing but the data.
+            let largest = vector.iter().max_by(|a, b| a.norm().total_cmp(&b.norm())).expect("there are coils");
+            let turn = Complex32::cis(largest.arg());
+            rows.extend(vector.iter().map(|part| part.conj() * turn));
+        }
+        NDArray::from_vec([count, coils], rows).map(Self)
     }
 
-    /// New coils × old coils.
+    /// The matrix itself, as new coils × old coils.
     pub fn matrix(&self) -> &ArrayRef<Complex32> {
         &self.0
     }
 
-    /// `array` with the new coils along `axis`.
+    /// A copy of `array` with the new coils along `axis`.
+    ///
+    /// # Errors
+    /// If the array has another number of coils there than the matrix is for.
     pub fn apply(&self, array: &ArrayRef<Complex32>, axis: usize) -> Result<NDArray<Complex32>> {
-        if coil_count(array, axis)? != self.0.shape()[1] {
-            return Err(Error::invalid(format!(
-                "the matrix is for {} coils, and the array has {}",
-                self.0.shape()[1],
-                array.shape()[axis]
-            )));
+        let expected = self.0.shape()[1];
+        let found = coil_count(array, axis)?;
+        if found != expected {
+            return Err(Error::invalid(format!("the matrix is for {expected} coils, and the array has {found}")));
         }
         along_axis(&self.0, array, axis)
+    }
+
+    /// The matrix multiplied by `factor`.
+    pub(crate) fn times(mut self, factor: f32) -> Result<Self> {
+        self.0.update(|matrix| matrix * factor)?;
+        Ok(self)
     }
 }
 
 fn coil_count(array: &ArrayRef<Complex32>, axis: usize) -> Result<usize> {
-    let count = array.shape().get(axis).copied().filter(|_| !array.is_empty());
-    count.ok_or_else(|| Error::invalid(format!("an array of shape {:?} has no coils along axis {axis}", array.shape())))
+    if axis >= array.rank() || array.is_empty() {
+        return Err(Error::invalid(format!("an array of shape {:?} has no coils along axis {axis}", array.shape())));
+    }
+    Ok(array.shape()[axis])
 }
 
 impl Acquisition {
     /// Applies `matrix` to the k-space, and to the maps, the noise and the calibration data.
+    ///
+    /// # Errors
+    /// If the scan has no coil axis, or another number of coils than the matrix is for.
     pub fn mix_coils(mut self, matrix: &CoilMatrix) -> Result<Self> {
         // A mask that differs between coils would no longer cover what it hid.
         if self.mask.as_ref().is_some_and(|mask| self.axes.len_of(Axis::Coil, mask.shape()) > 1) {
             self.clear_unsampled()?;
         }
-        let missing = || Error::invalid(format!("the axes {} have no 'coil'", self.axes));
-        let (axis, in_maps) =
-            self.axes.position(Axis::Coil).zip(self.image_axes().position(Axis::Coil)).ok_or_else(missing)?;
-        let mixed = |array: &Option<NDArray<Complex32>>, axis| {
-            array.as_ref().map(|array| matrix.apply(array, axis)).transpose()
+        let Some(axis) = self.axes.position(Axis::Coil) else {
+            return Err(Error::invalid(format!("the axes {} have no 'coil'", self.axes)));
         };
-        let (maps, noise, calibration) =
-            (mixed(&self.maps, in_maps)?, mixed(&self.noise, 0)?, mixed(&self.calibration, axis)?);
-        Ok(Self { kspace: matrix.apply(&self.kspace, axis)?, maps, noise, calibration, ..self })
-    }
+        let axis_in_maps = self.image_axes().position(Axis::Coil).expect("images keep the coil axis");
 
-    /// Whitens the noise, and takes the noise samples away. The image keeps its overall scale.
-    ///
-    /// Without noise samples, with only zeros for them, or with one coil, nothing else changes.
-    pub fn whiten(self) -> Result<Self> {
-        self.whiten_for(None)
-    }
-
-    /// As a part of the scan that has `survey`.
-    pub(crate) fn whiten_for(self, survey: Option<Survey>) -> Result<Self> {
-        let Some(mut matrix) = self.whitening()? else { return Ok(Self { noise: None, ..self }) };
-        let gain = survey.map_or_else(|| Survey::of_parts(&self, false, 1), Ok)?.whitening_gain();
-        matrix.0.update(|matrix| matrix * gain)?;
-        Self { noise: None, ..self }.mix_coils(&matrix)
-    }
-
-    pub(crate) fn whitening(&self) -> Result<Option<CoilMatrix>> {
-        match self.noise.as_ref().filter(|noise| self.len_of(Axis::Coil) > 1 && !noise.is_empty()) {
-            Some(noise) if noise.norm_max().item()? != 0.0 => CoilMatrix::whitening(noise, 0).map(Some),
-            _ => Ok(None),
+        if let Some(maps) = &mut self.maps {
+            *maps = matrix.apply(maps, axis_in_maps)?;
         }
+        if let Some(noise) = &mut self.noise {
+            *noise = matrix.apply(noise, 0)?;
+        }
+        if let Some(calibration) = &mut self.calibration {
+            *calibration = matrix.apply(calibration, axis)?;
+        }
+        self.kspace = matrix.apply(&self.kspace, axis)?;
+        Ok(self)
     }
 
     /// Compresses the coils to `count`, unless there are no more than that.
+    ///
+    /// # Errors
+    /// If `count` is 0, or the samples are not finite.
     pub fn compress_coils(mut self, count: usize) -> Result<Self> {
-        let Some(axis) = self.axes.position(Axis::Coil).filter(|_| self.len_of(Axis::Coil) > count) else {
+        let Some(axis) = self.axes.position(Axis::Coil) else { return Ok(self) };
+        if self.len_of(Axis::Coil) <= count {
             return Ok(self);
-        };
+        }
         self.clear_unsampled()?;
         let matrix = CoilMatrix::compression(&self.kspace, axis, count)?;
         self.mix_coils(&matrix)
     }
 
     /// Sets the k-space to 0 outside the mask, where it may hold anything, even NaN.
-    fn clear_unsampled(&mut self) -> Result<()> {
+    pub(crate) fn clear_unsampled(&mut self) -> Result<()> {
         match &self.mask {
             Some(mask) => self.kspace.update(|kspace| kspace.masked(mask)),
             None => Ok(()),

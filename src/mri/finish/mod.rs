@@ -1,8 +1,29 @@
 //! The fifth step of a reconstruction: what is done to the image once it has been solved for.
 
-use crate::mri::{Axis, Image};
+pub(crate) mod blank;
+
+use crate::mri::{Axis, Image, ImageLayout};
 use crate::ops::Axes;
-use crate::{ArrayRef, Complex32, NDArray, Result};
+use crate::{ArrayRef, Complex32, Device, Error, Inexact, NDArray, Result};
+
+/// `image` without its oversampling, if its scan has a [`crop`](crate::mri::Scan::crop).
+pub(crate) fn crop(mut image: Image, crop: Option<[usize; 3]>) -> Result<Image> {
+    if crop.is_some() {
+        let layout = ImageLayout { axes: image.axes.clone(), shape: image.values.shape().to_vec() };
+        image.values = cropped(&image.values, &layout.cropped(crop).shape)?;
+    }
+    Ok(image)
+}
+
+/// Brings `image` to the host, and refuses it if any pixel is not finite.
+pub(crate) fn finite_on_host<T: Inexact>(image: NDArray<T>) -> Result<NDArray<T>> {
+    let image = image.on(&Device::cpu());
+    // The FFT spreads any such value over its whole image.
+    if image.is_finite().min(..).item()? == 0 {
+        return Err(Error::invalid("the k-space or the maps hold NaN, infinity, or values beyond single precision"));
+    }
+    Ok(image)
+}
 
 /// `image` cropped or padded to `shape`. Of an odd excess, less goes before it, as in ISMRMRD's and fastMRI's own programs.
 pub(crate) fn cropped(image: &ArrayRef<Complex32>, shape: &[usize]) -> Result<NDArray<Complex32>> {

@@ -1,17 +1,21 @@
-//! Some independent pieces of a scan, such as slices, with their arrays in one arrangement.
+//! Some independent pieces of a scan, such as slices, with their arrays in one fixed arrangement.
+//!
+//! Whatever axes a scan has, a batch has [`IMAGE_AXES`] or [`SAMPLE_AXES`]. So calibration and solvers are written for those alone.
 
 use std::ops::Range;
 use std::sync::OnceLock;
 
 use crate::layout::Block;
 use crate::linop::{Linop, Pieces};
+use crate::mri::scan::description::Levels;
+use crate::mri::scan::echo_position::restore_signs;
 use crate::mri::{Acquisition, Axis, AxisNames, ImageLayout};
 use crate::ops::{Axes, Nufft, Trajectory, Units};
 use crate::{Complex32, Device, Element, NDArray, Result, View};
 
 /// The axes of a batch's images, maps and Cartesian data. Its pieces are called slices, whatever they are in the scan.
 pub(crate) const IMAGE_AXES: [Axis; 7] = [Axis::Time, Axis::Slice, Axis::Map, Axis::Coil, Axis::X, Axis::Y, Axis::Z];
-/// Those of its non-Cartesian data.
+/// The axes of a batch's non-Cartesian data.
 const SAMPLE_AXES: [Axis; 6] = [Axis::Time, Axis::Slice, Axis::Map, Axis::Coil, Axis::Shot, Axis::Sample];
 pub(crate) const TIME: usize = 0;
 pub(crate) const PIECES: usize = 1;
@@ -22,21 +26,24 @@ pub(crate) const SHOTS: usize = 4;
 pub(crate) const SAMPLES: usize = 5;
 const DENSITY_ITERATIONS: usize = 12;
 
+/// Views of a scan's arrays for one or more of its pieces.
 pub(crate) struct Batch<'a> {
     pub kspace: View<'a, Complex32>,
     pub maps: Option<View<'a, Complex32>>,
     pub mask: Option<View<'a, u32>>,
     pub calibration: Option<View<'a, Complex32>>,
-    /// Frames or 1 × shots × samples × 3. All its pieces have the same.
+    /// The trajectory, as frames or 1 × shots × samples × 3. All the pieces have the same.
     pub points: Option<NDArray<f32>>,
     pub units: Units,
     density: Option<View<'a, f32>>,
+    /// The image's lengths in x, y and z.
     pub size: [usize; 3],
     pub device: Device,
     /// Each piece's number in the scan.
     pub numbers: Vec<usize>,
-    /// The axes along which its k-space has been rolled by half, to bring the echo to the centre.
-    rolled: Vec<usize>,
+    pub levels: Levels,
+    /// The axes along which the k-space has been rolled by half, to bring the echo to the centre.
+    pub rolled: Vec<usize>,
     sampled: OnceLock<NDArray<u32>>,
 }
 
@@ -49,6 +56,11 @@ pub(crate) fn batch_names(axes: &AxisNames, block: &Block) -> Result<AxisNames> 
     AxisNames::new(&names)
 }
 
+/// The axes that a batch gives data whose own are `axes`.
+pub(crate) fn data_axes(axes: &AxisNames) -> &'static [Axis] {
+    if axes.is_cartesian() { &IMAGE_AXES } else { &SAMPLE_AXES }
+}
+
 /// The part of `array` that `block` covers on the independent ones of its `axes`, with the axes `wanted`.
 fn part<'a, T: Element>(array: View<'a, T>, axes: &AxisNames, block: &Block, wanted: &[Axis]) -> Result<View<'a, T>> {
     let mut view = array;
@@ -58,13 +70,14 @@ fn part<'a, T: Element>(array: View<'a, T>, axes: &AxisNames, block: &Block, wan
     batch_names(axes, block)?.arrange(view, wanted)
 }
 
-/// An axis of length 1 stands for all of its indices, and so stays as it is.
+/// The `range` of `axis` of a `view`. An axis of length 1 stands for all of its indices, and so stays as it is.
 pub(crate) fn narrowed<T: Element>(view: View<'_, T>, axis: usize, range: Range<usize>) -> Result<View<'_, T>> {
     if view.shape()[axis] > 1 { view.slice(axis, range) } else { Ok(view) }
 }
 
-fn centred<'a, T: Element>(view: View<'a, T>, rolled: &[usize]) -> Result<View<'a, T>> {
-    if rolled.is_empty() { Ok(view) } else { view.fftshift(rolled).map(View::from) }
+/// `view` rolled by half along `axes`, which takes a copy if there are any.
+fn rolled_by_half<'a, T: Element>(view: View<'a, T>, axes: &[usize]) -> Result<View<'a, T>> {
+    if axes.is_empty() { Ok(view) } else { view.fftshift(axes).map(View::from) }
 }
 
 /// The trajectory of `block`, with all three coordinates.
@@ -80,31 +93,43 @@ fn points_of(trajectory: &NDArray<f32>, axes: &AxisNames, block: &Block) -> Resu
 }
 
 impl<'a> Batch<'a> {
-    /// The pieces with `numbers`, which `block` covers on the independent axes. The scan's layout has been checked.
+    /// The pieces with `numbers`, which `block` covers on the independent axes of a checked `scan` whose coil images have `layout`.
     pub fn new(scan: &'a Acquisition, layout: &ImageLayout, block: &Block, numbers: Vec<usize>) -> Result<Self> {
         let axes = &scan.axes;
-        let data_axes = if axes.is_cartesian() { &IMAGE_AXES[..] } else { &SAMPLE_AXES[..] };
-        let rolled: Vec<usize> =
-            (0..3).filter(|&axis| scan.internal.alternates[axis]).map(|axis| SPACE[axis]).collect();
-        let maps = scan.maps.as_ref().map(|maps| part(maps.view(), &layout.axes, block, &IMAGE_AXES));
-        let mask = scan.mask.as_ref().map(|mask| centred(part(mask.view(), axes, block, data_axes)?, &rolled));
-        let calibration = scan.calibration.as_ref().map(|data| part(data.view(), axes, block, &IMAGE_AXES));
-        let density = scan.density.as_ref().map(|density| part(density.view(), axes, block, data_axes));
-        let points = scan.trajectory.as_ref().map(|trajectory| points_of(trajectory, axes, block));
-        Ok(Self {
-            kspace: centred(part(scan.kspace.view(), axes, block, data_axes)?, &rolled)?,
-            maps: maps.transpose()?,
-            mask: mask.transpose()?,
-            calibration: calibration.transpose()?,
-            density: density.transpose()?,
-            points: points.transpose()?,
+        let data_axes = data_axes(axes);
+        let rolled: Vec<usize> = (0..3).filter(|&axis| scan.internal.alternates[axis]).map(|axis| SPACE[axis]).collect();
+        let mut batch = Self {
+            kspace: rolled_by_half(part(scan.kspace.view(), axes, block, data_axes)?, &rolled)?,
+            maps: None,
+            mask: None,
+            calibration: None,
+            points: None,
+            density: None,
             units: scan.units,
             size: layout.size(),
             device: scan.working_device(),
             numbers,
+            levels: scan.internal.levels,
             rolled,
             sampled: OnceLock::new(),
-        })
+        };
+
+        if let Some(maps) = &scan.maps {
+            batch.maps = Some(part(maps.view(), &layout.axes, block, &IMAGE_AXES)?);
+        }
+        if let Some(mask) = &scan.mask {
+            batch.mask = Some(rolled_by_half(part(mask.view(), axes, block, data_axes)?, &batch.rolled)?);
+        }
+        if let Some(calibration) = &scan.calibration {
+            batch.calibration = Some(part(calibration.view(), axes, block, &IMAGE_AXES)?);
+        }
+        if let Some(density) = &scan.density {
+            batch.density = Some(part(density.view(), axes, block, data_axes)?);
+        }
+        if let Some(trajectory) = &scan.trajectory {
+            batch.points = Some(points_of(trajectory, axes, block)?);
+        }
+        Ok(batch)
     }
 
     /// How many pieces it has.
@@ -112,7 +137,7 @@ impl<'a> Batch<'a> {
         self.numbers.len()
     }
 
-    /// How its images divide.
+    /// How its images divide into pieces, for a solver.
     pub fn pieces(&self) -> Pieces {
         Pieces::along(PIECES, &self.image_shape(1, 1))
     }
@@ -126,18 +151,13 @@ impl<'a> Batch<'a> {
         }
     }
 
-    /// The image of the k-space as it was before it was rolled.
+    /// Turns an `image` of its k-space into that of the k-space as it was before it was rolled.
     pub fn unrolled(&self, mut image: NDArray<Complex32>) -> Result<NDArray<Complex32>> {
-        for &axis in &self.rolled {
-            let len = image.shape()[axis];
-            let after = vec![1; image.rank() - axis - 1];
-            let signs = NDArray::from_fn(crate::shape![len, after], |index| [1.0f32, -1.0][(index[0] + len / 2) % 2])?;
-            image.update(|image| image * &signs)?;
-        }
+        restore_signs(&mut image, &self.rolled)?;
         Ok(image)
     }
 
-    /// The shape of its images for `sets` of maps, or of its coil images.
+    /// The shape of its images for `sets` of maps and one coil, or of its coil images for one set and all the `coils`.
     pub fn image_shape(&self, sets: usize, coils: usize) -> Vec<usize> {
         [&[self.kspace.shape()[TIME], self.len(), sets, coils][..], &self.size].concat()
     }
@@ -166,27 +186,37 @@ impl<'a> Batch<'a> {
         Ok(self.len() == 1 || self.points.is_none() || self.sampled()?.shape()[PIECES] == 1)
     }
 
-    /// `None` for Cartesian data.
+    /// A plan for its trajectory, or `None` for Cartesian data.
     pub fn nufft(&self) -> Result<Option<Nufft>> {
         let Some(points) = &self.points else { return Ok(None) };
         let trajectory = match points.shape()[0] {
-            1 => Trajectory::new(&points.view().index_axis(0, 0)?, self.units),
-            _ => Trajectory::new(points, self.units)?.per_frame(),
+            1 => Trajectory::new(&points.view().index_axis(0, 0)?, self.units)?,
+            _ => Trajectory::new(points, self.units)?.per_frame()?,
         };
-        Nufft::new(&trajectory?, &self.size).map(Some)
+        Nufft::new(&trajectory, &self.size).map(Some)
     }
 
-    /// From coil images to all of k-space, or to the whole trajectory.
-    pub fn transform(&self, nufft: Option<&Nufft>) -> Result<Linop<'a>> {
+    /// The Fourier transform `F`, from coil images to all of k-space or to the whole trajectory.
+    pub fn transform(&self) -> Result<Linop<'a>> {
         let coil_images = self.image_shape(1, self.coils());
-        match nufft {
-            Some(nufft) => Linop::nufft(&coil_images, nufft),
+        match self.nufft()? {
+            Some(nufft) => Linop::nufft(&coil_images, &nufft),
             None => Linop::fft_centered(&coil_images, &SPACE),
         }
     }
 
+    /// The image of each coil by an inverse FFT or by gridding, with zeros for what was not sampled.
+    pub fn coil_images(&self) -> Result<NDArray<Complex32>> {
+        let images = match (self.nufft()?, &self.mask) {
+            (Some(nufft), _) => self.gridded(&nufft)?,
+            (None, Some(mask)) => self.kspace.masked(mask).eval()?.ifft_centered(&SPACE)?,
+            (None, None) => self.kspace.ifft_centered(&SPACE)?,
+        };
+        self.unrolled(images)
+    }
+
     /// The density-compensated gridding of each coil.
-    pub fn gridded(&self, nufft: &Nufft) -> Result<NDArray<Complex32>> {
+    fn gridded(&self, nufft: &Nufft) -> Result<NDArray<Complex32>> {
         let shots = self.kspace.shape()[SHOTS];
         let samples = self.kspace.shape()[SAMPLES];
         let density = match &self.density {

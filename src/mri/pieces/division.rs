@@ -5,68 +5,59 @@
 
 use std::collections::VecDeque;
 
+use super::batch::{Batch, IMAGE_AXES, batch_names};
 use crate::layout::{Block, Blocks};
-use crate::mri::pieces::batch::{Batch, IMAGE_AXES, batch_names};
-use crate::mri::{Acquisition, Axis, AxisNames, ImageLayout, Reconstruction, WorkingMemory};
+use crate::mri::{Acquisition, AxisNames, ImageLayout};
 use crate::{Complex32, Error, NDArray, Order, Result};
 
-/// More gain a GPU nothing, and each would be iterated until the slowest had converged.
+/// A GPU gains nothing from more pieces in a batch, and each would be iterated until the slowest had converged.
 pub(crate) const LONGEST_BATCH: usize = 64;
 
-type Images = Vec<NDArray<Complex32>>;
+/// An image for each of some batches.
+pub(crate) type Images = Vec<NDArray<Complex32>>;
 
+/// The batches of a checked scan that are still to be worked on.
 pub(crate) struct Division<'a> {
     scan: &'a Acquisition,
-    /// The scan's, checked.
-    layout: &'a ImageLayout,
-    /// Those of the independent axes.
+    /// The layout of the scan's coil images.
+    layout: ImageLayout,
+    /// The lengths of the scan's independent axes.
     lengths: Vec<usize>,
     /// What each batch that is still to come covers on those axes.
     blocks: VecDeque<Block>,
     batches_at_once: usize,
 }
 
-/// How many pieces there are.
-pub(crate) fn piece_count(scan: &Acquisition) -> usize {
-    scan.axes.independent().into_iter().map(|axis| scan.kspace.shape()[axis]).product()
-}
-
-/// How many pieces there is memory to work on at once.
-pub(crate) fn affordable(scan: &Acquisition, layout: &ImageLayout, settings: &Reconstruction) -> Result<usize> {
-    if piece_count(scan) == 1 {
-        return Ok(1);
-    }
-    let device = scan.working_device();
-    let bytes = WorkingMemory::of_acquisition(scan, layout, settings)?.bytes(scan.len_of(Axis::Time), &device);
-    let free = crate::stream::default_memory(&device).saturating_sub(device.memory().used_bytes);
-    Ok(usize::try_from(free / bytes.max(1)).unwrap_or(usize::MAX).max(1))
-}
-
 impl<'a> Division<'a> {
-    /// Into groups of at most `most_at_once` pieces.
-    pub fn new(scan: &'a Acquisition, layout: &'a ImageLayout, most_at_once: usize) -> Result<Self> {
+    /// Divides `scan` as suits its device, so that at most `most_at_once` pieces are worked on at a time.
+    pub fn new(scan: &'a Acquisition, layout: &ImageLayout, most_at_once: usize) -> Result<Self> {
+        if scan.working_device().adapter().is_some() {
+            return Self::into_batches_of(scan, layout, most_at_once.min(LONGEST_BATCH));
+        }
+        let mut division = Self::into_batches_of(scan, layout, 1)?;
+        division.batches_at_once = most_at_once.min(rayon::current_num_threads());
+        Ok(division)
+    }
+
+    /// Divides `scan` into batches of at most `most_pieces`, which lie along one axis and share their trajectory.
+    pub fn into_batches_of(scan: &'a Acquisition, layout: &ImageLayout, most_pieces: usize) -> Result<Self> {
         let axes = scan.axes.independent();
         let lengths: Vec<usize> = axes.iter().map(|&axis| scan.kspace.shape()[axis]).collect();
+        let shares_trajectory =
+            |place: &usize| scan.trajectory.as_ref().is_none_or(|points| points.shape()[axes[*place]] == 1);
         let mut extent = vec![1; lengths.len()];
-        let mut batches_at_once = 1;
-        if scan.working_device().adapter().is_none() {
-            batches_at_once = most_at_once.min(rayon::current_num_threads());
-        } else {
-            let shares_trajectory =
-                |place: &usize| scan.trajectory.as_ref().is_none_or(|points| points.shape()[axes[*place]] == 1);
-            if let Some(longest) = (0..axes.len()).filter(shares_trajectory).max_by_key(|&place| lengths[place]) {
-                let batches = lengths[longest].div_ceil(most_at_once.min(LONGEST_BATCH));
-                extent[longest] = lengths[longest].div_ceil(batches);
-            }
+        if let Some(longest) = (0..axes.len()).filter(shares_trajectory).max_by_key(|&place| lengths[place]) {
+            let batches = lengths[longest].div_ceil(most_pieces);
+            extent[longest] = lengths[longest].div_ceil(batches);
         }
         let blocks = Blocks::new(&lengths, &extent, 0)?.collect();
-        Ok(Self { scan, layout, lengths, blocks, batches_at_once })
+        Ok(Self { scan, layout: layout.clone(), lengths, blocks, batches_at_once: 1 })
     }
 
     /// The next batch, and what it covers.
     pub fn next_batch(&mut self) -> Result<Option<(Block, Batch<'a>)>> {
         while let Some(block) = self.blocks.pop_front() {
-            let batch = Batch::new(self.scan, self.layout, &block, self.numbers(&block))?;
+            let batch = Batch::new(self.scan, &self.layout, &block, self.numbers(&block))?;
             if batch.is_uniform()? {
                 return Ok(Some((block, batch)));
             }
@@ -75,7 +66,7 @@ impl<'a> Division<'a> {
         Ok(None)
     }
 
-    /// Pieces are numbered in row-major order.
+    /// The numbers of the pieces in `block`. Pieces are numbered in row-major order.
     fn numbers(&self, block: &Block) -> Vec<usize> {
         let mut numbers = vec![0];
         for (place, &len) in self.lengths.iter().enumerate() {
@@ -85,7 +76,9 @@ impl<'a> Division<'a> {
         numbers
     }
 
-    pub fn put_back_in_halves(&mut self, mut first: Block) {
+    /// Makes the two halves of a `block` of several pieces the next batches.
+    pub fn put_back_in_halves(&mut self, block: Block) {
+        let mut first = block;
         let place = first.shape.iter().position(|&len| len > 1).expect("it has several pieces");
         let mut second = first.clone();
         first.shape[place] /= 2;

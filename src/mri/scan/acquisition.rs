@@ -83,6 +83,27 @@ impl Acquisition {
         self.axes.len_of(axis, self.kspace.shape())
     }
 
+    /// The layout of the image that an [`Algorithm`](crate::mri::Algorithm) makes of this scan, before any cropping. It has the
+    /// [image's axes](Self::image_axes), with length 1 for the coils and an index for each set of the scan's maps.
+    ///
+    /// # Errors
+    /// If the scan's arrays do not fit each other.
+    pub fn image_layout(&self) -> Result<ImageLayout> {
+        let layout = self.check()?;
+        Ok(layout.with_len(Axis::Coil, 1).with_len(Axis::Map, self.sets_of_maps().unwrap_or(1)))
+    }
+
+    /// How many sets of maps it has, if it has maps.
+    pub(crate) fn sets_of_maps(&self) -> Option<usize> {
+        self.maps.as_ref().map(|maps| self.image_axes().len_of(Axis::Map, maps.shape()))
+    }
+
+    /// Fixes the size and the units of a non-Cartesian scan, so that they no longer follow from its trajectory.
+    pub(crate) fn settle_size(&mut self, layout: &ImageLayout) {
+        self.size = Some(layout.axes.spatial().into_iter().map(|axis| layout.shape[axis]).collect());
+        self.internal.has_settled_units = true;
+    }
+
     /// The layout of the coil images, before any cropping. The shape of `maps` may have to tell their size.
     fn coil_image_layout(&self, maps: Option<&[usize]>) -> Result<ImageLayout> {
         let axes = self.image_axes();

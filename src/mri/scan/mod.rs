@@ -3,6 +3,7 @@
 pub(crate) mod acquisition;
 pub(crate) mod axes;
 pub(crate) mod description;
+pub(crate) mod echo_position;
 pub(crate) mod fitting;
 pub(crate) mod gaps;
 pub(crate) mod image;

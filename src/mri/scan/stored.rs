@@ -105,9 +105,7 @@ impl StoredScan {
         scan.size = None;
         if self.trajectory.is_some() {
             // The size and the units go by the whole trajectory, and not by this block's.
-            let layout = self.coil_image_layout()?;
-            scan.size = Some(layout.axes.spatial().into_iter().map(|axis| layout.shape[axis]).collect());
-            scan.internal.has_settled_units = true;
+            scan.settle_size(&self.coil_image_layout()?);
         }
         if let Some(block) = block {
             let whole_shape = self.kspace.shape().to_vec();

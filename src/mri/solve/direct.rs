@@ -2,86 +2,133 @@
 
 use rayon::prelude::*;
 
-use crate::mri::pieces::batch::{Batch, COILS, SPACE};
+use super::algorithm::{expected_layout, refusal};
+use super::method::Preset;
+use crate::mri::pieces::batch::{Batch, COILS};
 use crate::mri::pieces::division::Division;
-use crate::mri::{Acquisition, Axis, Espirit, ImageLayout, Method, PieceReport, Survey};
+use crate::mri::{Acquisition, Algorithm, Axis, Context, Espirit, ImageLayout, Method, PieceReport, Scope};
 use crate::ops::{Axes, Fft};
 use crate::{ArrayRef, Complex32, NDArray, Result};
 
-/// The root sum of squares, or with `espirit`, the combination by the scan's maps or else by those that it estimates.
-/// The pieces that it estimates maps for are added to `reports`.
-pub(crate) fn reconstruct(
-    mut scan: Acquisition,
-    layout: &ImageLayout,
-    shape: &[usize],
-    espirit: Option<&Espirit>,
-    pieces_at_once: usize,
-    reports: &mut Vec<PieceReport>,
-) -> Result<NDArray<Complex32>> {
-    if !scan.axes.is_cartesian() || espirit.is_some() && scan.maps.is_none() {
-        return Division::new(&scan, layout, pieces_at_once)?.join(shape, &mut |batches| {
-            let done: Vec<_> =
-                batches.par_iter().map(|batch| reconstruct_batch(batch, espirit)).collect::<Result<_>>()?;
+pub(super) const ROOT_SUM_OF_SQUARES: Preset = Preset {
+    method: Method::Rss,
+    name: "rss",
+    is_iterative: false,
+    keeps_map_power: false,
+    algorithm: |settings| Box::new(Direct { uses_maps: false, is_asked_for_solver: settings.ask_for_solver() }),
+};
+
+pub(super) const COIL_COMBINATION: Preset = Preset {
+    method: Method::Combine,
+    name: "combine",
+    is_iterative: false,
+    keeps_map_power: true,
+    algorithm: |settings| Box::new(Direct { uses_maps: true, is_asked_for_solver: settings.ask_for_solver() }),
+};
+
+struct Direct {
+    /// Whether the coils are combined by maps, rather than by their root sum of squares.
+    uses_maps: bool,
+    is_asked_for_solver: bool,
+}
+
+/// The image of one batch, with a report for each piece whose maps were estimated.
+struct BatchImage {
+    values: NDArray<Complex32>,
+    reports: Vec<PieceReport>,
+}
+
+impl Algorithm for Direct {
+    fn name(&self) -> &str {
+        if self.uses_maps { COIL_COMBINATION.name } else { ROOT_SUM_OF_SQUARES.name }
+    }
+
+    fn reconstruct(&self, scan: Acquisition, context: &mut Context) -> Result<NDArray<Complex32>> {
+        let estimates_maps = self.uses_maps && scan.maps.is_none();
+        if scan.axes.is_cartesian() && !estimates_maps {
+            return self.reconstruct_in_place(scan);
+        }
+
+        let shape = expected_layout(self, &scan, context)?.shape;
+        let espirit = context.espirit;
+        Division::new(&scan, &scan.check()?, context.pieces_at_once)?.join(&shape, &mut |batches| {
+            let finished: Vec<BatchImage> =
+                batches.par_iter().map(|batch| self.reconstruct_batch(batch, espirit)).collect::<Result<_>>()?;
             let mut images = Vec::new();
-            for (image, of_batch) in done {
-                images.push(image);
-                reports.extend(of_batch);
+            for image in finished {
+                images.push(image.values);
+                context.findings.reports.extend(image.reports);
             }
             Ok(images)
-        });
+        })
     }
-    let maps = scan.maps.as_deref().filter(|_| espirit.is_some());
-    // The FFT too must run where the maps are, if only they have a device.
-    if let (None, Some(device)) = (scan.kspace.device(), maps.and_then(|maps| maps.device())) {
-        scan.kspace = scan.kspace.on(&device);
-    }
-    if let Some(mask) = &scan.mask {
-        scan.kspace.update(|kspace| kspace.masked(mask))?;
-    }
-    Fft::inverse(&scan.axes.spatial()).centered().apply_in_place(&mut scan.kspace)?;
-    sum_coils(&scan.kspace, maps, scan.axes.position(Axis::Coil).as_slice())
-}
 
-fn reconstruct_batch(batch: &Batch, espirit: Option<&Espirit>) -> Result<(NDArray<Complex32>, Vec<PieceReport>)> {
-    let coil_images = match (batch.nufft()?, &batch.mask) {
-        (Some(nufft), _) => batch.gridded(&nufft)?,
-        (None, Some(mask)) => batch.kspace.masked(mask).eval()?.ifft_centered(&SPACE)?,
-        (None, None) => batch.kspace.ifft_centered(&SPACE)?,
-    };
-    let coil_images = batch.unrolled(coil_images)?;
-    let Some(espirit) = espirit else { return Ok((sum_coils(&coil_images, None, &[COILS])?, Vec::new())) };
-
-    let maps = espirit.unless_given(batch)?;
-    let mut reports = Vec::new();
-    if batch.maps.is_none() {
-        for (&piece, needs_another_set) in batch.numbers.iter().zip(maps.needs_another_set) {
-            reports.push(PieceReport { piece, needs_another_set, solver: None });
+    fn check(&self, _: &Acquisition) -> Result<()> {
+        if self.is_asked_for_solver {
+            return Err(refusal(self, "is direct, and takes no regulariser, solver or iterations"));
         }
+        Ok(())
     }
-    Ok((sum_coils(&coil_images, Some(&maps.values), &[COILS])?, reports))
+
+    fn scope(&self) -> Scope {
+        Scope::ManyFrames
+    }
+
+    fn uses_maps(&self) -> bool {
+        self.uses_maps
+    }
+
+    fn uses_scale(&self) -> bool {
+        false
+    }
+
+    fn working_images(&self, _: &ImageLayout, _: bool) -> f64 {
+        0.0
+    }
 }
 
+impl Direct {
+    /// Transforms all of a Cartesian `scan` where it lies, which takes no memory but the image's.
+    fn reconstruct_in_place(&self, mut scan: Acquisition) -> Result<NDArray<Complex32>> {
+        if !self.uses_maps {
+            scan.maps = None;
+        }
+        // The FFT too must run where the maps are, if only they have a device.
+        if scan.kspace.device().is_none()
+            && let Some(device) = scan.maps.as_ref().and_then(|maps| maps.device())
+        {
+            scan.kspace = scan.kspace.on(&device);
+        }
+        scan.clear_unsampled()?;
+        Fft::inverse(&scan.axes.spatial()).centered().apply_in_place(&mut scan.kspace)?;
+        sum_coils(&scan.kspace, scan.maps.as_deref(), scan.axes.position(Axis::Coil).as_slice())
+    }
+
+    fn reconstruct_batch(&self, batch: &Batch, espirit: &Espirit) -> Result<BatchImage> {
+        let coil_images = batch.coil_images()?;
+        if !self.uses_maps {
+            return Ok(BatchImage { values: sum_coils(&coil_images, None, &[COILS])?, reports: Vec::new() });
+        }
+
+        let maps = espirit.unless_given(batch)?;
+        let mut reports = Vec::new();
+        if batch.maps.is_none() {
+            for (&piece, needs_another_set) in batch.numbers.iter().zip(maps.needs_another_set) {
+                reports.push(PieceReport { piece, needs_another_set, solver: None });
+            }
+        }
+        Ok(BatchImage { values: sum_coils(&coil_images, Some(&maps.values), &[COILS])?, reports })
+    }
+}
+
+/// Combines coil `images` along `coil_axis`, if there is one: by `maps`, or else by their root sum of squares.
 fn sum_coils(
     images: &ArrayRef<Complex32>,
     maps: Option<&ArrayRef<Complex32>>,
-    axis: &[usize],
+    coil_axis: &[usize],
 ) -> Result<NDArray<Complex32>> {
     match maps {
-        Some(maps) => (images * maps.conj()).sum(Axes::keep(axis)).eval(),
-        None => images.rss(Axes::keep(axis)).cast().eval(),
+        Some(maps) => (images * maps.conj()).sum(Axes::keep(coil_axis)).eval(),
+        None => images.rss(Axes::keep(coil_axis)).cast().eval(),
     }
-}
-
-/// Whitening changes how strong given maps are at each pixel. A solver allows for that, and `combine` needs it undone.
-pub(crate) fn whitened(scan: Acquisition, method: Method, survey: Option<Survey>) -> Result<Acquisition> {
-    let axis = scan.image_axes().position(Axis::Coil);
-    let powers = |maps: &NDArray<Complex32>| maps.abs2().sum(Axes::keep(axis.as_slice())).eval();
-    let before =
-        scan.maps.as_ref().filter(|_| method == Method::Combine && scan.noise.is_some()).map(powers).transpose()?;
-    let mut scan = scan.whiten_for(survey)?;
-    if let (Some(before), Some(maps)) = (before, &mut scan.maps) {
-        let gains = (&before / powers(maps)?.maximum(f32::MIN_POSITIVE)).eval()?;
-        maps.update(|maps| maps * &gains)?;
-    }
-    Ok(scan)
 }

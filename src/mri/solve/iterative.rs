@@ -1,158 +1,235 @@
-//! SENSE and compressed sensing of batches of pieces, with or without motion compensation.
-
-use std::ops::ControlFlow;
+//! What the iterative methods share: minimising `½‖M F S x − y‖² + Σ λ R(x)` for batches of pieces.
+//!
+//! `S` multiplies the image `x` by the coil maps, `F` is the Fourier transform, `M` keeps the samples that were taken, and `y` is
+//! the k-space.
 
 use rayon::prelude::*;
 
+use super::settings::SolverSettings;
+use super::weights::Weighting;
 use crate::linop::{Linop, Pieces};
-use crate::mri::pieces::batch::{Batch, PIECES, SETS, SPACE, TIME};
-use crate::mri::solve::weights::Weighting;
-use crate::mri::{Method, PieceReport, Reconstruction, Registration, Regulariser, SolverReport};
-use crate::ops::{Axes, Border, Sampler, Wavelet};
-use crate::solve::{Ending, LeastSquares, Penalty, Progress, Run, Solver, Stop};
+use crate::mri::pieces::Watcher;
+use crate::mri::pieces::batch::{Batch, IMAGE_AXES, PIECES, SETS};
+use crate::mri::pieces::division::Division;
+use crate::mri::{Acquisition, Axis, AxisNames, Context, Espirit, ImageLayout, PieceReport, Regulariser, SolverReport};
+use crate::solve::{Ending, LeastSquares, Penalty, Run, Solver, Stop};
 use crate::{ArrayRef, Complex32, NDArray, Result};
 
-/// Without a regulariser, conjugate gradients go on to fit the noise.
+/// Without a sparse penalty, conjugate gradients would go on to fit the noise.
 const SENSE_STOP: Stop = Stop { tolerance: Some(2e-3), max_iterations: 50 };
 const USUAL_STOP: Stop = Stop { tolerance: Some(5e-3), max_iterations: 200 };
-/// Random shifts alone move the image by about half of this.
+/// Random shifts alone move the image by about half of this tolerance.
 const CYCLE_SPINNING_STOP: Stop = Stop { tolerance: Some(1.5e-2), max_iterations: 200 };
-const MOTION_STOP: Stop = Stop { tolerance: Some(1e-2), max_iterations: 80 };
-/// Interpolation blurs, so differences along the motion miss fine detail. This share of the weight stays on the plain ones.
-const UNALIGNED_SHARE: f32 = 0.2;
-const VANISHING_MOMENTS: usize = 2;
 
-/// It is told a piece's number in the scan, and its progress.
-type Watcher<'a> = &'a mut dyn FnMut(usize, &Progress) -> ControlFlow<()>;
+/// The images of any solver, such as its iterate, its target and its snapshot. These counts are from measured peaks.
+const SOLVER_IMAGES: f64 = 6.0;
+/// What each component of a penalty adds, with ADMM and with the other solvers.
+const ADMM_PENALTY_IMAGES: f64 = 5.5;
+const PENALTY_IMAGES: f64 = 2.5;
 
-/// The images of one batch, and how each piece's solver ended.
-struct Solution {
-    image: NDArray<Complex32>,
-    endings: Vec<Ending>,
-}
-
-impl Reconstruction {
-    /// The image of each of `batches`, whose pieces are added to `reports`. Their iterations run side by side, and `watcher` hears
-    /// of them on this thread.
-    pub(crate) fn solve(
-        &self,
-        method: Method,
-        batches: &[Batch],
-        watcher: Watcher,
-        reports: &mut Vec<PieceReport>,
-    ) -> Result<Vec<NDArray<Complex32>>> {
-        let problems: Vec<Problem> =
-            batches.par_iter().map(|batch| Problem::new(self, method, batch)).collect::<Result<_>>()?;
-        let runs = problems.par_iter().map(|problem| problem.begin(None)).collect::<Result<_>>()?;
-        let mut solutions = finish(runs, batches, watcher)?;
-
-        if method == Method::MotionCompensated && !problems[0].space().is_empty() {
-            // Each round starts afresh. What the data hardly constrain would otherwise go on drifting from one to the next.
-            for _ in 0..self.rounds {
-                let aligned =
-                    |(problem, series): (_, Solution)| Problem::begin(problem, Some(&alignment(&series.image)?));
-                let runs = problems.par_iter().zip(solutions).map(aligned).collect::<Result<_>>()?;
-                solutions = finish(runs, batches, watcher)?;
-            }
-        }
-
-        let mut images = Vec::new();
-        let mut new_reports = Vec::new();
-        for (problem, solution) in problems.iter().zip(solutions) {
-            new_reports.extend(problem.reports(&solution)?);
-            images.push(problem.batch.unrolled(solution.image)?);
-        }
-        // Only now, since a batch that fails is tried again in halves.
-        reports.extend(new_reports);
-        Ok(images)
-    }
-}
-
-/// Takes the run of each of `batches` to its end.
-fn finish(mut runs: Vec<Run>, batches: &[Batch], watcher: Watcher) -> Result<Vec<Solution>> {
-    while !runs.iter().all(Run::is_finished) {
-        runs.par_iter_mut().filter(|run| !run.is_finished()).try_for_each(Run::advance)?;
-        for (run, batch) in runs.iter_mut().zip(batches).filter(|(run, _)| !run.is_finished()) {
-            run.report(&mut |piece, progress| Ok(watcher(batch.numbers[piece], progress)))?;
-        }
-    }
-    runs.into_iter().map(|run| Ok(Solution { endings: run.endings(), image: run.into_solution()? })).collect()
+/// The penalties that a method has chosen, with the user's settings.
+#[derive(Clone, Copy)]
+pub(super) struct Objective<'a> {
+    pub settings: &'a SolverSettings,
+    pub regularisers: &'a [Regulariser],
+    /// Whether each piece's weights follow from its own peak and noise.
+    pub weights_from_noise: bool,
 }
 
 /// What is solved for one batch.
-struct Problem<'a> {
-    settings: &'a Reconstruction,
-    method: Method,
+pub(super) struct Problem<'a> {
+    pub objective: Objective<'a>,
+    /// The layout of the solution, which has a batch's axes.
+    pub image: ImageLayout,
     batch: &'a Batch<'a>,
     /// The three factors of the model `M F S`.
     mask: Linop<'a>,
     transform: Linop<'a>,
     maps: Linop<'a>,
-    /// For each piece.
+    /// These two have an entry for each piece.
     weightings: Vec<Weighting>,
     needs_another_set: Vec<bool>,
 }
 
+/// The images of one batch, and how each piece's solver ended.
+pub(super) struct Solution {
+    pub image: NDArray<Complex32>,
+    endings: Vec<Ending>,
+}
+
+/// A way to solve problems that are worked on side by side.
+type Solve<'a> = &'a dyn Fn(&[Problem], Watcher) -> Result<Vec<Solution>>;
+
+impl Objective<'_> {
+    /// The image of `scan` that minimises the objective.
+    pub fn minimise(&self, scan: &Acquisition, context: &mut Context) -> Result<NDArray<Complex32>> {
+        let mut pieces_at_once = context.pieces_at_once;
+        if scan.working_device().adapter().is_some() && !self.suits_a_batch(&scan.image_layout()?)? {
+            pieces_at_once = 1;
+        }
+        self.solve_in_batches(scan, context, pieces_at_once, &|problems, watcher| {
+            let runs = problems.par_iter().map(|problem| problem.begin(problem.penalties()?, problem.usual_stop()));
+            run_side_by_side(runs.collect::<Result<_>>()?, problems, watcher)
+        })
+    }
+
+    /// Goes through `scan`, at most `pieces_at_once` at a time, and joins the solutions that `solve` finds.
+    pub fn solve_in_batches(
+        &self,
+        scan: &Acquisition,
+        context: &mut Context,
+        pieces_at_once: usize,
+        solve: Solve,
+    ) -> Result<NDArray<Complex32>> {
+        let espirit = context.espirit;
+        let coil_images = scan.check()?;
+        let sets = scan.sets_of_maps().unwrap_or(espirit.sets);
+        let shape = coil_images.clone().with_len(Axis::Coil, 1).with_len(Axis::Map, sets).shape;
+        Division::new(scan, &coil_images, pieces_at_once)?.join(&shape, &mut |batches| {
+            let problems: Vec<Problem> =
+                batches.par_iter().map(|batch| Problem::new(*self, batch, espirit)).collect::<Result<_>>()?;
+            let solutions = solve(&problems, context.watcher)?;
+
+            let mut images = Vec::new();
+            let mut reports = Vec::new();
+            for (problem, solution) in problems.iter().zip(solutions) {
+                reports.extend(problem.reports(&solution)?);
+                images.push(problem.batch.unrolled(solution.image)?);
+            }
+            // Only now, since a batch that fails is tried again in halves.
+            context.findings.reports.extend(reports);
+            Ok(images)
+        })
+    }
+
+    /// How many arrays the size of one piece's `image` the solver holds.
+    pub fn working_images(&self, image: &ImageLayout, is_cartesian: bool) -> f64 {
+        let mut components = 0.0;
+        for regulariser in self.regularisers {
+            components += regulariser.components(image) as f64;
+        }
+        let piece = as_one_piece(image);
+        for own in &self.settings.own_penalties {
+            // A penalty that cannot be made is reported when the solver needs it.
+            components += own.make(&piece).map_or(1.0, |penalty| penalty.components(&piece.shape));
+        }
+        let is_admm = self.settings.solver.map_or(!is_cartesian, |solver| solver == Solver::Admm);
+        SOLVER_IMAGES + components * if is_admm { ADMM_PENALTY_IMAGES } else { PENALTY_IMAGES }
+    }
+
+    /// Whether one solver can take several pieces of an `image` together.
+    fn suits_a_batch(&self, image: &ImageLayout) -> Result<bool> {
+        if self.settings.solver == Some(Solver::Nesta) {
+            return Ok(false);
+        }
+        for own in &self.settings.own_penalties {
+            if !own.make(&as_one_piece(image))?.suits_a_batch() {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+
+    /// Whether the problem is linear, with no terms but `l2`.
+    fn is_quadratic(&self) -> bool {
+        self.settings.own_penalties.is_empty() && self.regularisers.iter().all(|regulariser| regulariser.is_quadratic())
+    }
+}
+
+/// The layout of one piece of an `image`, with a batch's axes.
+fn as_one_piece(image: &ImageLayout) -> ImageLayout {
+    let shape = IMAGE_AXES.map(|axis| if axis == Axis::Slice { 1 } else { image.len_of(axis) });
+    with_batch_axes(&shape)
+}
+
+fn with_batch_axes(shape: &[usize]) -> ImageLayout {
+    ImageLayout { axes: AxisNames::new(&IMAGE_AXES).expect("no axis comes twice"), shape: shape.to_vec() }
+}
+
+/// Takes the run of each of `problems` to its end. Their iterations go side by side, and `watcher` hears of them on this thread.
+pub(super) fn run_side_by_side(mut runs: Vec<Run>, problems: &[Problem], watcher: Watcher) -> Result<Vec<Solution>> {
+    while !runs.iter().all(Run::is_finished) {
+        runs.par_iter_mut().filter(|run| !run.is_finished()).try_for_each(Run::advance)?;
+        for (run, problem) in runs.iter_mut().zip(problems) {
+            if !run.is_finished() {
+                run.report(&mut |piece, progress| watcher(problem.batch.numbers[piece], progress))?;
+            }
+        }
+    }
+    runs.into_iter().map(|run| Ok(Solution { endings: run.endings(), image: run.into_solution()? })).collect()
+}
+
 impl<'a> Problem<'a> {
-    fn new(settings: &'a Reconstruction, method: Method, batch: &'a Batch<'a>) -> Result<Self> {
-        let maps = settings.espirit.unless_given(batch)?;
+    /// Calibrates for `batch`: its maps, unless it has them, and the weights of each piece.
+    fn new(objective: Objective<'a>, batch: &'a Batch<'a>, espirit: &Espirit) -> Result<Self> {
+        let maps = espirit.unless_given(batch)?;
         let shape = batch.image_shape(maps.values.shape()[SETS], 1);
-        let follows_noise = method != Method::Sense && (settings.regularisers.is_empty() || settings.follows_noise);
         Ok(Self {
-            settings,
-            method,
+            objective,
+            image: with_batch_axes(&shape),
             batch,
             mask: Linop::mask(batch.kspace.shape(), batch.sampled()?)?,
-            transform: batch.transform(batch.nufft()?.as_ref())?,
+            transform: batch.transform()?,
             maps: Linop::coil_map_sets(&shape, maps.values, SETS)?,
-            weightings: Weighting::of(settings, batch, follows_noise)?,
+            weightings: Weighting::of(batch, objective.weights_from_noise)?,
             needs_another_set: maps.needs_another_set,
         })
     }
 
-    fn image_shape(&self) -> &[usize] {
-        self.maps.input_shape()
+    /// A penalty for each regulariser, and then the user's own.
+    pub fn penalties(&self) -> Result<Vec<Penalty<'static>>> {
+        let mut penalties = Vec::new();
+        for regulariser in self.objective.regularisers {
+            penalties.push(regulariser.penalty(&self.image, self.objective.settings.cycle_spinning)?);
+        }
+        penalties.extend(self.own_penalties()?);
+        Ok(penalties)
     }
 
-    /// The axes of space that are longer than 1.
-    fn space(&self) -> Vec<usize> {
-        SPACE.into_iter().filter(|&axis| self.image_shape()[axis] > 1).collect()
+    /// The user's own penalties, each made anew for each piece.
+    pub fn own_penalties(&self) -> Result<Vec<Penalty<'static>>> {
+        let piece = as_one_piece(&self.image);
+        let mut penalties = Vec::new();
+        for own in &self.objective.settings.own_penalties {
+            let of_pieces = (0..self.batch.len()).map(|_| own.make(&piece)).collect::<Result<_>>()?;
+            penalties.push(Penalty::of_each_piece(of_pieces, PIECES));
+        }
+        Ok(penalties)
     }
 
-    fn regularisers(&self) -> &[Regulariser] {
-        match (&self.settings.regularisers[..], self.method) {
-            ([], Method::Sense) => &[],
-            ([], _) if self.image_shape()[TIME] > 1 => &Regulariser::USUAL_FOR_SERIES,
-            ([], _) => &[Regulariser::USUAL_WAVELET],
-            (given, _) => given,
+    /// When to stop, as suits the penalties.
+    fn usual_stop(&self) -> Stop {
+        let settings = self.objective.settings;
+        let has_only_wavelet =
+            matches!(self.objective.regularisers, [Regulariser::Wavelet(_)]) && settings.own_penalties.is_empty();
+        if self.objective.is_quadratic() {
+            SENSE_STOP
+        } else if has_only_wavelet && settings.cycle_spinning && self.batch.points.is_none() {
+            CYCLE_SPINNING_STOP
+        } else {
+            USUAL_STOP
         }
     }
 
-    fn is_smooth(&self) -> bool {
-        self.regularisers().iter().all(|regulariser| matches!(regulariser, Regulariser::L2(_)))
-    }
-
-    fn stop(&self) -> Stop {
-        if let Some(max_iterations) = self.settings.iterations {
-            return Stop { tolerance: None, max_iterations };
+    /// Starts a solver with `penalties`. It will run until `stop`, unless the user has given a number of iterations.
+    pub fn begin(&self, penalties: Vec<Penalty<'a>>, mut stop: Stop) -> Result<Run<'a>> {
+        let settings = self.objective.settings;
+        if let Some(max_iterations) = settings.iterations {
+            stop = Stop { tolerance: None, max_iterations };
         }
-        match self.regularisers() {
-            _ if self.is_smooth() => SENSE_STOP,
-            _ if self.method == Method::MotionCompensated => MOTION_STOP,
-            [Regulariser::Wavelet(_)] if self.settings.spins && self.batch.points.is_none() => CYCLE_SPINNING_STOP,
-            _ => USUAL_STOP,
+        let model = (&self.mask * &self.transform * &self.maps)?;
+        let mut problem = LeastSquares::of_pieces(&model, self.back_projection()?, self.batch.pieces())?
+            .scales(self.weightings.iter().map(Weighting::solver_scale).collect())
+            .stop(stop);
+        if let Some(solver) = settings.solver {
+            problem = problem.solver(solver);
+        } else if self.batch.points.is_some() && !self.objective.is_quadratic() {
+            problem = problem.solver(Solver::Admm);
         }
-    }
-
-    fn penalty(&self, regulariser: Regulariser) -> Result<Penalty<'a>> {
-        let wavelet = Wavelet::daubechies(VANISHING_MOMENTS, &self.space());
-        match regulariser {
-            Regulariser::L2(weight) => Ok(Penalty::l2(weight)),
-            Regulariser::Wavelet(weight) if self.settings.spins => Ok(Penalty::spinning_wavelet(weight, wavelet, 0)),
-            Regulariser::Wavelet(weight) => Ok(Penalty::wavelet(weight, wavelet)),
-            Regulariser::TotalVariation(weight) => Penalty::total_variation(weight, self.image_shape(), &self.space()),
-            Regulariser::TemporalVariation(weight) => Penalty::total_variation(weight, self.image_shape(), &[TIME]),
+        for penalty in penalties {
+            problem = problem.penalty(penalty);
         }
+        problem.begin()
     }
 
     /// `Sᴴ Fᴴ M y`. The operator is made here, so that its temporary arrays, which are the size of the data, go with it.
@@ -165,60 +242,35 @@ impl<'a> Problem<'a> {
         model.adjoint().apply(&self.batch.kspace)
     }
 
-    /// Its solver, with differences in time taken after `alignment` if there is one.
-    fn begin(&self, alignment: Option<&Linop<'static>>) -> Result<Run<'a>> {
-        let model = (&self.mask * &self.transform * &self.maps)?;
-        let mut problem = LeastSquares::of_pieces(&model, self.back_projection()?, self.batch.pieces())?
-            .scales(self.weightings.iter().map(Weighting::solver_scale).collect())
-            .stop(self.stop());
-        if let Some(solver) = self.settings.solver {
-            problem = problem.solver(solver);
-        } else if self.batch.points.is_some() && !self.is_smooth() {
-            problem = problem.solver(Solver::Admm);
-        }
-
-        for &regulariser in self.regularisers() {
-            if let (Regulariser::TemporalVariation(weight), Some(alignment)) = (regulariser, alignment) {
-                let aligned = self.penalty(Regulariser::TemporalVariation(weight * (1.0 - UNALIGNED_SHARE)))?;
-                let plain = self.penalty(Regulariser::TemporalVariation(weight * UNALIGNED_SHARE))?;
-                problem = problem.penalty(aligned.of(alignment)?).penalty(plain);
-            } else {
-                problem = problem.penalty(self.penalty(regulariser)?);
-            }
-        }
-        problem.begin()
-    }
-
     /// `‖M F S x − y‖ / ‖y‖` for each piece of `image`, or 0 for one without data.
     fn residuals(&self, image: &ArrayRef<Complex32>) -> Result<Vec<f32>> {
         let kspace = &self.batch.kspace;
         let sampled = self.batch.sampled()?;
         let pieces = Pieces::along(PIECES, kspace.shape());
         let predicted = (&self.transform * &self.maps)?.apply(image)?;
-        let mut norms = Vec::new();
-        // One expression serves for both, so that a GPU compiles it once.
-        for model_share in [1.0, 0.0] {
-            let difference = (&predicted * model_share - kspace).masked(sampled);
-            norms.push(difference.rss(pieces.within()).eval()?.to_vec()?);
-        }
-        Ok(norms[0].iter().zip(&norms[1]).map(|(misfit, data)| if *data > 0.0 { misfit / data } else { 0.0 }).collect())
+        // One expression serves for both norms, so that a GPU compiles it once.
+        let norms = |share_of_model: f32| {
+            (&predicted * share_of_model - kspace).masked(sampled).rss(pieces.within()).eval()?.to_vec()
+        };
+        let misfits = norms(1.0)?;
+        let data_norms = norms(0.0)?;
+        Ok(misfits.iter().zip(data_norms).map(|(misfit, data)| if data > 0.0 { misfit / data } else { 0.0 }).collect())
     }
 
+    /// What was chosen and found for each piece.
     fn reports(&self, solution: &Solution) -> Result<Vec<PieceReport>> {
-        let mut residuals = None;
-        if self.settings.measures_residuals {
-            residuals = Some(self.residuals(&solution.image)?);
+        let mut residuals = Vec::new();
+        if self.objective.settings.measures_residuals {
+            residuals = self.residuals(&solution.image)?;
         }
         let mut reports = Vec::new();
         for (piece, (ending, weighting)) in solution.endings.iter().zip(&self.weightings).enumerate() {
+            let regularisers = self.objective.regularisers.iter();
             let solver = SolverReport {
-                iterations: ending.iterations,
-                stopped_at_limit: ending.is_at_limit,
-                change: ending.change,
-                residual: residuals.as_ref().map(|residuals| residuals[piece]),
-                regularisers: self.regularisers().iter().map(|usual| usual.strengthened(weighting.factor)).collect(),
-                scale: weighting.scale,
+                residual: residuals.get(piece).copied(),
+                regularisers: regularisers.map(|regulariser| regulariser.strengthened(weighting.factor)).collect(),
                 noise: weighting.noise,
+                ..SolverReport::new(ending, weighting.scale)
             };
             reports.push(PieceReport {
                 piece: self.batch.numbers[piece],
@@ -228,20 +280,4 @@ impl<'a> Problem<'a> {
         }
         Ok(reports)
     }
-}
-
-/// The operator that moves each frame of `series` to their common shape.
-fn alignment(series: &ArrayRef<Complex32>) -> Result<Linop<'static>> {
-    let mut space: Vec<usize> = SPACE.into_iter().filter(|&axis| series.shape()[axis] > 1).collect();
-    space.sort_by_key(|&axis| std::cmp::Reverse(series.strides()[axis]));
-    let others = (0..series.rank()).filter(|axis| *axis != TIME && !space.contains(axis));
-    let sequence: Vec<usize> = [TIME].into_iter().chain(space.iter().copied()).chain(others).collect();
-    let frames = series.rss(Axes::keep(&[SETS])).eval()?.permute(&sequence)?;
-    let shape = frames.shape().to_vec();
-    let fields = Registration::default()
-        .fields(&frames.reshape(&shape[..=space.len()])?)?
-        .reshape(crate::shape![shape, space.len()])?;
-    let back: Vec<usize> =
-        (0..=sequence.len()).map(|axis| sequence.iter().position(|&own| own == axis).unwrap_or(axis)).collect();
-    Linop::warp(series.shape(), Sampler::linear().border(Border::Wrap), &space, fields.permute(&back)?)
 }

@@ -1,6 +1,7 @@
 //! What a reconstruction tells of each piece.
 
 use crate::mri::Regulariser;
+use crate::solve::Ending;
 
 /// What a reconstruction chose and found for one slice, echo or the like.
 #[derive(Clone, Debug, PartialEq)]
@@ -10,7 +11,7 @@ pub struct PieceReport {
     pub piece: usize,
     /// Whether it seems to need [another set](crate::mri::Espirit::sets) of estimated maps, without which its image may have a ghost.
     pub needs_another_set: bool,
-    /// `None` for a direct method.
+    /// How its solver went, which is `None` for a direct method.
     pub solver: Option<SolverReport>,
 }
 
@@ -26,12 +27,28 @@ pub struct SolverReport {
     pub change: Option<f32>,
     /// `‖M F S x − y‖ / ‖y‖`, if it was [asked for](crate::mri::Reconstruction::measure_residuals).
     pub residual: Option<f32>,
-    /// Each with the weight that it had. Giving these to a reconstruction gives this piece the same image.
+    /// The regularisers, each with the weight that it had. Giving these to a reconstruction gives this piece the same image. Penalties
+    /// of your own are not listed.
     pub regularisers: Vec<Regulariser>,
     /// What the data were divided by before the weights applied.
     pub scale: f32,
     /// The estimated root mean square of one coil's complex noise in one sample, if the weights follow from it.
     pub noise: Option<f32>,
+}
+
+impl SolverReport {
+    /// The report of a solver that had `ending`, on data that were divided by `scale`. Nothing is known of its regularisers.
+    pub(crate) fn new(ending: &Ending, scale: f32) -> Self {
+        Self {
+            iterations: ending.iterations,
+            stopped_at_limit: ending.is_at_limit,
+            change: ending.change,
+            residual: None,
+            regularisers: Vec::new(),
+            scale,
+            noise: None,
+        }
+    }
 }
 
 /// What is doubtful in an image with `reports`.

@@ -6,10 +6,11 @@
 use rayon::prelude::*;
 
 use crate::linop::Pieces;
-use crate::mri::Reconstruction;
 use crate::mri::calibrate::noise::Noise;
 use crate::mri::calibrate::survey::piece_peaks;
 use crate::mri::pieces::batch::{Batch, COILS, PIECES};
+use crate::mri::pieces::division::{Division, LONGEST_BATCH};
+use crate::mri::{Acquisition, Survey};
 use crate::ops::Axes;
 use crate::{Device, Result};
 
@@ -27,33 +28,34 @@ pub(crate) struct Weighting {
     pub scale: f32,
     /// What the weights of sparse penalties are multiplied by.
     pub factor: f32,
-    /// If the factor follows from it.
+    /// The estimated noise, if the factor follows from it.
     pub noise: Option<f32>,
 }
 
 impl Weighting {
-    /// The weighting of each piece of `batch`.
-    pub fn of(settings: &Reconstruction, batch: &Batch, follows_noise: bool) -> Result<Vec<Self>> {
-        let (None, Some(survey)) = (settings.scale, &settings.survey) else {
-            return Ok(vec![Self { scale: settings.scale.unwrap_or(1.0), factor: 1.0, noise: None }; batch.len()]);
-        };
-        let mut weightings = Vec::new();
-        for strength in map_strengths(batch)? {
-            weightings.push(Self { scale: normal_or_one(survey.peak() * strength), factor: 1.0, noise: None });
+    /// The weighting of each piece of `batch`. With `weights_from_noise`, it goes by the piece's own peak and noise.
+    pub fn of(batch: &Batch, weights_from_noise: bool) -> Result<Vec<Self>> {
+        let plain = |scale| Self { scale, factor: 1.0, noise: None };
+        if let Some(scale) = batch.levels.given_scale {
+            return Ok(vec![plain(scale); batch.len()]);
         }
-        if !follows_noise {
+        let Some(scan_peak) = batch.levels.peak else { return Ok(vec![plain(1.0); batch.len()]) };
+        let strengths = map_strengths(batch)?;
+        let mut weightings: Vec<Self> =
+            strengths.into_iter().map(|strength| plain(normal_or_one(scan_peak * strength))).collect();
+        if !weights_from_noise {
             return Ok(weightings);
         }
 
         let noises: Vec<Noise> =
             (0..batch.len()).into_par_iter().map(|piece| Noise::of(batch, piece)).collect::<Result<_>>()?;
+        let greatest_noise = batch.levels.measured_noise.map_or(f32::MAX, |measured| MOST_OVER_MEASURED * measured);
         for ((weighting, noise), peak) in weightings.iter_mut().zip(noises).zip(piece_peaks(batch)?) {
-            let deviation =
-                noise.deviation.min(settings.measured_noise.map_or(f32::MAX, |measured| MOST_OVER_MEASURED * measured));
+            let deviation = noise.deviation.min(greatest_noise);
             // Without noise, the weight only has aliasing to remove, which is as strong as the piece's own image.
             let for_noise = deviation * noise.samples_per_pixel.sqrt() / USUAL_NOISE;
             let level = for_noise.max(peak).min(GREATEST_FACTOR * peak);
-            weighting.factor = normal_or_one(level / survey.peak());
+            weighting.factor = normal_or_one(level / scan_peak);
             weighting.noise = Some(deviation);
         }
         Ok(weightings)
@@ -65,12 +67,41 @@ impl Weighting {
     }
 }
 
-/// An empty piece has the same image at any scale.
+impl Acquisition {
+    /// What a solver should divide the data by, so that a weight λ means what it does for larmor's regularisers, whatever the scanner's
+    /// units: an [estimate of the image's peak](Survey::peak), times the strength of the scan's maps. Give it to
+    /// [`LeastSquares::scale`](crate::solve::LeastSquares::scale).
+    ///
+    /// In an [`Algorithm`](crate::mri::Algorithm), the peak is that of the whole scan and not of the piece at hand, and a
+    /// [scale that the user gave](crate::mri::Reconstruction::scale) takes its place.
+    ///
+    /// # Errors
+    /// If the scan's arrays do not fit each other.
+    pub fn scale(&self) -> Result<f32> {
+        let levels = self.internal.levels;
+        if let Some(scale) = levels.given_scale {
+            return Ok(scale);
+        }
+        let peak = match levels.peak {
+            Some(peak) => peak,
+            None => Survey::of_parts(self, false, 1)?.peak(),
+        };
+        let mut strength: f32 = 0.0;
+        let mut division = Division::new(self, &self.check()?, LONGEST_BATCH)?;
+        while let Some((_, batch)) = division.next_batch()? {
+            strength = map_strengths(&batch)?.into_iter().fold(strength, f32::max);
+        }
+        Ok(normal_or_one(peak * strength))
+    }
+}
+
+/// `scale`, unless it is 0 or not finite. An empty piece has the same image at any scale.
 fn normal_or_one(scale: f32) -> f32 {
     if scale.is_normal() { scale } else { 1.0 }
 }
 
-/// For each piece. Maps that are some factor too strong make the image that much too weak, and its data term too heavy.
+/// The typical root sum of squares of each piece's given maps, or 1 if there are none. Maps that are some factor too strong make the
+/// image that much too weak, and its data term too heavy.
 fn map_strengths(batch: &Batch) -> Result<Vec<f32>> {
     let Some(maps) = &batch.maps else { return Ok(vec![1.0; batch.len()]) };
     let sizes = maps.rss(Axes::keep(&[COILS])).eval()?.on(&Device::cpu());

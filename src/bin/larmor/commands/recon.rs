@@ -1,0 +1,32 @@
+//! `larmor recon`.
+
+use std::path::PathBuf;
+
+use larmor::Result;
+
+use crate::options::array_path;
+use crate::options::computing::ComputingOptions;
+use crate::options::reconstruction::ReconstructionOptions;
+use crate::run::Run;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A scanner's file, or k-space with its centre in the middle, as FILE or FILE:NAME
+    input: PathBuf,
+    /// The image, in the format that the extension names
+    output: PathBuf,
+    /// Write the .mat, .cfl or .raw as OpenCLIPER does
+    #[arg(long, conflicts_with = "magnitude")]
+    opencliper: bool,
+    #[command(flatten)]
+    reconstruction: ReconstructionOptions,
+    #[command(flatten)]
+    computing: ComputingOptions,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let input = array_path::parse(&arguments.input);
+    let output = array_path::parse(&arguments.output);
+    let job = arguments.reconstruction.job(input, output, &arguments.computing).opencliper(arguments.opencliper);
+    Run::new(&arguments.computing).do_job(&job)
+}

@@ -1,0 +1,8 @@
+//! The arguments that several commands share.
+
+pub mod array_path;
+pub mod computing;
+pub mod espirit;
+pub mod reconstruction;
+pub mod scan;
+pub mod values;

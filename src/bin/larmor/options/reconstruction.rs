@@ -1,0 +1,128 @@
+//! The options that `recon` and `batch` share: how an image is made.
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use larmor::job::{ArrayPath, Job, Product};
+use larmor::mri::{Method, Reconstruction, Regulariser};
+use larmor::solve::Solver;
+use larmor::{Error, Result};
+
+use super::computing::ComputingOptions;
+use super::espirit::EspiritOptions;
+use super::scan::ScanOptions;
+use super::{array_path, values};
+
+#[derive(clap::Args)]
+pub struct ReconstructionOptions {
+    /// rss, combine, sense, cs or mc [default: if fully sampled, combine with maps and rss without; else cs]
+    #[arg(long)]
+    method: Option<Method>,
+    /// wavelet, tv, tv-time or l2, with its weight or else one from the noise; may be repeated
+    /// [default for cs: wavelet, and for a series tv-time too]
+    #[arg(long, value_name = "NAME[:WEIGHT]")]
+    reg: Vec<RegulariserOption>,
+    /// cg, fista, admm or nesta [default: chosen for the problem]
+    #[arg(long)]
+    solver: Option<Solver>,
+    /// Exactly this many iterations [default: until convergence]
+    #[arg(long, value_name = "N", value_parser = values::count)]
+    iters: Option<usize>,
+    /// Apply the weights to the data as they are, not scaled to a peak of 1
+    #[arg(long)]
+    no_scale: bool,
+    /// Leave a scan's noise readouts unused
+    #[arg(long)]
+    no_whiten: bool,
+    /// Keep the wavelet in one place, rather than shifting it in each iteration
+    #[arg(long)]
+    no_spin: bool,
+    /// How often mc estimates the motion and reconstructs again [default: 2]
+    #[arg(long, value_name = "N", value_parser = values::count)]
+    motion_rounds: Option<usize>,
+    /// Coil maps with the input's axes, as FILE or FILE:NAME [default: estimated, if they are needed]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["sets", "calibration_size", "crop"])]
+    maps: Option<PathBuf>,
+    /// Write one image, the root sum of squares of those of all the sets of maps
+    #[arg(long)]
+    combine_sets: bool,
+    /// Write the magnitude, as a scanner's file does to NIfTI by default
+    #[arg(long)]
+    magnitude: bool,
+    /// Write complex values even there
+    #[arg(long, conflicts_with = "magnitude")]
+    complex: bool,
+    #[command(flatten)]
+    espirit: EspiritOptions,
+    #[command(flatten)]
+    scan: ScanOptions,
+}
+
+/// One `--reg`.
+#[derive(Clone, Copy)]
+struct RegulariserOption {
+    regulariser: Regulariser,
+    has_weight: bool,
+}
+
+impl FromStr for RegulariserOption {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Ok(Self { regulariser: text.parse()?, has_weight: text.contains(':') })
+    }
+}
+
+impl ReconstructionOptions {
+    /// The job from `input` to `output`. It measures residuals if the `computing` options ask for statistics.
+    pub fn job(&self, input: ArrayPath, output: ArrayPath, computing: &ComputingOptions) -> Job {
+        let reconstruction = self.reconstruction().measure_residuals(computing.stats.is_some());
+        let mut job = self.scan.job(input, output).reconstruction(reconstruction).combine_sets(self.combine_sets);
+        if let Some(maps) = &self.maps {
+            job = job.maps(array_path::parse(maps));
+        }
+        if self.magnitude {
+            job = job.product(Product::Magnitude);
+        } else if self.complex {
+            job = job.product(Product::Complex);
+        }
+        job
+    }
+
+    /// The maps, the mask and the trajectory that the options name, each as `FILE` or `FILE:NAME`.
+    pub fn named_files(&self) -> impl Iterator<Item = &Path> {
+        [&self.maps, &self.scan.mask, &self.scan.traj].into_iter().filter_map(Option::as_deref)
+    }
+
+    fn reconstruction(&self) -> Reconstruction {
+        // `l2` never follows the noise, so its weight keeps its meaning either way.
+        let is_fixed =
+            |option: &RegulariserOption| option.has_weight && !matches!(option.regulariser, Regulariser::L2(_));
+        let mut reconstruction = Reconstruction::default()
+            .whiten(!self.no_whiten)
+            .cycle_spinning(!self.no_spin)
+            .weights_from_noise(!self.reg.iter().any(is_fixed))
+            .espirit(self.espirit.espirit());
+
+        for option in &self.reg {
+            reconstruction = reconstruction.regulariser(option.regulariser);
+        }
+        if let Some(method) = self.method {
+            reconstruction = reconstruction.method(method);
+        }
+        if let Some(solver) = self.solver {
+            reconstruction = reconstruction.solver(solver);
+        }
+        if let Some(iterations) = self.iters {
+            reconstruction = reconstruction.iterations(iterations);
+        }
+        if let Some(rounds) = self.motion_rounds {
+            reconstruction = reconstruction.motion_rounds(rounds);
+        }
+        if self.no_scale {
+            reconstruction = reconstruction.scale(1.0);
+        }
+        reconstruction
+    }
+}
+

@@ -1,0 +1,150 @@
+//! What a job reads, does and writes.
+
+use super::ArrayPath;
+use crate::mri::{AxisNames, Reconstruction};
+use crate::ops::Units;
+
+/// A reconstruction from file to file: all that `larmor recon` does.
+///
+/// It opens a scanner's file or bare arrays, fits the user's maps, mask and trajectory to them, chooses the method, streams what does not
+/// fit in memory, and writes the image with the axes and the geometry that the output's format wants. The output appears whole or not at
+/// all, and never in place of an input.
+///
+/// ```
+/// use larmor::job::{Job, Product};
+/// use larmor::mri::{Method, Phantom, Reconstruction};
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let [kspace, image] = ["kspace.npy", "image.nii"].map(|name| folder.path().join(name));
+/// let scan = Phantom::new(&[48, 32])?.simulate()?.acquisition;
+/// larmor::io::save(&kspace, &scan.kspace)?;
+/// let job = Job::new(&kspace, &image).axes(scan.axes).voxel_size(&[2.0, 2.0, 5.0]).product(Product::Magnitude);
+/// let outcome = job.run()?;
+/// assert_eq!(outcome.method, Some(Method::Rss));
+/// assert_eq!(outcome.remarks, ["the data are fully sampled, so the method is rss"]);
+/// # Ok::<(), larmor::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Job {
+    pub(super) input: ArrayPath,
+    pub(super) output: ArrayPath,
+    pub(super) axes: Option<AxisNames>,
+    pub(super) maps: Option<ArrayPath>,
+    pub(super) mask: Option<ArrayPath>,
+    pub(super) trajectory: Option<ArrayPath>,
+    pub(super) trajectory_units: Option<Units>,
+    pub(super) size: Option<Vec<usize>>,
+    pub(super) voxel_size: Option<Vec<f64>>,
+    pub(super) reconstruction: Reconstruction,
+    pub(super) product: Product,
+    pub(super) combines_sets: bool,
+    pub(super) is_for_opencliper: bool,
+    spelling: fn(&str) -> String,
+}
+
+/// What a [`Job`] writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Product {
+    /// The image, which is complex unless it is a root sum of squares. A scanner's file gives NIfTI the magnitude, since few viewers
+    /// open a complex one.
+    #[default]
+    Image,
+    /// The image's magnitude.
+    Magnitude,
+    /// The image, which is complex even in NIfTI, unless it is a root sum of squares.
+    Complex,
+    /// The coil maps that the reconstruction's [`Espirit`](crate::mri::Espirit) estimates from the scan as it is stored, with the
+    /// input's axes and one frame. They can be given to a later job.
+    Maps,
+}
+
+impl Job {
+    /// A job from `input` to `output`, each of which is a path or an [`ArrayPath`]. The input is a scanner's file, or k-space with its
+    /// centre in the middle. The output's extension names its format.
+    pub fn new(input: impl Into<ArrayPath>, output: impl Into<ArrayPath>) -> Self {
+        Self {
+            input: input.into(),
+            output: output.into(),
+            axes: None,
+            maps: None,
+            mask: None,
+            trajectory: None,
+            trajectory_units: None,
+            size: None,
+            voxel_size: None,
+            reconstruction: Reconstruction::default(),
+            product: Product::default(),
+            combines_sets: false,
+            is_for_opencliper: false,
+            spelling: |setting| format!("`{setting}`"),
+        }
+    }
+
+    /// Says what each axis of a bare array is. By default they are BART's for a `.cfl`, and `x,y` if there are two.
+    pub fn axes(self, axes: AxisNames) -> Self {
+        Self { axes: Some(axes), ..self }
+    }
+
+    /// Takes coil maps from a file, with the input's axes. By default they are estimated, if they are needed.
+    pub fn maps(self, maps: impl Into<ArrayPath>) -> Self {
+        Self { maps: Some(maps.into()), ..self }
+    }
+
+    /// Takes the sampling pattern from a file. By default it is where the data are not zero.
+    pub fn mask(self, mask: impl Into<ArrayPath>) -> Self {
+        Self { mask: Some(mask.into()), ..self }
+    }
+
+    /// Takes the trajectory of bare non-Cartesian data from a file, with its coordinates on the first axis or the last.
+    pub fn trajectory(self, trajectory: impl Into<ArrayPath>) -> Self {
+        Self { trajectory: Some(trajectory.into()), ..self }
+    }
+
+    /// Says the trajectory's units. By default they are cycles per field of view, or are inferred for an ISMRMRD file.
+    pub fn trajectory_units(self, units: Units) -> Self {
+        Self { trajectory_units: Some(units), ..self }
+    }
+
+    /// Sets the image's size for bare non-Cartesian data. By default it is the maps', or what the trajectory reaches.
+    pub fn size(self, size: &[usize]) -> Self {
+        Self { size: Some(size.to_vec()), ..self }
+    }
+
+    /// Gives the NIfTI image of a scan that states no voxel size two to four `steps`: millimetres along x, y and z or the slices, and
+    /// seconds between frames.
+    pub fn voxel_size(self, steps: &[f64]) -> Self {
+        Self { voxel_size: Some(steps.to_vec()), ..self }
+    }
+
+    /// Sets how the image is made, with any corrections, penalties or algorithm of your own.
+    pub fn reconstruction(self, reconstruction: Reconstruction) -> Self {
+        Self { reconstruction, ..self }
+    }
+
+    /// Chooses what is written.
+    pub fn product(self, product: Product) -> Self {
+        Self { product, ..self }
+    }
+
+    /// Whether one image is written, the root sum of squares of those of all the sets of maps. By default each set has its own.
+    pub fn combine_sets(self, combines_sets: bool) -> Self {
+        Self { combines_sets, ..self }
+    }
+
+    /// Whether the image is written as [OpenCLIPER](crate::mri::opencliper) writes a `.mat`, a `.cfl` or a `.raw`.
+    pub fn opencliper(self, is_for_opencliper: bool) -> Self {
+        Self { is_for_opencliper, ..self }
+    }
+
+    /// Sets how messages name a setting, for a front end with names of its own. `spelling` is given the name of a method of the job, its
+    /// reconstruction or its ESPIRiT, such as `voxel_size`. By default that is put in backticks.
+    pub fn spelling(self, spelling: fn(&str) -> String) -> Self {
+        Self { spelling, ..self }
+    }
+
+    /// What the user calls `setting`.
+    pub(super) fn spell(&self, setting: &str) -> String {
+        (self.spelling)(setting)
+    }
+}

@@ -1,0 +1,134 @@
+//! The line from a scan in memory to its image: correct, calibrate, solve, finish.
+
+use super::{Callback, Choice, Reconstruction, Status, memory};
+use crate::mri::correct::prewhitening::{MapPower, Prewhitening};
+use crate::mri::solve::algorithm::{self, refusal};
+use crate::mri::{Acquisition, Algorithm, Context, Correction, Image, Survey, correct, finish};
+use crate::solve::Progress;
+use crate::Result;
+
+impl Reconstruction {
+    /// The image of `scan`, with the remarks of its reader and of the user's steps. What was left to the data is settled on the way.
+    pub(crate) fn reconstruct(&mut self, scan: Acquisition, callback: Callback) -> Result<Image> {
+        let scan = self.accept(scan)?;
+        let map_power = self.map_power_to_keep(&scan)?;
+
+        let mut scan = self.correct(scan)?;
+        self.calibrate(&mut scan)?;
+        if let Some(power) = map_power
+            && self.chosen_method().is_some_and(|method| method.preset().keeps_map_power)
+        {
+            power.restore(&mut scan)?;
+        }
+
+        let crop = scan.crop;
+        let image = self.solve(scan, callback)?;
+        finish::crop(image, crop)
+    }
+
+    /// A part of a scan as the survey of the whole must see it: after the corrections, for which the gain of prewhitening is known.
+    pub(crate) fn corrected(&self, scan: Acquisition) -> Result<Acquisition> {
+        let mut settings = self.clone();
+        let scan = settings.accept_without_survey(scan)?;
+        settings.correct(scan)
+    }
+
+    /// Checks `scan`, and finds what must be known of it before it is changed.
+    fn accept(&mut self, scan: Acquisition) -> Result<Acquisition> {
+        let scan = self.accept_without_survey(scan)?;
+        if self.corrections.is_empty() {
+            // Prewhitening keeps the scale and the sampling, so one survey serves for it and for the rest.
+            self.survey_if_needed(&scan)?;
+        } else if self.needs_whitening_gain(scan.noise.is_some()) {
+            self.whitening_gain = Some(Survey::of_parts(&scan, false, self.at_once())?.whitening_gain());
+        }
+        Ok(scan)
+    }
+
+    /// Checks `scan`, and settles its size and how many of its pieces are worked on at once.
+    fn accept_without_survey(&mut self, mut scan: Acquisition) -> Result<Acquisition> {
+        let layout = scan.check()?;
+        if scan.trajectory.is_some() {
+            scan.settle_size(&layout);
+        }
+        if !self.whitens {
+            scan.noise = None;
+        }
+        if self.pieces_at_once.is_none() {
+            self.pieces_at_once = Some(memory::affordable_pieces(&scan, &layout, self)?);
+        }
+        Ok(scan)
+    }
+
+    /// The power of the scan's maps as it was read, unless the method is known to have no use for that.
+    fn map_power_to_keep(&self, scan: &Acquisition) -> Result<Option<MapPower>> {
+        match self.chosen_method() {
+            Some(method) if !method.preset().keeps_map_power => Ok(None),
+            _ => MapPower::before_whitening(scan),
+        }
+    }
+
+    /// Prewhitens the scan, and applies the user's corrections in their sequence.
+    fn correct(&self, mut scan: Acquisition) -> Result<Acquisition> {
+        let prewhitening = Prewhitening { gain: self.whitening_gain.unwrap_or(1.0) };
+        scan.internal.levels.measured_noise = prewhitening.noise_level(&scan)?;
+        scan = prewhitening.apply(scan)?;
+        for correction in &self.corrections {
+            scan = correct::apply(correction.as_ref(), scan, self.at_once())?;
+        }
+        Ok(scan)
+    }
+
+    /// Settles the method and the scale. The algorithm has coil maps estimated as it comes to each piece, so that they are never all in
+    /// memory.
+    fn calibrate(&mut self, scan: &mut Acquisition) -> Result<()> {
+        self.survey_if_needed(scan)?;
+        scan.internal.levels.given_scale = self.scale;
+        scan.internal.levels.peak = self.survey.as_ref().map(Survey::peak);
+        Ok(())
+    }
+
+    /// Runs the algorithm, with `callback` told of its progress.
+    fn solve(&self, mut scan: Acquisition, callback: Callback) -> Result<Image> {
+        let algorithm = self.chosen_algorithm().expect("the method has been settled");
+        self.check(algorithm.as_ref(), &scan)?;
+        let axes = scan.image_axes();
+        let geometry = scan.geometry.clone();
+        let mut remarks = std::mem::take(&mut scan.remarks);
+
+        let pieces = scan.piece_count();
+        let mut watcher = |piece, &solver: &Progress| callback(&Status { piece, pieces, solver });
+        let mut context = Context::new(&self.espirit, pieces, self.at_once(), &mut watcher);
+        let values = algorithm::run(algorithm.as_ref(), scan, &mut context)?;
+
+        let mut reports = context.findings.reports;
+        reports.sort_by_key(|report| report.piece);
+        remarks.extend(context.findings.remarks);
+        Ok(Image { values, axes, geometry, remarks, reports })
+    }
+
+    /// Refuses settings that `algorithm` would leave unused, or cannot use on `scan`.
+    fn check(&self, algorithm: &dyn Algorithm, scan: &Acquisition) -> Result<()> {
+        if matches!(self.choice, Choice::Own(_)) && self.solving.ask_for_solver() {
+            return Err(refusal(algorithm, "is your own, and takes no regulariser, penalty, solver or iterations"));
+        }
+        algorithm.check(scan)?;
+        if algorithm.uses_maps() && scan.maps.is_none() {
+            self.espirit.check(scan)?;
+        }
+        Ok(())
+    }
+
+    fn survey_if_needed(&mut self, scan: &Acquisition) -> Result<()> {
+        if self.depends_on_data(scan.noise.is_some()) {
+            let counts_samples = self.chosen_algorithm().is_none();
+            let survey = Survey::of_parts(scan, counts_samples, self.at_once())?;
+            *self = self.settled_by(&survey, scan.maps.is_some());
+        }
+        Ok(())
+    }
+
+    fn at_once(&self) -> usize {
+        self.pieces_at_once.expect("the scan has been accepted")
+    }
+}

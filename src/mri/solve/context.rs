@@ -1,0 +1,123 @@
+//! What an algorithm gets from the reconstruction that runs it, and what it tells that.
+
+use std::ops::ControlFlow;
+
+use crate::mri::pieces::Watcher;
+use crate::mri::{Acquisition, Espirit, PieceReport, SolverReport};
+use crate::solve::{LeastSquares, Progress};
+use crate::{Complex32, NDArray, Result};
+
+/// An [`Algorithm`](crate::mri::Algorithm)'s link to the reconstruction that runs it: to its settings for coil maps, to the caller's
+/// callback, and to the image's reports and remarks.
+pub struct Context<'a> {
+    pub(crate) espirit: &'a Espirit,
+    /// How many pieces the algorithm is given.
+    pieces: usize,
+    /// How many of them there is memory to work on at once.
+    pub(crate) pieces_at_once: usize,
+    pub(crate) watcher: Watcher<'a>,
+    pub(crate) findings: Findings,
+}
+
+/// What an algorithm has to say of its image.
+#[derive(Default)]
+pub(crate) struct Findings {
+    pub reports: Vec<PieceReport>,
+    pub remarks: Vec<String>,
+}
+
+impl<'a> Context<'a> {
+    pub(crate) fn new(espirit: &'a Espirit, pieces: usize, pieces_at_once: usize, watcher: Watcher<'a>) -> Self {
+        Self { espirit, pieces, pieces_at_once, watcher, findings: Findings::default() }
+    }
+
+    /// Gives back `scan` with coil maps: its own, or else those that the reconstruction's [`Espirit`] estimates. The user is warned
+    /// if they need another set.
+    ///
+    /// # Errors
+    /// If it has no maps, and the centre of its k-space is not fully sampled.
+    pub fn with_maps(&mut self, mut scan: Acquisition) -> Result<Acquisition> {
+        if scan.maps.is_none() {
+            let estimated = self.espirit.estimate(&scan)?;
+            for piece in 0..scan.piece_count() {
+                self.findings.report_of(piece).needs_another_set = estimated.folded_pieces.contains(&piece);
+            }
+            scan.maps = Some(estimated.values);
+        }
+        Ok(scan)
+    }
+
+    /// Solves `problem`, with the caller told of each iteration. The user is warned if it does not converge.
+    ///
+    /// # Errors
+    /// The errors of [`LeastSquares::solve`], and any of the caller's callback.
+    pub fn solve(&mut self, problem: LeastSquares) -> Result<NDArray<Complex32>> {
+        let scale = problem.first_scale();
+        let mut run = problem.begin()?;
+        while !run.is_finished() {
+            run.advance()?;
+            run.report(&mut |_, progress| self.tell_watcher(progress))?;
+        }
+        let report = SolverReport::new(&run.endings()[0], scale);
+        for piece in 0..self.pieces {
+            self.findings.report_of(piece).solver = Some(report.clone());
+        }
+        run.into_solution()
+    }
+
+    /// Tells the caller that a loop of your own has done `iteration` of at most `limit` iterations. If the answer is to break, the
+    /// algorithm should return the image that it has.
+    ///
+    /// # Errors
+    /// The error of the caller's callback, which the algorithm should pass on.
+    pub fn progress(&mut self, iteration: usize, limit: usize) -> Result<ControlFlow<()>> {
+        self.tell_watcher(&Progress { iteration, limit, change: None })
+    }
+
+    /// Adds a sentence to the image's [remarks](crate::mri::Image::remarks), unless it is there already.
+    pub fn remark(&mut self, remark: impl Into<String>) {
+        self.findings.add_remark(remark.into());
+    }
+
+    /// Reports `progress` for each of the algorithm's pieces, which can only end together.
+    fn tell_watcher(&mut self, progress: &Progress) -> Result<ControlFlow<()>> {
+        for piece in 0..self.pieces {
+            if (self.watcher)(piece, progress)?.is_break() {
+                return Ok(ControlFlow::Break(()));
+            }
+        }
+        Ok(ControlFlow::Continue(()))
+    }
+}
+
+impl Findings {
+    /// The report of `piece`, which is started if there is none.
+    fn report_of(&mut self, piece: usize) -> &mut PieceReport {
+        while self.reports.len() <= piece {
+            self.reports.push(PieceReport { piece: self.reports.len(), needs_another_set: false, solver: None });
+        }
+        &mut self.reports[piece]
+    }
+
+    fn add_remark(&mut self, remark: String) {
+        if !self.remarks.contains(&remark) {
+            self.remarks.push(remark);
+        }
+    }
+
+    /// Adds what was found when the piece with `number` was reconstructed as a scan of its own.
+    pub fn add_those_of_piece(&mut self, number: usize, of_piece: Self) {
+        for report in of_piece.reports {
+            self.reports.push(PieceReport { piece: number, ..report });
+        }
+        for remark in of_piece.remarks {
+            self.add_remark(remark);
+        }
+    }
+}
+
+impl std::fmt::Debug for Context<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "context of {} pieces", self.pieces)
+    }
+}

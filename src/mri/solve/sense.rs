@@ -1,0 +1,54 @@
+//! SENSE: least squares with coil maps, by conjugate gradients (Pruessmann and others, Magnetic Resonance in Medicine, 2001).
+
+use super::algorithm::refusal;
+use super::iterative::Objective;
+use super::method::Preset;
+use super::settings::SolverSettings;
+use crate::mri::{Acquisition, Algorithm, Context, ImageLayout, Method, Scope};
+use crate::{Complex32, NDArray, Result};
+
+pub(super) const PRESET: Preset = Preset {
+    method: Method::Sense,
+    name: "sense",
+    is_iterative: true,
+    keeps_map_power: false,
+    algorithm: |settings| Box::new(Sense(settings.clone())),
+};
+
+struct Sense(SolverSettings);
+
+impl Sense {
+    fn objective(&self) -> Objective<'_> {
+        Objective { settings: &self.0, regularisers: &self.0.regularisers, weights_from_noise: false }
+    }
+}
+
+impl Algorithm for Sense {
+    fn name(&self) -> &str {
+        PRESET.name
+    }
+
+    fn reconstruct(&self, scan: Acquisition, context: &mut Context) -> Result<NDArray<Complex32>> {
+        self.objective().minimise(&scan, context)
+    }
+
+    fn check(&self, _: &Acquisition) -> Result<()> {
+        if !self.0.are_quadratic() {
+            return Err(refusal(self, "takes only l2; cs takes the other regularisers"));
+        }
+        Ok(())
+    }
+
+    fn scope(&self) -> Scope {
+        Scope::ManyPieces
+    }
+
+    /// The problem is linear, so every scale gives the same image.
+    fn uses_scale(&self) -> bool {
+        false
+    }
+
+    fn working_images(&self, image: &ImageLayout, is_cartesian: bool) -> f64 {
+        self.objective().working_images(image, is_cartesian)
+    }
+}

@@ -1,0 +1,72 @@
+//! What a user has said about the solver and its penalties.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::Result;
+use crate::mri::{ImageLayout, Regulariser};
+use crate::solve::{Penalty, Solver};
+
+/// A user's function that makes a penalty for the image of one piece.
+#[derive(Clone)]
+pub(crate) struct OwnPenalty(pub Arc<MakePenalty>);
+
+type MakePenalty = dyn Fn(&ImageLayout) -> Result<Penalty<'static>> + Send + Sync;
+
+/// The settings of the iterative methods. The methods of [`Reconstruction`](crate::mri::Reconstruction) describe each.
+#[derive(Clone, Debug)]
+pub(crate) struct SolverSettings {
+    pub regularisers: Vec<Regulariser>,
+    pub own_penalties: Vec<OwnPenalty>,
+    pub solver: Option<Solver>,
+    pub iterations: Option<usize>,
+    pub weights_from_noise: bool,
+    pub measures_residuals: bool,
+    pub cycle_spinning: bool,
+    pub motion_rounds: usize,
+}
+
+impl Default for SolverSettings {
+    fn default() -> Self {
+        Self {
+            regularisers: Vec::new(),
+            own_penalties: Vec::new(),
+            solver: None,
+            iterations: None,
+            weights_from_noise: false,
+            measures_residuals: false,
+            cycle_spinning: true,
+            motion_rounds: 2,
+        }
+    }
+}
+
+impl SolverSettings {
+    /// Whether the user has chosen the terms of the objective, so that a method adds none of its own.
+    pub fn has_penalties(&self) -> bool {
+        !self.regularisers.is_empty() || !self.own_penalties.is_empty()
+    }
+
+    /// Whether anything is set that only an iterative method has a use for.
+    pub fn ask_for_solver(&self) -> bool {
+        self.has_penalties() || self.solver.is_some() || self.iterations.is_some()
+    }
+
+    /// Whether all of the user's terms are known to be `l2`.
+    pub fn are_quadratic(&self) -> bool {
+        self.own_penalties.is_empty() && self.regularisers.iter().all(|regulariser| regulariser.is_quadratic())
+    }
+}
+
+impl OwnPenalty {
+    /// A new penalty, with a state of its own, for one piece's `image`.
+    pub fn make(&self, image: &ImageLayout) -> Result<Penalty<'static>> {
+        self.0(image)
+    }
+}
+
+impl fmt::Debug for OwnPenalty {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a penalty of the user's")
+    }
+}

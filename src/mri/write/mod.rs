@@ -1,0 +1,4 @@
+//! The last step of a reconstruction: giving an image, maps or k-space the axes that the output's format expects.
+
+pub(crate) mod arrangement;
+pub(crate) mod export;
