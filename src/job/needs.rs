@@ -136,7 +136,8 @@ impl<'a> Needs<'a> {
             each.saturating_mul(pieces.min(at_once.on(device)) as u64).saturating_add(held + own_trajectory)
         };
 
-        let whole: Vec<usize> = (0..stored.kspace.shape().len()).filter(|axis| !self.divisible.contains(axis)).collect();
+        let whole: Vec<usize> =
+            (0..stored.kspace.shape().len()).filter(|axis| !self.divisible.contains(axis)).collect();
         Pipeline::new(&stored.kspace)
             .whole_axes(&whole)
             .footprint(self.working, self.result)

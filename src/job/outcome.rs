@@ -85,7 +85,8 @@ impl Outcome {
         self.warn_of_folding(job, &folded, sets);
         if !unconverged.is_empty() {
             let whereabouts = self.whereabouts(&unconverged);
-            let mut remark = format!("the solver stopped at its limit of {limit} iterations, and had not converged{whereabouts}");
+            let mut remark =
+                format!("the solver stopped at its limit of {limit} iterations, and had not converged{whereabouts}");
             if self.method.is_some() {
                 remark += &format!("; {} sets another number", job.spell("iterations"));
             }
@@ -115,7 +116,8 @@ impl Outcome {
         }
         let mut named = Vec::new();
         for &piece in pieces.iter().take(MOST_NAMED) {
-            let words: Vec<String> = self.place_of(piece).iter().map(|(axis, index)| format!("{axis} {index}")).collect();
+            let words: Vec<String> =
+                self.place_of(piece).iter().map(|(axis, index)| format!("{axis} {index}")).collect();
             named.push(words.join(" "));
         }
         match pieces.len() - named.len() {

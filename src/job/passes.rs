@@ -61,7 +61,9 @@ impl Loaded {
 
         // A series is surveyed as a whole where it fits, as it must be for any method that has a use for its peak.
         let with_whole_series = settings.clone().method(Method::Sense);
-        if !data.is_whole() && Needs::of(&plan.scan, &with_whole_series)?.fit_in(runner.greatest_limit(), runner.device()) {
+        if !data.is_whole()
+            && Needs::of(&plan.scan, &with_whole_series)?.fit_in(runner.greatest_limit(), runner.device())
+        {
             data = plan.replan(data, runner, &with_whole_series)?;
         }
         if is_method_open
@@ -206,7 +208,9 @@ impl Plan {
         }
         if !algorithm.uses_maps() && settings.espirit != Espirit::default() {
             let name = algorithm.name();
-            outcome.remarks.push(format!("the method {name} has no use for coil maps, so their options are left unused"));
+            outcome
+                .remarks
+                .push(format!("the method {name} has no use for coil maps, so their options are left unused"));
         }
         Ok((writer, outcome))
     }

@@ -23,4 +23,3 @@ pub fn share_one_heap_under_an_address_limit() {
         }
     }
 }
-

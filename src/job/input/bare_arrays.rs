@@ -35,7 +35,9 @@ fn cartesian_scan(job: &Job, kspace: Variable, axes: AxisNames) -> Result<Stored
     let axes = &scan.axes;
     if !axes.is_cartesian() {
         let trajectory = job.spell("trajectory");
-        return Err(Error::invalid(format!("the axes {axes} are those of non-Cartesian data, which need {trajectory}")));
+        return Err(Error::invalid(format!(
+            "the axes {axes} are those of non-Cartesian data, which need {trajectory}"
+        )));
     }
     if job.size.is_some() || job.trajectory_units.is_some() {
         return Err(Error::invalid(format!(

@@ -97,7 +97,8 @@ impl<'a> Batch<'a> {
     pub fn new(scan: &'a Acquisition, layout: &ImageLayout, block: &Block, numbers: Vec<usize>) -> Result<Self> {
         let axes = &scan.axes;
         let data_axes = data_axes(axes);
-        let rolled: Vec<usize> = (0..3).filter(|&axis| scan.internal.alternates[axis]).map(|axis| SPACE[axis]).collect();
+        let rolled: Vec<usize> =
+            (0..3).filter(|&axis| scan.internal.alternates[axis]).map(|axis| SPACE[axis]).collect();
         let mut batch = Self {
             kspace: rolled_by_half(part(scan.kspace.view(), axes, block, data_axes)?, &rolled)?,
             maps: None,

@@ -1,11 +1,11 @@
 //! The line from a scan in memory to its image: correct, calibrate, solve, finish.
 
 use super::{Callback, Choice, Reconstruction, Status, memory};
+use crate::Result;
 use crate::mri::correct::prewhitening::{MapPower, Prewhitening};
 use crate::mri::solve::algorithm::{self, refusal};
 use crate::mri::{Acquisition, Algorithm, Context, Correction, Image, Survey, correct, finish};
 use crate::solve::Progress;
-use crate::Result;
 
 impl Reconstruction {
     /// The image of `scan`, with the remarks of its reader and of the user's steps. What was left to the data is settled on the way.

@@ -11,7 +11,9 @@ use std::sync::Arc;
 use crate::Result;
 use crate::mri::solve::report;
 use crate::mri::solve::settings::{OwnPenalty, SolverSettings};
-use crate::mri::{Acquisition, Algorithm, Correction, Espirit, Image, ImageLayout, Method, Regulariser, StoredScan, Survey};
+use crate::mri::{
+    Acquisition, Algorithm, Correction, Espirit, Image, ImageLayout, Method, Regulariser, StoredScan, Survey,
+};
 use crate::solve::{Penalty, Progress, Solver};
 
 /// A scan with this share of its samples counts as fully sampled, since a scanner's integers are now and then exactly 0 by chance.

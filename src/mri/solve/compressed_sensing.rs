@@ -65,6 +65,7 @@ pub(super) fn check_is_series(algorithm: &dyn Algorithm, scan: &Acquisition) -> 
         return Ok(());
     }
     let shape = scan.kspace.shape();
-    let fault = format!("needs a series for tv-time, and data of shape {shape:?} with axes {} have one frame", scan.axes);
+    let fault =
+        format!("needs a series for tv-time, and data of shape {shape:?} with axes {} have one frame", scan.axes);
     Err(refusal(algorithm, &fault))
 }

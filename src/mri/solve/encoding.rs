@@ -39,8 +39,9 @@ impl Acquisition {
             parts.push(Part { model: model_of(&batch)?, block });
         }
         let images = Side { axes: image.axes, shape: image.shape, axes_in_batch: &IMAGE_AXES };
-        let data = Side { axes: self.axes.clone(), shape: self.kspace.shape().to_vec(), axes_in_batch: data_axes(&self.axes) };
-        Ok(Linop::new(ByBatches { parts, input: images, output: data }))
+        let data =
+            Side { axes: self.axes.clone(), shape: self.kspace.shape().to_vec(), axes_in_batch: data_axes(&self.axes) };
+        ByBatches { parts, input: images, output: data }.temporary(true)
     }
 }
 
@@ -50,7 +51,7 @@ fn model_of<'a>(batch: &Batch<'a>) -> Result<Linop<'a>> {
     if !batch.rolled.is_empty() {
         sampled = sampled.ifftshift(&batch.rolled)?;
     }
-    let model = (Linop::mask(batch.kspace.shape(), sampled)? * batch.transform()?)?;
+    let model = (Linop::mask(batch.kspace.shape(), &sampled)? * batch.transform()?)?;
     let Some(maps) = &batch.maps else { return Ok(model) };
     model * Linop::coil_map_sets(&batch.image_shape(maps.shape()[SETS], 1), maps.clone(), SETS)?
 }
@@ -94,5 +95,37 @@ impl Side {
         }
         let (sequence, shape) = batch_names(&self.axes, block)?.arrangement(part.shape(), self.axes_in_batch)?;
         part.permute(&sequence)?.reshape(shape)
+    }
+}
+
+impl<'a> ByBatches<'a> {
+    fn temporary(self, with_normal: bool) -> Result<Linop<'a>> {
+        let this = std::sync::Arc::new(self);
+        let (a, b) = (this.clone(), this.clone());
+        let op = Linop::custom(
+            &this.input.shape,
+            &this.output.shape,
+            move |x, y| {
+                for p in &a.parts {
+                    p.model.apply_into(&a.input.part(x, &p.block)?, &mut a.output.part_mut(y, &p.block)?)?;
+                }
+                Ok(())
+            },
+            move |y, x| {
+                for p in &b.parts {
+                    p.model.adjoint().apply_into(&b.output.part(y, &p.block)?, &mut b.input.part_mut(x, &p.block)?)?;
+                }
+                Ok(())
+            },
+        );
+        if !with_normal {
+            return Ok(op);
+        }
+        let parts = this
+            .parts
+            .iter()
+            .map(|p| Ok(Part { model: p.model.normal()?, block: p.block.clone() }))
+            .collect::<Result<_>>()?;
+        op.with_normal(ByBatches { parts, input: this.input.clone(), output: this.input.clone() }.temporary(false)?)
     }
 }

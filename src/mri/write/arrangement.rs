@@ -131,7 +131,8 @@ impl Subject<'_> {
         let mut picks: Vec<Option<usize>> = (0..SHARED_WITH_BART).map(Some).collect();
         picks.resize(BART_AXES, None);
         let place_of_repetitions = if self.is_long(Axis::Time) { 11 } else { 10 };
-        let places = [(Axis::Echo, 5), (Axis::Set, 6), (Axis::Time, 10), (Axis::Rep, place_of_repetitions), (Axis::Slice, 13)];
+        let places =
+            [(Axis::Echo, 5), (Axis::Set, 6), (Axis::Time, 10), (Axis::Rep, place_of_repetitions), (Axis::Slice, 13)];
         for (axis, place) in places {
             if self.is_long(axis) {
                 picks[place] = self.position(axis);
@@ -164,8 +165,11 @@ impl Subject<'_> {
         let later = longest.max(second);
         // A scanner's readout runs across the picture. A bare array is drawn as a matrix is printed.
         let is_across_first = names[0] == Axis::X && self.dialect.is_some();
-        let picture =
-            if is_across_first { Picture::default().plane(later, earlier) } else { Picture::default().plane(earlier, later) };
+        let picture = if is_across_first {
+            Picture::default().plane(later, earlier)
+        } else {
+            Picture::default().plane(earlier, later)
+        };
 
         let frames = [Axis::Time, Axis::Rep].into_iter().find(|&axis| self.is_long(axis));
         match frames.and_then(place_in_output) {

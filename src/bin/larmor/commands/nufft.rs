@@ -76,7 +76,10 @@ fn read_points(stored: &Variable, runner: &Runner) -> Result<NDArray<f32>> {
     // It is held as it is stored, and then once more.
     let copy_bytes = if stored.dtype().is_complex() { 8.0 } else { 4.0 };
     let elements: f64 = shape.iter().map(|&len| len as f64).product();
-    runner.check_fits(&format!("the trajectory alone, of shape {shape:?}, needs"), (2.0 * copy_bytes * elements) as u64)?;
+    runner.check_fits(
+        &format!("the trajectory alone, of shape {shape:?}, needs"),
+        (2.0 * copy_bytes * elements) as u64,
+    )?;
 
     let mut points = NDArray::<f32>::zeros([&[3], &shape[1..]].concat())?;
     let mut given = points.view_mut().slice(0, ..shape[0])?;

@@ -159,7 +159,13 @@ fn without_coils(mut axes: Vec<Axis>) -> Vec<Axis> {
 }
 
 /// Saves an `array` that has `axes`: with BART's in a `.cfl`, as it is in a picture, and with those `wanted` in any other format.
-fn draft<T: Element>(drafts: &mut Drafts, output: &Output, array: View<T>, axes: &AxisNames, wanted: &[Axis]) -> Result<()> {
+fn draft<T: Element>(
+    drafts: &mut Drafts,
+    output: &Output,
+    array: View<T>,
+    axes: &AxisNames,
+    wanted: &[Axis],
+) -> Result<()> {
     if output.is_picture() {
         return output.draft(drafts, &array);
     }

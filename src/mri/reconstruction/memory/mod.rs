@@ -190,4 +190,3 @@ impl WorkingMemory {
         (piece.held() + self.copies_of_data * piece.data() + largest_step) as u64
     }
 }
-

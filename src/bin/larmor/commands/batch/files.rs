@@ -35,8 +35,9 @@ impl Files<'_> {
 
         // A file that is named is an input, whatever it is.
         let is_part_of_another = |path: &Path| {
-            identity(path)
-                .is_some_and(|own| !named.contains(&own) && (by_products.contains(&own) || opencliper::is_companion(path)))
+            identity(path).is_some_and(|own| {
+                !named.contains(&own) && (by_products.contains(&own) || opencliper::is_companion(path))
+            })
         };
         let inputs = found.filter(|file| !is_header_of_pair(&file.path, &paths) && !is_part_of_another(&file.path));
         if inputs.files().is_empty() {
@@ -52,7 +53,8 @@ impl Files<'_> {
     fn earlier_outputs_and_shared_files(&self, found: &Inputs, named: &HashSet<PathBuf>) -> HashSet<PathBuf> {
         let mut files: HashSet<PathBuf> = self.shared.iter().filter_map(|path| identity(path)).collect();
         // What would be overwritten in a folder of inputs may be an input itself, and is then refused rather than passed over.
-        let is_outdir_searched = !self.is_recursive || identity(self.outdir).is_some_and(|outdir| named.contains(&outdir));
+        let is_outdir_searched =
+            !self.is_recursive || identity(self.outdir).is_some_and(|outdir| named.contains(&outdir));
         if self.overwrites && is_outdir_searched {
             return files;
         }

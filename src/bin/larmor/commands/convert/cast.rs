@@ -65,7 +65,9 @@ impl Cast<'_> {
             for extreme in [block.min(..).item()?, block.max(..).item()?] {
                 if !(least..greatest + 1.0).contains(&extreme.trunc()) {
                     let dtype = T::DTYPE;
-                    return Err(Error::invalid(format!("the input has the value {extreme}, which {dtype} cannot hold")));
+                    return Err(Error::invalid(format!(
+                        "the input has the value {extreme}, which {dtype} cannot hold"
+                    )));
                 }
             }
             Ok(())

@@ -10,7 +10,8 @@ pub fn squeezed(mut geometry: Geometry, shape: &[usize]) -> Geometry {
     let mut axes: Vec<usize> = (0..geometry.voxel_size.len()).filter(|&axis| shape[axis] != 1).collect();
     geometry.voxel_size = axes.iter().map(|&axis| geometry.voxel_size[axis]).collect();
 
-    let has_later_axis_in_space = (0..shape.len()).filter(|&axis| shape[axis] != 1).take(SPACE).any(|axis| axis >= SPACE);
+    let has_later_axis_in_space =
+        (0..shape.len()).filter(|&axis| shape[axis] != 1).take(SPACE).any(|axis| axis >= SPACE);
     if has_later_axis_in_space {
         geometry.affine = None;
     }

@@ -182,7 +182,13 @@ impl Arguments {
     }
 
     /// `output` with all that the arguments say of how `input` is stored there as `dtype`.
-    fn configure(&self, mut output: Output, input: &Variable, dtype: DType, geometry: Option<Geometry>) -> Result<Output> {
+    fn configure(
+        &self,
+        mut output: Output,
+        input: &Variable,
+        dtype: DType,
+        geometry: Option<Geometry>,
+    ) -> Result<Output> {
         let format = output.format();
         output.default_name = own_name(input, format);
         output.mat_version = self.mat_version;

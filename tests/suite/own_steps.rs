@@ -1,1 +1,0 @@
-//! A user's own corrections, penalties and algorithms in a reconstruction.

@@ -1,0 +1,153 @@
+//! Corrections of k-space.
+
+use std::sync::{Arc, Mutex};
+
+use larmor::mri::{Acquisition, Axis, Correction, Method, Phantom, Reconstruction, Scope};
+use larmor::ndarray;
+use larmor::ops::Trajectory;
+use larmor::{Complex32, Error, NDArray, Result};
+
+use super::{COILS, OutOfPatience, SLICES, assert_out_of_patience, unlike_slices};
+use crate::support::reference::{dft, rss};
+use crate::support::*;
+
+/// Divides a scan by its norm, which would mix the slices if it were given several.
+fn normalise(mut scan: Acquisition) -> Result<Acquisition> {
+    let norm = scan.kspace.norm().item()?;
+    scan.kspace.update(|kspace| kspace / norm)?;
+    Ok(scan)
+}
+
+#[test]
+fn a_correction_gets_one_slice_at_a_time() {
+    let mut expected = wide(&unlike_slices(false).kspace);
+    for mut slice in expected.outer_iter_mut() {
+        let norm = norm(&slice.to_owned());
+        slice.mapv_inplace(|sample| sample / norm);
+    }
+    let expected = rss(&dft(expected, &[1, 2], true, true), 4).insert_axis(ndarray::Axis(4));
+
+    for device in both_back_ends() {
+        let settings = Reconstruction::default().method(Method::Rss).correction(normalise);
+        assert_close(&settings.run(unlike_slices(false).on(&device)).unwrap().values, &expected, 1e-6, "normalised");
+    }
+}
+
+#[test]
+fn a_correction_may_ask_for_all_slices_at_once() {
+    struct SliceCounter(Arc<Mutex<Vec<usize>>>);
+
+    impl Correction for SliceCounter {
+        fn apply(&self, scan: Acquisition) -> Result<Acquisition> {
+            self.0.lock().unwrap().push(scan.len_of(Axis::Slice));
+            Ok(scan)
+        }
+
+        fn scope(&self) -> Scope {
+            Scope::ManyPieces
+        }
+    }
+
+    let counts = Arc::new(Mutex::new(Vec::new()));
+    Reconstruction::default()
+        .method(Method::Rss)
+        .correction(SliceCounter(counts.clone()))
+        .run(unlike_slices(false))
+        .unwrap();
+    assert_eq!(*counts.lock().unwrap(), [SLICES]);
+}
+
+#[test]
+fn a_correction_that_changes_nothing_changes_no_image() {
+    // Correlated noise, so that prewhitening and its gain take part.
+    let noisy = |has_maps| {
+        let mut scan = unlike_slices(has_maps);
+        let mixing = random_complex([COILS, COILS], 1);
+        scan.noise = Some((&mixing.matmul(&random_complex([COILS, 500], 2)).unwrap() * 0.002).eval().unwrap());
+        scan
+    };
+    for (method, has_maps) in [(Method::Rss, false), (Method::Combine, true), (Method::Sense, true)] {
+        let plain = Reconstruction::default().method(method);
+        let expected = wide(&plain.run(noisy(has_maps)).unwrap().values);
+        let found = plain.correction(Ok).run(noisy(has_maps)).unwrap();
+        assert_close(&found.values, &expected, 1e-5, method);
+    }
+}
+
+#[test]
+fn the_method_and_the_scale_go_by_the_corrected_data() {
+    let drop_lines_and_amplify = |mut scan: Acquisition| {
+        let is_kept = |line: usize| line % 2 == 0 || (16..32).contains(&line);
+        let lines = NDArray::from_fn([48, 1, 1], |index| u32::from(is_kept(index[0])))?;
+        scan.kspace.update(|kspace| kspace.masked(&lines) * 1e6)?;
+        scan.remarks.push("lines were dropped".into());
+        Ok(scan)
+    };
+    let scan = || Phantom::new(&[48, 48]).unwrap().coils(COILS).simulate().unwrap().acquisition;
+    let by_hand = Reconstruction::default().run(drop_lines_and_amplify(scan()).unwrap()).unwrap();
+    let image = Reconstruction::default().correction(drop_lines_and_amplify).run(scan()).unwrap();
+
+    assert!(image.reports[0].solver.as_ref().unwrap().scale > 5e5);
+    assert_eq!(image.values.to_vec().unwrap(), by_hand.values.to_vec().unwrap());
+    assert_eq!(image.remarks, ["lines were dropped"]);
+}
+
+#[test]
+fn each_slice_may_get_its_own_coils_and_maps() {
+    let compress = |scan: Acquisition| scan.compress_coils(2);
+    let sense = Reconstruction::default().method(Method::Sense).iterations(5);
+    let image = sense.clone().correction(compress).run(unlike_slices(true)).unwrap();
+
+    let whole = unlike_slices(true);
+    for slice in 0..SLICES {
+        let of_slice = |array: &NDArray<Complex32>| array.view().slice(0, slice..slice + 1).unwrap().copy().unwrap();
+        let mut alone = Acquisition::new(of_slice(&whole.kspace), whole.axes.clone()).unwrap();
+        alone.maps = whole.maps.as_ref().map(of_slice);
+        let expected = sense.run(compress(alone).unwrap()).unwrap();
+        assert_close(&of_slice(&image.values), &wide(&expected.values), 1e-5, format!("slice {slice}"));
+    }
+}
+
+#[test]
+fn a_corrected_trajectory_is_followed_and_keeps_the_size() {
+    let phantom = Phantom::new(&[24, 24]).unwrap().coils(2).trajectory(Trajectory::radial([24, 24], 40, 48));
+    let shifted_by = |shift: f32| {
+        move |mut scan: Acquisition| {
+            scan.trajectory.as_mut().unwrap().update(|points| points + shift)?;
+            Ok(scan)
+        }
+    };
+    let gridding = Reconstruction::default().method(Method::Rss);
+    let expected = wide(&gridding.run(phantom.simulate().unwrap().acquisition).unwrap().values);
+
+    let mut delayed = shifted_by(0.75)(phantom.simulate().unwrap().acquisition).unwrap();
+    delayed.size = Some(vec![24, 24]);
+    assert_close(&gridding.correction(shifted_by(-0.75)).run(delayed).unwrap().values, &expected, 1e-4, "corrected");
+}
+
+#[test]
+fn what_a_correction_must_keep_is_checked() {
+    let run_with = |correction: fn(Acquisition) -> Result<Acquisition>| {
+        Reconstruction::default().method(Method::Rss).correction(correction).run(unlike_slices(false))
+    };
+    let crops = |mut scan: Acquisition| {
+        scan.kspace = scan.kspace.pad_or_crop(&[1, 12, 36, 1, COILS])?;
+        Ok(scan)
+    };
+    assert_refused(run_with(crops), &["must keep the image's shape", "[1, 24, 36, 1, 1] to [1, 12, 36, 1, 1]"]);
+
+    let renames = |scan: Acquisition| Acquisition::new(scan.kspace, "echo,x,y,z,coil".parse()?);
+    assert_refused(run_with(renames), &["must keep the scan's axes"]);
+
+    let adds_wrong_mask = |mut scan: Acquisition| {
+        scan.mask = Some(NDArray::zeros([5])?);
+        Ok(scan)
+    };
+    assert_refused(run_with(adds_wrong_mask), &["after a correction", "masks of shape [5]"]);
+
+    let compresses_bright_slices =
+        |scan: Acquisition| if scan.kspace.norm().item()? > 10.0 { scan.compress_coils(2) } else { Ok(scan) };
+    assert_refused(run_with(compresses_bright_slices), &["all pieces", "k-space of one shape"]);
+
+    assert_out_of_patience(run_with(|_| Err(Error::other(OutOfPatience))));
+}
