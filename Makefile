@@ -37,13 +37,13 @@ lint: packages $(VENV)/lint
 	cargo clippy --locked --all-targets --no-default-features -- -D warnings
 	RUSTDOCFLAGS="-D warnings" cargo doc --locked --no-deps
 	$(VENV)/bin/ruff check --no-cache
-	$(VENV)/bin/ruff format --no-cache --check benches interop
+	$(VENV)/bin/ruff format --no-cache --check benches tests/peers
 	$(VENV)/bin/mypy --cache-dir target/mypy
 
 interop: packages $(VENV)/peers
 	@scripts/install.sh peers
 	cargo build --locked --release
-	$(VENV)/bin/python -B -m pytest -q -p no:cacheprovider interop
+	$(VENV)/bin/python -B -m pytest -q -p no:cacheprovider tests/peers
 
 # FUZZ_SECONDS for each parser. They are safe Rust, so no sanitizer, and no nightly compiler, is needed.
 FUZZ_SECONDS ?= 600

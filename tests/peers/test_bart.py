@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from tools import CORPUS, PROGRAM, bart, larmor, nrmse, read_cfl, write_cfl
 
-sys.path.append(str(Path(__file__).parents[1] / "benches" / "peers"))
+sys.path.append(str(Path(__file__).parents[2] / "benches" / "peers"))
 import workloads  # noqa: E402
 
 
