@@ -3,44 +3,61 @@
 
 mod support;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use larmor::ndarray::Axis;
-use larmor::{Complex32, Complex64, io};
-use libtest_mimic::{Arguments, Trial};
+use larmor::mri::{Acquisition, Reconstruction, Regulariser};
+use larmor::ndarray::{ArrayD, Axis};
+use larmor::{Complex64, DType, NDArray, Order, io};
+use libtest_mimic::{Arguments, Failed, Trial};
 use support::program::{Folder, succeeded};
-use support::reference::{dft, rss};
+use support::reference::{centered_idft, rss};
 use support::{assert_close, assert_refused, wide};
 
+/// A test, which is given the corpus's folder.
+type Test = fn(&Path);
+
+const TESTS: [(&str, Test); 9] = [
+    ("arrays_have_their_checksums", checksums),
+    ("every_file_is_listed_or_refused", listings),
+    ("mat_versions_agree", mat_versions),
+    ("raw_parts_match_their_mat_file", raw_parts),
+    ("real_scans_reconstruct", scans),
+    ("the_real_brain_is_the_same_on_both_back_ends", brain),
+    ("the_real_spiral_phantom_has_no_hole", spiral),
+    ("simulated_spiral_and_epi_heads_reconstruct", heads),
+    ("opencliper_containers_are_written_back", containers),
+];
+
 fn main() {
-    let corpus = std::env::var_os("LARMOR_CORPUS").filter(|folder| !folder.is_empty()).map(PathBuf::from);
-    let tests = [
-        ("arrays_have_their_checksums", checksums as fn(&Path)),
-        ("every_file_is_listed_or_refused", listings),
-        ("mat_versions_agree", mat_versions),
-        ("raw_parts_match_their_mat_file", raw_parts),
-        ("real_scans_reconstruct", scans),
-        ("the_real_brain_is_the_same_on_both_back_ends", brain),
-        ("the_real_spiral_phantom_has_no_hole", spiral),
-        ("simulated_spiral_and_epi_heads_reconstruct", heads),
-        ("opencliper_containers_are_written_back", containers),
-    ];
-    let trials = tests.map(|(name, test)| {
-        let (is_ignored, corpus) = (corpus.is_none(), corpus.clone());
-        let trial = Trial::test(name, move || {
-            let corpus = corpus.ok_or("LARMOR_CORPUS is not set")?;
-            if !corpus.join("EXPECTED.tsv").is_file() {
-                return Err(format!("LARMOR_CORPUS names {}, which has no EXPECTED.tsv", corpus.display()).into());
-            }
-            test(&corpus.canonicalize()?);
-            Ok(())
-        });
-        trial.with_ignored_flag(is_ignored)
-    });
+    let is_ignored = corpus_folder().is_none();
+    let trials = TESTS.map(|(name, test)| Trial::test(name, move || run(test)).with_ignored_flag(is_ignored));
     libtest_mimic::run(&Arguments::from_args(), trials.into()).exit();
 }
 
-/// Every file is listed and all its arrays are read, but for those that are refused with these causes.
+fn corpus_folder() -> Option<PathBuf> {
+    std::env::var_os("LARMOR_CORPUS").filter(|folder| !folder.is_empty()).map(PathBuf::from)
+}
+
+fn run(test: Test) -> Result<(), Failed> {
+    let corpus = corpus_folder().ok_or("LARMOR_CORPUS is not set")?;
+    if !corpus.join("EXPECTED.tsv").is_file() {
+        return Err(format!("LARMOR_CORPUS names {}, which has no EXPECTED.tsv", corpus.display()).into());
+    }
+    test(&corpus.canonicalize()?);
+    Ok(())
+}
+
+/// Runs `larmor recon` on `input`, whose path may have spaces, with further `arguments`.
+fn recon(folder: &Folder, input: &Path, arguments: &str) {
+    succeeded(folder.command("recon").arg(input).args(arguments.split(' ')));
+}
+
+fn is_numeric(entry: &io::Entry) -> bool {
+    matches!(entry.content, io::Content::Numeric(_))
+}
+
+/// Every file is listed and all its arrays are read, but for a few that are refused with their causes.
 fn listings(corpus: &Path) {
     let refusals = [
         ("npyz_structured.npy", "named fields"),
@@ -50,148 +67,172 @@ fn listings(corpus: &Path) {
         ("phfit_re.raw", "no known format"),
     ];
     let sources = std::fs::read_to_string(corpus.join("SOURCES.tsv")).unwrap();
-    for name in sources.lines().skip(1).map(|row| row.split('\t').next().unwrap()) {
+    for row in sources.lines().skip(1) {
+        let name = row.split('\t').next().unwrap();
         let opened = io::open(corpus.join(name));
         if let Some((_, cause)) = refusals.iter().find(|(refused, _)| name.ends_with(refused)) {
             assert_refused(opened, &[cause]);
             continue;
         }
+
         let file = opened.unwrap();
-        for entry in file.entries().iter().filter(|entry| matches!(entry.content, io::Content::Numeric(_))) {
+        for entry in file.entries().iter().filter(|entry| is_numeric(entry)) {
             assert_eq!(file.read_any(&entry.name).unwrap().shape(), entry.shape, "{name}");
             file.attributes(&entry.name).unwrap();
         }
     }
 }
 
-/// MATLAB saved the same variables in each version.
-fn mat_versions(corpus: &Path) {
-    let numeric = |name: &str| {
-        let file = io::open(corpus.join("mat").join(name)).unwrap();
-        let entries = file.entries().iter().filter(|entry| matches!(entry.content, io::Content::Numeric(_)));
-        entries
-            .map(|entry| {
-                (entry.name.clone(), (entry.content, wide(&file.read_cast::<Complex64>(&entry.name).unwrap())))
-            })
-            .collect::<std::collections::BTreeMap<_, _>>()
-    };
-    for name in ["array.mat", "cell.mat", "empty_cells.mat"] {
-        let expected = numeric(&format!("matjl/v6/{name}"));
-        assert!(!expected.is_empty(), "{name}");
-        assert_eq!(numeric(&format!("matjl/v7.3/{name}")), expected, "{name}");
+/// The type and the values of each numeric array in a file, by its name.
+fn numeric_arrays(path: &Path) -> BTreeMap<String, (io::Content, ArrayD<Complex64>)> {
+    let file = io::open(path).unwrap();
+    let mut arrays = BTreeMap::new();
+    for entry in file.entries().iter().filter(|entry| is_numeric(entry)) {
+        let values = wide(&file.read_cast::<Complex64>(&entry.name).unwrap());
+        arrays.insert(entry.name.clone(), (entry.content, values));
     }
-    assert_eq!(numeric("matio/test_file_hdf5.mat"), numeric("matio/test.mat"));
+    arrays
 }
 
+/// The same variables, which MATLAB saved in an old version and in 7.3, are read alike.
+fn mat_versions(corpus: &Path) {
+    let arrays_in = |name: &str| numeric_arrays(&corpus.join("mat").join(name));
+    for name in ["array.mat", "cell.mat", "empty_cells.mat"] {
+        let expected = arrays_in(&format!("matjl/v6/{name}"));
+        assert!(!expected.is_empty(), "{name}");
+        assert_eq!(arrays_in(&format!("matjl/v7.3/{name}")), expected, "{name}");
+    }
+    assert_eq!(arrays_in("matio/test_file_hdf5.mat"), arrays_in("matio/test.mat"));
+}
+
+/// Two raw files hold the real and the imaginary part of an array that a MAT file also has.
 fn raw_parts(corpus: &Path) {
-    let raw = io::Raw::new(larmor::DType::F32, ([64, 64], larmor::Order::ColumnMajor)).big_endian(true);
-    let [re, im] = ["re", "im"]
-        .map(|part| raw.open(corpus.join(format!("raw/phfit_{part}.raw"))).unwrap().read::<f32>("").unwrap());
-    let expected = wide(&io::open(corpus.join("raw/phfit.mat")).unwrap().read::<Complex64>("m1").unwrap());
-    assert_close(&re.with_imag(&im).eval().unwrap(), &expected, 1e-4, "phfit");
+    let raw = io::Raw::new(DType::F32, ([64, 64], Order::ColumnMajor)).big_endian(true);
+    let real = raw.open(corpus.join("raw/phfit_re.raw")).unwrap().read::<f32>("").unwrap();
+    let imaginary = raw.open(corpus.join("raw/phfit_im.raw")).unwrap().read::<f32>("").unwrap();
+    let expected = io::open(corpus.join("raw/phfit.mat")).unwrap().read::<Complex64>("m1").unwrap();
+    assert_close(&real.with_imag(&imaginary).eval().unwrap(), &wide(&expected), 1e-4, "phfit");
 }
 
+/// The sum of an array's finite elements, each weighted by its place, as `EXPECTED.tsv` has it.
+fn checksum(array: &NDArray<Complex64>) -> Complex64 {
+    let finite = array.to_vec().unwrap().into_iter().enumerate().filter(|(_, value)| value.is_finite());
+    finite.map(|(place, value)| value * (place % 97 + 1) as f64).sum()
+}
+
+/// Each array in `EXPECTED.tsv` has the type, shape and checksum that another tool found.
 fn checksums(corpus: &Path) {
     let table = std::fs::read_to_string(corpus.join("EXPECTED.tsv")).unwrap();
-    let mut checked = 0;
-    for row in table.lines().skip(1) {
-        let [file, name, dtype, shape, re, im, scale] = row.split('\t').collect::<Vec<_>>()[..] else {
-            panic!("{row}")
-        };
+    let rows: Vec<&str> = table.lines().skip(1).collect();
+    assert!(rows.len() > 490, "the table has only {} rows", rows.len());
+
+    let number = |text: &str| text.parse::<f64>().unwrap();
+    for row in rows {
+        let columns: Vec<&str> = row.split('\t').collect();
+        let [file, name, dtype, shape, re, im, scale] = columns[..] else { panic!("{row}") };
         let opened = io::open(corpus.join(file)).unwrap();
         let array = opened.read_cast::<Complex64>(name).unwrap();
-        assert_eq!(array.shape().iter().map(usize::to_string).collect::<Vec<_>>().join("x"), shape, "{row}");
-        assert_eq!(
-            opened.variable(name).unwrap().dtype(),
-            dtype.replace("float16", "float32").parse().unwrap(),
-            "{row}"
-        );
-        let weighted = array.to_vec().unwrap().into_iter().enumerate().filter(|(_, x)| x.is_finite());
-        let checksum: Complex64 = weighted.map(|(i, x)| x * (i % 97 + 1) as f64).sum();
-        let [re, im, scale] = [re, im, scale].map(|number| number.parse::<f64>().unwrap());
-        assert!((checksum - Complex64::new(re, im)).norm() <= 1e-6 * scale, "{row}: {checksum}");
-        checked += 1;
+
+        let lengths: Vec<String> = array.shape().iter().map(usize::to_string).collect();
+        assert_eq!(lengths.join("x"), shape, "{row}");
+        // Half precision is read as single.
+        let dtype: DType = dtype.replace("float16", "float32").parse().unwrap();
+        assert_eq!(opened.variable(name).unwrap().dtype(), dtype, "{row}");
+
+        let found = checksum(&array);
+        let expected = Complex64::new(number(re), number(im));
+        assert!((found - expected).norm() <= 1e-6 * number(scale), "{row}: {found}");
     }
-    assert!(checked > 490, "only {checked} rows were checked");
 }
 
+/// Two real scans give their root sum of squares on both back ends, with one upload and one download.
 fn scans(corpus: &Path) {
     let folder = Folder::new();
     for (file, axes) in [("mri/sigpy/cartesian_ksp.npy", " --axes coil,y,x"), ("mri/larson/se_t1_sag_data.mat", "")] {
-        let mut kspace = wide(&io::load::<Complex64>(corpus.join(file)).unwrap());
-        if kspace.ndim() == 2 {
+        let path = corpus.join(file);
+        let mut kspace = wide(&io::load::<Complex64>(&path).unwrap());
+        let has_one_coil = kspace.ndim() == 2;
+        if has_one_coil {
             kspace.insert_axis_inplace(Axis(0));
         }
-        let kspace_len = kspace.len();
-        let expected = rss(&dft(kspace, &[1, 2], true, true), 0);
+        let samples = kspace.len() as u64;
+        let expected = rss(&centered_idft(kspace, &[1, 2]), 0);
+
         for device in ["cpu", "gpu"] {
-            let options = format!("image.npy --method rss --stats stats.json --device {device}{axes}");
-            succeeded(folder.command("recon").arg(corpus.join(file)).args(options.split(' ')));
+            recon(&folder, &path, &format!("image.npy --method rss --stats stats.json --device {device}{axes}"));
             assert_close(&folder.load::<f32>("image.npy"), &expected, 2e-6, format!("{file} on {device}"));
         }
-        let stats = folder.json("stats.json");
-        let counts = ["uploads", "bytes_uploaded", "downloads", "bytes_downloaded"]
-            .map(|name| stats[name].as_u64().unwrap() as usize);
-        assert_eq!(counts, [1, 8 * kspace_len, 1, 4 * expected.len()], "{file}");
+        assert_eq!(folder.stat("uploads"), 1, "{file}");
+        assert_eq!(folder.stat("bytes_uploaded"), 8 * samples, "{file}");
+        assert_eq!(folder.stat("downloads"), 1, "{file}");
+        assert_eq!(folder.stat("bytes_downloaded"), 4 * expected.len() as u64, "{file}");
     }
 }
 
-/// It is undersampled, so the defaults estimate maps and iterate.
+/// A real brain comes out alike on both back ends. Its k-space is undersampled, so the defaults estimate maps and iterate.
 fn brain(corpus: &Path) {
     let folder = Folder::new();
+    let path = corpus.join("mri/sigpy/cartesian_ksp.npy");
     for method in ["", " --reg l2", " --reg tv"] {
         for device in ["cpu", "gpu"] {
-            let options = format!("{device}.npy --axes coil,y,x --device {device}{method}");
-            succeeded(folder.command("recon").arg(corpus.join("mri/sigpy/cartesian_ksp.npy")).args(options.split(' ')));
+            recon(&folder, &path, &format!("{device}.npy --axes coil,y,x --device {device}{method}"));
         }
-        let on_cpu = wide(&folder.load::<Complex32>("cpu.npy"));
-        assert_close(&folder.load::<Complex32>("gpu.npy"), &on_cpu, 1e-3, format!("recon{method}"));
+        folder.assert_files_close("gpu.npy", "cpu.npy", 1e-3, format!("recon{method}"));
     }
 }
 
-/// Off-resonance moves the echo of a part of it out of the calibration region, where ESPIRiT's eigenvalue then falls.
+/// Estimated maps leave no hole in a real spiral phantom. Off-resonance moves the echo of a part of the phantom out of the
+/// calibration region, so that ESPIRiT's eigenvalue falls there.
 fn spiral(corpus: &Path) {
+    const FIELD_OF_VIEW_METRES: f64 = 0.384;
     let folder = Folder::new();
-    let per_metre = io::load::<Complex64>(corpus.join("mri/octopus/ktraj.npy")).unwrap();
-    folder.save("traj.npy", &(&per_metre * 0.384).eval().unwrap());
-    let [gridded, combined] = ["rss", "combine"].map(|method| {
-        let options =
-            format!("image.npy --axes sample,shot,coil --traj traj.npy --size 192,192 --method {method} --magnitude");
-        succeeded(folder.command("recon").arg(corpus.join("mri/octopus/rawdata_spiral.mat")).args(options.split(' ')));
+    let cycles_per_metre = io::load::<Complex64>(corpus.join("mri/octopus/ktraj.npy")).unwrap();
+    folder.save("traj.npy", &(&cycles_per_metre * FIELD_OF_VIEW_METRES).eval().unwrap());
+
+    let middle_by = |method: &str| {
+        let options = format!("--axes sample,shot,coil --traj traj.npy --size 192,192 --method {method} --magnitude");
+        recon(&folder, &corpus.join("mri/octopus/rawdata_spiral.mat"), &format!("image.npy {options}"));
         folder.load::<f32>("image.npy").pad_or_crop(&[64, 64]).unwrap().to_vec().unwrap()
-    });
+    };
+    let gridded = middle_by("rss");
+    let combined = middle_by("combine");
+
     let darkened = gridded.iter().zip(&combined).filter(|&(&gridded, &combined)| combined < 0.1 * gridded).count();
     assert!(darkened < gridded.len() / 100, "{darkened} pixels are black");
 }
 
-/// No true image comes with these. A head is bright in the middle and dark at the sides, and gridding agrees with least squares.
+/// Two simulated heads, which come with no true image, are bright in the middle and dark at the sides, and their gridding
+/// agrees with least squares.
 fn heads(corpus: &Path) {
-    use larmor::mri::{Acquisition, Reconstruction, Regulariser};
     for (name, side) in [("signals_spiralout_clean_slc30.h5", 220), ("Koma_signal.mrd", 102)] {
-        let scan = || Acquisition::load(corpus.join("mri/ismrmrd").join(name)).unwrap();
-        let [gridded, fitted] =
-            [Reconstruction::default(), Reconstruction::default().regulariser(Regulariser::L2(0.03)).iterations(10)]
-                .map(|way| way.run(scan()).unwrap().values.squeeze().abs().eval().unwrap());
+        let magnitude_by = |reconstruction: Reconstruction| {
+            let scan = Acquisition::load(corpus.join("mri/ismrmrd").join(name)).unwrap();
+            reconstruction.run(scan).unwrap().values.squeeze().abs().eval().unwrap()
+        };
+        let gridded = magnitude_by(Reconstruction::default());
+        let fitted = magnitude_by(Reconstruction::default().regulariser(Regulariser::L2(0.03)).iterations(10));
         assert_eq!(gridded.shape(), [side, side]);
-        let middle = |image: &larmor::NDArray<f32>| image.pad_or_crop(&[side / 2; 2]).unwrap();
+
+        let middle = |image: &NDArray<f32>| image.pad_or_crop(&[side / 2; 2]).unwrap();
         assert_close(&middle(&gridded), &wide(&middle(&fitted)), 0.1, name);
         let edge = gridded.view().index_axis(0, 3).unwrap().slice(0, side / 3..2 * side / 3).unwrap();
         assert!(edge.mean(..).item().unwrap() < 0.2 * middle(&gridded).mean(..).item().unwrap(), "{name}");
     }
 }
 
+/// Converting one of OpenCLIPER's MAT files to another keeps its entries and their values.
 fn containers(corpus: &Path) {
     let folder = Folder::new();
     for name in ["recon_fullySampled.mat", "recon_halfScan.mat"] {
         let path = corpus.join("mri/opencliper").join(name);
         succeeded(folder.command("convert").arg(&path).arg("back.mat"));
-        let [before, after] = [path, folder.path("back.mat")].map(|path| io::open(path).unwrap());
+
+        let before = io::open(path).unwrap();
+        let after = io::open(folder.path("back.mat")).unwrap();
         assert_eq!(before.entries(), after.entries());
         for variable in ["Dims", "XData"] {
-            assert_eq!(
-                wide(&before.read::<Complex64>(variable).unwrap()),
-                wide(&after.read::<Complex64>(variable).unwrap())
-            );
+            let expected = wide(&before.read::<Complex64>(variable).unwrap());
+            assert_eq!(wide(&after.read::<Complex64>(variable).unwrap()), expected);
         }
     }
 }

@@ -1,11 +1,11 @@
 //! Given maps for a scanner's file of several slices.
 
-use larmor::ndarray::Axis;
 use larmor::{Complex32, NDArray};
 
-use crate::ismrmrd_files::{COILS, N, coil_images, kspace, lines};
 use crate::support::ismrmrd::{self, Header};
 use crate::support::program::Folder;
+use crate::support::reference::combine_coils;
+use crate::support::scanner::{COILS, N, coil_images, kspace, lines};
 use crate::support::*;
 
 /// A folder with `scan.h5`, whose four slices are all the same.
@@ -15,6 +15,7 @@ fn four_slices() -> Folder {
     for slice in 0..4 {
         readouts.extend(lines(&kspace, 0..N, |readout, _| readout.head.idx.slice = slice));
     }
+
     let folder = Folder::new();
     let xml = Header::new([N, N, 1]).xml();
     ismrmrd::write(&folder.path("scan.h5"), |file| ismrmrd::add_scan(file, "dataset", &xml, &readouts));
@@ -27,8 +28,9 @@ fn each_slice_is_combined_with_its_own_maps() {
     let maps = random_complex([N, N, COILS, 4], 1);
     folder.save("maps.npy", &maps);
     folder.succeeds("recon scan.h5 image.npy --maps maps.npy --device cpu");
-    let coils = coil_images([N, N, 1]).permuted_axes(&[0, 1, 3, 2][..]);
-    let expected = (wide(&maps).mapv(|map| map.conj()) * coils).sum_axis(Axis(2));
+
+    let x_y_coil_slice = coil_images([N, N, 1]).permuted_axes(&[0, 1, 3, 2][..]);
+    let expected = combine_coils(&x_y_coil_slice, &wide(&maps), 2);
     assert_close(&folder.load::<Complex32>("image.npy"), &expected, 2e-6, "combined");
 }
 
@@ -41,12 +43,14 @@ fn maps_for_another_number_of_slices_are_sets_only_if_their_shape_says_so() {
         save_maps("maps.npy", &[N, N, COILS, slices]);
         folder.fails(&format!("{recon} maps.npy"), 1, &["4 slices", "last axis of length 1"]);
     }
+    // BART has slices along axis 13, and sets along axis 4.
     save_maps("maps.cfl", &[N, N, 1, COILS, 1, 1, 1, 1, 1, 1, 1, 1, 1, 3]);
     folder.fails(&format!("{recon} maps.cfl"), 1, &["do not fit"]);
 
     save_maps("sets.npy", &[N, N, COILS, 3, 1]);
-    assert!(folder.succeeds(&format!("{recon} sets.npy")).1.contains("3 sets"));
+    assert_mentions(&folder.messages_of(&format!("{recon} sets.npy")), &["3 sets"]);
     assert_eq!(folder.load::<Complex32>("image.npy").shape(), [N, N, 4, 3]);
+
     save_maps("sets.cfl", &[N, N, 1, COILS, 2]);
     folder.succeeds(&format!("{recon} sets.cfl"));
     assert_eq!(folder.load::<Complex32>("image.npy").shape(), [N, N, 4, 2]);

@@ -1,3 +1,5 @@
+//! Trajectories on the command line: their units, the size that they imply, and streaming.
+
 use std::f32::consts::TAU;
 
 use larmor::ops::Trajectory;
@@ -6,7 +8,7 @@ use larmor::{Complex32, NDArray};
 use crate::support::program::Folder;
 use crate::support::*;
 
-/// As BART has them: the coordinates, then samples and spokes.
+/// Spokes for a square image of that `side`, with BART's axes: coordinates × samples × spokes.
 fn spokes(side: usize, count: usize) -> NDArray<f32> {
     Trajectory::radial([side, side], count, 2 * side).points().unwrap().permute(&[2, 1, 0]).unwrap()
 }
@@ -17,18 +19,19 @@ fn nufft_takes_any_units_that_are_stated_and_names_those_that_are_not() {
     folder.save("image.cfl", &random_complex([32, 32], 1));
     folder.save("fov.cfl", &spokes(32, 5));
     folder.succeeds("nufft image.cfl data.cfl --traj fov.cfl --device cpu");
-    let expected = wide(&folder.load::<Complex32>("data.cfl"));
+    let expected = folder.load_wide("data.cfl");
 
-    for (units, band) in [("cycles", 1.0), ("nyquist", 2.0), ("radians", TAU)] {
-        folder.save("t.cfl", &(&spokes(32, 5) * (band / 32.0)).eval().unwrap());
+    for (units, width_of_kspace) in [("cycles", 1.0), ("nyquist", 2.0), ("radians", TAU)] {
+        folder.save("t.cfl", &(&spokes(32, 5) * (width_of_kspace / 32.0)).eval().unwrap());
         let advice = format!("--traj-units {units}");
         let forward = "nufft image.cfl out.cfl --traj t.cfl --device cpu";
         folder.fails(forward, 1, &[&advice]);
         folder.fails("nufft data.cfl out.cfl --traj t.cfl --adjoint", 1, &[&advice]);
         folder.fails("nufft data.cfl out.cfl --traj t.cfl --adjoint --size 32,32", 1, &[&advice]);
-        assert_eq!(folder.succeeds(&format!("{forward} {advice}")).1, "");
+
+        assert_eq!(folder.messages_of(&format!("{forward} {advice}")), "");
         assert_close(&folder.load::<Complex32>("out.cfl"), &expected, 1e-5, units);
-        assert!(folder.succeeds(&format!("{forward} --traj-units fov")).1.contains("warning"));
+        assert_mentions(&folder.messages_of(&format!("{forward} --traj-units fov")), &["warning"]);
     }
 }
 
@@ -51,12 +54,12 @@ fn streaming_changes_no_nufft() {
     folder.save("series.cfl", &random_complex([16, 16, 1, 5, 3], 1));
     folder.save("still.npy", &random_complex([16, 16, 1, 5], 2));
     folder.save("data.npy", &random_complex([1, 32, 6, 5, 3], 3));
+
     for input in ["series.cfl", "still.npy", "data.npy --adjoint"] {
         let command = format!("nufft {input} --traj t.cfl --device cpu");
         folder.succeeds(&format!("{command} whole.npy"));
         folder.succeeds(&format!("{command} streamed.npy --max-memory 40K --stats stats.json"));
-        assert!(folder.json("stats.json")["blocks"].as_u64().unwrap() > 2, "{input}");
-        let whole = wide(&folder.load::<Complex32>("whole.npy"));
-        assert_close(&folder.load::<Complex32>("streamed.npy"), &whole, 1e-6, input);
+        assert!(folder.stat("blocks") > 2, "{input}");
+        folder.assert_files_close("streamed.npy", "whole.npy", 1e-6, input);
     }
 }

@@ -1,28 +1,38 @@
+//! Things that go wrong around a reconstruction: a lost device, degenerate data, odd paths, closed pipes and interrupts.
+
 use std::ops::ControlFlow;
 use std::process::{Command, Stdio};
 
 use larmor::device::Options;
-use larmor::mri::{Phantom, Reconstruction, Sampling};
+use larmor::mri::{Acquisition, Phantom, Reconstruction, Sampling};
 use larmor::{Complex32, Error, NDArray, interop};
 
 use crate::support::program::{Folder, succeeded};
+use crate::support::reference::{centered_idft, rss};
 use crate::support::*;
 
+fn undersampled_scan() -> Acquisition {
+    let simulation = Phantom::new(&[32, 32]).unwrap().coils(2).sampling(Sampling::Regular(2)).simulate().unwrap();
+    simulation.acquisition.with_maps(simulation.maps).unwrap()
+}
+
 #[test]
-fn a_device_that_is_lost_or_full_in_mid_solve_gives_an_error() {
-    let scan = || Phantom::new(&[32, 32]).unwrap().coils(2).sampling(Sampling::Regular(2)).simulate().unwrap();
-    let with_maps = || scan().acquisition.with_maps(scan().maps).unwrap();
+fn a_device_that_is_lost_in_mid_solve_gives_an_error() {
     let device = fresh_gpu();
-    let lost = Reconstruction::default().run_with(with_maps().on(&device), |status| {
+    let (driver, _) = interop::wgpu_device(&device).unwrap();
+    let result = Reconstruction::default().run_with(undersampled_scan().on(&device), |status| {
         if status.solver.iteration == 3 {
-            interop::wgpu_device(&device).unwrap().0.destroy();
+            driver.destroy();
         }
         ControlFlow::Continue(())
     });
-    assert!(matches!(lost, Err(Error::DeviceLost { .. })), "{lost:?}");
+    assert!(matches!(result, Err(Error::DeviceLost { .. })), "{result:?}");
+}
 
+#[test]
+fn a_device_that_is_full_in_mid_solve_gives_an_error_and_stays_usable() {
     let small = open_gpu(Options::default().memory_budget(70_000));
-    assert_refused(Reconstruction::default().run(with_maps().on(&small)), &["out of memory"]);
+    assert_refused(Reconstruction::default().run(undersampled_scan().on(&small)), &["out of memory"]);
     assert_eq!(NDArray::full([4], 1.0f32).unwrap().on(&small).sum(..).item().unwrap(), 4.0);
 }
 
@@ -40,17 +50,15 @@ fn zeros_one_coil_and_short_axes_give_the_right_image_or_a_message() {
             let mut kspace = random_complex(shape, 1);
             folder.save("k.npy", &kspace);
             folder.succeeds(&recon);
-            let expected = reference::rss(&reference::dft(wide(&kspace), &[2, 3], true, true), 1);
-            assert_close(
-                &folder.load::<Complex32>("out.npy").abs().eval().unwrap(),
-                &expected,
-                0.1,
-                format!("{method} {shape:?}"),
-            );
+            let magnitude = folder.load::<Complex32>("out.npy").abs().eval().unwrap();
+            let expected = rss(&centered_idft(wide(&kspace), &[2, 3]), 1);
+            assert_close(&magnitude, &expected, 0.1, format!("{method} {shape:?}"));
+
             kspace.host_mut().unwrap()[[1, 0, 0, 0]].re = f32::NAN;
             folder.save("k.npy", &kspace);
             folder.fails(&recon, 1, &["NaN"]);
         }
+
         folder.save("k.npy", &random_complex([2, 0, 12, 10], 1));
         folder.fails(&recon, 1, &["empty"]);
     }
@@ -58,11 +66,13 @@ fn zeros_one_coil_and_short_axes_give_the_right_image_or_a_message() {
 
 #[test]
 fn any_path_serves_and_a_transform_may_replace_its_input() {
-    let (folder, kspace) = (Folder::new(), random_complex([6, 8], 1));
+    let folder = Folder::new();
+    let kspace = random_complex([6, 8], 1);
+    let expected = centered_idft(wide(&kspace), &[0, 1]);
     for name in ["a scan.npy", "12:30 run.cfl", "скан 扫描.mat", "-x.nii"] {
         folder.save(name, &kspace);
         succeeded(folder.command("fft --axes 0,1 --inverse --centered --").args([name, name]));
-        assert_close(&folder.load::<Complex32>(name), &reference::dft(wide(&kspace), &[0, 1], true, true), 2e-6, name);
+        assert_close(&folder.load::<Complex32>(name), &expected, 2e-6, name);
     }
 }
 
@@ -70,14 +80,13 @@ fn any_path_serves_and_a_transform_may_replace_its_input() {
 fn a_closed_pipe_is_no_failure() {
     let folder = Folder::new();
     folder.save("a.npy", &random_complex([6, 8], 1));
-    assert!(folder.succeeds("completions bash").0.contains("--traj-units"));
+    assert_mentions(&folder.output_of("completions bash"), &["--traj-units"]);
+
     for arguments in ["info a.npy", "completions bash", "recon a.npy b.npy"] {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
-        assert!(
-            folder.command(arguments).stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap().success(),
-            "{arguments}"
-        );
+        let status = folder.command(arguments).stdout(writer.try_clone().unwrap()).stderr(writer).status().unwrap();
+        assert!(status.success(), "{arguments}");
     }
     assert_eq!(folder.load::<f32>("b.npy").shape(), [6, 8]);
 }
@@ -94,12 +103,15 @@ fn an_interrupt_during_a_save_leaves_the_earlier_file() {
     let folder = Folder::new();
     folder.save("large.npy", &random_complex([3000, 3000], 1));
     folder.save("out.nii.gz", &NDArray::full([2], 7u8).unwrap());
-    let mut saving =
-        folder.command("convert large.npy out.nii.gz --deflate 9 --threads 1").stderr(Stdio::null()).spawn().unwrap();
+
+    let slow_save = "convert large.npy out.nii.gz --deflate 9 --threads 1";
+    let mut saving = folder.command(slow_save).stderr(Stdio::null()).spawn().unwrap();
+    // The third file is the draft of the output.
     while folder.path("").read_dir().unwrap().count() < 3 {
         assert!(saving.try_wait().unwrap().is_none());
         std::thread::yield_now();
     }
+
     // A shell starts its background jobs with interrupts ignored, so the other signal makes sure.
     let signals = format!("kill -INT {0}; kill -TERM {0}", saving.id());
     assert!(Command::new("sh").args(["-c", &signals]).status().unwrap().success());

@@ -3,68 +3,25 @@
 #[path = "../../fuzz/scans.rs"]
 mod fuzzed;
 
-use std::f64::consts::TAU;
 use std::ops::Range;
 
 use larmor::mri::{Acquisition, Method, Reconstruction, ScanFile};
-use larmor::ndarray::{ArrayD, Axis, IxDyn, s};
+use larmor::ndarray::{ArrayD, Axis, IxDyn, indices};
 use larmor::{Complex32, Complex64, NDArray};
 
 use crate::support::ismrmrd::{self, Header, Readout};
 use crate::support::reference::{dft, rss};
+use crate::support::scanner::{COILS, N, coil_images, kspace, line, lines, unchanged};
 use crate::support::*;
 
-pub const N: usize = 32;
-pub const COILS: usize = 4;
-
-/// A lopsided object as smooth coils see it, with the axes x, y, z and coil.
-pub fn coil_images([nx, ny, nz]: [usize; 3]) -> ArrayD<Complex64> {
-    ArrayD::from_shape_fn(IxDyn(&[nx, ny, nz, COILS]), |index| {
-        let [x, y, z] =
-            [(0, nx), (1, ny), (2, nz)].map(|(axis, len)| (index[axis] as f64 - (len / 2) as f64) / len as f64);
-        let ball = |distance: f64, radius: f64| 1.0 / (1.0 + (20.0 * (distance / radius - 1.0)).exp());
-        let object = ball(x.hypot(y).hypot(z), 0.38) + ball((x - 0.12).hypot(y + 0.1).hypot(z), 0.1);
-        let (sin, cos) = (TAU * index[3] as f64 / COILS as f64).sin_cos();
-        let gain = (-2.0 * (x - cos / 2.0).hypot(y - sin / 2.0).powi(2)).exp();
-        Complex64::from_polar(object * gain, index[3] as f64 + x * sin - y * cos)
-    })
-}
-
-pub fn kspace(size: [usize; 3]) -> ArrayD<Complex64> {
-    dft(coil_images(size), &[0, 1, 2], false, true)
-}
-
-/// The samples `xs` of a line of `kspace`, with its true counters.
-pub fn line(kspace: &ArrayD<Complex64>, xs: Range<usize>, y: usize, z: usize) -> Readout {
-    let by_coil = kspace.slice(s![xs, y, z, ..]).reversed_axes();
-    let mut readout = Readout::new(by_coil.iter().map(|k| Complex32::new(k.re as f32, k.im as f32)).collect(), COILS);
-    readout.head.idx.kspace_encode_step_1 = y as u16;
-    readout.head.idx.kspace_encode_step_2 = z as u16;
-    readout
-}
-
-/// The whole lines `ys` of a plane, after `change` has seen each with its y.
-pub fn lines(
-    kspace: &ArrayD<Complex64>,
-    ys: impl IntoIterator<Item = usize>,
-    change: impl Fn(&mut Readout, usize),
-) -> Vec<Readout> {
-    let changed = |y| {
-        let mut readout = line(kspace, 0..kspace.shape()[0], y, 0);
-        change(&mut readout, y);
-        readout
-    };
-    ys.into_iter().map(changed).collect()
-}
-
-pub fn unchanged(_: &mut Readout, _: usize) {}
-
+/// Puts each coil's samples in the opposite order, as a readout in the other direction has them.
 fn reverse(readout: &mut Readout) {
     for samples in readout.samples.chunks_mut(readout.head.number_of_samples.into()) {
         samples.reverse();
     }
 }
 
+/// Writes a file of `readouts` with the header `xml`, and loads it.
 fn load_xml(xml: &str, readouts: &[Readout]) -> larmor::Result<Acquisition> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("scan.h5");
@@ -72,11 +29,12 @@ fn load_xml(xml: &str, readouts: &[Readout]) -> larmor::Result<Acquisition> {
     Acquisition::load(path)
 }
 
+/// Writes a file of `readouts` with that `header`, and loads it.
 fn load(header: &Header, readouts: &[Readout]) -> larmor::Result<Acquisition> {
     load_xml(&header.xml(), readouts)
 }
 
-/// `kspace` with zeros wherever `is_measured` is false of x, y and z.
+/// A copy of `kspace` with zeros wherever `is_measured` is false of x, y and z.
 fn measured(kspace: &ArrayD<Complex64>, is_measured: impl Fn([usize; 3]) -> bool) -> ArrayD<Complex64> {
     ArrayD::from_shape_fn(
         kspace.shape(),
@@ -84,6 +42,7 @@ fn measured(kspace: &ArrayD<Complex64>, is_measured: impl Fn([usize; 3]) -> bool
     )
 }
 
+/// Fails unless `array` is the `expected` x × y × z × coil, and any further axes of it have length 1.
 #[track_caller]
 fn assert_holds(array: &NDArray<Complex32>, expected: &ArrayD<Complex64>) {
     assert_eq!(array.shape()[..4], expected.shape()[..4]);
@@ -112,52 +71,63 @@ fn a_whole_scan_is_placed_by_its_counters_without_a_remark() {
 
 #[test]
 fn siemens_images_run_against_each_encoded_direction() {
-    let [read, phase, normal] = [[0.0, 0.6, 0.8], [0.0, -0.8, 0.6], [1.0, 0.0, 0.0]];
-    let centre = [9.0, -5.0, 20.0];
+    // An oblique slab, in the patient's coordinates of DICOM (LPS). NIfTI's (RAS) have the first two reversed.
+    const LPS_TO_RAS: [f64; 3] = [-1.0, -1.0, 1.0];
+    let read_dir = [0.0, 0.6, 0.8];
+    let phase_dir = [0.0, -0.8, 0.6];
+    let slice_dir = [1.0, 0.0, 0.0];
+    let position = [9.0, -5.0, 20.0];
+
     for (vendor, size) in [("SIEMENS", [12_usize, 9, 1]), ("Siemens Healthineers", [12, 10, 6]), ("GE", [12, 10, 6])] {
+        // The object is one bright voxel, a few steps from the middle.
         let steps = [3, -2, if size[2] > 1 { 1 } else { 0 }];
         let spot = [0, 1, 2].map(|axis| (size[axis] / 2).strict_add_signed(steps[axis]));
         let mut object = ArrayD::zeros(IxDyn(&[size[0], size[1], size[2], COILS]));
         object[[spot[0], spot[1], spot[2], 0]] = Complex64::ONE;
-        let kspace = dft(object, &[0, 1, 2], vendor != "GE", true);
+
+        let is_inverse_transform = vendor != "GE";
+        let kspace = dft(object, &[0, 1, 2], is_inverse_transform, true);
         let mut readouts = Vec::new();
-        for number in 0..size[1] * size[2] {
-            let mut readout = line(&kspace, 0..size[0], number % size[1], number / size[1]);
-            readout.head =
-                ismrmrd::Head { position: centre, read_dir: read, phase_dir: phase, slice_dir: normal, ..readout.head };
+        for (z, y) in indices((size[2], size[1])) {
+            let mut readout = line(&kspace, 0..size[0], y, z);
+            readout.head = ismrmrd::Head { position, read_dir, phase_dir, slice_dir, ..readout.head };
             readouts.push(readout);
         }
 
         let scan = load(&Header { vendor, ..Header::new(size) }, &readouts).unwrap();
         let image = Reconstruction::default().method(Method::Rss).run(scan).unwrap();
         let pixels = wide(&image.values);
-        let (index, _) = pixels.indexed_iter().max_by(|a, b| a.1.re.total_cmp(&b.1.re)).unwrap();
+        let (brightest, _) = pixels.indexed_iter().max_by(|(_, a), (_, b)| a.re.total_cmp(&b.re)).unwrap();
+
+        // The image's affine must put that voxel where it was. Voxels are 2 x 2 x 5 mm.
+        let along_read = 2.0 * steps[0] as f32;
+        let along_phase = 2.0 * steps[1] as f32;
+        let along_slice = 5.0 * steps[2] as f32;
         for (axis, row) in image.geometry.unwrap().affine.unwrap().iter().enumerate() {
-            let found = row[3] + (0..3).map(|column| row[column] * index[column] as f64).sum::<f64>();
-            let [along_read, along_phase, along_normal] = steps.map(|step| step as f32);
-            let in_lps = centre[axis]
-                + 2.0 * (along_read * read[axis] + along_phase * phase[axis])
-                + 5.0 * along_normal * normal[axis];
-            assert!((found - [-1.0, -1.0, 1.0][axis] * f64::from(in_lps)).abs() < 1e-4, "{vendor}, axis {axis}");
+            let found = row[3] + (0..3).map(|column| row[column] * brightest[column] as f64).sum::<f64>();
+            let offset = along_read * read_dir[axis] + along_phase * phase_dir[axis] + along_slice * slice_dir[axis];
+            let expected = LPS_TO_RAS[axis] * f64::from(position[axis] + offset);
+            assert!((found - expected).abs() < 1e-4, "{vendor}, axis {axis}");
         }
     }
 }
 
+/// The central lines, which are all measured for calibration.
 const ACS: Range<usize> = 10..22;
 
-fn accelerated(kspace: &ArrayD<Complex64>, change: impl Fn(&mut Readout)) -> Vec<Readout> {
+/// Every other line and the ACS lines, which are flagged as a scanner flags them.
+fn accelerated(kspace: &ArrayD<Complex64>) -> Vec<Readout> {
     lines(kspace, (0..N).filter(|y| y % 2 == 0 || ACS.contains(y)), |readout, y| {
         if ACS.contains(&y) {
-            readout.flag([ismrmrd::ALSO_CALIBRATION, ismrmrd::ONLY_CALIBRATION][y % 2]);
+            readout.flag(if y % 2 == 0 { ismrmrd::ALSO_CALIBRATION } else { ismrmrd::ONLY_CALIBRATION });
         }
-        change(readout);
     })
 }
 
 #[test]
 fn embedded_reference_lines_are_image_data_unless_the_header_says_otherwise() {
     let kspace = kspace([N, N, 1]);
-    let readouts = accelerated(&kspace, |_| ());
+    let readouts = accelerated(&kspace);
     let with_reference = measured(&kspace, |[_, y, _]| y % 2 == 0 || ACS.contains(&y));
     for mode in ["embedded", "interleaved", ""] {
         let scan = load(&Header::new([N, N, 1]).calibration_mode(mode), &readouts).unwrap();
@@ -180,6 +150,7 @@ fn embedded_reference_lines_are_image_data_unless_the_header_says_otherwise() {
 fn a_separate_reference_scan_is_centred_whatever_its_numbering() {
     let kspace = kspace([N, N, 1]);
     let image_lines = lines(&kspace, (0..N).step_by(2), unchanged);
+    // The reference scan's lines, the counter of its first one, and the sample that it calls its centre.
     for (ys, first_counter, center_sample) in [(ACS, 0, 8), (ACS, 10, 8), (4..28, 0, 0), (12..26, 40, 8)] {
         let mut readouts = image_lines.clone();
         for y in ys.clone() {
@@ -189,6 +160,7 @@ fn a_separate_reference_scan_is_centred_whatever_its_numbering() {
             readout.head.center_sample = center_sample;
             readouts.push(readout);
         }
+
         for mode in ["separate", ""] {
             let scan = load(&Header::new([N, N, 1]).calibration_mode(mode), &readouts).unwrap();
             assert_holds(&scan.kspace, &measured(&kspace, |[_, y, _]| y % 2 == 0));
@@ -201,7 +173,8 @@ fn a_separate_reference_scan_is_centred_whatever_its_numbering() {
 #[test]
 fn a_wrong_centre_yields_to_the_user_counter_or_to_the_echo() {
     let kspace = kspace([N, N, 1]);
-    for (skipped, counter, vendor, remark) in [
+    // The first lines are skipped and the rest are counted from 0, so that the header's centre is wrong.
+    for (skipped, user_counter, vendor, remark) in [
         (8, 8, "none", "user counter 5"),
         (1, 15, "SIEMENS", "user counter 5"),
         (8, 0, "none", "8 lines before"),
@@ -209,7 +182,7 @@ fn a_wrong_centre_yields_to_the_user_counter_or_to_the_echo() {
     ] {
         let readouts = lines(&kspace, skipped..N, |readout, y| {
             readout.head.idx.kspace_encode_step_1 = (y - skipped) as u16;
-            readout.head.idx.user[5] = counter;
+            readout.head.idx.user[5] = user_counter;
         });
         let scan = load(&Header { vendor, ..Header::new([N, N, 1]) }, &readouts).unwrap();
         assert_holds(&scan.kspace, &measured(&kspace, |[_, y, _]| y >= skipped));
@@ -227,13 +200,17 @@ fn a_wrong_centre_yields_to_the_user_counter_or_to_the_echo() {
 fn the_echo_corrects_the_centre_along_every_axis_of_a_volume() {
     let size = [N, 24, 20];
     let kspace = kspace(size);
+    // Partial Fourier along each axis, counted from the first line that is measured.
     let mut readouts = Vec::new();
-    for (y, z) in (5..24).flat_map(|y| (5..20).map(move |z| (y, z))) {
-        let mut readout = line(&kspace, 11..N, y, z);
-        readout.head.idx.kspace_encode_step_1 -= 5;
-        readout.head.idx.kspace_encode_step_2 -= 5;
-        readouts.push(readout);
+    for y in 5..24 {
+        for z in 5..20 {
+            let mut readout = line(&kspace, 11..N, y, z);
+            readout.head.idx.kspace_encode_step_1 -= 5;
+            readout.head.idx.kspace_encode_step_2 -= 5;
+            readouts.push(readout);
+        }
     }
+
     let scan = load(&Header::new(size), &readouts).unwrap();
     assert_holds(&scan.kspace, &measured(&kspace, |[x, y, z]| x >= 11 && y >= 5 && z >= 5));
     let moves = ["x, the echo is 5 samples before", "y, the echo is 5 lines before", "z, the echo is 5 lines before"];
@@ -251,6 +228,7 @@ fn centric_order() -> Vec<usize> {
     ys
 }
 
+/// How many lines come before line `y` in centric order.
 fn turn_in_centric_order(y: usize) -> usize {
     centric_order().into_iter().position(|own| own == y).unwrap()
 }
@@ -267,10 +245,12 @@ fn samples_that_belie_the_header_are_refused_or_warned_of() {
     assert_remarks(&numbered(|y| (y + 8) % N).unwrap().remarks, &["warning: along y, the echo is 8 lines after"]);
     assert_remarks(&numbered(|y| (y + N / 2) % N).unwrap().remarks, &["warning: along y, the echo is 16 lines before"]);
 
-    let spokes = lines(&kspace, 0..N, |readout, _| readout.samples = line(&kspace, 0..N, N / 2, 0).samples);
-    assert_remarks(&load(&header, &spokes).unwrap().remarks, &["as in a radial scan"]);
+    let all_central = lines(&kspace, 0..N, |readout, _| readout.samples = line(&kspace, 0..N, N / 2, 0).samples);
+    assert_remarks(&load(&header, &all_central).unwrap().remarks, &["as in a radial scan"]);
+
     let zeros = lines(&kspace, 0..N, |readout, _| readout.samples.fill(Complex32::ZERO));
     assert_refused(load(&header, &zeros), &["every sample", "zero"]);
+
     let above = lines(&kspace, 0..N, |readout, _| readout.head.position[2] = 6.0);
     assert_refused(load(&header, &[lines(&kspace, 0..N, unchanged), above].concat()), &["same counters", "two slices"]);
 }
@@ -281,6 +261,7 @@ fn positions_on_the_grid_overrule_the_counters() {
     let counters: [(Numbering, bool); 4] =
         [(|y| y, true), (|_| 0, false), (turn_in_centric_order, false), (|y| N - 1 - y, false)];
     for (counter, is_right) in counters {
+        // Cycles per field of view, per pixel and per metre.
         for unit in [1.0, 1.0 / N as f32, 15.625] {
             let readouts = lines(&kspace, centric_order(), |readout, y| {
                 readout.head.idx.kspace_encode_step_1 = counter(y) as u16;
@@ -292,7 +273,11 @@ fn positions_on_the_grid_overrule_the_counters() {
             assert_remarks(&scan.remarks, if is_right { &[] } else { &["contradict their positions"] });
         }
     }
+}
 
+#[test]
+fn positions_tell_the_gaps_and_directions_that_no_counter_or_flag_does() {
+    let kspace = kspace([N, N, 1]);
     // Every other line, counted as they come, and in turn forward and backward without a flag.
     let readouts = lines(&kspace, (0..N).step_by(2), |readout, y| {
         readout.head.idx.kspace_encode_step_1 /= 2;
@@ -304,38 +289,52 @@ fn positions_on_the_grid_overrule_the_counters() {
         }
         readout.trajectory = xs.into_iter().flat_map(|x| [x, y]).map(|k| k as f32 - 16.0).collect();
     });
-    assert_holds(&load(&Header::new([N, N, 1]), &readouts).unwrap().kspace, &measured(&kspace, |[_, y, _]| y % 2 == 0));
+    let scan = load(&Header::new([N, N, 1]), &readouts).unwrap();
+    assert_holds(&scan.kspace, &measured(&kspace, |[_, y, _]| y % 2 == 0));
+}
 
-    let unfilled = lines(&kspace, 0..N, |readout, _| {
+#[test]
+fn positions_that_are_all_zero_leave_it_to_the_counters() {
+    let kspace = kspace([N, N, 1]);
+    let readouts = lines(&kspace, 0..N, |readout, _| {
         readout.head.trajectory_dimensions = 3;
         readout.trajectory = vec![0.0; 3 * N];
     });
-    assert_holds(&load(&Header::new([N, N, 1]), &unfilled).unwrap().kspace, &kspace);
+    assert_holds(&load(&Header::new([N, N, 1]), &readouts).unwrap().kspace, &kspace);
+}
+
+/// `count` spokes of one coil in one `frame`. Their positions are centred, and their signal peaks at the sample `echo`.
+fn spokes(echo: usize, count: usize, frame: u16) -> Vec<Readout> {
+    let mut readouts = Vec::new();
+    for number in 0..count {
+        let samples = (0..N).map(|x| Complex32::from(1.0 / (1.0 + x.abs_diff(echo).pow(2) as f32))).collect();
+        let mut readout = Readout::new(samples, 1);
+        readout.head.trajectory_dimensions = 2;
+        readout.head.idx.phase = frame;
+
+        let (sin, cos) = (number as f32 / 3.0).sin_cos();
+        for sample in 0..N {
+            let radius = sample as f32 / N as f32 - 0.5;
+            readout.trajectory.extend([cos * radius, sin * radius]);
+        }
+        readouts.push(readout);
+    }
+    readouts
 }
 
 #[test]
 fn a_trajectory_is_checked_against_its_samples() {
-    let spokes = |echo: usize, count: usize, phase: u16| -> Vec<Readout> {
-        let spoke = |number: usize| {
-            let samples = (0..N).map(|x| Complex32::from(1.0 / (1.0 + x.abs_diff(echo).pow(2) as f32))).collect();
-            let (sin, cos) = (number as f32 / 3.0).sin_cos();
-            let mut readout = Readout::new(samples, 1);
-            readout.head.trajectory_dimensions = 2;
-            readout.head.idx.phase = phase;
-            readout.trajectory =
-                (0..N).flat_map(|x| [cos, sin].map(|part| part * (x as f32 / N as f32 - 0.5))).collect();
-            readout
-        };
-        (0..count).map(spoke).collect()
-    };
-    let remarks = |readouts: &[Readout]| {
-        load(&Header { trajectory: "radial", ..Header::new([N, N, 1]) }, readouts).unwrap().remarks
-    };
+    let header = Header { trajectory: "radial", ..Header::new([N, N, 1]) };
+    let remarks = |readouts: &[Readout]| load(&header, readouts).unwrap().remarks;
     assert_remarks(&remarks(&spokes(N / 2, 20, 0)), &["units"]);
     assert_remarks(&remarks(&spokes(4, 20, 0)), &["units", "may not be that of the samples"]);
+
     let series = [spokes(N / 2, 20, 0), spokes(N / 2, 20, 1), spokes(N / 2, 7, 2)].concat();
     assert_remarks(&remarks(&series), &["units", "frame 2 lacks 13 of 20 readouts"]);
+}
 
+#[test]
+fn a_stack_of_spokes_is_centred_by_its_user_counter() {
     // The last 6 of a stack's 8 partitions, of which the third is the centre.
     let mut stack = Vec::new();
     for partition in 0..6 {
@@ -345,10 +344,22 @@ fn a_trajectory_is_checked_against_its_samples() {
             stack.push(readout);
         }
     }
+
     let header = Header { trajectory: "radial", vendor: "SIEMENS", centres: [0, 0], ..Header::new([N, N, 8]) };
     let points = load(&header, &stack).unwrap().trajectory.unwrap();
     let kz = points.view().index_axis(points.rank() - 1, 2).unwrap();
-    assert_eq!([kz.min(..).item().unwrap(), kz.max(..).item().unwrap()], [-2.0, 3.0]);
+    assert_eq!(kz.min(..).item().unwrap(), -2.0);
+    assert_eq!(kz.max(..).item().unwrap(), 3.0);
+}
+
+/// A header whose trajectory has that `label`, and is described as EPI with the named `times`.
+fn epi_header(label: &'static str, times: &[(&str, u32)]) -> Header {
+    let mut in_encoding = String::from("<trajectoryDescription><identifier>ConventionalEPI</identifier>");
+    for (name, value) in times {
+        in_encoding += &format!("<userParameterLong><name>{name}</name><value>{value}</value></userParameterLong>");
+    }
+    in_encoding += "</trajectoryDescription>";
+    Header { trajectory: label, in_encoding, ..Header::new([N, N, 1]) }
 }
 
 #[test]
@@ -360,65 +371,52 @@ fn ramp_sampled_epi_is_refused_whatever_its_label() {
             readout.flag(ismrmrd::REVERSED);
         }
     });
-    let described = |trajectory, times: &[(&str, u32)]| {
-        let parameter = |(name, value): &(&str, u32)| {
-            format!("<userParameterLong><name>{name}</name><value>{value}</value></userParameterLong>")
-        };
-        let parameters: String = times.iter().map(parameter).collect();
-        let in_encoding = format!(
-            "<trajectoryDescription><identifier>ConventionalEPI</identifier>{parameters}</trajectoryDescription>"
-        );
-        load(&Header { trajectory, in_encoding, ..Header::new([N, N, 1]) }, &readouts)
-    };
+
     for label in ["cartesian", "epi"] {
-        assert_refused(described(label, &[("rampUpTime", 160), ("acqDelayTime", 32)]), &["is ramp-sampled EPI"]);
-        assert_refused(described(label, &[]), &["may be ramp-sampled"]);
-        let on_flat_top = described(label, &[("rampUpTime", 160), ("acqDelayTime", 160)]).unwrap();
+        let starts_on_ramp = epi_header(label, &[("rampUpTime", 160), ("acqDelayTime", 32)]);
+        assert_refused(load(&starts_on_ramp, &readouts), &["is ramp-sampled EPI"]);
+        assert_refused(load(&epi_header(label, &[]), &readouts), &["may be ramp-sampled"]);
+
+        let starts_after_ramp = epi_header(label, &[("rampUpTime", 160), ("acqDelayTime", 160)]);
+        let on_flat_top = load(&starts_after_ramp, &readouts).unwrap();
         assert_holds(&on_flat_top.kspace, &kspace);
         assert_remarks(&on_flat_top.remarks, &["ghosts are not corrected"]);
     }
     assert_remarks(&load(&Header::new([N, N, 1]), &readouts).unwrap().remarks, &["ghosts are not corrected"]);
 
-    let with_kx = lines(&kspace, 0..N, |readout, _| {
+    let with_uneven_kx = lines(&kspace, 0..N, |readout, _| {
         readout.head.trajectory_dimensions = 1;
         readout.trajectory = (0..N).map(|x| 16.0 * (x as f32 / 11.0 - 1.4).sin()).collect();
     });
-    assert_refused(load(&Header::new([N, N, 1]), &with_kx), &["ramp-sampled"]);
+    assert_refused(load(&Header::new([N, N, 1]), &with_uneven_kx), &["ramp-sampled"]);
 }
 
 #[test]
 fn what_is_missing_is_said_once_with_its_slice_or_frame() {
     let kspace = kspace([N, N, 1]);
     let header = Header::new([N, N, 1]);
-    let remarks = |header: &Header, parts: &[Vec<Readout>]| {
-        Reconstruction::default().run(load(header, &parts.concat()).unwrap()).unwrap().remarks
-    };
     let plane = |ys: Range<usize>| lines(&kspace, ys, unchanged);
     let slice = |number, ys: Range<usize>| lines(&kspace, ys, |readout, _| readout.head.idx.slice = number);
     let frame = |number, ys: Range<usize>| lines(&kspace, ys, |readout, _| readout.head.idx.phase = number);
 
-    assert_remarks(
-        &remarks(&header, &[plane(0..12)]),
-        &["0 to 11 of k-space's 32 are measured; its centre is missing"],
-    );
-    assert_remarks(&remarks(&header, &[plane(8..N)]), &["8 to 31 of k-space's 32 are measured; the rest are missing"]);
-    assert_remarks(&remarks(&header, &[plane(10..22)]), &["10 to 21 of k-space's 32"]);
-    assert_remarks(&remarks(&header, &[plane(0..9), plane(10..N)]), &["1 of its 32 lines are missing"]);
-    assert_remarks(
-        &remarks(&header, &[slice(0, 0..N), slice(1, 0..4)]),
-        &["slice 1 lacks 28 of 32 lines and the centre"],
-    );
-    let cine = [frame(0, 0..N), frame(1, 0..N), frame(2, 0..20), frame(2, 24..N)];
-    assert_remarks(&remarks(&header, &cine), &["1 of 3 images (counted from 0): frame 2 lacks 4 of 32 lines"]);
-    assert_remarks(
-        &remarks(&header, &[frame(0, 0..N), frame(1, 0..N), slice(1, 0..N)]),
-        &["slice 1, frame 1 is empty"],
-    );
-    assert_remarks(&remarks(&header, &[slice(0, 0..N), slice(2, 0..N)]), &["slice 1 is missing"]);
-    assert_remarks(
-        &remarks(&header.clone().limit("slice", 4), &[slice(0, 0..N), slice(1, 0..N)]),
-        &["slice 2 to 4 is missing"],
-    );
+    let cine = vec![frame(0, 0..N), frame(1, 0..N), frame(2, 0..20), frame(2, 24..N)];
+    for (parts, remark) in [
+        (vec![plane(0..12)], "0 to 11 of k-space's 32 are measured; its centre is missing"),
+        (vec![plane(8..N)], "8 to 31 of k-space's 32 are measured; the rest are missing"),
+        (vec![plane(10..22)], "10 to 21 of k-space's 32"),
+        (vec![plane(0..9), plane(10..N)], "1 of its 32 lines are missing"),
+        (vec![slice(0, 0..N), slice(1, 0..4)], "slice 1 lacks 28 of 32 lines and the centre"),
+        (cine, "1 of 3 images (counted from 0): frame 2 lacks 4 of 32 lines"),
+        (vec![frame(0, 0..N), frame(1, 0..N), slice(1, 0..N)], "slice 1, frame 1 is empty"),
+        (vec![slice(0, 0..N), slice(2, 0..N)], "slice 1 is missing"),
+    ] {
+        let scan = load(&header, &parts.concat()).unwrap();
+        assert_remarks(&Reconstruction::default().run(scan).unwrap().remarks, &[remark]);
+    }
+
+    let announcing_five_slices = header.clone().limit("slice", 4);
+    let scan = load(&announcing_five_slices, &[slice(0, 0..N), slice(1, 0..N)].concat()).unwrap();
+    assert_remarks(&Reconstruction::default().run(scan).unwrap().remarks, &["slice 2 to 4 is missing"]);
 
     // Limits that announce a lowered resolution, and patterns that shift from frame to frame, lack nothing.
     let lowered = header.xml().replace("<center>16<", "<minimum>4</minimum><maximum>27</maximum><center>16<");
@@ -432,11 +430,14 @@ fn no_readout_is_dropped_unreported() {
     let kspace = kspace([N, N, 1]);
     let mut readouts = lines(&kspace, 0..N, unchanged);
     readouts.extend(lines(&kspace, 0..3, |readout, _| readout.flag(ismrmrd::NAVIGATOR)));
+
     let mut body_coil = Readout::new(vec![Complex32::ONE; 2 * N], 2);
     body_coil.head.idx.slice = 7;
     readouts.push(body_coil.clone());
     body_coil.flag(ismrmrd::NOISE);
     readouts.push(body_coil);
+
+    // Reference lines for a slice that the scan does not have.
     readouts.extend(lines(&kspace, ACS, |readout, _| {
         readout.flag(ismrmrd::ONLY_CALIBRATION);
         readout.head.idx.slice = 3;
@@ -448,17 +449,39 @@ fn no_readout_is_dropped_unreported() {
         ["of slice 7, have another number of channels", "3 for navigation, 1 of noise with 2", "12 reference lines"];
     assert_remarks(&scan.remarks, &parts);
 
+    // The image is to have 24 lines in the field of view for which 32 were measured.
     let coarser = Header { recon: [N, 24, 1], ..Header::new([N, N, 1]) }.xml().replace("<y>48</y>", "<y>64</y>");
     assert_remarks(&load_xml(&coarser, &readouts[..N]).unwrap().remarks, &["too coarse"]);
+}
+
+/// Gives line `y` its positions, and two samples before and one after that are to be discarded and are not finite.
+fn pad_with_rubbish(readout: &mut Readout, y: usize) {
+    let before = [f32::NAN, f32::INFINITY].map(Complex32::from);
+    let after = [Complex32::from(f32::INFINITY)];
+    readout.samples = readout.samples.chunks(N).flat_map(|kept| [&before[..], kept, &after].concat()).collect();
+
+    let positions = (0..N).flat_map(|x| [x, y]).map(|k| k as f32 - 16.0);
+    readout.trajectory = [f32::NAN; 4].into_iter().chain(positions).chain([1e30; 2]).collect();
+    readout.head = ismrmrd::Head {
+        number_of_samples: N as u16 + 3,
+        center_sample: 18,
+        discard_pre: 2,
+        discard_post: 1,
+        trajectory_dimensions: 2,
+        ..readout.head
+    };
 }
 
 #[test]
 fn real_writers_liberties_are_tolerated() {
     let kspace = kspace([N, N, 1]);
     let readouts = lines(&kspace, 0..N, unchanged);
+
+    // Counts that went through floating point.
     let inexact = Header::new([N, N, 1]).xml().replace(">32<", ">31.999998<").replace(">16<", ">15.9999<");
     assert_holds(&load_xml(&inexact, &readouts).unwrap().kspace, &kspace);
 
+    // Two partitions are declared for a single slice.
     for (centre, recon_depth) in [(0, 1), (1, 1), (0, 2)] {
         let header = Header { recon: [N, N, recon_depth], centres: [N / 2, centre], ..Header::new([N, N, 2]) };
         let scan = load_xml(&header.xml().replace("<z>10</z>", "<z>5</z>"), &readouts).unwrap();
@@ -467,35 +490,27 @@ fn real_writers_liberties_are_tolerated() {
         assert_eq!(scan.geometry.unwrap().voxel_size, [2.0, 2.0, 5.0]);
     }
 
-    let padded = lines(&kspace, 0..N, |readout, y| {
-        let rubbish = [f32::NAN, f32::INFINITY].map(Complex32::from);
-        readout.samples = readout.samples.chunks(N).flat_map(|kept| [&rubbish, kept, &rubbish[1..]].concat()).collect();
-        let points = (0..N).flat_map(|x| [x, y]).map(|k| k as f32 - 16.0);
-        readout.trajectory = [f32::NAN; 4].into_iter().chain(points).chain([1e30; 2]).collect();
-        readout.head = ismrmrd::Head {
-            number_of_samples: N as u16 + 3,
-            center_sample: 18,
-            discard_pre: 2,
-            discard_post: 1,
-            trajectory_dimensions: 2,
-            ..readout.head
-        };
-    });
-    let scan = load(&Header::new([N, N, 1]), &padded).unwrap();
+    let scan = load(&Header::new([N, N, 1]), &lines(&kspace, 0..N, pad_with_rubbish)).unwrap();
     assert_holds(&scan.kspace, &kspace);
     assert_remarks(&scan.remarks, &[]);
 }
 
 #[test]
 fn a_little_data_cannot_declare_a_huge_scan() {
-    let readout = |number: u16| {
+    // Five counters that rise together declare 48^5 images.
+    let mut diagonal = Vec::new();
+    for number in 0..48 {
         let mut readout = Readout::new(vec![Complex32::ONE; 8], 1);
-        let idx = &mut readout.head.idx;
-        [idx.slice, idx.contrast, idx.phase, idx.repetition, idx.set] = [number; 5];
-        readout
-    };
-    let diagonal: Vec<Readout> = (0..48).map(readout).collect();
+        let counters = &mut readout.head.idx;
+        counters.slice = number;
+        counters.contrast = number;
+        counters.phase = number;
+        counters.repetition = number;
+        counters.set = number;
+        diagonal.push(readout);
+    }
     assert_refused(load(&Header::new([8, 8, 1]), &diagonal), &["254803968 frames", "only 48"]);
+
     let huge = Header { centres: [0, 0], ..Header::new([60000, 60000, 1]) };
     assert_refused(load(&huge, &diagonal[..1]), &["3600000000 points", "only 8 samples"]);
 }
@@ -523,28 +538,29 @@ fn one_of_several_scans_is_chosen_by_name() {
     });
     assert_refused(Acquisition::load(&path), &["name one", "/dataset_2, /dataset_20"]);
     for (name, expected) in [("/dataset_2", &kspace), ("dataset_2/data", &kspace), ("dataset_20/", &conjugate)] {
-        assert_holds(&ScanFile::open_named(&path, name).unwrap().scan().unwrap().read().unwrap().kspace, expected);
+        let stored = ScanFile::open_named(&path, name).unwrap().scan().unwrap();
+        assert_holds(&stored.read().unwrap().kspace, expected);
     }
     assert_refused(ScanFile::open_named(&path, "dataset"), &["no ISMRMRD dataset", "'dataset'"]);
 }
 
+/// The remarks on the image of a bare array of three slices, which has zeros wherever `is_measured` is false of x, y and slice.
+fn remarks_on_bare_array(is_measured: fn([usize; 3]) -> bool) -> Vec<String> {
+    let slices = kspace([N, N, 1]).broadcast(IxDyn(&[N, N, 3, COILS])).unwrap().to_owned();
+    let first_coil = measured(&slices, is_measured).index_axis_move(Axis(3), 0);
+    let kspace = NDArray::from_fn([N, N, 3], |i| Complex32::from(first_coil[i].norm() as f32)).unwrap();
+    let scan = Acquisition::new(kspace, "x,y,slice".parse().unwrap()).unwrap();
+    Reconstruction::default().run(scan).unwrap().remarks
+}
+
 #[test]
 fn a_bare_array_is_told_what_it_lacks() {
-    let remarks = |is_measured: fn([usize; 3]) -> bool| {
-        // Its z counts slices.
-        let planes = kspace([N, N, 1]).broadcast(IxDyn(&[N, N, 3, COILS])).unwrap().to_owned();
-        let planes = measured(&planes, is_measured).index_axis_move(Axis(3), 0);
-        let kspace =
-            NDArray::from_fn([N, N, 3], |i| Complex32::from(planes[[i[0], i[1], i[2]]].norm() as f32)).unwrap();
-        let scan = Acquisition::new(kspace, "x,y,slice".parse().unwrap()).unwrap();
-        Reconstruction::default().run(scan).unwrap().remarks
-    };
-    assert_remarks(&remarks(|_| true), &[]);
-    assert_remarks(&remarks(|[x, y, _]| (4..28).contains(&y) && [x, y] != [3, 7]), &[]);
-    assert_remarks(&remarks(|[x, _, _]| x >= 10), &["along x, only positions 10 to 31"]);
-    assert_remarks(&remarks(|[_, y, _]| y != 20), &["32 of its 1024 samples are missing"]);
+    assert_remarks(&remarks_on_bare_array(|_| true), &[]);
+    assert_remarks(&remarks_on_bare_array(|[x, y, _]| (4..28).contains(&y) && [x, y] != [3, 7]), &[]);
+    assert_remarks(&remarks_on_bare_array(|[x, _, _]| x >= 10), &["along x, only positions 10 to 31"]);
+    assert_remarks(&remarks_on_bare_array(|[_, y, _]| y != 20), &["32 of its 1024 samples are missing"]);
     assert_remarks(
-        &remarks(|[_, y, slice]| slice == 0 || y < 8 * (slice - 1)),
+        &remarks_on_bare_array(|[_, y, slice]| slice == 0 || y < 8 * (slice - 1)),
         &["slice 1 is empty; slice 2 lacks 768 of 1024"],
     );
 }
@@ -556,8 +572,11 @@ fn random_files_are_read_or_refused_without_a_panic() {
     for seed in 0..400 {
         let mut bytes = [0; 700];
         fastrand::Rng::with_seed(seed).fill(&mut bytes);
-        read += usize::from(fuzzed::read_scan(&folder.path().join(format!("{seed}.h5")), &bytes));
+        if fuzzed::read_scan(&folder.path().join(format!("{seed}.h5")), &bytes) {
+            read += 1;
+        }
     }
+    // Both outcomes must be common, or the files test little.
     assert!((40..360).contains(&read), "{read} were read");
 }
 
@@ -568,9 +587,9 @@ fn images_with_different_parts_of_k_space_are_not_called_whole() {
     let halves = lines(&kspace, 0..N, |readout, y| readout.head.idx.repetition = (2 * y / N) as u16);
     assert_remarks(&load(&header, &halves).unwrap().remarks, &["repetition 0 has only positions 0 to 15 of 32"]);
 
-    let mut accelerated = lines(&kspace, (0..N).step_by(2), unchanged);
-    accelerated.extend(lines(&kspace, (0..22).step_by(2), |readout, _| readout.head.idx.slice = 1));
-    assert_remarks(&load(&header, &accelerated).unwrap().remarks, &["slice 1 lacks 5 of 16 lines"]);
+    let mut unequal_slices = lines(&kspace, (0..N).step_by(2), unchanged);
+    unequal_slices.extend(lines(&kspace, (0..22).step_by(2), |readout, _| readout.head.idx.slice = 1));
+    assert_remarks(&load(&header, &unequal_slices).unwrap().remarks, &["slice 1 lacks 5 of 16 lines"]);
 
     let without_centre = lines(&kspace, (0..N).filter(|&y| y != N / 2), unchanged);
     let remarks = load(&header, &without_centre).unwrap().remarks;
@@ -582,8 +601,10 @@ fn repetitions_with_their_own_centres_are_not_averaged_for_the_maps() {
     let kspace = kspace([N, N, 1]);
     let taken = || (0..N).filter(|y| y % 2 == 0 || (8..24).contains(y));
     let mut readouts = lines(&kspace, taken(), unchanged);
+    // The second repetition is inverted, so their average is zero.
     readouts.extend(lines(&kspace.mapv(|k| -k), taken(), |readout, _| readout.head.idx.repetition = 1));
     let scan = load(&Header::new([N, N, 1]), &readouts).unwrap();
+
     let images = Reconstruction::default().method(Method::Sense).run(scan).unwrap().values.squeeze();
     let second = images.view().index_axis(2, 1).unwrap().abs().eval().unwrap().reshape([N, N, 1]).unwrap();
     assert_close(&second, &rss(&coil_images([N, N, 1]), 3), 0.05, "the inverted repetition");

@@ -11,6 +11,8 @@ mod cli;
 #[cfg(feature = "cli")]
 mod cli_bare_arrays;
 #[cfg(feature = "cli")]
+mod cli_batches;
+#[cfg(feature = "cli")]
 mod cli_devices;
 #[cfg(feature = "cli")]
 mod cli_files;
@@ -22,6 +24,8 @@ mod cli_outputs;
 mod cli_scans;
 #[cfg(all(feature = "cli", feature = "hdf5"))]
 mod cli_slice_maps;
+#[cfg(all(feature = "cli", unix))]
+mod cli_systems;
 #[cfg(feature = "cli")]
 mod cli_trajectories;
 #[cfg(feature = "cli")]

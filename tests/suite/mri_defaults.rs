@@ -5,37 +5,37 @@ use larmor::mri::{
 };
 use larmor::ndarray::{ArrayD, Axis, Slice};
 use larmor::ops::{Random, Trajectory, concatenate, stack};
-use larmor::{Complex32, Complex64, NDArray};
+use larmor::{Complex32, Complex64, Device, NDArray};
 
 use crate::support::program::Folder;
-use crate::support::reference::{dft, rss};
+use crate::support::reference::{centered_dft, rss};
 use crate::support::*;
 
 /// The centred k-space of `images`, whose first two axes are space.
 fn kspace_of(images: &ArrayD<Complex64>) -> NDArray<Complex32> {
-    NDArray::from(dft(images.clone(), &[0, 1], false, true)).cast::<Complex32>().eval().unwrap()
+    NDArray::from(centered_dft(images.clone(), &[0, 1])).cast::<Complex32>().eval().unwrap()
 }
 
-/// x × y × coil. `pixel` is given a coil and the position in fields of view, from the middle.
+/// Square images of x × y × coil. `pixel` is given a coil and the position in fields of view, from the middle.
 fn coil_images(side: usize, coils: usize, pixel: impl Fn(usize, f64, f64) -> Complex64) -> ArrayD<Complex64> {
     let position = |index: usize| index as f64 / side as f64 - 0.5;
     ArrayD::from_shape_fn(&[side, side, coils][..], |i| pixel(i[2], position(i[0]), position(i[1])))
 }
 
-/// A loop outside the field of view, whose phase winds around it.
+/// The sensitivity of one of a ring of loops outside the field of view. Its phase winds around the loop.
 fn loop_coil(coil: usize, coils: usize, x: f64, y: f64) -> Complex64 {
     let centre = Complex64::from_polar(0.7, std::f64::consts::TAU * coil as f64 / coils as f64);
     0.3 / (Complex64::new(x, y) - centre)
 }
 
-/// The magnitude of the coils' combination by estimated maps.
-fn combined(images: &ArrayD<Complex64>, espirit: Espirit, device: &larmor::Device) -> ArrayD<f64> {
+/// The magnitude that the coils' `images` give when they are combined with the maps that `espirit` estimates.
+fn combined(images: &ArrayD<Complex64>, espirit: Espirit, device: &Device) -> ArrayD<f64> {
     let scan = Acquisition::new(kspace_of(images), "x,y,coil".parse().unwrap()).unwrap().on(device);
     let image = Reconstruction::default().method(Method::Combine).espirit(espirit).run(scan).unwrap();
     wide(&image.values).index_axis_move(Axis(2), 0).mapv(|x| x.norm())
 }
 
-/// The least share of its true magnitude that any pixel of the object keeps.
+/// The least share of its true magnitude, which the coils' `images` give, that any pixel of the object keeps in `found`.
 fn least_share(found: &ArrayD<f64>, images: &ArrayD<Complex64>) -> f64 {
     let expected = rss(images, 2);
     let inside = found.iter().zip(&expected).filter(|(_, expected)| expected.re > 0.0);
@@ -52,14 +52,17 @@ fn a_faint_part_far_from_a_bright_one_is_not_cropped() {
     for device in both_back_ends() {
         let kept = least_share(&combined(&images, Espirit::default(), &device), &images);
         assert!(kept > 0.9, "on {device}, a pixel keeps {kept} of its signal");
+
         // A crop that is given keeps its meaning.
-        assert_eq!(least_share(&combined(&images, Espirit::default().crop(0.8), &device), &images), 0.0);
+        let cropped = combined(&images, Espirit::default().crop(0.8), &device);
+        assert_eq!(least_share(&cropped, &images), 0.0);
     }
 }
 
 #[test]
 fn maps_are_whole_where_their_principal_component_vanishes() {
-    // The first coil is the strongest, and is blind along a line through the object. Every other pixel is halfway between two eigenvectors.
+    // The first coil is the strongest, and is blind along a line through the object.
+    // Every other pixel is halfway between two eigenvectors.
     let images = coil_images(128, 4, |coil, x, y| {
         let sensitivity = if coil == 0 { Complex64::from(12.0 * (x - 0.013)) } else { loop_coil(coil, 4, x, y) };
         sensitivity * f64::from(x.hypot(y) < 0.4)
@@ -70,8 +73,8 @@ fn maps_are_whole_where_their_principal_component_vanishes() {
     }
 }
 
-/// x × y × coil: a head of 80 lines, in a field of view of `lines`.
-fn head_within(lines: usize) -> ArrayD<Complex64> {
+/// The images, as x × y × coil, of a head of 80 lines that is folded into a field of view of `lines`.
+fn folded_head(lines: usize) -> ArrayD<Complex64> {
     let head = Phantom::new(&[64, 80]).unwrap().simulate().unwrap();
     let mut folded = ArrayD::zeros(&[64, lines, 8][..]);
     for (i, value) in (wide(&head.maps) * wide(&head.truth)).indexed_iter() {
@@ -82,7 +85,7 @@ fn head_within(lines: usize) -> ArrayD<Complex64> {
 
 #[test]
 fn an_object_larger_than_the_field_of_view_is_told_of() {
-    let folded = head_within(56);
+    let folded = folded_head(56);
     let folder = Folder::new();
     let ordinary = Phantom::new(&[64, 56]).unwrap().simulate().unwrap().acquisition.kspace.squeeze();
     let slices = [&ordinary, &ordinary, &kspace_of(&folded)];
@@ -91,35 +94,34 @@ fn an_object_larger_than_the_field_of_view_is_told_of() {
     let axes = "--axes slice,x,y,coil --device cpu";
     for command in ["maps k.npy out.npy", "recon k.npy out.npy --method sense", "recon k.npy out.npy --method combine"]
     {
-        let (_, messages) = folder.succeeds(&format!("{command} {axes}"));
+        let messages = folder.messages_of(&format!("{command} {axes}"));
         assert!(
             messages.contains("field of view in slice 2,") && messages.contains("--sets 2"),
             "{command}: {messages}"
         );
     }
 
-    let (_, messages) = folder.succeeds(&format!("recon k.npy out.npy --method sense --sets 2 --combine-sets {axes}"));
+    let messages = folder.messages_of(&format!("recon k.npy out.npy --method sense --sets 2 --combine-sets {axes}"));
     assert!(!messages.contains("field of view"), "{messages}");
     let image = folder.load::<f32>("out.npy");
     assert_eq!(image.shape(), [3, 64, 56]);
     assert_close(&image.view().index_axis(0, 2).unwrap(), &rss(&folded, 2), 0.01, "both sets together");
 }
 
+/// A phantom with that much `noise`, of whose lines two in five are measured.
 fn undersampled(noise: f32) -> Phantom {
     Phantom::new(&[96, 96]).unwrap().noise(noise).sampling(Sampling::VariableDensity(2.5))
 }
 
-fn solver_report(image: &Image, piece: usize) -> &SolverReport {
-    image.reports[piece].solver.as_ref().unwrap()
+/// The solver's report on the first piece of `image`.
+fn solver_report(image: &Image) -> &SolverReport {
+    image.reports[0].solver.as_ref().unwrap()
 }
 
-/// With the true maps.
-fn run_and_error(reconstruction: &Reconstruction, phantom: &Phantom) -> (Image, f64) {
+/// Reconstructs `phantom` with its true maps.
+fn image_of(phantom: &Phantom, reconstruction: &Reconstruction) -> Image {
     let simulation = phantom.simulate().unwrap();
-    let image = reconstruction.run(simulation.acquisition.with_maps(simulation.maps).unwrap()).unwrap();
-    let truth = wide(&simulation.truth);
-    let error = norm(&(wide(&image.values) - &truth)) / norm(&truth);
-    (image, error)
+    reconstruction.run(simulation.acquisition.with_maps(simulation.maps).unwrap()).unwrap()
 }
 
 #[test]
@@ -127,17 +129,19 @@ fn the_default_weight_follows_the_noise_and_a_given_one_does_not() {
     // The edge of this small k-space has signal of about 0.015, which the estimate cannot tell from noise.
     for noise in [0.04, 0.12] {
         let phantom = undersampled(noise);
-        let (image, default_error) = run_and_error(&Reconstruction::default(), &phantom);
-        let estimate = solver_report(&image, 0).noise.unwrap();
-        assert!(!solver_report(&image, 0).stopped_at_limit, "at noise {noise}, the shifts' jitter hid convergence");
+        let truth = wide(&phantom.simulate().unwrap().truth);
+
+        let image = image_of(&phantom, &Reconstruction::default());
+        let default_error = nrmse(&wide(&image.values), &truth);
+        let estimate = solver_report(&image).noise.unwrap();
+        assert!(!solver_report(&image).stopped_at_limit, "at noise {noise}, cycle spinning hid the convergence");
         assert!((estimate / noise - 1.0).abs() < 0.15, "{estimate} for {noise}");
 
         let mut best_error = f64::INFINITY;
         for weight in [0.003, 0.012, 0.024, 0.048, 0.096, 0.192] {
-            let given = Reconstruction::default().regulariser(Regulariser::Wavelet(weight));
-            let (image, error) = run_and_error(&given, &phantom);
-            assert_eq!(solver_report(&image, 0).regularisers, [Regulariser::Wavelet(weight)]);
-            best_error = best_error.min(error);
+            let image = image_of(&phantom, &Reconstruction::default().regulariser(Regulariser::Wavelet(weight)));
+            assert_eq!(solver_report(&image).regularisers, [Regulariser::Wavelet(weight)]);
+            best_error = best_error.min(nrmse(&wide(&image.values), &truth));
         }
         assert!(default_error < 1.15 * best_error, "at noise {noise}: {default_error} against {best_error}");
     }
@@ -146,12 +150,14 @@ fn the_default_weight_follows_the_noise_and_a_given_one_does_not() {
 #[test]
 fn the_reported_weights_give_the_same_image_again() {
     for phantom in [undersampled(0.04), undersampled(0.04).coils(4).frames(3)] {
-        let (first, _) = run_and_error(&Reconstruction::default().iterations(12), &phantom);
-        let mut again = Reconstruction::default().iterations(12);
-        for &regulariser in &solver_report(&first, 0).regularisers {
-            again = again.regulariser(regulariser);
+        let mut reconstruction = Reconstruction::default().iterations(12);
+        let first = image_of(&phantom, &reconstruction);
+
+        for &regulariser in &solver_report(&first).regularisers {
+            reconstruction = reconstruction.regulariser(regulariser);
         }
-        assert_close(&run_and_error(&again, &phantom).0.values, &wide(&first.values), 1e-4, "given weights");
+        let again = image_of(&phantom, &reconstruction);
+        assert_close(&again.values, &wide(&first.values), 1e-4, "given weights");
     }
 }
 
@@ -163,6 +169,7 @@ fn a_weak_echo_keeps_its_ratio_to_a_strong_one() {
         let kspace = stack(&[&simulation.acquisition.kspace, &weak], 0).unwrap();
         let scan = Acquisition::new(kspace, "echo,x,y,z,coil,time".parse().unwrap()).unwrap();
         let echoes = wide(&Reconstruction::default().run(scan.on(&device)).unwrap().values);
+
         let scaled_up = echoes.slice_axis(Axis(0), Slice::from(1..)).mapv(|x| x / 0.02);
         let strong = echoes.slice_axis(Axis(0), Slice::from(..1)).to_owned();
         assert_close(&NDArray::from(scaled_up), &strong, 1e-3, &device);
@@ -182,10 +189,11 @@ fn statistics_have_each_slices_iterations_residual_weight_and_scale() {
         "recon k.npy out.npy --axes slice,x,y,coil --maps maps.npy --reg wavelet:0.004 --iters 12 --stats s.json";
     for options in ["--device gpu", "--device cpu"] {
         folder.succeeds(&format!("{command} {options}"));
-        let image = wide(&folder.load::<Complex32>("out.npy")).index_axis_move(Axis(0), 5).insert_axis(Axis(2));
+        let last_image = folder.load_wide("out.npy").index_axis_move(Axis(0), 5).insert_axis(Axis(2));
         let data = wide(&kspace);
-        let predicted = dft(wide(&maps) * image, &[0, 1], false, true) * data.mapv(|x| f64::from(x.norm() > 0.0));
-        let residual = norm(&(predicted - &data)) / norm(&data);
+        let mask = data.mapv(|sample| f64::from(sample.norm() > 0.0));
+        let predicted = centered_dft(wide(&maps) * last_image, &[0, 1]) * mask;
+        let residual = nrmse(&predicted, &data);
 
         let stats = folder.json("s.json");
         let last = &stats["pieces"][5];
@@ -204,10 +212,11 @@ fn a_solver_that_stops_at_its_limit_says_so() {
     folder.succeeds("phantom k.npy --size 48 --coils 4 --acceleration 3.5 --noise 0.01 --maps maps.npy");
     let command = "recon k.npy out.npy --axes coil,x,y --maps maps.npy --device cpu";
     // Without a regulariser, conjugate gradients go on fitting the noise.
-    let (_, messages) = folder.succeeds(&format!("{command} --method sense"));
+    let messages = folder.messages_of(&format!("{command} --method sense"));
     assert!(messages.contains("limit of 50 iterations"), "{messages}");
+
     for options in ["--reg l2:0.1", "--method sense --iters 50"] {
-        let (_, messages) = folder.succeeds(&format!("{command} {options}"));
+        let messages = folder.messages_of(&format!("{command} {options}"));
         assert!(!messages.contains("limit"), "{options}: {messages}");
     }
 }
@@ -223,35 +232,41 @@ fn recon_takes_the_options_of_maps() {
     folder.succeeds(&format!("recon k.npy own.npy {options} --method combine {map_options}"));
     folder.succeeds(&format!("recon k.npy usual.npy {options} --method combine"));
 
-    let [given, own, usual] = ["given.npy", "own.npy", "usual.npy"].map(|name| folder.load::<Complex32>(name));
-    assert_close(&own, &wide(&given), 1e-5, "the same options");
-    assert!(norm(&(wide(&own) - wide(&usual))) > 1e-3 * norm(&wide(&own)));
-    let (_, messages) = folder.succeeds(&format!("recon k.npy rss.npy {options} {map_options}"));
+    folder.assert_files_close("own.npy", "given.npy", 1e-5, "the same options");
+    let effect_of_options = nrmse(&folder.load_wide("usual.npy"), &folder.load_wide("own.npy"));
+    assert!(effect_of_options > 1e-3, "{effect_of_options}");
+
+    let messages = folder.messages_of(&format!("recon k.npy rss.npy {options} {map_options}"));
     assert!(messages.contains("left unused"), "{messages}");
+}
+
+/// The level of the noise that a default reconstruction finds in `scan`.
+fn estimated_noise(scan: Acquisition) -> f32 {
+    let image = Reconstruction::default().iterations(1).run(scan).unwrap();
+    solver_report(&image).noise.unwrap()
 }
 
 #[test]
 fn neither_few_coils_nor_empty_channels_mislead_the_estimate_of_the_noise() {
-    let estimate = |scan: Acquisition| {
-        let image = Reconstruction::default().iterations(1).run(scan).unwrap();
-        solver_report(&image, 0).noise.unwrap()
-    };
     // The edge of k-space has signal of 0.07 here, so it is the bound of three times the background that holds.
-    for (coils, noise) in [(1, 0.005), (2, 0.005)] {
-        let found = estimate(undersampled(noise).coils(coils).simulate().unwrap().acquisition);
+    let noise = 0.005;
+    for coils in [1, 2] {
+        let found = estimated_noise(undersampled(noise).coils(coils).simulate().unwrap().acquisition);
         assert!((noise..3.0 * noise).contains(&found), "{found} for {noise} with {coils} coils");
     }
 
-    let Simulation { mut acquisition, .. } = undersampled(0.08).coils(4).simulate().unwrap();
-    acquisition.kspace = acquisition.kspace.pad_or_crop(&[96, 96, 1, 10, 1]).unwrap();
-    let found = estimate(acquisition);
+    // Four coils, padded with six channels of zeros.
+    let mut scan = undersampled(0.08).coils(4).simulate().unwrap().acquisition;
+    scan.kspace = scan.kspace.pad_or_crop(&[96, 96, 1, 10, 1]).unwrap();
+    let found = estimated_noise(scan);
     assert!((found / 0.08 - 1.0).abs() < 0.15, "{found} beside empty channels");
 
-    // Points have no background, so here only the noise readouts tell.
+    // A scan of scattered points has no whole line with a background, so only the noise readouts tell.
     let points = undersampled(0.002).coils(2).sampling(Sampling::PoissonDisc(2.0));
     let mut scan = points.simulate().unwrap().acquisition;
     scan.noise = Some((&Random::new(1).normal::<Complex32>([2, 4000]).unwrap() * 0.002).eval().unwrap());
-    assert!(estimate(scan) < 0.005);
+    let found = estimated_noise(scan);
+    assert!(found < 0.005, "{found} from the noise readouts");
 }
 
 #[test]
@@ -261,13 +276,13 @@ fn frames_whose_average_cancels_still_give_maps_and_a_scale() {
     let spokes = still.trajectory(Trajectory::radial([48, 48], 40, 96));
     for phantom in [lines, spokes] {
         let Simulation { acquisition: mut scan, truth, .. } = phantom.simulate().unwrap();
-        let other_noise = phantom.seed(1).simulate().unwrap().acquisition.kspace;
-        let inverted = (&other_noise * -1.0).eval().unwrap();
+        let repeated = phantom.seed(1).simulate().unwrap().acquisition.kspace;
+        let inverted = (&repeated * -1.0).eval().unwrap();
         scan.kspace = concatenate(&[&scan.kspace, &inverted], 4).unwrap();
 
         let image = Reconstruction::default().regulariser(Regulariser::Wavelet(0.001)).run(scan).unwrap();
         let second = image.values.view().slice(4, 1..).unwrap().abs().eval().unwrap();
         assert_close(&second, &wide(&truth.abs().eval().unwrap()), 0.25, "the inverted frame");
-        assert!(solver_report(&image, 0).scale > 0.2);
+        assert!(solver_report(&image).scale > 0.2);
     }
 }

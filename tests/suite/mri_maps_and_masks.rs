@@ -12,7 +12,7 @@ fn axes(names: &str) -> AxisNames {
 
 #[test]
 fn maps_may_leave_out_the_axes_that_they_do_not_vary_along() {
-    let aligned = |names, maps: &[usize], shape: &[usize]| axes(names).align_maps(maps, shape).unwrap();
+    let aligned = |names, maps: &[usize], kspace: &[usize]| axes(names).align_maps(maps, kspace).unwrap();
     assert_eq!(aligned("time,coil,y,x", &[4, 8, 6], &[4, 4, 8, 6]), [1, 4, 8, 6]);
     assert_eq!(aligned("x,y,coil,time", &[8, 6, 4], &[8, 6, 4, 3]), [8, 6, 4, 1]);
     assert_eq!(aligned("time,slice,coil,y,x", &[3, 4, 8, 6], &[3, 3, 4, 8, 6]), [1, 3, 4, 8, 6]);
@@ -22,36 +22,46 @@ fn maps_may_leave_out_the_axes_that_they_do_not_vary_along() {
 
 #[test]
 fn maps_for_another_number_of_slices_are_refused() {
-    let refused = |names, maps: &[usize], shape: &[usize]| {
-        assert_refused(axes(names).align_maps(maps, shape), &["slice"]);
+    let refused = |names, maps: &[usize], kspace: &[usize]| {
+        assert_refused(axes(names).align_maps(maps, kspace), &["slice"]);
     };
     refused("slice,coil,y,x", &[3, 4, 8, 6], &[5, 4, 8, 6]);
     refused("time,slice,coil,y,x", &[3, 4, 8, 6], &[3, 5, 4, 8, 6]);
     refused("slice,map,coil,y,x", &[3, 4, 8, 6], &[1, 1, 4, 8, 6]);
     refused("x,y,coil,map,slice", &[8, 6, 4, 3], &[8, 6, 4, 1, 5]);
+
+    // A last axis of length 1 says that all slices share three sets.
     let shared_sets = [8, 6, 4, 3, 1];
     assert_eq!(axes("x,y,coil,map,slice").align_maps(&shared_sets, &[8, 6, 4, 1, 5]).unwrap(), shared_sets);
 }
 
-#[test]
-fn maps_without_a_leading_axis_give_a_non_cartesian_image_its_size() {
-    let points = Trajectory::radial([12, 10], 9, 24).points().unwrap().reshape([1, 1, 9, 24, 2]).unwrap();
-    // The lengths of the leading axis include those of the maps' first two.
-    for (names, len) in [("time,coil,shot,sample", 3), ("slice,coil,shot,sample", 4), ("echo,coil,shot,sample", 12)] {
-        let image_with = |shape: &[usize]| {
-            let mut scan = Acquisition::new(random_complex([len, 4, 9, 24], 1), axes(names)).unwrap();
-            scan.trajectory = Some(points.copy().unwrap());
-            let scan = scan.with_maps(random_complex(shape, 2)).unwrap();
-            Reconstruction::default().method(Method::Combine).run(scan).unwrap().values
-        };
-        let image = image_with(&[4, 12, 10]);
-        assert_eq!(image.shape(), [len, 1, 12, 10]);
-        assert_close(&image, &wide(&image_with(&[1, 4, 12, 10])), 0.0, names);
-    }
-    assert_eq!(axes("time,coil,shot,sample").size_of_maps(&[8, 8, 8], &[8, 8, 9, 24], 2).unwrap(), [8, 8]);
+/// Combines `count` images of random data on 9 spokes, with random maps whose shape `maps` ends in coils × x × y.
+fn combine_spokes(names: &str, count: usize, maps: &[usize]) -> NDArray<Complex32> {
+    let &[.., coils, x, y] = maps else { panic!("the maps need three axes") };
+    let kspace = random_complex([count, coils, 9, 24], 1);
+    let points = Trajectory::radial([x, y], 9, 24).points().unwrap();
+    let mut scan = Acquisition::new(kspace, axes(names)).unwrap();
+    scan.trajectory = Some(points.reshape([1, 1, 9, 24, 2]).unwrap());
+    let scan = scan.with_maps(random_complex(maps, 2)).unwrap();
+    Reconstruction::default().method(Method::Combine).run(scan).unwrap().values
 }
 
-/// `scan` with `filler` where `mask` is 0.
+#[test]
+fn maps_without_a_leading_axis_give_a_non_cartesian_image_its_size() {
+    // The lengths of the leading axis include those of the maps' first two.
+    for (names, len) in [("time,coil,shot,sample", 3), ("slice,coil,shot,sample", 4), ("echo,coil,shot,sample", 12)] {
+        let image = combine_spokes(names, len, &[4, 12, 10]);
+        assert_eq!(image.shape(), [len, 1, 12, 10]);
+        let with_leading_axis = combine_spokes(names, len, &[1, 4, 12, 10]);
+        assert_close(&image, &wide(&with_leading_axis), 0.0, names);
+    }
+
+    // Even if all lengths are equal, the maps are coils × x × y, and not frames × coils × x.
+    let image = combine_spokes("time,coil,shot,sample", 8, &[8, 8, 8]);
+    assert_eq!(image.shape(), [8, 1, 8, 8]);
+}
+
+/// A copy of `scan` with that `mask`, and with `filler` in its k-space wherever the mask is 0.
 fn filled(scan: &Acquisition, mask: &NDArray<u32>, filler: f32) -> Acquisition {
     let mut scan = scan.copy().unwrap();
     scan.kspace.update(|kspace| mask.select(kspace, Complex32::from(filler))).unwrap();
@@ -70,15 +80,16 @@ fn check_nan_is_hidden(
     assert_close(&reconstruct(filled(scan, mask, f32::NAN)), &expected, 1e-6, &scan.axes);
 }
 
+/// The image of `scan` by `method`, after three iterations at most.
 fn run(method: Method, scan: Acquisition) -> NDArray<Complex32> {
-    let mut settings = Reconstruction::default().method(method);
+    let mut reconstruction = Reconstruction::default().method(method);
     if method.is_iterative() {
-        settings = settings.iterations(3);
+        reconstruction = reconstruction.iterations(3);
     }
-    settings.run(scan).unwrap().values
+    reconstruction.run(scan).unwrap().values
 }
 
-/// One that is 0 at the indices of `axis` for which `is_hidden`.
+/// A mask for `scan` that is 0 at the indices of `axis` for which `is_hidden`.
 fn mask_along(scan: &Acquisition, axis: Axis, is_hidden: fn(usize) -> bool) -> NDArray<u32> {
     let axis = scan.axes.position(axis).unwrap();
     let mut shape = vec![1; scan.kspace.rank()];
@@ -88,9 +99,9 @@ fn mask_along(scan: &Acquisition, axis: Axis, is_hidden: fn(usize) -> bool) -> N
 
 #[test]
 fn nan_outside_a_mask_is_no_data_for_any_method() {
-    let phantom = Phantom::new(&[16, 16]).unwrap().coils(3);
-    let radial = phantom.clone().trajectory(Trajectory::radial([16, 16], 12, 32));
-    for (phantom, axis) in [(phantom, Axis::Y), (radial, Axis::Shot)] {
+    let cartesian = Phantom::new(&[16, 16]).unwrap().coils(3);
+    let radial = cartesian.clone().trajectory(Trajectory::radial([16, 16], 12, 32));
+    for (phantom, axis) in [(cartesian, Axis::Y), (radial, Axis::Shot)] {
         let simulation = phantom.simulate().unwrap();
         let mask = mask_along(&simulation.acquisition, axis, |index| index == 1);
         let scan = simulation.acquisition.with_maps(simulation.maps).unwrap();
@@ -114,6 +125,8 @@ fn nan_outside_a_mask_reaches_neither_the_maps_nor_the_scale_nor_other_coils() {
     let all_of_the_centre = mask_along(&scan, Axis::Y, |index| (2..30).contains(&index));
     check_nan_is_hidden(&scan, &all_of_the_centre, |scan| run(Method::CompressedSensing, scan));
 
+    // Noise samples switch on prewhitening, which mixes the coils.
     scan.noise = Some(random_complex([3, 50], 1));
-    check_nan_is_hidden(&scan, &mask_along(&scan, Axis::Coil, |coil| coil == 1), |scan| run(Method::Rss, scan));
+    let one_coil = mask_along(&scan, Axis::Coil, |coil| coil == 1);
+    check_nan_is_hidden(&scan, &one_coil, |scan| run(Method::Rss, scan));
 }
