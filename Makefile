@@ -5,7 +5,10 @@ SHADERS := target/shaders
 SHADER_REPORT := target/shader-report
 SHADER_REPORT_CRATE := --manifest-path benches/shader_report/Cargo.toml --target-dir target/shader-report-build
 
-.PHONY: demo test portability features lint interop fuzz bench bench-large shader-report bundle packages
+# The commit of each release, whose examples and tests must go on compiling.
+RELEASES := ab240a63072e130ce84f4173a6a69d8cc291dea3
+
+.PHONY: demo test portability valgrind features lint compat interop fuzz bench bench-large shader-report bundle packages
 
 demo: packages
 	cargo build --locked --release --bins --example demo
@@ -16,10 +19,25 @@ test: packages
 	rm -rf $(SHADERS) && mkdir -p $(SHADERS)
 	LARMOR_TEST_SHADERS=$(SHADERS) cargo test --locked
 
-# The tests again at WebGPU's default limits, and then every shader of both runs as Metal and Direct3D would get it.
+# The library's tests again, at WebGPU's default limits and without wgpu's bounds checks in the built-in kernels. Then every
+# shader of both runs, as Metal and Direct3D would get it.
 portability: test
-	LARMOR_TEST_SHADERS=$(SHADERS) LARMOR_TEST_WEBGPU=1 cargo test --locked --test suite -- --skip cli:: --skip cli_
+	LARMOR_TEST_SHADERS=$(SHADERS) LARMOR_TEST_WEBGPU=1 LARMOR_TEST_UNCHECKED=1 \
+		cargo test --locked --test suite -- --skip cli:: --skip cli_
 	cargo run --manifest-path tests/translate/Cargo.toml --target-dir target/translate -- $(SHADERS)
+
+# The CPU kernels' tests under Valgrind's memcheck, which fails on any wrong access or lost block. Valgrind 3.19 has no AVX-512,
+# so the kernels take their AVX2 paths. The operators' tests include those of convolutions and wavelets.
+VALGRIND := valgrind --quiet --error-exitcode=1 --fair-sched=yes --leak-check=full --show-leak-kinds=definite \
+	--errors-for-leak-kinds=definite
+VALGRIND_TESTS := eigenpairs:: expressions:: fft:: foreign_memory:: matmul:: nufft:: operators:: random:: rearranging:: \
+	reductions:: sampling:: views::
+# Parts of the names of those among them that are about a GPU. Any other that opens one fails, and names this list.
+NEED_A_GPU := gpu dispatch upload transfer texture bindings smallest_workgroup_memory in_proportion_to_its_depth
+valgrind: packages
+	@scripts/install.sh valgrind
+	LARMOR_TEST_CPU_ONLY=1 cargo test --locked --test suite --config "target.'cfg(unix)'.runner = '$(VALGRIND)'" \
+		-- $(VALGRIND_TESTS) $(addprefix --skip ,$(NEED_A_GPU))
 
 # `lint` and `test` have none and both of the default features. Debian 12's CMake is too old for libhdf5.
 features: packages $(VENV)/cmake
@@ -39,6 +57,9 @@ lint: packages $(VENV)/lint
 	$(VENV)/bin/ruff check --no-cache
 	$(VENV)/bin/ruff format --no-cache --check benches tests/peers
 	$(VENV)/bin/mypy --cache-dir target/mypy
+
+compat: packages
+	scripts/compat.sh $(RELEASES)
 
 interop: packages $(VENV)/peers
 	@scripts/install.sh peers

@@ -1,11 +1,13 @@
 #!/bin/sh
 # Installs the system packages that are missing, and says so. With `peers`, also what larmor is compared with;
-# with `python`, what a virtual environment needs; with `bundle`, the libraries that the bundle for GPU hosts carries.
+# with `python`, what a virtual environment needs; with `bundle`, the libraries that the bundle for GPU hosts carries;
+# with `valgrind`, Valgrind.
 set -eu
 
 case "${1:-}" in
     peers) debian="bart ismrmrd-tools libfftw3-single3 octave mpich time" homebrew="fftw octave mpich" others="BART, ISMRMRD's tools, single-precision FFTW, Octave, MPICH and GNU time" ;;
     python) debian="python3-venv" homebrew="python" others="Python 3" ;;
+    valgrind) debian="valgrind" homebrew="" others="Valgrind" ;;
     bundle)
         debian="binutils libvulkan1 libglvnd0 libegl1 libopengl0 libgl1 libglx0 libgles2" homebrew=""
         others="binutils, the Vulkan loader and libglvnd"

@@ -7,6 +7,9 @@ jobs:
     runs-on: ubuntu-24.04
     steps:
       - uses: actions/checkout@v4
+        with:
+          # The whole history, from which `make compat` takes the releases.
+          fetch-depth: 0
       - run: rustup update stable
       - run: .ci/run
         env:
