@@ -36,7 +36,7 @@ fn a_nuffts_normal_operator_follows_its_operand() {
     for device in [&first, &Device::cpu(), &second] {
         let before = first.counters();
         let found = normal.apply(&random_complex([16, 16], 1).on(device)).unwrap();
-        assert_close(&found, &expected, 1e-3, device);
+        assert_close(&found, &expected, 5e-5, device);
         assert_eq!(found.device().as_ref(), Some(device));
         let first_did_work = first.counters().since(&before).dispatches > 0;
         assert_eq!(first_did_work, *device == first);
@@ -54,7 +54,7 @@ fn what_operators_keep_is_given_up_on_request_and_when_memory_runs_out() {
     let use_all = || {
         for operator in &operators {
             let expected = wide(&operator.apply(&random_complex(shape, 1)).unwrap());
-            assert_close(&operator.apply(&random_complex(shape, 1).on(&device)).unwrap(), &expected, 1e-5, operator);
+            assert_close(&operator.apply(&random_complex(shape, 1).on(&device)).unwrap(), &expected, 3e-6, operator);
         }
         assert!(device.memory().used_bytes > 50_000);
     };

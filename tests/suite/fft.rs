@@ -10,7 +10,10 @@ use crate::support::reference::{dft, dft_at, roots};
 use crate::support::*;
 use crate::views::{random_shape, random_view};
 
-/// Lengths that scanners use, two primes, and a large power of two.
+/// The relative error that is allowed in single precision.
+const TOLERANCE: f64 = 2e-6;
+
+/// Lengths that scanners use, two primes that take Bluestein's algorithm, and a large power of two.
 const NAMED_LENGTHS: [usize; 8] = [127, 130, 230, 320, 368, 640, 1009, 4096];
 
 /// The axis that is transformed, and the memory order, in each way to lay out a batch of lines.
@@ -62,16 +65,6 @@ pub fn centered_inverse_dft(array: ArrayD<Complex64>, axes: &[usize]) -> ArrayD<
     Transform::CENTERED_INVERSE.exact(array, axes)
 }
 
-/// Returns the relative error allowed at `len`. A prime factor above 31 takes Bluestein's algorithm, which loses more.
-fn tolerance(mut len: usize) -> f64 {
-    for factor in 2..=31 {
-        while len.is_multiple_of(factor) {
-            len /= factor;
-        }
-    }
-    if len == 1 { 2e-6 } else { 1e-5 }
-}
-
 /// Returns the permutation of a matrix's axes that exchanges its axis 1 with `axis`.
 fn exchange_with(axis: usize) -> [usize; 2] {
     [1 - axis, axis]
@@ -87,7 +80,7 @@ fn check_length(device: &Device, len: usize, lines: usize) {
             let input = data.view().permute(&exchange_with(axis)).unwrap().to_order(order).unwrap().on(device);
             let output = transform.plan(&[axis]).apply(&input).unwrap().permute(&exchange_with(axis)).unwrap();
             let case = format!("length {len}, axis {axis}, {order:?}, {transform:?}");
-            assert_close(&output, &expected, tolerance(len), case);
+            assert_close(&output, &expected, TOLERANCE, case);
         }
     }
 }
@@ -110,8 +103,8 @@ fn check_long_length(device: &Device, len: usize, lines: usize) {
             let result = wide(&array.permute(&exchange_with(axis)).unwrap());
 
             let case = format!("length {len}, axis {axis}, {order:?}, {transform:?}");
-            assert_close(&NDArray::from(result.select(Axis(1), &outputs)), &expected, tolerance(len), &case);
-            assert!((energy(&result) / energy(&wide_data) - 1.0).abs() < tolerance(len), "{case}");
+            assert_close(&NDArray::from(result.select(Axis(1), &outputs)), &expected, TOLERANCE, &case);
+            assert!((energy(&result) / energy(&wide_data) - 1.0).abs() < TOLERANCE, "{case}");
         }
     }
 }
@@ -181,17 +174,22 @@ fn normalisations_are_numpys() {
         let expected = |transform: Transform, gain: f64| transform.exact(wide(&data), &[0, 2]).mapv(|x| x * gain);
         for (norm, forward_gain, inverse_gain) in cases {
             let forward = Fft::forward(&[2, 0]).norm(norm).centered().apply(&data).unwrap();
-            assert_close(&forward, &expected(Transform::CENTERED_FORWARD, forward_gain), 2e-6, format!("{norm:?}"));
+            assert_close(
+                &forward,
+                &expected(Transform::CENTERED_FORWARD, forward_gain),
+                TOLERANCE,
+                format!("{norm:?}"),
+            );
             let inverse = Fft::inverse(&[0, 2]).norm(norm).apply(&data).unwrap();
-            assert_close(&inverse, &expected(Transform::INVERSE, inverse_gain), 2e-6, format!("{norm:?}"));
+            assert_close(&inverse, &expected(Transform::INVERSE, inverse_gain), TOLERANCE, format!("{norm:?}"));
         }
 
-        assert_close(&data.fft(&[0, 2]).unwrap(), &expected(Transform::FORWARD, root), 2e-6, "fft");
-        assert_close(&data.ifft(&[0, 2]).unwrap(), &expected(Transform::INVERSE, 1.0 / root), 2e-6, "ifft");
+        assert_close(&data.fft(&[0, 2]).unwrap(), &expected(Transform::FORWARD, root), TOLERANCE, "fft");
+        assert_close(&data.ifft(&[0, 2]).unwrap(), &expected(Transform::INVERSE, 1.0 / root), TOLERANCE, "ifft");
         assert_close(
             &data.fft_centered(&[0, 2]).unwrap(),
             &expected(Transform::CENTERED_FORWARD, 1.0),
-            2e-6,
+            TOLERANCE,
             "fft_centered",
         );
         assert_close(&data.fft(&[]).unwrap(), &wide(&data), 0.0, "no axes");
@@ -215,11 +213,11 @@ fn random_axes_of_random_views_into_other_layouts() {
             NDArray::full(larmor::shape![2, input.shape()].with_order(order), Complex32::I).unwrap().on(&device);
         let mut output = pair.view_mut().index_axis(0, 1).unwrap().flip(0).unwrap();
         transform.plan(&axes).apply_into(&input, &mut output).unwrap();
-        assert_close(&output, &expected, 2e-6, format!("seed {seed}"));
+        assert_close(&output, &expected, TOLERANCE, format!("seed {seed}"));
 
         let opposite = Transform { inverse: !transform.inverse, ..transform };
         opposite.plan(&axes).apply_in_place(&mut output).unwrap();
-        assert_close(&output, &wide(&input), 2e-6, format!("seed {seed}, back in place"));
+        assert_close(&output, &wide(&input), TOLERANCE, format!("seed {seed}, back in place"));
 
         let first_half = pair.view().index_axis(0, 0).unwrap();
         assert!(first_half.host().unwrap().iter().all(|x| x == Complex32::I), "seed {seed}");
@@ -231,19 +229,19 @@ fn volumes_and_broadcast_inputs() {
     for device in both_back_ends() {
         let volumes = random_complex([2, 40, 36, 50], 8).on(&device);
         let expected = centered_dft(wide(&volumes), &[1, 2, 3]);
-        assert_close(&volumes.fft_centered(&[1, 2, 3]).unwrap(), &expected, 2e-6, "3-D");
+        assert_close(&volumes.fft_centered(&[1, 2, 3]).unwrap(), &expected, TOLERANCE, "3-D");
 
         let row = random_complex([12], 9).on(&device);
         let repeated = row.view().broadcast(&[10, 12]).unwrap();
         let expected = centered_dft(wide(&repeated), &[0, 1]);
-        assert_close(&repeated.fft_centered(&[0, 1]).unwrap(), &expected, 2e-6, "broadcast");
+        assert_close(&repeated.fft_centered(&[0, 1]).unwrap(), &expected, TOLERANCE, "broadcast");
     }
 }
 
 #[test]
 fn the_slowest_axis_of_an_array_in_several_bindings() {
     let data = random_complex([96, 70], 4).on(&cramped_gpu());
-    assert_close(&data.fft_centered(&[0]).unwrap(), &centered_dft(wide(&data), &[0]), 2e-6, "six bindings");
+    assert_close(&data.fft_centered(&[0]).unwrap(), &centered_dft(wide(&data), &[0]), TOLERANCE, "six bindings");
 }
 
 #[test]

@@ -138,7 +138,7 @@ fn a_cell_with_more_samples_than_a_launch_takes_gets_them_all() {
     let samples = NDArray::full(70_000, Complex32::ONE).unwrap().on(&gpu());
     let nufft = Nufft::new(&Trajectory::new(&points, Units::FieldOfView).unwrap(), &[8]).unwrap();
     let expected = multiply_each(&adjoint_of(&exact_matrix(&points, &[8])), &samples, &[8]);
-    assert_close(&nufft.adjoint(&samples).unwrap(), &expected, 1e-4, "dense");
+    assert_close(&nufft.adjoint(&samples).unwrap(), &expected, 1e-5, "dense");
 }
 
 #[test]

@@ -350,7 +350,7 @@ fn leading_eigenpairs_are_those_that_the_matrices_were_made_of() {
             let (values, vectors) = leading_eigenpairs(&matrices, &random_complex([2, rows], 1), 40).unwrap();
 
             let expected_values = NDArray::from_fn([MATRICES, 2], |i| eigenvalue(i[1])).unwrap();
-            assert_close(&values, &wide(&expected_values), 1e-5, rows);
+            assert_close(&values, &wide(&expected_values), 2e-6, rows);
 
             // An eigenvector's phase is free, so only the size of its overlap is checked.
             let expected_vectors =

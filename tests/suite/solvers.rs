@@ -115,7 +115,7 @@ fn the_solvers_reach_the_same_minimum() {
                 .penalty(Penalty::l1(weights.l1 as f32))
                 .penalty(Penalty::total_variation(weights.tv as f32, &SHAPE, &[0, 1]).unwrap());
             let solution = problem.solver(solver).until(1e-6, 8000).solve().unwrap();
-            assert_close(&solution, &expected, 1e-3, format!("{solver} with {weights:?}"));
+            assert_close(&solution, &expected, 5e-5, format!("{solver} with {weights:?}"));
         }
     }
 }
@@ -148,7 +148,7 @@ fn a_gpu_follows_the_cpu_and_its_iterations_allocate_and_transfer_nothing() {
         let mut counters = Vec::new();
         let on_cpu = solve_on(&Device::cpu(), solver, || {});
         let on_gpu = solve_on(&gpu, solver, || counters.push(gpu.counters()));
-        assert_close(&on_gpu, &wide(&on_cpu), 1e-3, solver);
+        assert_close(&on_gpu, &wide(&on_cpu), 2e-5, solver);
         assert_eq!(counters.len(), 45, "{solver}");
 
         // In thirty iterations, only the three measures of convergence come back.
@@ -185,7 +185,7 @@ fn scale_changes_only_the_size() {
     };
     for (scale, solver) in [(1e25, Solver::Fista), (1e-25, Solver::ConjugateGradients)] {
         let expected = wide(&solve_at_scale(1.0, solver)) * f64::from(scale);
-        assert_close(&solve_at_scale(scale, solver), &expected, 1e-5, solver);
+        assert_close(&solve_at_scale(scale, solver), &expected, 3e-6, solver);
     }
 }
 

@@ -67,7 +67,7 @@ fn a_solver_inverts_a_real_linear_operator() {
     let x = random_complex(4, 1);
     let model = Complex32::I * conjugates();
     let data = NDArray::from_fn([3, 4], |i| Complex32::I * x.host().unwrap()[[i[1]]].conj()).unwrap();
-    assert_close(&LeastSquares::new(&model, &data).unwrap().solve().unwrap(), &wide(&x), 1e-5, "solution");
+    assert_close(&LeastSquares::new(&model, &data).unwrap().solve().unwrap(), &wide(&x), 1e-6, "solution");
 }
 
 #[test]
