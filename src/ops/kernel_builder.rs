@@ -11,6 +11,7 @@ use crate::array::{Coverage, RawRef};
 use crate::device::{Access, Binding, Commands, Extent, Field, Gpu, GpuBuffer, Handle, Kernel, KernelSource, Resource};
 use crate::{Device, Result};
 
+/// The threads in a workgroup of each kernel that is built here.
 pub(crate) const WORKGROUP_SIZE: usize = 256;
 
 /// All that the code of a kernel depends on, beside its operands' types and its parameters' names.
@@ -23,17 +24,29 @@ pub(crate) trait Recipe: Hash + Eq + Send + Sync + 'static {
     fn wgsl(&self) -> String;
 }
 
+/// One launch that is being put together.
 pub(crate) struct KernelBuilder<'a> {
     device: &'a Device,
     gpu: &'a Gpu,
     pub parameters: Parameters,
     bindings: Vec<Binding>,
+    /// The buffer for each of `bindings`.
     buffers: Vec<Arc<GpuBuffer>>,
     handles: Vec<Handle>,
+    /// The texture or sampler for each of `handles`.
     resources: Vec<Resource<'a>>,
 }
 
-/// Launches that can no longer fail, with the buffers to hold until they are queued.
+/// All that a kernel's code is made from, by which the device's cache finds the kernel.
+#[derive(PartialEq, Eq, Hash)]
+struct KernelKey<R> {
+    recipe: R,
+    bindings: Vec<Binding>,
+    handles: Vec<Handle>,
+    fields: Vec<Field>,
+}
+
+/// Launches that have passed every check, with the buffers to hold until they are queued.
 pub(crate) struct Prepared<'a> {
     gpu: &'a Gpu,
     commands: Commands,
@@ -53,11 +66,13 @@ impl<'a> KernelBuilder<'a> {
         }
     }
 
+    /// Binds a `buffer` that is not an array's, such as a table.
     pub fn bind(&mut self, binding: Binding, buffer: Arc<GpuBuffer>) {
         self.bindings.push(binding);
         self.buffers.push(buffer);
     }
 
+    /// Binds a texture or a sampler.
     pub fn handle(&mut self, handle: Handle, resource: Resource<'a>) {
         self.handles.push(handle);
         self.resources.push(resource);
@@ -84,6 +99,7 @@ impl<'a> KernelBuilder<'a> {
         self.array("output", output, Access::Write, coverage)
     }
 
+    /// Finishes a kernel whose recipe defines `run(group, thread)`, and prepares its launch.
     pub fn finish(self, recipe: impl Recipe, extent: Extent) -> Result<Prepared<'a>> {
         self.finish_with(recipe, "", extent)
     }
@@ -94,21 +110,14 @@ impl<'a> KernelBuilder<'a> {
         self.finish_with(recipe, FOR_EACH, Extent::new(count.div_ceil(WORKGROUP_SIZE), count, work_per_visit))
     }
 
-    /// A recipe always comes with the same `ending`.
+    /// Finds or builds the kernel, with `ending` after the recipe's code, and prepares its launch.
+    ///
+    /// A recipe must always come with the same `ending`, which is not part of the key.
     fn finish_with(self, recipe: impl Recipe, ending: &str, extent: Extent) -> Result<Prepared<'a>> {
         let Self { gpu, parameters, bindings, buffers, handles, resources, .. } = self;
-        let key = (recipe, bindings, handles, parameters.fields);
-        let kernel = gpu.plans().get_or_build(key, |(recipe, bindings, handles, fields)| {
-            let source = KernelSource {
-                label: recipe.label(),
-                bindings: bindings.clone(),
-                handles: handles.clone(),
-                fields: fields.clone(),
-                threads: WORKGROUP_SIZE,
-                body: [COMPLEX, FUNCTIONS, &recipe.wgsl(), ending].concat(),
-            };
-            Ok(Kernel::new(gpu, source))
-        })?;
+        let key = KernelKey { recipe, bindings, handles, fields: parameters.fields };
+        let kernel = gpu.plans().get_or_build(key, |key| Ok(Kernel::new(gpu, key.source(ending))))?;
+
         let operands: Vec<&GpuBuffer> = buffers.iter().map(|buffer| &**buffer).collect();
         let mut commands = Commands::new();
         kernel.prepare(gpu, &operands, &resources, &parameters.words, extent, &mut commands)?;
@@ -116,7 +125,21 @@ impl<'a> KernelBuilder<'a> {
     }
 }
 
+impl<R: Recipe> KernelKey<R> {
+    fn source(&self, ending: &str) -> KernelSource {
+        KernelSource {
+            label: self.recipe.label(),
+            bindings: self.bindings.clone(),
+            handles: self.handles.clone(),
+            fields: self.fields.clone(),
+            threads: WORKGROUP_SIZE,
+            body: [COMPLEX, FUNCTIONS, &self.recipe.wgsl(), ending].concat(),
+        }
+    }
+}
+
 impl Prepared<'_> {
+    /// Joins these launches on to the end of the `earlier` ones, if there are any.
     pub fn after(self, earlier: Option<Self>) -> Self {
         let Some(mut all) = earlier else { return self };
         all.commands.extend(self.commands);

@@ -3,6 +3,7 @@
 //! Expressions, FFTs, rearrangements and the like are methods of [`ArrayRef`](crate::ArrayRef); here are the types that
 //! go with them, and the operations that have settings of their own.
 
+mod chain;
 mod custom;
 mod eigen;
 pub(crate) mod expr;
@@ -23,6 +24,7 @@ mod tasks;
 mod wavelet;
 mod wgsl;
 
+pub use chain::{Chain, StageTime};
 pub use custom::{Kernel, Launch};
 pub use eigen::leading_eigenpairs;
 pub use expr::{Assignments, Axes, Expr, Operand, Promote};
@@ -32,7 +34,7 @@ pub use matmul::MatMul;
 pub(crate) use nufft::NufftSizes;
 pub use nufft::{Accuracy, Nufft, Trajectory, Units};
 pub use pack::Pack;
-pub use process::{Chain, Process, StageTime};
+pub use process::Process;
 pub use random::Random;
 pub use rearrange::{concatenate, stack};
 pub use sample::{Border, Sampler};

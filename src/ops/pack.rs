@@ -10,7 +10,8 @@ use crate::{ArrayRef, Device, Element, Error, NDArray, Order, Result, View, View
 ///
 /// ```
 /// use larmor::{NDArray, ops::Pack};
-/// let (small, large) = (NDArray::full([2, 2], 1.0f32)?, NDArray::full([3, 5], 2.0f32)?);
+/// let small = NDArray::full([2, 2], 1.0f32)?;
+/// let large = NDArray::full([3, 5], 2.0f32)?;
 /// let mut pack = Pack::new(&[&small, &large])?;
 /// pack.elements_mut().update(|x| -x)?;
 /// assert_eq!(pack.get(1)?.host()?[[2, 4]], -2.0);
@@ -19,16 +20,22 @@ use crate::{ArrayRef, Device, Element, Error, NDArray, Order, Result, View, View
 #[derive(Debug)]
 pub struct Pack<T: Element> {
     elements: NDArray<T>,
+    /// Where each array lies among the elements.
     layouts: Vec<Layout>,
 }
 
 impl<T: Element> Pack<T> {
-    /// Copies `arrays` in, each in its own memory order.
+    /// Copies `arrays` into a new pack, each in its own memory order.
+    ///
+    /// # Errors
+    /// If the arrays are on two GPUs, there is no memory for them all in one array, or their GPU is lost.
     pub fn new(arrays: &[&ArrayRef<T>]) -> Result<Self> {
         let total = arrays.iter().fold(0usize, |total, array| total.saturating_add(array.len()));
         let placement = Placement::of(arrays.iter().map(|array| array.raw()))?;
         let elements = NDArray::zeros_in(Layout::packed(&[total], Order::RowMajor)?, placement.0)?;
-        let (mut pack, mut offset) = (Self { elements, layouts: Vec::new() }, 0);
+
+        let mut pack = Self { elements, layouts: Vec::new() };
+        let mut offset = 0;
         for (index, &array) in arrays.iter().enumerate() {
             let strides = array.raw().layout().packed_like(array.shape())?.strides().to_vec();
             pack.layouts.push(Layout::new(array.shape().to_vec(), strides, offset)?);
@@ -49,18 +56,24 @@ impl<T: Element> Pack<T> {
         self.layouts.len()
     }
 
-    /// Whether there are none.
+    /// Whether the pack has no arrays.
     pub fn is_empty(&self) -> bool {
         self.layouts.is_empty()
     }
 
-    /// One of the arrays.
+    /// A view of array number `index`.
+    ///
+    /// # Errors
+    /// If `index` is not below the [number of arrays](Self::len).
     pub fn get(&self, index: usize) -> Result<View<'_, T>> {
         let layout = self.layout_of(index)?;
         self.elements.view().relayout(|_| Ok(layout))
     }
 
-    /// One of the arrays, for writing.
+    /// A writable view of array number `index`.
+    ///
+    /// # Errors
+    /// If `index` is not below the [number of arrays](Self::len).
     pub fn get_mut(&mut self, index: usize) -> Result<ViewMut<'_, T>> {
         let layout = self.layout_of(index)?;
         self.elements.view_mut().relayout(|_| Ok(layout))
@@ -70,12 +83,12 @@ impl<T: Element> Pack<T> {
         self.layouts.get(index).cloned().ok_or(Error::OutOfRange { index: index as i128, axis: 0, len: self.len() })
     }
 
-    /// The elements of all of them, as one axis.
+    /// The elements of all the arrays, as one axis.
     pub fn elements(&self) -> &ArrayRef<T> {
         &self.elements
     }
 
-    /// The same, for writing.
+    /// The elements of all the arrays, as one axis, for writing.
     pub fn elements_mut(&mut self) -> &mut ArrayRef<T> {
         &mut self.elements
     }

@@ -10,6 +10,7 @@ use crate::device::{Field, MOST_ELEMENTS, Words};
 use crate::error::check_limit;
 use crate::layout::Loop;
 
+/// The parameters of one launch: a name in `fields` for each 32-bit value in `words`.
 #[derive(Clone, Default)]
 pub(crate) struct Parameters {
     pub fields: Vec<Field>,
@@ -31,13 +32,14 @@ pub(crate) enum Stride {
 /// Nested loops as a kernel knows them: how many there are, and which strides are 0 or 1.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) struct LoopNest {
-    /// Of all but the outermost loop, whose length the code does not need.
+    /// The lengths of the loops, innermost first, without the outermost one, whose length the code does not need.
     lengths: Vec<Word>,
-    /// For each operand, its stride in each loop.
+    /// `strides[operand][depth]` is an operand's stride in one loop.
     strides: Vec<Vec<Stride>>,
 }
 
 impl Parameters {
+    /// Adds a parameter that is called as `field` says.
     pub fn push(&mut self, field: Field, value: u32) -> Word {
         self.fields.push(field);
         self.words.push(value);
@@ -49,17 +51,19 @@ impl Parameters {
         self.push(Field::Named(name), value);
     }
 
-    /// Adds `params.{name}` for a number of elements, which is checked.
+    /// Adds `params.{name}` for a number of elements, and fails if a kernel cannot count so far.
     pub fn count(&mut self, name: &'static str, value: usize) -> Result<()> {
         check_limit("the element count of an operation on a GPU", value as u64, MOST_ELEMENTS)?;
         self.named(name, value as u32);
         Ok(())
     }
 
+    /// Adds a parameter without a name.
     pub fn word(&mut self, bits: u32) -> Word {
         self.push(Field::Numbered, bits)
     }
 
+    /// Adds a stride, unless it is 0 or 1, which are written into the code.
     pub fn stride(&mut self, stride: isize) -> Stride {
         match stride {
             0 => Stride::Zero,
@@ -73,6 +77,7 @@ impl Parameters {
         let inner_loops = &loops[..loops.len().saturating_sub(1)];
         // An empty loop never runs, but its code must not divide by 0.
         let lengths = inner_loops.iter().map(|each| self.word(each.len.max(1) as u32)).collect();
+
         let mut strides = Vec::new();
         for operand in 0..operands {
             strides.push(loops.iter().map(|each| self.stride(each.strides[operand])).collect());
@@ -95,8 +100,10 @@ impl LoopNest {
         let mut offsets = Vec::new();
         for strides in &self.strides {
             let mut offset = "0u".to_owned();
-            for (depth, stride) in strides.iter().enumerate().filter(|(_, stride)| **stride != Stride::Zero) {
-                offset += &format!(" + {index}_{depth} * {stride}");
+            for (depth, &stride) in strides.iter().enumerate() {
+                if stride != Stride::Zero {
+                    offset += &format!(" + {index}_{depth} * {stride}");
+                }
             }
             offsets.push(offset);
         }

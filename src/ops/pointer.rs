@@ -8,7 +8,7 @@ pub(crate) struct SharedPointer<T>(*mut T);
 
 // SAFETY: holding the address is harmless; each use of it is `unsafe` and justified where it is made.
 unsafe impl<T> Send for SharedPointer<T> {}
-// SAFETY: as for `Send`.
+// SAFETY: sharing the address is harmless; each use of it is `unsafe` and justified where it is made.
 unsafe impl<T> Sync for SharedPointer<T> {}
 
 impl<T> Clone for SharedPointer<T> {
@@ -36,7 +36,7 @@ impl<T> SharedPointer<T> {
         Ok(Self::first(array, storage))
     }
 
-    /// [`Self::to_overwrite`] for the output of an expression.
+    /// The first element of an expression's output, all of whose elements will be written, without fail.
     pub fn to_overwrite_cell(array: RawCell) -> Result<Self> {
         Ok(Self::first(&array, array.host_to_overwrite()?))
     }
@@ -47,10 +47,12 @@ impl<T> SharedPointer<T> {
         Ok(Self::first(array, storage))
     }
 
+    /// The first element of `array`, whose storage starts at `storage`.
     fn first(array: &RawRef, storage: *mut u8) -> Self {
         Self::new(storage.wrapping_add(array.layout().offset() * array.dtype().size()))
     }
 
+    /// The pointer that is this many `elements` further on.
     #[inline(always)]
     pub fn offset(self, elements: isize) -> Self {
         Self(self.0.wrapping_offset(elements))
@@ -62,7 +64,7 @@ impl<T> SharedPointer<T> {
     }
 }
 
-/// Asks for the cache line at an address, which need not be valid.
+/// Prefetches the cache line at an address, which need not be valid.
 #[inline(always)]
 pub(crate) fn request_line(_address: *const u8) {
     #[cfg(target_arch = "x86_64")]

@@ -1,16 +1,22 @@
 //! Users' own WGSL kernels.
 
+mod arguments;
+mod checks;
+mod code;
+mod interface;
 mod launch;
+mod layouts;
 mod prelude;
 mod reflect;
-mod source;
 mod tokens;
 
 pub use launch::Launch;
 
-use self::reflect::{Interface, Role, reflect};
-use self::source::{LAYOUTS_BINDING, Source};
-use crate::device::{Pipeline, Shader};
+use self::code::KernelCode;
+use self::interface::{Interface, Role};
+use self::layouts::LAYOUTS_BINDING;
+use self::reflect::reflect;
+use crate::device::{Gpu, Pipeline, Shader};
 use crate::{Device, Error, Result};
 
 /// A compute shader of your own, compiled for one GPU.
@@ -37,38 +43,55 @@ use crate::{Device, Error, Result};
 #[doc = include_str!("../../../docs/prelude.md")]
 pub struct Kernel {
     device: Device,
-    source: Source,
+    code: KernelCode,
     interface: Interface,
     pipeline: Pipeline,
 }
 
 impl Kernel {
-    /// Compiles `wgsl` for `device`. An error names the line of `wgsl` that is at fault.
+    /// Compiles `wgsl` for `device`.
+    ///
+    /// # Errors
+    /// If `device` is the CPU back end, or is lost. An [`Error::Shader`] names the line at fault if `wgsl` is not valid, has
+    /// anything but one compute entry point, declares a binding that no launch could give, or asks more than this GPU can do.
     pub fn new(device: &Device, wgsl: &str) -> Result<Self> {
         let gpu = device.gpu_for("a WGSL kernel")?;
-        let source = Source::new(wgsl)?;
-        let interface = reflect(&source)?;
-        let slots = || interface.slots.iter();
-        let parameters = slots().filter(|slot| matches!(slot.role, Role::Parameters { .. })).map(|slot| slot.binding);
-        let filterable = slots().any(|slot| slot.role == Role::Sampler) && gpu.has(wgpu::Features::FLOAT32_FILTERABLE);
-        let resources = slots().filter_map(|slot| Some((slot.binding, slot.role.binding_type(filterable)?))).collect();
-        let uniforms: Vec<u32> = parameters.chain([LAYOUTS_BINDING]).collect();
+        let code = KernelCode::new(wgsl)?;
+        let interface = reflect(&code)?;
 
-        let threads = interface.workgroup_size.iter().fold(1u32, |threads, &side| threads.saturating_mul(side));
-        let shader = Shader { label: "kernel", code: &source.whole, threads, is_built_in: false };
-        let pipeline = Pipeline::new(gpu, &shader, &uniforms, resources);
         // What is left to fail is what this device cannot do, such as a workgroup that is too large.
-        let pipeline = pipeline.map_err(|error| match error {
-            Error::Driver { cause, .. } => source.error([interface.entry], cause),
+        let pipeline = compile(gpu, &code, &interface).map_err(|error| match error {
+            Error::Driver { cause, .. } => code.error([interface.entry], cause),
             other => other,
         })?;
-        Ok(Self { device: device.clone(), source, interface, pipeline })
+        Ok(Self { device: device.clone(), code, interface, pipeline })
     }
 
     /// Starts to describe one launch.
     pub fn launch(&self) -> Launch<'_> {
         Launch::new(self)
     }
+}
+
+/// Compiles `code`. The pipeline's uniforms are the parameters, if there are any, and then `layouts`.
+fn compile(gpu: &Gpu, code: &KernelCode, interface: &Interface) -> Result<Pipeline> {
+    let has_sampler = interface.slots.iter().any(|slot| slot.role == Role::Sampler);
+    let filterable = has_sampler && gpu.has(wgpu::Features::FLOAT32_FILTERABLE);
+
+    let mut uniforms = Vec::new();
+    let mut resources = Vec::new();
+    for slot in &interface.slots {
+        match slot.role.binding_type(filterable) {
+            Some(binding_type) => resources.push((slot.binding, binding_type)),
+            None => uniforms.push(slot.binding),
+        }
+    }
+    uniforms.push(LAYOUTS_BINDING);
+
+    let [x, y, z] = interface.workgroup_size;
+    let threads = x.saturating_mul(y).saturating_mul(z);
+    let shader = Shader { label: "kernel", code: &code.whole, threads, is_built_in: false };
+    Pipeline::new(gpu, &shader, &uniforms, resources)
 }
 
 impl std::fmt::Debug for Kernel {

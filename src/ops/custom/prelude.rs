@@ -1,14 +1,19 @@
-//! The part of the prelude that a kernel uses, under names that do not clash with the kernel's.
+//! The *prelude* is the WGSL that users' kernels may call without defining it: complex arithmetic, functions and indexing.
 //!
-//! Both keep a prelude that grows from breaking any program.
+//! A kernel gets only the part that it uses, under names that do not clash with its own, so that a prelude that grows breaks no
+//! program.
 
 use std::collections::HashSet;
 
-use super::tokens::{declarations, pieces, tokens};
+use super::tokens::{Declarations, pieces, tokens};
 use crate::ops::wgsl::{COMPLEX, FUNCTIONS, TRANSCENDENTAL};
 
+const INDEXING: &str = include_str!("../../../shaders/indexing.wgsl");
+
+/// The part of the prelude that one kernel uses.
 pub(super) struct Prelude<'a> {
     items: Vec<Item>,
+    /// The names that the kernel declares itself.
     users_names: &'a HashSet<&'a str>,
 }
 
@@ -16,21 +21,37 @@ pub(super) struct Prelude<'a> {
 struct Item {
     code: &'static str,
     tokens: Vec<&'static str>,
+    /// The names that it declares.
     names: HashSet<&'static str>,
 }
 
+/// Cuts the whole prelude into items, each of which ends with a brace at the start of a line.
+fn all_items() -> Vec<Item> {
+    let mut items = Vec::new();
+    for file in [COMPLEX, FUNCTIONS, TRANSCENDENTAL, INDEXING] {
+        for code in file.split_inclusive("\n}") {
+            let tokens = tokens(code);
+            let names = Declarations::find(&tokens).names;
+            items.push(Item { code, tokens, names });
+        }
+    }
+    items
+}
+
 impl<'a> Prelude<'a> {
+    /// Picks the items that a kernel mentions and does not declare itself, and those that they need in turn.
     pub fn for_code(users_tokens: &[&str], users_names: &'a HashSet<&'a str>) -> Self {
-        let sources = [COMPLEX, FUNCTIONS, TRANSCENDENTAL, include_str!("../../../shaders/indexing.wgsl")];
-        let parts = sources.into_iter().flat_map(|source| source.split_inclusive("\n}"));
-        let item = |code| Item { code, tokens: tokens(code), names: declarations(&tokens(code)).0 };
-        let (mut unused, mut items): (Vec<Item>, _) = (parts.map(item).collect(), Vec::new());
         let mut wanted: HashSet<&str> =
             users_tokens.iter().copied().filter(|token| !users_names.contains(token)).collect();
+        // Every kernel has the uniform `layouts`, whose fields have this type.
         wanted.insert("Layout");
+
+        let mut unused = all_items();
+        let mut items = Vec::new();
         while let Some(place) = unused.iter().position(|item| item.names.iter().any(|name| wanted.contains(name))) {
-            wanted.extend(&unused[place].tokens);
-            items.push(unused.swap_remove(place));
+            let item = unused.swap_remove(place);
+            wanted.extend(&item.tokens);
+            items.push(item);
         }
         Self { items, users_names }
     }
@@ -39,18 +60,35 @@ impl<'a> Prelude<'a> {
         name == "layouts" || self.items.iter().any(|item| item.names.contains(name))
     }
 
-    /// What the prelude calls its own `name`.
+    /// What the prelude's `name` is called in this kernel: it gets a prefix if the user has taken the name.
     pub fn name(&self, name: &str) -> String {
         if self.users_names.contains(name) && self.declares(name) { format!("larmor_{name}") } else { name.to_owned() }
     }
 
+    /// The WGSL of the items, with the names that they have in this kernel.
     pub fn code(&self) -> String {
-        self.items.iter().flat_map(|item| pieces(item.code).chain(["\n"])).map(|piece| self.name(piece)).collect()
+        let mut code = String::new();
+        for item in &self.items {
+            for piece in pieces(item.code) {
+                code += &self.name(piece);
+            }
+            code.push('\n');
+        }
+        code
     }
 
     /// A name of the user's that the prelude would call in place of one of WGSL's own functions.
     pub fn hidden_built_in(&self) -> Option<&'a str> {
-        let calls = self.items.iter().flat_map(|item| item.tokens.windows(2)).filter(|pair| pair[1] == "(");
-        calls.filter(|pair| !self.declares(pair[0])).find_map(|pair| self.users_names.get(pair[0]).copied())
+        for item in &self.items {
+            for pair in item.tokens.windows(2) {
+                if let [called, "("] = *pair
+                    && !self.declares(called)
+                    && let Some(&name) = self.users_names.get(called)
+                {
+                    return Some(name);
+                }
+            }
+        }
+        None
     }
 }

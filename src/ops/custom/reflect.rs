@@ -1,153 +1,129 @@
-//! Checks a user's WGSL, and reads from it what it must be given.
+//! Checks a user's WGSL with naga, which is wgpu's compiler, and reads from it what it must be given.
+
+use std::error::Error;
 
 use wgpu::naga::{
     self, AddressSpace, ImageClass, ImageDimension, ScalarKind, Span, StorageAccess, StorageFormat, TypeInner,
 };
 
-use super::source::{LAYOUTS_BINDING, Source};
-use crate::device::{Pipeline, Texel};
+use super::code::KernelCode;
+use super::interface::{Interface, Role, Slot};
+use super::layouts::LAYOUTS_BINDING;
+use crate::device::Texel;
 use crate::{DType, Result, TextureKind};
 
-pub(super) struct Interface {
-    pub slots: Vec<Slot>,
-    pub workgroup_size: [u32; 3],
-    pub entry: Span,
-}
+const ALLOWED_BUFFERS: &str =
+    "a storage buffer is an array, without a length, of f32, vec2<f32>, u32, i32, their atomics, or Layout";
+const ALLOWED_TEXTURES: &str =
+    "a texture is 1d, 2d, 2d_array or 3d, and for storage is r32float, rg32float, r32uint or r32sint";
 
-/// One resource that the code declares.
-pub(super) struct Slot {
-    pub name: String,
-    pub binding: u32,
-    pub span: Span,
-    pub role: Role,
-}
+/// Finds the interface of `code`. It fails if the code is not valid WGSL, or declares something that no launch could give.
+pub(super) fn reflect(code: &KernelCode) -> Result<Interface> {
+    let module = parse_and_validate(code)?;
 
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Role {
-    /// With the type of its numbers, unless it is a struct.
-    Parameters {
-        bytes: usize,
-        scalar: Option<DType>,
-    },
-    Buffer {
-        dtype: DType,
-        writes: bool,
-    },
-    Texture {
-        kind: TextureKind,
-        texel: Option<Texel>,
-        storage: Option<wgpu::StorageTextureAccess>,
-    },
-    Sampler,
-    /// An `array<Layout>`.
-    Layouts,
-}
-
-impl Role {
-    pub fn writes(self) -> bool {
-        use wgpu::StorageTextureAccess::ReadOnly;
-        matches!(self, Self::Buffer { writes: true, .. })
-            || matches!(self, Self::Texture { storage: Some(access), .. } if access != ReadOnly)
-    }
-
-    /// `None` for the parameters, which are a uniform.
-    pub fn binding_type(self, filterable: bool) -> Option<wgpu::BindingType> {
-        Some(match self {
-            Self::Parameters { .. } => return None,
-            Self::Buffer { .. } | Self::Layouts => Pipeline::storage(self.writes()),
-            Self::Texture { kind, texel, storage: None } => texel.unwrap_or(Texel::Real).sampled(kind, filterable),
-            Self::Texture { kind, texel, storage: Some(access) } => texel.unwrap_or(Texel::Real).storage(kind, access),
-            Self::Sampler => wgpu::BindingType::Sampler(wgpu::SamplerBindingType::Filtering),
-        })
-    }
-}
-
-pub(super) fn reflect(source: &Source) -> Result<Interface> {
-    let module = naga::front::wgsl::parse_str(&source.whole)
-        .map_err(|error| source.error(error.labels().map(|(span, _)| span), error.message()))?;
-    naga::valid::Validator::new(Default::default(), naga::valid::Capabilities::all()).validate(&module).map_err(
-        |error| {
-            // The innermost cause and the narrowest span say the most.
-            let causes =
-                std::iter::successors(Some(error.as_inner() as &dyn std::error::Error), |error| error.source());
-            let spans: Vec<Span> = error.spans().map(|(span, _)| *span).collect();
-            source.error(spans.into_iter().rev(), causes.last().map(ToString::to_string).unwrap_or_default())
-        },
-    )?;
-    let entry =
-        source.whole.find("@compute").map_or(Span::default(), |start| Span::new(start as u32, start as u32 + 1));
+    let entry = code.entry_span();
     let workgroup_size = match &module.entry_points[..] {
         [main] if main.stage == naga::ShaderStage::Compute && main.workgroup_size_overrides.is_none() => {
             main.workgroup_size
         }
         _ => {
-            return Err(source
-                .error([entry], "a kernel has one entry point, which is `@compute` with a constant workgroup size"));
+            let reason = "a kernel has one entry point, which is `@compute` with a constant workgroup size";
+            return Err(code.error([entry], reason));
         }
     };
+    Ok(Interface { slots: find_slots(code, &module)?, workgroup_size, entry })
+}
+
+fn parse_and_validate(code: &KernelCode) -> Result<naga::Module> {
+    let module = naga::front::wgsl::parse_str(&code.whole)
+        .map_err(|error| code.error(error.labels().map(|(span, _)| span), error.message()))?;
+
+    let mut validator = naga::valid::Validator::new(Default::default(), naga::valid::Capabilities::all());
+    if let Err(error) = validator.validate(&module) {
+        // The innermost cause and the narrowest span, which comes last, say the most.
+        let spans: Vec<Span> = error.spans().map(|(span, _)| *span).collect();
+        return Err(code.error(spans.into_iter().rev(), innermost_cause(error.as_inner())));
+    }
+    Ok(module)
+}
+
+fn innermost_cause(mut error: &dyn Error) -> String {
+    while let Some(cause) = error.source() {
+        error = cause;
+    }
+    error.to_string()
+}
+
+/// Lists the resources that the user's code declares.
+fn find_slots(code: &KernelCode, module: &naga::Module) -> Result<Vec<Slot>> {
     let mut slots: Vec<Slot> = Vec::new();
     for (handle, variable) in module.global_variables.iter() {
-        let (Some(place), name) = (&variable.binding, variable.name.clone().unwrap_or_default()) else { continue };
-        let span = module.global_variables.get_span(handle);
-        if module.types[variable.ty].name.as_deref() == Some("LarmorLayouts") {
+        let Some(place) = &variable.binding else { continue };
+        let is_ours = module.types[variable.ty].name.as_deref() == Some("LarmorLayouts");
+        if is_ours {
             continue;
         }
-        let role = match role_of(&module, variable) {
-            _ if place.group != 0 || place.binding >= LAYOUTS_BINDING => {
-                Err("bindings are in group 0, with numbers below 999")
-            }
-            _ if slots.iter().any(|slot| slot.binding == place.binding) => Err("another variable has this binding"),
-            Ok(Role::Parameters { .. }) if slots.iter().any(|slot| matches!(slot.role, Role::Parameters { .. })) => {
-                Err("a kernel has one uniform, its parameters")
-            }
-            role => role,
-        };
-        slots.push(Slot {
-            name,
-            binding: place.binding,
-            span,
-            role: role.map_err(|reason| source.error([span], reason))?,
-        });
+
+        let span = module.global_variables.get_span(handle);
+        if place.group != 0 || place.binding >= LAYOUTS_BINDING {
+            return Err(code.error([span], "bindings are in group 0, with numbers below 999"));
+        }
+        if slots.iter().any(|slot| slot.binding == place.binding) {
+            return Err(code.error([span], "another variable has this binding"));
+        }
+        let role = role_of(module, variable).map_err(|reason| code.error([span], reason))?;
+        if role.is_parameters() && slots.iter().any(|slot| slot.role.is_parameters()) {
+            return Err(code.error([span], "a kernel has one uniform, its parameters"));
+        }
+
+        let name = variable.name.clone().unwrap_or_default();
+        slots.push(Slot { name, binding: place.binding, span, role });
     }
-    Ok(Interface { slots, workgroup_size, entry })
+    Ok(slots)
 }
 
+/// The role of `variable`, or the rule that its type breaks.
 fn role_of(module: &naga::Module, variable: &naga::GlobalVariable) -> Result<Role, &'static str> {
-    const BUFFERS: &str =
-        "a storage buffer is an array, without a length, of f32, vec2<f32>, u32, i32, their atomics, or Layout";
-    const TEXTURES: &str =
-        "a texture is 1d, 2d, 2d_array or 3d, and for storage is r32float, rg32float, r32uint or r32sint";
-    let dtype_of = |scalar: naga::Scalar| match (scalar.kind, scalar.width) {
-        (ScalarKind::Float, 4) => Ok(DType::F32),
-        (ScalarKind::Uint, 4) => Ok(DType::U32),
-        (ScalarKind::Sint, 4) => Ok(DType::I32),
-        _ => Err(BUFFERS),
-    };
     match (variable.space, &module.types[variable.ty].inner) {
-        (AddressSpace::Uniform, inner) => {
-            let scalar = inner.scalar().and_then(|scalar| dtype_of(scalar).ok());
-            Ok(Role::Parameters { bytes: inner.size(module.to_ctx()) as usize, scalar })
+        (AddressSpace::Uniform, uniform) => {
+            let bytes = uniform.size(module.to_ctx()) as usize;
+            Ok(Role::Parameters { bytes, scalar: uniform.scalar().and_then(dtype_of) })
         }
         (AddressSpace::Storage { access }, &TypeInner::Array { base, size: naga::ArraySize::Dynamic, .. }) => {
-            let writes = access.contains(StorageAccess::STORE);
-            match module.types[base].inner {
-                TypeInner::Scalar(scalar) | TypeInner::Atomic(scalar) => {
-                    Ok(Role::Buffer { dtype: dtype_of(scalar)?, writes })
-                }
-                TypeInner::Vector { size: naga::VectorSize::Bi, scalar: naga::Scalar::F32 } => {
-                    Ok(Role::Buffer { dtype: DType::C32, writes })
-                }
-                _ if module.types[base].name.as_deref() == Some("Layout") && !writes => Ok(Role::Layouts),
-                _ => Err(BUFFERS),
-            }
+            buffer_role(&module.types[base], access).ok_or(ALLOWED_BUFFERS)
         }
-        (_, &TypeInner::Image { dim, arrayed, class }) => texture_role(dim, arrayed, class).ok_or(TEXTURES),
+        (_, &TypeInner::Image { dim, arrayed, class }) => texture_role(dim, arrayed, class).ok_or(ALLOWED_TEXTURES),
         (_, TypeInner::Sampler { comparison: false }) => Ok(Role::Sampler),
-        _ => Err(BUFFERS),
+        _ => Err(ALLOWED_BUFFERS),
     }
 }
 
-/// A sampled `f32` texture has no one texel: it takes real and complex arrays.
+/// The element type for one of WGSL's 32-bit numbers.
+fn dtype_of(scalar: naga::Scalar) -> Option<DType> {
+    match scalar {
+        naga::Scalar::F32 => Some(DType::F32),
+        naga::Scalar::U32 => Some(DType::U32),
+        naga::Scalar::I32 => Some(DType::I32),
+        _ => None,
+    }
+}
+
+/// The role of a storage buffer that is an array of `element`, if that is allowed.
+fn buffer_role(element: &naga::Type, access: StorageAccess) -> Option<Role> {
+    let writes = access.contains(StorageAccess::STORE);
+    match element.inner {
+        TypeInner::Scalar(scalar) | TypeInner::Atomic(scalar) => {
+            Some(Role::Buffer { dtype: dtype_of(scalar)?, writes })
+        }
+        TypeInner::Vector { size: naga::VectorSize::Bi, scalar: naga::Scalar::F32 } => {
+            Some(Role::Buffer { dtype: DType::C32, writes })
+        }
+        _ if element.name.as_deref() == Some("Layout") && !writes => Some(Role::Layouts),
+        _ => None,
+    }
+}
+
+/// The role of a texture, if an array can be mirrored to one of its type.
 fn texture_role(dimension: ImageDimension, arrayed: bool, class: ImageClass) -> Option<Role> {
     let kind = match (dimension, arrayed) {
         (ImageDimension::D1, false) => TextureKind::D1,
@@ -156,26 +132,35 @@ fn texture_role(dimension: ImageDimension, arrayed: bool, class: ImageClass) -> 
         (ImageDimension::D3, false) => TextureKind::D3,
         _ => return None,
     };
-    let (texel, storage) = match class {
-        ImageClass::Sampled { kind: ScalarKind::Float, multi: false } => (None, None),
-        ImageClass::Sampled { kind: ScalarKind::Uint, multi: false } => (Some(Texel::Unsigned), None),
-        ImageClass::Sampled { kind: ScalarKind::Sint, multi: false } => (Some(Texel::Signed), None),
+
+    let sampled = |texel| Some(Role::Texture { kind, texel, storage: None });
+    match class {
+        ImageClass::Sampled { kind: ScalarKind::Float, multi: false } => sampled(None),
+        ImageClass::Sampled { kind: ScalarKind::Uint, multi: false } => sampled(Some(Texel::Unsigned)),
+        ImageClass::Sampled { kind: ScalarKind::Sint, multi: false } => sampled(Some(Texel::Signed)),
         ImageClass::Storage { format, access } => {
-            let texel = match format {
-                StorageFormat::R32Float => Texel::Real,
-                StorageFormat::Rg32Float => Texel::Complex,
-                StorageFormat::R32Uint => Texel::Unsigned,
-                StorageFormat::R32Sint => Texel::Signed,
-                _ => return None,
-            };
-            let access = match (access.contains(StorageAccess::LOAD), access.contains(StorageAccess::STORE)) {
-                (true, true) => wgpu::StorageTextureAccess::ReadWrite,
-                (true, false) => wgpu::StorageTextureAccess::ReadOnly,
-                (false, _) => wgpu::StorageTextureAccess::WriteOnly,
-            };
-            (Some(texel), Some(access))
+            Some(Role::Texture { kind, texel: Some(texel_of(format)?), storage: Some(texture_access(access)) })
         }
-        _ => return None,
-    };
-    Some(Role::Texture { kind, texel, storage })
+        _ => None,
+    }
+}
+
+fn texel_of(format: StorageFormat) -> Option<Texel> {
+    match format {
+        StorageFormat::R32Float => Some(Texel::Real),
+        StorageFormat::Rg32Float => Some(Texel::Complex),
+        StorageFormat::R32Uint => Some(Texel::Unsigned),
+        StorageFormat::R32Sint => Some(Texel::Signed),
+        _ => None,
+    }
+}
+
+fn texture_access(access: StorageAccess) -> wgpu::StorageTextureAccess {
+    if !access.contains(StorageAccess::LOAD) {
+        wgpu::StorageTextureAccess::WriteOnly
+    } else if access.contains(StorageAccess::STORE) {
+        wgpu::StorageTextureAccess::ReadWrite
+    } else {
+        wgpu::StorageTextureAccess::ReadOnly
+    }
 }

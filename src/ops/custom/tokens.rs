@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-/// The words and signs of `code`.
+/// The words and signs of `code`, without its spaces and comments.
 pub(super) fn tokens(code: &str) -> Vec<&str> {
     pieces(code).filter(|piece| !piece.trim().is_empty() && !is_comment(piece)).collect()
 }
@@ -11,58 +11,102 @@ fn is_comment(piece: &str) -> bool {
     piece.starts_with("//") || piece.starts_with("/*")
 }
 
-/// Cuts WGSL into words, comments and single other characters.
+/// Cuts WGSL into words, comments and single other characters, which together are all of it.
 pub(super) fn pieces(mut rest: &str) -> impl Iterator<Item = &str> {
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
     std::iter::from_fn(move || {
-        let first = rest.chars().next()?;
-        let end = match first {
-            _ if rest.starts_with("//") => rest.find(['\n', '\r']),
-            _ if rest.starts_with("/*") => end_of_block_comment(rest.as_bytes()),
-            _ if is_word(first) => rest.find(|c| !is_word(c)),
-            _ => Some(first.len_utf8()),
-        };
-        let piece;
-        (piece, rest) = rest.split_at(end.unwrap_or(rest.len()));
+        let (piece, after) = rest.split_at(first_piece_len(rest)?);
+        rest = after;
         Some(piece)
     })
 }
 
-/// These comments nest.
+/// The bytes of the word, comment or other character that `code` starts with, or `None` if it is empty.
+fn first_piece_len(code: &str) -> Option<usize> {
+    let is_in_word = |c: char| c.is_alphanumeric() || c == '_';
+    let first = code.chars().next()?;
+    let end = if code.starts_with("//") {
+        code.find(['\n', '\r'])
+    } else if code.starts_with("/*") {
+        end_of_block_comment(code.as_bytes())
+    } else if is_in_word(first) {
+        code.find(|c| !is_in_word(c))
+    } else {
+        Some(first.len_utf8())
+    };
+    Some(end.unwrap_or(code.len()))
+}
+
+/// Where the block comment that `text` starts with ends, or `None` if it never does. Such comments nest.
 fn end_of_block_comment(text: &[u8]) -> Option<usize> {
-    let (mut depth, mut at) = (0, 0);
+    let mut depth = 0;
+    let mut at = 0;
     loop {
-        (depth, at) = match text.get(at..at + 2)? {
-            b"/*" => (depth + 1, at + 2),
-            b"*/" => (depth - 1, at + 2),
-            _ => (depth, at + 1),
-        };
+        match text.get(at..at + 2)? {
+            b"/*" => {
+                depth += 1;
+                at += 2;
+            }
+            b"*/" => {
+                depth -= 1;
+                at += 2;
+            }
+            _ => at += 1,
+        }
         if depth == 0 {
             return Some(at);
         }
     }
 }
 
-/// The names declared outside of functions, and those among them of storage buffers and textures. naga cannot tell us,
-/// since the code does not parse until `layouts` has these fields.
-pub(super) fn declarations<'a>(tokens: &[&'a str]) -> (HashSet<&'a str>, Vec<&'a str>) {
-    let (mut declared, mut arrays, mut depth) = (HashSet::new(), Vec::new(), 0);
-    for start in 0..tokens.len() {
-        match tokens[start..] {
-            ["{", ..] => depth += 1,
-            ["}", ..] => depth -= 1,
-            _ if depth != 0 => {}
-            ["var", "<", space, ..] => {
-                let name = tokens[start..].iter().skip_while(|&&token| token != ">").nth(1).copied();
-                let is_new = name.is_some_and(|name| declared.insert(name));
-                arrays.extend(name.filter(|_| is_new && space == "storage"));
+/// What some WGSL declares outside of its functions.
+///
+/// naga, wgpu's parser, cannot tell us: a user's code does not parse until `layouts` has a field for each of its arrays.
+#[derive(Default)]
+pub(super) struct Declarations<'a> {
+    pub names: HashSet<&'a str>,
+    /// The names of the storage buffers and textures, in order.
+    pub arrays: Vec<&'a str>,
+}
+
+impl<'a> Declarations<'a> {
+    pub fn find(tokens: &[&'a str]) -> Self {
+        let mut found = Self::default();
+        let mut depth = 0;
+        for start in 0..tokens.len() {
+            match tokens[start] {
+                "{" => depth += 1,
+                "}" => depth -= 1,
+                _ if depth == 0 => found.add_if_declaration(&tokens[start..]),
+                _ => {}
             }
-            ["var", name, ":", class, ..] if class.starts_with("texture_") => {
-                arrays.extend(declared.insert(name).then_some(name))
+        }
+        found
+    }
+
+    /// Adds the name that `tokens` declare, if they start with a declaration.
+    fn add_if_declaration(&mut self, tokens: &[&'a str]) {
+        match *tokens {
+            // Such as `var<storage, read> name`.
+            ["var", "<", address_space, ..] => {
+                let Some(&name) = tokens.iter().skip_while(|&&token| token != ">").nth(1) else { return };
+                if address_space == "storage" {
+                    self.add_array(name);
+                } else {
+                    self.names.insert(name);
+                }
             }
-            ["fn" | "const" | "struct" | "alias" | "override" | "var", name, ..] => drop(declared.insert(name)),
+            ["var", name, ":", type_name, ..] if type_name.starts_with("texture_") => self.add_array(name),
+            ["fn" | "const" | "struct" | "alias" | "override" | "var", name, ..] => {
+                self.names.insert(name);
+            }
             _ => {}
         }
     }
-    (declared, arrays)
+
+    fn add_array(&mut self, name: &'a str) {
+        let is_new = self.names.insert(name);
+        if is_new {
+            self.arrays.push(name);
+        }
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::listing::Target;
 use super::node::Node;
 use super::output::as_output;
 use super::{Expr, Operand, evaluate};
@@ -33,16 +34,22 @@ use crate::{ArrayRef, Element, Error, Result};
 #[derive(Default)]
 #[must_use = "assignments do nothing until they are run"]
 pub struct Assignments<'a> {
-    /// The node that stands for each variable, and its array.
-    variables: Vec<(Arc<Node>, RawCell<'a>)>,
+    variables: Vec<Variable<'a>>,
+    /// The value for each of `outputs`.
     values: Vec<Arc<Node>>,
     outputs: Vec<RawCell<'a>>,
     /// A misuse of [`Self::set`], which [`Self::run`] reports.
     fault: Option<&'static str>,
 }
 
+/// An array that is both read and written, and the node that stands for its old value.
+struct Variable<'a> {
+    node: Arc<Node>,
+    array: RawCell<'a>,
+}
+
 impl<'a> Assignments<'a> {
-    /// No assignments yet.
+    /// Starts an empty set of assignments.
     pub fn new() -> Self {
         Self::default()
     }
@@ -56,17 +63,18 @@ impl<'a> Assignments<'a> {
     /// Takes an array that is both read and written. The expression that it returns stands for the array's old value in any of
     /// these assignments, and names the array to [`set`](Self::set).
     pub fn variable<T: Element>(&mut self, array: &'a mut ArrayRef<T>) -> Expr<'a, T> {
-        let target = Node::target(array.raw());
-        self.variables.push((target.clone(), as_output(array.raw_mut())));
-        Expr::new(target)
+        let node = Node::target(array.raw());
+        self.variables.push(Variable { node: node.clone(), array: as_output(array.raw_mut()) });
+        Expr::new(node)
     }
 
     /// Adds the overwriting of a [`variable`](Self::variable) with `value`.
     pub fn set<T: Element>(&mut self, variable: &Expr<'a, T>, value: impl Operand<'a, T, Element = T>) {
-        let Some(&(_, array)) = self.variables.iter().find(|(target, _)| Arc::ptr_eq(target, &variable.node)) else {
+        let Some(known) = self.variables.iter().find(|known| Arc::ptr_eq(&known.node, &variable.node)) else {
             self.fault = Some("`set` takes what `variable` of the same assignments returned");
             return;
         };
+        let array = known.array;
         if self.outputs.iter().any(|output| output.shares_storage(&array)) {
             self.fault = Some("a variable is set twice in the same assignments");
         }
@@ -74,15 +82,17 @@ impl<'a> Assignments<'a> {
         self.outputs.push(array);
     }
 
-    /// Runs them. On a GPU this only queues the work.
+    /// Runs the assignments. On a GPU this only queues the work.
     ///
     /// # Errors
-    /// If a value does not fit its output, or `set` was misused; nothing is written then. Also if the device fails.
+    /// If a value does not fit its output, or `set` was misused; nothing is written then. Also if a value cannot be
+    /// [evaluated](Expr::eval).
     pub fn run(self) -> Result<()> {
         if let Some(fault) = self.fault {
             return Err(Error::invalid(fault));
         }
-        let targets: Vec<_> = self.variables.iter().map(|(target, array)| (target, *array)).collect();
+        let targets: Vec<_> =
+            self.variables.iter().map(|each| Target { node: &each.node, array: each.array }).collect();
         evaluate::assign(&self.values, &self.outputs, &targets)
     }
 }

@@ -6,8 +6,9 @@ use std::ops::RangeFull;
 /// [kept](Self::keep).
 #[derive(Clone, Debug)]
 pub struct Axes {
-    /// `None` for all.
+    /// The axes, or `None` for all of them.
     pub(super) named: Option<Vec<usize>>,
+    /// Whether they stay in the result, with length 1.
     pub(super) keep: bool,
 }
 

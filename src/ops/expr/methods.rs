@@ -1,15 +1,18 @@
 //! The functions and reductions of expressions, which arrays have too.
 
-use super::node::{Kind, Node, Op, Reducer, Reduction};
+use super::node::{Kind, Node};
+use super::op::{Op, Reducer, Reduction};
 use super::{Axes, Expr, Operand, Promote};
 use crate::array::cast;
 use crate::{ArrayRef, Complex, Element, Float, Inexact, Ordered};
 
 impl<'a, T: Element> Expr<'a, T> {
+    /// Applies `op`, whose result has the type `U`.
     fn unary<U: Element>(self, op: Op) -> Expr<'a, U> {
         Expr::new(Node::apply(op, U::DTYPE, [self.node]))
     }
 
+    /// Applies `op` to this and `other`. The result has the type `V`.
     fn binary<U: Element, V: Element>(self, op: Op, other: Expr<'a, U>) -> Expr<'a, V> {
         Expr::new(Node::apply(op, V::DTYPE, [self.node, other.node]))
     }
@@ -20,12 +23,38 @@ impl<'a, T: Element> Expr<'a, T> {
         Expr::new(Node::new(Kind::Reduce(reduction), U::DTYPE, [self.node]))
     }
 
-    fn whole(value: u8) -> Self {
+    /// A scalar such as 0 or 1, in the type `T`.
+    fn whole_number(value: u8) -> Self {
         Self::new(Node::scalar(cast::<u8, T>(value)))
     }
 }
 
+impl<T: Inexact> Expr<'_, T> {
+    /// Raises this to the power `exponent`, as the product of one repeated square for each bit that is set in `exponent`.
+    fn power_by_squaring(self, exponent: u32) -> Self {
+        let mut product: Option<Self> = None;
+        let mut square = self.clone();
+        let mut bits = exponent;
+        while bits != 0 {
+            if bits & 1 == 1 {
+                product = Some(match product {
+                    Some(earlier) => earlier * square.clone(),
+                    None => square.clone(),
+                });
+            }
+            square = square.clone() * square;
+            bits >>= 1;
+        }
+
+        // The power 0 is 1. Selecting that in preference to this expression gives it this expression's shape.
+        product.unwrap_or_else(|| Expr::<u32>::whole_number(1).select(Self::whole_number(1), self))
+    }
+}
+
 /// Defines each method on [`Expr`], and again on [`ArrayRef`], where it starts an expression.
+///
+/// An entry `fn name[U](x, argument: Type) -> E where [bounds] { body }` stands for
+/// `pub fn name<U>(&self, argument: Type) -> Expr<E> where bounds`, whose body has `self` as the expression `x`.
 macro_rules! methods {
     ($(
         $(#[$doc:meta])*
@@ -132,12 +161,8 @@ methods! {
 
     /// Raises to a whole power by multiplying, which is faster and more accurate than `pow`.
     fn powi[](x, exponent: i32) -> T where [T: Inexact] {
-        // An operand with x's shape, so that the power 0 has it too.
-        let ones = || Expr::<u32>::whole(1).select(Expr::<T>::whole(1), &x);
-        let squares = std::iter::successors(Some(x.clone()), |square| Some(square * square));
-        let wanted = (0..32).zip(squares).filter(|(bit, _)| exponent.unsigned_abs() >> bit & 1 == 1);
-        let power = wanted.map(|(_, square)| square).reduce(|a, b| a * b).unwrap_or_else(ones);
-        if exponent < 0 { Expr::<T>::whole(1) / power } else { power }
+        let power = x.power_by_squaring(exponent.unsigned_abs());
+        if exponent < 0 { Expr::<T>::whole_number(1) / power } else { power }
     }
 
     /// The smaller of this and `other`, or NaN if either is.
@@ -199,13 +224,13 @@ methods! {
     fn select[U](x, chosen: impl Operand<'a, U, Element = U>, otherwise: impl Operand<'a, U, Element = U>) -> U
         where [U: Element]
     {
-        let condition = if T::DTYPE == u32::DTYPE { x.node } else { x.not_equal(Expr::<T>::whole(0)).node };
+        let condition = if T::DTYPE == u32::DTYPE { x.node } else { x.not_equal(Expr::<T>::whole_number(0)).node };
         Expr::new(Node::apply(Op::Select, U::DTYPE, [condition, chosen.into_expr().node, otherwise.into_expr().node]))
     }
 
     /// This where `mask` is not 0, and elsewhere 0, even in place of NaN.
     fn masked[](x, mask: impl Operand<'a, u32>) -> T where [] {
-        mask.into_expr().select(x, Expr::<T>::whole(0))
+        mask.into_expr().select(x, Expr::<T>::whole_number(0))
     }
 
     /// The sum over `axes`. Integers wrap.
@@ -265,7 +290,7 @@ methods! {
 }
 
 impl<'a> Expr<'a, crate::Complex32> {
-    /// The sum that keeps its axes, or the expression itself if there are none.
+    /// Sums over `axes`, which stay in the shape with length 1. With no axes, it gives the expression itself.
     pub(crate) fn sum_over(self, axes: &[usize]) -> Self {
         if axes.is_empty() { self } else { self.sum(Axes::keep(axes)) }
     }

@@ -1,4 +1,7 @@
 //! Lazy expressions over arrays, evaluated in one pass over memory.
+//!
+//! Operators and methods build a graph of nodes (`node`). Evaluation cuts the graph into *passes* over memory (`scheduler`,
+//! `fusion`), each of which is a flat list of steps (`program`). A back end then runs each pass (`cpu`, `gpu`).
 
 mod assignments;
 mod axes;
@@ -9,11 +12,13 @@ mod gpu;
 mod listing;
 mod methods;
 mod node;
+mod op;
 mod operand;
 mod operators;
 mod output;
 mod program;
 mod reduce_program;
+mod scheduler;
 mod shorten;
 
 use std::marker::PhantomData;
@@ -23,6 +28,7 @@ pub use assignments::Assignments;
 pub use axes::Axes;
 pub use operand::{Inexact, Operand, Promote};
 
+use self::listing::Target;
 use self::node::Node;
 use self::output::as_output;
 use crate::{ArrayRef, Element, NDArray, Order, Result, View};
@@ -42,7 +48,7 @@ use crate::{ArrayRef, Element, NDArray, Order, Result, View};
 /// # Ok::<(), larmor::Error>(())
 /// ```
 ///
-/// It borrows its arrays, so they cannot change before it runs, and none of them can be its output:
+/// An expression borrows its arrays, so they cannot change before it runs, and none of them can be its output:
 ///
 /// ```compile_fail,E0502
 /// let mut a = larmor::NDArray::<f32>::zeros([4])?;
@@ -63,23 +69,38 @@ impl<'a, T: Element> Expr<'a, T> {
         Self::new(unsafe { Node::borrowing(view.into_raw()) })
     }
 
+    /// The expression whose graph is `node`.
+    ///
     /// Every array below `node` must stay borrowed for `'a`, as it does if the node is made of other expressions of that lifetime.
     fn new(node: Arc<Node>) -> Self {
         debug_assert_eq!(node.dtype, T::DTYPE);
         Self { node, borrows: PhantomData }
     }
 
-    /// Runs it into a new array, whose memory order follows the operands'.
+    /// Runs the expression into a new array, whose memory order follows the operands'. On a GPU this only queues the work.
+    ///
+    /// # Errors
+    /// - If the operands' shapes do not broadcast, or a complex value is cast to a real type.
+    /// - If a reduction names an axis twice, or one that is missing, or an empty one that it has no value for.
+    /// - If the operands are on two GPUs, or a GPU is asked to compute in a type that it lacks.
+    /// - If memory runs out, an array is beyond the GPU's limits, or the GPU is lost.
     pub fn eval(self) -> Result<NDArray<T>> {
         evaluate::evaluate(&self.node).map(NDArray::from_raw)
     }
 
-    /// Runs it into `output`, to whose shape it must broadcast.
+    /// Runs the expression into `output`, all of which is overwritten.
+    ///
+    /// # Errors
+    /// If the expression does not broadcast to the shape of `output`, if `output` is on another GPU than the operands, or if
+    /// [`eval`](Self::eval) would fail.
     pub fn eval_into(self, output: &mut ArrayRef<T>) -> Result<()> {
         evaluate::assign(&[self.node], &[as_output(output.raw_mut())], &[])
     }
 
     /// Runs an expression with one element, such as a reduction over all axes, and reads the result back.
+    ///
+    /// # Errors
+    /// If the result has more or fewer elements than one, or if [`eval`](Self::eval) would fail.
     pub fn item(self) -> Result<T> {
         self.eval()?.item()
     }
@@ -96,27 +117,41 @@ impl<T: Element> std::fmt::Debug for Expr<'_, T> {
 
 /// Copying and writing.
 impl<T: Element> ArrayRef<T> {
+    /// The expression that only reads this array.
     pub(crate) fn expr(&self) -> Expr<'_, T> {
         Expr::of_view(self.view())
     }
 
     /// A deep copy without gaps, with the same memory order and device. It is made where the data are, without a transfer.
+    ///
+    /// # Errors
+    /// If there is no memory for the copy, or the array is on a GPU that is lost or whose limits it exceeds.
     pub fn copy(&self) -> Result<NDArray<T>> {
         self.copy_into(NDArray::zeros_like(self)?)
     }
 
-    /// A deep copy in `order`.
+    /// A deep copy whose elements lie in memory in `order`, on the same device.
+    ///
+    /// # Errors
+    /// If there is no memory for the copy, or the array is on a GPU that is lost or whose limits it exceeds.
     pub fn to_order(&self, order: Order) -> Result<NDArray<T>> {
-        let copy = NDArray::zeros((self.shape(), order))?;
-        self.copy_into(if let Some(device) = self.device() { copy.on(&device) } else { copy })
+        let mut copy = NDArray::zeros((self.shape(), order))?;
+        if let Some(device) = self.device() {
+            copy = copy.on(&device);
+        }
+        self.copy_into(copy)
     }
 
+    /// Fills `copy`, which has this array's shape, and returns it.
     fn copy_into(&self, mut copy: NDArray<T>) -> Result<NDArray<T>> {
         evaluate::copy(self.raw(), copy.raw_mut())?;
         Ok(copy)
     }
 
     /// Overwrites every element with `value`: a scalar, an array or an expression that broadcasts to this shape.
+    ///
+    /// # Errors
+    /// If `value` does not broadcast to this shape, is on another GPU, or cannot be [evaluated](Expr::eval).
     pub fn assign<'a>(&mut self, value: impl Operand<'a, T, Element = T>) -> Result<()> {
         value.into_expr().eval_into(self)
     }
@@ -130,10 +165,14 @@ impl<T: Element> ArrayRef<T> {
     /// assert_eq!(x.to_vec()?, [3.0; 3]);
     /// # Ok::<(), larmor::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// If the new value does not broadcast to this shape, is on another GPU, uses the argument of another update's closure, or
+    /// cannot be [evaluated](Expr::eval).
     pub fn update<'a>(&mut self, new_value: impl FnOnce(&Expr<'a, T>) -> Expr<'a, T>) -> Result<()> {
         let target = Node::target(self.raw());
         let node = new_value(&Expr::new(target.clone())).node;
         let output = as_output(self.raw_mut());
-        evaluate::assign(&[node], &[output], &[(&target, output)])
+        evaluate::assign(&[node], &[output], &[Target { node: &target, array: output }])
     }
 }

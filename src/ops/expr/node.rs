@@ -1,4 +1,6 @@
 //! The untyped graph behind an expression.
+//!
+//! A node's operands are said to be *below* it. A *leaf* has none: it is an array or a scalar. Several nodes may share an operand.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -6,78 +8,10 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 use smallvec::SmallVec;
 
+use super::op::{Op, Reduction};
 use crate::array::{RawRef, RawView, cast, with_dtype};
-use crate::layout::{PerAxis, axis_flags, broadcast_shapes};
+use crate::layout::{PerAxis, broadcast_shapes};
 use crate::{DType, Element, Error, Result};
-
-/// An operation on elements. Its operands have the result's type unless it says otherwise.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Op {
-    /// From any type.
-    Cast,
-    Negate,
-    Conj,
-    /// This and the next four take a complex or a real operand, and give a real result.
-    Abs,
-    Abs2,
-    Arg,
-    Real,
-    Imag,
-    Exp,
-    Log,
-    Sqrt,
-    Sin,
-    Cos,
-    /// Gives `u32`.
-    IsFinite,
-    Add,
-    Subtract,
-    Multiply,
-    Divide,
-    /// The first operand times the conjugate of the second.
-    MultiplyConj,
-    /// This and the next two take a real second operand.
-    Scale,
-    Unscale,
-    SoftThreshold,
-    Pow,
-    Minimum,
-    Maximum,
-    /// This and the next take two real operands, and give a complex result.
-    Polar,
-    FromParts,
-    /// This and the next three give `u32`.
-    Less,
-    LessEqual,
-    Equal,
-    NotEqual,
-    /// The second operand where the first, a `u32`, is not 0, and otherwise the third.
-    Select,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Reducer {
-    Sum,
-    Mean,
-    Rss,
-    Min,
-    Max,
-    ArgMin,
-    ArgMax,
-}
-
-impl Reducer {
-    pub fn needs_index(self) -> bool {
-        matches!(self, Self::ArgMin | Self::ArgMax)
-    }
-}
-
-#[derive(Clone)]
-pub(super) struct Reduction {
-    pub reducer: Reducer,
-    pub axes: Vec<usize>,
-    pub keep_axes: bool,
-}
 
 /// The bytes of one element of any type.
 #[derive(Clone, Copy)]
@@ -90,16 +24,20 @@ impl Scalar {
         Self(bytes)
     }
 
+    /// Reads the first bytes as a `T`.
     pub fn get<T: bytemuck::Pod>(&self) -> T {
         bytemuck::pod_read_unaligned(&self.0[..size_of::<T>()])
     }
 }
 
+/// What a node does.
 #[derive(Clone)]
 pub(super) enum Kind {
-    /// The [`Expr`](super::Expr) above it holds the borrow. A lifetime here would keep arrays borrowed until their expressions are dropped.
+    /// Reads an array, whose borrow the [`Expr`](super::Expr) above it holds. A lifetime here would keep arrays borrowed until their
+    /// expressions are dropped.
     Array(RawView<'static>),
-    /// The array that an in-place update writes. Holding no storage, it is harmless if it escapes the update.
+    /// Reads the old value of the array that an in-place update writes. Holding no storage, it is harmless if it escapes the
+    /// update.
     Target,
     Scalar(Scalar),
     Apply(Op),
@@ -119,7 +57,7 @@ pub(super) struct Node {
     size_bound: usize,
 }
 
-/// Without recursion where the expression may be deep enough to overflow the stack.
+/// Drops a long expression with a loop, since recursion could overflow the stack.
 impl Drop for Node {
     fn drop(&mut self) {
         if !self.may_be_long() {
@@ -135,6 +73,7 @@ impl Drop for Node {
 }
 
 impl Node {
+    /// A leaf that reads `array`.
     pub fn array(array: impl Into<RawView<'static>>) -> Arc<Self> {
         let array = array.into();
         let dtype = array.dtype();
@@ -151,6 +90,7 @@ impl Node {
         Self::array(unsafe { array.without_lifetime() })
     }
 
+    /// A leaf that stands for the old value of `array`, while that is updated.
     pub fn target(array: &RawRef) -> Arc<Self> {
         Arc::new(Self {
             kind: Kind::Target,
@@ -165,6 +105,7 @@ impl Node {
         Self::new(Kind::Scalar(Scalar::new(value)), T::DTYPE, [])
     }
 
+    /// A node over `operands`. If they do not fit it, it has no shape, and evaluation reports why.
     pub fn new(kind: Kind, dtype: DType, operands: impl IntoIterator<Item = Arc<Self>>) -> Arc<Self> {
         let mut node = Self { kind, dtype, operands: operands.into_iter().collect(), shape: None, size_bound: 1 };
         for operand in &node.operands {
@@ -180,39 +121,49 @@ impl Node {
         Self::new(Kind::Apply(op), dtype, operands)
     }
 
+    /// This node converted to `dtype`. A scalar is converted at once.
     pub fn cast(self: Arc<Self>, dtype: DType) -> Arc<Self> {
-        match self.kind {
-            _ if self.dtype == dtype => self,
-            Kind::Scalar(value) if dtype.is_complex() || !self.dtype.is_complex() => {
-                with_dtype!(self.dtype, T => with_dtype!(dtype, U => Self::scalar(cast::<T, U>(value.get()))))
-            }
-            _ => Self::apply(Op::Cast, dtype, [self]),
+        if self.dtype == dtype {
+            return self;
         }
+        if let Kind::Scalar(value) = self.kind
+            && can_cast(self.dtype, dtype)
+        {
+            return with_dtype!(self.dtype, T => with_dtype!(dtype, U => Self::scalar(cast::<T, U>(value.get()))));
+        }
+        Self::apply(Op::Cast, dtype, [self])
     }
 
-    /// Widens the operands to `dtype`, but uses the cheaper forms of a product where they apply.
+    /// Applies `op` to the operands widened to `dtype`, but uses the cheaper forms of a product or quotient where they apply.
     pub fn arithmetic(op: Op, dtype: DType, left: Arc<Self>, right: Arc<Self>) -> Arc<Self> {
         let is_real_factor = |node: &Self| dtype.is_complex() && !node.dtype.is_complex();
         let is_conj = |node: &Self| matches!(node.kind, Kind::Apply(Op::Conj));
-        let (op, left, right) = match op {
-            Op::Multiply if is_real_factor(&right) => (Op::Scale, left, right),
-            Op::Multiply if is_real_factor(&left) => (Op::Scale, right, left),
-            Op::Divide if is_real_factor(&right) => (Op::Unscale, left, right),
-            Op::Multiply if is_conj(&right) => (Op::MultiplyConj, left, right.operands[0].clone()),
-            Op::Multiply if is_conj(&left) => (Op::MultiplyConj, right, left.operands[0].clone()),
-            _ => (op, left, right),
-        };
-        let right_dtype = if matches!(op, Op::Scale | Op::Unscale) { dtype.real() } else { dtype };
-        Self::apply(op, dtype, [left.cast(dtype), right.cast(right_dtype)])
+        let widened = |op, a: Arc<Self>, b: Arc<Self>| Self::apply(op, dtype, [a.cast(dtype), b.cast(dtype)]);
+        let by_real =
+            |op, a: Arc<Self>, real: Arc<Self>| Self::apply(op, dtype, [a.cast(dtype), real.cast(dtype.real())]);
+
+        match op {
+            Op::Multiply if is_real_factor(&right) => by_real(Op::Scale, left, right),
+            Op::Multiply if is_real_factor(&left) => by_real(Op::Scale, right, left),
+            Op::Divide if is_real_factor(&right) => by_real(Op::Unscale, left, right),
+            Op::Multiply if is_conj(&right) => widened(Op::MultiplyConj, left, right.operands[0].clone()),
+            Op::Multiply if is_conj(&left) => widened(Op::MultiplyConj, right, left.operands[0].clone()),
+            _ => widened(op, left, right),
+        }
     }
 
     /// The shape, or the first fault in the expression.
     pub fn checked_shape(&self) -> Result<&[usize]> {
-        let mut node = self;
-        while let Some(faulty) = node.operands.iter().find(|operand| operand.shape.is_none()) {
-            node = faulty;
+        if let Some(shape) = &self.shape {
+            return Ok(shape);
         }
-        self.shape.as_deref().ok_or_else(|| node.infer_shape().expect_err("it failed before"))
+
+        // The fault is in an invalid node whose operands are all valid.
+        let mut node = self;
+        while let Some(invalid) = node.operands.iter().find(|operand| operand.shape.is_none()) {
+            node = invalid;
+        }
+        Err(node.infer_shape().expect_err("it failed before"))
     }
 
     /// The shape of a node that has been checked.
@@ -220,21 +171,24 @@ impl Node {
         self.shape.as_deref().unwrap_or_default()
     }
 
+    /// Works out the shape from those of the operands, which are valid.
     fn infer_shape(&self) -> Result<PerAxis<usize>> {
         match &self.kind {
-            Kind::Apply(Op::Cast) if self.operands[0].dtype.is_complex() && !self.dtype.is_complex() => {
-                let (from, to) = (self.operands[0].dtype, self.dtype);
+            Kind::Apply(Op::Cast) if !can_cast(self.operands[0].dtype, self.dtype) => {
+                let from = self.operands[0].dtype;
+                let to = self.dtype;
                 Err(Error::invalid(format!("{from} cannot be cast to {to}; take `abs`, `real` or `imag` first")))
             }
-            Kind::Reduce(reduction) => reduction.shape(self.operands[0].shape()).map(PerAxis::from_vec),
+            Kind::Reduce(reduction) => reduction.result_shape(self.operands[0].shape()).map(PerAxis::from_vec),
             _ => self.broadcast_operands(),
         }
     }
 
+    /// The shape that all the operands broadcast to.
     fn broadcast_operands(&self) -> Result<PerAxis<usize>> {
         let mut shape = PerAxis::new();
         for own in self.operands.iter().map(|operand| operand.shape()) {
-            // The first two cases are the usual ones, and allocate nothing.
+            // Usually an operand is the first with any axes, or is a scalar, or has the same shape. Those allocate nothing.
             if shape.is_empty() {
                 shape.extend_from_slice(own);
             } else if !own.is_empty() && own != &shape[..] {
@@ -244,7 +198,7 @@ impl Node {
         Ok(shape)
     }
 
-    /// Whether it may have more than [`MOST_NODES`]. This takes no time to tell.
+    /// Whether the expression from this node down may have more than [`MOST_NODES`]. This takes no time to tell.
     pub fn may_be_long(&self) -> bool {
         self.size_bound > MOST_NODES
     }
@@ -272,10 +226,11 @@ impl Node {
                 path.push((root, 0));
             }
             while let Some((node, next)) = path.pop() {
-                let Some(operand) = node.operands.get(next).filter(|_| enter(node)) else {
+                if next == node.operands.len() || !enter(node) {
                     found.push(node);
                     continue;
-                };
+                }
+                let operand = &node.operands[next];
                 path.push((node, next + 1));
                 if seen.insert(Arc::as_ptr(operand)) {
                     path.push((operand, 0));
@@ -285,28 +240,16 @@ impl Node {
         found
     }
 
-    /// The arrays that it reads.
+    /// The arrays that are read from this node down.
     pub fn arrays(&self) -> impl Iterator<Item = &RawRef> {
-        self.descendants()
-            .into_iter()
-            .filter_map(|node| if let Kind::Array(array) = &node.kind { Some(&**array) } else { None })
+        self.descendants().into_iter().filter_map(|node| match &node.kind {
+            Kind::Array(array) => Some(&**array),
+            _ => None,
+        })
     }
 }
 
-impl Reduction {
-    fn shape(&self, operand: &[usize]) -> Result<Vec<usize>> {
-        let reduced = axis_flags(operand, &self.axes)?;
-        let has_identity = matches!(self.reducer, Reducer::Sum | Reducer::Rss);
-        if let Some(&axis) = self.axes.iter().find(|&&axis| operand[axis] == 0 && !has_identity) {
-            return Err(Error::EmptyAxis { axis, shape: operand.to_vec() });
-        }
-        if self.reducer.needs_index() {
-            let terms = self.axes.iter().fold(1u64, |terms, &axis| terms.saturating_mul(operand[axis] as u64));
-            crate::error::check_limit("the number of elements that an index is sought among", terms, u32::MAX.into())?;
-        }
-        let lengths = operand.iter().zip(reduced);
-        Ok(lengths
-            .filter_map(|(&len, reduced)| if reduced { self.keep_axes.then_some(1) } else { Some(len) })
-            .collect())
-    }
+/// Whether a cast is allowed. One from complex to real is not, since it would drop the imaginary part unseen.
+fn can_cast(from: DType, to: DType) -> bool {
+    to.is_complex() || !from.is_complex()
 }

@@ -24,6 +24,7 @@ impl<F: Float> Promote<Complex<F>> for F {
     type Output = Complex<F>;
 }
 
+/// Implements [`Promote`] both ways for each pair of a single-precision and a double-precision type.
 macro_rules! mixed_precisions {
     ($($single:ty, $double:ty => $output:ty;)*) => {$(
         impl Promote<$double> for $single {
@@ -54,7 +55,7 @@ pub trait Operand<'a, T>: sealed::Sealed<'a, T> {
     /// The type of its elements.
     type Element: Element;
 
-    /// It, as an expression.
+    /// Turns the operand into an expression.
     fn into_expr(self) -> Expr<'a, Self::Element>;
 }
 
@@ -81,6 +82,8 @@ pub trait Inexact:
 impl<F: Float> Inexact for F {}
 impl<F: Float> Inexact for Complex<F> {}
 
+/// Implements [`Operand`] for each entry. In `[generics] X, beside T, is E, |x| expression`, the type `X` can be combined with
+/// arrays of `T`, has elements of `E`, and becomes that expression.
 macro_rules! operands {
     ($([$($generics:tt)*] $type:ty, beside $other:ty, is $element:ty, |$this:ident| $expr:expr;)*) => {$(
         impl<'a, $($generics)*> sealed::Sealed<'a, $other> for $type {}

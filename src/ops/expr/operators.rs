@@ -2,14 +2,17 @@
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
-use super::node::{Node, Op};
+use super::node::Node;
+use super::op::Op;
 use super::{Expr, Operand, Promote};
 use crate::{ArrayRef, Complex32, Complex64, Element, NDArray, View, ViewMut};
 
+/// Applies `op` to two expressions, in the wider of their types.
 fn arithmetic<'a, T: Promote<U>, U: Element>(op: Op, left: Expr<'a, T>, right: Expr<'a, U>) -> Expr<'a, T::Output> {
     Expr::new(Node::arithmetic(op, T::Output::DTYPE, left.node, right.node))
 }
 
+/// Implements one operator for `$array` with any operand on its right, and for each type of scalar with `$array` on its right.
 macro_rules! operator {
     ($array:ty, $Trait:ident, $method:ident, $op:ident) => {
         impl<'a, T: Promote<R::Element>, R: Operand<'a, T>> $Trait<R> for $array {
@@ -37,6 +40,7 @@ macro_rules! operator {
     )*};
 }
 
+/// Implements the four operators, and negation, for each of these types.
 macro_rules! operators {
     ($($array:ty),*) => {$(
         operator!($array, Add, add, Add);

@@ -10,6 +10,7 @@ use super::node::{Kind, MOST_NODES, Node};
 use crate::Result;
 use crate::array::RawArray;
 
+/// A function that evaluates a short expression into a new array.
 type Evaluate<'a> = &'a dyn Fn(&Arc<Node>) -> Result<RawArray>;
 
 /// What stands for one of the original nodes.
@@ -19,14 +20,15 @@ struct Part {
     size: usize,
 }
 
-/// By the address of the original node.
+/// The parts that are still needed, by the addresses of their original nodes.
 type Parts = HashMap<*const Node, Part, RandomState>;
 
+/// Whether `value` is too long to be evaluated as it is.
 pub(super) fn is_needed(value: &Node) -> bool {
     value.may_be_long() && value.descendants().len() > MOST_NODES
 }
 
-/// `values` with at most [`MOST_NODES`] each, and with arrays in place of the `targets`.
+/// Evaluates parts of `values` until each has at most [`MOST_NODES`], and returns what is left, with arrays in place of `targets`.
 pub(super) fn shorten(values: &[Arc<Node>], targets: &[Target], evaluate: Evaluate) -> Result<Vec<Arc<Node>>> {
     let nodes = Node::descendants_of(values.iter().map(|value| &**value), |_| true);
     let mut uses_left = HashMap::<*const Node, usize, RandomState>::default();
@@ -56,7 +58,7 @@ pub(super) fn shorten(values: &[Arc<Node>], targets: &[Target], evaluate: Evalua
     Ok(values.iter().map(|value| parts[&Arc::as_ptr(value)].node.clone()).collect())
 }
 
-/// `node` over the parts for its operands, of which the longest are evaluated until it is short enough.
+/// Builds `node` again over the parts for its operands, of which the longest are evaluated until it is short enough.
 fn part_for(node: &Node, parts: &mut Parts, evaluate: Evaluate) -> Result<Part> {
     loop {
         let operands = || node.operands.iter().map(|operand| &parts[&Arc::as_ptr(operand)]);

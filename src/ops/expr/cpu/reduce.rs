@@ -1,4 +1,12 @@
 //! Reductions on the CPU. The work is divided by its sizes alone, so any number of threads gives the same bits.
+//!
+//! A reduction makes each of its *results* from many *terms*, and tiles run along either. The work falls into *jobs*, each of which
+//! adds one tile to its sums at each of its *steps*:
+//!
+//! | tiles of | a job is | a step is |
+//! | --- | --- | --- |
+//! | terms | one result | a tile of that result's terms |
+//! | results | a tile of results | one term of each of those results |
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
@@ -6,7 +14,7 @@ use std::ops::Range;
 use parking_lot::Mutex;
 
 use super::machine::{Machine, Registers};
-use super::sums::{self, LANES, NewSums, Sums};
+use super::sums::{self, LANES, NewSums, Sums, TileOf};
 use super::tiling::{TILE_LEN, Tile, Tiling};
 use crate::array::RawCell;
 use crate::layout::{Loop, add_offsets, loop_count, offset_at};
@@ -15,38 +23,50 @@ use crate::ops::pointer::SharedPointer;
 use crate::ops::tasks::{SMALLEST_TASK, in_tasks};
 use crate::{Complex64, Result};
 
-/// With fewer neighbouring terms or results, a tile along them would be mostly overhead.
+/// With fewer neighbouring terms than this, a tile along them would be mostly overhead.
 const SHORTEST_RUN: usize = 64;
 /// Fewer jobs than this are split into parts, to keep every thread busy.
 const ENOUGH_JOBS: usize = 256;
-/// Neighbouring tiles of results take each step together, so that memory is read in long runs.
+/// Up to this many neighbouring tiles of results take each step together, so that memory is read in long runs.
 const TILES_ABREAST: usize = 16;
 
-/// Writes the result of each reduction to one of `outputs`, and the stores.
+/// Writes the result of each reduction of `program` to one of `outputs`, and writes the program's stores.
 pub(super) fn reduce(program: &ReduceProgram, outputs: &[RawCell]) -> Result<()> {
     let machine = Machine::new(&program.terms, &program.stores)?;
-    let ReduceLoops { over_results, over_terms, index_operand } =
-        program.loops(outputs.iter().map(|output| output.array()));
-    let term_count = loop_count(&over_terms);
-    let has_long_rows = program.reduces_fastest_axis() && term_count >= SHORTEST_RUN;
-    let tiles_terms = term_count > 0 && (has_long_rows || loop_count(&over_results) < LANES.min(term_count));
-    let (tiled, others) = if tiles_terms { (over_terms, over_results) } else { (over_results, over_terms) };
+    let loops = program.loops(outputs.iter().map(|output| output.array()));
+    let tile_of = choose_tiles(program, &loops);
+    let term_count = loop_count(&loops.over_terms);
+    let first_output_operand = loops.index_operand + 1;
 
     let mut reductions = Vec::new();
-    for (number, output) in outputs.iter().enumerate() {
+    for (number, &output) in outputs.iter().enumerate() {
         reductions.push(Reduction {
             new_sums: sums::for_reducer(program.reducers[number], program.terms.result_dtype(number)),
-            output: SharedPointer::to_overwrite_cell(*output)?,
+            output: SharedPointer::to_overwrite_cell(output)?,
             element_bytes: output.dtype().size(),
-            operand: index_operand + 1 + number,
+            operand: first_output_operand + number,
         });
     }
-    let tiling = Tiling::new(tiled, index_operand + 1 + outputs.len());
-    let index_operand = program.needs_index().then_some(index_operand);
-    Walk { machine, tiling, others, tiles_terms, index_operand, term_count, reductions }.run();
+
+    let (tiled_loops, other_loops) = match tile_of {
+        TileOf::Terms => (loops.over_terms, loops.over_results),
+        TileOf::Results => (loops.over_results, loops.over_terms),
+    };
+    let tiling = Tiling::new(tiled_loops, first_output_operand + outputs.len());
+    let index_operand = if program.needs_index() { Some(loops.index_operand) } else { None };
+    Jobs { machine, tile_of, tiling, other_loops, index_operand, term_count, reductions }.run();
     Ok(())
 }
 
+/// Tiles the terms if they lie in long runs, or if there are too few results to fill a vector.
+fn choose_tiles(program: &ReduceProgram, loops: &ReduceLoops) -> TileOf {
+    let term_count = loop_count(&loops.over_terms);
+    let has_long_runs = program.reduces_fastest_axis() && term_count >= SHORTEST_RUN;
+    let has_few_results = loop_count(&loops.over_results) < LANES.min(term_count);
+    if has_long_runs || has_few_results { TileOf::Terms } else { TileOf::Results }
+}
+
+/// One of the reductions that run together: how it sums, and where its results go.
 struct Reduction {
     new_sums: NewSums,
     output: SharedPointer<u8>,
@@ -58,132 +78,199 @@ struct Reduction {
 /// The sums of one job, for each reduction.
 type JobSums = Vec<Box<dyn Sums>>;
 
-/// A job is one result with tiles of its terms as steps, or one tile of results with their terms as steps.
-struct Walk {
+/// All the work of some reductions.
+struct Jobs {
+    /// Computes the terms.
     machine: Machine,
+    tile_of: TileOf,
     tiling: Tiling,
     /// The loops that are not tiled.
-    others: Vec<Loop>,
-    tiles_terms: bool,
+    other_loops: Vec<Loop>,
     /// The place of a term's index among the loops' operands, if a reduction needs it.
     index_operand: Option<usize>,
+    /// The terms of each result.
     term_count: usize,
     reductions: Vec<Reduction>,
 }
 
-impl Walk {
-    fn run(&self) {
-        let tiles = self.tiling.count();
-        let others = loop_count(&self.others);
-        let (jobs, steps) = if self.tiles_terms { (others, tiles) } else { (tiles, others) };
-        let job_elements = steps * self.tiling.tile_len();
-        match ENOUGH_JOBS.div_ceil(jobs).min(job_elements / SMALLEST_TASK) {
-            0 | 1 => self.run_whole_jobs(jobs, steps),
-            parts => self.run_in_parts(jobs, steps, parts),
+impl Jobs {
+    fn job_count(&self) -> usize {
+        match self.tile_of {
+            TileOf::Terms => loop_count(&self.other_loops),
+            TileOf::Results => self.tiling.count(),
         }
     }
 
-    fn run_whole_jobs(&self, jobs: usize, steps: usize) {
-        let abreast = if self.tiles_terms { 1 } else { TILES_ABREAST.min(jobs.div_ceil(TILES_ABREAST)) };
-        let steps_at_once = if abreast > 1 { 1 } else { steps.max(1) };
-        in_tasks(jobs.div_ceil(abreast), abreast * steps * self.tiling.tile_len(), &|rows| {
-            self.machine.with_registers(&mut |registers| {
-                let mut all_sums: Vec<JobSums> = (0..abreast).map(|_| self.new_sums()).collect();
-                let mut tile = self.tiling.tile(0);
-                for row in rows.clone() {
-                    let own_jobs = row * abreast..jobs.min((row + 1) * abreast);
-                    for first in (0..steps).step_by(steps_at_once) {
-                        for (job, sums) in own_jobs.clone().zip(&mut all_sums) {
-                            self.absorb(registers, &mut tile, job, first..first + steps_at_once, sums);
-                        }
-                    }
-                    for (job, sums) in own_jobs.zip(&mut all_sums) {
-                        self.deliver(job, &mut tile, sums);
-                        sums.iter_mut().for_each(|sums| sums.clear());
-                    }
-                }
-            });
+    fn steps_per_job(&self) -> usize {
+        match self.tile_of {
+            TileOf::Terms => self.tiling.count(),
+            TileOf::Results => loop_count(&self.other_loops),
+        }
+    }
+
+    /// The terms in a job whose tiles are full.
+    fn elements_per_job(&self) -> usize {
+        self.steps_per_job() * self.tiling.tile_len()
+    }
+
+    fn run(&self) {
+        let parts_wanted = ENOUGH_JOBS.div_ceil(self.job_count());
+        let parts = parts_wanted.min(self.elements_per_job() / SMALLEST_TASK);
+        if parts > 1 {
+            self.run_in_parts(parts);
+        } else {
+            self.run_whole_jobs();
+        }
+    }
+
+    /// Shares the jobs among threads, in groups that run abreast.
+    fn run_whole_jobs(&self) {
+        let jobs = self.job_count();
+        let abreast = match self.tile_of {
+            TileOf::Terms => 1,
+            TileOf::Results => TILES_ABREAST.min(jobs.div_ceil(TILES_ABREAST)),
+        };
+        in_tasks(jobs.div_ceil(abreast), abreast * self.elements_per_job(), &|groups| {
+            self.machine.with_registers(&mut |registers| self.run_groups(registers, groups.clone(), abreast));
         });
     }
 
-    fn run_in_parts(&self, jobs: usize, steps: usize, parts: usize) {
-        let partials: Mutex<Vec<JobSums>> = Mutex::new((0..jobs * parts).map(|_| Vec::new()).collect());
-        in_tasks(jobs * parts, steps * self.tiling.tile_len() / parts, &|items| {
-            self.machine.with_registers(&mut |registers| {
-                let mut tile = self.tiling.tile(0);
-                for item in items.clone() {
-                    let part = item % parts;
-                    let mut sums = self.new_sums();
-                    let own_steps = steps * part / parts..steps * (part + 1) / parts;
-                    self.absorb(registers, &mut tile, item / parts, own_steps, &mut sums);
-                    partials.lock()[item] = sums;
+    /// Runs these `groups`, each of which has `abreast` jobs that take their steps in turn, and writes their results.
+    fn run_groups(&self, registers: &mut Registers, groups: Range<usize>, abreast: usize) {
+        let job_count = self.job_count();
+        let steps = self.steps_per_job();
+        let steps_per_turn = if abreast > 1 { 1 } else { steps.max(1) };
+        let mut group_sums: Vec<JobSums> = (0..abreast).map(|_| self.new_sums()).collect();
+        let mut tile = self.tiling.tile(0);
+
+        for group in groups {
+            let jobs = group * abreast..job_count.min((group + 1) * abreast);
+            for first in (0..steps).step_by(steps_per_turn) {
+                for (job, sums) in jobs.clone().zip(&mut group_sums) {
+                    self.add_steps(registers, &mut tile, job, first..first + steps_per_turn, sums);
                 }
-            });
+            }
+            for (job, sums) in jobs.zip(&mut group_sums) {
+                self.write_results(job, &mut tile, sums);
+                for row in sums {
+                    row.clear();
+                }
+            }
+        }
+    }
+
+    /// Cuts each job's steps into `parts`, shares those among threads, and then merges each job's parts in their order.
+    fn run_in_parts(&self, parts: usize) {
+        let all_parts = self.job_count() * parts;
+        let partial_sums: Mutex<Vec<JobSums>> = Mutex::new((0..all_parts).map(|_| Vec::new()).collect());
+        in_tasks(all_parts, self.elements_per_job() / parts, &|numbers| {
+            self.machine
+                .with_registers(&mut |registers| self.sum_parts(registers, numbers.clone(), parts, &partial_sums));
         });
-        for (job, parts) in partials.into_inner().chunks_mut(parts).enumerate() {
-            let (totals, later_parts) = parts.split_first_mut().expect("a chunk is not empty");
+
+        for (job, parts_of_job) in partial_sums.into_inner().chunks_mut(parts).enumerate() {
+            let (totals, later_parts) = parts_of_job.split_first_mut().expect("a chunk is not empty");
             for part in later_parts {
                 for (total, more) in totals.iter_mut().zip(part) {
                     total.merge(&**more);
                 }
             }
-            self.deliver(job, &mut self.tiling.tile(0), totals);
+            self.write_results(job, &mut self.tiling.tile(0), totals);
         }
     }
 
+    /// Sums the parts with these `numbers` into `partial_sums`. They are counted through all jobs, each of which has `parts`.
+    fn sum_parts(
+        &self,
+        registers: &mut Registers,
+        numbers: Range<usize>,
+        parts: usize,
+        partial_sums: &Mutex<Vec<JobSums>>,
+    ) {
+        let steps = self.steps_per_job();
+        let mut tile = self.tiling.tile(0);
+        for number in numbers {
+            let job = number / parts;
+            let part = number % parts;
+            let own_steps = steps * part / parts..steps * (part + 1) / parts;
+
+            let mut sums = self.new_sums();
+            self.add_steps(registers, &mut tile, job, own_steps, &mut sums);
+            partial_sums.lock()[number] = sums;
+        }
+    }
+
+    /// Empty sums for one job.
     fn new_sums(&self) -> JobSums {
-        let width = if self.tiles_terms { LANES } else { self.tiling.tile_len() };
+        let width = match self.tile_of {
+            TileOf::Terms => LANES,
+            TileOf::Results => self.tiling.tile_len(),
+        };
         self.reductions.iter().map(|reduction| (reduction.new_sums)(width)).collect()
     }
 
-    /// Merges the terms of some `steps` of a job into its `sums`.
-    fn absorb(&self, registers: &mut Registers, tile: &mut Tile, job: usize, steps: Range<usize>, sums: &mut JobSums) {
+    /// Computes the terms of some `steps` of a job, and merges them into its `sums`.
+    fn add_steps(
+        &self,
+        registers: &mut Registers,
+        tile: &mut Tile,
+        job: usize,
+        steps: Range<usize>,
+        sums: &mut JobSums,
+    ) {
         static NO_INDICES: [u32; TILE_LEN] = [0; TILE_LEN];
         let mut own_indices = Vec::new();
         for step in steps {
-            let (tile_index, other_index) = if self.tiles_terms { (step, job) } else { (job, step) };
+            let tile_index = if self.tile_of == TileOf::Terms { step } else { job };
+            let other_index = if self.tile_of == TileOf::Terms { job } else { step };
             self.tiling.move_to(tile_index, tile);
-            add_offsets(&self.others, other_index, &mut tile.offsets);
+            add_offsets(&self.other_loops, other_index, &mut tile.offsets);
             let indices = match self.index_operand {
                 Some(operand) => list_offsets(tile, operand, &mut own_indices),
                 None => &NO_INDICES[..tile.len()],
             };
+
             // SAFETY: the loops are those of the program's inputs and stores, and each tile of terms is visited once.
             unsafe { registers.run(tile) };
-            for (number, sums) in sums.iter_mut().enumerate() {
+            for (number, row) in sums.iter_mut().enumerate() {
                 // SAFETY: the sums were chosen for the type of this result, of which the tile has one for each index.
-                unsafe { sums.absorb(registers.result(number), indices, self.tiles_terms) };
+                unsafe { row.add_terms(registers.result(number), indices, self.tile_of) };
             }
         }
     }
 
-    fn deliver(&self, job: usize, tile: &mut Tile, sums: &JobSums) {
-        for (reduction, sums) in self.reductions.iter().zip(sums) {
+    /// Writes the results of `job`, whose `sums` have taken all its terms.
+    fn write_results(&self, job: usize, tile: &mut Tile, sums: &JobSums) {
+        for (reduction, row) in self.reductions.iter().zip(sums) {
             let Reduction { output, element_bytes, operand, .. } = *reduction;
-            let place = |offset: isize| output.offset(offset * element_bytes as isize).get();
-            if self.tiles_terms {
-                // SAFETY: this element of the output is this job's alone.
-                unsafe { sums.finish_together(self.term_count, place(offset_at(&self.others, operand, job))) };
-                continue;
-            }
-            self.tiling.move_to(job, tile);
-            let mut register = MaybeUninit::<[Complex64; TILE_LEN]>::uninit();
-            // SAFETY: the register holds a tile of the largest type, and this tile of the output is this job's alone.
-            unsafe {
-                sums.finish_each(self.term_count, register.as_mut_ptr().cast());
-                tile.scatter(operand, element_bytes, register.as_ptr().cast(), place(tile.offsets[operand]));
+            let address = |offset: isize| output.offset(offset * element_bytes as isize).get();
+            match self.tile_of {
+                TileOf::Terms => {
+                    let result = address(offset_at(&self.other_loops, operand, job));
+                    // SAFETY: this element of the output is this job's alone.
+                    unsafe { row.finish_together(self.term_count, result) };
+                }
+                TileOf::Results => {
+                    self.tiling.move_to(job, tile);
+                    let mut register = MaybeUninit::<[Complex64; TILE_LEN]>::uninit();
+                    // SAFETY: the register holds a tile of the largest type, and this tile of the output is this job's alone.
+                    unsafe {
+                        row.finish_each(self.term_count, register.as_mut_ptr().cast());
+                        tile.scatter(operand, element_bytes, register.as_ptr().cast(), address(tile.offsets[operand]));
+                    }
+                }
             }
         }
     }
 }
 
-/// Fills `offsets` with that of each element of `tile` in `operand`.
+/// Fills `offsets` with the offset in `operand` of each element of `tile`, and returns them.
 fn list_offsets<'a>(tile: &Tile, operand: usize, offsets: &'a mut Vec<u32>) -> &'a [u32] {
-    let [along, between] = tile.strides(operand);
+    let strides = tile.strides(operand);
     offsets.clear();
     for row in 0..tile.rows as isize {
-        let first = tile.offsets[operand] + row * between;
-        offsets.extend((0..tile.columns as isize).map(|column| (first + column * along) as u32));
+        let first = tile.offsets[operand] + row * strides.between_rows;
+        offsets.extend((0..tile.columns as isize).map(|column| (first + column * strides.along_row) as u32));
     }
     offsets
 }

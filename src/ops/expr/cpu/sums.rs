@@ -5,20 +5,31 @@ use std::any::Any;
 use pulp::{Arch, Simd, WithSimd};
 
 use super::reducers::{Accumulator, Extreme, IndexOfExtreme, InexactSum, Rss, WrappingSum};
-use crate::ops::expr::node::Reducer;
+use crate::ops::expr::op::Reducer;
 use crate::{Complex, Complex64, DType, Element, Float, Ordered};
 
 /// The sums that a long run of terms is spread over, so that they can be added as vectors.
 pub(super) const LANES: usize = 16;
 
+/// What the elements of a reduction's tile have in common.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum TileOf {
+    /// They are terms of one result, and are spread over [`LANES`] sums.
+    Terms,
+    /// Each is a term of another result, and has a sum of its own.
+    Results,
+}
+
+/// A row of running sums.
 pub(super) trait Sums: Any + Send {
+    /// Empties every sum.
     fn clear(&mut self);
 
-    /// Merges terms into the sums: each into its own, or if `in_lanes`, all into [`LANES`] of them.
+    /// Merges a tile's terms into the sums. `indices` gives the number of each among the terms of its result.
     ///
     /// # Safety
     /// `terms` has an element of the reduction's type for each of `indices`.
-    unsafe fn absorb(&mut self, terms: *const u8, indices: &[u32], in_lanes: bool);
+    unsafe fn add_terms(&mut self, terms: *const u8, indices: &[u32], tile_of: TileOf);
 
     /// Merges in the sums of `later` terms of the same reduction.
     fn merge(&mut self, later: &dyn Sums);
@@ -36,9 +47,10 @@ pub(super) trait Sums: Any + Send {
     unsafe fn finish_each(&self, count: usize, results: *mut u8);
 }
 
-/// Makes that many empty sums.
+/// A function that makes a row of empty sums, given their number.
 pub(super) type NewSums = fn(usize) -> Box<dyn Sums>;
 
+/// Finds the maker of sums for `reducer` on terms of the type `terms`.
 pub(super) fn for_reducer(reducer: Reducer, terms: DType) -> NewSums {
     match terms {
         DType::U8 => integer::<u8>(reducer),
@@ -71,6 +83,7 @@ fn real<F: Float>(reducer: Reducer) -> NewSums {
         Reducer::Sum => new_row::<InexactSum<F, f64, false>>,
         Reducer::Mean => new_row::<InexactSum<F, f64, true>>,
         Reducer::Rss => new_row::<Rss<F>>,
+        // Extremes are found as they are among integers.
         extreme => integer::<F>(extreme),
     }
 }
@@ -83,22 +96,24 @@ fn complex<F: Float>(reducer: Reducer) -> NewSums {
     }
 }
 
+/// The sums of the accumulator `A`.
 struct Row<A: Accumulator>(Vec<A::Sum>);
 
 fn new_row<A: Accumulator + 'static>(len: usize) -> Box<dyn Sums> {
-    Box::new(Row::<A>(vec![A::identity(); len]))
+    Box::new(Row::<A>(vec![A::empty(); len]))
 }
 
 impl<A: Accumulator + 'static> Sums for Row<A> {
     fn clear(&mut self) {
-        self.0.fill(A::identity());
+        self.0.fill(A::empty());
     }
 
-    unsafe fn absorb(&mut self, terms: *const u8, indices: &[u32], in_lanes: bool) {
+    unsafe fn add_terms(&mut self, terms: *const u8, indices: &[u32], tile_of: TileOf) {
         // SAFETY: the caller's promise.
         let terms = unsafe { std::slice::from_raw_parts(terms.cast(), indices.len()) };
-        let absorb = Absorb::<A> { sums: &mut self.0, terms, indices, in_lanes };
-        if A::Term::DTYPE.is_integer() { absorb.run() } else { Arch::new().dispatch(absorb) }
+        let adding = AddTerms::<A> { sums: &mut self.0, terms, indices, tile_of };
+        // Integers are too rare to be worth a loop for each instruction set.
+        if A::Term::DTYPE.is_integer() { adding.run() } else { Arch::new().dispatch(adding) }
     }
 
     fn merge(&mut self, later: &dyn Sums) {
@@ -109,7 +124,7 @@ impl<A: Accumulator + 'static> Sums for Row<A> {
     }
 
     unsafe fn finish_together(&self, count: usize, result: *mut u8) {
-        let sum = self.0.iter().copied().fold(A::identity(), A::merge);
+        let sum = self.0.iter().copied().fold(A::empty(), A::merge);
         // SAFETY: the caller's promise.
         unsafe { result.cast::<A::Output>().write(A::finish(sum, count)) }
     }
@@ -122,38 +137,47 @@ impl<A: Accumulator + 'static> Sums for Row<A> {
     }
 }
 
-/// The loop of [`Sums::absorb`], in a form that is compiled for each instruction set.
-struct Absorb<'a, A: Accumulator> {
+/// The loop of [`Sums::add_terms`], in a form that is compiled for each instruction set.
+struct AddTerms<'a, A: Accumulator> {
     sums: &'a mut [A::Sum],
     terms: &'a [A::Term],
     indices: &'a [u32],
-    in_lanes: bool,
+    tile_of: TileOf,
 }
 
-impl<A: Accumulator> Absorb<'_, A> {
+impl<A: Accumulator> AddTerms<'_, A> {
     #[inline(always)]
     fn run(self) {
-        #[inline(always)]
-        fn each<A: Accumulator>(sums: &mut [A::Sum], terms: &[A::Term], indices: &[u32]) {
-            for ((sum, &term), &index) in sums.iter_mut().zip(terms).zip(indices) {
-                *sum = A::merge(*sum, A::lift(term, index));
+        let Self { sums, mut terms, mut indices, tile_of } = self;
+        if tile_of == TileOf::Terms
+            && let Some(stored_lanes) = sums.first_chunk_mut::<LANES>()
+        {
+            let (term_chunks, last_terms) = terms.as_chunks::<LANES>();
+            let (index_chunks, last_indices) = indices.as_chunks::<LANES>();
+
+            // A copy can stay in the processor's registers throughout.
+            let mut lanes = *stored_lanes;
+            for (terms, indices) in term_chunks.iter().zip(index_chunks) {
+                add_one_to_each::<A>(&mut lanes, terms, indices);
             }
+            *stored_lanes = lanes;
+
+            terms = last_terms;
+            indices = last_indices;
         }
-        let Self { sums, mut terms, mut indices, in_lanes } = self;
-        if in_lanes && let Some(held) = sums.first_chunk_mut::<LANES>() {
-            let (term_runs, index_runs);
-            ((term_runs, terms), (index_runs, indices)) = (terms.as_chunks::<LANES>(), indices.as_chunks::<LANES>());
-            let mut lanes = *held;
-            for (terms, indices) in term_runs.iter().zip(index_runs) {
-                each::<A>(&mut lanes, terms, indices);
-            }
-            *held = lanes;
-        }
-        each::<A>(sums, terms, indices);
+        add_one_to_each::<A>(sums, terms, indices);
     }
 }
 
-impl<A: Accumulator> WithSimd for Absorb<'_, A> {
+/// Merges the first term into the first sum, the second into the second, and so on.
+#[inline(always)]
+fn add_one_to_each<A: Accumulator>(sums: &mut [A::Sum], terms: &[A::Term], indices: &[u32]) {
+    for ((sum, &term), &index) in sums.iter_mut().zip(terms).zip(indices) {
+        *sum = A::merge(*sum, A::of_term(term, index));
+    }
+}
+
+impl<A: Accumulator> WithSimd for AddTerms<'_, A> {
     type Output = ();
 
     #[inline(always)]

@@ -1,7 +1,7 @@
 //! Expressions without a reduction on a GPU: one dispatch, for any number of outputs.
 
-use super::Plan;
-use super::stage::{StageWriter, work_per_element};
+use super::plan::Plan;
+use super::stage::{BoundArray, StageWriter, work_per_element};
 use crate::Result;
 use crate::array::RawCell;
 use crate::device::{Access, Extent, Gpu};
@@ -9,9 +9,12 @@ use crate::ops::expr::listing::Listing;
 use crate::ops::expr::program::Program;
 use crate::ops::wgsl::emit;
 
-/// As `map.wgsl` has it.
+/// The elements that each thread of `shaders/map.wgsl` computes.
 const ELEMENTS_PER_THREAD: usize = 4;
 
+/// Writes the kernel that stores the results of `program` in `outputs`.
+///
+/// It defines `evaluate`, which computes each output's value and place at one index, and `store`. `shaders/map.wgsl` calls both.
 pub(super) fn plan(gpu: &Gpu, listing: &Listing, program: &Program, outputs: &[RawCell]) -> Result<Plan> {
     let mut stage = StageWriter::new(listing);
     let count = outputs[0].layout().len();
@@ -20,14 +23,16 @@ pub(super) fn plan(gpu: &Gpu, listing: &Listing, program: &Program, outputs: &[R
 
     emit!(stage.code, "fn evaluate(index: u32) -> Results {{");
     let offsets = loops.emit_offsets(&mut stage.code, "index");
-    let values = stage.steps(program, &offsets)?;
+    let values = stage.emit_steps(program, &offsets)?;
+
     let mut fields = String::new();
     let mut results = Vec::new();
     let mut stores = String::new();
     for (number, output) in outputs.iter().enumerate() {
-        let (name, start) = stage.bind(output, Access::Write)?;
+        let BoundArray { name, start } = stage.bind(output, Access::Write)?;
+        let offset = &offsets[program.inputs.len() + number];
         emit!(fields, "value{number}: {},\nplace{number}: u32,", output.dtype().wgsl()?);
-        results.push(format!("{}, {start} + {}", values[number], offsets[program.inputs.len() + number]));
+        results.push(format!("{}, {start} + {offset}", values[number]));
         emit!(stores, "store_{name}(results.place{number}, results.value{number});");
     }
     emit!(stage.code, "return Results({});\n}}", results.join(", "));

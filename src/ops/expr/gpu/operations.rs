@@ -1,8 +1,8 @@
-//! The WGSL of each operation and reducer.
+//! The WGSL of each operation on elements. A complex number is a `vec2<f32>`, and the functions for it start with `c_`.
 
 use crate::DType;
 use crate::DType::{C32, F32, I32, U32};
-use crate::ops::expr::node::{Op, Reducer};
+use crate::ops::expr::op::Op;
 
 /// Whether the code for `op` of the type `from` needs `transcendental.wgsl`, which other kernels need not parse.
 pub(super) fn is_transcendental(op: Op, from: DType) -> bool {
@@ -13,7 +13,9 @@ pub(super) fn is_transcendental(op: Op, from: DType) -> bool {
     }
 }
 
-/// `op` of `operands`, the first of which has the type `from`. All types are ones that WGSL has.
+/// The WGSL expression that applies `op` to the variables named `operands`.
+///
+/// The first operand has the type `from`, and the result the type `to`. Both are types that WGSL has.
 pub(super) fn apply(op: Op, from: DType, to: DType, operands: &[String]) -> String {
     let [a, b, c] = [0, 1, 2].map(|index| operands.get(index).map_or("", String::as_str));
     match (op, from) {
@@ -73,35 +75,4 @@ pub(super) fn apply(op: Op, from: DType, to: DType, operands: &[String]) -> Stri
         (Op::NotEqual, _) => format!("1u - {}", apply(Op::Equal, from, to, operands)),
         (Op::Select, _) => format!("select({c}, {b}, {a} != 0u)"),
     }
-}
-
-/// How a reducer accumulates. The zero of its type is the identity.
-pub(super) struct Accumulation {
-    pub sum_type: &'static str,
-    pub sum_bytes: u64,
-    /// Of `value` and `position`.
-    pub lift: String,
-    /// Of `a` and `b`.
-    pub merge: &'static str,
-    /// Of `sum` and `count`.
-    pub finish: String,
-}
-
-pub(super) fn accumulation(reducer: Reducer, terms: DType) -> crate::Result<Accumulation> {
-    let flip = if matches!(reducer, Reducer::Min | Reducer::ArgMin) { "0xffffffffu" } else { "0u" };
-    let key = format!("key_of_{terms}(value, {flip})");
-    let (own_type, own_bytes) = (terms.wgsl()?, terms.size() as u64);
-    let (sum_type, sum_bytes, lift, merge, finish) = match reducer {
-        Reducer::Sum => (own_type, own_bytes, "value".into(), "a + b", "sum".into()),
-        Reducer::Mean => (own_type, own_bytes, "value".into(), "a + b", "sum / f32(count)".into()),
-        Reducer::Rss => {
-            let complex = if terms == C32 { "value" } else { "vec2(value, 0.0)" };
-            ("vec4<f32>", 16, format!("binned_square({complex})"), "a + b", "root_of_bins(sum)".into())
-        }
-        Reducer::Min | Reducer::Max => ("u32", 4, key, "max(a, b)", format!("{terms}_of_key(sum, {flip})")),
-        Reducer::ArgMin | Reducer::ArgMax => {
-            ("vec2<u32>", 8, format!("vec2({key}, ~position)"), "higher(a, b)", "~sum.y".into())
-        }
-    };
-    Ok(Accumulation { sum_type, sum_bytes, lift, merge, finish })
 }

@@ -1,8 +1,15 @@
 //! Reductions on a GPU: one dispatch, or two when few results have many terms.
+//!
+//! Each kernel is `shaders/reduce.wgsl` with two functions that are written here: `term`, which gives one term, and `deliver`, which
+//! takes a finished sum. With two kernels, the first delivers *partial results* to a buffer, and those are the terms of the second.
 
-use super::operations::{Accumulation, accumulation};
-use super::stage::{Stage, StageWriter, work_per_element};
-use super::{Plan, binding_count};
+use std::cmp::Reverse;
+
+use super::accumulation::Accumulation;
+use super::bindings::binding_count;
+use super::division::{Division, Neighbours};
+use super::plan::Plan;
+use super::stage::{BoundArray, Stage, StageWriter, work_per_element};
 use crate::Result;
 use crate::array::RawCell;
 use crate::device::{Access, Extent, Gpu, WORK_PER_BYTE, check_element_count};
@@ -13,105 +20,85 @@ use crate::ops::expr::reduce_program::{ReduceLoops, ReduceProgram};
 use crate::ops::kernel_builder::WORKGROUP_SIZE;
 use crate::ops::wgsl::emit;
 
-/// The threads that keep a large GPU busy.
-const ENOUGH_THREADS: usize = 1 << 16;
-/// Up to this many terms a thread, a second dispatch would cost more than idle threads do.
-const FEW_TERMS_PER_THREAD: usize = 64;
-/// This bounds a thread's loop.
-const MOST_TERMS_PER_THREAD: usize = 512;
-/// The parts that a few long reductions are each cut into, if their terms allow.
-const WANTED_PARTS: usize = 512;
+const WORD_BYTES: u64 = size_of::<u32>() as u64;
 
-/// How the terms of each result are shared out.
-#[derive(Clone, Copy)]
-struct Division {
-    outputs: usize,
-    terms: usize,
-    /// The threads of a workgroup that share a result: a power of two.
-    lanes: usize,
-    lanes_are_neighbours: bool,
-    terms_per_part: usize,
-}
-
-impl Division {
-    /// In one part. Neighbouring threads read neighbouring elements, whichever axis that is along.
-    fn whole(outputs: usize, terms: usize, terms_are_neighbours: bool) -> Self {
-        let enough_for_terms = (terms / 4).clamp(1, WORKGROUP_SIZE).next_power_of_two();
-        let lanes = match outputs {
-            _ if terms_are_neighbours => enough_for_terms,
-            ENOUGH_THREADS.. => 1,
-            _ => enough_for_terms.min(WORKGROUP_SIZE / outputs.min(32).next_power_of_two()),
-        };
-        Self { outputs, terms, lanes, lanes_are_neighbours: terms_are_neighbours, terms_per_part: terms.max(1) }
-    }
-
-    /// In parts that bound each thread's loop, and are short where more threads are wanted.
-    fn in_parts(self) -> Self {
-        let terms_per_lane = self.terms.div_ceil(self.lanes);
-        let terms_per_thread = if self.outputs.saturating_mul(self.lanes) >= ENOUGH_THREADS {
-            MOST_TERMS_PER_THREAD
-        } else if terms_per_lane <= FEW_TERMS_PER_THREAD {
-            FEW_TERMS_PER_THREAD
-        } else {
-            terms_per_lane.div_ceil(WANTED_PARTS).next_multiple_of(4).min(MOST_TERMS_PER_THREAD)
-        };
-        Self { terms_per_part: self.lanes * terms_per_thread, ..self }
-    }
-
-    fn parts(&self) -> usize {
-        self.terms.div_ceil(self.terms_per_part).max(1)
-    }
-}
-
-struct Writer<'a> {
+/// Writes the kernels of one pass with reductions.
+struct ReduceWriter<'a> {
     gpu: &'a Gpu,
     reductions: &'a ReduceProgram<'a>,
-    then: &'a Program,
+    /// The program that the reductions' results go through.
+    epilogue: &'a Program,
     outputs: &'a [RawCell<'a>],
+    /// The WGSL for each reduction.
     accumulations: Vec<Accumulation>,
-    /// The arrays with the results' shape are the inputs of `then`, followed by the outputs.
+    /// The loops, whose last operands are the inputs of the epilogue and then the outputs.
     loops: ReduceLoops,
 }
 
-/// Plans the reductions, and the storing in `outputs` of what `then` makes of their results.
+/// One 32-bit word of the WGSL struct `Sum`.
+struct WordOfSum {
+    /// What follows `sum.` to reach it.
+    member: String,
+    wgsl_type: &'static str,
+}
+
+/// Plans the reductions, and the storing in `outputs` of what `epilogue` makes of their results.
 pub(super) fn plan(
     gpu: &Gpu,
     listing: &Listing,
     reductions: &ReduceProgram,
-    then: &Program,
+    epilogue: &Program,
     outputs: &[RawCell],
 ) -> Result<Plan> {
     let mut accumulations = Vec::new();
     for (number, &reducer) in reductions.reducers.iter().enumerate() {
-        accumulations.push(accumulation(reducer, reductions.terms.result_dtype(number))?);
+        accumulations.push(Accumulation::new(reducer, reductions.terms.result_dtype(number))?);
     }
-    let loops = reductions.loops(then.operands(outputs));
-    let term_count = loop_count(&loops.over_terms);
-    let division = Division::whole(outputs[0].layout().len(), term_count, reductions.reduces_fastest_axis()).in_parts();
-    let writer = Writer { gpu, reductions, then, outputs, accumulations, loops };
-    let work_per_term = work_per_element(&reductions.terms, &reductions.stores);
+    let loops = reductions.loops(epilogue.operands(outputs));
+    let neighbours = if reductions.reduces_fastest_axis() { Neighbours::Terms } else { Neighbours::Results };
+    let division = Division::whole(outputs[0].layout().len(), loop_count(&loops.over_terms), neighbours).in_parts();
+    let writer = ReduceWriter { gpu, reductions, epilogue, outputs, accumulations, loops };
 
-    let mut first = StageWriter::new(listing);
-    writer.terms_from_program(&mut first)?;
-    if division.parts() == 1 && binding_count(gpu, listing.arrays.iter().copied()) <= gpu.limits().bindings.into() {
-        writer.deliver_to_program(&mut first)?;
-        return Ok(Plan { stages: vec![writer.finish(first, division, work_per_term)?], partial_bytes: None });
+    let can_bind_all = binding_count(gpu, listing.arrays.iter().copied()) <= gpu.limits().bindings.into();
+    if division.parts() == 1 && can_bind_all {
+        writer.in_one_stage(listing, division)
+    } else {
+        writer.in_two_stages(listing, division)
     }
-    writer.deliver_to_partials(&mut first)?;
-    let first = writer.finish(first, division, work_per_term)?;
-
-    let sum_bytes: u64 = writer.accumulations.iter().map(|accumulation| accumulation.sum_bytes).sum();
-    let partial_bytes = (division.outputs as u64 * division.parts() as u64).saturating_mul(sum_bytes);
-    check_element_count(partial_bytes / size_of::<u32>() as u64)?;
-    let mut second = StageWriter::new(listing);
-    writer.terms_from_partials(&mut second)?;
-    writer.deliver_to_program(&mut second)?;
-    let over_parts = Division::whole(division.outputs, division.parts(), true);
-    let second = writer.finish(second, over_parts, sum_bytes * WORK_PER_BYTE)?;
-    Ok(Plan { stages: vec![first, second], partial_bytes: Some(partial_bytes) })
 }
 
-impl Writer<'_> {
+impl ReduceWriter<'_> {
+    fn in_one_stage(&self, listing: &Listing, division: Division) -> Result<Plan> {
+        let mut stage = StageWriter::new(listing);
+        self.terms_from_program(&mut stage)?;
+        self.deliver_to_epilogue(&mut stage)?;
+        let stage = self.finish(stage, division, self.work_per_term())?;
+        Ok(Plan { stages: vec![stage], partial_bytes: None })
+    }
+
+    fn in_two_stages(&self, listing: &Listing, division: Division) -> Result<Plan> {
+        let mut first = StageWriter::new(listing);
+        self.terms_from_program(&mut first)?;
+        self.deliver_to_partials(&mut first)?;
+        let first = self.finish(first, division, self.work_per_term())?;
+
+        let sum_bytes: u64 = self.accumulations.iter().map(|accumulation| accumulation.sum_bytes).sum();
+        let partial_bytes = (division.results as u64 * division.parts() as u64).saturating_mul(sum_bytes);
+        check_element_count(partial_bytes / WORD_BYTES)?;
+
+        let mut second = StageWriter::new(listing);
+        self.terms_from_partials(&mut second)?;
+        self.deliver_to_epilogue(&mut second)?;
+        let over_parts = Division::whole(division.results, division.parts(), Neighbours::Terms);
+        let second = self.finish(second, over_parts, sum_bytes * WORK_PER_BYTE)?;
+        Ok(Plan { stages: vec![first, second], partial_bytes: Some(partial_bytes) })
+    }
+
+    fn work_per_term(&self) -> u64 {
+        work_per_element(&self.reductions.terms, &self.reductions.stores)
+    }
+
+    /// Writes a `term` that runs the terms' program, and writes the stores on the way.
     fn terms_from_program(&self, stage: &mut StageWriter) -> Result<()> {
         let ReduceProgram { terms, stores, reducers, .. } = self.reductions;
         let operands = self.loops.index_operand + 1;
@@ -122,27 +109,32 @@ impl Writer<'_> {
         let by_result = over_results.emit_offsets(&mut stage.code, "output");
         let by_term = over_terms.emit_offsets(&mut stage.code, "index");
         let offsets: Vec<String> = by_result.iter().zip(&by_term).map(|(a, b)| format!("{a} + {b}")).collect();
-        let values = stage.steps(terms, &offsets)?;
+        let values = stage.emit_steps(terms, &offsets)?;
+
         for (number, store) in stores.iter().enumerate() {
-            let (name, start) = stage.bind(store, Access::Write)?;
+            let BoundArray { name, start } = stage.bind(store, Access::Write)?;
             let offset = &offsets[terms.inputs.len() + number];
             emit!(stage.code, "store_{name}({start} + {offset}, {});", values[reducers.len() + number]);
         }
+
         emit!(stage.code, "let position = {};\nvar sum: Sum;", offsets[self.loops.index_operand]);
         for (number, accumulation) in self.accumulations.iter().enumerate() {
-            emit!(stage.code, "{{ let value = {}; sum.of{number} = {}; }}", values[number], accumulation.lift);
+            emit!(stage.code, "{{ let value = {}; sum.of{number} = {}; }}", values[number], accumulation.of_term);
         }
         emit!(stage.code, "return sum;\n}}");
         Ok(())
     }
 
-    fn deliver_to_program(&self, stage: &mut StageWriter) -> Result<()> {
+    /// Writes a `deliver` that finishes the sums, runs the epilogue on them, and stores the outputs.
+    fn deliver_to_epilogue(&self, stage: &mut StageWriter) -> Result<()> {
+        // Only the operands with the results' shape are needed here.
         let first_operand = self.loops.index_operand + 1;
         let mut over_results = self.loops.over_results.clone();
         for each in &mut over_results {
             each.strides.drain(..first_operand);
         }
-        let over_results = stage.parameters.loops(&over_results, self.then.inputs.len() + self.outputs.len());
+        let input_count = self.epilogue.inputs.len();
+        let over_results = stage.parameters.loops(&over_results, input_count + self.outputs.len());
         let count = stage.parameters.word(loop_count(&self.loops.over_terms) as u32);
 
         emit!(stage.code, "fn deliver(output: u32, part: u32, totals: Sum) {{\nlet count = {count};");
@@ -150,51 +142,50 @@ impl Writer<'_> {
             let finish = accumulation.finish.replace("sum", &format!("totals.of{number}"));
             emit!(stage.code, "let reduced{number} = {finish};");
         }
+
         let offsets = over_results.emit_offsets(&mut stage.code, "output");
-        let values = stage.steps(self.then, &offsets)?;
+        let values = stage.emit_steps(self.epilogue, &offsets)?;
         for (number, output) in self.outputs.iter().enumerate() {
-            let (name, start) = stage.bind(output, Access::Write)?;
-            emit!(
-                stage.code,
-                "store_{name}({start} + {}, {});",
-                offsets[self.then.inputs.len() + number],
-                values[number]
-            );
+            let BoundArray { name, start } = stage.bind(output, Access::Write)?;
+            let offset = &offsets[input_count + number];
+            emit!(stage.code, "store_{name}({start} + {offset}, {});", values[number]);
         }
         emit!(stage.code, "}}");
         Ok(())
     }
 
-    /// Each word of `Sum` as a member's path and its type. The partial results have a plane for each.
-    fn words_of_sum(&self) -> Vec<(String, &'static str)> {
+    /// The words of `Sum`. The partial results have a *plane* for each, which holds that word for every part of every result.
+    fn words_of_sum(&self) -> Vec<WordOfSum> {
         let mut words = Vec::new();
         for (number, accumulation) in self.accumulations.iter().enumerate() {
-            let scalar = ["f32", "i32"].into_iter().find(|name| accumulation.sum_type.contains(name)).unwrap_or("u32");
-            match accumulation.sum_bytes / 4 {
-                1 => words.push((format!("of{number}"), scalar)),
-                count => words.extend((0..count).map(|part| (format!("of{number}[{part}]"), scalar))),
+            let count = accumulation.sum_bytes / WORD_BYTES;
+            for component in 0..count {
+                let member = if count == 1 { format!("of{number}") } else { format!("of{number}[{component}]") };
+                words.push(WordOfSum { member, wgsl_type: accumulation.word_type() });
             }
         }
         words
     }
 
+    /// Writes a `deliver` that stores the sum of one part among the partial results.
     fn deliver_to_partials(&self, stage: &mut StageWriter) -> Result<()> {
         stage.bind_partials(Access::Write)?;
         emit!(stage.code, "fn deliver(output: u32, part: u32, sum: Sum) {{");
-        for (plane, (member, _)) in self.words_of_sum().into_iter().enumerate() {
+        for (plane, word) in self.words_of_sum().iter().enumerate() {
             let place = format!("({plane}u * params.outputs + output) * params.parts + part");
-            emit!(stage.code, "store_partials({place}, bitcast<u32>(sum.{member}));");
+            emit!(stage.code, "store_partials({place}, bitcast<u32>(sum.{}));", word.member);
         }
         emit!(stage.code, "}}");
         Ok(())
     }
 
+    /// Writes a `term` that loads the sum of one part from the partial results.
     fn terms_from_partials(&self, stage: &mut StageWriter) -> Result<()> {
         stage.bind_partials(Access::Read)?;
         emit!(stage.code, "fn term(output: u32, index: u32) -> Sum {{\nvar sum: Sum;");
-        for (plane, (member, scalar)) in self.words_of_sum().into_iter().enumerate() {
+        for (plane, WordOfSum { member, wgsl_type }) in self.words_of_sum().iter().enumerate() {
             let place = format!("({plane}u * params.outputs + output) * params.terms + index");
-            emit!(stage.code, "sum.{member} = bitcast<{scalar}>(load_partials({place}));");
+            emit!(stage.code, "sum.{member} = bitcast<{wgsl_type}>(load_partials({place}));");
         }
         emit!(stage.code, "return sum;\n}}");
         Ok(())
@@ -204,7 +195,8 @@ impl Writer<'_> {
     fn emit_sum(&self, code: &mut String) {
         // The largest members come first, so that none needs padding.
         let mut members: Vec<_> = self.accumulations.iter().enumerate().collect();
-        members.sort_by_key(|(_, accumulation)| std::cmp::Reverse(accumulation.sum_bytes));
+        members.sort_by_key(|(_, accumulation)| Reverse(accumulation.sum_bytes));
+
         emit!(code, "struct Sum {{");
         for (number, accumulation) in &members {
             emit!(code, "of{number}: {},", accumulation.sum_type);
@@ -216,18 +208,17 @@ impl Writer<'_> {
         emit!(code, "return sum;\n}}");
     }
 
+    /// Completes a `stage` that has its `term` and `deliver`, with all else that `shaders/reduce.wgsl` needs.
     fn finish(&self, mut stage: StageWriter, division: Division, work_per_term: u64) -> Result<Stage> {
-        let Division { outputs, terms, lanes, lanes_are_neighbours, terms_per_part } = division;
         self.emit_sum(&mut stage.code);
-        emit!(stage.code, "const LANES_ARE_NEIGHBOURS = {lanes_are_neighbours};");
-        stage.parameters.count("outputs", outputs)?;
-        stage.parameters.count("terms", terms)?;
+        emit!(stage.code, "const LANES_ARE_NEIGHBOURS = {};", division.neighbours == Neighbours::Terms);
+        stage.parameters.count("outputs", division.results)?;
+        stage.parameters.count("terms", division.terms)?;
         stage.parameters.count("parts", division.parts())?;
-        stage.parameters.count("terms_per_part", terms_per_part)?;
-        stage.parameters.named("lane_bits", lanes.ilog2());
+        stage.parameters.count("terms_per_part", division.terms_per_part)?;
+        stage.parameters.named("lane_bits", division.lanes.ilog2());
 
-        let groups = outputs.div_ceil(WORKGROUP_SIZE / lanes) * division.parts();
-        let extent = Extent::new(groups, outputs.saturating_mul(terms), work_per_term);
+        let extent = Extent::new(division.workgroups(), division.results.saturating_mul(division.terms), work_per_term);
         Ok(stage.finish(self.gpu, "reduce", include_str!("../../../../shaders/reduce.wgsl"), WORKGROUP_SIZE, extent))
     }
 }

@@ -1,4 +1,4 @@
-//! One kernel of a pass: writing its code, and filling in its operands at each launch.
+//! A *stage* is one kernel of a pass. This file writes its code, and fills in its operands at each launch.
 
 use std::sync::Arc;
 
@@ -9,20 +9,22 @@ use crate::array::{RawCell, RawRef};
 use crate::device::{Access, Binding, Commands, Extent, Gpu, GpuBuffer, Kernel, KernelSource, WORK_PER_BYTE, Words};
 use crate::ops::expr::listing::Listing;
 use crate::ops::expr::node::Kind;
-use crate::ops::expr::program::{Program, Source};
+use crate::ops::expr::program::{Program, StepKind};
 use crate::ops::parameters::{Parameters, Word};
 use crate::ops::wgsl::{COMPLEX, FUNCTIONS, TRANSCENDENTAL, emit};
 use crate::{DType, Result};
 
 const LIBRARY: &str = include_str!("../../../../shaders/expression.wgsl");
-/// Between an addition and a sine.
+/// The operations that a step is counted as, which is between an addition and a sine.
 const WORK_PER_STEP: u64 = 8;
 
 pub(super) struct Stage {
     kernel: Kernel,
     /// The parameters, with 0 in the blanks.
     words: Words,
+    /// Each parameter that a launch fills in, and what with.
     blanks: Vec<(Word, Blank)>,
+    /// What each binding of the kernel gets.
     operands: Vec<Operand>,
     extent: Extent,
 }
@@ -30,18 +32,22 @@ pub(super) struct Stage {
 /// A parameter that differs between launches. Arrays and scalars go by their places in the listing.
 #[derive(Clone, Copy)]
 enum Blank {
+    /// The offset of an array's first element in its buffer.
     Offset { array: usize },
+    /// The 32 bits of a scalar's real part (0) or imaginary part (1).
     Bits { scalar: usize, part: usize },
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Operand {
+    /// The array with this place in the listing.
     Array(usize),
+    /// The partial results of a reduction in two stages.
     Partials,
 }
 
 impl Stage {
-    /// `buffers` are those of the listing's arrays.
+    /// Adds the launch of this stage to `commands`. `buffers` are those of the listing's arrays.
     pub fn prepare(
         &self,
         gpu: &Gpu,
@@ -60,6 +66,7 @@ impl Stage {
                 },
             };
         }
+
         let mut operands = SmallVec::<[&GpuBuffer; 12]>::new();
         for operand in &self.operands {
             operands.push(match operand {
@@ -71,6 +78,15 @@ impl Stage {
     }
 }
 
+/// How a kernel's code reaches an array.
+pub(super) struct BoundArray {
+    /// What follows `load_` and `store_`.
+    pub name: String,
+    /// The parameter with the offset of its first element.
+    pub start: Word,
+}
+
+/// Collects the code, the parameters and the bindings of a stage.
 pub(super) struct StageWriter<'a, 'b> {
     listing: &'a Listing<'b>,
     pub code: String,
@@ -78,6 +94,7 @@ pub(super) struct StageWriter<'a, 'b> {
     blanks: Vec<(Word, Blank)>,
     bindings: Vec<Binding>,
     operands: Vec<Operand>,
+    /// Whether the code calls a function of `shaders/transcendental.wgsl`.
     is_transcendental: bool,
 }
 
@@ -94,19 +111,20 @@ impl<'a, 'b> StageWriter<'a, 'b> {
         }
     }
 
+    /// Adds a parameter that each launch fills in.
     fn blank(&mut self, blank: Blank) -> Word {
         let word = self.parameters.word(0);
         self.blanks.push((word, blank));
         word
     }
 
-    /// Binds `array`, and returns its name in the kernel and the offset of its first element.
-    pub fn bind(&mut self, array: &RawRef, access: Access) -> Result<(String, Word)> {
+    /// Gives the kernel a binding for `array`, which is one of the listing's.
+    pub fn bind(&mut self, array: &RawRef, access: Access) -> Result<BoundArray> {
         let place = self.listing.place_of_array(array).expect("the listing has every array of its pass");
         let name = format!("array{}", self.bindings.len());
         self.bindings.push(array.dtype().binding(name.clone(), access)?);
         self.operands.push(Operand::Array(place));
-        Ok((name, self.blank(Blank::Offset { array: place })))
+        Ok(BoundArray { name, start: self.blank(Blank::Offset { array: place }) })
     }
 
     /// Binds the partial results of a reduction as `partials`, which are words.
@@ -117,39 +135,40 @@ impl<'a, 'b> StageWriter<'a, 'b> {
     }
 
     /// Writes the steps of `program`, whose inputs are at `offsets`, and returns the names of its results.
-    pub fn steps(&mut self, program: &Program, offsets: &[String]) -> Result<Vec<String>> {
+    pub fn emit_steps(&mut self, program: &Program, offsets: &[String]) -> Result<Vec<String>> {
         for (index, step) in program.steps.iter().enumerate() {
             let element = step.dtype.wgsl()?;
-            let value = match &step.source {
-                Source::Input(input) => {
-                    let (name, start) = self.bind(&program.given_inputs[*input], Access::Read)?;
+            let value = match &step.kind {
+                StepKind::Input(input) => {
+                    let BoundArray { name, start } = self.bind(&program.given_inputs[*input], Access::Read)?;
                     format!("load_{name}({start} + {})", offsets[*input])
                 }
-                Source::Constant(constant) => {
+                StepKind::Constant(constant) => {
                     let node = program.constants[*constant].node;
                     let scalar = self.listing.place_of_scalar(node).expect("the listing has every scalar of its pass");
                     let first = self.blank(Blank::Bits { scalar, part: 0 });
                     if step.dtype == DType::C32 {
-                        format!("bitcast<{element}>(vec2({first}, {}))", self.blank(Blank::Bits { scalar, part: 1 }))
+                        let second = self.blank(Blank::Bits { scalar, part: 1 });
+                        format!("bitcast<{element}>(vec2({first}, {second}))")
                     } else {
                         format!("bitcast<{element}>({first})")
                     }
                 }
-                Source::Apply(op, operands) => {
+                StepKind::Apply(op, operands) => {
                     let names: Vec<String> = operands.iter().map(|operand| format!("v{operand}")).collect();
                     let from = program.steps[operands[0]].dtype;
                     self.is_transcendental |= operations::is_transcendental(*op, from);
                     operations::apply(*op, from, step.dtype, &names)
                 }
-                Source::Reduced(number) => format!("reduced{number}"),
+                StepKind::Reduced(number) => format!("reduced{number}"),
             };
             emit!(self.code, "let v{index}: {element} = {value};");
         }
         Ok(program.results.iter().map(|step| format!("v{step}")).collect())
     }
 
-    /// `driver` is the code that calls what has been written.
-    pub fn finish(self, gpu: &Gpu, label: &'static str, driver: &str, threads: usize, extent: Extent) -> Stage {
+    /// Completes the stage with `ending`, which is the WGSL that defines `run` and calls what has been written.
+    pub fn finish(self, gpu: &Gpu, label: &'static str, ending: &str, threads: usize, extent: Extent) -> Stage {
         let transcendental = if self.is_transcendental { TRANSCENDENTAL } else { "" };
         let source = KernelSource {
             label,
@@ -157,7 +176,7 @@ impl<'a, 'b> StageWriter<'a, 'b> {
             handles: Vec::new(),
             fields: self.parameters.fields,
             threads,
-            body: [COMPLEX, FUNCTIONS, transcendental, LIBRARY, &self.code, driver].concat(),
+            body: [COMPLEX, FUNCTIONS, transcendental, LIBRARY, &self.code, ending].concat(),
         };
         let kernel = Kernel::new(gpu, source);
         Stage { kernel, words: self.parameters.words, blanks: self.blanks, operands: self.operands, extent }
