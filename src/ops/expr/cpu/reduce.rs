@@ -23,7 +23,7 @@ use crate::ops::pointer::SharedPointer;
 use crate::ops::tasks::{SMALLEST_TASK, in_tasks};
 use crate::{Complex64, Result};
 
-/// With fewer neighbouring terms than this, a tile along them would be mostly overhead.
+/// The fewest neighbouring terms that are worth a tile. A shorter one would be mostly overhead.
 const SHORTEST_RUN: usize = 64;
 /// Fewer jobs than this are split into parts, to keep every thread busy.
 const ENOUGH_JOBS: usize = 256;

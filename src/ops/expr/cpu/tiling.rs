@@ -173,8 +173,10 @@ impl Tile<'_> {
         unsafe { by_size!(size, self.copy(register, self.strides_in_register(), first, self.strides(operand))) }
     }
 
+    /// Copies the tile's elements between two places, each of which has strides of its own.
+    ///
     /// # Safety
-    /// With their strides, `from` and `to` each have an element of `T` for each of the tile's, and they do not overlap.
+    /// `from` and `to` each have an element of `T` for each of the tile's, and they do not overlap.
     unsafe fn copy<T: Copy>(&self, from: *const u8, from_strides: TileStrides, to: *mut u8, to_strides: TileStrides) {
         for row in 0..self.rows as isize {
             // SAFETY: the caller's promise.

@@ -23,7 +23,7 @@ const WANTED_PARTS: usize = 512;
 pub(super) enum Neighbours {
     /// The terms of one result.
     Terms,
-    /// The same term of successive results.
+    /// Corresponding terms of successive results.
     Results,
 }
 
