@@ -36,17 +36,19 @@ macro_rules! with_array {
 pub(crate) use with_array;
 
 impl AnyArray {
+    /// Gives `raw` the element type that it has.
     pub(crate) fn from_raw(raw: RawArray) -> Self {
-        macro_rules! wrap {
+        macro_rules! variant_for_dtype {
             ($($variant:ident)*) => {
                 match raw.dtype() {
                     $(DType::$variant => Self::$variant(NDArray::from_raw(raw)),)*
                 }
             };
         }
-        wrap!(U8 I8 U16 I16 U32 I32 U64 I64 F32 F64 C32 C64)
+        variant_for_dtype!(U8 I8 U16 I16 U32 I32 U64 I64 F32 F64 C32 C64)
     }
 
+    /// The array without its element type.
     pub(crate) fn raw(&self) -> &RawRef {
         with_array!(self, array => array.raw())
     }

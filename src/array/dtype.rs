@@ -65,16 +65,23 @@ impl DType {
         !matches!(self, Self::F32 | Self::F64 | Self::C32 | Self::C64)
     }
 
+    /// The real numbers in one element: two if it is complex, and otherwise one.
     pub(crate) fn scalars(self) -> usize {
         if self.is_complex() { 2 } else { 1 }
     }
 
     /// The strides of an array without gaps, counted in scalars, of which a complex element has two.
+    ///
+    /// # Errors
+    /// If a stride does not fit in `I`.
     pub fn scalar_strides<I: TryFrom<u128>>(self, shape: &[usize], order: Order) -> Result<Vec<I>> {
         strides_from(shape, order, self.scalars())
     }
 
-    /// The same, counted in bytes.
+    /// The strides of an array without gaps, counted in bytes.
+    ///
+    /// # Errors
+    /// If a stride does not fit in `I`.
     pub fn byte_strides<I: TryFrom<u128>>(self, shape: &[usize], order: Order) -> Result<Vec<I>> {
         strides_from(shape, order, self.size())
     }
@@ -95,15 +102,21 @@ impl DType {
 
     /// Whether `wider` holds every value of this type exactly.
     pub fn widens_to(self, wider: Self) -> bool {
-        let is_signed = |dtype| !matches!(dtype, Self::U8 | Self::U16 | Self::U32 | Self::U64);
-        let (from, to) = (self.real(), wider.real());
-        let parts_fit = from == to
-            || to.size() > from.size()
-                && (is_signed(to) || !is_signed(from))
-                && (from.is_integer() || !to.is_integer());
-        parts_fit && (wider.is_complex() || !self.is_complex())
+        if self.is_complex() && !wider.is_complex() {
+            return false;
+        }
+        let from = self.real();
+        let to = wider.real();
+        let keeps_sign = to.is_signed() || !from.is_signed();
+        let keeps_fraction = from.is_integer() || !to.is_integer();
+        from == to || (to.size() > from.size() && keeps_sign && keeps_fraction)
     }
 
+    fn is_signed(self) -> bool {
+        !matches!(self, Self::U8 | Self::U16 | Self::U32 | Self::U64)
+    }
+
+    /// The type's name in WGSL, or an error if a GPU cannot compute with it.
     pub(crate) fn wgsl(self) -> Result<&'static str> {
         match self {
             Self::U32 => Ok("u32"),
@@ -119,6 +132,7 @@ impl DType {
         Ok(Binding { name: name.into(), element: self.wgsl()?, element_bytes: self.size() as u64, access })
     }
 
+    /// What a texture of this type holds, or an error if there is no such texture.
     pub(crate) fn texel(self) -> Result<Texel> {
         match self {
             Self::U32 => Ok(Texel::Unsigned),

@@ -24,6 +24,7 @@ pub trait Float: Ordered + sealed::Arithmetic {}
 impl Float for f32 {}
 impl Float for f64 {}
 
+/// Traits that other crates cannot name, and so cannot implement.
 mod sealed {
     use super::Complex;
 
@@ -34,11 +35,13 @@ mod sealed {
         Complex(Complex<f64>),
     }
 
+    /// Casting between any two element types, by way of [`Wide`].
     pub trait Convert {
         fn widen(self) -> Wide;
         fn narrow(wide: Wide) -> Self;
     }
 
+    /// What generic kernels need of `f32` and `f64`.
     pub trait Arithmetic:
         num_traits::Float + num_traits::NumAssign + num_traits::FromPrimitive + num_traits::Signed
     {
@@ -55,6 +58,7 @@ pub(crate) fn cast<T: Element, U: Element>(value: T) -> U {
     U::narrow(value.widen())
 }
 
+/// Makes elements of the types that are not complex, each with its [`DType`] and the function that widens it.
 macro_rules! real_elements {
     ($($type:ty: $dtype:ident, $widen:expr;)*) => {$(
         impl Element for $type {

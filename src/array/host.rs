@@ -3,8 +3,8 @@
 use std::ops::{Index, IndexMut};
 
 use super::Element;
-use crate::Order;
 use crate::layout::{Layout, Loop, merged_loops, offset_at};
+use crate::{Error, Order, Result};
 
 /// An array's elements on the host, from [`ArrayRef::host`](crate::ArrayRef::host).
 ///
@@ -26,6 +26,7 @@ impl<'a, T: Element> HostView<'a, T> {
         Self { storage, layout }
     }
 
+    /// All of the storage, and where the view's elements lie in it.
     pub(crate) fn parts(self) -> (&'a [T], &'a Layout) {
         (self.storage, self.layout)
     }
@@ -50,11 +51,12 @@ impl<'a, T: Element> HostView<'a, T> {
         self.iter_in(Order::RowMajor)
     }
 
-    /// A broadcast view can have more elements than memory holds, which must not abort.
-    pub(crate) fn collect_in(&self, order: Order) -> crate::Result<Vec<T>> {
-        let (mut collected, elements) = (Vec::new(), self.iter_in(order));
+    /// Copies the elements in `order` of their indices. A broadcast view can have more than memory holds, which must not abort.
+    pub(crate) fn collect_in(&self, order: Order) -> Result<Vec<T>> {
+        let elements = self.iter_in(order);
         let bytes = elements.len().saturating_mul(size_of::<T>());
-        collected.try_reserve_exact(elements.len()).map_err(|_| crate::Error::host_out_of_memory(bytes))?;
+        let mut collected = Vec::new();
+        collected.try_reserve_exact(elements.len()).map_err(|_| Error::host_out_of_memory(bytes))?;
         collected.extend(elements);
         Ok(collected)
     }
@@ -64,11 +66,15 @@ impl<'a, T: Element> HostView<'a, T> {
         let (storage, layout) = self.parts();
         let mut outer = merged_loops(layout.shape(), &[layout.strides()], order.fastest_first(layout.shape().len()));
         let inner = if outer.is_empty() { Loop::unit(1) } else { outer.remove(0) };
-        let (mut position, mut row, mut left_in_row) = (0usize, 0, 0);
+
+        let mut position = 0usize;
+        let mut row = 0;
+        let mut left_in_row = 0;
         (0..layout.len()).map(move |_| {
             if left_in_row == 0 {
                 position = layout.offset().wrapping_add_signed(offset_at(&outer, 0, row));
-                (row, left_in_row) = (row + 1, inner.len);
+                row += 1;
+                left_in_row = inner.len;
             }
             let element = storage[position];
             position = position.wrapping_add_signed(inner.strides[0]);
@@ -88,11 +94,12 @@ impl<'a, T: Element> HostViewMut<'a, T> {
         self.storage
     }
 
+    /// All of the storage, and where the view's elements lie in it.
     pub(crate) fn parts(self) -> (&'a mut [T], &'a Layout) {
         (self.storage, self.layout)
     }
 
-    /// The same elements, read-only.
+    /// A read-only view of these elements.
     pub fn as_view(&self) -> HostView<'_, T> {
         HostView::new(self.storage, self.layout)
     }
@@ -108,6 +115,7 @@ impl<'a, T: Element> HostViewMut<'a, T> {
     }
 }
 
+/// Where the element at `index` lies in the storage. Panics if there is no such element.
 #[inline]
 #[track_caller]
 fn position(layout: &Layout, index: &[usize]) -> usize {

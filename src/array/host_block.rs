@@ -6,13 +6,16 @@ use std::mem::ManuallyDrop;
 use super::{DType, Element, with_dtype};
 use crate::{Error, Result};
 
-/// Vector loads that straddle cache lines cost double.
+/// The bytes in a cache line. Vector loads that straddle two cost double.
 pub(crate) const CACHE_LINE: usize = 64;
 
 /// The allocation of a `Vec` of `dtype`, whose elements from `skipped` on are the block's.
 pub(crate) struct HostBlock {
+    /// The start of the allocation.
     base: *mut u8,
+    /// The elements that the allocation has room for.
     capacity: usize,
+    /// The elements before the first cache line, which are not used.
     skipped: usize,
     len: usize,
     dtype: DType,
@@ -24,7 +27,8 @@ unsafe impl Send for HostBlock {}
 impl HostBlock {
     pub fn from_vec<T: Element>(elements: Vec<T>) -> Self {
         let mut elements = ManuallyDrop::new(elements);
-        let (capacity, len) = (elements.capacity(), elements.len());
+        let capacity = elements.capacity();
+        let len = elements.len();
         Self { base: elements.as_mut_ptr().cast(), capacity, skipped: 0, len, dtype: T::DTYPE }
     }
 
@@ -33,7 +37,8 @@ impl HostBlock {
         let size = dtype.size();
         let out_of_memory = || Error::host_out_of_memory(len.saturating_mul(size));
         let capacity = len.checked_add(CACHE_LINE / size).ok_or_else(out_of_memory)?;
-        let layout = Self::layout(dtype, capacity).ok_or_else(out_of_memory)?;
+        let layout = Self::allocation(dtype, capacity).ok_or_else(out_of_memory)?;
+
         // SAFETY: the layout is at least a cache line, so not empty.
         let base = unsafe { alloc_zeroed(layout) };
         if base.is_null() {
@@ -44,10 +49,12 @@ impl HostBlock {
         Ok(Self { base, capacity, skipped, len, dtype })
     }
 
-    fn layout(dtype: DType, capacity: usize) -> Option<Layout> {
+    /// The size and alignment that a `Vec` of `capacity` has, unless there can be no such `Vec`.
+    fn allocation(dtype: DType, capacity: usize) -> Option<Layout> {
         with_dtype!(dtype, T => Layout::array::<T>(capacity)).ok()
     }
 
+    /// The number of elements.
     pub fn len(&self) -> usize {
         self.len
     }
@@ -71,25 +78,26 @@ impl HostBlock {
         unsafe { std::slice::from_raw_parts_mut(self.start(), self.len * self.dtype.size()) }
     }
 
-    /// The whole `Vec`, and where the block's elements start in it.
+    /// The whole `Vec`, and where the block's elements start in it. Panics if they are not of type `T`.
     pub fn into_vec<T: Element>(self) -> (Vec<T>, usize) {
         assert_eq!(T::DTYPE, self.dtype);
         let block = ManuallyDrop::new(self);
         // SAFETY: it was allocated as `capacity` elements of `T`, initialised up to the block's end.
-        (unsafe { Vec::from_raw_parts(block.base.cast(), block.skipped + block.len, block.capacity) }, block.skipped)
+        let elements = unsafe { Vec::from_raw_parts(block.base.cast(), block.skipped + block.len, block.capacity) };
+        (elements, block.skipped)
     }
 }
 
 impl Drop for HostBlock {
     fn drop(&mut self) {
-        if let Some(layout) = Self::layout(self.dtype, self.capacity).filter(|layout| layout.size() > 0) {
+        if let Some(layout) = Self::allocation(self.dtype, self.capacity).filter(|layout| layout.size() > 0) {
             // SAFETY: `base` came from the global allocator with this layout.
             unsafe { dealloc(self.base, layout) }
         }
     }
 }
 
-/// Faulting a large array in by 4 KiB pages takes longer than most kernels do.
+/// Asks Linux to back an allocation with huge pages. Faulting a large array in by 4 KiB pages takes longer than most kernels do.
 #[cfg(target_os = "linux")]
 fn advise_huge_pages(base: *mut u8, bytes: usize) {
     const HUGE_PAGE: usize = 2 << 20;

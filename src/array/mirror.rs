@@ -1,10 +1,14 @@
 //! The copies of one array's storage, and which of them are current.
+//!
+//! The *storage* is the run of elements that an array and all its views lie in. Its *mirror* has up to three copies of it: on the
+//! host, in a GPU's buffer and in a GPU's texture. Each copy is absent, stale or current.
 
 use std::fmt;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
+use super::host_memory::{Access, HostMemory};
 use super::{DType, HostBlock};
 use crate::device::{Gpu, GpuBuffer, GpuTexture, TextureShape, check_element_count};
 use crate::layout::Layout;
@@ -29,80 +33,96 @@ impl fmt::Display for SyncSource {
 /// How much of the old content an access depends on.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Coverage {
-    /// It is read, or some of it survives a write, so the copy is brought up to date first.
+    /// The content is read, or some of it survives a write, so the copy is brought up to date first.
     Keep,
-    /// All of it is overwritten.
+    /// All of the content is overwritten.
     Replace,
 }
 
 /// One array's storage, shared by its views.
 ///
-/// The lock guards the bookkeeping, not the elements: those are guarded by borrows, since the methods that write are
-/// reached only through a `&mut RawRef` or a `RawCell`. A read only ever fills a copy that is stale or absent, to
-/// which nobody holds a pointer.
+/// The lock guards the bookkeeping, not the elements. Those are guarded by borrows, since the methods that write are reached only
+/// through a `&mut RawRef` or a `RawCell`. A read only ever fills a copy that is stale or absent, to which nobody holds a pointer.
 pub(crate) struct Mirror {
     dtype: DType,
     len: usize,
+    access: Access,
     state: Mutex<State>,
 }
 
 #[derive(Default)]
 struct State {
+    /// The device that the array is placed on.
     device: Option<Device>,
-    host: Option<Replica<HostBlock>>,
-    /// The device of the next two, which is not the array's own for a while after a move.
+    host: Option<Replica<HostMemory>>,
+    /// The GPU that holds the buffer and the texture, which is not the array's own device for a while after a move.
     holder: Option<Device>,
     buffer: Option<Replica<Arc<GpuBuffer>>>,
     texture: Option<Replica<Arc<GpuTexture>>>,
     /// Until the first write all elements are 0, and any copy can be made without a transfer.
-    written: bool,
-    /// Of the view that was last checked as indices, until the next write.
+    is_written: bool,
+    /// The view that was last checked as indices, with its greatest element, until the next write.
     greatest: Option<(Layout, u32)>,
 }
 
+/// One copy of the storage.
 struct Replica<T> {
     data: T,
-    current: bool,
+    is_current: bool,
 }
 
 fn expect_gpu(device: &Device) -> &Gpu {
     device.as_gpu().expect("only a GPU is asked for device copies")
 }
 
+/// The copy, unless it is absent or stale.
 fn current<T>(replica: &Option<Replica<T>>) -> Option<&T> {
-    replica.as_ref().filter(|replica| replica.current).map(|replica| &replica.data)
-}
-
-fn set_current<T>(replica: &mut Option<Replica<T>>, current: bool) {
-    if let Some(replica) = replica {
-        replica.current = current;
+    match replica {
+        Some(Replica { data, is_current: true }) => Some(data),
+        _ => None,
     }
 }
 
+fn set_current<T>(replica: &mut Option<Replica<T>>, is_current: bool) {
+    if let Some(replica) = replica {
+        replica.is_current = is_current;
+    }
+}
+
+/// Making and describing.
 impl Mirror {
     /// Zeros, with no memory anywhere yet. The caller has checked that the bytes fit an `isize`.
     pub(super) fn zeros(dtype: DType, len: usize, device: Option<Device>) -> Self {
-        Self { dtype, len, state: Mutex::new(State { device, ..State::default() }) }
+        Self { dtype, len, access: Access::Writable, state: Mutex::new(State { device, ..State::default() }) }
     }
 
-    pub(super) fn from_host(block: HostBlock) -> Self {
-        let (dtype, len) = (block.dtype(), block.len());
-        let host = Some(Replica { data: block, current: true });
-        Self { dtype, len, state: Mutex::new(State { host, written: len > 0, ..State::default() }) }
+    pub(super) fn from_host(memory: HostMemory) -> Self {
+        let dtype = memory.dtype();
+        let len = memory.len();
+        let access = memory.access();
+        let host = Some(Replica { data: memory, is_current: true });
+        Self { dtype, len, access, state: Mutex::new(State { host, is_written: len > 0, ..State::default() }) }
     }
 
     pub fn dtype(&self) -> DType {
         self.dtype
     }
 
+    /// The number of elements in the storage.
     pub fn len(&self) -> usize {
         self.len
     }
 
+    /// The size of the storage.
     pub fn bytes(&self) -> usize {
         self.len * self.dtype.size()
     }
 
+    pub(super) fn access(&self) -> Access {
+        self.access
+    }
+
+    /// The device that the array is placed on.
     pub fn device(&self) -> Option<Device> {
         self.state.lock().device.clone()
     }
@@ -111,58 +131,90 @@ impl Mirror {
         self.state.lock().device = Some(device.clone());
     }
 
-    /// The current host copy, for reading.
-    pub fn host(&self) -> Result<*const u8> {
-        self.host_block(&mut self.state.lock(), Coverage::Keep).map(|block| block.start().cast_const())
+    /// The greatest element of a `view` of indices, if it has been remembered since the last write.
+    pub fn known_greatest(&self, view: &Layout) -> Option<u32> {
+        match &self.state.lock().greatest {
+            Some((known_view, greatest)) if known_view == view => Some(*greatest),
+            _ => None,
+        }
     }
 
-    /// The host copy, which becomes the only current one. After `Replace` the caller must not fail to fill it.
+    /// Keeps the greatest element of a `view` of indices, which spares the next check of them a download.
+    pub fn remember_greatest(&self, view: &Layout, greatest: u32) {
+        self.state.lock().greatest = Some((view.clone(), greatest));
+    }
+}
+
+/// The copy on the host.
+impl Mirror {
+    /// The start of the current host copy, for reading.
+    pub fn host(&self) -> Result<*const u8> {
+        Ok(self.host_memory(&mut self.state.lock(), Coverage::Keep)?.start())
+    }
+
+    /// The start of the host copy, which becomes the only current one. After `Replace` the caller must not fail to fill it.
     pub(super) fn host_for_writing(&self, coverage: Coverage) -> Result<*mut u8> {
         let mut state = self.state.lock();
-        let start = self.host_block(&mut state, coverage)?.start();
+        let start = self.host_memory(&mut state, coverage)?.start_mut()?;
         state.outdate_all(self.len);
         set_current(&mut state.host, true);
         Ok(start)
     }
 
     /// Takes the current host copy out of an array that is being consumed.
-    pub(super) fn take_host(&self) -> Result<HostBlock> {
+    pub(super) fn take_host(&self) -> Result<HostMemory> {
         let mut state = self.state.lock();
-        self.host_block(&mut state, Coverage::Keep)?;
+        self.host_memory(&mut state, Coverage::Keep)?;
         Ok(std::mem::take(&mut *state).host.expect("it was just brought up to date").data)
-    }
-
-    fn host_block<'s>(&self, state: &'s mut State, coverage: Coverage) -> Result<&'s mut HostBlock> {
-        let must_download = state.written && current(&state.host).is_none() && coverage == Coverage::Keep;
-        let holder = state.holder.clone().filter(|_| must_download);
-        let source = holder.as_ref().map(|holder| self.buffer_on(state, holder, Coverage::Keep)).transpose()?;
-        let host = match &mut state.host {
-            Some(host) => host,
-            absent => {
-                absent.insert(Replica { data: HostBlock::zeroed(self.dtype, self.len)?, current: !state.written })
-            }
-        };
-        if let (Some(holder), Some(source)) = (holder, source) {
-            expect_gpu(&holder).download(&source, host.data.bytes_mut())?;
-            host.current = true;
-        }
-        Ok(&mut host.data)
-    }
-
-    pub fn known_greatest(&self, view: &Layout) -> Option<u32> {
-        self.state.lock().greatest.as_ref().filter(|(known, _)| known == view).map(|&(_, greatest)| greatest)
-    }
-
-    pub fn remember_greatest(&self, view: &Layout, greatest: u32) {
-        self.state.lock().greatest = Some((view.clone(), greatest));
     }
 
     /// Whether the host can be read without a transfer.
     pub fn is_on_host(&self) -> bool {
-        let state = self.state.lock();
-        !state.written || current(&state.host).is_some()
+        self.state.lock().is_on_host()
     }
 
+    /// Brings the host up to date, if the copy that is `named` is current.
+    pub fn sync_host_from(&self, named: SyncSource) -> Result<()> {
+        let mut state = self.state.lock();
+        let is_current = match named {
+            SyncSource::Buffer => state.buffer.as_ref().map(|buffer| buffer.is_current),
+            SyncSource::Texture => state.texture.as_ref().map(|texture| texture.is_current),
+        };
+        match is_current {
+            Some(true) => self.host_memory(&mut state, Coverage::Keep).map(drop),
+            Some(false) => Err(Error::NotCurrent { named, state: "stale" }),
+            None => Err(Error::NotCurrent { named, state: "absent" }),
+        }
+    }
+
+    /// The host copy, which is allocated if it is absent, and downloaded if it is stale and `coverage` keeps its content.
+    fn host_memory<'s>(&self, state: &'s mut State, coverage: Coverage) -> Result<&'s mut HostMemory> {
+        let mut download = None;
+        if coverage == Coverage::Keep
+            && !state.is_on_host()
+            && let Some(holder) = state.holder.clone()
+        {
+            let buffer = self.buffer_on(state, &holder, Coverage::Keep)?;
+            download = Some((holder, buffer));
+        }
+
+        let host = match &mut state.host {
+            Some(host) => host,
+            absent => {
+                let zeros = HostMemory::Own(HostBlock::zeroed(self.dtype, self.len)?);
+                absent.insert(Replica { data: zeros, is_current: !state.is_written })
+            }
+        };
+        if let Some((holder, buffer)) = download {
+            expect_gpu(&holder).download(&buffer, host.data.bytes_mut()?)?;
+            host.is_current = true;
+        }
+        Ok(&mut host.data)
+    }
+}
+
+/// The copies on a GPU.
+impl Mirror {
     /// The current buffer on the GPU `device`, for reading.
     pub fn buffer(&self, device: &Device) -> Result<Arc<GpuBuffer>> {
         self.buffer_on(&mut self.state.lock(), device, Coverage::Keep)
@@ -170,28 +222,32 @@ impl Mirror {
 
     /// The buffer on the GPU `device`, which is current after `Keep`. No copy becomes stale until [`Self::written_on_device`].
     pub(super) fn buffer_for_writing(&self, device: &Device, coverage: Coverage) -> Result<Arc<GpuBuffer>> {
+        self.access.check_writable()?;
         self.buffer_on(&mut self.state.lock(), device, coverage)
     }
 
+    /// The buffer on `device`, which is allocated if it is absent, and filled if it is stale and `coverage` keeps its content.
     fn buffer_on(&self, state: &mut State, device: &Device, coverage: Coverage) -> Result<Arc<GpuBuffer>> {
         self.hold_on(state, device)?;
         let gpu = expect_gpu(device);
         let buffer = match &mut state.buffer {
             Some(buffer) => buffer,
             absent => {
-                let is_for_upload = coverage == Coverage::Keep && state.written && current(&state.texture).is_none();
-                absent.insert(Replica { data: Arc::new(self.allocate_on(gpu, is_for_upload)?), current: false })
+                let is_for_upload = coverage == Coverage::Keep && state.is_written && current(&state.texture).is_none();
+                absent.insert(Replica { data: Arc::new(self.allocate_on(gpu, is_for_upload)?), is_current: false })
             }
         };
-        if coverage == Coverage::Keep && !buffer.current {
-            match (current(&state.texture), current(&state.host)) {
-                _ if !state.written => gpu.enqueue(buffer.data.clear())?,
-                (Some(texture), _) => texture.copy_to(gpu, &buffer.data)?,
-                (None, host) => {
-                    gpu.upload(host.expect("one copy of a written array is current").bytes(), &buffer.data)?
-                }
+
+        if coverage == Coverage::Keep && !buffer.is_current {
+            if !state.is_written {
+                gpu.enqueue(buffer.data.clear())?;
+            } else if let Some(texture) = current(&state.texture) {
+                texture.copy_to(gpu, &buffer.data)?;
+            } else {
+                let host = current(&state.host).expect("one copy of a written array is current");
+                gpu.upload(host.bytes(), &buffer.data)?;
             }
-            buffer.current = true;
+            buffer.is_current = true;
         }
         Ok(buffer.data.clone())
     }
@@ -207,36 +263,45 @@ impl Mirror {
         check_element_count(self.len.min(self.bytes().div_ceil(size_of::<u32>())) as u64)
     }
 
-    /// Gives up the copies on any other device, through the host if they are the only current ones.
+    /// Makes `device` the holder. The copies on any other are given up, through the host if they are the only current ones.
     fn hold_on(&self, state: &mut State, device: &Device) -> Result<()> {
-        if state.holder.as_ref() != Some(device) {
-            if state.written {
-                self.host_block(state, Coverage::Keep)?;
-            }
-            (state.holder, state.buffer, state.texture) = (Some(device.clone()), None, None);
+        if state.holder.as_ref() == Some(device) {
+            return Ok(());
         }
+        if state.is_written {
+            self.host_memory(state, Coverage::Keep)?;
+        }
+        state.holder = Some(device.clone());
+        state.buffer = None;
+        state.texture = None;
         Ok(())
     }
 
-    /// The current texture on `device`. It is filled from the buffer, and takes the place of one of another shape.
+    /// The current texture on `device`, which is filled from the buffer. A texture of another shape is given up.
     pub fn texture(&self, device: &Device, shape: TextureShape) -> Result<Arc<GpuTexture>> {
-        let (gpu, texel) = (expect_gpu(device), self.dtype.texel()?);
+        let gpu = expect_gpu(device);
+        let texel = self.dtype.texel()?;
         let state = &mut *self.state.lock();
         self.hold_on(state, device)?;
+
         let texture = match state.texture.as_ref().filter(|texture| texture.data.shape() == shape) {
-            Some(Replica { data, current: true }) => return Ok(data.clone()),
+            Some(Replica { data, is_current: true }) => return Ok(data.clone()),
             Some(stale) => stale.data.clone(),
             None => Arc::new(gpu.allocate_texture(shape, texel)?),
         };
-        texture.copy_from(gpu, &*self.buffer_on(state, device, Coverage::Keep)?)?;
-        state.texture = Some(Replica { data: texture.clone(), current: true });
+        let buffer = self.buffer_on(state, device, Coverage::Keep)?;
+        texture.copy_from(gpu, &buffer)?;
+        state.texture = Some(Replica { data: texture.clone(), is_current: true });
         Ok(texture)
     }
 
     /// The shape of the texture, if a current one is on `device`.
     pub fn current_texture(&self, device: &Device) -> Option<TextureShape> {
         let state = self.state.lock();
-        current(&state.texture).filter(|_| state.holder.as_ref() == Some(device)).map(|texture| texture.shape())
+        if state.holder.as_ref() != Some(device) {
+            return None;
+        }
+        current(&state.texture).map(|texture| texture.shape())
     }
 
     /// Makes `copy` the only current one. An array without a device takes that copy's.
@@ -252,29 +317,33 @@ impl Mirror {
         }
     }
 
-    /// The device that holds a current copy, if one does.
+    /// The GPU that holds a current copy, if one does.
     pub fn current_holder(&self) -> Option<Device> {
         let state = self.state.lock();
-        state.holder.clone().filter(|_| current(&state.buffer).is_some() || current(&state.texture).is_some())
+        let has_current_copy = current(&state.buffer).is_some() || current(&state.texture).is_some();
+        if has_current_copy { state.holder.clone() } else { None }
     }
+}
 
-    pub fn sync_host_from(&self, named: SyncSource) -> Result<()> {
-        let mut state = self.state.lock();
-        let is_current = match named {
-            SyncSource::Buffer => state.buffer.as_ref().map(|buffer| buffer.current),
-            SyncSource::Texture => state.texture.as_ref().map(|texture| texture.current),
-        };
-        match is_current {
-            Some(true) => self.host_block(&mut state, Coverage::Keep).map(drop),
-            Some(false) => Err(Error::NotCurrent { named, state: "stale" }),
-            None => Err(Error::NotCurrent { named, state: "absent" }),
+/// Another owner's memory may outlive the array, as a mapped file does, so it gets what only a GPU has.
+impl Drop for Mirror {
+    fn drop(&mut self) {
+        if let Some(Replica { data: HostMemory::Foreign(_), is_current: false }) = self.state.get_mut().host {
+            // A drop cannot fail. `host` and `into_owner` do the same download, and report its error.
+            let _ = self.host();
         }
     }
 }
 
 impl State {
+    fn is_on_host(&self) -> bool {
+        !self.is_written || current(&self.host).is_some()
+    }
+
+    /// Makes every copy of a storage of `len` elements stale, before the one that is written is made current.
     fn outdate_all(&mut self, len: usize) {
-        (self.written, self.greatest) = (len > 0, None);
+        self.is_written = len > 0;
+        self.greatest = None;
         set_current(&mut self.host, false);
         set_current(&mut self.buffer, false);
         set_current(&mut self.texture, false);

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 
 use super::{ArrayRef, Element, HostBlock, RawArray};
 use crate::layout::Layout;
-use crate::{Device, Error, Order, Result, Shape};
+use crate::{Device, Order, Result, Shape};
 
 /// An N-dimensional array that owns its elements, and mirrors them to its device when they are needed there.
 ///
@@ -24,18 +24,14 @@ pub struct NDArray<T> {
     element: PhantomData<T>,
 }
 
-fn packed(shape: impl Into<Shape>) -> Result<Layout> {
-    let shape = shape.into();
-    Layout::packed(shape.lengths(), shape.order())
-}
-
 impl<T: Element> NDArray<T> {
-    /// Panics if the elements of `raw` are not of type `T`.
+    /// Gives `raw` its element type. Panics if that is not `T`.
     pub(crate) fn from_raw(raw: RawArray) -> Self {
         assert_eq!(raw.dtype(), T::DTYPE);
         Self { raw, element: PhantomData }
     }
 
+    /// The array without its element type.
     pub(crate) fn into_raw(self) -> RawArray {
         self.raw
     }
@@ -45,17 +41,26 @@ impl<T: Element> NDArray<T> {
         RawArray::zeros(T::DTYPE, layout, device).map(Self::from_raw)
     }
 
-    /// Zeros. They take no memory until they are used, and reach a GPU without an upload.
+    /// An array of zeros. They take no memory until they are used, and reach a GPU without an upload.
+    ///
+    /// # Errors
+    /// If the array's size in bytes does not fit an `isize`.
     pub fn zeros(shape: impl Into<Shape>) -> Result<Self> {
-        Self::zeros_in(packed(shape)?, None)
+        Self::zeros_in(Layout::of_shape(&shape.into())?, None)
     }
 
     /// Zeros with the shape, memory order and device of `other`, whose element type may differ.
+    ///
+    /// # Errors
+    /// If the array's size in bytes does not fit an `isize`.
     pub fn zeros_like<U: Element>(other: &ArrayRef<U>) -> Result<Self> {
         Self::zeros_in(other.raw().layout().packed_like(other.shape())?, other.device())
     }
 
-    /// `value` everywhere.
+    /// An array with `value` everywhere.
+    ///
+    /// # Errors
+    /// If the array's size in bytes does not fit an `isize`, or the host has no memory for it.
     pub fn full(shape: impl Into<Shape>, value: T) -> Result<Self> {
         let mut array = Self::zeros(shape)?;
         array.host_mut()?.storage().fill(value);
@@ -70,23 +75,29 @@ impl<T: Element> NDArray<T> {
     /// assert_eq!(a.host()?[[0, 1]], 3);
     /// # Ok::<(), larmor::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// If there are more or fewer elements than the shape has.
     pub fn from_vec(shape: impl Into<Shape>, elements: Vec<T>) -> Result<Self> {
-        let layout = packed(shape)?;
-        if layout.len() != elements.len() {
-            let (shape, len, given) = (layout.shape(), layout.len(), elements.len());
-            return Err(Error::invalid(format!("shape {shape:?} has {len} elements, but {given} were given")));
-        }
+        let layout = Layout::of_shape(&shape.into())?;
+        layout.check_len(elements.len())?;
         Ok(Self::from_raw(RawArray::from_host(HostBlock::from_vec(elements), layout)))
     }
 
-    /// Calls `element` with each index, in memory order.
+    /// An array of what `element` returns for each index. It is called in memory order.
+    ///
+    /// # Errors
+    /// If the array's size in bytes does not fit an `isize`, or the host has no memory for it.
     pub fn from_fn(shape: impl Into<Shape>, mut element: impl FnMut(&[usize]) -> T) -> Result<Self> {
         let shape = shape.into();
-        let (lengths, mut array) = (shape.lengths(), Self::zeros(shape.clone())?);
+        let lengths = shape.lengths();
+        let mut array = Self::zeros(shape.clone())?;
         let axes = shape.order().fastest_first(lengths.len());
         let mut index = vec![0; lengths.len()];
         for slot in array.host_mut()?.storage() {
             *slot = element(&index);
+
+            // Counts up, and carries into the slower axes.
             for &axis in &axes {
                 index[axis] += 1;
                 if index[axis] < lengths[axis] {
@@ -104,20 +115,29 @@ impl<T: Element> NDArray<T> {
         Self { raw: self.raw.on(device), element: PhantomData }
     }
 
-    /// The same elements under another shape, without a copy. See [`View::reshape`](crate::View::reshape).
+    /// Gives the elements another shape, without a copy. See [`View::reshape`](crate::View::reshape).
+    ///
+    /// # Errors
+    /// If the shape has another number of elements, or no strides can express it.
     pub fn reshape(self, shape: impl Into<Shape>) -> Result<Self> {
         let shape = shape.into();
-        self.relayout(|layout| layout.reshape(shape.lengths(), shape.order()))
+        self.rearrange(|layout| layout.reshape(shape.lengths(), shape.order()))
     }
 
     /// Reorders the axes without a copy: axis `i` of the result is `axes[i]`.
+    ///
+    /// # Errors
+    /// Unless `axes` names each axis once.
     pub fn permute(self, axes: &[usize]) -> Result<Self> {
-        self.relayout(|layout| layout.permute(axes))
+        self.rearrange(|layout| layout.permute(axes))
     }
 
     /// Adds an axis of length 1, which becomes axis `axis`.
+    ///
+    /// # Errors
+    /// If `axis` is above the number of axes.
     pub fn insert_axis(self, axis: usize) -> Result<Self> {
-        self.relayout(|layout| layout.insert_axis(axis))
+        self.rearrange(|layout| layout.insert_axis(axis))
     }
 
     /// Drops every axis of length 1.
@@ -126,11 +146,15 @@ impl<T: Element> NDArray<T> {
         Self::from_raw(self.raw.squeeze())
     }
 
-    fn relayout(self, change: impl FnOnce(Layout) -> Result<Layout>) -> Result<Self> {
+    /// Applies one of [`Layout`]'s own methods, whose results need no check.
+    fn rearrange(self, change: impl FnOnce(Layout) -> Result<Layout>) -> Result<Self> {
         self.raw.relayout_unchecked(change).map(Self::from_raw)
     }
 
-    /// The elements in `order`. The array's own allocation is reused if they already lie so.
+    /// The elements in `order`. The array's own allocation is reused if they already lie so. Another owner's memory is copied.
+    ///
+    /// # Errors
+    /// If the host has no memory for the elements, or the download fails.
     pub fn into_vec(self, order: Order) -> Result<Vec<T>> {
         if !self.is_packed(order) || self.is_empty() {
             return self.host()?.collect_in(order);

@@ -8,21 +8,23 @@ use crate::{Device, Error, Result};
 pub(crate) struct Placement(pub Option<Device>);
 
 impl Placement {
-    /// A GPU wins over the CPU, so that work asked of a GPU never drops to the CPU unseen.
+    /// Where `operands` are worked on. Two GPUs are an error, and a GPU wins over the CPU, so that work asked of a GPU never
+    /// drops to the CPU unseen.
     pub fn of<'a>(operands: impl IntoIterator<Item = &'a RawRef>) -> Result<Self> {
         let mut chosen: Option<Device> = None;
         for device in operands.into_iter().filter_map(|operand| operand.mirror().device()) {
-            match chosen.as_ref().filter(|chosen| chosen.as_gpu().is_some()) {
-                None => chosen = Some(device),
-                Some(first) if device.as_gpu().is_some() && device != *first => {
-                    return Err(Error::DeviceMismatch { first: first.to_string(), second: device.to_string() });
-                }
-                Some(_) => {}
+            let Some(gpu) = chosen.as_ref().filter(|chosen| chosen.as_gpu().is_some()) else {
+                chosen = Some(device);
+                continue;
+            };
+            if device.as_gpu().is_some() && device != *gpu {
+                return Err(Error::DeviceMismatch { first: gpu.to_string(), second: device.to_string() });
             }
         }
         Ok(Self(chosen))
     }
 
+    /// The device that the operation runs on, which is the CPU if no operand has one.
     pub fn device(&self) -> Device {
         self.0.clone().unwrap_or_else(Device::cpu)
     }

@@ -15,6 +15,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
+use super::host_memory::{Access, HostMemory};
 use super::{Coverage, DType, HostBlock, Mirror, SyncSource};
 use crate::device::GpuBuffer;
 use crate::layout::{Block, Layout, element_count};
@@ -24,7 +25,7 @@ use crate::{Device, Error, Result};
 #[derive(Clone)]
 struct Handle {
     mirror: Arc<Mirror>,
-    /// It stays inside the storage, and repeats no element unless the handle is a [`RawView`]'s.
+    /// It stays inside the storage, and repeats no element unless the handle is a [`RawView`]'s or the storage is read-only.
     layout: Layout,
 }
 
@@ -70,6 +71,7 @@ impl Handle {
     /// Panics unless the layout is one that kernels can trust.
     fn check_layout(&self, is_writable: bool) {
         assert!(self.layout.lies_within(self.mirror.len()), "{:?} leaves its storage", self.layout);
+        let is_writable = is_writable && self.mirror.access() == Access::Writable;
         assert!(!(is_writable && self.layout.may_repeat()), "{:?} is writable and repeats elements", self.layout);
     }
 }
@@ -95,10 +97,12 @@ impl RawRef {
         self.layout().shape()
     }
 
+    /// Whether the two are views of one array.
     pub fn shares_storage(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.handle.mirror, &other.handle.mirror)
     }
 
+    /// Whether the two have the same elements under the same indices.
     pub fn is_same_view(&self, other: &Self) -> bool {
         self.shares_storage(other) && self.layout() == other.layout()
     }
@@ -127,6 +131,11 @@ impl RawRef {
 
 /// Writing.
 impl RawRef {
+    /// Refuses an array whose memory was given only for reading. The methods that give a copy for writing check this too.
+    pub fn check_writable(&self) -> Result<()> {
+        self.mirror().access().check_writable()
+    }
+
     /// A writable view of all the elements.
     #[inline]
     pub fn view_mut(&mut self) -> RawViewMut<'_> {
@@ -173,7 +182,12 @@ impl RawArray {
 
     /// The elements that `layout` picks of `block`. Panics if it leaves the block or repeats an element.
     pub fn from_host(block: HostBlock, layout: Layout) -> Self {
-        Self::new(Mirror::from_host(block), layout)
+        Self::from_host_memory(HostMemory::Own(block), layout)
+    }
+
+    /// The elements that `layout` picks of `memory`. Panics if it leaves the memory, or repeats an element that can be written.
+    pub(super) fn from_host_memory(memory: HostMemory, layout: Layout) -> Self {
+        Self::new(Mirror::from_host(memory), layout)
     }
 
     fn new(mirror: Mirror, layout: Layout) -> Self {
@@ -188,9 +202,14 @@ impl RawArray {
         self
     }
 
-    /// Gives up the storage's host copy, brought up to date, and the layout of the elements in it.
+    /// Gives up the storage, current on the host, and the layout of the elements in it. Another owner's memory is copied.
     pub fn into_host(self) -> Result<(HostBlock, Layout)> {
-        Ok((self.handle.mirror.take_host()?, self.handle.layout))
+        Ok((self.handle.mirror.take_host()?.into_own()?, self.handle.layout))
+    }
+
+    /// Gives up the storage, current on the host, whoever owns its memory.
+    pub(super) fn into_host_memory(self) -> Result<HostMemory> {
+        self.handle.mirror.take_host()
     }
 }
 
@@ -211,10 +230,11 @@ impl From<RawArray> for RawView<'_> {
     }
 }
 
+/// Implements what [`RawArray`], [`RawView`] and [`RawViewMut`] have in common.
 macro_rules! common_to_all_forms {
     ($form:ty, is_writable: $is_writable:literal) => {
         impl $form {
-            /// The same storage under the layout that `change` makes of this one. Panics if that leaves the storage, or would let
+            /// Replaces the layout with what `change` makes of it. Panics if that leaves the storage, or would let
             /// one element be written under two indices.
             pub fn relayout(self, change: impl FnOnce(Layout) -> Result<Layout>) -> Result<Self> {
                 let changed = self.relayout_unchecked(change)?;
@@ -222,7 +242,7 @@ macro_rules! common_to_all_forms {
                 Ok(changed)
             }
 
-            /// [`Self::relayout`] for those of [`Layout`]'s own methods that cannot give it cause to panic.
+            /// Applies one of [`Layout`]'s own methods, whose results need no check. Only a [`RawView`] may be broadcast.
             pub(super) fn relayout_unchecked(mut self, change: impl FnOnce(Layout) -> Result<Layout>) -> Result<Self> {
                 self.handle.layout = change(self.handle.layout)?;
                 Ok(self)

@@ -14,6 +14,8 @@ use crate::{Device, Result};
 pub(crate) struct RawCell<'a>(&'a RawRef);
 
 impl<'a> RawCell<'a> {
+    /// Makes a cell of an exclusive borrow.
+    ///
     /// # Safety
     /// The cell can be read as any array can, and the compiler does not keep its writes apart from those reads. No reference to
     /// the elements, such as a host view or `host_bytes`, may be alive while the cell or a copy of it is written.

@@ -11,11 +11,15 @@ pub(crate) enum Readback<T> {
 }
 
 impl<T: Element> Readback<T> {
-    /// For an `array` that is all of its storage.
+    /// Starts to read `array`, which must be all of its storage.
     pub fn start(array: &ArrayRef<T>) -> Result<Self> {
         let mirror = array.raw().mirror();
-        let Some(device) = mirror.current_holder().filter(|_| !mirror.is_on_host()) else {
-            return Ok(Self::Ready(array.host()?.parts().0.to_vec()));
+        let device = match mirror.current_holder() {
+            Some(device) if !mirror.is_on_host() => device,
+            _ => {
+                let (storage, _) = array.host()?.parts();
+                return Ok(Self::Ready(storage.to_vec()));
+            }
         };
         let buffer = mirror.buffer(&device)?;
         let download = device.gpu_for("a download")?.start_download(&buffer, mirror.bytes())?;

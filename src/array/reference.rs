@@ -2,12 +2,13 @@
 
 use std::marker::PhantomData;
 
-use super::{Coverage, Element, HostView, HostViewMut, RawRef, SyncSource, View, ViewMut};
-use crate::{Device, Order, Result};
+use super::host_memory::Access;
+use super::{Coverage, Element, HostView, HostViewMut, RawRef, SyncSource};
+use crate::{Device, Error, Order, Result};
 
 /// A borrowed array: what `[T]` is to `Vec<T>`.
 ///
-/// [`NDArray`](crate::NDArray), [`View`] and [`ViewMut`] all dereference to it, so a function that takes
+/// [`NDArray`](crate::NDArray), [`View`](crate::View) and [`ViewMut`](crate::ViewMut) all dereference to it, so a function that takes
 /// `&ArrayRef<T>` or `&mut ArrayRef<T>` takes any of them. Most methods of arrays are here.
 #[repr(transparent)]
 pub struct ArrayRef<T> {
@@ -32,6 +33,8 @@ impl RawRef {
 }
 
 impl<T: Element> ArrayRef<T> {
+    /// Gives `raw` its element type, without a check.
+    ///
     /// # Safety
     /// The elements of `raw` are of type `T`.
     pub(super) unsafe fn from_raw_ref(raw: &RawRef) -> &Self {
@@ -39,6 +42,8 @@ impl<T: Element> ArrayRef<T> {
         unsafe { &*(std::ptr::from_ref(raw) as *const Self) }
     }
 
+    /// Gives `raw` its element type for writing, without a check.
+    ///
     /// # Safety
     /// The elements of `raw` are of type `T`.
     pub(super) unsafe fn from_raw_mut(raw: &mut RawRef) -> &mut Self {
@@ -91,14 +96,15 @@ impl<T: Element> ArrayRef<T> {
         self.raw.mirror().device()
     }
 
-    /// A view of all of it, from which to take [slices and more](View).
-    pub fn view(&self) -> View<'_, T> {
-        View::of(self)
+    /// Whether the memory belongs to [another owner](crate::NDArray::from_owner), who gave it only for reading. Writing to such an
+    /// array is an error.
+    pub fn is_read_only(&self) -> bool {
+        self.raw.mirror().access() == Access::ReadOnly
     }
 
-    /// A writable view of all of it.
-    pub fn view_mut(&mut self) -> ViewMut<'_, T> {
-        ViewMut::of(self)
+    /// The array's device, if that is a GPU.
+    pub(super) fn gpu(&self) -> Option<Device> {
+        self.device().filter(|device| device.as_gpu().is_some())
     }
 
     /// The elements on the host, downloaded first if the host's copy is stale.
@@ -119,6 +125,9 @@ impl<T: Element> ArrayRef<T> {
     /// println!("{}", host[[0]]);
     /// # Ok::<(), larmor::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// If the host has no memory for the elements, or the download fails.
     pub fn host(&self) -> Result<HostView<'_, T>> {
         let start = self.raw.mirror().host()?;
         // SAFETY: the mirror holds that many `T`, and neither writes nor frees them while `self` is borrowed.
@@ -127,35 +136,50 @@ impl<T: Element> ArrayRef<T> {
     }
 
     /// The elements on the host, for writing. The device's copies become stale.
+    ///
+    /// # Errors
+    /// If the array is [read-only](Self::is_read_only), the host has no memory for the elements, or the download fails.
     pub fn host_mut(&mut self) -> Result<HostViewMut<'_, T>> {
         let start = self.raw.host_for_writing(Coverage::Keep)?;
-        // SAFETY: as in `host`, and an array has only one writable view at a time.
+        // SAFETY: the mirror holds that many `T`, which nothing else can reach while `self` is borrowed exclusively.
         let storage = unsafe { std::slice::from_raw_parts_mut(start.cast(), self.raw.mirror().len()) };
         Ok(HostViewMut::new(storage, self.raw.layout()))
     }
 
     /// A copy of the elements in row-major order of their indices, whatever their order in memory.
+    ///
+    /// # Errors
+    /// If the host has no memory for the elements, or the download fails.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         self.host()?.collect_in(Order::RowMajor)
     }
 
     /// The one element of a scalar, such as a reduction over all axes gives.
+    ///
+    /// # Errors
+    /// If the array has more or fewer than one element, or the download fails.
     pub fn item(&self) -> Result<T> {
         if self.len() != 1 {
-            return Err(crate::Error::shape_mismatch("item", self.shape(), &[]));
+            return Err(Error::shape_mismatch("item", self.shape(), &[]));
         }
         Ok(self.host()?[&vec![0; self.rank()][..]])
     }
 
     /// Brings the buffer on the array's GPU up to date now, rather than at its first use. Does nothing on the CPU.
+    ///
+    /// # Errors
+    /// If the array is too large for the GPU, or the upload fails.
     pub fn upload(&self) -> Result<()> {
-        match self.device().filter(|device| device.as_gpu().is_some()) {
-            Some(device) => self.raw.mirror().buffer(&device).map(drop),
-            None => Ok(()),
+        if let Some(gpu) = self.gpu() {
+            self.raw.mirror().buffer(&gpu)?;
         }
+        Ok(())
     }
 
-    /// Brings the host up to date from `source`. It is an error if that copy is stale or absent.
+    /// Brings the host up to date from `source`.
+    ///
+    /// # Errors
+    /// If that copy is stale or absent, the host has no memory for the elements, or the download fails.
     pub fn sync_from(&self, source: SyncSource) -> Result<()> {
         self.raw.mirror().sync_host_from(source)
     }

@@ -5,7 +5,7 @@ use crate::device::Kept;
 use crate::layout::Layout;
 use crate::{Device, Result};
 
-/// Launches at the same time each get their own.
+/// A plan's temporary arrays. Launches that run at the same time each get their own.
 #[derive(Default)]
 pub(crate) struct Spares(Kept<RawArray>);
 
@@ -29,7 +29,7 @@ impl Spares {
     }
 }
 
-/// A copy starts with none.
+/// A clone starts with no arrays.
 impl Clone for Spares {
     fn clone(&self) -> Self {
         Self::default()

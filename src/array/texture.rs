@@ -8,35 +8,40 @@ use crate::layout::Layout;
 use crate::{Device, Error, Order, Result, TextureKind};
 
 impl RawRef {
-    /// The axes that `x`, `y` and the rest run along. Unlike the order of loops, it places axes of length 1 too.
+    /// The axes that a texture's `x`, `y` and the rest run along. Unlike the order of loops, this places axes of length 1 too.
     pub fn texture_axes(&self) -> Vec<usize> {
+        let layout = self.layout();
         let orders = [Order::RowMajor, Order::ColumnMajor];
-        let exact = orders
-            .into_iter()
-            .find(|&order| Layout::packed(self.shape(), order).is_ok_and(|packed| packed == *self.layout()));
-        let order = exact.or_else(|| orders.into_iter().find(|&order| self.layout().is_packed(order)));
-        order.map_or_else(|| self.layout().fastest_first(), |order| order.fastest_first(self.shape().len()))
+        // An array with axes of length 1 may be packed in both orders, and then its strides tell which it was made in.
+        let was_made_in = |order: Order| Layout::packed(self.shape(), order).is_ok_and(|packed| packed == *layout);
+        let exact = orders.into_iter().find(|&order| was_made_in(order));
+        match exact.or_else(|| orders.into_iter().find(|&order| layout.is_packed(order))) {
+            Some(order) => order.fastest_first(self.shape().len()),
+            None => layout.fastest_first(),
+        }
     }
 
+    /// The shape of the texture of `kind` that mirrors the array. Its last side takes all the axes that remain.
     pub fn texture_shape(&self, kind: TextureKind) -> Result<TextureShape> {
-        if !self.is_whole() || self.layout().len() == 0 {
-            let (shape, strides) = (self.shape(), self.layout().strides());
-            let reason =
-                if self.layout().len() == 0 { "is empty" } else { "is a part of one, or reversed; `copy` it first" };
+        let is_empty = self.layout().len() == 0;
+        if is_empty || !self.is_whole() {
+            let reason = if is_empty { "is empty" } else { "is a part of one, or reversed; `copy` it first" };
             return Err(Error::invalid(format!(
-                "a texture mirrors a whole array, and shape {shape:?} with strides {strides:?} {reason}"
+                "a texture mirrors a whole array, and shape {:?} with strides {:?} {reason}",
+                self.shape(),
+                self.layout().strides()
             )));
         }
+
         let last_side = match kind {
             TextureKind::D1 => 0,
             TextureKind::D2 => 1,
             TextureKind::D2Array | TextureKind::D3 => 2,
         };
         let mut extent = [1; 3];
-        self.texture_axes()
-            .into_iter()
-            .enumerate()
-            .for_each(|(side, axis)| extent[side.min(last_side)] *= self.shape()[axis]);
+        for (side, axis) in self.texture_axes().into_iter().enumerate() {
+            extent[side.min(last_side)] *= self.shape()[axis];
+        }
         Ok(TextureShape { kind, extent })
     }
 
@@ -50,11 +55,13 @@ impl<T: Element> ArrayRef<T> {
     /// Brings a texture of `kind` on the array's GPU up to date, which [sampling](crate::ops::Sampler) then reads. Does
     /// nothing on the CPU.
     ///
-    /// The elements must be `f32`, `Complex32`, `u32` or `i32`, and a view must cover its whole array.
+    /// # Errors
+    /// On a GPU, unless the elements are `f32`, `Complex32`, `u32` or `i32`, and the view covers a whole array that is not empty.
+    /// Also if a side is longer than the adapter's textures, or the GPU has no memory for it.
     pub fn upload_texture(&self, kind: TextureKind) -> Result<()> {
-        match self.device().filter(|device| device.as_gpu().is_some()) {
-            Some(device) => self.raw().texture(&device, kind).map(drop),
-            None => Ok(()),
+        if let Some(gpu) = self.gpu() {
+            self.raw().texture(&gpu, kind)?;
         }
+        Ok(())
     }
 }

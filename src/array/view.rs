@@ -35,10 +35,24 @@ pub struct ViewMut<'a, T> {
     borrow: PhantomData<&'a mut T>,
 }
 
+/// Taking views.
+impl<T: Element> ArrayRef<T> {
+    /// A view of the whole array, from which to take [slices and more](View).
+    pub fn view(&self) -> View<'_, T> {
+        View { raw: self.raw().view(), borrow: PhantomData }
+    }
+
+    /// A writable view of the whole array.
+    pub fn view_mut(&mut self) -> ViewMut<'_, T> {
+        ViewMut { raw: self.raw_mut().view_mut(), borrow: PhantomData }
+    }
+}
+
+/// Implements what [`View`] and [`ViewMut`] have in common.
 macro_rules! view_methods {
     ($View:ident) => {
         impl<T: Element> $View<'_, T> {
-            /// The same storage under the layout that `change` makes of this one. Panics if that leaves the storage, or would let
+            /// Replaces the layout with what `change` makes of it. Panics if that leaves the storage, or would let
             /// one element be written under two indices.
             pub(crate) fn relayout(self, change: impl FnOnce(Layout) -> Result<Layout>) -> Result<Self> {
                 Ok(Self { raw: self.raw.relayout(change)?, borrow: PhantomData })
@@ -59,46 +73,70 @@ macro_rules! view_methods {
                 self.block(&Block { start: vec![0; shape.len()], shape: shape.to_vec() })
             }
 
-            /// Keeps `range` of `axis`. A range beyond the axis is an error.
+            /// Keeps `range` of `axis`.
+            ///
+            /// # Errors
+            /// If there is no such axis, or the range goes beyond it or ends before it starts.
             pub fn slice(self, axis: usize, range: impl RangeBounds<usize>) -> Result<Self> {
                 self.rearrange(|layout| layout.slice(axis, range.start_bound().cloned(), range.end_bound().cloned()))
             }
 
             /// Keeps every `step`th element of `axis`, backwards from the last if `step` is negative.
+            ///
+            /// # Errors
+            /// If there is no such axis, or `step` is 0.
             pub fn step(self, axis: usize, step: isize) -> Result<Self> {
                 self.rearrange(|layout| layout.step(axis, step))
             }
 
             /// Reverses `axis`.
+            ///
+            /// # Errors
+            /// If there is no such axis.
             pub fn flip(self, axis: usize) -> Result<Self> {
                 self.step(axis, -1)
             }
 
             /// Keeps one `index` of `axis`, and drops the axis.
+            ///
+            /// # Errors
+            /// If there is no such axis, or `index` is beyond it.
             pub fn index_axis(self, axis: usize, index: usize) -> Result<Self> {
                 self.rearrange(|layout| layout.index_axis(axis, index))
             }
 
             /// Reorders the axes: axis `i` of the result is `axes[i]`.
+            ///
+            /// # Errors
+            /// Unless `axes` names each axis once.
             pub fn permute(self, axes: &[usize]) -> Result<Self> {
                 self.rearrange(|layout| layout.permute(axes))
             }
 
             /// Swaps the last two axes, which transposes each matrix of a batch.
+            ///
+            /// # Errors
+            /// If there are fewer than two axes.
             pub fn transpose(self) -> Result<Self> {
                 let mut axes: Vec<usize> = (0..self.rank().max(2)).collect();
                 axes[self.rank().saturating_sub(2)..].reverse();
                 self.permute(&axes)
             }
 
-            /// The same elements under another shape, read and placed in that shape's order, as NumPy's `reshape` with
-            /// its `order`. If the strides cannot express it, that is an error and never a copy.
+            /// Gives the elements another shape, without a copy. They are read and placed in that shape's order, as by NumPy's
+            /// `reshape` with its `order`.
+            ///
+            /// # Errors
+            /// If the shape has another number of elements, or no strides can express it.
             pub fn reshape(self, shape: impl Into<Shape>) -> Result<Self> {
                 let shape = shape.into();
                 self.rearrange(|layout| layout.reshape(shape.lengths(), shape.order()))
             }
 
             /// Adds an axis of length 1, which becomes axis `axis`.
+            ///
+            /// # Errors
+            /// If `axis` is above the number of axes.
             pub fn insert_axis(self, axis: usize) -> Result<Self> {
                 self.rearrange(|layout| layout.insert_axis(axis))
             }
@@ -130,17 +168,7 @@ macro_rules! view_methods {
 view_methods!(View);
 view_methods!(ViewMut);
 
-impl<'a, T: Element> ViewMut<'a, T> {
-    pub(super) fn of(array: &'a mut ArrayRef<T>) -> Self {
-        Self { raw: array.raw_mut().view_mut(), borrow: PhantomData }
-    }
-}
-
 impl<'a, T: Element> View<'a, T> {
-    pub(super) fn of(array: &'a ArrayRef<T>) -> Self {
-        Self { raw: array.raw().view(), borrow: PhantomData }
-    }
-
     /// The view without its element type.
     pub(crate) fn into_raw(self) -> RawView<'a> {
         self.raw
@@ -162,6 +190,9 @@ impl<'a, T: Element> View<'a, T> {
     /// a.view().broadcast(&[3, 4])?.host_mut()?;
     /// # Ok::<(), larmor::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// If the view's shape does not broadcast to `shape`, or that has more elements than an `isize` counts.
     pub fn broadcast(self, shape: &[usize]) -> Result<Self> {
         self.rearrange(|layout| layout.broadcast(shape))
     }

@@ -1,7 +1,8 @@
 //! Where the types of other crates meet larmor's.
 //!
 //! These crates make breaking releases, so name them through the re-exports [`larmor::ndarray`](crate::ndarray) and
-//! [`larmor::wgpu`](crate::wgpu).
+//! [`larmor::wgpu`](crate::wgpu). Any other library's memory becomes an array through [`NDArray::from_owner`](crate::NDArray::from_owner)
+//! and the constructors beside it.
 //!
 //! ```
 //! use larmor::{NDArray, ndarray};

@@ -9,19 +9,20 @@ pub(crate) fn check_axis(shape: &[usize], axis: usize) -> Result<usize> {
     shape.get(axis).copied().ok_or_else(|| Error::NoSuchAxis { axis, shape: shape.to_vec() })
 }
 
-/// For each axis of `shape`, whether `axes` names it. Each may be named once.
+/// One flag for each axis of `shape`, which says whether `axes` names it. An axis that is missing or named twice is an error.
 pub(crate) fn axis_flags(shape: &[usize], axes: &[usize]) -> Result<Vec<bool>> {
     let mut named = vec![false; shape.len()];
     for &axis in axes {
         check_axis(shape, axis)?;
-        if std::mem::replace(&mut named[axis], true) {
+        if named[axis] {
             return Err(Error::RepeatedAxis { axis });
         }
+        named[axis] = true;
     }
     Ok(named)
 }
 
-/// The indices that `range` names on an `axis` of length `len`.
+/// The indices that `range` names on an `axis` of length `len`, or an error if it goes beyond the axis or backwards.
 pub(crate) fn check_range(axis: usize, len: usize, range: impl RangeBounds<usize>) -> Result<Range<usize>> {
     let start = match range.start_bound() {
         Bound::Included(&start) => start as i128,
@@ -33,6 +34,7 @@ pub(crate) fn check_range(axis: usize, len: usize, range: impl RangeBounds<usize
         Bound::Excluded(&end) => end as i128,
         Bound::Unbounded => len as i128,
     };
+
     if start.max(end) > len as i128 {
         return Err(Error::OutOfRange { index: start.max(end), axis, len });
     }

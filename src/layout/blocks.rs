@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{Order, Shape, axis_flags, element_count};
+use super::{Order, Shape, Shard, axis_flags, element_count};
 use crate::{Error, Result};
 
 /// A box of indices within a larger array.
@@ -17,6 +17,9 @@ pub struct Block {
 
 impl Block {
     /// The indices that it covers on `axis`.
+    ///
+    /// # Panics
+    /// If the block has no such axis.
     pub fn range(&self, axis: usize) -> Range<usize> {
         self.start[axis]..self.start[axis] + self.shape[axis]
     }
@@ -37,6 +40,7 @@ impl Block {
 pub struct Blocks {
     shape: Vec<usize>,
     order: Order,
+    /// The shape of a block that no edge clips.
     extent: Vec<usize>,
     /// The numbers of the blocks that are left.
     left: Range<usize>,
@@ -47,14 +51,22 @@ impl Blocks {
     pub const DEFAULT_BUDGET: usize = 10_000;
 
     /// Blocks of at most `budget` elements. The `chunk` of a contiguous dataset is all ones.
+    ///
+    /// # Errors
+    /// If `chunk` has another rank than `shape` or a length of 0, or the number of elements does not fit a `usize`.
     pub fn new(shape: impl Into<Shape>, chunk: &[usize], budget: usize) -> Result<Self> {
         Self::keeping(shape, chunk, &[], budget)
     }
 
-    /// The same, but each block has all of the axes `whole`, as an FFT along them needs.
+    /// Blocks of at most `budget` elements, except that each has all of the axes `whole`, as an FFT along them needs.
+    ///
+    /// # Errors
+    /// If `chunk` has another rank than `shape` or a length of 0, or the number of elements does not fit a `usize`.
+    /// Also if `whole` names an axis twice, or one that the shape lacks.
     pub fn keeping(shape: impl Into<Shape>, chunk: &[usize], whole: &[usize], budget: usize) -> Result<Self> {
         let shape = shape.into();
-        let (order, shape) = (shape.order(), shape.lengths().to_vec());
+        let order = shape.order();
+        let shape = shape.lengths().to_vec();
         if chunk.len() != shape.len() || chunk.contains(&0) {
             return Err(Error::invalid(format!("{chunk:?} is no chunk shape for a dataset of shape {shape:?}")));
         }
@@ -62,14 +74,16 @@ impl Blocks {
         if element_count::<usize>(&shape)? == 0 {
             return Ok(Self { extent: shape.clone(), shape, order, left: 0..0 });
         }
+
         let mut extent: Vec<usize> = (0..shape.len())
             .map(|axis| if is_whole[axis] { shape[axis] } else { chunk[axis].min(shape[axis]) })
             .collect();
         for axis in order.fastest_first(shape.len()) {
-            match budget / extent.iter().product::<usize>() {
-                0 | 1 => break,
-                fitting => extent[axis] = (extent[axis] * fitting).min(shape[axis]),
+            let fitting = budget / extent.iter().product::<usize>();
+            if fitting < 2 {
+                break;
             }
+            extent[axis] = (extent[axis] * fitting).min(shape[axis]);
         }
         let count = shape.iter().zip(&extent).map(|(len, extent)| len.div_ceil(*extent)).product();
         Ok(Self { shape, order, extent, left: 0..count })
@@ -82,18 +96,19 @@ impl Blocks {
 
     /// One process's run of the blocks. The runs differ in length by at most one.
     #[must_use]
-    pub fn shard(self, shard: super::Shard) -> Self {
+    pub fn shard(self, shard: Shard) -> Self {
         let share = shard.range(self.left.len() as u64);
         Self { left: self.left.start + share.start as usize..self.left.start + share.end as usize, ..self }
     }
 
+    /// The block that has `number`, counted in memory order.
     fn block(&self, mut number: usize) -> Block {
         let mut block = Block { start: vec![0; self.shape.len()], shape: self.extent.clone() };
         for axis in self.order.fastest_first(self.shape.len()) {
-            let across = self.shape[axis].div_ceil(self.extent[axis]);
-            block.start[axis] = number % across * self.extent[axis];
+            let blocks_on_axis = self.shape[axis].div_ceil(self.extent[axis]);
+            block.start[axis] = number % blocks_on_axis * self.extent[axis];
             block.shape[axis] = self.extent[axis].min(self.shape[axis] - block.start[axis]);
-            number /= across;
+            number /= blocks_on_axis;
         }
         block
     }

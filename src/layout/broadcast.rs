@@ -8,14 +8,25 @@ use crate::{Error, Result};
 /// assert_eq!(larmor::layout::broadcast_shapes(&[8, 1, 5], &[3, 1])?, [8, 3, 5]);
 /// # Ok::<(), larmor::Error>(())
 /// ```
+///
+/// # Errors
+/// If the lengths of an axis differ, and neither is 1.
 pub fn broadcast_shapes(left: &[usize], right: &[usize]) -> Result<Vec<usize>> {
     let rank = left.len().max(right.len());
-    let len = |shape: &[usize], axis: usize| (axis + shape.len()).checked_sub(rank).map_or(1, |own| shape[own]);
-    (0..rank)
-        .map(|axis| match (len(left, axis), len(right, axis)) {
-            (a, b) if a == b || b == 1 => Ok(a),
-            (1, b) => Ok(b),
-            _ => Err(Error::shape_mismatch("broadcasting", left, right)),
-        })
-        .collect()
+    let mut shape = Vec::with_capacity(rank);
+    for axis in 0..rank {
+        let left_len = aligned_len(left, rank, axis);
+        let right_len = aligned_len(right, rank, axis);
+        if left_len != right_len && left_len != 1 && right_len != 1 {
+            return Err(Error::shape_mismatch("broadcasting", left, right));
+        }
+        shape.push(if left_len == 1 { right_len } else { left_len });
+    }
+    Ok(shape)
+}
+
+/// The length of `axis` of `shape`, once axes of length 1 have been put in front of it to make `rank`.
+pub(crate) fn aligned_len(shape: &[usize], rank: usize, axis: usize) -> usize {
+    let added = rank - shape.len();
+    if axis < added { 1 } else { shape[axis - added] }
 }

@@ -3,14 +3,15 @@
 /// Which index runs fastest in memory.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Order {
-    /// The last, as in C and NumPy.
+    /// The last index runs fastest, as in C and NumPy.
     #[default]
     RowMajor,
-    /// The first, as in Fortran, MATLAB and BART.
+    /// The first index runs fastest, as in Fortran, MATLAB and BART.
     ColumnMajor,
 }
 
 impl Order {
+    /// The axes of an array of `rank`, from the one that runs fastest in memory to the slowest.
     pub(crate) fn fastest_first(self, rank: usize) -> Vec<usize> {
         match self {
             Self::RowMajor => (0..rank).rev().collect(),
@@ -37,7 +38,7 @@ impl Shape {
         self
     }
 
-    /// The same lengths in another memory order.
+    /// Sets the memory order, and keeps the lengths.
     #[must_use]
     pub fn with_order(self, order: Order) -> Self {
         Self { order, ..self }
@@ -54,6 +55,7 @@ impl Shape {
     }
 }
 
+/// Keeps other crates from implementing [`Extents`].
 mod sealed {
     pub trait Sealed {}
     impl Sealed for usize {}

@@ -15,6 +15,9 @@ pub struct Shard {
 
 impl Shard {
     /// Part `index` of `count`.
+    ///
+    /// # Errors
+    /// Unless `index` is below `count`.
     pub fn new(index: usize, count: usize) -> Result<Self> {
         if index >= count {
             return Err(Error::invalid(format!("there is no shard {index} of {count}: shards count from 0")));
@@ -22,17 +25,17 @@ impl Shard {
         Ok(Self { index, count })
     }
 
-    /// R, from 0.
+    /// Which part this is, counted from 0: the R of `R/N`.
     pub fn index(self) -> usize {
         self.index
     }
 
-    /// N.
+    /// How many parts there are: the N of `R/N`.
     pub fn count(self) -> usize {
         self.count
     }
 
-    /// Its run of `total` things.
+    /// The numbers of this shard's share of `total` things.
     pub(crate) fn range(self, total: u64) -> Range<u64> {
         let edge = |index: usize| (u128::from(total) * index as u128 / self.count as u128) as u64;
         edge(self.index)..edge(self.index + 1)
@@ -49,10 +52,13 @@ impl FromStr for Shard {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        match text.split_once('/').map(|(index, count)| (index.trim().parse(), count.trim().parse())) {
-            Some((Ok(index), Ok(count))) => Self::new(index, count),
-            _ => Err(Error::invalid("a shard is R/N with R from 0, such as 0/4")),
+        if let Some((index, count)) = text.split_once('/')
+            && let Ok(index) = index.trim().parse()
+            && let Ok(count) = count.trim().parse()
+        {
+            return Self::new(index, count);
         }
+        Err(Error::invalid("a shard is R/N with R from 0, such as 0/4"))
     }
 }
 

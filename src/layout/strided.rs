@@ -1,11 +1,13 @@
 //! Where each element of an array or view lies in its storage.
 
-use std::ops::{Bound, Range};
+use std::ops::{Bound, Range, RangeInclusive};
 
 use smallvec::SmallVec;
 
 use super::strides::strides_in_sequence;
-use super::{Block, Order, axes_fastest_first, axis_flags, check_axis, check_range, element_count, merged_loops};
+use super::{
+    Block, Order, Shape, axes_fastest_first, axis_flags, check_axis, check_range, element_count, merged_loops,
+};
 use crate::{Error, Result};
 
 /// A value for each axis. Views and expressions are made at every launch, so for the usual ranks this allocates nothing.
@@ -18,10 +20,11 @@ pub(crate) type PerAxis<T> = SmallVec<[T; 8]>;
 pub(crate) struct Layout {
     shape: PerAxis<usize>,
     strides: PerAxis<isize>,
+    /// Where the element whose indices are all 0 lies.
     offset: usize,
 }
 
-/// A derived clone would copy element by element.
+/// Copies the shape and the strides at once, where a derived clone would go element by element.
 impl Clone for Layout {
     fn clone(&self) -> Self {
         Self {
@@ -32,18 +35,26 @@ impl Clone for Layout {
     }
 }
 
+/// Making and describing.
 impl Layout {
-    /// The caller vouches that the strides stay inside the storage that they are used with.
+    /// A layout of any strides. An array that is given it checks that it stays inside the storage.
     pub fn new(shape: Vec<usize>, strides: Vec<isize>, offset: usize) -> Result<Self> {
         let without_empty: Vec<usize> = shape.iter().map(|&len| len.max(1)).collect();
         element_count::<isize>(&without_empty)?;
         Ok(Self { shape: shape.into(), strides: strides.into(), offset })
     }
 
+    /// A layout without gaps, with the lengths and the memory order of `shape`.
+    pub fn of_shape(shape: &Shape) -> Result<Self> {
+        Self::packed(shape.lengths(), shape.order())
+    }
+
+    /// A layout of `shape` without gaps in `order`.
     pub fn packed(shape: &[usize], order: Order) -> Result<Self> {
         Self::packed_in_sequence(shape, &order.fastest_first(shape.len()))
     }
 
+    /// A layout of `shape` without gaps, whose axes lie in memory in the sequence `fastest_first`.
     pub fn packed_in_sequence(shape: &[usize], fastest_first: &[usize]) -> Result<Self> {
         Self::new(shape.to_vec(), strides_in_sequence(shape, fastest_first, 1)?, 0)
     }
@@ -65,21 +76,34 @@ impl Layout {
         self.offset
     }
 
+    /// The number of elements.
     pub fn len(&self) -> usize {
         self.shape.iter().product()
     }
 
+    /// Refuses to be filled with another number of elements than its own.
+    pub fn check_len(&self, given: usize) -> Result<()> {
+        let len = self.len();
+        if given != len {
+            return Err(Error::invalid(format!("shape {:?} has {len} elements, but {given} were given", self.shape())));
+        }
+        Ok(())
+    }
+
+    /// The axes in the sequence of their strides, from the smallest.
     pub fn fastest_first(&self) -> Vec<usize> {
         axes_fastest_first(&self.shape, &[&self.strides])
     }
 
+    /// Whether the elements lie without gaps in `order`.
     pub fn is_packed(&self, order: Order) -> bool {
         self.is_packed_in_sequence(order.fastest_first(self.shape.len()))
     }
 
     fn is_packed_in_sequence(&self, fastest_first: Vec<usize>) -> bool {
         let loops = merged_loops(&self.shape, &[&self.strides], fastest_first);
-        self.len() == 0 || loops.iter().all(|each| each.strides == [1]) && loops.len() <= 1
+        let is_one_run = loops.len() <= 1 && loops.iter().all(|each| each.strides == [1]);
+        self.len() == 0 || is_one_run
     }
 
     /// The run of storage that the elements fill, if they fill one in ascending order of some sequence of the axes.
@@ -88,18 +112,33 @@ impl Layout {
         self.is_packed_in_sequence(self.fastest_first()).then(|| start..start + self.len())
     }
 
-    /// Whichever order the axes lie closer to.
+    /// Column-major if the first long axis has a smaller stride than the last, and otherwise row-major.
     pub fn nearest_order(&self) -> Order {
         let long_strides = || self.shape.iter().zip(&self.strides).filter(|(len, _)| **len > 1).map(|(_, s)| s.abs());
         if long_strides().next() < long_strides().next_back() { Order::ColumnMajor } else { Order::RowMajor }
     }
 
+    /// The positions in the storage of the lowest element and the highest, in a layout that is not empty.
+    pub fn reach(&self) -> RangeInclusive<i128> {
+        let mut lowest = self.offset as i128;
+        let mut highest = self.offset as i128;
+        for (&len, &stride) in self.shape.iter().zip(&self.strides) {
+            let distance = (len as i128 - 1) * stride as i128;
+            lowest += distance.min(0);
+            highest += distance.max(0);
+        }
+        lowest..=highest
+    }
+
+    /// The length of the shortest storage that has every element.
+    pub fn storage_len(&self) -> usize {
+        if self.len() == 0 { 0 } else { *self.reach().end() as usize + 1 }
+    }
+
     /// Whether every element is among the first `len` of the storage.
     pub fn lies_within(&self, len: usize) -> bool {
-        let reaches = || self.shape.iter().zip(&self.strides).map(|(&len, &s)| (len as i128 - 1) * s as i128);
-        let lowest = self.offset as i128 + reaches().filter(|&reach| reach < 0).sum::<i128>();
-        let highest = self.offset as i128 + reaches().filter(|&reach| reach > 0).sum::<i128>();
-        self.len() == 0 || lowest >= 0 && highest < len as i128
+        let reach = self.reach();
+        self.len() == 0 || (*reach.start() >= 0 && *reach.end() < len as i128)
     }
 
     /// Whether two indices may lead to one element. They cannot if each axis steps over all that the faster axes span.
@@ -113,12 +152,6 @@ impl Layout {
         self.len() > 0 && long_axes().any(|axis| step(axis) <= span_below(axis))
     }
 
-    pub fn block(self, block: &Block) -> Result<Self> {
-        (0..block.shape.len()).try_fold(self, |layout, axis| {
-            layout.slice(axis, Bound::Included(block.start[axis]), Bound::Excluded(block.range(axis).end))
-        })
-    }
-
     /// Where the element at `index` lies, or `None` if there is no such element.
     #[inline]
     pub fn position(&self, index: &[usize]) -> Option<usize> {
@@ -126,7 +159,20 @@ impl Layout {
         let moved = || index.iter().zip(&self.strides).map(|(&i, stride)| i as isize * stride).sum();
         inside.then(|| self.offset.wrapping_add_signed(moved()))
     }
+}
 
+/// Narrowing and rearranging. Each result has only elements that the original has, and only [`Self::broadcast`] repeats any.
+impl Layout {
+    /// Keeps the elements in `block`, and all of any axes after the block's.
+    pub fn block(mut self, block: &Block) -> Result<Self> {
+        for axis in 0..block.shape.len() {
+            let range = block.range(axis);
+            self = self.slice(axis, Bound::Included(range.start), Bound::Excluded(range.end))?;
+        }
+        Ok(self)
+    }
+
+    /// Keeps the indices from `start` to `end` of `axis`.
     pub fn slice(mut self, axis: usize, start: Bound<usize>, end: Bound<usize>) -> Result<Self> {
         let len = check_axis(&self.shape, axis)?;
         let range = check_range(axis, len, (start, end))?;
@@ -135,7 +181,7 @@ impl Layout {
         Ok(self)
     }
 
-    /// Every `step`th element of `axis`, from its last one if `step` is negative.
+    /// Keeps every `step`th element of `axis`, from its last one if `step` is negative.
     pub fn step(mut self, axis: usize, step: isize) -> Result<Self> {
         let len = check_axis(&self.shape, axis)?;
         if step == 0 {
@@ -151,6 +197,7 @@ impl Layout {
         Ok(self)
     }
 
+    /// Keeps one `index` of `axis`, and drops the axis.
     pub fn index_axis(mut self, axis: usize, index: usize) -> Result<Self> {
         let len = check_axis(&self.shape, axis)?;
         if index >= len {
@@ -162,12 +209,14 @@ impl Layout {
         Ok(self)
     }
 
+    /// Moves the first element `steps` along `axis`. An empty layout stays where it is, so that it never leaves its storage.
     fn advance(&mut self, axis: usize, steps: usize) {
         if self.len() > 0 {
             self.offset = self.offset.wrapping_add_signed(steps as isize * self.strides[axis]);
         }
     }
 
+    /// Reorders the axes: axis `i` of the result is `axes[i]`.
     pub fn permute(self, axes: &[usize]) -> Result<Self> {
         if axis_flags(&self.shape, axes)?.contains(&false) {
             return Err(Error::invalid(format!("{axes:?} does not name every axis of shape {:?}", self.shape)));
@@ -175,11 +224,13 @@ impl Layout {
         Ok(self.select_axes(axes))
     }
 
+    /// Drops every axis of length 1.
     pub fn squeeze(self) -> Self {
         let longer: Vec<usize> = (0..self.shape.len()).filter(|&axis| self.shape[axis] != 1).collect();
         self.select_axes(&longer)
     }
 
+    /// The layout with only `axes`, in that sequence.
     fn select_axes(&self, axes: &[usize]) -> Self {
         Self {
             shape: axes.iter().map(|&axis| self.shape[axis]).collect(),
@@ -188,6 +239,7 @@ impl Layout {
         }
     }
 
+    /// Adds an axis of length 1, which becomes axis `axis`.
     pub fn insert_axis(mut self, axis: usize) -> Result<Self> {
         if axis > self.shape.len() {
             return Err(Error::NoSuchAxis { axis, shape: self.shape.to_vec() });
@@ -197,6 +249,7 @@ impl Layout {
         Ok(self)
     }
 
+    /// Repeats the elements to fill `shape`, by NumPy's rule. An axis that repeats has the stride 0.
     pub fn broadcast(&self, shape: &[usize]) -> Result<Self> {
         let mismatch = || Error::shape_mismatch("broadcasting", &self.shape, shape);
         let added = shape.len().checked_sub(self.shape.len()).ok_or_else(mismatch)?;
@@ -211,7 +264,7 @@ impl Layout {
         Self::new(shape.to_vec(), strides, self.offset)
     }
 
-    /// The same elements, read and placed in `order`, under another shape.
+    /// Gives the elements another shape. They are read and placed in `order`, and stay where they are in memory.
     pub fn reshape(self, shape: &[usize], order: Order) -> Result<Self> {
         if element_count::<usize>(shape)? != self.len() {
             return Err(Error::shape_mismatch("reshape", &self.shape, shape));
@@ -219,17 +272,20 @@ impl Layout {
         if self.len() == 0 {
             return Self::packed(shape, order);
         }
+
         // Each new axis must be carved whole out of one evenly strided run.
         let mut runs = merged_loops(&self.shape, &[&self.strides], order.fastest_first(self.shape.len())).into_iter();
-        let (mut left, mut stride) = (1, 0);
+        let mut left_in_run = 1;
+        let mut stride = 0;
         let mut strides = vec![0; shape.len()];
         for axis in order.fastest_first(shape.len()) {
-            if left == 1
+            if left_in_run == 1
                 && let Some(run) = runs.next()
             {
-                (left, stride) = (run.len, run.strides[0]);
+                left_in_run = run.len;
+                stride = run.strides[0];
             }
-            if left % shape[axis] != 0 {
+            if left_in_run % shape[axis] != 0 {
                 return Err(Error::invalid(format!(
                     "shape {:?} with strides {:?} cannot become {shape:?} in {order:?} order without a copy; \
                      call `to_order(Order::{order:?})` first",
@@ -237,7 +293,7 @@ impl Layout {
                 )));
             }
             strides[axis] = stride;
-            left /= shape[axis];
+            left_in_run /= shape[axis];
             stride *= shape[axis] as isize;
         }
         Self::new(shape.to_vec(), strides, self.offset)

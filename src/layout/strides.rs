@@ -15,6 +15,9 @@ use crate::{Error, Result};
 /// assert!(element_count::<u32>(&[65_536, 65_536]).is_err());
 /// # Ok::<(), larmor::Error>(())
 /// ```
+///
+/// # Errors
+/// If the number does not fit in `I`.
 pub fn element_count<I: TryFrom<u128>>(shape: &[usize]) -> Result<I> {
     let count = if shape.contains(&0) {
         Some(0)
@@ -32,11 +35,17 @@ pub fn element_count<I: TryFrom<u128>>(shape: &[usize]) -> Result<I> {
 /// assert_eq!(packed_strides::<u32>(&[2, 3, 4], Order::ColumnMajor)?, [1, 2, 6]);
 /// # Ok::<(), larmor::Error>(())
 /// ```
+///
+/// # Errors
+/// If a stride does not fit in `I`.
 pub fn packed_strides<I: TryFrom<u128>>(shape: &[usize], order: Order) -> Result<Vec<I>> {
     strides_from(shape, order, 1)
 }
 
-/// Like [`packed_strides`], but an empty axis is an error.
+/// The strides, in elements, of an array without gaps that must not be empty.
+///
+/// # Errors
+/// If an axis has length 0, or a stride does not fit in `I`.
 pub fn strict_strides<I: TryFrom<u128>>(shape: &[usize], order: Order) -> Result<Vec<I>> {
     match shape.iter().position(|&len| len == 0) {
         Some(axis) => Err(Error::EmptyAxis { axis, shape: shape.to_vec() }),
@@ -44,7 +53,10 @@ pub fn strict_strides<I: TryFrom<u128>>(shape: &[usize], order: Order) -> Result
     }
 }
 
-/// Packed strides where the fastest axis has the stride `lowest`.
+/// The strides of an array without gaps, whose fastest axis has the stride `lowest`.
+///
+/// # Errors
+/// If a stride does not fit in `I`.
 pub fn strides_from<I: TryFrom<u128>>(shape: &[usize], order: Order, lowest: usize) -> Result<Vec<I>> {
     strides_in_sequence(shape, &order.fastest_first(shape.len()), lowest)
 }
@@ -57,12 +69,15 @@ pub fn strides_from<I: TryFrom<u128>>(shape: &[usize], order: Order, lowest: usi
 /// assert!(convert_indices::<u32, i64>(&[1, -2]).is_err());
 /// # Ok::<(), larmor::Error>(())
 /// ```
+///
+/// # Errors
+/// If a value does not fit in `I`.
 pub fn convert_indices<I: TryFrom<J>, J: Copy + Display>(values: &[J]) -> Result<Vec<I>> {
     let overflow = |value| Error::Overflow { what: format!("the value {value}"), target: type_name::<I>() };
     values.iter().map(|&value| I::try_from(value).map_err(|_| overflow(value))).collect()
 }
 
-/// Packed strides for any sequence of all the axes.
+/// The strides of an array without gaps, whose axes lie in the sequence `fastest_first` from the stride `lowest` on.
 pub(super) fn strides_in_sequence<I: TryFrom<u128>>(
     shape: &[usize],
     fastest_first: &[usize],
@@ -77,6 +92,7 @@ pub(super) fn strides_in_sequence<I: TryFrom<u128>>(
     strides.into_iter().map(|stride| narrow(stride, || format!("a stride of shape {shape:?}"))).collect()
 }
 
+/// Converts `value`, which is `None` if it has overflowed already, or says that `what` does not fit.
 fn narrow<I: TryFrom<u128>>(value: Option<u128>, what: impl FnOnce() -> String) -> Result<I> {
     value
         .and_then(|value| I::try_from(value).ok())
