@@ -1,12 +1,10 @@
 //! Running an operator or its adjoint.
 
-use super::{Kind, Linop};
+use super::{Array, Direction, Kind, Linop};
 use crate::array::Placement;
 use crate::layout::Layout;
 use crate::ops::{Fft, Process};
 use crate::{ArrayRef, Complex32, Device, Error, NDArray, Order, Result};
-
-type Array = ArrayRef<Complex32>;
 
 /// Each factor holds a spare array and some stack until the last has run, so a longer product is run in halves.
 const MOST_FACTORS_IN_TURN: usize = 16;
@@ -16,42 +14,62 @@ fn layout_like(shape: &[usize], like: &Array) -> Result<Layout> {
     if like.is_packed(Order::RowMajor) {
         return Layout::packed(shape, Order::RowMajor);
     }
-    let own = |axis: usize| (axis + shape.len()).checked_sub(like.rank());
-    let mut sequence: Vec<usize> = like
-        .raw()
-        .layout()
-        .fastest_first()
-        .into_iter()
-        .filter(|&axis| like.shape()[axis] > 1)
-        .filter_map(own)
-        .collect();
-    sequence.extend((0..shape.len()).rev().filter(|axis| !sequence.contains(axis)).collect::<Vec<_>>());
-    Layout::packed_in_sequence(shape, &sequence)
+    let mut fastest_first = Vec::with_capacity(shape.len());
+    for axis in like.raw().layout().fastest_first() {
+        if like.shape()[axis] > 1
+            && let Some(own_axis) = (axis + shape.len()).checked_sub(like.rank())
+        {
+            fastest_first.push(own_axis);
+        }
+    }
+    for axis in (0..shape.len()).rev() {
+        if !fastest_first.contains(&axis) {
+            fastest_first.push(axis);
+        }
+    }
+    Layout::packed_in_sequence(shape, &fastest_first)
 }
 
-fn fft(axes: &[usize], is_adjoint: bool) -> Fft {
-    if is_adjoint { Fft::inverse(axes) } else { Fft::forward(axes) }.centered()
+fn centered_fft(axes: &[usize], direction: Direction) -> Fft {
+    match direction {
+        Direction::Forward => Fft::forward(axes).centered(),
+        Direction::Adjoint => Fft::inverse(axes).centered(),
+    }
+}
+
+fn check_operand(expected: &[usize], given: &[usize]) -> Result<()> {
+    if expected != given {
+        return Err(Error::shape_mismatch("an operator and its operand", expected, given));
+    }
+    Ok(())
 }
 
 impl Linop<'_> {
-    /// The result for `input`, as a new array.
-    pub fn apply(&self, input: &Array) -> Result<NDArray<Complex32>> {
+    /// Applies the operator to `input`, and returns the result as a new array.
+    ///
+    /// # Errors
+    /// If `input` has not the operator's input shape, the arrays are on two GPUs, or the device or a part of the operator fails.
+    pub fn apply(&self, input: &ArrayRef<Complex32>) -> Result<NDArray<Complex32>> {
         let mut output = NDArray::zeros_in(layout_like(self.output_shape(), input)?, input.device())?;
         self.apply_into(input, &mut output)?;
         // The operator's own arrays may have taken the work to a GPU.
-        Ok(self.gpu().into_iter().fold(output, |output, device| output.on(&device)))
-    }
-
-    /// Overwrites `output`. After the first call, this allocates and compiles nothing.
-    pub fn apply_into(&self, input: &Array, output: &mut Array) -> Result<()> {
-        let sides = [(self.input_shape(), input.shape()), (self.output_shape(), output.shape())];
-        if let Some((own, given)) = sides.into_iter().find(|(own, given)| own != given) {
-            return Err(Error::shape_mismatch("an operator and its operand", own, given));
+        if let Some(gpu) = self.gpu() {
+            output = output.on(&gpu);
         }
-        self.run(input, output, false)
+        Ok(output)
     }
 
-    /// The GPU that one of its arrays is on.
+    /// Applies the operator to `input`, and overwrites `output`. After the first call, this allocates and compiles nothing.
+    ///
+    /// # Errors
+    /// If an array has not the operator's shape for it, the arrays are on two GPUs, or the device or a part of the operator fails.
+    pub fn apply_into(&self, input: &ArrayRef<Complex32>, output: &mut ArrayRef<Complex32>) -> Result<()> {
+        check_operand(self.input_shape(), input.shape())?;
+        check_operand(self.output_shape(), output.shape())?;
+        self.run(input, output, Direction::Forward)
+    }
+
+    /// The GPU that one of the operator's own arrays is on.
     fn gpu(&self) -> Option<Device> {
         match &self.0.kind {
             Kind::Multiply(multiply) => multiply.device().filter(|device| device.adapter().is_some()),
@@ -61,44 +79,40 @@ impl Linop<'_> {
         }
     }
 
-    fn result_shape(&self, is_adjoint: bool) -> &[usize] {
-        if is_adjoint { self.input_shape() } else { self.output_shape() }
-    }
-
-    pub(super) fn run(&self, from: &Array, to: &mut Array, is_adjoint: bool) -> Result<()> {
-        match &self.0.kind {
-            Kind::Scale(Complex32::ONE) => to.assign(from),
-            Kind::Scale(factor) => to.assign(from * if is_adjoint { factor.conj() } else { *factor }),
-            Kind::Multiply(multiply) => multiply.run(from, to, is_adjoint),
-            Kind::Fft(axes) => fft(axes, is_adjoint).apply_into(from, to),
-            Kind::Nufft(nufft) if is_adjoint => nufft.adjoint_into(from, to),
-            Kind::Nufft(nufft) => nufft.forward_into(from, to),
-            Kind::Opaque(opaque) => opaque.functions[usize::from(is_adjoint)](from, to),
-            Kind::Adjoint(original) => original.run(from, to, !is_adjoint),
-            Kind::Product(factors) if is_adjoint => {
-                self.run_in_turn(&factors.iter().collect::<Vec<_>>(), from, to, true)
-            }
-            Kind::Product(factors) => self.run_in_turn(&factors.iter().rev().collect::<Vec<_>>(), from, to, false),
-            Kind::Sum(terms) => terms
-                .iter()
-                .enumerate()
-                .try_for_each(|(place, term)| self.run_term(term, place == 0, from, to, is_adjoint)),
-            Kind::Stack(parts, axis) => parts
-                .iter()
-                .enumerate()
-                .try_fold(0, |start, (place, part)| {
-                    let range = start..start + part.output_shape()[*axis];
-                    match is_adjoint {
-                        true => self.run_term(part, place == 0, &from.view().slice(*axis, range.clone())?, to, true),
-                        false => part.run(from, &mut to.view_mut().slice(*axis, range.clone())?, false),
-                    }
-                    .map(|()| range.end)
-                })
-                .map(drop),
+    fn result_shape(&self, direction: Direction) -> &[usize] {
+        match direction {
+            Direction::Forward => self.output_shape(),
+            Direction::Adjoint => self.input_shape(),
         }
     }
 
-    /// Lends `work` an array of `shape` for what lies between `from` and `to`.
+    /// Overwrites `to` with the operator or its adjoint applied to `from`. The shapes have been checked.
+    pub(super) fn run(&self, from: &Array, to: &mut Array, direction: Direction) -> Result<()> {
+        use Direction::{Adjoint, Forward};
+        match (&self.0.kind, direction) {
+            (Kind::Scale(Complex32::ONE), _) => to.assign(from),
+            (Kind::Scale(factor), Forward) => to.assign(from * *factor),
+            (Kind::Scale(factor), Adjoint) => to.assign(from * factor.conj()),
+            (Kind::Multiply(multiply), _) => multiply.run(from, to, direction),
+            (Kind::Fft(axes), _) => centered_fft(axes, direction).apply_into(from, to),
+            (Kind::Nufft(nufft), Forward) => nufft.forward_into(from, to),
+            (Kind::Nufft(nufft), Adjoint) => nufft.adjoint_into(from, to),
+            (Kind::Opaque(opaque), Forward) => opaque.operator.forward(from, to),
+            (Kind::Opaque(opaque), Adjoint) => opaque.operator.adjoint(from, to),
+            (Kind::Adjoint(original), _) => original.run(from, to, direction.reversed()),
+            (Kind::Product(factors), _) => {
+                let mut in_turn: Vec<&Self> = factors.iter().collect();
+                if direction == Forward {
+                    in_turn.reverse();
+                }
+                self.run_in_turn(&in_turn, from, to, direction)
+            }
+            (Kind::Sum(terms), _) => self.run_sum(terms, from, to, direction),
+            (Kind::Stack(parts, axis), _) => self.run_stack(parts, *axis, from, to, direction),
+        }
+    }
+
+    /// Lends `work` a spare array of `shape`, for what lies between `from` and `to`, and passes `to` on to it.
     fn with_spare(
         &self,
         shape: &[usize],
@@ -106,54 +120,84 @@ impl Linop<'_> {
         to: &mut Array,
         work: &mut dyn FnMut(&mut Array, &mut Array) -> Result<()>,
     ) -> Result<()> {
-        let device =
-            self.gpu().map_or_else(|| Placement::of([from.raw(), to.raw()]).map(|placement| placement.device()), Ok)?;
+        let device = match self.gpu() {
+            Some(gpu) => gpu,
+            None => Placement::of([from.raw(), to.raw()])?.device(),
+        };
         let layout = layout_like(shape, if shape == to.shape() { to } else { from })?;
         self.0.spares.with(layout, &device, |spare| work(spare, to))
     }
 
-    fn run_in_turn(&self, factors: &[&Self], from: &Array, to: &mut Array, is_adjoint: bool) -> Result<()> {
+    /// Applies each of `factors` to the result of the one before it.
+    fn run_in_turn(&self, factors: &[&Self], from: &Array, to: &mut Array, direction: Direction) -> Result<()> {
         let (first, rest) = factors.split_first().expect("a product has factors");
         if rest.is_empty() {
-            return first.run(from, to, is_adjoint);
+            return first.run(from, to, direction);
         }
+
         if factors.len() > MOST_FACTORS_IN_TURN {
             let (early, late) = factors.split_at(factors.len() / 2);
-            let shape = early[early.len() - 1].result_shape(is_adjoint);
+            let shape = early[early.len() - 1].result_shape(direction);
             return self.with_spare(shape, from, to, &mut |between, to| {
-                self.run_in_turn(early, from, between, is_adjoint)?;
-                self.run_in_turn(late, between, to, is_adjoint)
+                self.run_in_turn(early, from, between, direction)?;
+                self.run_in_turn(late, between, to, direction)
             });
         }
-        self.with_spare(first.result_shape(is_adjoint), from, to, &mut |between, to| {
-            first.run(from, between, is_adjoint)?;
+
+        self.with_spare(first.result_shape(direction), from, to, &mut |between, to| {
+            first.run(from, between, direction)?;
             let mut rest = rest;
-            while rest.len() > 1 && rest[0].run_in_place(between, is_adjoint)? {
+            while rest.len() > 1 && rest[0].try_in_place(between, direction)? {
                 rest = &rest[1..];
             }
-            self.run_in_turn(rest, between, to, is_adjoint)
+            self.run_in_turn(rest, between, to, direction)
         })
     }
 
-    /// Whether it could, which spares an array the size of all the coils' data.
-    fn run_in_place(&self, array: &mut Array, is_adjoint: bool) -> Result<bool> {
+    /// Applies the operator in place if it can, and says whether it did. That spares an array the size of all the coils' data.
+    fn try_in_place(&self, array: &mut Array, direction: Direction) -> Result<bool> {
         match &self.0.kind {
-            Kind::Fft(axes) => fft(axes, is_adjoint).apply_in_place(array).map(|()| true),
-            Kind::Adjoint(original) => original.run_in_place(array, !is_adjoint),
+            Kind::Fft(axes) => {
+                centered_fft(axes, direction).apply_in_place(array)?;
+                Ok(true)
+            }
+            Kind::Adjoint(original) => original.try_in_place(array, direction.reversed()),
             _ => Ok(false),
         }
     }
 
-    /// Adds the result of `term` to `to`, or overwrites that if it `is_first`.
-    fn run_term(&self, term: &Self, is_first: bool, from: &Array, to: &mut Array, is_adjoint: bool) -> Result<()> {
-        match term.0.kind {
-            _ if is_first => term.run(from, to, is_adjoint),
-            Kind::Scale(Complex32 { re, im: 0.0 }) => to.update(|sum| sum + from * re),
-            _ => self.with_spare(term.result_shape(is_adjoint), from, to, &mut |own, to| {
-                term.run(from, own, is_adjoint)?;
-                to.update(|sum| sum + &*own)
-            }),
+    fn run_sum(&self, terms: &[Self], from: &Array, to: &mut Array, direction: Direction) -> Result<()> {
+        terms[0].run(from, to, direction)?;
+        for term in &terms[1..] {
+            self.add_term(term, from, to, direction)?;
         }
+        Ok(())
+    }
+
+    /// Forwards, each part writes its own range of `axis`. In the adjoint each reads its range, and their results are added.
+    fn run_stack(&self, parts: &[Self], axis: usize, from: &Array, to: &mut Array, direction: Direction) -> Result<()> {
+        let mut start = 0;
+        for (number, part) in parts.iter().enumerate() {
+            let range = start..start + part.output_shape()[axis];
+            start = range.end;
+            match direction {
+                Direction::Forward => part.run(from, &mut to.view_mut().slice(axis, range)?, direction)?,
+                Direction::Adjoint if number == 0 => part.run(&from.view().slice(axis, range)?, to, direction)?,
+                Direction::Adjoint => self.add_term(part, &from.view().slice(axis, range)?, to, direction)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the result of `term` to `to`.
+    fn add_term(&self, term: &Self, from: &Array, to: &mut Array, direction: Direction) -> Result<()> {
+        if let Kind::Scale(Complex32 { re, im: 0.0 }) = term.0.kind {
+            return to.update(|sum| sum + from * re);
+        }
+        self.with_spare(term.result_shape(direction), from, to, &mut |result, to| {
+            term.run(from, result, direction)?;
+            to.update(|sum| sum + &*result)
+        })
     }
 }
 
@@ -163,13 +207,11 @@ impl Process<Complex32, Complex32> for Linop<'_> {
     }
 
     fn output_shape(&self, shape: &[usize]) -> Result<Vec<usize>> {
-        if shape != self.input_shape() {
-            return Err(Error::shape_mismatch("an operator and its operand", self.input_shape(), shape));
-        }
-        Ok(self.0.output.clone())
+        check_operand(self.input_shape(), shape)?;
+        Ok(self.0.output_shape.clone())
     }
 
-    fn launch(&self, input: &Array, output: &mut Array) -> Result<()> {
+    fn launch(&self, input: &ArrayRef<Complex32>, output: &mut ArrayRef<Complex32>) -> Result<()> {
         self.apply_into(input, output)
     }
 }

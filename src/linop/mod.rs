@@ -10,26 +10,33 @@
 //! assert!(sense.adjoint_error(&larmor::Device::cpu())? < 1e-5);
 //! # Ok::<(), larmor::Error>(())
 //! ```
+//!
+//! To add an operator of your own, implement [`Operator`], or give two closures to [`Linop::custom`].
 
 mod algebra;
 mod apply;
+mod convolution;
+mod differences;
 mod measure;
 mod multiply;
 mod normal;
+mod operator;
 mod pieces;
 mod standard;
 
 use std::sync::Arc;
 
+pub use operator::Operator;
 pub(crate) use pieces::Pieces;
 
 use self::multiply::Multiply;
+use self::operator::Opaque;
 use crate::array::Spares;
 use crate::ops::Nufft;
-use crate::{ArrayRef, Complex32, Result};
+use crate::{ArrayRef, Complex32};
 
-/// The name of a user's operator.
-const CUSTOM: &str = "custom";
+/// What operators take and give.
+type Array = ArrayRef<Complex32>;
 
 /// A linear operator from arrays of one shape to arrays of another. Clones share it.
 ///
@@ -41,112 +48,69 @@ const CUSTOM: &str = "custom";
 pub struct Linop<'a>(Arc<Node<'a>>);
 
 struct Node<'a> {
-    input: Vec<usize>,
-    output: Vec<usize>,
+    input_shape: Vec<usize>,
+    output_shape: Vec<usize>,
     kind: Kind<'a>,
+    /// The arrays between its parts.
     spares: Spares,
 }
 
 /// What an operator is, as far as its normal form can make use of it.
 enum Kind<'a> {
+    /// The product with a number.
     Scale(Complex32),
+    /// The product with an array.
     Multiply(Multiply<'a>),
+    /// The centred, unitary FFT over these axes.
     Fft(Vec<usize>),
     Nufft(Nufft),
+    /// An [`Operator`], of whose structure nothing is known.
     Opaque(Opaque<'a>),
     Adjoint(Linop<'a>),
-    /// As written, so the last is applied first.
+    /// The factors as they are written, so the last is applied first.
     Product(Vec<Linop<'a>>),
     Sum(Vec<Linop<'a>>),
-    /// Results joined along an axis.
+    /// The parts' results joined along an axis.
     Stack(Vec<Linop<'a>>, usize),
 }
 
-/// Overwrites the second array.
-type Function<'a> = Arc<dyn Fn(&ArrayRef<Complex32>, &mut ArrayRef<Complex32>) -> Result<()> + Send + Sync + 'a>;
+/// Whether an operator itself is applied, or its adjoint.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Direction {
+    Forward,
+    Adjoint,
+}
 
-#[derive(Clone)]
-struct Opaque<'a> {
-    name: &'static str,
-    /// The forward form and the adjoint.
-    functions: [Function<'a>; 2],
-    normal: Option<Linop<'a>>,
-    /// No vector grows by more than this factor.
-    bound: Option<f32>,
+impl Direction {
+    fn reversed(self) -> Self {
+        match self {
+            Self::Forward => Self::Adjoint,
+            Self::Adjoint => Self::Forward,
+        }
+    }
 }
 
 impl<'a> Linop<'a> {
-    fn new(input: &[usize], output: &[usize], kind: Kind<'a>) -> Self {
-        Self(Arc::new(Node { input: input.to_vec(), output: output.to_vec(), kind, spares: Spares::default() }))
+    fn of_kind(input_shape: &[usize], output_shape: &[usize], kind: Kind<'a>) -> Self {
+        Self(Arc::new(Node {
+            input_shape: input_shape.to_vec(),
+            output_shape: output_shape.to_vec(),
+            kind,
+            spares: Spares::default(),
+        }))
     }
 
-    /// An operator of your own. Each function overwrites all of its second argument, whose shape has been checked.
-    /// Both may have any strides.
-    ///
-    /// It need be linear only over the reals, as conjugating or taking the real part is. Its adjoint is then the one for which
-    /// `⟨A x, y⟩` and `⟨x, Aᴴ y⟩` have the same real part.
-    ///
-    /// ```
-    /// use larmor::linop::Linop;
-    /// let sum = Linop::custom(&[5, 3], &[3], |x, y| y.assign(x.sum(&[0])), |y, x| x.assign(y));
-    /// assert!(sum.adjoint_error(&larmor::Device::cpu())? < 1e-5);
-    /// # Ok::<(), larmor::Error>(())
-    /// ```
-    pub fn custom(
-        input_shape: &[usize],
-        output_shape: &[usize],
-        forward: impl Fn(&ArrayRef<Complex32>, &mut ArrayRef<Complex32>) -> Result<()> + Send + Sync + 'a,
-        adjoint: impl Fn(&ArrayRef<Complex32>, &mut ArrayRef<Complex32>) -> Result<()> + Send + Sync + 'a,
-    ) -> Self {
-        let opaque =
-            Opaque { name: CUSTOM, functions: [Arc::new(forward), Arc::new(adjoint)], normal: None, bound: None };
-        Self::new(input_shape, output_shape, Kind::Opaque(opaque))
-    }
-
-    /// The same operator, with a faster way to apply its adjoint after it.
-    pub fn with_normal(self, normal: Self) -> Result<Self> {
-        if let Some(wrong) =
-            [normal.input_shape(), normal.output_shape()].into_iter().find(|&shape| shape != self.input_shape())
-        {
-            return Err(crate::Error::shape_mismatch(
-                "an operator's input and its normal form",
-                self.input_shape(),
-                wrong,
-            ));
-        }
-        Ok(self.described(|opaque| opaque.normal = Some(normal)))
-    }
-
-    /// As an opaque operator, changed by `describe`.
-    fn described(self, describe: impl FnOnce(&mut Opaque<'a>)) -> Self {
-        let mut opaque = match &self.0.kind {
-            Kind::Opaque(opaque) => opaque.clone(),
-            _ => {
-                let function =
-                    |is_adjoint, own: Self| -> Function<'a> { Arc::new(move |from, to| own.run(from, to, is_adjoint)) };
-                Opaque {
-                    name: CUSTOM,
-                    functions: [function(false, self.clone()), function(true, self.clone())],
-                    normal: None,
-                    bound: None,
-                }
-            }
-        };
-        describe(&mut opaque);
-        Self::new(self.input_shape(), self.output_shape(), Kind::Opaque(opaque))
-    }
-
-    /// The shape that it takes.
+    /// The shape of the arrays that the operator takes.
     pub fn input_shape(&self) -> &[usize] {
-        &self.0.input
+        &self.0.input_shape
     }
 
-    /// The shape that it gives.
+    /// The shape of the arrays that the operator gives.
     pub fn output_shape(&self) -> &[usize] {
-        &self.0.output
+        &self.0.output_shape
     }
 
-    /// Its conjugate transpose.
+    /// The operator's conjugate transpose.
     pub fn adjoint(&self) -> Self {
         let kind = match &self.0.kind {
             Kind::Adjoint(original) => return original.clone(),
@@ -154,7 +118,19 @@ impl<'a> Linop<'a> {
             Kind::Product(factors) => Kind::Product(factors.iter().rev().map(Self::adjoint).collect()),
             _ => Kind::Adjoint(self.clone()),
         };
-        Self::new(self.output_shape(), self.input_shape(), kind)
+        Self::of_kind(self.output_shape(), self.input_shape(), kind)
+    }
+
+    /// Whether `test` holds for any [`Operator`] that this one is made of.
+    fn has_opaque_part(&self, test: &dyn Fn(&Opaque) -> bool) -> bool {
+        match &self.0.kind {
+            Kind::Opaque(opaque) => test(opaque),
+            Kind::Adjoint(original) => original.has_opaque_part(test),
+            Kind::Product(parts) | Kind::Sum(parts) | Kind::Stack(parts, _) => {
+                parts.iter().any(|part| part.has_opaque_part(test))
+            }
+            Kind::Scale(_) | Kind::Multiply(_) | Kind::Fft(_) | Kind::Nufft(_) => false,
+        }
     }
 }
 
@@ -167,7 +143,7 @@ impl std::fmt::Display for Linop<'_> {
             Kind::Multiply(_) => f.write_str("multiply"),
             Kind::Fft(_) => f.write_str("fft"),
             Kind::Nufft(_) => f.write_str("nufft"),
-            Kind::Opaque(opaque) => f.write_str(opaque.name),
+            Kind::Opaque(opaque) => f.write_str(opaque.operator.name()),
             Kind::Adjoint(original) => write!(f, "{original}ᴴ"),
             Kind::Product(factors) => f.write_str(&joined(factors, " * ")),
             Kind::Sum(terms) => write!(f, "({})", joined(terms, " + ")),

@@ -1,126 +1,108 @@
-//! Finding a fast form of `Aᴴ A` from an operator's structure.
+//! Finding a fast form of `Aᴴ A`, the *normal form*, from an operator's structure.
 
-use std::sync::Arc;
+use super::convolution::CoilMaps;
+use super::{Kind, Linop};
+use crate::{NDArray, Result};
 
-use super::multiply::{Factor, Multiply};
-use super::{Function, Kind, Linop, Opaque};
-use crate::array::Placement;
-use crate::device::Kept;
-use crate::ops::{Convolution, Nufft};
-use crate::{ArrayRef, Complex32, NDArray, Result, View};
+/// A product of operators, split after the numbers and diagonals on its left. In the normal form, each of those meets its own
+/// adjoint in the middle.
+struct Split<'f, 'a> {
+    /// The product of the numbers' squared magnitudes.
+    gain: f32,
+    /// The product of the diagonals' squared magnitudes, if there are any.
+    weights: Option<NDArray<f32>>,
+    /// The factors to their right.
+    rest: &'f [Linop<'a>],
+}
 
 impl<'a> Linop<'a> {
-    /// Its adjoint after it.
+    /// The operator's adjoint applied after it, in the fastest form that its structure shows.
     ///
-    /// A product of masks or weights, an FFT or a NUFFT, and coil maps becomes one [`Convolution`], with any further factors
-    /// around it. Otherwise the leftmost factor's own normal form is used, if it has one. A NUFFT of a volume above 256³
-    /// is applied there and back, since its convolution would take gigabytes for each coil.
+    /// A product of masks or weights, an FFT or a NUFFT, and coil maps becomes one [`Convolution`](crate::ops::Convolution), with any
+    /// further factors around it. Otherwise the leftmost factor's own normal form is used, if it has one. A NUFFT of a volume above
+    /// 256³ is applied there and back, since its convolution would take gigabytes for each coil.
+    ///
+    /// # Errors
+    /// If the weights cannot be computed, because they are on two GPUs or their device fails. Also if
+    /// [`Operator::normal`](super::Operator::normal) fails, or gives a form of the wrong shape.
     pub fn normal(&self) -> Result<Self> {
-        let (mut factors, mut gain, mut weights) = (self.factors(), 1.0, None::<NDArray<f32>>);
-        while let Some((first, rest)) = factors.split_first() {
+        let Split { gain, weights, rest } = self.split_off_diagonals()?;
+        let normal = match (weights, rest.split_first()) {
+            (weights, Some((transform, inner))) if transform.suits_convolution(weights.as_ref()) => {
+                let maps = inner.first().and_then(CoilMaps::of);
+                let inner = if maps.is_some() { &inner[1..] } else { inner };
+                Self::between(transform.convolution(weights, maps)?, inner)
+            }
+            (Some(weights), _) => {
+                let shape = rest.first().map_or(self.input_shape(), Self::output_shape);
+                Self::between(Self::weights(shape, weights)?, rest)
+            }
+            (None, Some((leftmost, inner))) => Self::unweighted_normal(leftmost, inner)?,
+            (None, None) => Self::identity(self.input_shape()),
+        };
+        Ok(gain * normal)
+    }
+
+    fn split_off_diagonals(&self) -> Result<Split<'_, 'a>> {
+        let mut split = Split { gain: 1.0, weights: None, rest: self.factors() };
+        while let Some((first, rest)) = split.rest.split_first() {
             match &first.0.kind {
-                Kind::Scale(factor) => gain *= factor.norm_sqr(),
+                Kind::Scale(factor) => split.gain *= factor.norm_sqr(),
                 Kind::Multiply(multiply) if multiply.is_diagonal() && first.input_shape() == first.output_shape() => {
-                    let squares = multiply.squared_sizes();
-                    weights = Some(weights.as_ref().map_or(squares.clone(), |weights| squares * weights).eval()?);
+                    let mut squares = multiply.squared_magnitudes();
+                    if let Some(weights) = &split.weights {
+                        squares = squares * weights;
+                    }
+                    split.weights = Some(squares.eval()?);
                 }
                 _ => break,
             }
-            factors = rest;
+            split.rest = rest;
         }
-        let shape = factors.first().map_or(self.input_shape(), Self::output_shape);
-        let (core, rest) = match (Self::convolution(factors, &mut weights)?, weights, factors.split_first()) {
-            (Some(found), ..) => found,
-            (None, Some(weights), _) => (Self::weights(shape, weights)?, factors),
-            (None, None, None) => (Self::identity(shape), factors),
-            (None, None, Some((first, rest))) => match (&first.0.kind, first.own_normal()?) {
-                (Kind::Fft(_), _) => return Self::normal_of(rest, first.input_shape()).map(|normal| gain * normal),
-                (_, Some(normal)) => (normal, rest),
-                (_, None) => (Self::identity(shape), factors),
-            },
+        Ok(split)
+    }
+
+    /// The normal form of the product of `leftmost` and `inner`, where `leftmost` is no number, diagonal or convolution.
+    fn unweighted_normal(leftmost: &Self, inner: &[Self]) -> Result<Self> {
+        // An FFT is unitary, so it cancels, and what is inside may simplify further.
+        if let Kind::Fft(_) = leftmost.0.kind {
+            if inner.is_empty() {
+                return Ok(Self::identity(leftmost.input_shape()));
+            }
+            return Self::product(inner).normal();
+        }
+        let middle = match leftmost.own_normal()? {
+            Some(normal) => normal,
+            None => Self::product(&[leftmost.adjoint(), leftmost.clone()]),
         };
-        let adjoints = rest.iter().rev().map(Self::adjoint);
-        Ok(gain * Self::product(&adjoints.chain([core]).chain(rest.iter().cloned()).collect::<Vec<_>>()))
+        Ok(Self::between(middle, inner))
     }
 
-    fn normal_of(factors: &[Self], shape: &[usize]) -> Result<Self> {
-        if factors.is_empty() { Ok(Self::identity(shape)) } else { Self::product(factors).normal() }
+    /// `Bᴴ M B`, where `M` is `middle` and `B` the product of `factors`.
+    fn between(middle: Self, factors: &[Self]) -> Self {
+        let mut all: Vec<Self> = factors.iter().rev().map(Self::adjoint).collect();
+        all.push(middle);
+        all.extend_from_slice(factors);
+        Self::product(&all)
     }
 
+    /// The normal form of one factor, if it has a faster one than its adjoint after it.
     fn own_normal(&self) -> Result<Option<Self>> {
         match &self.0.kind {
-            Kind::Opaque(opaque) => Ok(opaque.normal.clone()),
+            Kind::Opaque(opaque) if opaque.given_normal.is_some() => Ok(opaque.given_normal.clone()),
+            Kind::Opaque(opaque) => {
+                let Some(normal) = opaque.operator.normal()? else { return Ok(None) };
+                self.check_normal(&normal)?;
+                Ok(Some(normal))
+            }
             Kind::Stack(parts, _) => {
-                parts[1..].iter().try_fold(parts[0].normal()?, |sum, part| sum + part.normal()?).map(Some)
+                let mut sum = parts[0].normal()?;
+                for part in &parts[1..] {
+                    sum = (sum + part.normal()?)?;
+                }
+                Ok(Some(sum))
             }
             _ => Ok(None),
         }
-    }
-
-    /// The convolution that the first of `factors` and the `weights` make, which it then takes, and the factors that are left.
-    fn convolution<'f>(factors: &'f [Self], weights: &mut Option<NDArray<f32>>) -> Result<Option<(Self, &'f [Self])>> {
-        let Some((transform, rest)) = factors.split_first() else { return Ok(None) };
-        let shape = transform.input_shape().to_vec();
-        let mut rest = rest;
-        let mut maps = None;
-        if let [next, later @ ..] = rest
-            && let Kind::Multiply(Multiply { factor: Factor::Complex(values), set_axis, .. }) = &next.0.kind
-        {
-            maps = Some(CoilMaps { values: values.clone(), image: next.input_shape().to_vec(), set_axis: *set_axis });
-            rest = later;
-        }
-        let image = maps.as_ref().map_or(&shape, |maps| &maps.image).clone();
-        let function: Function<'a> = match &transform.0.kind {
-            Kind::Fft(axes) if let Some(weights) = weights.take() => {
-                let mut convolution = Convolution::new(&shape, axes, weights)?;
-                if let Some(maps) = maps {
-                    convolution = convolution.between(&maps.image, maps.values, maps.set_axis)?;
-                }
-                Arc::new(move |from, to| convolution.apply_into(from, to))
-            }
-            Kind::Nufft(nufft)
-                if nufft.suits_normal(&shape, weights.as_ref().map_or(&[], |weights| weights.shape())) =>
-            {
-                let toeplitz =
-                    Toeplitz { nufft: nufft.clone(), shape, weights: weights.take(), maps, built: Kept::default() };
-                Arc::new(move |from, to| toeplitz.apply_into(from, to))
-            }
-            _ => return Ok(None),
-        };
-        let opaque = Opaque { name: "convolution", functions: [function.clone(), function], normal: None, bound: None };
-        Ok(Some((Self::new(&image, &image, Kind::Opaque(opaque)), rest)))
-    }
-}
-
-struct CoilMaps<'a> {
-    values: View<'a, Complex32>,
-    /// The shape of what they multiply.
-    image: Vec<usize>,
-    set_axis: Option<usize>,
-}
-
-/// The normal operator of a NUFFT, whose spectrum is computed on each device that it is used on.
-struct Toeplitz<'a> {
-    nufft: Nufft,
-    /// That of the coil images.
-    shape: Vec<usize>,
-    weights: Option<NDArray<f32>>,
-    maps: Option<CoilMaps<'a>>,
-    built: Kept<Arc<Convolution<'static>>>,
-}
-
-impl Toeplitz<'_> {
-    fn apply_into(&self, from: &ArrayRef<Complex32>, to: &mut ArrayRef<Complex32>) -> Result<()> {
-        let maps = self.maps.as_ref().map(|maps| maps.values.raw());
-        let weights = self.weights.as_ref().map(|weights| weights.raw());
-        let device = Placement::of([from.raw(), to.raw()].into_iter().chain(maps).chain(weights))?.device();
-        let build = || {
-            let convolution = self.nufft.normal(&self.shape, self.weights.as_deref(), &device)?;
-            let Some(maps) = &self.maps else { return Ok(Arc::new(convolution)) };
-            // SAFETY: the convolution is applied only through `self`, which borrows the maps.
-            let values = unsafe { maps.values.clone().without_lifetime() };
-            convolution.between(&maps.image, values, maps.set_axis).map(Arc::new)
-        };
-        self.built.get_or_build(&device, |_| true, build)?.apply_into(from, to)
     }
 }

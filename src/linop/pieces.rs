@@ -10,16 +10,17 @@ use crate::{ArrayRef, Complex32, Device, Element, NDArray, Result};
 pub(crate) enum Pieces {
     /// All of an array is one piece.
     One,
-    /// There are `count` along `axis`, of the solution's `rank` axes.
+    /// There are `count` pieces along `axis`, and the solution has `rank` axes.
     Along { axis: usize, count: usize, rank: usize },
 }
 
 impl Pieces {
-    /// One for each index on `axis` of `shape`.
+    /// One piece for each index on `axis` of `shape`.
     pub fn along(axis: usize, shape: &[usize]) -> Self {
         if shape[axis] == 1 { Self::One } else { Self::Along { axis, count: shape[axis], rank: shape.len() } }
     }
 
+    /// The number of pieces.
     pub fn count(self) -> usize {
         match self {
             Self::One => 1,
@@ -44,6 +45,7 @@ impl Pieces {
         shape
     }
 
+    /// The shape of an array with one number for each piece.
     fn shape_of_numbers(self) -> Vec<usize> {
         match self {
             Self::One => Vec::new(),
@@ -56,7 +58,7 @@ impl Pieces {
         Ok(NDArray::zeros(self.shape_of_numbers())?.on(device))
     }
 
-    /// `values`, of which there is one for each piece.
+    /// Makes an array that broadcasts against the pieces, from one of `values` for each.
     pub fn numbers(self, values: Vec<f32>) -> Result<NDArray<f32>> {
         NDArray::from_vec(self.shape_of_numbers(), values)
     }
@@ -66,7 +68,7 @@ impl Pieces {
         array.rss(self.within()).eval()?.to_vec()
     }
 
-    /// The greatest of `sizes` for each piece. They may have length 1 on the pieces' axis.
+    /// The greatest of `sizes` for each piece. `sizes` may have length 1 on the pieces' axis.
     pub fn maxima(self, sizes: &ArrayRef<f32>) -> Result<Vec<f32>> {
         match self {
             Self::Along { axis, count, .. } if sizes.shape().get(axis) == Some(&count) => {
@@ -99,6 +101,7 @@ impl Pieces {
     }
 }
 
+/// The axes of an array of `rank` other than `axis`.
 fn all_but(axis: usize, rank: usize) -> Vec<usize> {
     (0..rank).filter(|&other| other != axis).collect()
 }

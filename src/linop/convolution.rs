@@ -1,0 +1,148 @@
+//! The normal forms of SENSE and of the NUFFT, each as one [`Convolution`].
+
+use std::sync::Arc;
+
+use super::multiply::{Factor, Multiply};
+use super::{Array, Kind, Linop, Operator};
+use crate::array::Placement;
+use crate::device::Kept;
+use crate::ops::{Convolution, Nufft};
+use crate::{Complex32, Device, NDArray, Result, View};
+
+impl<'a> Linop<'a> {
+    /// Whether the normal form of this operator, with `weights` on its output, is best applied as a convolution.
+    pub(super) fn suits_convolution(&self, weights: Option<&NDArray<f32>>) -> bool {
+        match &self.0.kind {
+            // Without weights, an FFT's normal form is the identity.
+            Kind::Fft(_) => weights.is_some(),
+            Kind::Nufft(nufft) => {
+                nufft.suits_normal(self.input_shape(), weights.map_or(&[], |weights| weights.shape()))
+            }
+            _ => false,
+        }
+    }
+
+    /// `Sᴴ Fᴴ W F S`, where `F` is this operator, `W` the `weights` and `S` the `maps`. Panics unless they
+    /// [suit a convolution](Self::suits_convolution).
+    pub(super) fn convolution(&self, weights: Option<NDArray<f32>>, maps: Option<CoilMaps<'a>>) -> Result<Self> {
+        match (&self.0.kind, weights) {
+            (Kind::Fft(axes), Some(weights)) => {
+                let mut convolution = Convolution::new(self.input_shape(), axes, weights)?;
+                if let Some(maps) = maps {
+                    convolution = convolution.between(&maps.image_shape, maps.values, maps.set_axis)?;
+                }
+                Ok(Self::built_in(Cartesian(convolution)))
+            }
+            (Kind::Nufft(nufft), weights) => Ok(Self::built_in(Toeplitz {
+                nufft: nufft.clone(),
+                coil_images_shape: self.input_shape().to_vec(),
+                weights,
+                maps,
+                convolutions: Kept::default(),
+            })),
+            _ => unreachable!("only a weighted FFT or a NUFFT suits a convolution"),
+        }
+    }
+}
+
+/// A product with a complex array, which a convolution can take in.
+pub(super) struct CoilMaps<'a> {
+    values: View<'a, Complex32>,
+    /// The shape of what they multiply.
+    image_shape: Vec<usize>,
+    /// The axis of the sets of maps, which the product is summed over.
+    set_axis: Option<usize>,
+}
+
+impl<'a> CoilMaps<'a> {
+    /// The maps that `operator` multiplies by, if that is what it does.
+    pub fn of(operator: &Linop<'a>) -> Option<Self> {
+        let Kind::Multiply(Multiply { factor: Factor::Complex(values), set_axis, .. }) = &operator.0.kind else {
+            return None;
+        };
+        Some(Self { values: values.clone(), image_shape: operator.input_shape().to_vec(), set_axis: *set_axis })
+    }
+}
+
+/// The normal form of a weighted FFT, which is its own adjoint.
+struct Cartesian<'a>(Convolution<'a>);
+
+impl Operator for Cartesian<'_> {
+    fn input_shape(&self) -> &[usize] {
+        self.0.shape()
+    }
+
+    fn output_shape(&self) -> &[usize] {
+        self.0.shape()
+    }
+
+    fn forward(&self, input: &Array, output: &mut Array) -> Result<()> {
+        self.0.apply_into(input, output)
+    }
+
+    fn adjoint(&self, input: &Array, output: &mut Array) -> Result<()> {
+        self.forward(input, output)
+    }
+
+    fn name(&self) -> &str {
+        "convolution"
+    }
+
+    fn is_complex_linear(&self) -> bool {
+        true
+    }
+}
+
+/// The normal form of a NUFFT, which is its own adjoint. Its spectrum is computed on each device that it is used on.
+struct Toeplitz<'a> {
+    nufft: Nufft,
+    coil_images_shape: Vec<usize>,
+    weights: Option<NDArray<f32>>,
+    maps: Option<CoilMaps<'a>>,
+    /// One for each device.
+    convolutions: Kept<Arc<Convolution<'static>>>,
+}
+
+impl Toeplitz<'_> {
+    /// Computes the spectrum on `device`, and puts the maps around it.
+    fn build(&self, device: &Device) -> Result<Convolution<'static>> {
+        let convolution = self.nufft.normal(&self.coil_images_shape, self.weights.as_deref(), device)?;
+        let Some(maps) = &self.maps else { return Ok(convolution) };
+        // SAFETY: the convolution is applied only through `self`, which borrows the maps.
+        let values = unsafe { maps.values.clone().without_lifetime() };
+        convolution.between(&maps.image_shape, values, maps.set_axis)
+    }
+}
+
+impl Operator for Toeplitz<'_> {
+    fn input_shape(&self) -> &[usize] {
+        match &self.maps {
+            Some(maps) => &maps.image_shape,
+            None => &self.coil_images_shape,
+        }
+    }
+
+    fn output_shape(&self) -> &[usize] {
+        self.input_shape()
+    }
+
+    fn forward(&self, input: &Array, output: &mut Array) -> Result<()> {
+        let maps = self.maps.as_ref().map(|maps| maps.values.raw());
+        let weights = self.weights.as_ref().map(|weights| weights.raw());
+        let device = Placement::of([input.raw(), output.raw()].into_iter().chain(maps).chain(weights))?.device();
+        let convolution = self.convolutions.get_or_build(&device, |_| true, || self.build(&device).map(Arc::new))?;
+        convolution.apply_into(input, output)
+    }
+
+    fn adjoint(&self, input: &Array, output: &mut Array) -> Result<()> {
+        self.forward(input, output)
+    }
+
+    fn name(&self) -> &str {
+        "convolution"
+    }
+
+    fn is_complex_linear(&self) -> bool {
+        true
+    }
+}
