@@ -61,7 +61,6 @@ fn every_write_to_read_only_memory_is_refused() {
         assert!(array.is_read_only());
         let writes = [
             array.assign(&other),
-            array.update(|x| x * 2.0),
             array.view_mut().slice(0, 1..).unwrap().assign(Complex32::ONE),
             array.host_mut().map(drop),
             array.scatter(0, &indices, &other),
@@ -84,8 +83,13 @@ fn every_write_to_read_only_memory_is_refused() {
 }
 
 #[test]
-fn an_own_kernel_cannot_write_through_to_read_only_memory() {
+fn neither_an_update_nor_an_own_kernel_writes_through_to_read_only_memory() {
     let shared: Arc<[Complex32]> = Arc::new([Complex32::ONE; 4]);
+    for device in both_back_ends() {
+        let mut array = NDArray::from_owner(4, shared.clone()).unwrap().on(&device);
+        assert_refused(array.update(|x| x * 2.0).and_then(|()| array.to_vec()), &["read-only"]);
+    }
+
     let mut array = NDArray::from_owner(4, shared.clone()).unwrap();
     let input = random_complex(4, 1);
     let kernel = Kernel::new(&gpu(), crate::kernels::SCALE).unwrap();
