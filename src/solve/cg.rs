@@ -5,34 +5,35 @@
 //! Carson, SIAM Journal on Scientific Computing, 2020).
 
 use super::Array;
-use super::algorithm::Algorithm;
-use super::gauge::Gauge;
+use super::movement::MovementMeter;
 use super::objective::Objective;
+use super::update_rule::UpdateRule;
 use crate::linop::{Linop, Pieces};
 use crate::ops::{Assignments, Expr};
 use crate::{Complex32, Device, NDArray, Result};
 
-/// Below this share of the target's, a squared residual is rounding, and following it could lead anywhere.
-const NOISE: f32 = 1e-13;
+/// Below this share of the right side's squared norm, a squared residual is rounding, and following it could lead anywhere.
+const ROUNDING: f32 = 1e-13;
 
-/// For `(operator + ridge) x = target`.
+/// Solves `(operator + ridge) x = b`, for a Hermitian operator without negative eigenvalues.
 pub(super) struct ConjugateGradients<'a> {
     operator: Linop<'a>,
     ridge: f32,
     pieces: Pieces,
     residual: Array,
     direction: Array,
-    /// The operator times the direction.
+    /// The operator times the direction, without the ridge.
     product: Array,
-    /// These three have a number for each piece.
+    /// The textbook's `α`, for each piece.
     step_length: NDArray<f32>,
-    /// How much of the direction is kept in the next one.
-    persistence: NDArray<f32>,
+    /// The textbook's `β`, for each piece: how much of the direction is kept in the next one.
+    direction_weight: NDArray<f32>,
+    /// The squared norm of the residual at which each piece stops moving.
     noise_floor: NDArray<f32>,
 }
 
 impl<'a> ConjugateGradients<'a> {
-    /// It must be [restarted](Self::restart) before its first step.
+    /// Allocates a solver for solutions that are `like` this array. It must be [restarted](Self::restart) before its first step.
     pub fn new(operator: Linop<'a>, ridge: f32, like: &Array, pieces: Pieces, device: &Device) -> Result<Self> {
         Ok(Self {
             operator,
@@ -42,81 +43,85 @@ impl<'a> ConjugateGradients<'a> {
             direction: Array::zeros_like(like)?,
             product: Array::zeros_like(like)?,
             step_length: pieces.zeros(device)?,
-            persistence: pieces.zeros(device)?,
+            direction_weight: pieces.zeros(device)?,
             noise_floor: pieces.zeros(device)?,
         })
     }
 
-    /// Ready to minimise `objective`, from `start` or else from zeros.
+    /// Prepares to minimise `objective`, from `start` or else from zeros, and plans the first step.
     pub fn for_objective(objective: &Objective<'a>, start: Option<&Array>) -> Result<Self> {
-        let Objective { normal, ridge, target, pieces, device, .. } = objective;
-        let mut solver = Self::new(normal.clone(), *ridge, target, *pieces, device)?;
-        solver.restart(target, start)?;
+        let Objective { normal, ridge, right_side, pieces, device, .. } = objective;
+        let mut solver = Self::new(normal.clone(), *ridge, right_side, *pieces, device)?;
+        solver.restart(right_side, start)?;
         solver.plan_step(None)?;
         Ok(solver)
     }
 
-    /// Aims at `target`, from `start` or else from zeros.
-    pub fn restart(&mut self, target: &Array, start: Option<&Array>) -> Result<()> {
-        let mut residual = target.expr();
+    /// Begins anew with another `right_side`, from `start` or else from zeros.
+    pub fn restart(&mut self, right_side: &Array, start: Option<&Array>) -> Result<()> {
+        let mut residual = right_side.expr();
         if let Some(start) = start {
             self.operator.apply_into(start, &mut self.product)?;
             residual = residual - with_ridge(&self.product, start.expr(), self.ridge);
         }
+
         let mut pass = Assignments::new();
         pass.assign(&mut self.residual, &residual);
         pass.assign(&mut self.direction, &residual);
-        pass.assign(&mut self.noise_floor, target.abs2().sum(self.pieces.within()) * NOISE);
+        pass.assign(&mut self.noise_floor, right_side.abs2().sum(self.pieces.within()) * ROUNDING);
         pass.run()
     }
 
-    /// Finds how far to go along the direction. The same pass can measure an iterate with its gauge.
-    pub fn plan_step(&mut self, measured: Option<(&mut Gauge, &Array)>) -> Result<()> {
+    /// Finds how far to go along the direction, and how to turn it afterwards. If `also_measure` has a meter and an iterate, the
+    /// same pass over memory measures the one with the other.
+    pub fn plan_step(&mut self, also_measure: Option<(&mut MovementMeter, &Array)>) -> Result<()> {
         self.operator.apply_into(&self.direction, &mut self.product)?;
         let product = with_ridge(&self.product, self.direction.expr(), self.ridge);
-        let within = || self.pieces.within();
-        let residual_norm_sq = self.residual.abs2().sum(within());
-        let curvature = (self.direction.conj() * &product).real().sum(within());
-        let overlap = (self.residual.conj() * &product).real().sum(within());
-        let product_norm = product.rss(within());
+        let each_piece = || self.pieces.within();
+        let residual_norm_sq = self.residual.abs2().sum(each_piece());
+        let curvature = (self.direction.conj() * &product).real().sum(each_piece());
+        let overlap = (self.residual.conj() * &product).real().sum(each_piece());
+        let product_norm = product.rss(each_piece());
 
         // Written so that NaN passes through, and is reported.
         let is_finished = residual_norm_sq.less_equal(&self.noise_floor) + curvature.equal(0.0);
         let step_length = is_finished.select(0.0, &residual_norm_sq / &curvature);
         let next_norm_sq = &residual_norm_sq - 2.0 * &step_length * overlap + (&step_length * product_norm).abs2();
-        let persistence = is_finished.select(0.0, next_norm_sq.maximum(0.0) / &residual_norm_sq);
+        let direction_weight = is_finished.select(0.0, next_norm_sq.maximum(0.0) / &residual_norm_sq);
 
         let mut pass = Assignments::new();
         pass.assign(&mut self.step_length, step_length);
-        pass.assign(&mut self.persistence, persistence);
-        if let Some((gauge, x)) = measured {
-            gauge.measure_in(&mut pass, x);
+        pass.assign(&mut self.direction_weight, direction_weight);
+        if let Some((meter, x)) = also_measure {
+            meter.measure_in(&mut pass, x);
         }
         pass.run()
     }
 
-    /// Moves `x` as planned, and turns the direction.
+    /// Moves `x` as [planned](Self::plan_step), and turns the direction.
     pub fn take_step(&mut self, x: &mut Array) -> Result<()> {
         let mut pass = Assignments::new();
         let x = pass.variable(x);
         let residual = pass.variable(&mut self.residual);
         let direction = pass.variable(&mut self.direction);
+
         let product = with_ridge(&self.product, direction.clone(), self.ridge);
         let next_residual = &residual - product * &self.step_length;
         pass.set(&x, &x + &direction * &self.step_length);
-        pass.set(&direction, &next_residual + &direction * &self.persistence);
+        pass.set(&direction, &next_residual + &direction * &self.direction_weight);
         pass.set(&residual, next_residual);
         pass.run()
     }
 }
 
+/// `(operator + ridge) x`, where `product` is the operator times `x`.
 fn with_ridge<'x>(product: &'x Array, x: Expr<'x, Complex32>, ridge: f32) -> Expr<'x, Complex32> {
     if ridge == 0.0 { product.expr() } else { product + x * ridge }
 }
 
-impl Algorithm for ConjugateGradients<'_> {
-    fn step(&mut self, _: &Objective, x: &mut Array, _: usize, gauge: Option<&mut Gauge>) -> Result<()> {
+impl UpdateRule for ConjugateGradients<'_> {
+    fn step(&mut self, _: &Objective, x: &mut Array, _: usize, meter: Option<&mut MovementMeter>) -> Result<()> {
         self.take_step(x)?;
-        self.plan_step(gauge.map(|gauge| (gauge, &*x)))
+        self.plan_step(meter.map(|meter| (meter, &*x)))
     }
 }

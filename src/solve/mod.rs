@@ -1,6 +1,7 @@
 //! Iterative solvers for `½‖A x − y‖² + Σ λ R(x)`.
 //!
-//! They run where the data are. Step sizes and dot products stay there, and two numbers are read back every ten iterations.
+//! `A` is the encoding operator, `y` the data, and each `λ R` a [`Penalty`]. The solvers run on the device that the data are on.
+//! Step sizes and dot products stay there, and two numbers are read back every ten iterations.
 //! [`LeastSquares`] runs a solver to its end, or gives its [`SolverState`] for a loop of your own.
 //!
 //! ```
@@ -11,26 +12,37 @@
 //! # Ok::<(), larmor::Error>(())
 //! ```
 
+// The problem, as a user states it.
+mod cycle_spinning;
+mod penalty;
+mod problem;
+mod proximal;
+mod solver;
+
+// The algorithms, one to a file, and what they are given and must do.
 mod admm;
-mod algorithm;
 mod cg;
-mod convergence;
 mod fista;
-mod gauge;
 mod nesta;
 mod objective;
-mod penalty;
 mod primal_dual;
-mod problem;
-mod run;
-mod state;
+mod update_rule;
 
-pub use algorithm::Solver;
+// Starting an algorithm, stepping it, and telling when to stop.
+mod convergence;
+mod movement;
+mod run;
+mod setup;
+mod state;
+mod stepper;
+
 pub(crate) use convergence::Stop;
 pub use penalty::Penalty;
 pub use problem::LeastSquares;
 pub use run::Progress;
 pub(crate) use run::{Ending, Run};
+pub use solver::Solver;
 pub use state::SolverState;
 
+/// All the arrays of a solver are complex, in single precision.
 type Array = crate::NDArray<crate::Complex32>;

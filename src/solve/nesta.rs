@@ -1,79 +1,113 @@
-//! NESTA (Becker, Bobin and Candès, 2011) for the penalised problem. Each penalty is smoothed to its Moreau envelope, which for
-//! `l1` is Huber's function.
+//! NESTA (Becker, Bobin and Candès, 2011) for the penalised problem.
+//!
+//! Each penalty is smoothed to its Moreau envelope, which for `l1` is Huber's function. The objective then has a gradient, and
+//! Nesterov's accelerated method minimises it. The smoothing `μ` falls in four stages, which the paper calls continuation.
 
-use super::algorithm::{Algorithm, Stages};
 use super::convergence::{BETWEEN_CHECKS, Stop};
-use super::gauge::Gauge;
+use super::movement::MovementMeter;
 use super::objective::Objective;
+use super::update_rule::{Continuation, UpdateRule};
 use super::{Array, Penalty};
 use crate::linop::Linop;
 use crate::ops::Assignments;
-use crate::{Complex32, Result};
+use crate::{Complex32, Device, Result};
 
 const STAGES: usize = 4;
-/// The last stage's smoothing, as a share of the largest coefficient, when there is no tolerance to go by.
-const USUAL_SMOOTHING: f32 = 1e-3;
+/// The last stage's smoothing, as a share of the coarsest, when there is no tolerance to go by.
+const USUAL_FINAL_SMOOTHING: f32 = 1e-3;
 
-/// For one piece, since each would pass through the stages at its own pace.
+/// NESTA for a problem of one piece. Several would each pass through the stages at their own pace.
 pub(super) struct Nesta<'a> {
-    /// That of the data term.
-    curvature: f32,
-    terms: Vec<SmoothedPenalty<'a>>,
+    /// The Lipschitz constant of the data term's gradient.
+    data_lipschitz: f32,
+    penalties: Vec<SmoothedPenalty<'a>>,
     /// The last stage's smoothing, as a share of the coarsest.
-    finest: f32,
+    final_smoothing: f32,
     max_iterations: usize,
-    /// From 1.
+    /// The present stage, counted from 1.
     stage: usize,
     steps_in_stage: usize,
-    ahead: Array,
-    /// The stage's start, moved by a weighted sum of all its gradients.
+    /// The point at which the gradient is taken: a mean of the iterate and the anchor.
+    extrapolated: Array,
+    /// The stage's start, moved by a weighted sum of all its gradients. It is the paper's `z`.
     anchor: Array,
     gradient: Array,
-    spare: Array,
+    scratch: Array,
 }
 
+/// One penalty `R(G x)`, with what its smoothed gradient needs.
 struct SmoothedPenalty<'a> {
     penalty: Penalty<'a>,
+    /// `G`.
     operator: Linop<'a>,
     adjoint: Linop<'a>,
-    squared_norm: f32,
-    /// With this smoothing, the penalty is quadratic for every coefficient of a first guess.
-    coarsest: f32,
-    transformed: Array,
-    clipped: Array,
+    operator_norm_sq: f32,
+    /// The `μ` at which the smoothed penalty is quadratic for every coefficient of a first guess.
+    coarsest_smoothing: f32,
+    /// `G x`.
+    coefficients: Array,
+    /// The gradient of the smoothed `R` at the coefficients.
+    dual: Array,
+}
+
+impl<'a> SmoothedPenalty<'a> {
+    /// The first guess, which sets the coarsest smoothing, is one gradient step from 0: `right_side / data_lipschitz`.
+    fn new(penalty: Penalty<'a>, right_side: &Array, data_lipschitz: f32, device: &Device) -> Result<Self> {
+        let operator = penalty.operator_or_identity(right_side.shape());
+        let coefficients = operator.apply(right_side)?;
+        let largest = if coefficients.is_empty() { 0.0 } else { coefficients.norm_max().item()? };
+        let coarsest = largest / data_lipschitz / penalty.weight;
+        Ok(Self {
+            penalty,
+            adjoint: operator.adjoint(),
+            operator_norm_sq: operator.squared_norm(device)?,
+            operator,
+            coarsest_smoothing: if coarsest > 0.0 { coarsest } else { 1.0 },
+            dual: Array::zeros_like(&coefficients)?,
+            coefficients,
+        })
+    }
+
+    /// The Lipschitz constant of the gradient, at a `smoothing` that is a share of the coarsest.
+    fn lipschitz(&self, smoothing: f32) -> f32 {
+        self.operator_norm_sq / (self.coarsest_smoothing * smoothing)
+    }
+
+    /// Writes the gradient at `x` to `gradient`, at a `smoothing` that is a share of the coarsest.
+    fn gradient_into(&mut self, x: &Array, smoothing: f32, done: usize, gradient: &mut Array) -> Result<()> {
+        let mu = self.coarsest_smoothing * smoothing;
+        self.operator.apply_into(x, &mut self.coefficients)?;
+        // A Moreau envelope's gradient is one dual step of length 1/μ from 0.
+        self.dual.assign(Complex32::ZERO)?;
+        self.penalty.dual_step(&mut self.dual, &mut self.coefficients, mu.recip(), done)?;
+        self.adjoint.apply_into(&self.dual, gradient)
+    }
 }
 
 impl<'a> Nesta<'a> {
-    /// `curvature` is at least the objective's greatest.
-    pub fn new(objective: &Objective<'a>, curvature: f32, stop: Stop) -> Result<Self> {
-        let target = &objective.target;
-        let mut terms = Vec::new();
-        for penalty in objective.penalties.iter().cloned() {
-            let operator = penalty.operator_on(target.shape());
-            let transformed = operator.apply(target)?;
-            let largest = if transformed.is_empty() { 0.0 } else { transformed.norm_max().item()? };
-            let coarsest = largest / curvature / penalty.weight;
-            terms.push(SmoothedPenalty {
-                penalty,
-                adjoint: operator.adjoint(),
-                squared_norm: operator.squared_norm(&objective.device)?,
-                operator,
-                coarsest: if coarsest > 0.0 { coarsest } else { 1.0 },
-                clipped: Array::zeros_like(&transformed)?,
-                transformed,
-            });
+    /// Prepares to minimise `objective`, with stages that are planned to end at `stop`. `data_lipschitz` is at least the greatest
+    /// eigenvalue of the data term's Hessian.
+    pub fn new(objective: &Objective<'a>, data_lipschitz: f32, stop: Stop) -> Result<Self> {
+        let right_side = &objective.right_side;
+        let mut penalties = Vec::new();
+        for penalty in &objective.penalties {
+            penalties.push(SmoothedPenalty::new(penalty.clone(), right_side, data_lipschitz, &objective.device)?);
         }
+        let final_smoothing = match stop.tolerance {
+            Some(tolerance) => (tolerance / 2.0).clamp(1e-5, 1e-2),
+            None => USUAL_FINAL_SMOOTHING,
+        };
         Ok(Self {
-            curvature,
-            terms,
-            finest: stop.tolerance.map_or(USUAL_SMOOTHING, |tolerance| (tolerance / 2.0).clamp(1e-5, 1e-2)),
+            data_lipschitz,
+            penalties,
+            final_smoothing,
             max_iterations: stop.max_iterations,
             stage: 1,
             steps_in_stage: 0,
-            ahead: Array::zeros_like(target)?,
-            anchor: Array::zeros_like(target)?,
-            gradient: Array::zeros_like(target)?,
-            spare: Array::zeros_like(target)?,
+            extrapolated: Array::zeros_like(right_side)?,
+            anchor: Array::zeros_like(right_side)?,
+            gradient: Array::zeros_like(right_side)?,
+            scratch: Array::zeros_like(right_side)?,
         })
     }
 
@@ -82,71 +116,89 @@ impl<'a> Nesta<'a> {
         self.max_iterations.saturating_mul(self.stage * self.stage) / (STAGES * STAGES)
     }
 
-    fn next_stage(&mut self) {
+    fn begin_next_stage(&mut self) {
         self.stage += 1;
         self.steps_in_stage = 0;
     }
 
     /// This stage's smoothing, as a share of the coarsest.
     fn smoothing(&self) -> f32 {
-        self.finest.powf(self.stage as f32 / STAGES as f32)
+        self.final_smoothing.powf(self.stage as f32 / STAGES as f32)
     }
 
-    /// That of the data term and the smoothed penalties together.
-    fn total_curvature(&self) -> f32 {
+    /// The Lipschitz constant of the whole gradient in this stage: the data term's and the smoothed penalties' together.
+    fn total_lipschitz(&self) -> f32 {
         let smoothing = self.smoothing();
-        self.curvature + self.terms.iter().map(|term| term.squared_norm / (term.coarsest * smoothing)).sum::<f32>()
+        let of_penalties: f32 = self.penalties.iter().map(|penalty| penalty.lipschitz(smoothing)).sum();
+        self.data_lipschitz + of_penalties
     }
 
+    /// Computes the gradient of the smoothed objective at the extrapolated point.
     fn find_gradient(&mut self, objective: &Objective, done: usize) -> Result<()> {
+        objective.normal.apply_into(&self.extrapolated, &mut self.gradient)?;
+        self.gradient.update(|product| objective.gradient(&self.extrapolated, product))?;
+
         let smoothing = self.smoothing();
-        objective.normal.apply_into(&self.ahead, &mut self.gradient)?;
-        self.gradient.update(|product| objective.curvature_times(&self.ahead, product) - &objective.target)?;
-        for term in &mut self.terms {
-            term.operator.apply_into(&self.ahead, &mut term.transformed)?;
-            term.clipped.assign(Complex32::ZERO)?;
-            term.penalty.ascend(&mut term.clipped, &mut term.transformed, (term.coarsest * smoothing).recip(), done)?;
-            term.adjoint.apply_into(&term.clipped, &mut self.spare)?;
-            self.gradient.update(|gradient| gradient + &self.spare)?;
+        for penalty in &mut self.penalties {
+            penalty.gradient_into(&self.extrapolated, smoothing, done, &mut self.scratch)?;
+            self.gradient.update(|gradient| gradient + &self.scratch)?;
         }
         Ok(())
     }
-}
 
-impl Algorithm for Nesta<'_> {
-    fn step(&mut self, objective: &Objective, x: &mut Array, done: usize, gauge: Option<&mut Gauge>) -> Result<()> {
-        while self.stage < STAGES && done >= self.end_of_stage() {
-            self.next_stage();
-        }
-        if self.steps_in_stage == 0 {
-            self.ahead.assign(&*x)?;
-            self.anchor.assign(&*x)?;
-        }
-        self.find_gradient(objective, done)?;
-        self.steps_in_stage += 1;
-
-        let curvature = self.total_curvature();
+    /// Moves `x` and the anchor down the gradient, and puts the extrapolated point between them.
+    fn descend(&mut self, x: &mut Array) -> Result<()> {
+        let lipschitz = self.total_lipschitz();
+        let anchor_step = self.steps_in_stage as f32 / 2.0 / lipschitz;
         let anchor_share = 2.0 / (self.steps_in_stage + 2) as f32;
+
         let mut pass = Assignments::new();
-        let ahead = pass.variable(&mut self.ahead);
+        let extrapolated = pass.variable(&mut self.extrapolated);
         let anchor = pass.variable(&mut self.anchor);
-        let next_x = &ahead - &self.gradient * curvature.recip();
-        let next_anchor = &anchor - &self.gradient * (self.steps_in_stage as f32 / 2.0 / curvature);
-        pass.set(&ahead, &next_anchor * anchor_share + &next_x * (1.0 - anchor_share));
+        let next_x = &extrapolated - &self.gradient * lipschitz.recip();
+        let next_anchor = &anchor - &self.gradient * anchor_step;
+        pass.set(&extrapolated, &next_anchor * anchor_share + &next_x * (1.0 - anchor_share));
         pass.set(&anchor, next_anchor);
         pass.assign(x, next_x);
-        pass.run()?;
-        gauge.map_or(Ok(()), |gauge| gauge.measure(x))
+        pass.run()
+    }
+}
+
+impl UpdateRule for Nesta<'_> {
+    fn step(
+        &mut self,
+        objective: &Objective,
+        x: &mut Array,
+        done: usize,
+        meter: Option<&mut MovementMeter>,
+    ) -> Result<()> {
+        while self.stage < STAGES && done >= self.end_of_stage() {
+            self.begin_next_stage();
+        }
+        if self.steps_in_stage == 0 {
+            self.extrapolated.assign(&*x)?;
+            self.anchor.assign(&*x)?;
+        }
+
+        self.find_gradient(objective, done)?;
+        self.steps_in_stage += 1;
+        self.descend(x)?;
+
+        if let Some(meter) = meter {
+            meter.measure(x)?;
+        }
+        Ok(())
     }
 
-    fn stages(&mut self) -> Option<&mut dyn Stages> {
+    fn continuation(&mut self) -> Option<&mut dyn Continuation> {
         Some(self)
     }
 }
 
-impl Stages for Nesta<'_> {
-    fn strictness(&self) -> f32 {
-        self.curvature / self.total_curvature()
+impl Continuation for Nesta<'_> {
+    /// Finer smoothing shortens the steps by this factor, which is no sign of convergence.
+    fn tolerance_factor(&self) -> f32 {
+        self.data_lipschitz / self.total_lipschitz()
     }
 
     fn came_to_rest(&mut self) -> bool {
@@ -157,7 +209,7 @@ impl Stages for Nesta<'_> {
         if self.stage == STAGES {
             return true;
         }
-        self.next_stage();
+        self.begin_next_stage();
         false
     }
 }

@@ -1,55 +1,51 @@
-//! Regularisers, by their proximal maps.
+//! The regularisers that a problem can have, and what a solver asks about them. Their proximal maps are in `proximal.rs`.
 
 use std::sync::Arc;
 
-use super::Array;
 use crate::linop::Linop;
-use crate::ops::{Axes, Shrinkage, Wavelet};
+use crate::ops::Wavelet;
 use crate::{ArrayRef, Complex32, Error, Result};
 
 /// A term `λ R(G x)` of the objective, where `G` is the identity unless it is [given](Self::of).
 #[derive(Clone)]
 #[must_use]
 pub struct Penalty<'a> {
+    /// `λ`.
     pub(super) weight: f32,
+    /// `G`, or `None` for the identity.
     pub(super) operator: Option<Linop<'a>>,
-    function: Function<'a>,
+    /// `R`.
+    pub(super) function: Function<'a>,
 }
 
+/// The function `R` of a penalty.
 #[derive(Clone)]
-enum Function<'a> {
+pub(super) enum Function<'a> {
     L2,
-    /// With the axis, if any, over which elements shrink together.
-    L1(Option<usize>),
-    /// With the seed of its shifts.
-    Wavelet(Wavelet, Option<u64>),
+    L1,
+    /// The sum of the Euclidean norms along `axis`, so that the elements along it shrink together.
+    GroupL1 {
+        axis: usize,
+    },
+    /// The `l1` norm of wavelet coefficients, with cycle spinning if there is a seed for its shifts.
+    Wavelet {
+        wavelet: Wavelet,
+        spinning_seed: Option<u64>,
+    },
     Custom(Arc<ProximalMap<'a>>),
-    OfEachPiece(OfEachPiece<'a>),
+    PerPiece(PerPiece<'a>),
 }
 
-/// A user's function, which is given the array, the threshold and the iteration.
+/// A user's proximal map, which is given the array, the threshold and the iteration.
 type ProximalMap<'a> = dyn Fn(&mut ArrayRef<Complex32>, f32, usize) -> Result<()> + Send + Sync + 'a;
 
-/// A penalty for each of the pieces that lie side by side along `axis`.
+/// A penalty for each of the pieces, such as slices, that lie side by side along `axis`.
 #[derive(Clone)]
-struct OfEachPiece<'a> {
-    penalties: Vec<Penalty<'a>>,
-    axis: usize,
+pub(super) struct PerPiece<'a> {
+    pub penalties: Vec<Penalty<'a>>,
+    pub axis: usize,
     /// What each piece of the iterate is multiplied by to give that piece's solution.
-    gains: Vec<f32>,
-}
-
-impl OfEachPiece<'_> {
-    /// Each penalty sees its piece as it would if that were solved alone, since it need not be a norm.
-    fn shrink(&self, v: &mut ArrayRef<Complex32>, step: f32, iteration: usize) -> Result<()> {
-        for (number, (penalty, &gain)) in self.penalties.iter().zip(&self.gains).enumerate() {
-            let mut piece = v.view_mut().slice(self.axis, number..number + 1)?;
-            piece.update(|piece| piece * gain)?;
-            penalty.shrink(&mut piece, step * gain, iteration)?;
-            piece.update(|piece| piece * gain.recip())?;
-        }
-        Ok(())
-    }
+    pub gains: Vec<f32>,
 }
 
 impl<'a> Penalty<'a> {
@@ -57,30 +53,37 @@ impl<'a> Penalty<'a> {
         Self { weight, operator: None, function }
     }
 
-    /// `λ ½‖x‖²`.
+    /// Tikhonov regularisation, `λ ½‖x‖²`, where `λ` is the `weight`.
     pub fn l2(weight: f32) -> Self {
         Self::new(weight, Function::L2)
     }
 
-    /// `λ ‖x‖₁`.
+    /// Sparsity of the solution itself, `λ ‖x‖₁`, where `λ` is the `weight`.
     pub fn l1(weight: f32) -> Self {
-        Self::new(weight, Function::L1(None))
+        Self::new(weight, Function::L1)
     }
 
-    /// `λ ‖W x‖₁`.
+    /// Sparsity of the solution's wavelet coefficients, `λ ‖W x‖₁`, where `λ` is the `weight`.
     pub fn wavelet(weight: f32, wavelet: Wavelet) -> Self {
-        Self::new(weight, Function::Wavelet(wavelet, None))
+        Self::new(weight, Function::Wavelet { wavelet, spinning_seed: None })
     }
 
-    /// The same with cycle spinning: each iteration first shifts the image by a random amount, which hides the wavelet's grid.
+    /// A [wavelet](Self::wavelet) penalty with cycle spinning: each iteration first shifts the image by a random amount, which hides
+    /// the wavelet's grid.
+    ///
     /// The shifts follow from `seed` alone. The solver then stops when the image slows no further, as it never comes to rest.
     pub fn spinning_wavelet(weight: f32, wavelet: Wavelet, seed: u64) -> Self {
-        Self::new(weight, Function::Wavelet(wavelet, Some(seed)))
+        Self::new(weight, Function::Wavelet { wavelet, spinning_seed: Some(seed) })
     }
 
     /// The isotropic total variation over `axes` of arrays of `shape`: `λ Σ √(Σ_d |x[i] − x[i − e_d]|²)`, wrapping around.
+    ///
+    /// # Errors
+    /// If `axes` is empty, repeats an axis or has one that `shape` lacks, or if `shape` has a length of 0.
     pub fn total_variation(weight: f32, shape: &[usize], axes: &[usize]) -> Result<Self> {
-        Self::new(weight, Function::L1((axes.len() > 1).then_some(0))).of(&Linop::differences(shape, axes)?)
+        // The differences along the several axes are stacked on a new first axis.
+        let function = if axes.len() > 1 { Function::GroupL1 { axis: 0 } } else { Function::L1 };
+        Self::new(weight, function).of(&Linop::differences(shape, axes)?)
     }
 
     /// A convex `R` of your own. `proximal_map(v, t)` replaces `v` with the `x` that minimises `½‖x − v‖² + t R(x)`.
@@ -128,153 +131,98 @@ impl<'a> Penalty<'a> {
         Self::new(weight, Function::Custom(Arc::new(locked_map)))
     }
 
-    /// One penalty for pieces that lie along `axis`, of each one's own. They must all [suit a batch](Self::suits_a_batch).
+    /// Applies the penalty to the result of `operator`, so that `R(x)` becomes `R(G x)`.
+    ///
+    /// # Errors
+    /// If the penalty has an operator already, and that does not take the shape that `operator` gives.
+    pub fn of(self, operator: &Linop<'a>) -> Result<Self> {
+        let combined = match self.operator {
+            Some(own) => (own * operator)?,
+            None => operator.clone(),
+        };
+        Ok(Self { operator: Some(combined), ..self })
+    }
+
+    /// Joins `penalties`, one for each of the pieces that lie along `axis`, into one penalty on them all. Each must
+    /// [suit a batch](Self::suits_a_batch).
     pub(crate) fn of_each_piece(mut penalties: Vec<Self>, axis: usize) -> Self {
         if penalties.len() == 1 {
             return penalties.remove(0);
         }
         let gains = vec![1.0; penalties.len()];
-        Self::new(1.0, Function::OfEachPiece(OfEachPiece { penalties, axis, gains }))
+        Self::new(1.0, Function::PerPiece(PerPiece { penalties, axis, gains }))
     }
 
-    /// Whether a solver has no use for more than its proximal map, which can be applied to one piece of several.
+    /// Whether a solver needs only the penalty's proximal map, which can be applied to one piece of several.
     pub(crate) fn suits_a_batch(&self) -> bool {
         self.operator.is_none() && !self.is_quadratic() && self.weight > 0.0 && self.weight.is_finite()
     }
 
     /// Takes note of what each piece of the iterate is multiplied by to give its solution. To a norm that makes no difference.
     pub(super) fn set_gains(&mut self, gains: &[f32]) {
-        if let Function::OfEachPiece(of_each) = &mut self.function {
-            of_each.gains = gains.to_vec();
+        if let Function::PerPiece(per_piece) = &mut self.function {
+            per_piece.gains = gains.to_vec();
         }
     }
 
-    /// How many elements it acts on for each element of a solution of `shape`, which is 0 if a solver keeps no arrays for it.
+    /// How many elements the penalty acts on for each element of a solution of `shape`. It is 0 if a solver keeps no arrays for it.
     pub(crate) fn components(&self, shape: &[usize]) -> f64 {
+        if self.is_quadratic() {
+            return 0.0;
+        }
         let elements = |shape: &[usize]| shape.iter().map(|&len| len as f64).product::<f64>();
         match &self.operator {
-            _ if self.is_quadratic() => 0.0,
             Some(operator) => elements(operator.output_shape()) / elements(shape),
             None => 1.0,
         }
     }
 
-    /// The same penalty on the result of `operator`.
-    pub fn of(self, operator: &Linop<'a>) -> Result<Self> {
-        Ok(Self { operator: Some(self.operator.map_or(Ok(operator.clone()), |own| own * operator)?), ..self })
-    }
-
-    /// Applies the proximal map of `step λ R`, without the operator, for a loop of your own. `iteration` picks the shifts.
-    pub fn shrink(&self, v: &mut ArrayRef<Complex32>, step: f32, iteration: usize) -> Result<()> {
-        let threshold = step * self.weight;
-        match &self.function {
-            Function::L2 => v.update(|v| v * (1.0 + threshold).recip()),
-            Function::L1(None) => v.update(|v| v.soft_threshold(threshold)),
-            Function::L1(Some(axis)) => v.update(|v| {
-                v * (1.0 - threshold / v.rss(Axes::keep(&[*axis])).maximum(threshold.max(f32::MIN_POSITIVE)))
-            }),
-            Function::Wavelet(wavelet, seed) => {
-                let shifts = seed.map(|seed| shifts(v.shape(), seed, iteration)).unwrap_or_default();
-                wavelet.shrink(v, &Shrinkage { shifts: &shifts, threshold })
-            }
-            Function::Custom(proximal_map) => proximal_map(v, threshold, iteration),
-            Function::OfEachPiece(of_each) => of_each.shrink(v, threshold, iteration),
-        }
-    }
-
-    /// Moves `dual` by `step` along `slope`, which is spoilt, and applies the proximal map of the penalty's conjugate.
-    pub(super) fn ascend(&self, dual: &mut Array, slope: &mut Array, step: f32, iteration: usize) -> Result<()> {
-        let radius = self.weight.max(f32::MIN_POSITIVE);
-        match self.function {
-            Function::L1(None) => dual.update(|dual| {
-                let moved = dual + &*slope * step;
-                &moved * (radius / moved.abs().maximum(radius))
-            }),
-            Function::L1(Some(axis)) => {
-                slope.update(|slope| &*dual + slope * step)?;
-                dual.assign(&*slope * (radius / slope.rss(Axes::keep(&[axis])).maximum(radius)))
-            }
-            _ => {
-                dual.update(|dual| dual + &*slope * step)?;
-                slope.assign(&*dual * step.recip())?;
-                self.shrink(slope, step.recip(), iteration)?;
-                dual.update(|dual| dual - &*slope * step)
-            }
-        }
-    }
-
-    /// `λ R(G x)`.
-    pub(super) fn value(&self, x: &Array) -> Result<f64> {
-        let mut transformed = self.operator_on(x.shape()).apply(x)?;
-        let unweighted = match &self.function {
-            Function::L2 => 0.5 * f64::from(transformed.norm().item()?).powi(2),
-            Function::L1(None) => transformed.norm_l1().item()?.into(),
-            Function::L1(Some(axis)) => transformed.rss(&[*axis]).sum(..).item()?.into(),
-            Function::Wavelet(wavelet, _) => {
-                wavelet.forward_in_place(&mut transformed)?;
-                transformed.norm_l1().item()?.into()
-            }
-            Function::Custom(_) | Function::OfEachPiece(_) => {
-                return Err(Error::invalid("a custom penalty has only its proximal map, so its value is not known"));
-            }
-        };
-        Ok(f64::from(self.weight) * unweighted)
-    }
-
+    /// Whether it is an `l2` penalty, which a solver adds to the normal equations.
     pub(crate) fn is_quadratic(&self) -> bool {
         matches!(self.function, Function::L2)
     }
 
-    pub(super) fn is_random(&self) -> bool {
+    pub(super) fn has_cycle_spinning(&self) -> bool {
         match &self.function {
-            Function::Wavelet(_, seed) => seed.is_some(),
-            Function::OfEachPiece(of_each) => of_each.penalties.iter().any(Self::is_random),
+            Function::Wavelet { spinning_seed, .. } => spinning_seed.is_some(),
+            Function::PerPiece(per_piece) => per_piece.penalties.iter().any(Self::has_cycle_spinning),
             _ => false,
         }
     }
 
-    pub(super) fn operator_on(&self, shape: &[usize]) -> Linop<'a> {
-        self.operator.clone().unwrap_or_else(|| Linop::identity(shape))
+    /// The penalty's operator `G`, for a solution of `shape`.
+    pub(super) fn operator_or_identity(&self, shape: &[usize]) -> Linop<'a> {
+        match &self.operator {
+            Some(operator) => operator.clone(),
+            None => Linop::identity(shape),
+        }
     }
 
+    /// Checks the weight, and that the operator takes a solution of `shape`.
     pub(super) fn check(&self, shape: &[usize]) -> Result<()> {
         if !(0.0..f32::INFINITY).contains(&self.weight) {
             return Err(Error::invalid(format!("a penalty's weight must be 0 or more, not {}", self.weight)));
         }
-        match self.operator.as_ref().filter(|operator| operator.input_shape() != shape) {
-            Some(operator) => {
-                Err(Error::shape_mismatch("the solution and a penalty's operator", shape, operator.input_shape()))
-            }
-            None => Ok(()),
+        if let Some(operator) = &self.operator
+            && operator.input_shape() != shape
+        {
+            return Err(Error::shape_mismatch("the solution and a penalty's operator", shape, operator.input_shape()));
         }
+        Ok(())
     }
-}
-
-/// One for each axis. Their lowest bits place the finest grid, which matters most, so those run through every combination in turn.
-fn shifts(shape: &[usize], seed: u64, iteration: usize) -> Vec<usize> {
-    let mut random = fastrand::Rng::with_seed(seed ^ (iteration as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15));
-    // The last axes first, as those are usually space. Axes of length 1 draw nothing, so that they do not change the sequence.
-    let (mut shifts, mut bits) = (vec![0; shape.len()], iteration);
-    for axis in (0..shape.len()).rev().filter(|&axis| shape[axis] > 1) {
-        shifts[axis] = 2 * (random.u32(..) as usize % (shape[axis] / 2)) + bits % 2;
-        bits /= 2;
-    }
-    shifts
 }
 
 impl std::fmt::Debug for Penalty<'_> {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let name = match self.function {
             Function::L2 => "l2",
-            Function::L1(_) => "l1",
-            Function::Wavelet(..) => "wavelet",
-            Function::Custom(_) | Function::OfEachPiece(_) => "custom",
+            Function::L1 | Function::GroupL1 { .. } => "l1",
+            Function::Wavelet { .. } => "wavelet",
+            Function::Custom(_) | Function::PerPiece(_) => "custom",
         };
-        write!(
-            f,
-            "{} {name}({})",
-            self.weight,
-            self.operator.as_ref().map_or("x".into(), |operator| format!("{operator} * x"))
-        )
+        match &self.operator {
+            Some(operator) => write!(f, "{} {name}({operator} * x)", self.weight),
+            None => write!(f, "{} {name}(x)", self.weight),
+        }
     }
 }

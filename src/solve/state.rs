@@ -1,29 +1,9 @@
-//! A solver between two iterations.
+//! A solver that a user steps in a loop of their own, and can ask for its residual and its objective.
 
-use super::algorithm::Algorithm;
-use super::gauge::Gauge;
-use super::objective::Objective;
-use super::{Array, Penalty};
+use super::Penalty;
+use super::stepper::Stepper;
 use crate::linop::Linop;
 use crate::{ArrayRef, Complex32, Error, NDArray, Result};
-
-/// An algorithm at work on an objective.
-pub(super) struct Iteration<'a> {
-    pub objective: Objective<'a>,
-    pub algorithm: Box<dyn Algorithm + 'a>,
-    pub x: Array,
-    /// What each piece of `x` is multiplied by to have the data's units.
-    pub units: Vec<f32>,
-    pub done: usize,
-}
-
-impl Iteration<'_> {
-    pub fn step(&mut self, gauge: Option<&mut Gauge>) -> Result<()> {
-        self.algorithm.step(&self.objective, &mut self.x, self.done, gauge)?;
-        self.done += 1;
-        Ok(())
-    }
-}
 
 /// A solver that you step yourself, from [`LeastSquares::state`](super::LeastSquares::state).
 ///
@@ -42,9 +22,9 @@ impl Iteration<'_> {
 /// # Ok::<(), larmor::Error>(())
 /// ```
 pub struct SolverState<'a> {
-    pub(super) iteration: Iteration<'a>,
+    pub(super) stepper: Stepper<'a>,
     pub(super) operator: Linop<'a>,
-    /// All of them, as they were given.
+    /// All the penalties as they were given. The stepper's objective has folded the quadratic ones into its data term.
     pub(super) penalties: Vec<Penalty<'a>>,
 }
 
@@ -54,12 +34,12 @@ impl SolverState<'_> {
     /// # Errors
     /// If the device fails, or a custom operator or penalty does. The state is then of no further use.
     pub fn step(&mut self) -> Result<()> {
-        self.iteration.step(None)
+        self.stepper.step(None)
     }
 
     /// How many iterations are done.
     pub fn iteration(&self) -> usize {
-        self.iteration.done
+        self.stepper.done
     }
 
     /// A copy of the solution so far, on the solver's device.
@@ -67,14 +47,14 @@ impl SolverState<'_> {
     /// # Errors
     /// If the device fails or is out of memory.
     pub fn iterate(&self) -> Result<NDArray<Complex32>> {
-        (&self.iteration.x * self.iteration.units[0]).eval()
+        (&self.stepper.x * self.stepper.units[0]).eval()
     }
 
     /// The residual `A x − y` of the solution so far. The solver keeps no copy of the `data` `y`, so they are given again.
     /// It is 0 where they are not finite, as they may be outside a mask.
     ///
     /// # Errors
-    /// If the data do not have the shape that the operator gives.
+    /// If the data do not have the shape that the operator gives, or the operator or the device fails.
     pub fn residual(&self, data: &ArrayRef<Complex32>) -> Result<NDArray<Complex32>> {
         if data.shape() != self.operator.output_shape() {
             return Err(Error::shape_mismatch("an operator and its data", self.operator.output_shape(), data.shape()));
@@ -93,10 +73,10 @@ impl SolverState<'_> {
     /// proximal map is known.
     pub fn objective(&self, data: &ArrayRef<Complex32>) -> Result<f64> {
         let misfit = f64::from(self.residual(data)?.norm().item()?);
-        let scale = f64::from(self.iteration.units[0]);
+        let scale = f64::from(self.stepper.units[0]);
         let mut sum = 0.5 * misfit * misfit;
         for penalty in &self.penalties {
-            sum += scale * scale * penalty.value(&self.iteration.x)?;
+            sum += scale * scale * penalty.value(&self.stepper.x)?;
         }
         Ok(sum)
     }
