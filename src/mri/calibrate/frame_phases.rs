@@ -1,21 +1,29 @@
-//! Turning the frames of a series into phase, so that their average does not cancel, as with phase cycling or inversion recovery.
+//! Giving the frames of a series a common phase, so that their average does not cancel, as it would with phase cycling or inversion
+//! recovery.
+//!
+//! Each frame is compared with the brightest, over the samples that both have. It is turned by the phase of their inner product, but
+//! only if they are alike and that phase is large.
 
 use crate::{Complex32, Complex64};
 
 /// Frames that correlate less than this have no phase to compare.
 const LEAST_CORRELATION: f64 = 0.7;
-/// In radians. Motion and drift stay within it, and are left alone.
+/// Motion and drift stay within this phase, in radians, and are left alone.
 const ORDINARY_PHASE: f64 = 0.5;
 
-/// What to multiply each of `frames` by. They hold samples near the centre of k-space, and 0 where they have none.
+/// The phase factor to multiply each of `frames` by. They hold samples near the centre of k-space, and 0 where they have none.
 pub(crate) fn turns_into_phase(frames: &[Vec<Complex32>]) -> Vec<Complex32> {
-    let energy = |frame: &[Complex32]| frame.iter().map(|&sample| widened(sample).norm_sqr()).sum::<f64>();
     let energies: Vec<f64> = frames.iter().map(|frame| energy(frame)).collect();
     let brightest = (0..frames.len()).max_by(|&a, &b| energies[a].total_cmp(&energies[b])).unwrap_or(0);
-    frames.iter().map(|frame| turn_towards(frame, &frames[brightest])).collect()
+    frames.iter().map(|frame| phase_factor(frame, &frames[brightest])).collect()
 }
 
-fn turn_towards(frame: &[Complex32], reference: &[Complex32]) -> Complex32 {
+fn energy(frame: &[Complex32]) -> f64 {
+    frame.iter().map(|&sample| widened(sample).norm_sqr()).sum()
+}
+
+/// The factor that brings `frame` into phase with `reference`, or 1 if it is to be left alone.
+fn phase_factor(frame: &[Complex32], reference: &[Complex32]) -> Complex32 {
     let mut overlap = Complex64::ZERO;
     let mut own_energy = 0.0;
     let mut reference_energy = 0.0;
@@ -26,6 +34,7 @@ fn turn_towards(frame: &[Complex32], reference: &[Complex32]) -> Complex32 {
             reference_energy += widened(other).norm_sqr();
         }
     }
+
     let is_comparable = overlap.norm() > LEAST_CORRELATION * (own_energy * reference_energy).sqrt();
     if is_comparable && overlap.arg().abs() > ORDINARY_PHASE {
         Complex32::cis(overlap.arg() as f32)
@@ -34,7 +43,7 @@ fn turn_towards(frame: &[Complex32], reference: &[Complex32]) -> Complex32 {
     }
 }
 
-/// Its square cannot overflow.
+/// `sample` in double precision, in which its square cannot overflow.
 fn widened(sample: Complex32) -> Complex64 {
     Complex64::new(sample.re.into(), sample.im.into())
 }

@@ -1,32 +1,34 @@
 //! Estimating the noise of a scan from its outermost samples.
 //!
 //! Signal is weakest there, and what is left of it fills few of the coils' principal components. So the noise's power is taken to be
-//! the median eigenvalue of those samples' covariance. With few coils, signal still raises that. The background of whole lines
-//! then bounds it.
+//! the median eigenvalue of those samples' covariance. With few coils, signal still raises that. It is then bounded by the
+//! background of whole lines: the quietest pixels of their one-dimensional images, which lie outside the object.
 
 use std::collections::BTreeSet;
 
 use crate::mri::calibrate::dense::{covariance, eigenpairs};
-use crate::mri::pieces::batch::{Batch, COILS, PIECES, SETS, SPACE, TIME};
+use crate::mri::pieces::batch::{Batch, COILS, PIECES, SAMPLES, SETS, SHOTS, SPACE, TIME};
 use crate::ops::Axes;
-use crate::{Complex32, NDArray, Order, Result};
+use crate::{Complex32, HostView, NDArray, Order, Result};
 
-/// The positions in k-space that are looked at, at most.
+/// At most this many positions in k-space are looked at.
 const MOST_POSITIONS: usize = 1 << 16;
-/// A prime. Its multiples scatter over any shorter range without repeating.
+/// A prime, whose multiples scatter over any shorter range without repeating.
 const SCATTER: u128 = 2_654_435_761;
 /// One in this many samples counts as outermost.
 const OUTERMOST: usize = 10;
 /// A sample with this many times the median power is a spike, or the echo of a long straight edge.
 const OUTLIER: f32 = 10.0;
-/// The lines whose background is looked at, and the least length at which they have one.
+/// The background of at most this many lines is looked at.
 const MOST_LINES: usize = 64;
+/// A shorter line has no background to speak of.
 const SHORTEST_LINE: usize = 32;
 /// One in this many pixels of a line counts as background.
 const BACKGROUND: usize = 25;
 /// A scanner's filter leaves the ends of an oversampled line with only a third of the noise.
 const BACKGROUND_SHORTFALL: f32 = 3.0;
 
+/// How noisy one piece of a scan, such as a slice, is.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Noise {
     /// The root mean square of one coil's complex noise in one sample.
@@ -35,25 +37,33 @@ pub(crate) struct Noise {
     pub samples_per_pixel: f32,
 }
 
+/// An index into a batch's k-space, with 0 for the coil.
+type Index = Vec<usize>;
+
 /// One position in k-space at which all coils have a sample.
 struct Position {
-    /// In the batch's k-space, for the first coil.
-    index: Vec<usize>,
-    /// In cycles per pixel.
+    index: Index,
+    /// The square of its distance from the centre, in cycles per pixel.
     radius_sq: f32,
 }
 
+/// What a look at positions that are scattered over k-space has found.
+struct Scattered {
+    /// The positions at which there are samples.
+    taken: Vec<Position>,
+    /// Their share of the positions that were looked at.
+    taken_share: f32,
+}
+
 impl Noise {
-    /// The noise of one `piece` of `batch`. It is estimated on the host.
+    /// Estimates the noise of one `piece` of `batch`, on the host.
     pub fn of(batch: &Batch, piece: usize) -> Result<Self> {
-        let (mut positions, taken_share) = taken_positions(batch, piece)?;
-        let per_frame: usize = batch.kspace.shape()[COILS + 1..].iter().product();
-        let samples_per_pixel = taken_share * per_frame as f32 / batch.size.iter().product::<usize>() as f32;
-        positions.sort_by(|a, b| b.radius_sq.total_cmp(&a.radius_sq));
-        positions.truncate(positions.len().div_ceil(OUTERMOST));
+        let Scattered { taken, taken_share } = scattered_positions(batch, piece)?;
+        let positions_per_frame: usize = batch.kspace.shape()[COILS + 1..].iter().product();
+        let pixels: usize = batch.size.iter().product();
+        let samples_per_pixel = taken_share * positions_per_frame as f32 / pixels as f32;
 
-        let outermost: Vec<Vec<usize>> = positions.into_iter().map(|position| position.index).collect();
-
+        let outermost = outermost(taken);
         let mut deviation = median_deviation(samples_at(batch, &outermost)?)?;
         if let Some(background) = background_deviation(batch, &outermost)? {
             deviation = deviation.min(BACKGROUND_SHORTFALL * background);
@@ -62,11 +72,71 @@ impl Noise {
     }
 }
 
-/// The samples at `indices` of the first coil, as indices × coils, without the coils that have only zeros there.
-fn samples_at(batch: &Batch, indices: &[Vec<usize>]) -> Result<NDArray<Complex32>> {
+/// Looks at positions that are scattered evenly over all the frames of one `piece`, or at all of them if they are few.
+fn scattered_positions(batch: &Batch, piece: usize) -> Result<Scattered> {
+    let is_taken = batch.sampled()?.min(Axes::keep(&[COILS])).eval()?;
+    let is_taken = is_taken.view().broadcast(batch.kspace.shape())?;
+    let is_taken = is_taken.host()?;
+    let trajectory = batch.points.as_ref().map(|points| points.host()).transpose()?;
+
+    let mut shape_of_one_coil = batch.kspace.shape().to_vec();
+    for axis in [PIECES, SETS, COILS] {
+        shape_of_one_coil[axis] = 1;
+    }
+    let all: usize = shape_of_one_coil.iter().product();
+    let looked_at = all.min(MOST_POSITIONS);
+
+    let mut taken = Vec::new();
+    let mut index = vec![0; shape_of_one_coil.len()];
+    for turn in 0..looked_at {
+        let number = (turn as u128 * SCATTER % all as u128) as usize;
+        unravel(number, &shape_of_one_coil, &mut index);
+        index[PIECES] = piece;
+        if is_taken.get(&index) != Some(&0) {
+            taken.push(Position { index: index.clone(), radius_sq: radius_sq(batch, trajectory.as_ref(), &index) });
+        }
+    }
+    let taken_share = taken.len() as f32 / looked_at as f32;
+    Ok(Scattered { taken, taken_share })
+}
+
+/// Sets `index` to that of the element with `number`, in row-major order, of an array of `shape`.
+fn unravel(mut number: usize, shape: &[usize], index: &mut [usize]) {
+    for axis in (0..shape.len()).rev() {
+        index[axis] = number % shape[axis];
+        number /= shape[axis];
+    }
+}
+
+/// The squared distance of the sample at `index` from the centre of k-space, in cycles per pixel. Cartesian data have no `trajectory`.
+fn radius_sq(batch: &Batch, trajectory: Option<&HostView<f32>>, index: &[usize]) -> f32 {
+    let mut sum = 0.0;
+    for (axis, &len) in batch.size.iter().enumerate() {
+        let cycles_per_field = match trajectory {
+            None => index[SPACE[axis]] as f32 - (len / 2) as f32,
+            Some(points) => {
+                // One frame of a trajectory may serve all the frames of the data.
+                let frame = index[TIME] % points.shape()[0];
+                points[[frame, index[SHOTS], index[SAMPLES], axis]] * batch.units.scale(len) as f32
+            }
+        };
+        sum += (cycles_per_field / len as f32).powi(2);
+    }
+    sum
+}
+
+/// The indices of the tenth of `positions` that is furthest from the centre, with the furthest first.
+fn outermost(mut positions: Vec<Position>) -> Vec<Index> {
+    positions.sort_by(|a, b| b.radius_sq.total_cmp(&a.radius_sq));
+    positions.truncate(positions.len().div_ceil(OUTERMOST));
+    positions.into_iter().map(|position| position.index).collect()
+}
+
+/// Every coil's samples at `indices`, as indices × coils. A coil that has only zeros there is left out.
+fn samples_at(batch: &Batch, indices: &[Index]) -> Result<NDArray<Complex32>> {
     let kspace = batch.kspace.host()?;
     let mut samples = Vec::new();
-    let mut coils = 0;
+    let mut live_coils = 0;
     for coil in 0..batch.coils() {
         let mut of_coil = Vec::new();
         for mut index in indices.iter().cloned() {
@@ -75,103 +145,77 @@ fn samples_at(batch: &Batch, indices: &[Vec<usize>]) -> Result<NDArray<Complex32
         }
         if of_coil.iter().any(|&sample| sample != Complex32::ZERO) {
             samples.append(&mut of_coil);
-            coils += 1;
+            live_coils += 1;
         }
     }
-    NDArray::from_vec(([indices.len(), coils], Order::ColumnMajor), samples)
+    NDArray::from_vec(([indices.len(), live_coils], Order::ColumnMajor), samples)
 }
 
-/// The root mean square of the quietest pixels in the profiles of lines through `indices`, if the scan has whole Cartesian lines.
-fn background_deviation(batch: &Batch, indices: &[Vec<usize>]) -> Result<Option<f32>> {
-    let shape = batch.kspace.shape();
-    let pattern = batch.sampled()?.shape();
-    let is_whole = |&axis: &usize| batch.points.is_none() && pattern[axis] == 1 && shape[axis] >= SHORTEST_LINE;
-    let Some(axis) = SPACE.into_iter().find(is_whole) else { return Ok(None) };
-
-    let mut starts = BTreeSet::new();
-    for index in indices {
-        if starts.len() < MOST_LINES {
-            let mut start = index.clone();
-            start[axis] = 0;
-            starts.insert(start);
-        }
-    }
-    let mut on_lines = Vec::new();
-    for mut index in starts {
-        for step in 0..shape[axis] {
-            index[axis] = step;
-            on_lines.push(index.clone());
-        }
-    }
-    let samples = samples_at(batch, &on_lines)?;
-    if samples.is_empty() {
-        return Ok(None);
-    }
-
-    let lines = samples.len() / shape[axis];
-    let profiles = samples.reshape(([shape[axis], lines], Order::ColumnMajor))?.ifft_centered(&[0])?;
-    let mut sizes = profiles.rss(&[1]).eval()?.to_vec()?;
-    sizes.sort_by(f32::total_cmp);
-    Ok(Some(sizes[sizes.len() / BACKGROUND] / (lines as f32).sqrt()))
-}
-
-/// Of positions that are scattered over k-space, those that were taken, and their share.
-fn taken_positions(batch: &Batch, piece: usize) -> Result<(Vec<Position>, f32)> {
-    let mut shape = batch.kspace.shape().to_vec();
-    for axis in [PIECES, SETS, COILS] {
-        shape[axis] = 1;
-    }
-    let is_taken = batch.sampled()?.min(Axes::keep(&[COILS])).eval()?;
-    let is_taken = is_taken.view().broadcast(batch.kspace.shape())?;
-    let is_taken = is_taken.host()?;
-    let points = batch.points.as_ref().map(|points| points.host()).transpose()?;
-
-    let all: usize = shape.iter().product();
-    let looked_at = all.min(MOST_POSITIONS);
-    let mut positions = Vec::new();
-    let mut index = vec![0; shape.len()];
-    for turn in 0..looked_at {
-        let mut number = (turn as u128 * SCATTER % all as u128) as usize;
-        for axis in (0..shape.len()).rev() {
-            index[axis] = number % shape[axis];
-            number /= shape[axis];
-        }
-        index[PIECES] = piece;
-        if is_taken.get(&index) == Some(&0) {
-            continue;
-        }
-
-        let mut radius_sq = 0.0;
-        for (axis, &len) in batch.size.iter().enumerate() {
-            let cycles_per_field = match &points {
-                None => index[SPACE[axis]] as f32 - (len / 2) as f32,
-                Some(points) => {
-                    let frame = index[TIME] % points.shape()[0];
-                    points[[frame, index[COILS + 1], index[COILS + 2], axis]] * batch.units.scale(len) as f32
-                }
-            };
-            radius_sq += (cycles_per_field / len as f32).powi(2);
-        }
-        positions.push(Position { index: index.clone(), radius_sq });
-    }
-    let share = positions.len() as f32 / looked_at as f32;
-    Ok((positions, share))
-}
-
-/// The root of the median eigenvalue of the covariance of `samples`, which are positions × coils.
+/// The root of the median eigenvalue of the coils' covariance. `samples` are positions × coils, and outliers among them do not count.
 fn median_deviation(mut samples: NDArray<Complex32>) -> Result<f32> {
     if samples.is_empty() {
         return Ok(0.0);
     }
-    let sizes = samples.rss(Axes::keep(&[1])).eval()?;
-    let mut sorted = sizes.to_vec()?;
+
+    let magnitudes = samples.rss(Axes::keep(&[1])).eval()?;
+    let mut sorted = magnitudes.to_vec()?;
     sorted.sort_by(f32::total_cmp);
-    let greatest = OUTLIER.sqrt() * sorted[sorted.len() / 2];
-    let kept = sorted.iter().filter(|&&size| size <= greatest).count();
-    samples.update(|samples| samples.masked(sizes.less_equal(greatest)))?;
+    let greatest_kept = OUTLIER.sqrt() * sorted[sorted.len() / 2];
+    let kept = sorted.iter().filter(|&&magnitude| magnitude <= greatest_kept).count();
+    samples.update(|samples| samples.masked(magnitudes.less_equal(greatest_kept)))?;
 
     let (powers, _) = eigenpairs(&covariance(&samples, 1)?)?;
-    let median = powers[powers.len() / 2].max(0.0) / kept.max(1) as f32;
+    let median_power = powers[powers.len() / 2].max(0.0) / kept.max(1) as f32;
     // The covariance is of the samples divided by their greatest magnitude.
-    Ok(median.sqrt() * samples.norm_max().item()?)
+    Ok(median_power.sqrt() * samples.norm_max().item()?)
+}
+
+/// The root mean square of the quietest pixels in the one-dimensional images of lines through `indices`. It is `None` unless the scan
+/// has whole Cartesian lines.
+fn background_deviation(batch: &Batch, indices: &[Index]) -> Result<Option<f32>> {
+    let Some(axis) = fully_sampled_axis(batch)? else { return Ok(None) };
+    let len = batch.kspace.shape()[axis];
+    let samples = samples_at(batch, &lines_through(indices, axis, len))?;
+    if samples.is_empty() {
+        return Ok(None);
+    }
+
+    // Each coil's lines count as lines of their own.
+    let lines = samples.len() / len;
+    let profiles = samples.reshape(([len, lines], Order::ColumnMajor))?.ifft_centered(&[0])?;
+    let mut magnitudes = profiles.rss(&[1]).eval()?.to_vec()?;
+    magnitudes.sort_by(f32::total_cmp);
+    Ok(Some(magnitudes[magnitudes.len() / BACKGROUND] / (lines as f32).sqrt()))
+}
+
+/// The first axis of a Cartesian batch along which lines are whole and long enough to have a background. It is usually the readout.
+fn fully_sampled_axis(batch: &Batch) -> Result<Option<usize>> {
+    if batch.points.is_some() {
+        return Ok(None);
+    }
+    // The mask has length 1 on each axis that it is constant along.
+    let mask_shape = batch.sampled()?.shape();
+    Ok(SPACE.into_iter().find(|&axis| mask_shape[axis] == 1 && batch.kspace.shape()[axis] >= SHORTEST_LINE))
+}
+
+/// The indices of all the samples on the first few lines through `indices`, line by line. The lines run along `axis`, of length `len`.
+fn lines_through(indices: &[Index], axis: usize, len: usize) -> Vec<Index> {
+    let mut line_starts = BTreeSet::new();
+    for index in indices {
+        if line_starts.len() == MOST_LINES {
+            break;
+        }
+        let mut start = index.clone();
+        start[axis] = 0;
+        line_starts.insert(start);
+    }
+
+    let mut on_lines = Vec::new();
+    for mut index in line_starts {
+        for step in 0..len {
+            index[axis] = step;
+            on_lines.push(index.clone());
+        }
+    }
+    on_lines
 }
