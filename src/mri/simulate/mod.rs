@@ -2,4 +2,6 @@
 
 pub(crate) mod object;
 pub(crate) mod phantom;
+mod plane;
+mod poisson_disc;
 pub(crate) mod sampling;

@@ -1,59 +1,100 @@
 //! The simulated head and the coils around it, as functions of a position from -1 to 1 on each axis.
+//!
+//! The head is a sum of ellipsoids, as Shepp and Logan's phantom is. Three of them pulse over a series, which gives it motion.
 
 use std::f64::consts::TAU;
 
 use crate::Complex64;
 
+/// The distance of the coils from the head's axis.
+const COIL_RING_RADIUS: f64 = 1.3;
+
 struct Ellipsoid {
-    /// What it adds to those that it lies in.
+    /// What it adds to the density of the ellipsoids that it lies in.
     density: f64,
     centre: [f64; 3],
     radii: [f64; 3],
-    /// In the x-y plane, in radians.
+    /// Its rotation in the x-y plane, in radians.
     tilt: f64,
-    /// How much it swells and shrinks over a series.
+    /// The share of its size by which it swells and shrinks over a series.
     pulse: f64,
 }
 
-const fn still(density: f64, centre: [f64; 3], radii: [f64; 3], tilt: f64) -> Ellipsoid {
-    Ellipsoid { density, centre, radii, tilt, pulse: 0.0 }
-}
-
-/// Scalp, skull, brain and white matter, two ventricles, and some spots.
 const HEAD: [Ellipsoid; 11] = [
-    still(0.9, [0.0, 0.0, 0.0], [0.9, 0.72, 0.86], 0.0),
-    still(-0.8, [0.0, 0.0, 0.0], [0.85, 0.67, 0.81], 0.0),
-    still(0.35, [0.0, 0.0, 0.0], [0.81, 0.63, 0.77], 0.0),
-    still(0.15, [0.02, 0.0, 0.0], [0.68, 0.51, 0.62], 0.0),
-    Ellipsoid { pulse: 0.25, ..still(-0.45, [-0.02, -0.17, 0.0], [0.32, 0.085, 0.25], -0.22) },
-    Ellipsoid { pulse: 0.25, ..still(-0.45, [-0.02, 0.17, 0.0], [0.28, 0.075, 0.25], 0.22) },
-    Ellipsoid { pulse: -0.2, ..still(0.3, [-0.48, 0.05, 0.05], [0.1, 0.14, 0.2], 0.4) },
-    still(0.2, [0.3, 0.36, -0.02], [0.06, 0.06, 0.1], 0.0),
-    still(0.25, [0.52, -0.12, 0.0], [0.04, 0.04, 0.08], 0.0),
-    still(0.25, [0.52, 0.0, 0.0], [0.027, 0.027, 0.06], 0.0),
-    still(0.25, [0.52, 0.09, 0.0], [0.018, 0.018, 0.04], 0.0),
+    // Scalp, skull, brain and white matter.
+    Ellipsoid { density: 0.9, centre: [0.0, 0.0, 0.0], radii: [0.9, 0.72, 0.86], tilt: 0.0, pulse: 0.0 },
+    Ellipsoid { density: -0.8, centre: [0.0, 0.0, 0.0], radii: [0.85, 0.67, 0.81], tilt: 0.0, pulse: 0.0 },
+    Ellipsoid { density: 0.35, centre: [0.0, 0.0, 0.0], radii: [0.81, 0.63, 0.77], tilt: 0.0, pulse: 0.0 },
+    Ellipsoid { density: 0.15, centre: [0.02, 0.0, 0.0], radii: [0.68, 0.51, 0.62], tilt: 0.0, pulse: 0.0 },
+    // The two ventricles.
+    Ellipsoid { density: -0.45, centre: [-0.02, -0.17, 0.0], radii: [0.32, 0.085, 0.25], tilt: -0.22, pulse: 0.25 },
+    Ellipsoid { density: -0.45, centre: [-0.02, 0.17, 0.0], radii: [0.28, 0.075, 0.25], tilt: 0.22, pulse: 0.25 },
+    // Bright spots, from large to small.
+    Ellipsoid { density: 0.3, centre: [-0.48, 0.05, 0.05], radii: [0.1, 0.14, 0.2], tilt: 0.4, pulse: -0.2 },
+    Ellipsoid { density: 0.2, centre: [0.3, 0.36, -0.02], radii: [0.06, 0.06, 0.1], tilt: 0.0, pulse: 0.0 },
+    Ellipsoid { density: 0.25, centre: [0.52, -0.12, 0.0], radii: [0.04, 0.04, 0.08], tilt: 0.0, pulse: 0.0 },
+    Ellipsoid { density: 0.25, centre: [0.52, 0.0, 0.0], radii: [0.027, 0.027, 0.06], tilt: 0.0, pulse: 0.0 },
+    Ellipsoid { density: 0.25, centre: [0.52, 0.09, 0.0], radii: [0.018, 0.018, 0.04], tilt: 0.0, pulse: 0.0 },
 ];
 
-/// The head at `time`, from 0 to 1 over a series: shaded, with a smooth phase and a peak near 1.
-pub(crate) fn head(time: f64) -> impl Fn([f64; 3]) -> Complex64 {
-    let shapes = HEAD.map(|each| (each.tilt.sin_cos(), 1.0 + each.pulse * (TAU * time).sin(), each));
-    move |[x, y, z]| {
-        let holding = shapes.iter().filter(|((sin, cos), size, each)| {
-            let [dx, dy, dz] = [x - each.centre[0], y - each.centre[1], z - each.centre[2]];
-            let along_radii = [cos * dx + sin * dy, cos * dy - sin * dx, dz];
-            along_radii.iter().zip(each.radii).map(|(length, radius)| (length / radius).powi(2)).sum::<f64>()
-                <= size * size
-        });
-        let density: f64 = holding.map(|(.., each)| each.density).sum();
-        Complex64::from_polar(density * (1.0 - 0.1 * x + 0.06 * y), 0.7 * x - 0.4 * y + 0.5 * x * y + 0.3 * z)
+/// An ellipsoid at one moment, with what need not be computed anew for each pixel.
+struct EllipsoidAtTime {
+    at_rest: Ellipsoid,
+    sin_tilt: f64,
+    cos_tilt: f64,
+    /// What its radii are multiplied by at this moment.
+    swelling: f64,
+}
+
+impl EllipsoidAtTime {
+    fn new(at_rest: Ellipsoid, time: f64) -> Self {
+        let (sin_tilt, cos_tilt) = at_rest.tilt.sin_cos();
+        let swelling = 1.0 + at_rest.pulse * (TAU * time).sin();
+        Self { at_rest, sin_tilt, cos_tilt, swelling }
+    }
+
+    fn contains(&self, position: [f64; 3]) -> bool {
+        let Ellipsoid { centre, radii, .. } = self.at_rest;
+        let dx = position[0] - centre[0];
+        let dy = position[1] - centre[1];
+        let dz = position[2] - centre[2];
+
+        // The position along the ellipsoid's own axes, in units of its radii.
+        let u = (self.cos_tilt * dx + self.sin_tilt * dy) / radii[0];
+        let v = (self.cos_tilt * dy - self.sin_tilt * dx) / radii[1];
+        let w = dz / radii[2];
+        u.powi(2) + v.powi(2) + w.powi(2) <= self.swelling * self.swelling
     }
 }
 
-/// The smooth sensitivity of one of `count` coils on a ring. In a volume they lie alternately above and below.
-pub(crate) fn sensitivity(coil: usize, count: usize, is_volume: bool, [x, y, z]: [f64; 3]) -> Complex64 {
+/// The head at `time`, which runs from 0 to 1 over a series, as a function of position. Its peak is near 1.
+pub(crate) fn head(time: f64) -> impl Fn([f64; 3]) -> Complex64 {
+    let ellipsoids = HEAD.map(|ellipsoid| EllipsoidAtTime::new(ellipsoid, time));
+    move |position| head_value(&ellipsoids, position)
+}
+
+/// The sum of `ellipsoids` at `position`, with a gentle shading and a smooth phase, as a real image has.
+fn head_value(ellipsoids: &[EllipsoidAtTime], position: [f64; 3]) -> Complex64 {
+    let density: f64 = ellipsoids.iter().filter(|each| each.contains(position)).map(|each| each.at_rest.density).sum();
+    let [x, y, z] = position;
+    let shading = 1.0 - 0.1 * x + 0.06 * y;
+    let phase = 0.7 * x - 0.4 * y + 0.5 * x * y + 0.3 * z;
+    Complex64::from_polar(density * shading, phase)
+}
+
+/// The sensitivity at `position` of one of `count` coils on a ring around the head. In a volume they lie alternately above and below
+/// its middle.
+pub(crate) fn sensitivity(coil: usize, count: usize, is_volume: bool, position: [f64; 3]) -> Complex64 {
     let angle = TAU * coil as f64 / count as f64;
     let (sin, cos) = angle.sin_cos();
-    let height = if is_volume { 0.5 - (coil % 2) as f64 } else { 0.0 };
-    let distance_squared = (x - 1.3 * cos).powi(2) + (y - 1.3 * sin).powi(2) + (z - height).powi(2);
-    Complex64::from_polar((0.3 + distance_squared).powf(-1.5), angle + 1.2 * (y * cos - x * sin) + 0.5 * z * height)
+    let coil_x = COIL_RING_RADIUS * cos;
+    let coil_y = COIL_RING_RADIUS * sin;
+    let coil_z = if is_volume { 0.5 - (coil % 2) as f64 } else { 0.0 };
+
+    // The magnitude falls as the field on the axis of a current loop does, and the phase grows across that axis.
+    let [x, y, z] = position;
+    let distance_sq = (x - coil_x).powi(2) + (y - coil_y).powi(2) + (z - coil_z).powi(2);
+    let magnitude = (0.3 + distance_sq).powf(-1.5);
+    let phase = angle + 1.2 * (y * cos - x * sin) + 0.5 * z * coil_z;
+    Complex64::from_polar(magnitude, phase)
 }

@@ -1,9 +1,21 @@
 //! Simulated multi-coil scans, with their true image and maps.
+//!
+//! The head is multiplied by each coil's sensitivity, and Fourier-transformed onto a grid or along a trajectory. Noise is added, and a
+//! Cartesian scan then loses the phase encodes that its sampling pattern skips.
 
 use super::object;
 use crate::mri::{Acquisition, Axis, AxisNames, Sampling};
 use crate::ops::{Accuracy, Axes, Fft, Nufft, Random, Trajectory};
 use crate::{ArrayRef, Complex32, Complex64, Device, Error, NDArray, Order, Result};
+
+const CARTESIAN_AXES: [Axis; 5] = [Axis::X, Axis::Y, Axis::Z, Axis::Coil, Axis::Time];
+/// Non-Cartesian data have an `x` of length 1, as BART's do.
+const NON_CARTESIAN_AXES: [Axis; 5] = [Axis::X, Axis::Sample, Axis::Shot, Axis::Coil, Axis::Time];
+// Where the coils and the frames are in both.
+const COILS: usize = 3;
+const FRAMES: usize = 4;
+/// The relative error of simulated non-Cartesian samples.
+const NUFFT_TOLERANCE: f64 = 1e-5;
 
 /// The settings of a simulated scan of a head made of ellipsoids.
 #[derive(Clone, Debug)]
@@ -34,12 +46,14 @@ pub struct Simulation {
 
 impl Phantom {
     /// A fully sampled image or volume of `size` (x, y and perhaps z), with 8 coils, one frame and no noise.
+    ///
+    /// # Errors
+    /// If `size` is not two or three lengths above 0.
     pub fn new(size: &[usize]) -> Result<Self> {
-        let size = match *size {
-            [x, y] if !size.contains(&0) => [x, y, 1],
-            [x, y, z] if !size.contains(&0) => [x, y, z],
-            _ => return Err(Error::invalid(format!("a phantom's size is two or three lengths above 0, not {size:?}"))),
-        };
+        if !(2..=3).contains(&size.len()) || size.contains(&0) {
+            return Err(Error::invalid(format!("a phantom's size is two or three lengths above 0, not {size:?}")));
+        }
+        let size = [size[0], size[1], size.get(2).copied().unwrap_or(1)];
         Ok(Self {
             size,
             coils: 8,
@@ -67,7 +81,7 @@ impl Phantom {
         Self { sampling, ..self }
     }
 
-    /// Samples along `trajectory` instead, whose shape is `[frames,] shots, samples`.
+    /// Samples along `trajectory` rather than on a Cartesian grid. Its shape is `[frames,] shots, samples`.
     pub fn trajectory(self, trajectory: Trajectory) -> Self {
         Self { trajectory: Some(trajectory), ..self }
     }
@@ -88,92 +102,132 @@ impl Phantom {
     }
 
     /// Runs the simulation.
+    ///
+    /// # Errors
+    /// If there is no coil or no frame, the noise is negative or not finite, or the acceleration is below 1. Also if the trajectory
+    /// does not fit the size and the frames, or there is no memory for the coil images.
     pub fn simulate(&self) -> Result<Simulation> {
         self.check()?;
-        let [nx, ny, nz] = self.size;
-        let heads: Vec<_> = (0..self.frames).map(|frame| object::head(frame as f64 / self.frames as f64)).collect();
-        let truth = self.field([1, self.frames], |[_, frame], position| heads[frame](position))?;
-        let mut maps =
-            self.field([self.coils, 1], |[coil, _], at| object::sensitivity(coil, self.coils, nz > 1, at))?;
-        maps.update(|maps| maps / maps.rss(Axes::keep(&[3])))?;
+        let truth = self.true_image()?;
+        let maps = self.coil_maps()?;
+        let shape = crate::shape![self.size, self.coils, self.frames].with_order(Order::ColumnMajor);
+        let mut coil_images = NDArray::zeros(shape)?.on(&self.device);
+        coil_images.assign(&truth * &maps)?;
 
-        let mut images = NDArray::zeros(([nx, ny, nz, self.coils, self.frames], Order::ColumnMajor))?.on(&self.device);
-        images.assign(&truth * &maps)?;
         let mut scan = match &self.trajectory {
-            Some(trajectory) => self.along(trajectory, &images)?,
-            None => {
-                Fft::forward(&[0, 1, 2]).centered().apply_in_place(&mut images)?;
-                Acquisition::new(images, AxisNames::new(&[Axis::X, Axis::Y, Axis::Z, Axis::Coil, Axis::Time])?)?
-            }
+            Some(trajectory) => self.non_cartesian_scan(&coil_images, trajectory)?,
+            None => cartesian_scan(coil_images)?,
         };
         if self.noise > 0.0 {
-            let noise = Random::new(self.seed)
-                .on(&self.device)
-                .normal::<Complex32>((scan.kspace.shape(), Order::ColumnMajor))?;
-            scan.kspace.update(|kspace| kspace + &noise * self.noise)?;
+            self.add_noise(&mut scan.kspace)?;
         }
         if self.trajectory.is_none() {
-            let lengths =
-                if nz == 1 && matches!(self.sampling, Sampling::PoissonDisc(_)) { [nx, ny, 1] } else { [1, ny, nz] };
-            let plane = if lengths[0] > 1 { [nx, ny] } else { [ny, nz] };
-            let mask = self
-                .sampling
-                .mask(plane, self.frames, self.seed)?
-                .reshape(crate::shape![lengths, 1, self.frames].with_order(Order::ColumnMajor))?;
-            scan.kspace.update(|kspace| kspace.masked(&mask))?;
+            self.undersample(&mut scan.kspace)?;
         }
         Ok(Simulation { acquisition: scan, maps, truth })
     }
 
-    fn along(&self, trajectory: &Trajectory, images: &ArrayRef<Complex32>) -> Result<Acquisition> {
+    /// Checks the settings, and that the coil images fit in memory.
+    fn check(&self) -> Result<()> {
+        if self.coils == 0 || self.frames == 0 {
+            return Err(Error::invalid("a phantom needs at least one coil and one frame"));
+        }
+        if !(0.0..f32::INFINITY).contains(&self.noise) {
+            return Err(Error::invalid(format!("a phantom needs a noise level of 0 or more, not {}", self.noise)));
+        }
+        // Asking for the memory here refuses an absurd size before any work is done.
+        NDArray::<Complex32>::zeros(crate::shape![self.size, self.coils, self.frames])?.host()?;
+        Ok(())
+    }
+
+    /// The head in each frame, with one coil.
+    fn true_image(&self) -> Result<NDArray<Complex32>> {
+        let heads: Vec<_> = (0..self.frames).map(|frame| object::head(frame as f64 / self.frames as f64)).collect();
+        self.array_of(1, self.frames, |index| heads[index[FRAMES]](self.position(index)))
+    }
+
+    /// The coils' sensitivities with a root sum of squares of 1, in one frame.
+    fn coil_maps(&self) -> Result<NDArray<Complex32>> {
+        let is_volume = self.size[2] > 1;
+        let sensitivity =
+            |index: &[usize]| object::sensitivity(index[COILS], self.coils, is_volume, self.position(index));
+        let mut maps = self.array_of(self.coils, 1, sensitivity)?;
+        maps.update(|maps| maps / maps.rss(Axes::keep(&[COILS])))?;
+        Ok(maps)
+    }
+
+    /// A column-major array of x × y × z × `coils` × `frames` on the phantom's device, with `value` of each index.
+    fn array_of(
+        &self,
+        coils: usize,
+        frames: usize,
+        value: impl Fn(&[usize]) -> Complex64,
+    ) -> Result<NDArray<Complex32>> {
+        let shape = crate::shape![self.size, coils, frames].with_order(Order::ColumnMajor);
+        let array = NDArray::from_fn(shape, |index| {
+            let Complex64 { re, im } = value(index);
+            Complex32::new(re as f32, im as f32)
+        })?;
+        Ok(array.on(&self.device))
+    }
+
+    /// Where the voxel at `index` is, from -1 to 1 on each axis.
+    fn position(&self, index: &[usize]) -> [f64; 3] {
+        [0, 1, 2].map(|axis| 2.0 * (index[axis] as f64 - (self.size[axis] / 2) as f64) / self.size[axis] as f64)
+    }
+
+    /// The scan that samples the k-space of `coil_images` along `trajectory`.
+    fn non_cartesian_scan(&self, coil_images: &ArrayRef<Complex32>, trajectory: &Trajectory) -> Result<Acquisition> {
         let points = trajectory.points()?;
-        let &[frames, shots, samples, axes] =
-            crate::shape![vec![1; 4usize.saturating_sub(points.rank())], points.shape()].lengths()
-        else {
+        let missing_axes = vec![1; 4usize.saturating_sub(points.rank())];
+        let points_shape = crate::shape![missing_axes, points.shape()];
+        let &[trajectory_frames, shots, samples, coordinates] = points_shape.lengths() else {
             return Err(Error::invalid(format!(
                 "a phantom's trajectory is [frames,] shots, samples, not {:?}",
                 trajectory.shape()
             )));
         };
-        let size = &self.size[..axes.max(self.size.iter().rposition(|&len| len > 1).map_or(0, |last| last + 1))];
-        let images = images.view().permute(&[4, 3, 0, 1, 2])?.reshape(crate::shape![self.frames, self.coils, size])?;
-        let kspace = Nufft::with_accuracy(trajectory, size, Accuracy::default().tolerance(1e-5))?.forward(&images)?;
+
+        // The NUFFT takes the image without the last axes of length 1 that the trajectory has no coordinate for.
+        let image_rank = self.size.iter().rposition(|&len| len > 1).map_or(0, |last| last + 1);
+        let size = &self.size[..coordinates.max(image_rank)];
+        let images = coil_images.view().permute(&[FRAMES, COILS, 0, 1, 2])?;
+        let images = images.reshape(crate::shape![self.frames, self.coils, size])?;
+        let accuracy = Accuracy::default().tolerance(NUFFT_TOLERANCE);
+        let kspace = Nufft::with_accuracy(trajectory, size, accuracy)?.forward(&images)?;
+
+        // The scan has the NUFFT's axes in reverse. The coordinates stay last.
         let kspace = kspace.reshape([self.frames, self.coils, shots, samples, 1])?.permute(&[4, 3, 2, 1, 0])?;
-        let mut scan =
-            Acquisition::new(kspace, AxisNames::new(&[Axis::X, Axis::Sample, Axis::Shot, Axis::Coil, Axis::Time])?)?;
-        scan.trajectory = Some(points.reshape([frames, 1, shots, samples, 1, axes])?.permute(&[4, 3, 2, 1, 0, 5])?);
-        (scan.units, scan.size) = (trajectory.units(), Some(self.size.to_vec()));
+        let points = points.reshape([trajectory_frames, 1, shots, samples, 1, coordinates])?;
+        let mut scan = Acquisition::new(kspace, AxisNames::new(&NON_CARTESIAN_AXES)?)?;
+        scan.trajectory = Some(points.permute(&[4, 3, 2, 1, 0, 5])?);
+        scan.units = trajectory.units();
+        scan.size = Some(self.size.to_vec());
         Ok(scan)
     }
 
-    fn check(&self) -> Result<()> {
-        let fault = match () {
-            () if self.coils == 0 || self.frames == 0 => "at least one coil and one frame".to_owned(),
-            () if !(0.0..f32::INFINITY).contains(&self.noise) => {
-                format!("a noise level of 0 or more, not {}", self.noise)
-            }
-            // Memory is asked for now, so that an absurd size is refused before any work is done.
-            () => {
-                return NDArray::<Complex32>::zeros(crate::shape![self.size, self.coils, self.frames])?
-                    .host()
-                    .map(drop);
-            }
-        };
-        Err(Error::invalid(format!("a phantom needs {fault}")))
+    fn add_noise(&self, kspace: &mut NDArray<Complex32>) -> Result<()> {
+        let mut random = Random::new(self.seed).on(&self.device);
+        let noise = random.normal::<Complex32>((kspace.shape(), Order::ColumnMajor))?;
+        kspace.update(|kspace| kspace + &noise * self.noise)
     }
 
-    /// An array of `value` at each coil, frame and position.
-    fn field(
-        &self,
-        counts: [usize; 2],
-        value: impl Fn([usize; 2], [f64; 3]) -> Complex64,
-    ) -> Result<NDArray<Complex32>> {
-        let array = NDArray::from_fn(crate::shape![self.size, counts].with_order(Order::ColumnMajor), |index| {
-            let position = [0, 1, 2]
-                .map(|axis| 2.0 * (index[axis] as f64 - (self.size[axis] / 2) as f64) / self.size[axis] as f64);
-            let Complex64 { re, im } = value([index[3], index[4]], position);
-            Complex32::new(re as f32, im as f32)
-        });
-        Ok(array?.on(&self.device))
+    /// Sets Cartesian `kspace` to 0 at the phase encodes that the sampling pattern skips.
+    fn undersample(&self, kspace: &mut NDArray<Complex32>) -> Result<()> {
+        let [nx, ny, nz] = self.size;
+        // A Poisson disc needs two axes, so on one slice it lies over x and y.
+        let is_over_x_and_y = nz == 1 && nx > 1 && matches!(self.sampling, Sampling::PoissonDisc(_));
+        let plane = if is_over_x_and_y { [nx, ny] } else { [ny, nz] };
+        let mask_size = if is_over_x_and_y { [nx, ny, 1] } else { [1, ny, nz] };
+
+        let mask = self.sampling.mask(plane, self.frames, self.seed)?;
+        let mask = mask.reshape(crate::shape![mask_size, 1, self.frames].with_order(Order::ColumnMajor))?;
+        kspace.update(|kspace| kspace.masked(&mask))
     }
+}
+
+/// The fully sampled Cartesian scan of `coil_images`, whose memory it takes over.
+fn cartesian_scan(mut coil_images: NDArray<Complex32>) -> Result<Acquisition> {
+    Fft::forward(&[0, 1, 2]).centered().apply_in_place(&mut coil_images)?;
+    Acquisition::new(coil_images, AxisNames::new(&CARTESIAN_AXES)?)
 }

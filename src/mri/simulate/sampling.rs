@@ -1,45 +1,52 @@
-//! Which phase encodes of a Cartesian scan are acquired.
+//! Which phase encodes of a simulated Cartesian scan are acquired.
+//!
+//! Every pattern keeps an ACS region: a fully sampled centre of k-space, from which coil maps can be estimated.
 
+use super::plane::Plane;
+use super::poisson_disc;
 use crate::{Error, NDArray, Order, Result};
 
-/// How far the fully sampled centre reaches along a phase-encoding axis: 24 lines in all.
-const CALIBRATION_RADIUS: usize = 12;
+/// How far the ACS region reaches from the centre along a phase-encoding axis, at most: 24 lines in all.
+const GREATEST_ACS_RADIUS: usize = 12;
+/// With variable density, an encode at the end of an axis is drawn `1 + DENSITY_FALL` times less readily than one at the centre.
+const DENSITY_FALL: f64 = 16.0;
 
 /// A pattern of phase encodes to simulate. Readouts are always whole.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub enum Sampling {
-    /// Every one.
+    /// Every phase encode.
     #[default]
     Full,
-    /// One `y` line in this many, moving on by one in each frame, and a whole centre besides.
+    /// One `y` line in this many, moving on by one in each frame, and a whole centre (the ACS lines) besides.
     Regular(usize),
-    /// One in this many on average, denser towards a whole centre, and new in each frame.
+    /// One encode in this many on average, drawn at random anew in each frame, and denser towards a whole centre.
     VariableDensity(f64),
-    /// The same, but with no two close together. A phantom with one slice has it over `x` and `y`, like a plane of a volume.
+    /// One encode in this many on average, drawn as with variable density but with no two close together. A phantom with one slice has
+    /// the pattern over `x` and `y`, like a plane of a volume.
     PoissonDisc(f64),
 }
 
 impl Sampling {
-    /// 1 for each acquired encode, as `y` × `z` × `frames` for the two phase-encoding axes of `size`. With an axis
+    /// The mask with 1 for each acquired encode, as `y` × `z` × `frames` for the two phase-encoding axes of `size`. With an axis
     /// inserted at 2 for the coils, it broadcasts to a [`Simulation`](crate::mri::Simulation)'s k-space.
+    ///
+    /// # Errors
+    /// If the acceleration is below 1 or not finite, or there is no memory for the mask.
     pub fn mask(self, size: [usize; 2], frames: usize, seed: u64) -> Result<NDArray<u32>> {
-        if !(1.0..f64::INFINITY).contains(&self.acceleration()) {
-            return Err(Error::invalid(format!(
-                "sampling needs an acceleration of 1 or more, not {}",
-                self.acceleration()
-            )));
+        let acceleration = self.acceleration();
+        if !(1.0..f64::INFINITY).contains(&acceleration) {
+            return Err(Error::invalid(format!("sampling needs an acceleration of 1 or more, not {acceleration}")));
         }
-        let (mut mask, mut random) = (
-            NDArray::zeros((crate::shape![size, frames].lengths(), Order::ColumnMajor))?,
-            fastrand::Rng::with_seed(seed),
-        );
-        let slots = mask.host_mut()?.into_slice().expect("a new array has no gaps");
-        for (frame, slots) in slots.chunks_mut((size[0] * size[1]).max(1)).enumerate() {
-            slots
-                .iter_mut()
-                .zip(self.encodes(size, frame, &mut random))
-                .for_each(|(slot, acquired)| *slot = acquired.into());
+
+        let plane = Plane { ny: size[0], nz: size[1] };
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut mask = NDArray::zeros(crate::shape![size, frames].with_order(Order::ColumnMajor))?;
+        let flags = mask.host_mut()?.into_slice().expect("a new array has no gaps");
+        for (frame, flags_of_frame) in flags.chunks_mut(plane.len().max(1)).enumerate() {
+            for (flag, is_acquired) in flags_of_frame.iter_mut().zip(self.pattern(plane, frame, &mut random)) {
+                *flag = u32::from(is_acquired);
+            }
         }
         Ok(mask)
     }
@@ -52,85 +59,62 @@ impl Sampling {
         }
     }
 
-    /// Whether each of the `y` × `z` encodes of `frame` is acquired, with `y` fastest.
-    fn encodes(self, [ny, nz]: [usize; 2], frame: usize, random: &mut fastrand::Rng) -> Vec<bool> {
-        let from_centre =
-            |encode: usize| [(encode % ny, ny), (encode / ny, nz)].map(|(i, len)| i as f64 + 0.5 - (len / 2) as f64);
-        let is_central =
-            |encode: usize, radius: f64| from_centre(encode).iter().all(|distance| distance.abs() < radius);
-        let count = ny * nz;
+    /// Whether each encode of `plane` is acquired in `frame`.
+    fn pattern(self, plane: Plane, frame: usize, random: &mut fastrand::Rng) -> Vec<bool> {
+        let wanted = (plane.len() as f64 / self.acceleration()).round().max(1.0) as usize;
         match self {
-            Self::Full => vec![true; count],
-            Self::Regular(step) => {
-                let radius = CALIBRATION_RADIUS.min(ny / 8).max(1) as f64;
-                (0..count)
-                    .map(|encode| (encode % ny) % step == (ny / 2 + frame) % step || is_central(encode, radius))
-                    .collect()
-            }
-            Self::VariableDensity(acceleration) | Self::PoissonDisc(acceleration) => {
-                let wanted = (count as f64 / acceleration).round().max(1.0);
-                // The centre takes at most half of the encodes.
-                let side = if nz > 1 { (wanted / 2.0).sqrt() } else { wanted / 2.0 };
-                let radius = (side / 2.0).clamp(1.0, CALIBRATION_RADIUS as f64);
-                if matches!(self, Self::PoissonDisc(_)) {
-                    return poisson_disc([ny, nz], wanted as usize, &|encode| is_central(encode, radius), random);
-                }
-                // Taking the earliest of exponential waiting times draws by weight, without replacement.
-                let mut waits: Vec<(f64, usize)> = (0..count)
-                    .map(|encode| {
-                        let [y, z] = from_centre(encode);
-                        let distance = (2.0 * y / ny as f64).hypot(if nz > 1 { 2.0 * z / nz as f64 } else { 0.0 });
-                        let wait = -(1.0 - random.f64()).ln() * (1.0 + 16.0 * distance * distance);
-                        (if is_central(encode, radius) { 0.0 } else { wait }, encode)
-                    })
-                    .collect();
-                waits.sort_by(|a, b| a.0.total_cmp(&b.0));
-                let mut acquired = vec![false; count];
-                waits.iter().take(wanted as usize).for_each(|&(_, encode)| acquired[encode] = true);
-                acquired
-            }
+            Self::Full => vec![true; plane.len()],
+            Self::Regular(step) => regular(plane, step, frame),
+            Self::VariableDensity(_) => variable_density(plane, wanted, random),
+            Self::PoissonDisc(_) => poisson_disc::pattern(plane, wanted, acs_radius(plane, wanted), random),
         }
     }
 }
 
-/// Throws darts in a random sequence, each of which keeps others a distance away that grows towards the edge of k-space. The
-/// distance is bisected until about `wanted` stay.
-fn poisson_disc(
-    [ny, nz]: [usize; 2],
-    wanted: usize,
-    is_central: &dyn Fn(usize) -> bool,
-    random: &mut fastrand::Rng,
-) -> Vec<bool> {
-    let mut darts: Vec<usize> = (0..ny * nz).filter(|&encode| !is_central(encode)).collect();
-    random.shuffle(&mut darts);
-    // Distances on a grid come in steps, which this blurs so that any count can be met.
-    let blurs: Vec<f64> = darts.iter().map(|_| 0.85 + 0.3 * random.f64()).collect();
-    let throw = |scale: f64| {
-        let mut acquired: Vec<bool> = (0..ny * nz).map(is_central).collect();
-        for (&dart, blur) in darts.iter().zip(&blurs) {
-            let (y, z) = (dart % ny, dart / ny);
-            let [from_y, from_z] =
-                [(y, ny), (z, nz)].map(|(index, len)| 2.0 * (index as f64 - (len / 2) as f64) / len as f64);
-            let radius = scale * blur * (1.0 + 2.0 * from_y.hypot(from_z));
-            let near =
-                |index: usize, len: usize| index.saturating_sub(radius as usize)..len.min(index + radius as usize + 1);
-            let is_close = |other_y: usize, other_z: usize| {
-                ((y.abs_diff(other_y).pow(2) + z.abs_diff(other_z).pow(2)) as f64) < radius * radius
-            };
-            acquired[dart] = !near(z, nz).any(|other_z| {
-                near(y, ny).any(|other_y| acquired[other_z * ny + other_y] && is_close(other_y, other_z))
-            });
-        }
-        acquired
+/// Acquires one `y` line in `step`, which in the first frame include the middle one, and an ACS region of up to a quarter of the lines.
+fn regular(plane: Plane, step: usize, frame: usize) -> Vec<bool> {
+    let acs_radius = (plane.ny / 8).clamp(1, GREATEST_ACS_RADIUS) as f64;
+    let first_line = (plane.ny / 2 + frame) % step;
+    let is_acquired = |encode: usize| {
+        let [y, _] = plane.indices(encode);
+        y % step == first_line || plane.is_in_acs(encode, acs_radius)
     };
-    let (mut dense, mut sparse) = (0.0, (ny * nz) as f64 / wanted as f64);
-    for _ in 0..14 {
-        let middle = (dense + sparse) / 2.0;
-        *(if throw(middle).into_iter().filter(|&acquired| acquired).count() >= wanted {
-            &mut dense
-        } else {
-            &mut sparse
-        }) = middle;
+    (0..plane.len()).map(is_acquired).collect()
+}
+
+/// The radius of a random pattern's ACS region, which takes at most half of the `wanted` encodes.
+fn acs_radius(plane: Plane, wanted: usize) -> f64 {
+    let most_encodes = wanted as f64 / 2.0;
+    let side = if plane.nz > 1 { most_encodes.sqrt() } else { most_encodes };
+    (side / 2.0).clamp(1.0, GREATEST_ACS_RADIUS as f64)
+}
+
+/// Acquires `wanted` encodes: the ACS region, and others at random with a weight that falls away from the centre.
+///
+/// Each encode waits for an exponentially distributed time whose rate is its weight. Taking the earliest draws by weight, without
+/// replacement.
+fn variable_density(plane: Plane, wanted: usize, random: &mut fastrand::Rng) -> Vec<bool> {
+    let acs_radius = acs_radius(plane, wanted);
+    let mut waits = Vec::with_capacity(plane.len());
+    for encode in 0..plane.len() {
+        let [y, z] = plane.offsets(encode);
+        let relative_y = 2.0 * y / plane.ny as f64;
+        let relative_z = if plane.nz > 1 { 2.0 * z / plane.nz as f64 } else { 0.0 };
+        let distance = relative_y.hypot(relative_z);
+        let wait = -(1.0 - random.f64()).ln() * (1.0 + DENSITY_FALL * distance * distance);
+        waits.push(Wait { encode, time: if plane.is_in_acs(encode, acs_radius) { 0.0 } else { wait } });
     }
-    throw(dense)
+    waits.sort_by(|a, b| a.time.total_cmp(&b.time));
+
+    let mut acquired = vec![false; plane.len()];
+    for wait in waits.iter().take(wanted) {
+        acquired[wait.encode] = true;
+    }
+    acquired
+}
+
+/// How long one encode waits to be drawn.
+struct Wait {
+    encode: usize,
+    time: f64,
 }

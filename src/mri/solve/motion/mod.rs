@@ -1,14 +1,30 @@
 //! Groupwise registration of a series (Royuela-del-Val and others, Magnetic Resonance in Medicine, 2016).
+//!
+//! All frames are deformed at once towards their own mean, so none of them is the reference. A frame's deformation is a cubic B-spline
+//! over a grid of control points. It is first found on small copies of the images, and then refined on ever larger ones.
 
 mod level;
 mod matrices;
+mod roughness;
 
 use self::level::Level;
+use self::roughness::Smoothness;
 use crate::{ArrayRef, Error, Inexact, NDArray, Order, Result};
 
-/// How many times smaller each level's images are, with its iterations.
-const LEVELS: [(usize, usize); 4] = [(8, 30), (4, 30), (2, 30), (1, 20)];
-/// A level whose images would be shorter than this is left out.
+/// One resolution at which the frames are registered.
+struct Resolution {
+    /// How many times smaller than the series its images are, along each axis.
+    downsampling: usize,
+    iterations: usize,
+}
+
+const COARSE_RESOLUTIONS: [Resolution; 3] = [
+    Resolution { downsampling: 8, iterations: 30 },
+    Resolution { downsampling: 4, iterations: 30 },
+    Resolution { downsampling: 2, iterations: 30 },
+];
+const FULL_RESOLUTION: Resolution = Resolution { downsampling: 1, iterations: 20 };
+/// A coarse resolution is left out if even the longest side of its images would be shorter than this.
 const SHORTEST_SIDE: usize = 16;
 
 /// The settings for aligning all the frames of a series with one another.
@@ -29,76 +45,95 @@ const SHORTEST_SIDE: usize = 16;
 #[must_use]
 pub struct Registration {
     spacing: usize,
-    smoothness: [f32; 2],
+    smoothness: Smoothness,
     region: Option<NDArray<f32>>,
 }
 
 impl Default for Registration {
     fn default() -> Self {
-        Self { spacing: 8, smoothness: [0.1, 0.002], region: None }
+        Self { spacing: 8, smoothness: Smoothness { space: 0.1, time: 0.002 }, region: None }
     }
 }
 
 impl Registration {
-    /// The pixels between the finest control points: 8 by default.
+    /// Sets the pixels between the finest control points, which are 8 by default.
     pub fn spacing(self, pixels: usize) -> Self {
         Self { spacing: pixels, ..self }
     }
 
-    /// The weights of bending in `space` and of cyclic differences in `time`, relative to that of the images' mean texture: 0.1
-    /// and 0.002 by default.
+    /// Sets the weights of bending in `space` and of cyclic differences in `time`. They are relative to the images' mean squared
+    /// gradient, and are 0.1 and 0.002 by default.
     pub fn smoothness(self, space: f32, time: f32) -> Self {
-        Self { smoothness: [space, time], ..self }
+        Self { smoothness: Smoothness { space, time }, ..self }
     }
 
-    /// How much each pixel counts, such as 1 in a region of interest and 0 elsewhere, with the shape of a frame.
+    /// Sets how much each pixel counts, such as 1 in a region of interest and 0 elsewhere. The `weights` have the shape of a frame.
     pub fn region(self, weights: NDArray<f32>) -> Self {
         Self { region: Some(weights), ..self }
     }
 
-    /// For a `series` of frames and then one to three axes of space, the displacements in pixels with which
-    /// [`Sampler::warp`](crate::ops::Sampler::warp) aligns them: its shape, and a last axis for their directions.
+    /// Finds the displacements, in pixels, with which [`Sampler::warp`](crate::ops::Sampler::warp) aligns the frames of `series`.
+    ///
+    /// The series has an axis of frames and then one to three of space. The result has its shape, and a last axis for the directions.
+    ///
+    /// # Errors
+    /// If the series has another number of axes, is empty, or holds NaN or infinity. Also if the spacing is not from 2 to 65,536, if a
+    /// smoothness or a weight of the region is negative or not finite, or if the region is all 0 or not of a frame's shape.
     pub fn fields<T: Inexact<Real = f32>>(&self, series: &ArrayRef<T>) -> Result<NDArray<f32>> {
         self.check(series.shape())?;
-        let peak = series.abs().norm_max().item()?;
-        if !series.norm().item()?.is_finite() {
-            return Err(Error::invalid("the series holds NaN or infinity"));
-        }
-        let images = (series.abs() / peak.max(f32::MIN_POSITIVE)).eval()?.to_order(Order::RowMajor)?;
-        let (size, mut points) = (&series.shape()[1..], None);
-        let longest = size.iter().copied().max().unwrap_or(1);
-        for (shrinkage, iterations) in
-            LEVELS.into_iter().filter(|&(shrinkage, _)| shrinkage == 1 || longest >= shrinkage * SHORTEST_SIDE)
-        {
-            let level = Level::new(self, &images, shrinkage)?;
-            let found = level.fit(level.start(points)?, iterations)?;
-            if shrinkage == 1 {
-                return level.fields(&found);
+        let images = normalised_magnitudes(series)?;
+        let longest_side = series.shape()[1..].iter().copied().max().unwrap_or(1);
+
+        let mut coarser_points = None;
+        for Resolution { downsampling, iterations } in COARSE_RESOLUTIONS {
+            if longest_side >= downsampling * SHORTEST_SIDE {
+                let level = self.level(&images, downsampling)?;
+                coarser_points = Some(level.fit(coarser_points, iterations)?);
             }
-            points = Some(found);
         }
-        unreachable!("the last level is at full size")
+
+        let level = self.level(&images, FULL_RESOLUTION.downsampling)?;
+        let control_points = level.fit(coarser_points, FULL_RESOLUTION.iterations)?;
+        level.displacements(&control_points)
     }
 
-    fn check(&self, shape: &[usize]) -> Result<()> {
-        let fault = match &self.region {
-            _ if !(2..=4).contains(&shape.len()) || shape.contains(&0) => {
-                format!("frames and one to three axes of space, not the shape {shape:?}")
-            }
-            _ if !(2..=1 << 16).contains(&self.spacing) => {
-                format!("a spacing of 2 to 65,536 pixels, not {}", self.spacing)
-            }
-            _ if !self.smoothness.iter().all(|weight| (0.0..f32::INFINITY).contains(weight)) => {
-                format!("a smoothness of 0 or more, not {:?}", self.smoothness)
-            }
-            Some(region) if region.shape() != &shape[1..] => {
-                format!("a region of shape {:?}, not {:?}", &shape[1..], region.shape())
-            }
-            Some(region) if region.min(..).item()? < 0.0 || !region.norm().item()?.is_normal() => {
-                "a region with finite weights of 0 or more, not all 0".into()
-            }
-            _ => return Ok(()),
-        };
-        Err(Error::invalid(format!("registration needs {fault}")))
+    /// Prepares to register a copy of `images` that is `downsampling` times smaller. Its control points are as much further apart.
+    fn level(&self, images: &ArrayRef<f32>, downsampling: usize) -> Result<Level> {
+        Level::new(images, self.region.as_deref(), downsampling, self.spacing * downsampling, self.smoothness)
     }
+
+    /// Checks the settings, and that they suit a series of `shape`.
+    fn check(&self, shape: &[usize]) -> Result<()> {
+        let needs = |what: &str| Err(Error::invalid(format!("registration needs {what}")));
+        if !(2..=4).contains(&shape.len()) || shape.contains(&0) {
+            return needs(&format!("frames and one to three axes of space, not the shape {shape:?}"));
+        }
+        if !(2..=65_536).contains(&self.spacing) {
+            return needs(&format!("a spacing of 2 to 65,536 pixels, not {}", self.spacing));
+        }
+        let weights = [self.smoothness.space, self.smoothness.time];
+        if !weights.iter().all(|weight| (0.0..f32::INFINITY).contains(weight)) {
+            return needs(&format!("a smoothness of 0 or more, not {weights:?}"));
+        }
+
+        if let Some(region) = &self.region {
+            let frame_shape = &shape[1..];
+            if region.shape() != frame_shape {
+                return needs(&format!("a region of shape {frame_shape:?}, not {:?}", region.shape()));
+            }
+            if region.min(..).item()? < 0.0 || !region.norm().item()?.is_normal() {
+                return needs("a region with finite weights of 0 or more, not all 0");
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The magnitudes of `series` with a peak of 1, in row-major order.
+fn normalised_magnitudes<T: Inexact<Real = f32>>(series: &ArrayRef<T>) -> Result<NDArray<f32>> {
+    let peak = series.abs().norm_max().item()?;
+    if !series.norm().item()?.is_finite() {
+        return Err(Error::invalid("the series holds NaN or infinity"));
+    }
+    (series.abs() / peak.max(f32::MIN_POSITIVE)).eval()?.to_order(Order::RowMajor)
 }
