@@ -16,31 +16,41 @@ impl AxisNames {
     /// The mask may have all the axes, all but the coil's, only those of space or of samples, or just the first or the last ones.
     ///
     /// # Errors
-    /// If the mask fits in none of those ways, or only as the first axes and as the last ones, and differently.
+    /// If the mask fits in none of those ways, or only as the first axes and as the last ones, and differently. Also if
+    /// the data have more axes than are named, unless the mask has them all.
     pub fn align_mask(&self, mask: &[usize], shape: &[usize]) -> Result<Vec<usize>> {
+        let misfit = |fault: &str| {
+            Error::invalid(format!("the shape {mask:?} {fault} data of shape {shape:?} with axes {self}"))
+        };
+        if mask.len() == shape.len()
+            && let Some(aligned) = placed_to_broadcast(mask, shape, &|_| true)
+        {
+            return Ok(aligned);
+        }
+        if self.as_slice().len() < shape.len() {
+            return Err(misfit("does not fit"));
+        }
         if let Some(aligned) = self.align_by_meaning(mask, shape) {
             return Ok(aligned);
         }
 
         let as_first_axes = placed_to_broadcast(mask, shape, &|_| true);
         let as_last_axes = placed_to_broadcast(mask, shape, &|axis| axis + mask.len() >= shape.len());
-        let fault = match (as_first_axes, as_last_axes) {
-            (Some(first), Some(last)) if first != last => format!("could be {first:?} or {last:?} for"),
-            (Some(aligned), _) | (None, Some(aligned)) => return Ok(aligned),
-            (None, None) => "does not fit".to_owned(),
-        };
-        Err(Error::invalid(format!("the shape {mask:?} {fault} data of shape {shape:?} with axes {self}")))
+        match (as_first_axes, as_last_axes) {
+            (Some(first), Some(last)) if first != last => Err(misfit(&format!("could be {first:?} or {last:?} for"))),
+            (Some(aligned), _) | (None, Some(aligned)) => Ok(aligned),
+            (None, None) => Err(misfit("does not fit")),
+        }
     }
 
-    /// Aligns a `mask` that has exactly one of the usual sets of the axes of data of `shape`.
+    /// Aligns a `mask` that has exactly one of the usual subsets of the axes of data of `shape`.
     fn align_by_meaning(&self, mask: &[usize], shape: &[usize]) -> Option<Vec<usize>> {
         let names = self.as_slice();
-        let all = |_: usize| true;
         let all_but_coils = |axis: usize| names[axis] != Axis::Coil;
         let in_kspace = |axis: usize| names[axis].is_encoded();
         let long_in_kspace = |axis: usize| in_kspace(axis) && shape[axis] > 1;
 
-        let choices: [AxisChoice; 4] = [&all, &all_but_coils, &in_kspace, &long_in_kspace];
+        let choices: [AxisChoice; 3] = [&all_but_coils, &in_kspace, &long_in_kspace];
         for has_axis in choices {
             let rank = (0..shape.len()).filter(|&axis| has_axis(axis)).count();
             if rank == mask.len()
@@ -86,4 +96,16 @@ pub(crate) fn placed(lengths: &[usize], rank: usize, is_taken: impl Fn(usize) ->
         }
     }
     unplaced.all(|len| len == 1).then_some(shape)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_mask_for_data_with_more_axes_than_names_is_refused() {
+        let axes: AxisNames = "y,x".parse().unwrap();
+        let message = axes.align_mask(&[8, 6], &[4, 8, 6]).unwrap_err().to_string();
+        assert!(message.contains("does not fit data of shape [4, 8, 6] with axes y,x"), "{message}");
+    }
 }
