@@ -46,6 +46,8 @@ pub use scan::axes::{Axis, AxisNames};
 pub use scan::description::Scan;
 pub use scan::image::Image;
 pub use scan::layout::ImageLayout;
+pub use scan::metadata::{Metadata, Patient, ReadoutGradient, Scanner, Sequence, Study};
+pub use scan::readout::{Navigator, Readout, ReadoutCounters, ReadoutPurpose};
 pub use scan::stored::StoredScan;
 pub use simulate::phantom::{Phantom, Simulation};
 pub use simulate::sampling::Sampling;

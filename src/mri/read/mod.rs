@@ -1,43 +1,41 @@
-//! Files that describe their own scans: ISMRMRD's, fastMRI's and OpenCLIPER's.
+//! The first step of a reconstruction: reading files that describe their own scans, such as ISMRMRD's, fastMRI's and OpenCLIPER's.
+//!
+//! Each format has a recogniser in [`RECOGNISERS`], which gives the file's [`FileContents`]. A format that is a list of readouts
+//! only decodes them, and leaves the rest to [`readouts`].
 
+mod contents;
+mod dialect;
 mod fastmri;
-mod header;
 mod ismrmrd;
 pub mod opencliper;
+mod readouts;
 mod summary;
 
 use std::path::{Path, PathBuf};
 
+use self::contents::{FileContents, ReadOptions, Recognised, naming_file};
+pub use self::dialect::Dialect;
 pub use self::summary::Summary;
 use crate::io::{self, File, Variable};
 use crate::mri::{Acquisition, Image, StoredScan};
 use crate::ops::Units;
 use crate::{Error, Result};
 
-/// Whose conventions a [`ScanFile`] has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Dialect {
-    /// ISMRMRD's HDF5 file of readouts or of images. K-space has the axes `x,y,z,coil,map,echo,set,time,rep,slice`, with
-    /// `sample,shot` in place of `y,z` if it is not Cartesian. A contrast is an `echo`, and a phase is a `time`.
-    Ismrmrd,
-    /// fastMRI's HDF5 file, with the axes `slice,[coil,]x,y`.
-    FastMri,
-    /// OpenCLIPER's MAT container, with the axes `y,x,[z,][coil,][time]`, or its `.cfl` pair or raw series, with `x` first.
-    OpenCliper,
-}
+/// The formats, in the sequence in which they are tried. Those that go by the path come first, since `io::open` may refuse their
+/// files.
+const RECOGNISERS: &[Recogniser] = &[
+    Recogniser::ByPath(opencliper::recognise_series),
+    Recogniser::ByArrays(ismrmrd::recognise),
+    Recogniser::ByArrays(fastmri::recognise),
+    Recogniser::ByArrays(opencliper::recognise),
+];
 
-impl Dialect {
-    /// Whether its k-space is assembled from readouts, and so has the axes that [`Self::Ismrmrd`] lists.
-    pub(crate) fn is_made_of_readouts(self) -> bool {
-        self == Self::Ismrmrd
-    }
-}
-
-impl std::fmt::Display for Dialect {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.pad(["ISMRMRD", "fastMRI", "OpenCLIPER"][*self as usize])
-    }
+/// A function that tells whether a file is of its format. It is also given the name of one of the file's scans, if one is asked for.
+enum Recogniser {
+    /// It looks at the file by itself.
+    ByPath(fn(&Path, Option<&str>) -> Recognised),
+    /// It looks at the arrays that `io::open` finds in the file.
+    ByArrays(fn(&File, Option<&str>) -> Recognised),
 }
 
 /// A file that says what its scan or its images are. Opening one reads only that description.
@@ -52,33 +50,15 @@ impl std::fmt::Display for Dialect {
 #[must_use]
 pub struct ScanFile {
     path: PathBuf,
-    source: Box<dyn Source>,
-    choices: Choices,
-}
-
-#[derive(Clone, Copy, Default)]
-struct Choices {
-    units: Option<Units>,
-    sorts_slices: bool,
-}
-
-/// What each dialect's module gives. A summary tells which of the other two there is.
-trait Source: Send + Sync {
-    fn summary(&self) -> Summary;
-
-    fn data(&self) -> Result<Variable>;
-
-    fn scan(&self, _: Choices) -> Result<StoredScan> {
-        Err(Error::invalid("it holds images, not k-space"))
-    }
-
-    fn image(&self, _: Choices) -> Result<Image> {
-        Err(Error::invalid("it holds k-space, not images"))
-    }
+    contents: Box<dyn FileContents>,
+    options: ReadOptions,
 }
 
 impl ScanFile {
-    /// A raw series goes by any of its files.
+    /// Opens a file of any [`Dialect`]. OpenCLIPER's raw series is opened by any of its files.
+    ///
+    /// # Errors
+    /// If the file cannot be read, is damaged, holds only bare arrays, or has several scans of which none is the main one.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         Self::recognise(path)?.ok_or_else(|| {
@@ -89,7 +69,7 @@ impl ScanFile {
     /// Opens one of the ISMRMRD datasets or series of images in a file, by the `name` of its group, such as `/dataset_2`.
     ///
     /// # Errors
-    /// If there is none of that name, or it is damaged.
+    /// If the file cannot be read, there is none of that name, or it is damaged.
     pub fn open_named(path: impl AsRef<Path>, name: &str) -> Result<Self> {
         let path = path.as_ref();
         Self::recognise_named(path, name)?.ok_or_else(|| {
@@ -97,65 +77,78 @@ impl ScanFile {
         })
     }
 
-    /// As [`open_named`](Self::open_named), with `None` if `name` is a bare array or is not in the file.
-    pub fn recognise_named(path: impl AsRef<Path>, name: &str) -> Result<Option<Self>> {
-        let path = path.as_ref();
-        let source = ismrmrd::recognise(&io::open(path)?, name).map_err(at(path))?;
-        Ok(source.map(|source| Self { path: path.to_owned(), source, choices: Choices::default() }))
+    /// Opens a file as [`open`](Self::open) does, but gives `None` if it holds only bare arrays.
+    ///
+    /// # Errors
+    /// If the file cannot be read, is damaged, or has several scans of which none is the main one.
+    pub fn recognise(path: impl AsRef<Path>) -> Result<Option<Self>> {
+        Self::try_each_format(path.as_ref(), None)
     }
 
-    /// As [`open`](Self::open), with `None` for a file that holds only bare arrays.
-    pub fn recognise(path: impl AsRef<Path>) -> Result<Option<Self>> {
-        let path = path.as_ref();
-        let in_file = |file: File| match ismrmrd::recognise(&file, "")? {
-            None => fastmri::recognise(&file)?.map_or_else(|| opencliper::recognise(&file), |source| Ok(Some(source))),
-            found => Ok(found),
-        };
-        let source = match opencliper::recognise_series(path) {
-            Ok(None) => in_file(io::open(path)?),
-            found => found,
-        };
-        Ok(source.map_err(at(path))?.map(|source| Self { path: path.to_owned(), source, choices: Choices::default() }))
+    /// Opens a dataset as [`open_named`](Self::open_named) does, but gives `None` if `name` is a bare array or is not in the file.
+    ///
+    /// # Errors
+    /// If the file cannot be read, the dataset is damaged, or the group has several of which none is the main one.
+    pub fn recognise_named(path: impl AsRef<Path>, name: &str) -> Result<Option<Self>> {
+        Self::try_each_format(path.as_ref(), Some(name))
+    }
+
+    fn try_each_format(path: &Path, name: Option<&str>) -> Result<Option<Self>> {
+        let mut arrays = None;
+        for recogniser in RECOGNISERS {
+            let recognised = match recogniser {
+                Recogniser::ByPath(recognise) => recognise(path, name),
+                Recogniser::ByArrays(recognise) => match &arrays {
+                    Some(file) => recognise(file, name),
+                    None => recognise(arrays.insert(io::open(path)?), name),
+                },
+            };
+            if let Some(contents) = recognised.map_err(naming_file(path))? {
+                return Ok(Some(Self { path: path.to_owned(), contents, options: ReadOptions::default() }));
+            }
+        }
+        Ok(None)
     }
 
     /// Takes an ISMRMRD trajectory to be in `units`, rather than inferring them from its extent and the matrix.
     pub fn trajectory_units(mut self, units: Units) -> Self {
-        self.choices.units = Some(units);
+        self.options.trajectory_units = Some(units);
         self
     }
 
-    /// Whether ISMRMRD slices go by their positions, as a volume needs, rather than by their counter.
+    /// Sets whether ISMRMRD slices go by their positions, as a volume needs, rather than by their counter.
     pub fn slices_by_position(mut self, sorts_slices: bool) -> Self {
-        self.choices.sorts_slices = sorts_slices;
+        self.options.sorts_slices = sorts_slices;
         self
     }
 
-    /// What it holds.
+    /// Describes what the file holds.
     pub fn summary(&self) -> Summary {
-        self.source.summary()
+        self.contents.summary()
     }
 
-    /// Its scan, ready to be read. One that cannot be reconstructed properly is an error that says why.
+    /// The file's scan, ready to be read.
+    ///
+    /// # Errors
+    /// If the file holds images, is damaged, or has a scan that cannot be reconstructed properly. The error says why.
     pub fn scan(&self) -> Result<StoredScan> {
-        self.source.scan(self.choices).map_err(at(&self.path))
+        self.contents.scan(self.options).map_err(naming_file(&self.path))
     }
 
-    /// Its k-space or its images as a bare array, as the file has them. ISMRMRD's readouts are put in their places.
+    /// The file's k-space or its images as a bare array, as the file has them. ISMRMRD's readouts are put in their places.
+    ///
+    /// # Errors
+    /// If the file holds readouts that [`scan`](Self::scan) refuses.
     pub fn data(&self) -> Result<Variable> {
-        self.source.data().map_err(at(&self.path))
+        self.contents.data().map_err(naming_file(&self.path))
     }
 
-    /// Reads its images.
+    /// Reads the file's images.
+    ///
+    /// # Errors
+    /// If the file holds k-space, cannot be read, or has counters that declare far more images than there are.
     pub fn image(&self) -> Result<Image> {
-        self.source.image(self.choices).map_err(at(&self.path))
-    }
-}
-
-/// Names the file in an error that does not.
-fn at(path: &Path) -> impl Fn(Error) -> Error {
-    move |error| match error {
-        Error::Invalid { .. } | Error::Overflow { .. } | Error::Limit { .. } => Error::file(path, error.to_string()),
-        other => other,
+        self.contents.image(self.options).map_err(naming_file(&self.path))
     }
 }
 
@@ -166,14 +159,20 @@ impl std::fmt::Debug for ScanFile {
 }
 
 impl Acquisition {
-    /// The scan in a [`ScanFile`]. Its [`remarks`](Self::remarks) say what was left out or is missing.
+    /// Reads the scan in a [`ScanFile`]. Its [`remarks`](Self::remarks) say what was left out or is missing.
+    ///
+    /// # Errors
+    /// If the file cannot be [opened](ScanFile::open), its scan is [refused](ScanFile::scan), or its samples cannot be read.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         ScanFile::open(path)?.scan()?.read()
     }
 }
 
 impl Image {
-    /// The images in a [`ScanFile`].
+    /// Reads the images in a [`ScanFile`].
+    ///
+    /// # Errors
+    /// If the file cannot be [opened](ScanFile::open), or has no [images](ScanFile::image) that can be read.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
         ScanFile::open(path)?.image()
     }

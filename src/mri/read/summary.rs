@@ -2,10 +2,10 @@
 
 use std::fmt;
 
-use super::Dialect;
+use super::dialect::Dialect;
 use crate::mri::{Axis, AxisNames};
 
-/// The description of a [`ScanFile`](super::ScanFile). It prints as a few lines.
+/// The description of a [`ScanFile`](crate::mri::ScanFile). It prints as a few lines.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Summary {
@@ -15,9 +15,9 @@ pub struct Summary {
     pub has_images: bool,
     /// The lengths in x, y and z that were encoded, or those of the images.
     pub matrix: [usize; 3],
-    /// Those that are to be reconstructed.
+    /// The lengths in x, y and z that are to be reconstructed.
     pub recon_matrix: [usize; 3],
-    /// The latter's field of view in millimetres.
+    /// The reconstructed field of view in millimetres.
     pub field_of_view: Option<[f64; 3]>,
     /// The number of receiver channels.
     pub coils: usize,
@@ -28,24 +28,29 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// That of an array of `shape`.
+    /// The summary of a file that holds one array of `shape`, whose axes are `axes`.
     pub(super) fn of_array(dialect: Dialect, has_images: bool, axes: &AxisNames, shape: &[usize]) -> Self {
+        let mut counters = Vec::new();
+        for (axis, &len) in axes.as_slice().iter().zip(shape) {
+            let name = match axis {
+                Axis::Slice => "slice",
+                Axis::Time => "frame",
+                Axis::Other => "other",
+                _ => continue,
+            };
+            if len > 1 {
+                counters.push((name, len));
+            }
+        }
+
         let matrix = [Axis::X, Axis::Y, Axis::Z].map(|axis| axes.len_of(axis, shape));
-        let name = |axis: &Axis| match axis {
-            Axis::Slice => Some("slice"),
-            Axis::Time => Some("frame"),
-            Axis::Other => Some("other"),
-            _ => None,
-        };
-        let counters = axes.as_slice().iter().zip(shape).filter_map(|(axis, &len)| Some((name(axis)?, len)));
-        let (coils, counters) = (axes.len_of(Axis::Coil, shape), counters.filter(|&(_, len)| len > 1).collect());
         Self {
             dialect,
             has_images,
             matrix,
             recon_matrix: matrix,
             field_of_view: None,
-            coils,
+            coils: axes.len_of(Axis::Coil, shape),
             counters,
             sampling: Vec::new(),
         }

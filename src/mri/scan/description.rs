@@ -1,10 +1,12 @@
 //! The one description of a scan, which serves whether its large arrays are in memory or in files.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use crate::io::Geometry;
-use crate::mri::AxisNames;
 use crate::mri::scan::gaps::Reported;
+use crate::mri::scan::readout::ReadoutLog;
+use crate::mri::{AxisNames, Metadata};
 use crate::ops::Units;
 use crate::{Complex32, NDArray, Result};
 
@@ -43,6 +45,11 @@ pub struct Scan<Values, Mask> {
     pub crop: Option<[usize; 3]>,
     /// The voxel size and the orientation of the image, after cropping, for its axes x, y and z and then time.
     pub geometry: Option<Geometry>,
+    /// The indices of the k-space along x, y and z from the first that was sampled to the last, in any of the images. Partial
+    /// Fourier and a partial echo leave out one end. It is known for Cartesian scans that are assembled from readouts.
+    pub sampled_extent: Option<[Range<usize>; 3]>,
+    /// What the file says of the patient, the study, the scanner and the sequence. Change it through [`Arc::make_mut`].
+    pub metadata: Arc<Metadata>,
     /// What the reader of its file chose, left out or found missing, in sentences for the user.
     pub remarks: Vec<String>,
     pub(crate) internal: Internal,
@@ -62,6 +69,8 @@ pub(crate) struct Internal {
     /// Where this is in a larger scan, if it is a block of one.
     pub part_of: Option<PartOf>,
     pub levels: Levels,
+    /// The readouts of the whole scan, if its k-space is assembled from readouts.
+    pub readout_log: Option<Arc<dyn ReadoutLog>>,
 }
 
 /// The levels of signal and noise that a reconstruction has found for a whole scan. They hold for each part of it, so that dividing
@@ -106,6 +115,8 @@ impl<Values, Mask> Scan<Values, Mask> {
             calibration: None,
             crop: None,
             geometry: None,
+            sampled_extent: None,
+            metadata: Arc::default(),
             remarks: Vec::new(),
             internal: Internal::default(),
         }
@@ -119,6 +130,8 @@ impl<Values, Mask> Scan<Values, Mask> {
         scan.size = self.size.clone();
         scan.crop = self.crop;
         scan.geometry = self.geometry.clone();
+        scan.sampled_extent = self.sampled_extent.clone();
+        scan.metadata = self.metadata.clone();
         scan.remarks = self.remarks.clone();
         scan.internal = self.internal.clone();
         if let Some(noise) = &self.noise {

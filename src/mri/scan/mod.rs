@@ -9,6 +9,9 @@ pub(crate) mod gaps;
 pub(crate) mod image;
 pub(crate) mod layout;
 pub(crate) mod map_axes;
+pub(crate) mod metadata;
+pub(crate) mod readout;
+pub(crate) mod readout_log;
 pub(crate) mod stored;
 
 use crate::mri::{Axis, AxisNames};

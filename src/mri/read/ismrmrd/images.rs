@@ -1,16 +1,19 @@
-//! A series of ISMRMRD images.
+//! A series of ISMRMRD images, which are placed by their counters as readouts are.
 
 use std::collections::HashMap;
 
-use super::counters::{self, Counters, SLICE};
-use super::geometry::geometry;
 use super::records::ImageHead;
 use super::table::Table;
 use crate::io::{File, Variable};
-use crate::mri::read::header::Space;
-use crate::mri::read::{Choices, Dialect, Source, Summary};
+use crate::mri::read::contents::{FileContents, ReadOptions};
+use crate::mri::read::dialect::Dialect;
+use crate::mri::read::readouts::{FRAME_AXES, FrameTable, Space, orient};
+use crate::mri::read::summary::Summary;
 use crate::mri::{Axis, AxisNames, Image};
 use crate::{Complex32, Error, NDArray, Order, Result};
+
+/// The axes of one image. Those that tell the images apart follow them.
+const IMAGE_AXES: [Axis; 4] = [Axis::X, Axis::Y, Axis::Z, Axis::Coil];
 
 struct Series {
     /// Images × channels × z × y × x.
@@ -19,7 +22,8 @@ struct Series {
     space: Space,
 }
 
-pub(super) fn open(file: &File, group: &str) -> Result<Box<dyn Source>> {
+/// Opens the series in `group`.
+pub(super) fn open(file: &File, group: &str) -> Result<Box<dyn FileContents>> {
     let data = file.variable(&format!("{group}/data"))?;
     let heads = Table::open(file.path(), &format!("{group}/header"))?.image_heads()?;
     if heads.len() != data.shape()[0] || data.shape().contains(&0) {
@@ -33,12 +37,47 @@ pub(super) fn open(file: &File, group: &str) -> Result<Box<dyn Source>> {
 }
 
 impl Series {
-    fn counters(&self, sorts_slices: bool) -> Counters {
-        Counters::new(self.heads.iter().map(|head| (head.counts(), head.pose())), sorts_slices)
+    fn channels(&self) -> usize {
+        self.data.shape()[1]
+    }
+
+    fn frames(&self, sorts_slices: bool) -> FrameTable {
+        FrameTable::new(self.heads.iter().map(|head| (head.frame_counters(), head.plane())), sorts_slices)
+    }
+
+    /// For each image, how many before it have the same counters.
+    fn repeats(&self) -> Vec<usize> {
+        let mut seen = HashMap::new();
+        let mut repeats = Vec::new();
+        for head in &self.heads {
+            let count = seen.entry(head.frame_counters()).or_insert(0);
+            repeats.push(*count);
+            *count += 1;
+        }
+        repeats
+    }
+
+    /// Reads each image into its place. Images with the same counters follow one another on an axis of their own.
+    fn read_in_place(&self, frames: &FrameTable) -> Result<Image> {
+        let repeats = self.repeats();
+        let most_alike = repeats.iter().max().unwrap_or(&0) + 1;
+        let shape = crate::shape![self.space.matrix, self.channels(), most_alike, frames.lengths()];
+        let mut values = NDArray::<Complex32>::zeros(shape.with_order(Order::ColumnMajor))?;
+
+        let stored = self.data.read_cast::<Complex32>()?.permute(&[4, 3, 2, 1, 0])?;
+        let next_axis = IMAGE_AXES.len();
+        for (number, head) in self.heads.iter().enumerate() {
+            let mut slot = values.view_mut().index_axis(next_axis, repeats[number])?;
+            for index in frames.frame(head.frame_counters()) {
+                slot = slot.index_axis(next_axis, index)?;
+            }
+            slot.assign(stored.view().index_axis(next_axis, number)?)?;
+        }
+        Image::new(values, AxisNames::new(&[&IMAGE_AXES[..], &[Axis::Other], &FRAME_AXES].concat())?)
     }
 }
 
-impl Source for Series {
+impl FileContents for Series {
     fn data(&self) -> Result<Variable> {
         Ok(self.data.clone())
     }
@@ -50,54 +89,38 @@ impl Source for Series {
             matrix: self.space.matrix,
             recon_matrix: self.space.matrix,
             field_of_view: self.space.stated_field_of_view(),
-            coils: self.data.shape()[1],
-            counters: self.counters(false).listed(),
+            coils: self.channels(),
+            counters: self.frames(false).varying_counters(),
             sampling: Vec::new(),
         }
     }
 
-    /// Images with the same counters follow one another on an axis of their own.
-    fn image(&self, choices: Choices) -> Result<Image> {
-        let counters = self.counters(choices.sorts_slices);
-        counters.check_filling()?;
-        let mut seen = HashMap::new();
-        let mut places = Vec::new();
-        for head in &self.heads {
-            let turn = seen.entry(head.counts()).and_modify(|turn| *turn += 1).or_insert(0);
-            places.push([&[*turn][..], &counters.frame(head.counts())].concat());
-        }
-        let turns = seen.into_values().max().unwrap_or(0) + 1;
+    fn image(&self, options: ReadOptions) -> Result<Image> {
+        let frames = self.frames(options.sorts_slices);
+        frames.check_filling()?;
+        let mut image = self.read_in_place(&frames)?;
 
-        let shape = crate::shape![self.space.matrix, self.data.shape()[1], turns, counters.lengths()];
-        let mut values = NDArray::<Complex32>::zeros(shape.with_order(Order::ColumnMajor))?;
-        let stored = self.data.read_cast::<Complex32>()?.permute(&[4, 3, 2, 1, 0])?;
-        for (number, place) in places.into_iter().enumerate() {
-            let mut slot = place.into_iter().try_fold(values.view_mut(), |view, index| view.index_axis(4, index))?;
-            slot.assign(stored.view().index_axis(4, number)?)?;
-        }
-
-        let axes = AxisNames::new(&[[Axis::X, Axis::Y, Axis::Z, Axis::Coil, Axis::Other], counters::AXES].concat())?;
-        let mut image = Image::new(values, axes)?;
-        let slots = turns * counters.frames().count();
-        if slots > self.heads.len() {
-            let missing = slots - self.heads.len();
+        let declared: usize = image.values.shape()[IMAGE_AXES.len()..].iter().product();
+        if declared > self.heads.len() {
+            let missing = declared - self.heads.len();
             image
                 .remarks
-                .push(format!("{missing} of the {slots} images that its counters declare are missing, and are 0"));
+                .push(format!("{missing} of the {declared} images that its counters declare are missing, and are 0"));
         }
-        let thickness = self.space.field_of_view[2].max(1.0);
-        let has_moved = |head: &ImageHead| {
-            counters.poses[counters.frame(head.counts())[SLICE]].is_apart_from(&head.pose(), thickness)
-        };
+        let has_moved =
+            |head: &ImageHead| frames.moved_slice(head.frame_counters(), &head.plane(), &self.space).is_some();
         if self.heads.iter().any(has_moved) {
             image.remarks.push(
                 "warning: images with one slice counter lie in different planes; they are kept as a series, in the first one's plane".into(),
             );
         }
-        if let Some(steps) = self.space.voxel_size() {
-            let (geometry, doubt) = geometry(steps, self.space.matrix.map(|len| len / 2), &counters.poses);
-            image.geometry = Some(geometry);
-            image.remarks.extend(doubt.filter(|_| choices.sorts_slices).map(String::from));
+
+        if let Some(voxel_size) = self.space.voxel_size() {
+            let oriented = orient(voxel_size, self.space.matrix.map(|len| len / 2), &frames.planes);
+            image.geometry = Some(oriented.geometry);
+            if options.sorts_slices {
+                image.remarks.extend(oriented.remark);
+            }
         }
         Ok(image)
     }

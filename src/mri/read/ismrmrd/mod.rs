@@ -1,70 +1,97 @@
 //! ISMRMRD's HDF5 files (Inati and others, Magnetic Resonance in Medicine, 2017).
+//!
+//! A scan is a group with an XML header and a table that has a row for each readout. This folder decodes the two, and
+//! [`readouts`] assembles the scan.
 
-mod assembly;
-mod cartesian;
-mod completeness;
-mod counters;
-mod echo;
-mod geometry;
+mod elements;
 mod images;
-mod lines;
-mod non_cartesian;
-mod positions;
-mod raw;
-mod readouts;
+mod metadata;
 mod records;
-mod reference;
 #[cfg_attr(not(feature = "hdf5"), path = "no_table.rs")]
 mod table;
-mod units;
+pub(super) mod xml;
 
-use self::readouts::Readouts;
 use self::records::Head;
 use self::table::Table;
-use super::Source;
+use super::contents::Recognised;
+use super::dialect::Dialect;
+use super::readouts::{self, ReadoutHeader, ReadoutSource, RowVisitor, ScanHeader};
 use crate::io::{Content, Entry, File};
 use crate::{Error, Result};
 
-/// The scan or the images in the group `name` or below it. An empty name stands for the whole file.
-pub(super) fn recognise(file: &File, name: &str) -> Result<Option<Box<dyn Source>>> {
-    // Readouts are a table `data` beside a text `xml`, and images an array `data` beside a table `header`.
-    let is_table = |entry: &Entry| entry.content == Content::Other("compound");
-    let is_series = |entry: &Entry| matches!(entry.content, Content::Numeric(_)) && entry.shape.len() == 5;
-    let scans = groups(file, name, &is_table, "/xml", "string");
-    let series = groups(file, name, &is_series, "/header", "compound");
-    match (&scans[..], &series[..]) {
-        ([], []) => Ok(None),
-        ([], [group]) => images::open(file, group).map(Some),
-        ([], several) => Err(name_one("series of images", several)),
-        (scans, _) => {
-            let group = main_scan(file, scans)?;
-            let mut readouts = Readouts::open(file, group)?;
-            let others: Vec<&str> = scans.iter().copied().filter(|&other| other != group).collect();
-            if !others.is_empty() {
-                readouts.remarks.push(format!("its scan {group} is read, and not {}", others.join(", ")));
-            }
-            Ok(Some(Box::new(std::sync::Arc::new(readouts))))
-        }
+/// One scan of a file.
+struct IsmrmrdScan {
+    header: ScanHeader,
+    table: Table,
+}
+
+impl ReadoutSource for IsmrmrdScan {
+    fn scan_header(&self) -> ScanHeader {
+        self.header.clone()
+    }
+
+    fn readout_headers(&mut self) -> Result<Vec<ReadoutHeader>> {
+        self.table.heads(Head::decode)
+    }
+
+    fn read_samples(&self, rows: &[usize], visit: RowVisitor) -> Result<()> {
+        self.table.samples(rows, visit)
+    }
+
+    fn read_trajectories(&self, rows: &[usize], visit: RowVisitor) -> Result<()> {
+        self.table.trajectories(rows, visit)
     }
 }
 
-/// Those in `name` that have a member `data` of the kind that is wanted, and a `partner` of `kind`.
-fn groups<'a>(
-    file: &'a File,
-    name: &str,
-    is_wanted: &dyn Fn(&Entry) -> bool,
-    partner: &str,
-    kind: &'static str,
-) -> Vec<&'a str> {
-    let name = name.trim_matches('/');
+/// Recognises the scan or the images in the group `name` or below it, or without a name anywhere in the file.
+pub(super) fn recognise(file: &File, name: Option<&str>) -> Recognised {
+    let scans = groups(file, name, is_scan);
+    if scans.is_empty() {
+        return match groups(file, name, is_series_of_images)[..] {
+            [] => Ok(None),
+            [group] => images::open(file, group).map(Some),
+            ref several => Err(needs_a_name("series of images", several)),
+        };
+    }
+
+    let group = main_scan(file, &scans)?;
+    let mut header = xml::read(file, &format!("{group}/xml"))?;
+    let others: Vec<&str> = scans.iter().copied().filter(|&other| other != group).collect();
+    if !others.is_empty() {
+        header.remarks.push(format!("its scan {group} is read, and not {}", others.join(", ")));
+    }
+    let table = Table::open(file.path(), &format!("{group}/data"))?;
+    readouts::open(file.path(), Dialect::Ismrmrd, IsmrmrdScan { header, table }).map(Some)
+}
+
+/// Tells whether `group` of `file`, whose member `data` is given, is of some kind.
+type GroupTest = fn(file: &File, group: &str, data: &Entry) -> bool;
+
+/// Readouts are a table `data` beside a text `xml`.
+fn is_scan(file: &File, group: &str, data: &Entry) -> bool {
+    data.content == Content::Other("compound") && has_member(file, group, "/xml", "string")
+}
+
+/// Images are an array `data` beside a table `header`.
+fn is_series_of_images(file: &File, group: &str, data: &Entry) -> bool {
+    let is_array = matches!(data.content, Content::Numeric(_)) && data.shape.len() == 5;
+    is_array && has_member(file, group, "/header", "compound")
+}
+
+fn has_member(file: &File, group: &str, member: &str, kind: &'static str) -> bool {
+    let is_it = |entry: &Entry| entry.name.strip_prefix(group) == Some(member) && entry.content == Content::Other(kind);
+    file.entries().iter().any(is_it)
+}
+
+/// The groups at or below `name` that have a member `data`, and that `is_wanted` accepts.
+fn groups<'a>(file: &'a File, name: Option<&str>, is_wanted: GroupTest) -> Vec<&'a str> {
+    let name = name.unwrap_or_default().trim_matches('/');
     let mut groups = Vec::new();
-    for data in file.entries().iter().filter(|entry| is_wanted(entry)) {
+    for data in file.entries() {
         let Some(group) = data.name.strip_suffix("/data") else { continue };
         let rest = data.name.trim_start_matches('/').strip_prefix(name);
         let is_named = name.is_empty() || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
-        let is_partner =
-            |entry: &Entry| entry.name.strip_prefix(group) == Some(partner) && entry.content == Content::Other(kind);
-        if is_named && file.entries().iter().any(is_partner) {
+        if is_named && is_wanted(file, group, data) {
             groups.push(group);
         }
     }
@@ -79,18 +106,21 @@ fn main_scan<'a>(file: &File, scans: &[&'a str]) -> Result<&'a str> {
     if scans.contains(&"/dataset") {
         return Ok("/dataset");
     }
+
     let mut with_images = Vec::new();
     for &group in scans {
-        if Table::open(file.path(), &format!("{group}/data"))?.heads()?.iter().any(Head::is_image) {
+        let readouts = Table::open(file.path(), &format!("{group}/data"))?.heads(Head::decode)?;
+        if readouts.iter().any(ReadoutHeader::is_image) {
             with_images.push(group);
         }
     }
     match with_images[..] {
         [only] => Ok(only),
-        _ => Err(name_one("scans", scans)),
+        _ => Err(needs_a_name("scans", scans)),
     }
 }
 
-fn name_one(kind: &str, groups: &[&str]) -> Error {
+/// The refusal of a file that has several `groups` of one `kind`.
+fn needs_a_name(kind: &str, groups: &[&str]) -> Error {
     Error::invalid(format!("it has several {kind}, so name one, as in FILE:NAME: {}", groups.join(", ")))
 }

@@ -2,19 +2,19 @@
 
 use std::path::Path;
 
-use super::records::{Head, ImageHead};
+use super::records::{Head, ImageHead, Timing};
+use crate::mri::read::readouts::RowVisitor;
 use crate::{Error, Result};
 
+/// No table can be opened, so this type has no values.
 pub(super) enum Table {}
-
-pub(super) type Visitor<'a> = &'a mut dyn FnMut(usize, &[f32]) -> Result<()>;
 
 impl Table {
     pub fn open(_: &Path, _: &str) -> Result<Self> {
         Err(Error::invalid("ISMRMRD needs larmor's `hdf5` feature, which this build lacks"))
     }
 
-    pub fn heads(&self) -> Result<Vec<Head>> {
+    pub fn heads<T>(&self, _: fn(&Head, &Timing) -> T) -> Result<Vec<T>> {
         match *self {}
     }
 
@@ -22,11 +22,11 @@ impl Table {
         match *self {}
     }
 
-    pub fn samples(&self, _: &[usize], _: Visitor) -> Result<()> {
+    pub fn samples(&self, _: &[usize], _: RowVisitor) -> Result<()> {
         match *self {}
     }
 
-    pub fn trajectories(&self, _: &[usize], _: Visitor) -> Result<()> {
+    pub fn trajectories(&self, _: &[usize], _: RowVisitor) -> Result<()> {
         match *self {}
     }
 }

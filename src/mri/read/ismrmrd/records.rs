@@ -1,127 +1,148 @@
-//! The members of ISMRMRD's headers that are used, under the names that the files have for them.
+//! The members of ISMRMRD's binary headers that are used, under the names that the files have for them, and what they mean.
 
+use crate::mri::read::readouts::{FrameCounters, ReadoutHeader, SlicePlane};
+use crate::mri::{ReadoutCounters, ReadoutPurpose};
+
+/// The members of a readout's header that every file must have.
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "hdf5", derive(hdf5::H5Type))]
 #[repr(C)]
 pub(super) struct Head {
-    pub flags: u64,
-    pub number_of_samples: u16,
-    pub active_channels: u16,
-    pub discard_pre: u16,
-    pub discard_post: u16,
-    pub center_sample: u16,
-    pub encoding_space_ref: u16,
-    pub trajectory_dimensions: u16,
-    pub position: [f32; 3],
-    pub read_dir: [f32; 3],
-    pub phase_dir: [f32; 3],
-    pub slice_dir: [f32; 3],
-    pub idx: Indices,
+    flags: u64,
+    number_of_samples: u16,
+    active_channels: u16,
+    discard_pre: u16,
+    discard_post: u16,
+    center_sample: u16,
+    encoding_space_ref: u16,
+    trajectory_dimensions: u16,
+    position: [f32; 3],
+    read_dir: [f32; 3],
+    phase_dir: [f32; 3],
+    slice_dir: [f32; 3],
+    idx: Indices,
 }
 
+/// The members of a readout's header that a file may lack, since no image depends on them.
+#[derive(Clone, Copy, Debug, Default)]
+#[cfg_attr(feature = "hdf5", derive(hdf5::H5Type))]
+#[repr(C)]
+pub(super) struct Timing {
+    acquisition_time_stamp: u32,
+    physiology_time_stamp: [u32; 3],
+    sample_time_us: f32,
+}
+
+/// A readout's counters.
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "hdf5", derive(hdf5::H5Type))]
 #[repr(C)]
-pub(super) struct Indices {
-    pub kspace_encode_step_1: u16,
-    pub kspace_encode_step_2: u16,
-    pub average: u16,
-    pub slice: u16,
-    pub contrast: u16,
-    pub phase: u16,
-    pub repetition: u16,
-    pub set: u16,
-    pub segment: u16,
-    pub user: [u16; 8],
+struct Indices {
+    kspace_encode_step_1: u16,
+    kspace_encode_step_2: u16,
+    average: u16,
+    slice: u16,
+    contrast: u16,
+    phase: u16,
+    repetition: u16,
+    set: u16,
+    segment: u16,
+    user: [u16; 8],
 }
 
+/// The header of an image.
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "hdf5", derive(hdf5::H5Type))]
 #[repr(C)]
 pub(super) struct ImageHead {
     pub field_of_view: [f32; 3],
-    pub position: [f32; 3],
-    pub read_dir: [f32; 3],
-    pub phase_dir: [f32; 3],
-    pub slice_dir: [f32; 3],
-    pub slice: u16,
-    pub contrast: u16,
-    pub phase: u16,
-    pub repetition: u16,
-    pub set: u16,
+    position: [f32; 3],
+    read_dir: [f32; 3],
+    phase_dir: [f32; 3],
+    slice_dir: [f32; 3],
+    slice: u16,
+    contrast: u16,
+    phase: u16,
+    repetition: u16,
+    set: u16,
 }
 
-/// The user counters in which Siemens' converter puts the true centre line and partition.
-pub(super) const CENTRE_COUNTERS: [usize; 2] = [5, 6];
-
-/// The flags, by their numbers from 1.
-const NOISE: u32 = 19;
-const ONLY_CALIBRATION: u32 = 20;
-const ALSO_CALIBRATION: u32 = 21;
+/// The number of the flag of a readout that runs backwards. Flags are numbered from 1.
 const REVERSED: u32 = 22;
-/// The flags of readouts that no image is made from, each with its purpose.
-const AUXILIARY: [(u32, &str); 8] = [
-    (24, "phase correction"),
-    (23, "navigation"),
-    (26, "feedback"),
-    (28, "feedback"),
-    (27, "dummy scans"),
-    (29, "surface-coil correction"),
-    (30, "phase stabilisation"),
-    (31, "phase stabilisation"),
+/// The numbers of the flags that tell a readout's purpose. Of several, the first in this list counts: writers often set both flags of
+/// calibration on a line that serves the image too.
+const PURPOSES: [(u32, ReadoutPurpose); 11] = [
+    (19, ReadoutPurpose::Noise),
+    (24, ReadoutPurpose::PhaseCorrection),
+    (23, ReadoutPurpose::Navigator),
+    (26, ReadoutPurpose::Feedback),
+    (28, ReadoutPurpose::Feedback),
+    (27, ReadoutPurpose::Dummy),
+    (29, ReadoutPurpose::SurfaceCoilCorrection),
+    (30, ReadoutPurpose::PhaseStabilisation),
+    (31, ReadoutPurpose::PhaseStabilisation),
+    (21, ReadoutPurpose::ImageAndCalibration),
+    (20, ReadoutPurpose::Calibration),
 ];
 
 impl Head {
-    fn has(&self, flag: u32) -> bool {
-        self.flags >> (flag - 1) & 1 == 1
+    /// Puts the header and its `timing` in terms that are no vendor's.
+    pub fn decode(&self, timing: &Timing) -> ReadoutHeader {
+        ReadoutHeader {
+            purpose: self.purpose(),
+            is_reversed: self.has_flag(REVERSED),
+            counters: self.idx.decode(),
+            channels: self.active_channels,
+            samples: self.number_of_samples,
+            discarded_at_start: self.discard_pre,
+            discarded_at_end: self.discard_post,
+            centre_sample: self.center_sample,
+            encoding: self.encoding_space_ref,
+            trajectory_columns: self.trajectory_dimensions,
+            plane: SlicePlane { centre: self.position, directions: [self.read_dir, self.phase_dir, self.slice_dir] },
+            dwell_time_us: timing.sample_time_us,
+            time_stamp: timing.acquisition_time_stamp,
+            physiology_time_stamps: timing.physiology_time_stamp,
+        }
     }
 
-    pub fn is_noise(&self) -> bool {
-        self.has(NOISE)
+    fn has_flag(&self, number: u32) -> bool {
+        (self.flags >> (number - 1)) & 1 == 1
     }
 
-    /// What it is for, if that is neither an image, nor its maps, nor noise.
-    pub fn other_purpose(&self) -> Option<&'static str> {
-        AUXILIARY.into_iter().find(|&(flag, _)| self.has(flag) && !self.is_noise()).map(|(_, purpose)| purpose)
+    fn purpose(&self) -> ReadoutPurpose {
+        for (flag, purpose) in PURPOSES {
+            if self.has_flag(flag) {
+                return purpose;
+            }
+        }
+        ReadoutPurpose::Image
+    }
+}
+
+impl Indices {
+    fn decode(&self) -> ReadoutCounters {
+        ReadoutCounters {
+            line: self.kspace_encode_step_1,
+            partition: self.kspace_encode_step_2,
+            average: self.average,
+            slice: self.slice,
+            contrast: self.contrast,
+            phase: self.phase,
+            repetition: self.repetition,
+            set: self.set,
+            segment: self.segment,
+            user: self.user,
+        }
+    }
+}
+
+impl ImageHead {
+    pub fn frame_counters(&self) -> FrameCounters {
+        [self.contrast, self.set, self.phase, self.repetition, self.slice]
     }
 
-    fn is_signal(&self) -> bool {
-        !self.is_noise() && self.other_purpose().is_none() && !self.kept().is_empty()
-    }
-
-    /// Writers often set both flags on a line that serves both ends.
-    pub fn is_image(&self) -> bool {
-        self.is_signal() && (!self.has(ONLY_CALIBRATION) || self.has(ALSO_CALIBRATION))
-    }
-
-    pub fn is_calibration(&self) -> bool {
-        self.is_signal() && (self.has(ONLY_CALIBRATION) || self.has(ALSO_CALIBRATION))
-    }
-
-    pub fn is_only_calibration(&self) -> bool {
-        self.is_calibration() && !self.is_image()
-    }
-
-    /// Makes a calibration line one of the image too.
-    pub fn use_for_image(&mut self) {
-        self.flags |= 1 << (ALSO_CALIBRATION - 1);
-    }
-
-    pub fn is_reversed(&self) -> bool {
-        self.has(REVERSED)
-    }
-
-    pub fn samples(&self) -> usize {
-        self.number_of_samples.into()
-    }
-
-    /// The samples that are not to be discarded.
-    pub fn kept(&self) -> std::ops::Range<usize> {
-        let end = self.samples().saturating_sub(self.discard_post.into());
-        end.min(self.discard_pre.into())..end
-    }
-
-    pub fn steps(&self) -> [usize; 2] {
-        [self.idx.kspace_encode_step_1, self.idx.kspace_encode_step_2].map(usize::from)
+    pub fn plane(&self) -> SlicePlane {
+        SlicePlane { centre: self.position, directions: [self.read_dir, self.phase_dir, self.slice_dir] }
     }
 }

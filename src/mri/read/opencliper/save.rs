@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::{COIL, Contents, Mask, TIME, container, origin, pair, series};
+use super::output::{COIL, Mask, Output, TIME};
+use super::{container, origin, pair, series};
 use crate::io::{Drafts, Format, ReadBlock, Writer};
 use crate::layout::Block;
 use crate::mri::{Acquisition, Axis, AxisNames, Image, StoredScan};
@@ -10,11 +11,15 @@ use crate::{Complex32, Error, NDArray, Order, Result};
 
 /// The copies of a frame's k-space that assembling it, moving its origin and reordering it take.
 const FRAME_COPIES: u64 = 6;
-/// For each element of a mask: its value as it is read, and the steps to OpenCLIPER's kind.
+/// The bytes that each element of a mask takes: its value as it is read, and the steps to OpenCLIPER's kind.
 const MASK_BYTES: u64 = 24;
 
 /// Saves a Cartesian `scan` with its maps and its mask: as a container to a `.mat`, as a pair to a `.cfl`, or as a series of
 /// files that start with the stem of a `.raw`. A mask with length 1 in `x` is one of rows, and any other one of pixels.
+///
+/// # Errors
+/// If the extension names none of the three forms, the scan's arrays do not fit each other, it has an axis that the form lacks or a
+/// mask that differs between coils, an earlier scan's files would be taken to belong to it, or a file cannot be written.
 pub fn save_scan(path: impl AsRef<Path>, scan: &Acquisition) -> Result<()> {
     scan.check()?;
     let read = |block: &Block| Ok(NDArray::from_raw(scan.kspace.raw().block(block)?.copy_on_host(Order::ColumnMajor)?));
@@ -25,16 +30,14 @@ pub fn save_scan(path: impl AsRef<Path>, scan: &Acquisition) -> Result<()> {
 /// Saves a scan that is still in its file as [`save_scan`] does, reading a few frames at a time.
 ///
 /// # Errors
-/// If one frame, the maps and the mask together need more than `max_memory` bytes.
+/// If one frame, the maps and the mask together need more than `max_memory` bytes, the scan's file cannot be read, or
+/// [`save_scan`] would refuse the path or the axes.
 pub fn save_stored_scan(path: impl AsRef<Path>, scan: &StoredScan, max_memory: u64) -> Result<()> {
     let read = |block: &Block| scan.kspace.clone().block(block)?.read_cast();
     let kspace = Kspace { axes: &scan.axes, shape: scan.kspace.shape(), read: &read };
     let needed = bytes_needed(scan, &kspace.written_shape()?);
     if needed > max_memory {
-        return Err(Error::invalid(format!(
-            "writing a frame for OpenCLIPER needs {needed} bytes ({} MiB), above the memory limit of {max_memory} bytes",
-            needed.div_ceil(1 << 20)
-        )));
+        return Err(Error::above_memory_limit("writing a frame for OpenCLIPER needs", needed, max_memory));
     }
 
     let maps = scan.maps.as_ref().map(|maps| maps.read_cast()).transpose()?;
@@ -47,6 +50,10 @@ pub fn save_stored_scan(path: impl AsRef<Path>, scan: &StoredScan, max_memory: u
 }
 
 /// Saves `image` as a container to a `.mat`, as a pair to a `.cfl`, or as a series of files that start with the stem of a `.raw`.
+///
+/// # Errors
+/// If the extension names none of the three forms, the image is empty or has several coils or an axis that the form lacks, an
+/// earlier scan's files would be taken to belong to it, or a file cannot be written.
 pub fn save_image(path: impl AsRef<Path>, image: &Image) -> Result<()> {
     let values = image.axes.arrange(image.values.view(), &written_axes(&image.axes))?;
     let mut writer = image_writer(path, None)?;
@@ -71,20 +78,23 @@ pub fn image_writer(path: impl AsRef<Path>, name: Option<&str>) -> Result<Writer
 
     let target = path.to_owned();
     let name = name.map(str::to_owned);
-    let save = move |shape: &[usize], read: ReadBlock| {
-        if shape.len() <= TIME || shape.contains(&0) {
-            return Err(Error::invalid(format!("shape {shape:?} is empty, or lacks some of x,y,z,coil,time")));
-        }
-        if shape[COIL] > 1 {
-            return Err(Error::invalid(format!("OpenCLIPER's images have no coils, and these have {}", shape[COIL])));
-        }
-        let contents = Contents { shape, read, has_images: true, maps: None, mask: None };
-        match &name {
-            Some(name) => container::add_images(&target, name, &contents),
-            None => draft(&target, &contents),
-        }
-    };
+    let save = move |shape: &[usize], read: ReadBlock| draft_images(&target, name.as_deref(), shape, read);
     Ok(Writer::relaying(path, format, Box::new(save)))
+}
+
+/// Drafts the files of images of `shape`, whose frames `read` gives. With a `name`, they are added to a `.mat`.
+fn draft_images(path: &Path, name: Option<&str>, shape: &[usize], read: ReadBlock) -> Result<Drafts> {
+    if shape.len() <= TIME || shape.contains(&0) {
+        return Err(Error::invalid(format!("shape {shape:?} is empty, or lacks some of x,y,z,coil,time")));
+    }
+    if shape[COIL] > 1 {
+        return Err(Error::invalid(format!("OpenCLIPER's images have no coils, and these have {}", shape[COIL])));
+    }
+    let output = Output { shape, read, has_images: true, maps: None, mask: None };
+    match name {
+        Some(name) => container::add_images(path, name, &output),
+        None => draft(path, &output),
+    }
 }
 
 /// A scan's k-space, with the scan's own axes.
@@ -95,40 +105,49 @@ struct Kspace<'a> {
 }
 
 impl Kspace<'_> {
+    /// The shape that the k-space has with the [written axes](written_axes).
     fn written_shape(&self) -> Result<Vec<usize>> {
         let (_, shape) = self.axes.arrangement(self.shape, &written_axes(self.axes))?;
         Ok(shape)
     }
 
+    /// Saves the k-space with `maps` and `mask`, which have the scan's axes too.
     fn save(&self, path: &Path, maps: Option<&NDArray<Complex32>>, mask: Option<&NDArray<u32>>) -> Result<()> {
         let wanted = written_axes(self.axes);
         let shape = self.written_shape()?;
-        let contents = Contents {
+        let output = Output {
             shape: &shape,
             read: &|frames| self.read_frames(frames),
             has_images: false,
             maps: maps.map(|maps| self.axes.arrange(maps.view(), &wanted[..TIME])).transpose()?,
             mask: mask.map(|mask| self.written_mask(mask)).transpose()?,
         };
-        draft(path, &contents)?.publish()
+        draft(path, &output)?.publish()
     }
 
-    /// The block `frames` of the array that is written.
+    /// Reads the block `frames` of the array that is written.
     fn read_frames(&self, frames: &Block) -> Result<NDArray<Complex32>> {
         let names = self.axes.as_slice();
-        let others = (0..names.len()).filter(|&axis| names[axis] == Axis::Other).map(Some);
-        let times = std::iter::once(self.axes.position(Axis::Time)).chain(others);
         let mut own = Block { start: vec![0; names.len()], shape: self.shape.to_vec() };
-        for (written, axis) in (TIME..).zip(times) {
-            if let Some(axis) = axis {
-                own.start[axis] = frames.start[written];
-                own.shape[axis] = frames.shape[written];
-            }
+        let mut last_time = TIME;
+        for (axis, name) in names.iter().enumerate() {
+            let written = match name {
+                Axis::Time => TIME,
+                Axis::Other => {
+                    last_time += 1;
+                    last_time
+                }
+                _ => continue,
+            };
+            own.start[axis] = frames.start[written];
+            own.shape[axis] = frames.shape[written];
         }
+
         let centred = (self.read)(&own)?;
         origin::to_start(&self.axes.arrange(centred.view(), &written_axes(self.axes))?, &[0, 1, 2])
     }
 
+    /// Converts the scan's `mask` to one of OpenCLIPER's two kinds, with its origin at index 0.
     fn written_mask(&self, mask: &NDArray<u32>) -> Result<Mask> {
         let mask = self.axes.arrange(mask.view(), &written_axes(self.axes))?;
         if mask.shape()[COIL] > 1 {
@@ -142,7 +161,7 @@ impl Kspace<'_> {
     }
 }
 
-/// For `scan`, whose k-space is written with the shape `written`.
+/// The memory that saving `scan` takes, whose k-space is written with the shape `written`.
 fn bytes_needed(scan: &StoredScan, written: &[usize]) -> u64 {
     let count = |shape: &[usize]| shape.iter().fold(1, |count: u64, &len| count.saturating_mul(len as u64));
     let frame = count(&written[..TIME]).saturating_mul(FRAME_COPIES);
@@ -157,12 +176,13 @@ fn bytes_needed(scan: &StoredScan, written: &[usize]) -> u64 {
     bytes
 }
 
-/// Any `_` is a further axis of time.
+/// The axes that data with `axes` are written with. Any `_` is a further axis of time.
 fn written_axes(axes: &AxisNames) -> Vec<Axis> {
     let others = axes.as_slice().iter().copied().filter(|&axis| axis == Axis::Other);
     [Axis::X, Axis::Y, Axis::Z, Axis::Coil, Axis::Time].into_iter().chain(others).collect()
 }
 
+/// The format that the extension of `path` names, if it is one of OpenCLIPER's.
 fn format_of(path: &Path) -> Result<Format> {
     match Format::for_output(path)? {
         format @ (Format::Mat | Format::Cfl | Format::Raw) => Ok(format),
@@ -170,13 +190,14 @@ fn format_of(path: &Path) -> Result<Format> {
     }
 }
 
-fn draft(path: &Path, contents: &Contents) -> Result<Drafts> {
+/// Drafts the files of `output` in the form that the extension of `path` names.
+fn draft(path: &Path, output: &Output) -> Result<Drafts> {
     match format_of(path)? {
-        Format::Mat => container::write(path, contents),
-        _ if contents.shape[TIME + 1..].iter().any(|&len| len > 1) => {
+        Format::Mat => container::write(path, output),
+        _ if output.shape[TIME + 1..].iter().any(|&len| len > 1) => {
             Err(Error::file(path, "only OpenCLIPER's .mat has several axes of time"))
         }
-        Format::Cfl => pair::write(path, contents),
-        _ => series::write(path, contents),
+        Format::Cfl => pair::write(path, output),
+        _ => series::write(path, output),
     }
 }

@@ -3,118 +3,175 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use regex::{Captures, Regex};
+use regex::Regex;
 
-use super::{COIL, Contents, TIME, pair};
+use super::output::{COIL, Output, TIME};
+use super::pair;
+use super::stored::{DataKind, Stored};
 use crate::io::{Drafts, Raw, Variable};
-use crate::mri::read::Source;
+use crate::layout::Block;
 use crate::{Complex32, DType, Error, NDArray, Order, Result};
 
-/// The files of the series that `stem` starts the names of, by frame and coil.
-fn members(stem: &Path, has_coils: bool) -> Result<BTreeMap<[usize; 2], PathBuf>> {
-    let folder = stem.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let (start, mut found) = (stem.file_name().unwrap_or_default().to_string_lossy(), BTreeMap::new());
-    for entry in folder.read_dir().map_err(|cause| Error::io(folder, cause))? {
-        let name = entry.map_err(|cause| Error::io(folder, cause))?.file_name();
-        let place = name.to_str().and_then(|name| {
-            let (coil, frame) = name.strip_prefix(&*start)?.strip_suffix(".raw")?.split_once("_frame")?;
-            let coil = if has_coils {
-                coil.strip_prefix("_coil")?.parse::<u16>().ok()?
-            } else {
-                coil.is_empty().then_some(0)?
-            };
-            Some([frame.parse::<u16>().ok()?, coil].map(usize::from))
-        });
-        found.extend(place.map(|place| (place, stem.with_file_name(name))));
+/// What the names of a series' files have in common.
+struct Series {
+    /// The path that they all start with, which ends in the size.
+    stem: PathBuf,
+    has_coils: bool,
+}
+
+/// Which file of a series is meant.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Member {
+    frame: usize,
+    coil: usize,
+}
+
+/// What the name of one of its files says of a series.
+struct ParsedName {
+    series: Series,
+    /// The digits before the first `x`. They end in the width, and may start with the last of the prefix.
+    width_digits: String,
+    /// The height, and the depth of a volume.
+    other_lengths: Vec<usize>,
+}
+
+impl Series {
+    fn path_of(&self, Member { frame, coil }: Member) -> PathBuf {
+        let coil = if self.has_coils { format!("_coil{coil:02}") } else { String::new() };
+        pair::with_ending(&self.stem, &format!("{coil}_frame{frame:02}.raw"))
     }
-    Ok(found)
+
+    /// Which member has a file whose name is the stem followed by `ending`, if any has.
+    fn member_with(&self, ending: &str) -> Option<Member> {
+        let (coil, frame) = ending.strip_suffix(".raw")?.split_once("_frame")?;
+        let frame: u16 = frame.parse().ok()?;
+        let coil: u16 =
+            if self.has_coils { coil.strip_prefix("_coil")?.parse().ok()? } else { coil.is_empty().then_some(0)? };
+        Some(Member { frame: frame.into(), coil: coil.into() })
+    }
+
+    /// The files of the series that are in its folder.
+    fn files(&self) -> Result<BTreeMap<Member, PathBuf>> {
+        let folder = self.stem.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let start = self.stem.file_name().unwrap_or_default().to_string_lossy();
+        let mut files = BTreeMap::new();
+        for entry in folder.read_dir().map_err(|cause| Error::io(folder, cause))? {
+            let name = entry.map_err(|cause| Error::io(folder, cause))?.file_name();
+            if let Some(ending) = name.to_str().and_then(|name| name.strip_prefix(&*start))
+                && let Some(member) = self.member_with(ending)
+            {
+                files.insert(member, self.stem.with_file_name(&name));
+            }
+        }
+        Ok(files)
+    }
 }
 
-/// The stem, the width, the height, the depth and the coil in the name of a series' file.
-fn name_parts(path: &Path) -> Option<Captures<'_>> {
-    let name = path.file_name()?.to_str().filter(|name| name.ends_with(".raw"))?;
-    let pattern = Regex::new(r"^(.*?([0-9]+)x([0-9]{1,6})(?:x([0-9]{1,6}))?)(_coil[0-9]+)?_frame[0-9]+\.raw$")
-        .expect("the pattern is valid");
-    pattern.captures(name)
+impl ParsedName {
+    /// Parses the name in `path`, if it is that of a series' file.
+    fn new(path: &Path) -> Option<Self> {
+        const PATTERN: &str = concat!(
+            r"^(?<stem>.*?(?<width>[0-9]+)x(?<height>[0-9]{1,6})(?:x(?<depth>[0-9]{1,6}))?)",
+            r"(?<coil>_coil[0-9]+)?_frame[0-9]+\.raw$"
+        );
+        let name = path.file_name()?.to_str().filter(|name| name.ends_with(".raw"))?;
+        let parts = Regex::new(PATTERN).expect("the pattern is valid").captures(name)?;
+        let length = |part: &str| parts.name(part)?.as_str().parse().ok();
+        Some(Self {
+            series: Series { stem: path.with_file_name(&parts["stem"]), has_coils: parts.name("coil").is_some() },
+            width_digits: parts["width"].to_owned(),
+            other_lengths: ["height", "depth"].into_iter().filter_map(length).collect(),
+        })
+    }
+
+    /// The width, the height and any depth. A prefix may end in digits, so the `bytes` in a file tell where the width starts.
+    fn size(&self, bytes: u64) -> Vec<usize> {
+        let elements = bytes as usize / size_of::<Complex32>();
+        let width = match elements.checked_div(self.other_lengths.iter().product()) {
+            Some(width) if width > 0 && self.width_digits.ends_with(&width.to_string()) => width,
+            _ => self.width_digits.parse().unwrap_or(0),
+        };
+        [&[width][..], &self.other_lengths].concat()
+    }
 }
 
-/// All files of the series that `path` is in, if it is in one.
+/// All files of the series that `path` is in, with its companions, if it is in one.
 pub(super) fn files(path: &Path) -> Vec<PathBuf> {
-    let Some(parts) = name_parts(path) else { return Vec::new() };
-    let stem = path.with_file_name(&parts[1]);
-    let members = members(&stem, parts.get(5).is_some()).unwrap_or_default();
-    members.into_values().chain(pair::companions(&stem)).collect()
+    let Some(ParsedName { series, .. }) = ParsedName::new(path) else { return Vec::new() };
+    series.files().unwrap_or_default().into_values().chain(pair::companions(&series.stem)).collect()
 }
 
-pub(in crate::mri::read) fn recognise(path: &Path) -> Result<Option<Box<dyn Source>>> {
-    let Some(parts) = name_parts(path) else { return Ok(None) };
-    let (stem, has_coils) = (path.with_file_name(&parts[1]), parts.get(5).is_some());
-    let rest: Vec<usize> = [3, 4].into_iter().filter_map(|group| parts.get(group)?.as_str().parse().ok()).collect();
-    // A prefix may end in digits, so the file's length tells where the width starts.
-    let elements = path.metadata().map_err(|cause| Error::io(path, cause))?.len() as usize / size_of::<Complex32>();
-    let by_length = elements
-        .checked_div(rest.iter().product())
-        .filter(|&width| width > 0 && parts[2].ends_with(&width.to_string()));
-    let size = [&[by_length.or(parts[2].parse().ok()).unwrap_or(0)][..], &rest].concat();
+/// What the series holds that `path` is in, if its name is that of a series' file.
+pub(super) fn read(path: &Path) -> Result<Option<Stored>> {
+    let Some(name) = ParsedName::new(path) else { return Ok(None) };
+    let size = name.size(path.metadata().map_err(|cause| Error::io(path, cause))?.len());
+    let series = name.series;
 
-    let (files, raw) = (members(&stem, has_coils)?, Raw::new(DType::C32, (&size, Order::ColumnMajor)));
-    let [frames, coils] = [0, 1].map(|axis| files.keys().map(|place| place[axis] + 1).max().unwrap_or(1));
-    if let Some([frame, coil]) =
-        (0..frames * coils).map(|number| [number / coils, number % coils]).find(|place| !files.contains_key(place))
-    {
-        return Err(Error::invalid(format!(
-            "its series lacks the file {}",
-            member(&stem, has_coils.then_some(coil), frame).display()
-        )));
+    let files = series.files()?;
+    let frames = files.keys().map(|member| member.frame + 1).max().unwrap_or(1);
+    let coils = files.keys().map(|member| member.coil + 1).max().unwrap_or(1);
+    let mut members = (0..frames).flat_map(|frame| (0..coils).map(move |coil| Member { frame, coil }));
+    if let Some(missing) = members.find(|member| !files.contains_key(member)) {
+        return Err(Error::invalid(format!("its series lacks the file {}", series.path_of(missing).display())));
     }
-    files.values().try_for_each(|file| raw.open(file).map(drop))?;
-    let (shape, space) = (crate::shape![&size, coils, frames].with_order(Order::ColumnMajor), size.len());
-    let data = Variable::computed(path, shape, &Vec::from_iter(0..space), move |block| {
-        let mut all = NDArray::<Complex32>::zeros((&block.shape, Order::ColumnMajor))?;
-        for (&[frame, coil], file) in files
-            .iter()
-            .filter(|([frame, coil], _)| block.range(space).contains(coil) && block.range(space + 1).contains(frame))
-        {
-            let mut slot = all
-                .view_mut()
-                .index_axis(space + 1, frame - block.start[space + 1])?
-                .index_axis(space, coil - block.start[space])?;
+
+    // Opening a file checks its length.
+    let raw = Raw::new(DType::C32, (&size, Order::ColumnMajor));
+    for file in files.values() {
+        drop(raw.open(file)?);
+    }
+
+    let shape = crate::shape![&size, coils, frames].with_order(Order::ColumnMajor);
+    let axes_of_space = Vec::from_iter(0..size.len());
+    let data = Variable::computed(path, shape, &axes_of_space, move |block| read_block(&files, &raw, block));
+    let kind = if series.has_coils { DataKind::Kspace } else { DataKind::Images };
+    pair::with_companions(data, &series.stem, kind).map(Some)
+}
+
+/// Reads those of `files` that are in `block`, whose last two axes are the coils and the frames. Each file is laid out as `raw` says.
+fn read_block(files: &BTreeMap<Member, PathBuf>, raw: &Raw, block: &Block) -> Result<NDArray<Complex32>> {
+    let coil_axis = block.shape.len() - 2;
+    let frame_axis = block.shape.len() - 1;
+    let coils = block.range(coil_axis);
+    let frames = block.range(frame_axis);
+
+    let mut all = NDArray::<Complex32>::zeros((&block.shape, Order::ColumnMajor))?;
+    for (member, file) in files {
+        if coils.contains(&member.coil) && frames.contains(&member.frame) {
+            let frame = all.view_mut().index_axis(frame_axis, member.frame - frames.start)?;
+            let mut slot = frame.index_axis(coil_axis, member.coil - coils.start)?;
             slot.assign(&raw.open(file)?.read::<Complex32>("")?)?;
         }
-        Ok(all)
-    });
-    Ok(Some(Box::new(pair::with_companions(data, &stem, Some(!has_coils))?)))
-}
-
-fn member(stem: &Path, coil: Option<usize>, frame: usize) -> PathBuf {
-    let mut name = stem.as_os_str().to_owned();
-    name.push(format!("{}_frame{frame:02}.raw", coil.map_or(String::new(), |coil| format!("_coil{coil:02}"))));
-    name.into()
-}
-
-pub(super) fn write(path: &Path, contents: &Contents) -> Result<Drafts> {
-    let (mut stem, mut drafts) = (path.with_extension("").into_os_string(), Drafts::default());
-    stem.push(contents.size().iter().map(usize::to_string).collect::<Vec<_>>().join("x"));
-    let (stem, has_coils, [coils, frames]) =
-        (PathBuf::from(stem), !contents.has_images, [COIL, TIME].map(|axis| contents.shape[axis]));
-    if let Some((_, earlier)) =
-        members(&stem, has_coils)?.into_iter().find(|&([frame, coil], _)| frame >= frames || coil >= coils)
-    {
-        return Err(Error::file(
-            &earlier,
-            "it would be taken to belong to the new series; remove it, or use another name",
-        ));
     }
-    for block in contents.frames()? {
-        let part = (contents.read)(&block)?;
+    Ok(all)
+}
+
+/// Drafts a series and its companions. Their names start with `path` without its extension.
+pub(super) fn write(path: &Path, output: &Output) -> Result<Drafts> {
+    let size: Vec<String> = output.size().iter().map(usize::to_string).collect();
+    let stem = pair::with_ending(&path.with_extension(""), &size.join("x"));
+    let series = Series { stem, has_coils: !output.has_images };
+    let coils = output.shape[COIL];
+    for (member, earlier) in series.files()? {
+        if member.frame >= output.shape[TIME] || member.coil >= coils {
+            return Err(Error::file(
+                &earlier,
+                "it would be taken to belong to the new series; remove it, or use another name",
+            ));
+        }
+    }
+
+    let mut drafts = Drafts::default();
+    for block in output.frames()? {
+        let part = (output.read)(&block)?;
         for (place, frame) in block.range(TIME).enumerate() {
             for coil in 0..coils {
                 let image = part.view().index_axis(TIME, place)?.index_axis(COIL, coil)?;
-                pair::draft(&mut drafts, &member(&stem, has_coils.then_some(coil), frame), &image)?;
+                pair::draft_raw(&mut drafts, &series.path_of(Member { frame, coil }), &image)?;
                 drafts.close()?;
             }
         }
     }
-    pair::draft_companions(&mut drafts, &stem, contents)?;
+    pair::draft_companions(&mut drafts, &series.stem, output)?;
     Ok(drafts)
 }

@@ -1,0 +1,55 @@
+//! What each format's module gives a [`ScanFile`](crate::mri::ScanFile).
+
+use std::path::Path;
+
+use super::summary::Summary;
+use crate::io::Variable;
+use crate::mri::{Image, StoredScan};
+use crate::ops::Units;
+use crate::{Error, Result};
+
+/// A recogniser's answer: `None` for a file of another format, and an error for a damaged one of its own.
+pub(super) type Recognised = Result<Option<Box<dyn FileContents>>>;
+
+/// The scan or the images in a file that has been recognised. The summary tells which of the two it is.
+pub(super) trait FileContents: Send + Sync {
+    fn summary(&self) -> Summary;
+
+    /// The k-space or the images as a bare array.
+    fn data(&self) -> Result<Variable>;
+
+    fn scan(&self, _: ReadOptions) -> Result<StoredScan> {
+        Err(holds_images())
+    }
+
+    fn image(&self, _: ReadOptions) -> Result<Image> {
+        Err(holds_kspace())
+    }
+}
+
+/// What the user has chosen about how a file is read.
+#[derive(Clone, Copy, Default)]
+pub(super) struct ReadOptions {
+    /// Without them, they are inferred.
+    pub trajectory_units: Option<Units>,
+    /// Whether slices go by their positions, rather than by their counter.
+    pub sorts_slices: bool,
+}
+
+/// The refusal to read a scan from a file of images.
+pub(super) fn holds_images() -> Error {
+    Error::invalid("it holds images, not k-space")
+}
+
+/// The refusal to read images from a file of k-space.
+pub(super) fn holds_kspace() -> Error {
+    Error::invalid("it holds k-space, not images")
+}
+
+/// A function for `map_err` that adds `path` to an error that names no file.
+pub(super) fn naming_file(path: &Path) -> impl Fn(Error) -> Error {
+    move |error| match error {
+        Error::Invalid { .. } | Error::Overflow { .. } | Error::Limit { .. } => Error::file(path, error.to_string()),
+        other => other,
+    }
+}

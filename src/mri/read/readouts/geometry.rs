@@ -1,0 +1,130 @@
+//! From the positions and directions of slices, which are in DICOM's coordinates, to NIfTI's affine.
+
+use crate::io::Geometry;
+
+/// The share of a step, or of a unit vector, by which slices may be off their places.
+const SLACK: f64 = 0.02;
+/// DICOM's coordinates run to the left and the back, and NIfTI's to the right and the front.
+const DICOM_TO_NIFTI: [f64; 3] = [-1.0, -1.0, 1.0];
+/// The index of the direction that is normal to a slice.
+const NORMAL: usize = 2;
+
+type Vector = [f64; 3];
+
+/// Where a slice lies, in millimetres towards the subject's left, back and head.
+#[derive(Clone, Copy)]
+pub(crate) struct SlicePlane {
+    pub centre: [f32; 3],
+    /// The unit vectors along the readout, the phase encoding and the slice's normal, or zeros if they are not known.
+    pub directions: [[f32; 3]; 3],
+}
+
+impl SlicePlane {
+    fn centre(&self) -> Vector {
+        self.centre.map(f64::from)
+    }
+
+    fn direction(&self, axis: usize) -> Vector {
+        self.directions[axis].map(f64::from)
+    }
+
+    /// How far `other` is above this plane.
+    pub(super) fn height_of(&self, other: &Self) -> f64 {
+        dot(difference(other.centre(), self.centre()), self.direction(NORMAL))
+    }
+
+    /// Whether `other` lies in another plane, for slices of `thickness`. A turn within the plane does not count.
+    pub(super) fn is_apart_from(&self, other: &Self, thickness: f64) -> bool {
+        let is_tilted = dot(self.direction(NORMAL), other.direction(NORMAL)).abs() < 1.0 - SLACK;
+        let is_shifted = self.height_of(other).abs() > thickness / 2.0;
+        (is_tilted || is_shifted) && self.is_stated() && other.is_stated()
+    }
+
+    /// This plane, with its first `count` directions running the other way.
+    pub(super) fn reversed(mut self, count: usize) -> Self {
+        for direction in &mut self.directions[..count] {
+            *direction = direction.map(|part| -part);
+        }
+        self
+    }
+
+    /// Whether the directions are orthonormal and the centre is finite. Simulators leave the directions at 0.
+    fn is_stated(&self) -> bool {
+        let is_right = |a: usize, b: usize| {
+            let expected = if a == b { 1.0 } else { 0.0 };
+            (dot(self.direction(a), self.direction(b)) - expected).abs() < SLACK
+        };
+        (0..3).all(|a| (0..3).all(|b| is_right(a, b))) && length(self.centre()).is_finite()
+    }
+}
+
+/// An image's geometry, as far as its slices' planes tell it.
+pub(crate) struct Oriented {
+    pub geometry: Geometry,
+    /// Why the geometry has no orientation, though the planes state one.
+    pub remark: Option<String>,
+}
+
+/// The geometry of images that lie in `planes`, and have the planes' centres at the index `middle`. Flat images follow one another
+/// along z.
+pub(crate) fn orient(mut voxel_size: [f64; 3], middle: [usize; 3], planes: &[SlicePlane]) -> Oriented {
+    if planes.is_empty() || !planes.iter().all(SlicePlane::is_stated) {
+        return Oriented { geometry: Geometry::new(&voxel_size), remark: None };
+    }
+    let first = planes[0];
+    // The columns of the affine lead from a voxel to its neighbours.
+    let mut columns = [0, 1, 2].map(|axis| scaled(first.direction(axis), voxel_size[axis]));
+
+    if planes.len() > 1 {
+        let are_flat = middle[2] == 0;
+        let step = mean_step(planes);
+        if !are_flat || !are_one_stack(planes, step) {
+            let remark = "the slices are not one evenly spaced stack, so they get no orientation";
+            return Oriented { geometry: Geometry::new(&voxel_size), remark: Some(remark.into()) };
+        }
+        if dot(step, first.direction(NORMAL)).abs() > SLACK * voxel_size[2] {
+            columns[2] = step;
+            voxel_size[2] = length(step);
+        }
+    }
+
+    let mut origin = first.centre();
+    for axis in 0..3 {
+        origin = difference(origin, scaled(columns[axis], middle[axis] as f64));
+    }
+    let row =
+        |axis: usize| [columns[0], columns[1], columns[2], origin].map(|vector| vector[axis] * DICOM_TO_NIFTI[axis]);
+    Oriented { geometry: Geometry::new(&voxel_size).with_affine([0, 1, 2].map(row)), remark: None }
+}
+
+/// The mean vector from one of several `planes` to the next.
+fn mean_step(planes: &[SlicePlane]) -> Vector {
+    let steps = planes.len() - 1;
+    difference(planes[steps].centre(), planes[0].centre()).map(|part| part / steps as f64)
+}
+
+/// Whether all `planes` have the first one's directions, and each lies `step` beyond the one before.
+fn are_one_stack(planes: &[SlicePlane], step: Vector) -> bool {
+    let first = planes[0];
+    planes.iter().enumerate().all(|(number, plane)| {
+        let is_turned = (0..3).any(|axis| length(difference(plane.direction(axis), first.direction(axis))) > SLACK);
+        let displacement = difference(difference(plane.centre(), first.centre()), scaled(step, number as f64));
+        !is_turned && length(displacement) <= SLACK * length(step)
+    })
+}
+
+fn dot(a: Vector, b: Vector) -> f64 {
+    a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+}
+
+fn difference(a: Vector, b: Vector) -> Vector {
+    [0, 1, 2].map(|axis| a[axis] - b[axis])
+}
+
+fn scaled(a: Vector, factor: f64) -> Vector {
+    a.map(|part| part * factor)
+}
+
+fn length(a: Vector) -> f64 {
+    dot(a, a).sqrt()
+}

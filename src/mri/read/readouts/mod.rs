@@ -1,0 +1,30 @@
+//! Assembling a scan from its readouts, whatever file they come from.
+//!
+//! A readout is what all coils receive in one go, such as one line of k-space. A format's module implements [`ReadoutSource`], and
+//! calls [`open`]. These words are used throughout:
+//!
+//! - A readout's *row* is its number in the source.
+//! - Its *place* is its index in a list of rows that was asked for.
+//! - A *frame* is one combination of contrast, set, phase, repetition and slice, and has an image of its own.
+
+mod cartesian;
+mod completeness;
+mod contents;
+mod frames;
+mod geometry;
+mod log;
+mod measurement;
+mod non_cartesian;
+mod profile;
+mod readout_header;
+mod scan_header;
+mod source;
+#[cfg(test)]
+mod tests;
+
+pub(super) use self::contents::open;
+pub(super) use self::frames::{FRAME_AXES, FrameTable};
+pub(super) use self::geometry::{SlicePlane, orient};
+pub(super) use self::readout_header::{COUNTER_NAMES, FrameCounters, ReadoutHeader};
+pub(super) use self::scan_header::{CalibrationMode, CentreCounters, Encoding, ScanHeader, Space, TrajectoryKind};
+pub(super) use self::source::{ReadoutSource, RowVisitor};
