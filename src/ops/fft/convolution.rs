@@ -1,7 +1,11 @@
-//! Multiply, FFT, multiply, inverse FFT, multiply and sum, as one plan.
+//! Convolution by FFT between coil maps: multiply, FFT, multiply, inverse FFT, multiply and sum, as one plan.
+//!
+//! This file checks the shapes and chooses an engine. The fast engines work on *tiles*, which are a few lines that stay
+//! in cache or in workgroup memory through all those steps.
 
 use std::sync::Arc;
 
+use super::convolution_problem::{INPUT, MAPS, OPERANDS, OUTPUT, Problem, TransformedAxis, WEIGHTS};
 use super::numbers::{next_fast_len, suits_tiles};
 use super::{Fft, cpu, gpu};
 use crate::array::{Placement, RawRef, Spares};
@@ -9,17 +13,12 @@ use crate::device::Kept;
 use crate::layout::{Layout, Loop, axes_fastest_first, axis_flags, broadcast_shapes, check_axis, merged_loops};
 use crate::{ArrayRef, Complex32, Device, Error, NDArray, Result, View};
 
-/// The operands, in the sequence of each loop's strides.
-pub(super) const INPUT: usize = 0;
-pub(super) const OUTPUT: usize = 1;
-pub(super) const MAPS: usize = 2;
-pub(super) const WEIGHTS: usize = 3;
-
 /// `Fᴴ W F`, a convolution given by its real spectrum, and on request `Sᴴ Fᴴ W F S` for coil maps `S`.
 ///
-/// This is the normal operator of SENSE, and of the NUFFT. An axis along which the weights are constant is not transformed.
-/// The rest is done on tiles that stay in cache or in workgroup memory: one axis takes one dispatch and two take three,
-/// with one more where the coils are shared out to fill a GPU. A product of [`Linop`](crate::linop::Linop)s finds this plan by itself.
+/// This is the normal operator of SENSE, and of the NUFFT. An axis along which the weights are constant is not
+/// transformed. The rest is done on tiles that stay in cache or in workgroup memory: one axis takes one dispatch and
+/// two take three, with one more where the coils are shared out to fill a GPU. A product of
+/// [`Linop`](crate::linop::Linop)s finds this plan by itself.
 ///
 /// ```
 /// use larmor::{Complex32, NDArray, ops::Convolution};
@@ -31,19 +30,27 @@ pub(super) const WEIGHTS: usize = 3;
 /// # Ok::<(), larmor::Error>(())
 /// ```
 pub struct Convolution<'a> {
-    /// That of what is transformed, which has coils and no sets.
+    /// The shape of the coil images, which are what is transformed. Its axis of sets has length 1.
     shape: Vec<usize>,
+    /// The axes that are transformed, along each of which the weights vary.
     axes: Vec<usize>,
     weights: View<'a, f32>,
-    /// This and `image` have as many axes as `shape`.
+    /// The coil maps, with as many axes as `shape`.
     maps: View<'a, Complex32>,
-    image: Vec<usize>,
-    /// The image's own number of axes.
-    rank: usize,
+    /// The shape of the input and the output, with 1s in front to make as many axes as `shape`.
+    image_shape: Vec<usize>,
+    /// The number of axes that the input and the output really have.
+    image_rank: usize,
     set_axis: Option<usize>,
-    /// Each with the strides of the input and the output that it is for.
-    engines: Kept<Arc<([Vec<isize>; 2], Engine)>>,
+    plans: Kept<Arc<Plan>>,
     spares: Spares,
+}
+
+/// The engine for one device and one layout of the operands.
+struct Plan {
+    /// The strides of the input and of the output.
+    strides: [Vec<isize>; 2],
+    engine: Engine,
 }
 
 enum Engine {
@@ -53,18 +60,8 @@ enum Engine {
     Steps,
 }
 
-/// A convolution for operands with given strides.
-pub(super) struct Problem {
-    /// Those that are transformed, the input's fastest first, each with the length that it is padded to.
-    pub axes: Vec<(Loop, usize)>,
-    /// Over the images of a batch, the coils that are summed, and the sets of maps.
-    pub free: Vec<Loop>,
-    pub coils: Vec<Loop>,
-    pub sets: Loop,
-}
-
 impl<T: crate::Element> View<'_, T> {
-    /// With length 1 on each axis that it is constant along, so that it broadcasts to the same values.
+    /// Cuts the view to length 1 on each axis that it is constant along, so that it broadcasts to the same values.
     pub(crate) fn without_repeats(mut self) -> Result<Self> {
         for axis in 0..self.rank() {
             let first = self.clone().slice(axis, ..1)?;
@@ -76,24 +73,34 @@ impl<T: crate::Element> View<'_, T> {
     }
 }
 
-fn with_rank<'a, T: crate::Element>(view: View<'a, T>, rank: usize) -> Result<View<'a, T>> {
-    (view.rank()..rank).try_fold(view, |view, _| view.insert_axis(0))
+/// Puts axes of length 1 in front of `view` until it has `rank` axes.
+fn with_rank<'a, T: crate::Element>(mut view: View<'a, T>, rank: usize) -> Result<View<'a, T>> {
+    while view.rank() < rank {
+        view = view.insert_axis(0)?;
+    }
+    Ok(view)
 }
 
 impl<'a> Convolution<'a> {
-    /// For arrays of `shape`, with `weights` on the centred FFT over `axes`.
+    /// Makes the convolution of arrays of `shape` that puts `weights` on the centred FFT over `axes`.
     ///
-    /// The weights broadcast to `shape`, but may be longer on `axes`. The array is then padded with zeros to that length and
-    /// cropped afterwards, so that nothing wraps around.
+    /// The weights broadcast to `shape`, but may be longer on `axes`. The array is then padded with zeros to that
+    /// length and cropped afterwards, so that nothing wraps around.
+    ///
+    /// # Errors
+    /// If `shape` lacks one of `axes`, an axis is named twice, the weights do not fit `shape`, or their device fails
+    /// while they are prepared.
     pub fn new(shape: &[usize], axes: &[usize], weights: impl Into<View<'a, f32>>) -> Result<Self> {
-        let (is_transformed, mut weights) = (axis_flags(shape, axes)?, with_rank(weights.into(), shape.len())?);
+        let is_transformed = axis_flags(shape, axes)?;
+        let mut weights = with_rank(weights.into(), shape.len())?;
         let fits = |axis: usize| {
-            [1, shape[axis]].contains(&weights.shape()[axis])
-                || is_transformed[axis] && weights.shape()[axis] > shape[axis]
+            let len = weights.shape()[axis];
+            len == 1 || len == shape[axis] || (is_transformed[axis] && len > shape[axis])
         };
         if weights.rank() != shape.len() || !(0..shape.len()).all(fits) {
             return Err(Error::shape_mismatch("a convolution and its weights", shape, weights.shape()));
         }
+
         // An empty array is never transformed, so its weights need no preparing.
         let is_empty = shape.contains(&0);
         if !is_empty {
@@ -110,16 +117,22 @@ impl<'a> Convolution<'a> {
             axes,
             weights,
             maps: with_rank(NDArray::full([], Complex32::ONE)?.into(), shape.len())?,
-            image: shape.to_vec(),
-            rank: shape.len(),
+            image_shape: shape.to_vec(),
+            image_rank: shape.len(),
             set_axis: None,
-            engines: Kept::default(),
+            plans: Kept::default(),
             spares: Spares::default(),
         })
     }
 
-    /// Takes images of `image_shape` instead. They are multiplied by `maps` first, and summed over `set_axis` of that product
-    /// if there is one. Afterwards the adjoint of that is applied.
+    /// Puts the convolution between coil maps, so that it takes and gives images of `image_shape`.
+    ///
+    /// An image is first multiplied by `maps`, and that product is summed over `set_axis` if there is one. After the
+    /// convolution, the adjoint of those steps is applied.
+    ///
+    /// # Errors
+    /// If the maps and the image do not broadcast together, their product lacks `set_axis`, or the coil images do not
+    /// have the shape that the convolution was made for.
     pub fn between(
         self,
         image_shape: &[usize],
@@ -135,23 +148,27 @@ impl<'a> Convolution<'a> {
         if product != self.shape {
             return Err(Error::shape_mismatch("a convolution and its coil images", &self.shape, &product));
         }
-        let image = [&vec![1; product.len() - image_shape.len()], image_shape].concat();
+        let leading_ones = vec![1; product.len() - image_shape.len()];
         Ok(Self {
             maps: with_rank(maps, product.len())?,
-            image,
-            rank: image_shape.len(),
+            image_shape: [&leading_ones, image_shape].concat(),
+            image_rank: image_shape.len(),
             set_axis,
-            engines: Kept::default(),
+            plans: Kept::default(),
             ..self
         })
     }
 
     /// The shape of the input and the output.
     pub fn shape(&self) -> &[usize] {
-        &self.image[self.image.len() - self.rank..]
+        &self.image_shape[self.image_shape.len() - self.image_rank..]
     }
 
-    /// Overwrites `output`. The first call on a device lays the constants out for it.
+    /// Convolves `input` into `output`. The first call on a device lays the weights and maps out for it.
+    ///
+    /// # Errors
+    /// If either array does not have the [shape](Self::shape) of the convolution, the arrays, maps and weights are on
+    /// two different GPUs, or the device fails or runs out of memory.
     pub fn apply_into(&self, input: &ArrayRef<Complex32>, output: &mut ArrayRef<Complex32>) -> Result<()> {
         if let Some(wrong) = [input.shape(), output.shape()].into_iter().find(|&shape| shape != self.shape()) {
             return Err(Error::shape_mismatch("a convolution and its operand", self.shape(), wrong));
@@ -159,6 +176,7 @@ impl<'a> Convolution<'a> {
         if self.shape.contains(&0) || self.maps.is_empty() || input.is_empty() {
             return output.assign(Complex32::ZERO);
         }
+
         let input = with_rank(input.view(), self.shape.len())?;
         let mut output = output.view_mut();
         while output.rank() < self.shape.len() {
@@ -166,10 +184,11 @@ impl<'a> Convolution<'a> {
         }
         let operands = [input.raw(), output.raw(), self.maps.raw(), self.weights.raw()];
         let device = Placement::of(operands)?.device();
-        let strides = [INPUT, OUTPUT].map(|side| self.strides_of(operands[side]));
-        let build = || Ok(Arc::new((strides.clone(), self.engine(&device, operands)?)));
-        let planned = self.engines.get_or_build(&device, |known| known.0 == strides, build)?;
-        match &planned.1 {
+
+        let strides = [INPUT, OUTPUT].map(|operand| broadcast_strides(operands[operand]));
+        let build = || Ok(Arc::new(Plan { strides: strides.clone(), engine: self.choose_engine(&device, operands)? }));
+        let plan = self.plans.get_or_build(&device, |known| known.strides == strides, build)?;
+        match &plan.engine {
             Engine::Cpu(convolver) => convolver.run(input.raw(), output.raw_mut()),
             Engine::Gpu(convolver) => {
                 convolver.launch(&device, input.raw(), self.maps.raw(), self.weights.raw(), output.raw_mut())
@@ -178,81 +197,103 @@ impl<'a> Convolution<'a> {
         }
     }
 
-    fn engine(&self, device: &Device, operands: [&RawRef; 4]) -> Result<Engine> {
-        let engine = match (self.problem(operands)?, device.as_gpu()) {
-            (None, _) => None,
-            (Some(problem), Some(gpu)) => gpu::Convolver::new(gpu, &problem)?.map(Box::new).map(Engine::Gpu),
-            (Some(problem), None) => {
-                cpu::Convolver::new(problem, operands[MAPS], operands[WEIGHTS])?.map(Box::new).map(Engine::Cpu)
+    /// The device's tiled engine if the problem suits it, and otherwise separate steps.
+    fn choose_engine(&self, device: &Device, operands: [&RawRef; OPERANDS]) -> Result<Engine> {
+        let Some(problem) = self.problem(operands)? else { return Ok(Engine::Steps) };
+        if let Some(gpu) = device.as_gpu() {
+            if let Some(convolver) = gpu::Convolver::new(gpu, &problem)? {
+                return Ok(Engine::Gpu(Box::new(convolver)));
             }
-        };
-        Ok(engine.unwrap_or(Engine::Steps))
-    }
-
-    /// With 0 where it has length 1, as broadcasting does.
-    fn strides_of(&self, array: &RawRef) -> Vec<isize> {
-        array
-            .shape()
-            .iter()
-            .zip(array.layout().strides())
-            .map(|(&len, &stride)| if len == 1 { 0 } else { stride })
-            .collect()
+        } else if let Some(convolver) = cpu::Convolver::new(problem, operands[MAPS], operands[WEIGHTS])? {
+            return Ok(Engine::Cpu(Box::new(convolver)));
+        }
+        Ok(Engine::Steps)
     }
 
     /// The axes that the maps have and the image lacks.
     fn coil_axes(&self) -> Vec<usize> {
-        (0..self.shape.len()).filter(|&axis| self.image[axis] == 1 && self.maps.shape()[axis] > 1).collect()
+        (0..self.shape.len()).filter(|&axis| self.image_shape[axis] == 1 && self.maps.shape()[axis] > 1).collect()
     }
 
-    fn problem(&self, operands: [&RawRef; 4]) -> Result<Option<Problem>> {
-        let (full, coils) = (broadcast_shapes(&self.image, self.maps.shape())?, self.coil_axes());
-        let is_plain = |axis: &usize| self.weights.shape()[*axis] == 1 && Some(*axis) != self.set_axis;
-        if !(1..=3).contains(&self.axes.len())
-            || !coils.iter().all(is_plain)
-            || self.set_axis.is_some_and(|axis| self.axes.contains(&axis))
-        {
+    /// Describes the convolution of `operands` to a tiled engine, or gives `None` if it has a form that those do not
+    /// take.
+    fn problem(&self, operands: [&RawRef; OPERANDS]) -> Result<Option<Problem>> {
+        let full_shape = broadcast_shapes(&self.image_shape, self.maps.shape())?;
+        let coil_axes = self.coil_axes();
+        let is_set_axis = |axis: usize| Some(axis) == self.set_axis;
+        let coils_are_plain = coil_axes.iter().all(|&axis| self.weights.shape()[axis] == 1 && !is_set_axis(axis));
+        let sets_are_transformed = self.axes.iter().any(|&axis| is_set_axis(axis));
+        if !(1..=3).contains(&self.axes.len()) || !coils_are_plain || sets_are_transformed {
             return Ok(None);
         }
-        let strides = operands.map(|operand| self.strides_of(operand));
+
+        let strides = operands.map(broadcast_strides);
         let strides = strides.each_ref().map(Vec::as_slice);
-        let sequence = axes_fastest_first(&full, &strides);
-        let single =
-            |axis: usize| Loop { len: full[axis], strides: strides.iter().map(|strides| strides[axis]).collect() };
-        let is_free = |axis: &usize| !self.axes.contains(axis) && !coils.contains(axis) && Some(*axis) != self.set_axis;
+        let loop_along =
+            |axis: usize| Loop { len: full_shape[axis], strides: strides.iter().map(|each| each[axis]).collect() };
+        let mut transformed = Vec::new();
+        let mut coils = Vec::new();
+        let mut batch = Vec::new();
+        for axis in axes_fastest_first(&full_shape, &strides) {
+            if self.axes.contains(&axis) {
+                transformed.push(TransformedAxis { along: loop_along(axis), padded_len: self.weights.shape()[axis] });
+            } else if coil_axes.contains(&axis) {
+                coils.push(axis);
+            } else if !is_set_axis(axis) {
+                batch.push(axis);
+            }
+        }
         Ok(Some(Problem {
-            axes: sequence
-                .iter()
-                .filter(|axis| self.axes.contains(axis))
-                .map(|&axis| (single(axis), self.weights.shape()[axis]))
-                .collect(),
-            free: merged_loops(&full, &strides, sequence.iter().copied().filter(is_free)),
-            coils: merged_loops(&full, &strides, sequence.iter().copied().filter(|axis| coils.contains(axis))),
-            sets: self.set_axis.map_or(Loop::unit(operands.len()), single),
+            axes: transformed,
+            batch: merged_loops(&full_shape, &strides, batch),
+            coils: merged_loops(&full_shape, &strides, coils),
+            sets: self.set_axis.map_or(Loop::unit(OPERANDS), loop_along),
         }))
     }
 
+    /// Convolves with one whole-array operation for each step, which takes any problem.
     fn in_steps(&self, device: &Device, input: &ArrayRef<Complex32>, output: &mut ArrayRef<Complex32>) -> Result<()> {
-        let padded: Vec<usize> = self.shape.iter().zip(self.weights.shape()).map(|(&len, &own)| len.max(own)).collect();
-        let sequence = axes_fastest_first(&padded, &[&self.strides_of(self.maps.raw()), &self.strides_of(input.raw())]);
-        self.spares.with(Layout::packed_in_sequence(&padded, &sequence)?, device, |spectra: &mut NDArray<Complex32>| {
+        let padded: Vec<usize> =
+            self.shape.iter().zip(self.weights.shape()).map(|(&len, &weights_len)| len.max(weights_len)).collect();
+        let sequence =
+            axes_fastest_first(&padded, &[&broadcast_strides(self.maps.raw()), &broadcast_strides(input.raw())]);
+        let layout = Layout::packed_in_sequence(&padded, &sequence)?;
+        self.spares.with(layout, device, |spectra: &mut NDArray<Complex32>| {
             if padded != self.shape {
                 spectra.assign(Complex32::ZERO)?;
             }
-            spectra.view_mut().corner(&self.shape)?.assign((input * &self.maps).sum_over(self.set_axis.as_slice()))?;
+            let coil_images = (input * &self.maps).sum_over(self.set_axis.as_slice());
+            spectra.view_mut().corner(&self.shape)?.assign(coil_images)?;
+
             Fft::forward(&self.axes).centered().apply_in_place(spectra)?;
             spectra.update(|spectra| spectra * &self.weights)?;
             Fft::inverse(&self.axes).centered().apply_in_place(spectra)?;
-            output.assign((spectra.view().corner(&self.shape)? * self.maps.conj()).sum_over(&self.coil_axes()))
+
+            let coil_images = spectra.view().corner(&self.shape)?;
+            output.assign((coil_images * self.maps.conj()).sum_over(&self.coil_axes()))
         })
     }
 }
 
-/// The same convolution of `len` points, on a grid with small factors that is long enough for no lag to wrap.
+/// The strides of `array`, with 0 on each axis of length 1, as broadcasting gives them.
+fn broadcast_strides(array: &RawRef) -> Vec<isize> {
+    let axes = array.shape().iter().zip(array.layout().strides());
+    axes.map(|(&len, &stride)| if len == 1 { 0 } else { stride }).collect()
+}
+
+/// Weights that convolve `len` points along `axis` as `weights` do, at a length that is fast to transform.
+///
+/// The new length holds every lag between two of the points, so the kernel can be repeated periodically to fill it.
 fn on_fast_grid(weights: &ArrayRef<f32>, axis: usize, len: usize) -> Result<NDArray<f32>> {
-    let (own, fast) = (weights.shape()[axis], next_fast_len(2 * len - 1));
-    let lags = NDArray::from_fn(fast, |index| ((index[0] + own * fast - fast / 2 + own / 2) % own) as u32)?;
+    let old_len = weights.shape()[axis];
+    let fast_len = next_fast_len(2 * len - 1);
+    // Lag 0 is in the middle of both. The multiple of `old_len` keeps the difference from going below 0.
+    let old_index = |index: usize| (index + old_len * fast_len - fast_len / 2 + old_len / 2) % old_len;
+    let lags = NDArray::from_fn(fast_len, |index| old_index(index[0]) as u32)?;
+
     let kernel = weights.cast::<Complex32>().eval()?.ifft_centered(&[axis])?.gather(axis, &lags)?;
-    (kernel.fft_centered(&[axis])?.real() * (fast as f64 / own as f64).sqrt() as f32).eval()
+    let scale = (fast_len as f64 / old_len as f64).sqrt() as f32;
+    (kernel.fft_centered(&[axis])?.real() * scale).eval()
 }
 
 impl std::fmt::Debug for Convolution<'_> {

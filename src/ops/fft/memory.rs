@@ -1,18 +1,22 @@
 //! The memory that FFTs and convolutions take besides their operands.
 
 use super::numbers::small_prime_factors;
+use super::sizes::{AxisMemory, ConvolutionSizes};
 use super::{Fft, cpu};
 use crate::layout::Shape;
 use crate::{Complex, Device, Float};
 
 /// A GPU transforms a shorter line within a workgroup, without any scratch array.
 const LONGEST_IN_WORKGROUP: usize = 1024;
+/// About the most by which Bluestein's algorithm lengthens a line on a GPU.
+const BLUESTEIN_GROWTH: f64 = 2.4;
 
 impl Fft {
-    /// About the most bytes of tables and scratch memory that transforming an array of `shape` in place takes on `device`.
+    /// About the most bytes of tables and scratch memory that transforming an array of `shape` in place takes on
+    /// `device`.
     ///
-    /// That is little for images. A line of millions of points takes a few times its own size, or about ten if its length is a
-    /// prime. The shape's order counts, since the CPU copies several strided lines at a time.
+    /// That is little for images. A line of millions of points takes a few times its own size, or about ten if its
+    /// length is a prime. The shape's order counts, since the CPU copies several strided lines at a time.
     ///
     /// ```
     /// use larmor::{Device, ops::Fft};
@@ -30,44 +34,26 @@ impl Fft {
         for &axis in &self.axes {
             let Some(&len @ 2..) = lengths.get(axis) else { continue };
             let lines = elements / len as f64;
-            let own = match device.adapter() {
+            let of_axis = match device.adapter() {
                 None => cpu::axis_memory::<F>(len, lines, fastest == Some(axis)),
-                Some(_) => on_gpu(len, lines),
+                Some(_) => axis_memory_on_gpu(len, lines),
             };
-            tables += own.tables;
-            scratch = scratch.max(own.scratch);
+            tables += of_axis.tables;
+            scratch = scratch.max(of_axis.scratch);
         }
         ((tables + scratch) * size_of::<Complex<F>>() as f64) as u64
     }
 }
 
-/// The elements that the transform of one axis keeps, and those that it takes while it runs.
-pub(super) struct AxisMemory {
-    pub tables: f64,
-    pub scratch: f64,
-}
-
-/// The passes of a long line go between two scratch arrays, which a large prime factor makes over twice as long.
-fn on_gpu(len: usize, lines: f64) -> AxisMemory {
-    let padded = if small_prime_factors(len).is_some() { len as f64 } else { 2.4 * len as f64 };
+/// The memory for `lines` of length `len` on a GPU, where the passes of a long line go between two scratch arrays.
+fn axis_memory_on_gpu(len: usize, lines: f64) -> AxisMemory {
+    let padded = if small_prime_factors(len).is_some() { len as f64 } else { BLUESTEIN_GROWTH * len as f64 };
     let scratch = if padded > LONGEST_IN_WORKGROUP as f64 { 2.0 * padded * lines } else { 0.0 };
     AxisMemory { tables: 6.0 * padded, scratch }
 }
 
-/// What decides the memory of a [`Convolution`](super::Convolution) between coil maps.
-pub(crate) struct ConvolutionSizes {
-    pub voxels: f64,
-    /// The same with the zeros that the image is padded with.
-    pub padded: f64,
-    pub images: usize,
-    /// The sets of weights: 1, or one for each image.
-    pub spectra: usize,
-    pub coils: usize,
-    pub sets: usize,
-}
-
 impl ConvolutionSizes {
-    /// With its weights, and without its maps and operands.
+    /// About the bytes that the convolution takes on `device`, with its weights and without its maps and operands.
     pub fn bytes(&self, device: &Device) -> f64 {
         let weights = size_of::<f32>() as f64 * self.padded * self.spectra as f64;
         let all_spectra = self.padded * self.images as f64 * self.coils as f64;

@@ -1,14 +1,22 @@
 //! Fourier transforms over any axes of any strided array.
+//!
+//! A transform over several axes is one along each in turn. A *line* is the run of elements along the axis that is
+//! being transformed, with all other indices fixed. This file has the public type and the scaling; `cpu` and `gpu` each
+//! say which algorithms they use.
 
 mod convolution;
+mod convolution_problem;
 mod cpu;
 mod gpu;
 mod memory;
 mod numbers;
+mod problem;
+mod sizes;
 
 pub use self::convolution::Convolution;
-pub(crate) use self::memory::ConvolutionSizes;
 pub(crate) use self::numbers::next_fast_len;
+use self::problem::{Operands, Problem, Variant};
+pub(crate) use self::sizes::ConvolutionSizes;
 use crate::array::{Placement, RawRef};
 use crate::layout::{axes_fastest_first, axis_flags};
 use crate::{ArrayRef, Complex, DType, Error, Float, NDArray, Result};
@@ -45,43 +53,6 @@ pub struct Fft {
     norm: Option<Norm>,
 }
 
-/// Everything that a plan depends on.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Problem {
-    shape: Vec<usize>,
-    /// Of the input and of the output.
-    strides: [Vec<isize>; 2],
-    /// Those longer than 1, the output's fastest first.
-    axes: Vec<usize>,
-}
-
-/// The arrays of one transform, which may be one and the same.
-struct Operands<'a> {
-    /// `None` if the transform is in place.
-    separate_input: Option<&'a RawRef>,
-    output: &'a mut RawRef,
-}
-
-impl Operands<'_> {
-    fn input(&self) -> &RawRef {
-        self.separate_input.unwrap_or(self.output)
-    }
-}
-
-/// What varies between transforms of one [`Problem`].
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Variant {
-    inverse: bool,
-    centered: bool,
-}
-
-impl Variant {
-    /// Where index 0 of a line of `len` lies in memory, on both sides.
-    fn origin(self, len: usize) -> usize {
-        if self.centered { len / 2 } else { 0 }
-    }
-}
-
 impl Fft {
     /// The transform with `exp(-2πi jk/N)` along each of `axes`.
     pub fn forward(axes: &[usize]) -> Self {
@@ -105,6 +76,10 @@ impl Fft {
     }
 
     /// Transforms `input` into a new array of the same memory order.
+    ///
+    /// # Errors
+    /// If the array lacks one of the axes, an axis is named twice, the array is in double precision on a GPU, or the
+    /// device fails or runs out of memory.
     pub fn apply<F: Float>(&self, input: &ArrayRef<Complex<F>>) -> Result<NDArray<Complex<F>>> {
         let mut output = NDArray::zeros_like(input)?;
         self.apply_into(input, &mut output)?;
@@ -112,6 +87,9 @@ impl Fft {
     }
 
     /// Transforms `input` into `output`, which has the same shape and any strides.
+    ///
+    /// # Errors
+    /// If the two arrays differ in shape or are on different GPUs, and in the cases that [`Fft::apply`] lists.
     pub fn apply_into<F: Float>(&self, input: &ArrayRef<Complex<F>>, output: &mut ArrayRef<Complex<F>>) -> Result<()> {
         if input.shape() != output.shape() {
             return Err(Error::shape_mismatch("the FFT's input and output", input.shape(), output.shape()));
@@ -125,6 +103,10 @@ impl Fft {
     }
 
     /// Replaces `array` with its transform.
+    ///
+    /// # Errors
+    /// If the array lacks one of the axes, an axis is named twice, the array is in double precision on a GPU, or the
+    /// device fails or runs out of memory.
     pub fn apply_in_place<F: Float>(&self, array: &mut ArrayRef<Complex<F>>) -> Result<()> {
         match self.problem(array.raw(), array.raw())? {
             Some(problem) => self.run(problem, Operands { separate_input: None, output: array.raw_mut() }),
@@ -132,24 +114,37 @@ impl Fft {
         }
     }
 
-    /// `None` if the transform changes nothing.
+    /// Describes the transform of these arrays, or gives `None` if it would change nothing.
     fn problem(&self, input: &RawRef, output: &RawRef) -> Result<Option<Problem>> {
         let shape = input.shape();
-        let transformed = axis_flags(shape, &self.axes)?;
+        let is_transformed = axis_flags(shape, &self.axes)?;
         let mut axes = axes_fastest_first(shape, &[output.layout().strides()]);
-        axes.retain(|&axis| transformed[axis] && shape[axis] > 1);
-        let strides = [input, output].map(|array| array.layout().strides().to_vec());
-        Ok((!axes.is_empty() && !shape.contains(&0)).then(|| Problem { shape: shape.to_vec(), strides, axes }))
+        axes.retain(|&axis| is_transformed[axis] && shape[axis] > 1);
+        if axes.is_empty() || shape.contains(&0) {
+            return Ok(None);
+        }
+        Ok(Some(Problem {
+            shape: shape.to_vec(),
+            input_strides: input.layout().strides().to_vec(),
+            output_strides: output.layout().strides().to_vec(),
+            axes,
+        }))
     }
 
-    fn run(&self, problem: Problem, operands: Operands) -> Result<()> {
+    /// The factor that the normalisation puts on the result.
+    fn scale(&self, problem: &Problem) -> f64 {
         let points = problem.axes.iter().map(|&axis| problem.shape[axis] as f64).product::<f64>();
         let default_norm = if self.centered { Norm::Ortho } else { Norm::Backward };
-        let scale = match (self.norm.unwrap_or(default_norm), self.inverse) {
+        match (self.norm.unwrap_or(default_norm), self.inverse) {
             (Norm::Ortho, _) => points.sqrt().recip(),
             (Norm::Backward, true) | (Norm::Forward, false) => points.recip(),
             (Norm::Backward, false) | (Norm::Forward, true) => 1.0,
-        };
+        }
+    }
+
+    /// Hands the transform to the back end of its operands' device.
+    fn run(&self, problem: Problem, operands: Operands) -> Result<()> {
+        let scale = self.scale(&problem);
         let variant = Variant { inverse: self.inverse, centered: self.centered };
         let device = Placement::of([operands.input(), operands.output])?.device();
         match (device.as_gpu(), operands.output.dtype()) {
@@ -166,22 +161,34 @@ impl Fft {
 
 /// Shorthands for the common forms of [`Fft`].
 impl<F: Float> ArrayRef<Complex<F>> {
-    /// `numpy.fft.fftn` over `axes`.
+    /// The discrete Fourier transform over `axes`, as `numpy.fft.fftn` gives it.
+    ///
+    /// # Errors
+    /// If an axis is missing or named twice, and in the other cases that [`Fft::apply`] lists.
     pub fn fft(&self, axes: &[usize]) -> Result<NDArray<Complex<F>>> {
         Fft::forward(axes).apply(self)
     }
 
-    /// `numpy.fft.ifftn` over `axes`.
+    /// The inverse Fourier transform over `axes`, as `numpy.fft.ifftn` gives it.
+    ///
+    /// # Errors
+    /// If an axis is missing or named twice, and in the other cases that [`Fft::apply`] lists.
     pub fn ifft(&self, axes: &[usize]) -> Result<NDArray<Complex<F>>> {
         Fft::inverse(axes).apply(self)
     }
 
     /// The centred, unitary transform over `axes`: from image to k-space.
+    ///
+    /// # Errors
+    /// If an axis is missing or named twice, and in the other cases that [`Fft::apply`] lists.
     pub fn fft_centered(&self, axes: &[usize]) -> Result<NDArray<Complex<F>>> {
         Fft::forward(axes).centered().apply(self)
     }
 
     /// The centred, unitary inverse over `axes`: from k-space to image.
+    ///
+    /// # Errors
+    /// If an axis is missing or named twice, and in the other cases that [`Fft::apply`] lists.
     pub fn ifft_centered(&self, axes: &[usize]) -> Result<NDArray<Complex<F>>> {
         Fft::inverse(axes).centered().apply(self)
     }

@@ -1,4 +1,6 @@
-//! The number theory that both back ends' recipes share.
+//! The number theory that both back ends share: factors, roots of unity, and lengths that are fast to transform.
+//!
+//! A *butterfly* is a short transform written out in full, and its *radix* is its length.
 
 use std::f64::consts::TAU;
 
@@ -6,6 +8,8 @@ use crate::Complex64;
 
 /// The largest prime that has a butterfly of its own.
 pub(super) const LARGEST_RADIX: usize = 31;
+/// The largest prime whose butterfly may come more than once in a transform.
+const LARGEST_REPEATED_PRIME: usize = 13;
 
 /// The prime factors of `n` in ascending order, if none is above [`LARGEST_RADIX`].
 pub(super) fn small_prime_factors(mut n: usize) -> Option<Vec<usize>> {
@@ -34,7 +38,8 @@ pub(super) fn root_of_unity(k: usize, n: usize) -> Complex64 {
 
 /// Whether both back ends transform `len` points with butterflies alone.
 pub(super) fn suits_tiles(len: usize) -> bool {
-    small_prime_factors(len).is_some_and(|factors| factors.windows(2).all(|pair| pair[0] != pair[1] || pair[0] <= 13))
+    let Some(factors) = small_prime_factors(len) else { return false };
+    factors.windows(2).all(|pair| pair[0] != pair[1] || pair[0] <= LARGEST_REPEATED_PRIME)
 }
 
 /// The least even length from `least` on that has no prime factor above 5.

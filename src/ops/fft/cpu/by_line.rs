@@ -8,17 +8,25 @@ use rustfft::{FftDirection, FftPlanner};
 
 use super::lines::Lines;
 use super::vector::Precision;
-use crate::ops::fft::Variant;
+use crate::array::CACHE_LINE;
+use crate::ops::fft::problem::Variant;
 use crate::{Complex, Device};
 
-/// The lines that are copied at a time. Several strided ones use all of each cache line that is fetched.
+/// Several lines are copied in turns of this many elements each, so that the cache lines that they share are still at
+/// hand.
+const ELEMENTS_PER_TURN: usize = 8;
+
+/// The number of lines that are copied at a time. Several strided ones use all of each cache line that is fetched.
 pub(super) fn width<F>(is_contiguous: bool, line_count: usize) -> usize {
-    if is_contiguous { 1 } else { line_count.clamp(1, 64 / size_of::<Complex<F>>()) }
+    if is_contiguous { 1 } else { line_count.clamp(1, CACHE_LINE / size_of::<Complex<F>>()) }
 }
 
+/// Transforms a bundle of lines by copying them to scratch memory, one after another, and back.
 pub(super) struct ByLine<F> {
     fft: Arc<dyn rustfft::Fft<F>>,
+    /// The position along a line that comes first in its copy, which does the centring.
     origin: usize,
+    /// The lines in a bundle.
     width: usize,
 }
 
@@ -39,15 +47,20 @@ impl<F: Precision> ByLine<F> {
         self.width * self.fft.len() + self.fft.get_inplace_scratch_len()
     }
 
+    /// Transforms the lines `from` into the lines `to`, and multiplies by `scale`.
+    ///
     /// # Safety
-    /// As for [`Tiled::run`](super::tiled::Tiled::run).
+    /// The lines have this plan's length. Those of `from` can be read, those of `to` written, and each line of `to` is
+    /// the same as its line of `from` or overlaps none.
     pub unsafe fn run(&self, from: &Lines<F>, to: &Lines<F>, scale: Option<F>, scratch: &mut [Complex<F>]) {
-        let (len, scale) = (self.fft.len(), scale.unwrap_or(F::one()));
+        let len = self.fft.len();
+        let scale = scale.unwrap_or(F::one());
         let (copies, scratch) = scratch.split_at_mut(self.width * len);
         self.for_each_run(from, copies, |run, start, step| {
-            // SAFETY: the run's elements are on one of the lines.
-            let element = |index: usize| unsafe { start.offset(index as isize * step).read() };
-            run.iter_mut().enumerate().for_each(|(index, copy)| *copy = element(index));
+            for (index, copy) in run.iter_mut().enumerate() {
+                // SAFETY: the run's elements are on one of the lines.
+                *copy = unsafe { start.offset(index as isize * step).read() };
+            }
         });
         self.fft.process_with_scratch(copies, scratch);
         self.for_each_run(to, copies, |run, start, step| {
@@ -58,7 +71,8 @@ impl<F: Precision> ByLine<F> {
         });
     }
 
-    /// Pairs each short run of the copies with the first element and step of its place in `lines`.
+    /// Calls `visit` with each short run of the copies, and with the first element and the step of its place in
+    /// `lines`.
     #[inline(always)]
     fn for_each_run(
         &self,
@@ -67,13 +81,14 @@ impl<F: Precision> ByLine<F> {
         visit: impl Fn(&mut [Complex<F>], *mut Complex<F>, isize),
     ) {
         let len = self.fft.len();
-        let longest_run = if self.width == 1 { len } else { 8 };
+        let longest_run = if self.width == 1 { len } else { ELEMENTS_PER_TURN };
         let mut index = 0;
         while index < len {
             let position = (index + self.origin) % len;
             let run_len = longest_run.min(len - index).min(len - position);
             for line in 0..self.width {
-                let (run, start) = (&mut copies[line * len + index..][..run_len], lines.element(line, position));
+                let run = &mut copies[line * len + index..][..run_len];
+                let start = lines.element(line, position);
                 // A literal step lets the compiler vectorise the common case.
                 if lines.step == 1 { visit(run, start, 1) } else { visit(run, start, lines.step) }
             }

@@ -1,4 +1,4 @@
-//! A handful of lines that are transformed together.
+//! Where the lines of a *bundle* lie in memory. A bundle is a handful of lines that are transformed together.
 
 use crate::Complex;
 
@@ -20,10 +20,12 @@ impl<F> Lines<F> {
         self.are_spaced_by(1, width)
     }
 
+    /// Whether each of the first `width` lines starts `distance` elements after the one before it.
     pub fn are_spaced_by(&self, distance: usize, width: usize) -> bool {
         self.starts[..width].windows(2).all(|pair| pair[1] == pair[0].wrapping_add(distance))
     }
 
+    /// The address of the element at `position` along `line`. Taking the remainder spares a bounds check.
     #[inline(always)]
     pub fn element(&self, line: usize, position: usize) -> *mut Complex<F> {
         self.starts[line % MOST_LINES].wrapping_offset(position as isize * self.step)

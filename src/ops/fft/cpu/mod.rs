@@ -1,4 +1,15 @@
 //! FFTs on the CPU: the order of the axes, and blocking them for the cache.
+//!
+//! Each file below takes a smaller piece of the work:
+//! - here, a *slab*: the fastest few axes of the array, small enough to stay in cache while all of them are
+//!   transformed;
+//! - `axis`, a *bundle*: a few lines along one axis, which a thread transforms together;
+//! - `tiled`, a *tile*: the copy of a bundle, with one line in each SIMD lane, so that a *row* holds one element of
+//!   each line;
+//! - `sweep`, a *sweep*: butterflies of one radix over all rows of a tile.
+//!
+//! `recipe` chooses the sweeps, by the prime-factor and Cooley-Tukey algorithms. `by_line` gives what does not suit a
+//! tile to RustFFT.
 
 mod axis;
 mod butterflies;
@@ -22,7 +33,7 @@ use self::axis::AxisPlan;
 pub(super) use self::convolution::{Convolver, convolver_elements};
 pub(super) use self::memory::axis_memory;
 use self::vector::Precision;
-use super::{Operands, Problem, Variant};
+use super::problem::{Operands, Problem, Variant};
 use crate::array::cast;
 use crate::layout::{Loop, axes_fastest_first, loop_count, merged_loops, offset_at};
 use crate::ops::pointer::SharedPointer;
@@ -31,12 +42,14 @@ use crate::{Complex, Device, Result};
 /// A slab of this size stays in cache from one axis to the next, and has enough lines to be worth a visit of its own.
 const SLAB_BYTES: RangeInclusive<usize> = 4 << 10..=4 << 20;
 
+/// Transforms the operands and multiplies by `scale`, with a plan that is built on first use.
 pub(super) fn run<F: Precision>(problem: Problem, variant: Variant, scale: f64, operands: Operands) -> Result<()> {
     let build = |(problem, variant): &(Problem, Variant)| Ok(Plan::<F>::new(Arch::new(), problem, *variant));
     let plan = Device::cpu().plans().get_or_build((problem, variant), build)?;
-    let arrays = [SharedPointer::to_read(operands.input())?, SharedPointer::to_overwrite(operands.output)?];
+    let input = SharedPointer::to_read(operands.input())?;
+    let output = SharedPointer::to_overwrite(operands.output)?;
     // SAFETY: the plan was made for these layouts. The output is borrowed mutably, so it is the input or apart from it.
-    unsafe { plan.run(arrays, scale) };
+    unsafe { plan.run([input, output], scale) };
     Ok(())
 }
 
@@ -46,46 +59,80 @@ struct Plan<F> {
 
 /// Axes that are all transformed in one slab before the next slab is touched.
 struct Stage<F> {
-    /// With the strides of the stage's input and of the output.
+    /// The loops over the slabs, with the strides of the stage's input and of the output.
     slabs: Vec<Loop>,
     axes: Vec<AxisPlan<F>>,
 }
 
-impl<F: Precision> Plan<F> {
-    fn new(arch: Arch, problem: &Problem, variant: Variant) -> Self {
-        let Problem { shape, strides: [input, output], axes } = problem;
-        let sequence = axes_fastest_first(shape, &[output]);
-        let depth = |axis: usize| 1 + sequence.iter().take_while(|&&other| other != axis).count();
-        let bytes =
-            |depth: usize| sequence[..depth].iter().fold(size_of::<Complex<F>>(), |n, &a| n.saturating_mul(shape[a]));
-
+impl<F: Precision> Stage<F> {
+    /// Plans the transforms along `axes`, in slabs that span the axes `inside` and follow one another along those
+    /// `outside`.
+    fn new(
+        arch: Arch,
+        problem: &Problem,
+        variant: Variant,
+        axes: &[usize],
+        inside: &[usize],
+        outside: &[usize],
+    ) -> Self {
+        let shape = &problem.shape;
+        let output = &problem.output_strides[..];
         // Only the first axis reads the input; the others work on the output in place.
-        let stage = |axes_of_stage: &[usize], depth: usize| {
-            let strides = |axis: usize| [if axis == axes[0] { &input[..] } else { &output[..] }, &output[..]];
-            let (inside, outside) = sequence.split_at(depth);
-            let plan_axis = |&axis: &usize| {
-                let lines = merged_loops(shape, &strides(axis), inside.iter().copied().filter(|&other| other != axis));
-                AxisPlan::new(arch, shape[axis], strides(axis).map(|strides| strides[axis]), lines, variant)
-            };
-            let slabs = merged_loops(shape, &strides(axes_of_stage[0]), outside.iter().copied());
-            Stage { slabs, axes: axes_of_stage.iter().map(plan_axis).collect() }
+        let strides_for = |axis: usize| {
+            let input = if axis == problem.axes[0] { &problem.input_strides[..] } else { output };
+            [input, output]
         };
-        let together = (2..=axes.len()).rev().find(|&count| SLAB_BYTES.contains(&bytes(depth(axes[count - 1]))));
-        let (blocked, alone) = axes.split_at(together.unwrap_or(0));
-        let first = blocked.last().map(|&slowest| stage(blocked, depth(slowest)));
-        Self { stages: first.into_iter().chain(alone.iter().map(|&axis| stage(&[axis], shape.len()))).collect() }
+
+        let mut plans = Vec::new();
+        for &axis in axes {
+            let strides = strides_for(axis);
+            let lines = merged_loops(shape, &strides, inside.iter().copied().filter(|&other| other != axis));
+            let steps = strides.map(|strides| strides[axis]);
+            plans.push(AxisPlan::new(arch, shape[axis], steps, lines, variant));
+        }
+        Self { slabs: merged_loops(shape, &strides_for(axes[0]), outside.iter().copied()), axes: plans }
+    }
+}
+
+impl<F: Precision> Plan<F> {
+    /// Puts as many of the fastest axes in one stage as a slab has room for, and each other axis in a stage of its own.
+    fn new(arch: Arch, problem: &Problem, variant: Variant) -> Self {
+        let Problem { shape, output_strides, axes, .. } = problem;
+        let memory_order = axes_fastest_first(shape, &[output_strides]);
+        // A slab that spans an axis spans all faster ones too, whether or not they are transformed.
+        let slab_rank = |slowest: usize| 1 + memory_order.iter().take_while(|&&axis| axis != slowest).count();
+        let slab_bytes = |slowest: usize| {
+            let lengths = memory_order[..slab_rank(slowest)].iter().map(|&axis| shape[axis]);
+            lengths.fold(size_of::<Complex<F>>(), usize::saturating_mul)
+        };
+        let count_in_slab = (2..=axes.len()).rev().find(|&count| SLAB_BYTES.contains(&slab_bytes(axes[count - 1])));
+        let (together, alone) = axes.split_at(count_in_slab.unwrap_or(0));
+
+        let mut stages = Vec::new();
+        if let Some(&slowest) = together.last() {
+            let (inside, outside) = memory_order.split_at(slab_rank(slowest));
+            stages.push(Stage::new(arch, problem, variant, together, inside, outside));
+        }
+        for &axis in alone {
+            stages.push(Stage::new(arch, problem, variant, &[axis], &memory_order, &[]));
+        }
+        Self { stages }
     }
 
+    /// Runs the stages in turn, with the slabs of each shared among threads.
+    ///
     /// # Safety
     /// The two arrays have this plan's layouts, are the same or apart, and nothing else uses the second.
     unsafe fn run(&self, [input, output]: [SharedPointer<Complex<F>>; 2], scale: f64) {
         for (index, stage) in self.stages.iter().enumerate() {
+            let stage_input = if index == 0 { input } else { output };
             let transform_slab = |slab: usize| {
-                let mut from = if index == 0 { input } else { output }.offset(offset_at(&stage.slabs, 0, slab));
+                let mut from = stage_input.offset(offset_at(&stage.slabs, 0, slab));
                 let to = output.offset(offset_at(&stage.slabs, 1, slab));
                 for (place, axis) in stage.axes.iter().enumerate() {
                     // Scaling first keeps large values from overflowing in the later axes.
-                    let scale = (index == 0 && place == 0 && scale != 1.0).then(|| cast(scale));
+                    let is_first_axis = index == 0 && place == 0;
+                    let scale = if is_first_axis && scale != 1.0 { Some(cast(scale)) } else { None };
                     // SAFETY: the caller's promise, and slabs do not overlap.
                     unsafe { axis.run([from, to], scale) };
                     from = to;
@@ -104,20 +151,31 @@ mod tests {
     use super::*;
     use crate::Complex64;
 
-    /// The public tests reach only the widest instruction set that this machine has.
+    /// Every instruction set that this machine has. The public tests reach only the widest.
     fn instruction_sets() -> Vec<Arch> {
         let mut sets = vec![Arch::Scalar, Arch::new()];
         #[cfg(target_arch = "x86_64")]
-        sets.extend(pulp::x86::V3::try_new().map(Arch::V3));
+        if let Some(avx2) = pulp::x86::V3::try_new() {
+            sets.push(Arch::V3(avx2));
+        }
         sets.dedup_by_key(|arch| std::mem::discriminant(arch));
         sets
     }
 
+    /// Transforms random lines of `len` along `axis` of a matrix, and compares them with the DFT's sum in double
+    /// precision.
     fn relative_error<F: Precision>(arch: Arch, len: usize, axis: usize) -> f64 {
         const LINES: usize = 11;
-        let (shape, step, spacing) = if axis == 0 { ([len, LINES], LINES, 1) } else { ([LINES, len], 1, len) };
+        let shape = if axis == 0 { [len, LINES] } else { [LINES, len] };
+        let step = if axis == 0 { LINES } else { 1 };
+        let spacing = if axis == 0 { 1 } else { len };
         let strides = vec![shape[1] as isize, 1];
-        let problem = Problem { shape: shape.to_vec(), strides: [strides.clone(), strides], axes: vec![axis] };
+        let problem = Problem {
+            shape: shape.to_vec(),
+            input_strides: strides.clone(),
+            output_strides: strides,
+            axes: vec![axis],
+        };
         let mut random = fastrand::Rng::with_seed(len as u64);
         let input: Vec<Complex<F>> = (0..len * LINES).map(|_| cast(Complex::new(random.f32(), random.f32()))).collect();
         let mut output = input.clone();
@@ -125,13 +183,16 @@ mod tests {
         // SAFETY: `output` has the problem's layout.
         unsafe { plan.run([SharedPointer::new(output.as_mut_ptr().cast()); 2], 0.5) };
 
-        let (mut error, mut energy) = (0.0, 0.0);
-        for (line, k) in (0..LINES).flat_map(|line| (0..len).map(move |k| (line * spacing, k))) {
-            let angle = |j: usize| -std::f64::consts::TAU * (j * k % len) as f64 / len as f64;
-            let terms = (0..len).map(|j| cast::<_, Complex64>(input[line + j * step]) * Complex64::cis(angle(j)));
-            let expected = terms.sum::<Complex64>() * 0.5;
-            error += (cast::<_, Complex64>(output[line + k * step]) - expected).norm_sqr();
-            energy += expected.norm_sqr();
+        let mut error = 0.0;
+        let mut energy = 0.0;
+        for line in (0..LINES).map(|line| line * spacing) {
+            for k in 0..len {
+                let angle = |j: usize| -std::f64::consts::TAU * (j * k % len) as f64 / len as f64;
+                let terms = (0..len).map(|j| cast::<_, Complex64>(input[line + j * step]) * Complex64::cis(angle(j)));
+                let expected = terms.sum::<Complex64>() * 0.5;
+                error += (cast::<_, Complex64>(output[line + k * step]) - expected).norm_sqr();
+                energy += expected.norm_sqr();
+            }
         }
         (error / energy).sqrt()
     }
@@ -139,9 +200,11 @@ mod tests {
     #[test]
     fn every_instruction_set_runs_every_radix() {
         for arch in instruction_sets() {
-            for (len, axis) in (2..=36).chain([81, 121, 230, 256, 289, 360]).flat_map(|len| [(len, 0), (len, 1)]) {
-                assert!(relative_error::<f32>(arch, len, axis) < 5e-7, "f32, {arch:?}, length {len}, axis {axis}");
-                assert!(relative_error::<f64>(arch, len, axis) < 5e-15, "f64, {arch:?}, length {len}, axis {axis}");
+            for len in (2..=36).chain([81, 121, 230, 256, 289, 360]) {
+                for axis in [0, 1] {
+                    assert!(relative_error::<f32>(arch, len, axis) < 5e-7, "f32, {arch:?}, length {len}, axis {axis}");
+                    assert!(relative_error::<f64>(arch, len, axis) < 5e-15, "f64, {arch:?}, length {len}, axis {axis}");
+                }
             }
         }
     }

@@ -2,20 +2,31 @@
 
 use crate::ops::pointer::request_line;
 
-/// Two runs of evenly spaced cache lines, each with as many as a tile has rows.
+/// Evenly spaced cache lines that will be needed soon, one for each row of a tile.
+#[derive(Clone, Copy)]
+pub(super) struct Stream {
+    /// An address in the next cache line. It need not be valid.
+    pub next: *const u8,
+    /// The bytes from one cache line to the next.
+    pub step: isize,
+}
+
+/// Asks for up to two streams, a little at each butterfly.
 #[derive(Clone, Copy)]
 pub(super) struct Prefetch {
-    /// The next line of each, and the step to the one after.
-    streams: [(*const u8, isize); 2],
+    streams: [Stream; 2],
     stream_count: usize,
+    /// The sweeps over the tile. Each visits every row, so one cache line is due after this many rows.
     sweeps: usize,
+    /// The rows visited since a cache line was last due.
     rows_done: usize,
 }
 
 impl Prefetch {
-    /// The requests are spread evenly over `sweeps`, since a burst would stall on the queue of outstanding loads.
-    pub fn new(streams: [Option<(*const u8, isize)>; 2], sweeps: usize) -> Self {
-        let mut prefetch = Self { streams: [(std::ptr::null(), 0); 2], stream_count: 0, sweeps, rows_done: 0 };
+    /// Spreads the requests evenly over `sweeps`, since a burst would stall on the queue of outstanding loads.
+    pub fn new(streams: [Option<Stream>; 2], sweeps: usize) -> Self {
+        let unused = Stream { next: std::ptr::null(), step: 0 };
+        let mut prefetch = Self { streams: [unused; 2], stream_count: 0, sweeps, rows_done: 0 };
         for stream in streams.into_iter().flatten() {
             prefetch.streams[prefetch.stream_count] = stream;
             prefetch.stream_count += 1;
@@ -23,16 +34,16 @@ impl Prefetch {
         prefetch
     }
 
-    /// Asks for the share of a butterfly on `rows`.
+    /// Counts a butterfly on `rows`, and asks for the cache lines that are then due.
     #[inline(always)]
     pub fn advance(&mut self, rows: usize) {
         self.rows_done += rows;
         while self.rows_done >= self.sweeps {
             self.rows_done -= self.sweeps;
-            for (index, (next, step)) in self.streams.iter_mut().enumerate() {
+            for (index, stream) in self.streams.iter_mut().enumerate() {
                 if index < self.stream_count {
-                    request_line(*next);
-                    *next = next.wrapping_offset(*step);
+                    request_line(stream.next);
+                    stream.next = stream.next.wrapping_offset(stream.step);
                 }
             }
         }

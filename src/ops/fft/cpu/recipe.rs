@@ -1,46 +1,54 @@
 //! Which butterflies make a transform of one length, as plain data.
 //!
-//! The transform works in place on the rows of a tile. Factors without a common divisor are combined by the prime-factor
-//! algorithm, which needs no twiddles, and powers of one prime by decimation in frequency. Both scramble the rows. The
-//! tables that undo this also do the centring and the index reversal that makes an inverse, so those cost nothing.
+//! A *butterfly* is a transform of a few values, whose count is its *radix*. *Twiddles* are the roots of unity that
+//! multiply its results before the next butterflies take them. All work in place on the *rows* of a tile, which has a
+//! row for each element of a line.
+//!
+//! Factors without a common divisor are combined by Good and Thomas's prime-factor algorithm, which needs no twiddles,
+//! and powers of one prime by Cooley and Tukey's decimation in frequency. Both scramble the rows. The tables that undo
+//! this also do the centring and the index reversal that makes an inverse, so those cost nothing.
 
 use crate::Complex64;
-use crate::ops::fft::Variant;
 use crate::ops::fft::numbers::{root_of_unity, small_prime_factors};
+use crate::ops::fft::problem::Variant;
 
-/// A larger radix may come only once in a length, so that it needs no twiddles.
+/// The largest radix that may come more than once in a length. Larger ones then never need twiddles.
 pub(super) const LARGEST_REPEATED_RADIX: usize = 16;
 
 pub(super) struct Recipe {
     pub sweeps: Vec<Sweep>,
-    /// For each position along a line, the row that the input there goes to.
+    /// The row that the input at each position along a line goes to.
     pub input_rows: Vec<usize>,
-    /// For each position along a line, the row that the output there comes from.
+    /// The row that the output at each position along a line comes from.
     pub output_rows: Vec<usize>,
 }
 
-/// One visit to every row.
+/// Butterflies of one radix that together visit every row once.
 pub(super) struct Sweep {
     pub radix: usize,
-    /// `radix` rows for each butterfly.
+    /// The rows of each butterfly in turn, `radix` at a time.
     pub rows: Vec<usize>,
-    /// Sets of `radix - 1` factors for the outputs from 1 on, which the butterflies take in rotation. Empty if all are 1.
+    /// Sets of `radix - 1` factors for the outputs from 1 on, which the butterflies take in rotation. Empty if all are
+    /// 1.
     pub twiddles: Vec<Complex64>,
 }
 
 impl Recipe {
-    /// `None` if `len` has a prime factor that is too large.
+    /// Plans a transform of `len` points, or gives `None` if `len` has a prime factor that is too large.
     pub fn new(len: usize, variant: Variant) -> Option<Self> {
         let mut sweeps = Vec::new();
-        // For each row, the index of the input that it starts with; for each frequency, the row that it ends in.
+        // The index of the input that each row starts with.
         let mut inputs = vec![0; len];
+        // The row that each frequency ends in.
         let mut rows_of_frequency = vec![0; len];
+        // The rows are taken as an array with one axis for each group, along which they are `row_step` apart.
         let mut row_step = len;
         for radices in coprime_groups(len)? {
             let size: usize = radices.iter().product();
             row_step /= size;
             for (row, input) in inputs.iter_mut().enumerate() {
-                *input = (*input + row / row_step % size * (len / size)) % len;
+                let index_in_group = row / row_step % size;
+                *input = (*input + index_in_group * (len / size)) % len;
             }
             for (frequency, row) in rows_of_frequency.iter_mut().enumerate() {
                 *row += digits_reversed(frequency % size, &radices) * row_step;
@@ -51,11 +59,17 @@ impl Recipe {
                 block /= radix;
             }
         }
+
         let position = |index: usize| (index + variant.origin(len)) % len;
-        let (mut input_rows, mut output_rows) = (vec![0; len], vec![0; len]);
-        for index in 0..len {
-            input_rows[position(inputs[index])] = index;
-            output_rows[position(if variant.inverse { len - index } else { index })] = rows_of_frequency[index];
+        let mut input_rows = vec![0; len];
+        for (row, &input) in inputs.iter().enumerate() {
+            input_rows[position(input)] = row;
+        }
+        let mut output_rows = vec![0; len];
+        for (frequency, &row) in rows_of_frequency.iter().enumerate() {
+            // The inverse transform is the forward one with its frequencies negated.
+            let index = if variant.inverse { len - frequency } else { frequency };
+            output_rows[position(index)] = row;
         }
         Some(Self { sweeps, input_rows, output_rows })
     }
@@ -65,11 +79,20 @@ impl Sweep {
     /// Splits every run of `block` rows, `row_step` apart, into `radix` shorter ones.
     fn new(len: usize, radix: usize, block: usize, row_step: usize) -> Self {
         let part = block / radix;
-        let starts = (0..len).filter(|row| (row / row_step).is_multiple_of(block));
-        let firsts = starts.flat_map(|start| (0..part).map(move |place| start + place * row_step));
-        let rows = firsts.flat_map(|first| (0..radix).map(move |j| first + j * part * row_step)).collect();
-        let places = if part > 1 { 0..part } else { 0..0 };
-        let twiddles = places.flat_map(|place| (1..radix).map(move |k| root_of_unity(place * k, block))).collect();
+        let mut rows = Vec::with_capacity(len);
+        for run_start in (0..len).filter(|row| (row / row_step).is_multiple_of(block)) {
+            for place in 0..part {
+                let first = run_start + place * row_step;
+                rows.extend((0..radix).map(|j| first + j * part * row_step));
+            }
+        }
+
+        let mut twiddles = Vec::new();
+        if part > 1 {
+            for place in 0..part {
+                twiddles.extend((1..radix).map(|k| root_of_unity(place * k, block)));
+            }
+        }
         Self { radix, rows, twiddles }
     }
 }
@@ -93,6 +116,7 @@ fn coprime_groups(len: usize) -> Option<Vec<Vec<usize>>> {
 
 /// As few radices as possible for `prime` to the power `exponent`, as even as possible.
 fn radices_of(prime: usize, exponent: usize) -> Vec<usize> {
+    // There are butterflies for the powers up to 2⁴ and 3².
     let most_in_one = match prime {
         2 => 4,
         3 => 2,
@@ -104,9 +128,10 @@ fn radices_of(prime: usize, exponent: usize) -> Vec<usize> {
 
 /// Where decimation in frequency by `radices` leaves `frequency`.
 fn digits_reversed(mut frequency: usize, radices: &[usize]) -> usize {
-    radices.iter().fold(0, |place, radix| {
-        let digit = frequency % radix;
+    let mut place = 0;
+    for radix in radices {
+        place = place * radix + frequency % radix;
         frequency /= radix;
-        place * radix + digit
-    })
+    }
+    place
 }

@@ -1,4 +1,7 @@
-//! Runs one sweep of butterflies, from rows anywhere in memory to rows anywhere.
+//! Runs one *sweep*: butterflies of one radix that together visit every row of a tile once.
+//!
+//! A row holds one element of each of several lines, a line to a SIMD lane. The rows may be read from anywhere in
+//! memory and written anywhere, so the first and the last sweep can work on the arrays themselves.
 
 use pulp::{Arch, Simd, WithSimd};
 
@@ -14,18 +17,22 @@ pub(super) struct Rows<'a, F> {
     pub offsets: &'a [i32],
 }
 
+/// A sweep's constants, in the precision of the data.
 pub(super) struct Sweep<F> {
     radix: usize,
+    /// The cosines and sines within one butterfly.
     constants: Vec<[F; 2]>,
+    /// The factors on the butterflies' results, `radix - 1` for each. Empty if all are 1.
     twiddles: Vec<Twiddle<F>>,
 }
 
+/// What one run of a sweep works on.
 pub(super) struct Job<'a, F> {
     pub from: Rows<'a, F>,
     pub to: Rows<'a, F>,
     /// The lines in a row.
     pub width: usize,
-    /// Only for a sweep without twiddles, as the last always is.
+    /// A factor on all results. Only a sweep without twiddles takes one, and the last sweep never has any.
     pub scale: Option<F>,
     pub prefetch: &'a mut Prefetch,
 }
@@ -36,9 +43,11 @@ impl<F: Precision> Sweep<F> {
         Self { radix: recipe.radix, constants: constants(recipe.radix), twiddles }
     }
 
+    /// Runs the code that was compiled for this radix and this CPU.
+    ///
     /// # Safety
-    /// The job's rows are this sweep's, `width` is a whole number of `arch`'s vectors, and that many elements can be read
-    /// at each row of `from` and written at each row of `to`.
+    /// The job's rows are this sweep's, `width` is a whole number of `arch`'s vectors, and that many elements can be
+    /// read at each row of `from` and written at each row of `to`.
     pub unsafe fn run(&self, arch: Arch, job: Job<'_, F>) {
         macro_rules! by_radix {
             ($($radix:literal)*) => {
@@ -52,7 +61,7 @@ impl<F: Precision> Sweep<F> {
     }
 }
 
-/// Built only by [`Sweep::run`], whose promises it relies on.
+/// The sweep for radix `R`. It is built only by [`Sweep::run`], whose promises it relies on.
 struct Kernel<'a, 'b, F, const R: usize> {
     sweep: &'a Sweep<F>,
     job: Job<'b, F>,
@@ -77,13 +86,16 @@ impl<F: Precision, const R: usize> WithSimd for Kernel<'_, '_, F, R> {
 }
 
 impl<F: Precision, const R: usize> Kernel<'_, '_, F, R> {
+    /// Loads, transforms and stores the rows of each butterfly, one vector of lines after another.
     #[inline(always)]
     fn butterflies<S: Simd>(&mut self, simd: S, mut finish: impl Finish<F, S>) {
         let Job { from, to, width, .. } = self.job;
         let constants = &self.sweep.constants[..];
         let mut prefetch = *self.job.prefetch;
+        // Offsets count scalars, of which a complex number has two.
         for column in (0..2 * width).step_by(2 * Vector::<F, S>::LANES) {
-            let (from_base, to_base) = (from.base.wrapping_add(column), to.base.wrapping_add(column));
+            let from_base = from.base.wrapping_add(column);
+            let to_base = to.base.wrapping_add(column);
             for (inputs, outputs) in from.offsets.as_chunks::<R>().0.iter().zip(to.offsets.as_chunks::<R>().0) {
                 finish.next_butterfly(R);
                 if column == 0 {
@@ -103,12 +115,15 @@ impl<F: Precision, const R: usize> Kernel<'_, '_, F, R> {
 
 /// What is done to a butterfly's results before they are stored.
 trait Finish<F: Precision, S: Simd> {
+    /// Moves on to the next butterfly, before any of its results.
     #[inline(always)]
     fn next_butterfly(&mut self, _radix: usize) {}
 
+    /// What is stored for result `k` of the current butterfly.
     fn apply(&self, k: usize, value: Vector<F, S>) -> Vector<F, S>;
 }
 
+/// Leaves the results as they are.
 struct Plain;
 
 impl<F: Precision, S: Simd> Finish<F, S> for Plain {
@@ -118,6 +133,7 @@ impl<F: Precision, S: Simd> Finish<F, S> for Plain {
     }
 }
 
+/// Multiplies all results by one real factor.
 struct Scaled<F: Precision, S: Simd>(Vector<F, S>);
 
 impl<F: Precision, S: Simd> Finish<F, S> for Scaled<F, S> {
@@ -127,9 +143,10 @@ impl<F: Precision, S: Simd> Finish<F, S> for Scaled<F, S> {
     }
 }
 
+/// Multiplies each result but the first by its twiddle, and starts over when the table runs out.
 struct Twiddled<'a, F> {
     all: &'a [Twiddle<F>],
-    /// This butterfly's set and those after it.
+    /// The twiddles of the current butterfly, and of those after it.
     current: &'a [Twiddle<F>],
 }
 
@@ -137,6 +154,7 @@ impl<F: Precision, S: Simd> Finish<F, S> for Twiddled<'_, F> {
     #[inline(always)]
     fn next_butterfly(&mut self, radix: usize) {
         self.current = if self.current.len() >= radix { &self.current[radix - 1..] } else { self.all };
+        // This one check lets the compiler drop those of `apply`.
         assert!(self.current.len() >= radix - 1);
     }
 
@@ -146,6 +164,7 @@ impl<F: Precision, S: Simd> Finish<F, S> for Twiddled<'_, F> {
     }
 }
 
+/// Finishes the results of one butterfly and writes them to their rows.
 struct Store<'a, F, A, const R: usize> {
     base: *mut F,
     offsets: &'a [i32; R],

@@ -5,7 +5,8 @@ use pulp::Simd;
 use super::vector::{Precision, Vector};
 use crate::Complex;
 
-/// Element `j` of the run at `from(i)` becomes element `i` of the run at `to(j)`, for `i` and `j` below `LANES`.
+/// Transposes one block: element `j` of the run at `from(i)` becomes element `i` of the run at `to(j)`, for `i` and `j`
+/// below the number of lanes.
 ///
 /// # Safety
 /// Each run holds `LANES` elements, and none that is read overlaps one that is written.
@@ -17,7 +18,8 @@ pub(super) unsafe fn block<F: Precision, S: Simd>(
     let lanes = Vector::<F, S>::LANES;
     #[cfg(target_arch = "x86_64")]
     {
-        let (from, to) = (|i| from(i).cast::<f64>(), |j| to(j).cast::<f64>());
+        let from = |i| from(i).cast::<f64>();
+        let to = |j| to(j).cast::<f64>();
         // SAFETY: the caller's promise. A `Simd` with registers this wide exists only where the CPU has them.
         unsafe {
             match (size_of::<Complex<F>>(), lanes) {
@@ -35,14 +37,19 @@ pub(super) unsafe fn block<F: Precision, S: Simd>(
     }
 }
 
-/// These move single-precision complex numbers as `f64`. Loading half rows does the first round of shuffles for free.
+/// Transposes of single-precision complex numbers, each moved as one `f64`. Loading half rows does the first round of
+/// shuffles for free.
 #[cfg(target_arch = "x86_64")]
 mod x86 {
     use std::arch::x86_64::*;
 
+    /// Transposes a block with AVX-512, four columns at a time.
+    ///
+    /// # Safety
+    /// The CPU has AVX-512, each run holds eight elements, and none that is read overlaps one that is written.
     #[inline(always)]
     pub unsafe fn eight_by_eight(from: impl Fn(usize) -> *const f64, to: impl Fn(usize) -> *mut f64) {
-        // SAFETY: promised to `block`.
+        // SAFETY: the caller's promise.
         unsafe {
             let low_pairs = _mm512_setr_epi64(0, 1, 8, 9, 4, 5, 12, 13);
             let high_pairs = _mm512_setr_epi64(2, 3, 10, 11, 6, 7, 14, 15);
@@ -62,9 +69,13 @@ mod x86 {
         }
     }
 
+    /// Transposes a block with AVX, two columns at a time.
+    ///
+    /// # Safety
+    /// The CPU has AVX, each run holds four elements, and none that is read overlaps one that is written.
     #[inline(always)]
     pub unsafe fn four_by_four(from: impl Fn(usize) -> *const f64, to: impl Fn(usize) -> *mut f64) {
-        // SAFETY: promised to `block`.
+        // SAFETY: the caller's promise.
         unsafe {
             for first in [0, 2] {
                 let even_rows = _mm256_loadu2_m128d(from(2).add(first), from(0).add(first));

@@ -1,4 +1,7 @@
-//! A SIMD register of interleaved complex numbers, one from each of several lines.
+//! A SIMD register of complex numbers, one from each of several lines.
+//!
+//! A *lane* is the place of one complex number, with its real and imaginary *parts* side by side. Everything here is
+//! inlined, so that it is compiled with the instruction set of its caller.
 
 use std::ops::{Add, Mul, Sub};
 
@@ -10,12 +13,17 @@ use crate::{Complex, Float};
 /// Gives pulp's operations on `f32` and `f64` one set of names.
 pub(in crate::ops::fft) trait Precision: Float {
     type Register<S: Simd>: Pod;
+    /// Puts `value` in both parts of every lane.
     fn splat<S: Simd>(simd: S, value: Self) -> Self::Register<S>;
+    /// Puts the complex `value` in every lane.
     fn splat_pair<S: Simd>(simd: S, value: Complex<Self>) -> Self::Register<S>;
     fn plus<S: Simd>(simd: S, a: Self::Register<S>, b: Self::Register<S>) -> Self::Register<S>;
     fn minus<S: Simd>(simd: S, a: Self::Register<S>, b: Self::Register<S>) -> Self::Register<S>;
+    /// Multiplies part by part, which is not the complex product.
     fn times<S: Simd>(simd: S, a: Self::Register<S>, b: Self::Register<S>) -> Self::Register<S>;
+    /// `a * b + c`, part by part.
     fn fused<S: Simd>(simd: S, a: Self::Register<S>, b: Self::Register<S>, c: Self::Register<S>) -> Self::Register<S>;
+    /// Exchanges the real and the imaginary part of each lane.
     fn swap_parts<S: Simd>(simd: S, a: Self::Register<S>) -> Self::Register<S>;
 }
 
@@ -77,11 +85,13 @@ pub(super) struct Twiddle<F> {
 impl<F: Float> Twiddle<F> {
     #[inline(always)]
     pub fn new(re: f64, im: f64) -> Self {
-        let (re, im): (F, F) = (crate::array::cast(re), crate::array::cast(im));
+        let re: F = crate::array::cast(re);
+        let im: F = crate::array::cast(im);
         Self { straight: Complex::new(re, re), crossed: Complex::new(-im, im) }
     }
 }
 
+/// A register of complex numbers. Its operators `+`, `-` and `*` work part by part.
 #[derive(Clone, Copy)]
 pub(super) struct Vector<F: Precision, S: Simd> {
     simd: S,
@@ -92,21 +102,26 @@ impl<F: Precision, S: Simd> Vector<F, S> {
     /// The complex numbers in a register.
     pub const LANES: usize = size_of::<F::Register<S>>() / size_of::<Complex<F>>();
 
+    /// Wraps another `register` of the same instruction set.
     #[inline(always)]
     fn with(self, register: F::Register<S>) -> Self {
         Self { simd: self.simd, register }
     }
 
+    /// Puts `value` in both parts of every lane.
     #[inline(always)]
     pub fn splat(simd: S, value: F) -> Self {
         Self { simd, register: F::splat(simd, value) }
     }
 
+    /// A vector of the same instruction set with `value` in every lane.
     #[inline(always)]
-    fn pair(self, value: Complex<F>) -> Self {
+    fn splat_pair(self, value: Complex<F>) -> Self {
         self.with(F::splat_pair(self.simd, value))
     }
 
+    /// Reads a vector from memory of any alignment.
+    ///
     /// # Safety
     /// `from` is valid for reading `LANES` complex numbers.
     #[inline(always)]
@@ -115,6 +130,8 @@ impl<F: Precision, S: Simd> Vector<F, S> {
         Self { simd, register: unsafe { from.cast::<F::Register<S>>().read_unaligned() } }
     }
 
+    /// Writes the vector to memory of any alignment.
+    ///
     /// # Safety
     /// `to` is valid for writing `LANES` complex numbers.
     #[inline(always)]
@@ -136,29 +153,31 @@ impl<F: Precision, S: Simd> Vector<F, S> {
 
     /// `[self - i·other, self + i·other]`.
     #[inline(always)]
-    pub fn with_turned(self, other: Self) -> [Self; 2] {
-        let (swapped, one) = (other.swap_parts(), F::one());
+    pub fn minus_plus_i(self, other: Self) -> [Self; 2] {
+        let swapped = other.swap_parts();
+        let one = F::one();
         [
-            swapped.mul_add(self.pair(Complex::new(one, -one)), self),
-            swapped.mul_add(self.pair(Complex::new(-one, one)), self),
+            swapped.mul_add(self.splat_pair(Complex::new(one, -one)), self),
+            swapped.mul_add(self.splat_pair(Complex::new(-one, one)), self),
         ]
     }
 
     /// `-i·self`.
     #[inline(always)]
-    pub fn turned(self) -> Self {
-        self.swap_parts() * self.pair(Complex::new(F::one(), -F::one()))
+    pub fn times_minus_i(self) -> Self {
+        self.swap_parts() * self.splat_pair(Complex::new(F::one(), -F::one()))
     }
 
     /// `[self + factor·other, self - factor·other]`.
     #[inline(always)]
-    pub fn with_scaled(self, factor: F, other: Self) -> [Self; 2] {
+    pub fn plus_minus_scaled(self, factor: F, other: Self) -> [Self; 2] {
         [other.mul_add(Self::splat(self.simd, factor), self), other.mul_add(Self::splat(self.simd, -factor), self)]
     }
 
+    /// The complex product with `twiddle`.
     #[inline(always)]
     pub fn twiddled(self, twiddle: &Twiddle<F>) -> Self {
-        self.swap_parts().mul_add(self.pair(twiddle.crossed), self * self.pair(twiddle.straight))
+        self.swap_parts().mul_add(self.splat_pair(twiddle.crossed), self * self.splat_pair(twiddle.straight))
     }
 }
 

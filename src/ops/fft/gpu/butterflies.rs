@@ -1,9 +1,12 @@
-//! Generates straight-line WGSL for short forward transforms in registers.
+//! Generates *butterflies*: short forward transforms as straight-line WGSL, whose values stay in registers.
+//!
+//! The methods here work as an FFT does, but on the names of WGSL values. Each operation appends a `let` and returns
+//! its name.
 
 use crate::ops::fft::numbers::root_of_unity;
 use crate::ops::wgsl::emit;
 
-/// The function `dftR`, from and to an array of `radix` complex values.
+/// The WGSL function `dft{radix}`, from and to an array of `radix` complex values.
 pub(super) fn function(radix: usize) -> String {
     let mut writer = Writer::default();
     let results = writer.transform((0..radix).map(|j| format!("x[{j}]")).collect()).join(", ");
@@ -14,19 +17,23 @@ pub(super) fn function(radix: usize) -> String {
 #[derive(Default)]
 struct Writer {
     code: String,
+    /// How many values have been named.
     names: usize,
 }
 
 impl Writer {
+    /// Binds `expression` to a new name, and returns that.
     fn name(&mut self, expression: String) -> String {
         self.names += 1;
         emit!(self.code, "let t{} = {expression};", self.names);
         format!("t{}", self.names)
     }
 
+    /// Writes the transform of the values `x`, and returns the names of its results.
     fn transform(&mut self, x: Vec<String>) -> Vec<String> {
         let len = x.len();
-        match (2..len).find(|factor| len.is_multiple_of(*factor)) {
+        let smallest_factor = (2..len).find(|factor| len.is_multiple_of(*factor));
+        match smallest_factor {
             None if len == 2 => self.sum_and_difference(&x[0], &x[1]).into(),
             None => self.odd(&x),
             Some(2) if len > 4 && len.is_multiple_of(4) => self.composite(&x, 4),
@@ -38,48 +45,68 @@ impl Writer {
         [self.name(format!("{a} + {b}")), self.name(format!("{a} - {b}"))]
     }
 
-    /// `rows` transforms of the other factor's length, then the reverse. Coprime factors need no twiddles between.
+    /// Transforms `x` as a matrix of `rows`: along each row, and then along each column.
+    ///
+    /// This is Cooley and Tukey's step, with twiddles in between, or Good and Thomas's without them if the sides share
+    /// no factor.
     fn composite(&mut self, x: &[String], rows: usize) -> Vec<String> {
-        let (len, columns) = (x.len(), x.len() / rows);
-        let coprime = (2..=rows).all(|d| !rows.is_multiple_of(d) || !columns.is_multiple_of(d));
-        let input = |row: usize, column: usize| (column * rows + if coprime { row * columns } else { row }) % len;
-        let inner: Vec<Vec<String>> = (0..rows)
-            .map(|row| self.transform((0..columns).map(|column| x[input(row, column)].clone()).collect()))
-            .collect();
+        let len = x.len();
+        let columns = len / rows;
+        let coprime = (2..=rows).all(|divisor| !rows.is_multiple_of(divisor) || !columns.is_multiple_of(divisor));
+
+        let mut transformed_rows = Vec::new();
+        for row in 0..rows {
+            let first = if coprime { row * columns } else { row };
+            let inputs = (0..columns).map(|column| x[(first + column * rows) % len].clone()).collect();
+            transformed_rows.push(self.transform(inputs));
+        }
+
         let mut results = vec![String::new(); len];
         for column in 0..columns {
-            let turn = |row: usize| if coprime { 0 } else { row * column };
-            let twiddled =
-                (inner.iter().enumerate()).map(|(row, each)| self.rotated(&each[column], turn(row), len)).collect();
-            let outer = self.transform(twiddled);
+            let mut twiddled = Vec::new();
+            for (row, values) in transformed_rows.iter().enumerate() {
+                let exponent = if coprime { 0 } else { row * column };
+                twiddled.push(self.rotated(&values[column], exponent, len));
+            }
+            let transformed_column = self.transform(twiddled);
             for k in (column..len).step_by(columns) {
-                results[k] = outer[if coprime { k % rows } else { k / columns }].clone();
+                results[k] = transformed_column[if coprime { k % rows } else { k / columns }].clone();
             }
         }
         results
     }
 
-    /// Inputs `j` and `len - j` share their cosines and sines, which saves three quarters of the multiplications.
+    /// Transforms an odd number of values. Inputs `j` and `len - j` share their cosines and sines, which saves three
+    /// quarters of the multiplications.
     fn odd(&mut self, x: &[String]) -> Vec<String> {
         let len = x.len();
-        let pairs: Vec<_> = (1..=len / 2).map(|j| self.sum_and_difference(&x[j], &x[len - j])).collect();
-        let mut results =
-            vec![self.name(pairs.iter().fold(x[0].clone(), |total, [sum, _]| format!("{total} + {sum}"))); len];
+        let mut pairs = Vec::new();
+        let mut total = x[0].clone();
+        for j in 1..=len / 2 {
+            let [sum, difference] = self.sum_and_difference(&x[j], &x[len - j]);
+            total = format!("{total} + {sum}");
+            pairs.push([sum, difference]);
+        }
+
+        // Result 0 is the total, and the others are replaced below.
+        let mut results = vec![self.name(total); len];
         for k in 1..=len / 2 {
-            let (mut cosines, mut sines) = (vec![x[0].clone()], Vec::new());
+            let mut cosines = vec![x[0].clone()];
+            let mut sines = Vec::new();
             for (j, [sum, difference]) in (1..).zip(&pairs) {
                 let root = root_of_unity(j * k, len);
                 cosines.push(format!("{sum} * {:?}f", root.re as f32));
                 sines.push(format!("{difference} * {:?}f", -root.im as f32));
             }
-            let (cosines, sines) = (self.name(cosines.join(" + ")), self.name(sines.join(" + ")));
-            let turned = self.rotated(&sines, 1, 4);
-            [results[k], results[len - k]] = self.sum_and_difference(&cosines, &turned);
+            let cosines = self.name(cosines.join(" + "));
+            let sines = self.name(sines.join(" + "));
+            let sines_times_minus_i = self.rotated(&sines, 1, 4);
+            [results[k], results[len - k]] = self.sum_and_difference(&cosines, &sines_times_minus_i);
         }
         results
     }
 
-    /// `value · exp(-2πi k/n)`.
+    /// Multiplies `value` by `exp(-2πi k/n)`, without a multiplication if that is 1 or -i.
     fn rotated(&mut self, value: &str, k: usize, n: usize) -> String {
         let root = root_of_unity(k, n);
         match k {

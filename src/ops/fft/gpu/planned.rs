@@ -1,4 +1,4 @@
-//! A kernel of a plan, with all of its launch that the plan already knows.
+//! A kernel that belongs to a plan, with those parameters of its launch that the plan already knows.
 
 use crate::Result;
 use crate::device::{Binding, Commands, Extent, Gpu, GpuBuffer, Kernel, KernelSource, Words};
@@ -6,6 +6,7 @@ use crate::ops::parameters::Parameters;
 
 pub(super) struct PlannedKernel {
     kernel: Kernel,
+    /// The values of all parameters, with 0 for those that each launch gives.
     words: Words,
     extent: Extent,
 }
@@ -25,14 +26,16 @@ impl PlannedKernel {
     }
 }
 
+/// A kernel's WGSL, and what it must be compiled with.
 pub(super) struct Code {
     pub label: &'static str,
     pub bindings: Vec<Binding>,
+    /// The threads in a workgroup.
     pub threads: usize,
     pub body: String,
 }
 
-/// Parameters that begin with these, whose values each launch gives.
+/// Starts a list of parameters with `names`, whose values each launch gives to [`PlannedKernel::prepare`].
 pub(super) fn given_at_launch(names: &[&'static str]) -> Parameters {
     let mut parameters = Parameters::default();
     for name in names {

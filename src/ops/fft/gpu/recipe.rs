@@ -1,8 +1,8 @@
-//! Which dispatches transform one axis, as plain data.
+//! Which dispatches, or *passes*, transform one axis, as plain data.
 //!
-//! A line that fits a workgroup takes one. A longer one is split by the Stockham algorithm into passes that do fit.
-//! A length with a large prime factor becomes a convolution of a friendlier length (Bluestein's algorithm), which is
-//! still one dispatch if that fits.
+//! A line that fits a workgroup takes one pass. A longer one is split by the Stockham algorithm into passes that do
+//! fit, each of which transforms interleaved *parts* of the line. A length with a large prime factor becomes a
+//! convolution of a friendlier length (Bluestein's algorithm), which is still one pass if that fits.
 
 use super::tile::{SECTOR, Tile, radices};
 use crate::Result;
@@ -13,7 +13,12 @@ use crate::ops::fft::numbers::small_prime_factors;
 /// Up to here one pass is used whenever it fits. Beyond, strided lines are split if a workgroup takes too few of them
 /// to fill a 32-byte memory sector.
 const LONGEST_ALWAYS_WHOLE: usize = 1024;
+/// The strided lines that a workgroup must take at once to use all of each sector.
 const FEWEST_SIDE_BY_SIDE: usize = SECTOR;
+/// A longer convolution takes several passes, so its length alone is taken for its cost.
+const LONGEST_WITH_COUNTED_STAGES: usize = 1 << 13;
+/// The place of the part's own number among the strides of [`Pass::parts`].
+const PART_NUMBER: usize = 2;
 
 /// Where a pass reads or writes.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,6 +26,13 @@ pub(super) enum Place {
     Input,
     Output,
     Scratch(usize),
+}
+
+/// An array that a pass reads or writes.
+#[derive(Clone, Copy)]
+pub(super) struct Side<'a> {
+    pub place: Place,
+    pub strides: &'a [isize],
 }
 
 /// One dispatch, which transforms `total / tile.len` interleaved parts of every line.
@@ -32,125 +44,168 @@ pub(super) struct Pass {
     pub total: usize,
     /// The product of the tile lengths of the passes before this one in its transform.
     pub span: usize,
-    /// Over all parts of all lines. The strides move the source, the target and the number of the part.
+    /// The loops over all parts of all lines. Their strides move the source, the target and the number of the part.
     pub parts: Vec<Loop>,
-    /// Of the source and the target, as are the next two.
+    /// Where the source and the target are.
     pub places: [Place; 2],
+    /// The distance between a line's elements, in the source and in the target.
     pub steps: [isize; 2],
-    /// Whether neighbouring threads should take neighbouring parts, rather than neighbouring elements of one.
+    /// Whether neighbouring threads take neighbouring parts, rather than neighbouring elements of one, in the source
+    /// and in the target.
     pub side_by_side: [bool; 2],
-    /// Whether it multiplies its results by the spectrum of the convolution's kernel.
+    /// Whether it multiplies its results by the spectrum of the kernel of Bluestein's convolution.
     pub filters: bool,
 }
 
 impl Pass {
+    /// Whether this is the first pass along its axis.
     pub fn is_first(&self) -> bool {
         !matches!(self.places[0], Place::Scratch(_))
     }
 
+    /// Whether this is the last pass along its axis.
     pub fn is_last(&self) -> bool {
         !matches!(self.places[1], Place::Scratch(_))
     }
 
-    pub fn is_convolution(&self) -> bool {
+    /// Whether the axis is transformed as a convolution, by Bluestein's algorithm.
+    pub fn is_bluestein(&self) -> bool {
         self.total != self.len
+    }
+
+    /// Whether its threads use all of each memory sector that they touch.
+    fn is_coalesced(&self) -> bool {
+        !self.side_by_side.contains(&true) || self.tile.lines >= FEWEST_SIDE_BY_SIDE
     }
 }
 
+/// The transform along one axis of an array, which is still to be planned.
 pub(super) struct Axis<'a> {
     pub shape: &'a [usize],
     pub axis: usize,
-    pub source: (Place, &'a [isize]),
-    pub output: &'a [isize],
+    pub source: Side<'a>,
+    pub output: Side<'a>,
     pub limits: &'a Limits,
 }
 
-impl Axis<'_> {
-    /// The passes, and the elements of each scratch array that they use.
-    pub fn passes(&self) -> Result<(Vec<Pass>, usize)> {
-        let len = self.shape[self.axis];
-        let total = if small_prime_factors(len).is_some() { len } else { convolution_len(len) };
-        let output = (Place::Output, self.output);
-        let is_coalesced = |pass: &Pass| !pass.side_by_side.contains(&true) || pass.tile.lines >= FEWEST_SIDE_BY_SIDE;
-        if let Some(whole) = self.pass(total, total, 1, [self.source, output], total != len)
-            && (total <= LONGEST_ALWAYS_WHOLE || is_coalesced(&whole))
-        {
-            return Ok((vec![whole], 0));
-        }
+pub(super) struct AxisRecipe {
+    pub passes: Vec<Pass>,
+    /// The elements of each scratch array that the passes use.
+    pub scratch_len: usize,
+}
 
-        let mut scratch_shape = self.shape.to_vec();
-        scratch_shape[self.axis] = total;
-        let scratch = Layout::packed_in_sequence(&scratch_shape, &axes_fastest_first(self.shape, &[self.output]))?;
-        let lengths = split(total, self.limits);
-        let transforms = if total == len { 1 } else { 2 };
-        let (mut passes, mut source) = (Vec::new(), self.source);
-        for transform in 0..transforms {
-            let mut span = 1;
-            for &tile_len in &lengths {
-                let ends_transform = span * tile_len == total;
-                let target = match source.0 {
-                    _ if ends_transform && transform + 1 == transforms => output,
-                    Place::Scratch(0) => (Place::Scratch(1), scratch.strides()),
-                    _ => (Place::Scratch(0), scratch.strides()),
-                };
-                let filters = ends_transform && transform + 1 < transforms;
-                passes
-                    .push(self.pass(tile_len, total, span, [source, target], filters).expect("`split` makes them fit"));
-                (source, span) = (target, span * tile_len);
-            }
+impl Axis<'_> {
+    /// Chooses the passes: a single one if that fits and reads memory well, and otherwise several.
+    pub fn recipe(&self) -> Result<AxisRecipe> {
+        let len = self.shape[self.axis];
+        let total = if small_prime_factors(len).is_some() { len } else { bluestein_len(len) };
+        if let Some(whole) = self.pass(total, total, 1, [self.source, self.output], total != len)
+            && (total <= LONGEST_ALWAYS_WHOLE || whole.is_coalesced())
+        {
+            return Ok(AxisRecipe { passes: vec![whole], scratch_len: 0 });
         }
-        Ok((passes, scratch.len()))
+        self.in_several_passes(total)
     }
 
-    fn pass(
-        &self,
-        tile_len: usize,
-        total: usize,
-        span: usize,
-        sides: [(Place, &[isize]); 2],
-        filters: bool,
-    ) -> Option<Pass> {
-        let strides = sides.map(|(_, strides)| strides);
+    /// Splits a transform of `total` points into passes, which go to and fro between two scratch arrays.
+    fn in_several_passes(&self, total: usize) -> Result<AxisRecipe> {
+        let mut scratch_shape = self.shape.to_vec();
+        scratch_shape[self.axis] = total;
+        let memory_order = axes_fastest_first(self.shape, &[self.output.strides]);
+        let scratch = Layout::packed_in_sequence(&scratch_shape, &memory_order)?;
+
+        let tile_lengths = split(total, self.limits);
+        // Bluestein's convolution is a transform there and another one back.
+        let transforms = if total == self.shape[self.axis] { 1 } else { 2 };
+        let mut passes = Vec::new();
+        let mut source = self.source;
+        for transform in 0..transforms {
+            let is_last_transform = transform + 1 == transforms;
+            let mut span = 1;
+            for &tile_len in &tile_lengths {
+                let ends_transform = span * tile_len == total;
+                let target = if ends_transform && is_last_transform {
+                    self.output
+                } else {
+                    let unused = if source.place == Place::Scratch(0) { 1 } else { 0 };
+                    Side { place: Place::Scratch(unused), strides: scratch.strides() }
+                };
+                let filters = ends_transform && !is_last_transform;
+                let pass = self.pass(tile_len, total, span, [source, target], filters);
+                passes.push(pass.expect("`split` makes them fit"));
+                source = target;
+                span *= tile_len;
+            }
+        }
+        Ok(AxisRecipe { passes, scratch_len: scratch.len() })
+    }
+
+    /// The pass from the first of `sides` to the second, or `None` if `tile_len` points do not fit a workgroup. The
+    /// other arguments are fields of [`Pass`].
+    fn pass(&self, tile_len: usize, total: usize, span: usize, sides: [Side; 2], filters: bool) -> Option<Pass> {
+        let strides = sides.map(|side| side.strides);
         let steps = strides.map(|strides| strides[self.axis]);
-        let part_count = total / tile_len;
-
-        // The parts take the axis's place among the loops, but move only their own number.
-        let mut shape = self.shape.to_vec();
-        shape[self.axis] = part_count;
-        let sequence = axes_fastest_first(self.shape, &strides);
-        let mut moved = [strides[0].to_vec(), strides[1].to_vec(), vec![0; shape.len()]];
-        [moved[0][self.axis], moved[1][self.axis], moved[2][self.axis]] = [0, 0, 1];
-        let parts = merged_loops(&shape, &moved.each_ref().map(Vec::as_slice), sequence);
-
+        let parts = self.loops_over_parts(total / tile_len, strides);
         let side_by_side = match parts.first() {
             None => [false; 2],
-            Some(inner) if inner.strides[2] != 0 => [true, span > 1],
+            // Neighbouring parts of a line are read side by side, and after the first pass they are written so too.
+            Some(inner) if inner.strides[PART_NUMBER] != 0 => [true, span > 1],
             Some(inner) => [0, 1].map(|side| inner.strides[side].unsigned_abs() < steps[side].unsigned_abs()),
         };
+
         let tile = Tile::new(tile_len, side_by_side.contains(&true), self.limits)?;
-        let (len, places) = (self.shape[self.axis], sides.map(|(place, _)| place));
+        let len = self.shape[self.axis];
+        let places = sides.map(|side| side.place);
         Some(Pass { tile, len, total, span, parts, places, steps, side_by_side, filters })
+    }
+
+    /// The loops for [`Pass::parts`]. The parts take the axis's place among them, but move only their own number.
+    fn loops_over_parts(&self, parts_per_line: usize, strides: [&[isize]; 2]) -> Vec<Loop> {
+        let mut shape = self.shape.to_vec();
+        shape[self.axis] = parts_per_line;
+        let mut source = strides[0].to_vec();
+        source[self.axis] = 0;
+        let mut target = strides[1].to_vec();
+        target[self.axis] = 0;
+        let mut number = vec![0; shape.len()];
+        number[self.axis] = 1;
+        merged_loops(&shape, &[&source, &target, &number], axes_fastest_first(self.shape, &strides))
     }
 }
 
 /// The cheapest length with small factors at which a circular convolution of `len` points does not wrap onto itself.
-fn convolution_len(len: usize) -> usize {
+fn bluestein_len(len: usize) -> usize {
     let least = 2 * len - 1;
     let candidates = [1, 3, 5, 7, 9, 15].map(|odd| odd * least.div_ceil(odd).next_power_of_two());
-    let stages = |total: usize| if total <= 1 << 13 { radices(total).map_or(0, |radices| radices.len()) } else { 1 };
-    candidates.into_iter().min_by_key(|&total| total * stages(total)).expect("there are candidates")
+    candidates.into_iter().min_by_key(|&total| transform_cost(total)).expect("there are candidates")
+}
+
+/// The relative cost of a transform of `total` points.
+fn transform_cost(total: usize) -> usize {
+    if total > LONGEST_WITH_COUNTED_STAGES {
+        return total;
+    }
+    total * radices(total).map_or(0, |radices| radices.len())
 }
 
 /// As few factors of `total` as possible, each short enough for a workgroup to take several side by side.
 fn split(total: usize, limits: &Limits) -> Vec<usize> {
     let primes = small_prime_factors(total).expect("only smooth lengths are split");
     let fits = |&len: &usize| Tile::new(len, true, limits).is_some_and(|tile| tile.lines >= 2 * FEWEST_SIDE_BY_SIDE);
-    let evenly = |count: usize| {
-        let mut lengths = vec![1; count];
-        for prime in primes.iter().rev() {
-            *lengths.iter_mut().min().expect("there are two or more") *= prime;
+    for count in 2..primes.len() {
+        let lengths = even_factors(&primes, count);
+        if lengths.iter().all(fits) {
+            return lengths;
         }
-        lengths
-    };
-    (2..primes.len()).map(evenly).find(|lengths| lengths.iter().all(fits)).unwrap_or(primes)
+    }
+    primes
+}
+
+/// Multiplies `primes`, which are in ascending order, into `count` factors of about the same size.
+fn even_factors(primes: &[usize], count: usize) -> Vec<usize> {
+    let mut factors = vec![1; count];
+    for prime in primes.iter().rev() {
+        *factors.iter_mut().min().expect("there are two or more") *= prime;
+    }
+    factors
 }

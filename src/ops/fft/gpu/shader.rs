@@ -1,31 +1,36 @@
-//! Generates the kernel of one pass of an FFT.
+//! Generates the kernel of one pass of an FFT, around the loads and stores of `shaders/fft.wgsl`.
 
 use super::recipe::Pass;
 use super::stages::Stages;
 use super::table::Table;
+use super::transform::emit_transform;
 use crate::ops::parameters::Parameters;
 use crate::ops::wgsl::{COMPLEX, emit};
 
-/// The body of the pass's kernel, and the table that it reads. Its strides and its count of lines go to `parameters`.
-pub(super) fn generate(pass: &Pass, parameters: &mut Parameters) -> (String, Table) {
+/// The body of the pass's kernel. Its strides and its counts of lines are added to `parameters`, and its constants to
+/// `table`.
+pub(super) fn generate(pass: &Pass, parameters: &mut Parameters, table: &mut Table) -> String {
     let mut code = COMPLEX.to_owned();
-    let mut table = Table::default();
-    emit_constants(&mut code, &mut table, pass);
+    emit_constants(&mut code, table, pass);
     emit!(code, "fn source_step() -> u32 {{ return {}; }}", parameters.stride(pass.steps[0]));
     emit!(code, "fn target_step() -> u32 {{ return {}; }}", parameters.stride(pass.steps[1]));
     code.push_str(include_str!("../../../../shaders/fft.wgsl"));
     emit_locate(&mut code, pass, parameters);
 
+    // Bluestein's whole convolution is in this one pass.
     let is_round_trip = pass.filters && pass.is_last();
-    Stages { tile: &pass.tile, side_by_side: pass.side_by_side, is_round_trip }.emit(&mut code, &mut table);
-    (code, table)
+    let stages = Stages { tile: &pass.tile, side_by_side: pass.side_by_side, is_round_trip };
+    emit_transform(&mut code, table, &stages);
+    code
 }
 
+/// Writes the constants that `fft.wgsl` expects, some of which are the starts of sections that it adds to `table`.
 fn emit_constants(code: &mut String, table: &mut Table, pass: &Pass) {
+    // A twiddle between passes is the product of a fine and a coarse root, so that two short tables do for a long one.
     let fine_count = pass.total.isqrt().next_power_of_two();
     let coarse_count = pass.total.div_ceil(fine_count);
     let is_twiddled = pass.span > 1;
-    let has_chirp = pass.is_convolution() && (pass.is_first() || pass.is_last());
+    let has_chirp = pass.is_bluestein() && (pass.is_first() || pass.is_last());
     let numbers = [
         ("LEN", pass.len),
         ("TOTAL", pass.total),
@@ -40,10 +45,11 @@ fn emit_constants(code: &mut String, table: &mut Table, pass: &Pass) {
     for (name, value) in numbers {
         emit!(code, "const {name} = {}u;", value as u32);
     }
+
     let flags = [
         ("IS_FIRST", pass.is_first()),
         ("IS_LAST", pass.is_last()),
-        ("IS_CONVOLUTION", pass.is_convolution()),
+        ("IS_CONVOLUTION", pass.is_bluestein()),
         ("FILTERS", pass.filters),
     ];
     for (name, value) in flags {
@@ -51,6 +57,7 @@ fn emit_constants(code: &mut String, table: &mut Table, pass: &Pass) {
     }
 }
 
+/// Writes `locate`, which finds a part of a line in the source and the target from its number.
 fn emit_locate(code: &mut String, pass: &Pass, parameters: &mut Parameters) {
     emit!(code, "fn locate(wanted: u32) -> Part {{\nlet index = min(wanted, params.parts - 1u);");
     let offsets = parameters.loops(&pass.parts, 3).emit_offsets(code, "index");

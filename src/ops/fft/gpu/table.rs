@@ -1,4 +1,5 @@
-//! The constants of one pass. They are computed in `f64`, since WGSL promises `sin` and `cos` only to 2⁻¹¹.
+//! The constants that the kernel of one pass reads from a buffer. They are computed in `f64`, since WGSL promises `sin`
+//! and `cos` only to 2⁻¹¹.
 
 use rustfft::FftPlanner;
 
@@ -6,12 +7,12 @@ use crate::array::cast;
 use crate::ops::fft::numbers::root_of_unity;
 use crate::{Complex32, Complex64};
 
+/// Sections of constants, one after another. Each method appends one, and returns where it starts.
 #[derive(Default)]
 pub(super) struct Table {
     pub values: Vec<Complex32>,
 }
 
-/// Each method appends a section, and returns where it starts.
 impl Table {
     fn append(&mut self, section: impl IntoIterator<Item = Complex64>) -> usize {
         let start = self.values.len();
@@ -19,22 +20,27 @@ impl Table {
         start
     }
 
-    /// For input `j` from 1 of a butterfly at `place` in its span: entry `(j - 1) * span + place`, so that neighbouring
-    /// threads read neighbouring entries.
+    /// Appends the roots of unity that multiply the inputs of a Stockham stage, after stages whose radices multiply to
+    /// `span`.
+    ///
+    /// Input `j` (from 1) of the butterfly at `place` in its span takes entry `(j - 1) * span + place`, so that
+    /// neighbouring threads read neighbouring entries.
     pub fn twiddles(&mut self, radix: usize, span: usize) -> usize {
         self.append((1..radix).flat_map(|j| (0..span).map(move |place| root_of_unity(j * place, span * radix))))
     }
 
-    /// Every `step`th of the `n`th roots of unity, `count` in all.
+    /// Appends every `step`th of the `n`th roots of unity, `count` in all.
     pub fn roots(&mut self, n: usize, step: usize, count: usize) -> usize {
         self.append((0..count).map(|k| root_of_unity(k * step, n)))
     }
 
+    /// Appends the chirp that Bluestein's algorithm multiplies its input and its output by.
     pub fn chirp(&mut self, len: usize) -> usize {
         self.append((0..len).map(|j| chirp(j, len)))
     }
 
-    /// The spectrum of the conjugate chirp, wrapped around `total` points, with the inverse transform's scale.
+    /// Appends the kernel of Bluestein's convolution: the spectrum of the conjugate chirp, wrapped around `total`
+    /// points, with the inverse transform's scale.
     pub fn filter(&mut self, len: usize, total: usize) -> usize {
         let mut filter = vec![Complex64::ZERO; total];
         for j in 0..len {
@@ -46,7 +52,7 @@ impl Table {
     }
 }
 
-/// `exp(-πi j²/len)`.
+/// Element `j` of the chirp for `len` points: `exp(-πi j²/len)`.
 fn chirp(j: usize, len: usize) -> Complex64 {
     root_of_unity((j as u128 * j as u128 % (2 * len as u128)) as usize, 2 * len)
 }

@@ -1,4 +1,8 @@
-//! Which eight problems share the lanes, and the maps and weights laid out in the sequence that they are used.
+//! What the eight SIMD lanes hold, and the maps and weights copied into the sequence in which they are used.
+//!
+//! The lanes hold either up to eight neighbouring images of the batch, or up to eight coils of one image. A *group* is
+//! the images that share the lanes, and it takes one *round* for each coil or each eight coils. A *pack* is the copy of
+//! the maps, or of the weights, that one or more groups use.
 
 use std::collections::HashMap;
 
@@ -7,144 +11,201 @@ use rayon::prelude::*;
 use super::rows::{LANES, Row};
 use crate::array::RawRef;
 use crate::layout::{Loop, add_offsets, loop_count, offset_at};
-use crate::ops::fft::convolution::{MAPS, Problem, WEIGHTS};
+use crate::ops::fft::convolution_problem::{MAPS, OPERANDS, Problem, TransformedAxis, WEIGHTS};
 use crate::ops::pointer::SharedPointer;
 use crate::{Complex32, NDArray, Result};
 
+/// The least fraction of the lanes that must be in use for tiles to be faster than whole FFTs.
+const LEAST_OCCUPANCY: f64 = 0.3;
+/// Lanes of images need no sum across them, so they are chosen if they are at least this well filled, relative to lanes
+/// of coils.
+const LEAST_RELATIVE_OCCUPANCY: f64 = 0.8;
+/// Occupancies are compared in this many steps, so that among similar loops the fastest in memory wins.
+const OCCUPANCY_STEPS: f64 = 5.0;
+/// The lines that a thread packs at least.
+const FEWEST_LINES_PER_TASK: usize = 16;
+
 /// Images that are convolved together: up to eight neighbours, or one whose coils fill the lanes.
 pub(super) struct Group {
-    /// Of the first, in each operand.
-    pub offsets: [isize; 4],
+    /// The offset of its first image in each operand.
+    pub offsets: [isize; OPERANDS],
     pub images: usize,
-    /// Which of the packed maps and weights are its own.
-    pub packs: [usize; 2],
+    /// The number of its pack of maps.
+    pub maps_pack: usize,
+    /// The number of its pack of weights.
+    pub weights_pack: usize,
 }
 
 pub(super) struct Packing {
     pub groups: Vec<Group>,
-    /// The free loop that runs across the lanes. Without one, the coils do.
+    /// The loop of the batch that runs across the lanes. Without one, the coils do.
     pub across: Option<Loop>,
     /// How often a group is transformed: once for each coil, or for each eight.
     pub rounds: usize,
-    /// Packs × rounds × lines × sets × the first axis × lanes.
+    /// The packed maps, of shape packs × rounds × lines × sets × the first axis × lanes.
     pub maps: NDArray<Complex32>,
-    /// Packs × lines × the last axis × 1 or 16, in the FFT's own order and with its scale.
+    /// The packed weights, of shape packs × lines × the last axis × 1 or 16, in the FFT's own order and with its scale.
     pub weights: NDArray<f32>,
 }
 
-/// The share of the lanes that `count` problems keep busy.
-fn busy(count: usize) -> f64 {
+/// The fraction of the lanes that `count` images or coils keep busy.
+fn occupancy(count: usize) -> f64 {
     count as f64 / count.next_multiple_of(LANES) as f64
 }
 
+/// Whether `count` images or coils keep enough of the lanes busy.
 pub(super) fn fills_lanes(count: usize) -> bool {
-    busy(count) >= 0.3
+    occupancy(count) >= LEAST_OCCUPANCY
 }
 
-/// Lanes of neighbours need no sum across them, so those win unless the coils fit clearly better.
+/// Whether the lanes should hold neighbouring images rather than coils.
 pub(super) fn prefers_neighbours(neighbours: usize, coils: usize) -> bool {
-    busy(neighbours) >= 0.8 * busy(coils)
+    occupancy(neighbours) >= LEAST_RELATIVE_OCCUPANCY * occupancy(coils)
+}
+
+/// Takes the loop that should run across the lanes out of `batch`, unless the coils fit the lanes better.
+fn take_loop_across_lanes(batch: &mut Vec<Loop>, coils: usize) -> Option<Loop> {
+    let best = (0..batch.len()).rev().max_by_key(|&place| (occupancy(batch[place].len) * OCCUPANCY_STEPS) as usize)?;
+    if prefers_neighbours(batch[best].len, coils) { Some(batch.remove(best)) } else { None }
+}
+
+/// The part of the maps or of the weights that a pack is copied from.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct PackOrigin {
+    offset: isize,
+    /// How many lanes it fills, if the lanes are images.
+    filled_lanes: usize,
+}
+
+/// The distinct packs of one operand, numbered in the order of their first use.
+#[derive(Default)]
+struct Packs {
+    origins: Vec<PackOrigin>,
+    numbers: HashMap<PackOrigin, usize>,
+}
+
+impl Packs {
+    /// The number of the pack for `images` whose constants start at `offset` and are `lane_stride` apart.
+    fn number(&mut self, offset: isize, lane_stride: isize, images: usize) -> usize {
+        // Constants that all images share fill every lane, so that a last, smaller group needs no pack of its own.
+        let origin = PackOrigin { offset, filled_lanes: if lane_stride == 0 { LANES } else { images } };
+        *self.numbers.entry(origin).or_insert_with(|| {
+            self.origins.push(origin);
+            self.origins.len() - 1
+        })
+    }
 }
 
 impl Packing {
-    /// `None` if most of the lanes would idle.
+    /// Forms the groups and packs their constants, or gives `None` if most of the lanes would idle.
     pub fn new(problem: &Problem, maps: &RawRef, weights: &RawRef) -> Result<Option<Self>> {
-        let (coils, mut outer) = (loop_count(&problem.coils), problem.free.clone());
-        let best = (0..outer.len()).rev().max_by_key(|&place| (busy(outer[place].len) * 5.0) as usize);
-        let across = best.filter(|&place| prefers_neighbours(outer[place].len, coils)).map(|place| outer.remove(place));
+        let coils = loop_count(&problem.coils);
+        let mut outer = problem.batch.clone();
+        let across = take_loop_across_lanes(&mut outer, coils);
         if !fills_lanes(across.as_ref().map_or(coils, |across| across.len)) {
             return Ok(None);
         }
-        let lanes = across.clone().unwrap_or(Loop::unit(4));
-        let (mut groups, mut distinct) = (Vec::new(), [HashMap::new(), HashMap::new()]);
-        for (first, index) in
-            (0..lanes.len).step_by(LANES).flat_map(|first| (0..loop_count(&outer)).map(move |index| (first, index)))
-        {
-            let (mut offsets, images) =
-                (std::array::from_fn(|operand| first as isize * lanes.strides[operand]), LANES.min(lanes.len - first));
-            add_offsets(&outer, index, &mut offsets);
-            let packs = [MAPS, WEIGHTS].map(|operand| {
-                let (known, filled) =
-                    (&mut distinct[operand - MAPS], if lanes.strides[operand] == 0 { LANES } else { images });
-                let next = known.len();
-                *known.entry((offsets[operand], filled)).or_insert(next)
-            });
-            groups.push(Group { offsets, images, packs });
+
+        let lanes = across.clone().unwrap_or(Loop::unit(OPERANDS));
+        let mut groups = Vec::new();
+        let mut maps_packs = Packs::default();
+        let mut weights_packs = Packs::default();
+        for first in (0..lanes.len).step_by(LANES) {
+            let images = LANES.min(lanes.len - first);
+            for index in 0..loop_count(&outer) {
+                let mut offsets = std::array::from_fn(|operand| first as isize * lanes.strides[operand]);
+                add_offsets(&outer, index, &mut offsets);
+                let maps_pack = maps_packs.number(offsets[MAPS], lanes.strides[MAPS], images);
+                let weights_pack = weights_packs.number(offsets[WEIGHTS], lanes.strides[WEIGHTS], images);
+                groups.push(Group { offsets, images, maps_pack, weights_pack });
+            }
         }
-        let [map_packs, weight_packs] = distinct.map(|known| {
-            let mut packs: Vec<_> = known.into_iter().collect();
-            packs.sort_by_key(|&(_, number)| number);
-            packs.into_iter().map(|(pack, _)| pack).collect::<Vec<_>>()
-        });
+
         let rounds = if across.is_some() { coils } else { coils.div_ceil(LANES) };
-        let maps = pack_maps(problem, across.as_ref(), rounds, &map_packs, maps)?;
-        let weights = pack_weights(problem, lanes.strides[WEIGHTS], &weight_packs, weights)?;
+        let maps = pack_maps(problem, across.as_ref(), rounds, &maps_packs.origins, maps)?;
+        let weights = pack_weights(problem, lanes.strides[WEIGHTS], &weights_packs.origins, weights)?;
         Ok(Some(Self { groups, across, rounds, maps, weights }))
     }
 }
 
-/// Each of `packs` is an offset, and the number of lanes that it fills.
+/// Copies the maps into the layout of [`Packing::maps`]. Lanes without an image or a coil stay 0.
 fn pack_maps(
     problem: &Problem,
     across: Option<&Loop>,
     rounds: usize,
-    packs: &[(isize, usize)],
+    packs: &[PackOrigin],
     maps: &RawRef,
 ) -> Result<NDArray<Complex32>> {
-    let (first, sets, source) = (&problem.axes[0].0, &problem.sets, SharedPointer::<Complex32>::to_read(maps)?);
-    let lines: Vec<Loop> = problem.axes[1..].iter().map(|(axis, _)| axis.clone()).collect();
-    let (line_count, coils) = (loop_count(&lines), loop_count(&problem.coils));
-    let mut packed = NDArray::zeros([packs.len(), rounds, line_count, sets.len, first.len, LANES])?;
+    let maps = SharedPointer::<Complex32>::to_read(maps)?;
+    let first_axis = &problem.axes[0].along;
+    let sets = &problem.sets;
+    let lines = problem.lines_along_first_axis();
+    let line_count = loop_count(&lines);
+
+    let mut packed = NDArray::zeros([packs.len(), rounds, line_count, sets.len, first_axis.len, LANES])?;
     let rows: &mut [Row] = packed.host_mut()?.storage().as_chunks_mut().0;
-    rows.par_chunks_mut(first.len).with_min_len(16).enumerate().for_each(|(number, rows)| {
-        let (set, line, round) = (number % sets.len, number / sets.len % line_count, number / sets.len / line_count);
-        let ((offset, filled), round) = (packs[round / rounds], round % rounds);
-        let coil = |coil: usize| offset_at(&problem.coils, MAPS, coil);
-        let lanes: Vec<isize> = match across {
-            Some(across) => (0..filled as isize).map(|lane| coil(round) + lane * across.strides[MAPS]).collect(),
-            None => (round * LANES..coils.min((round + 1) * LANES)).map(coil).collect(),
-        };
-        let start = source.offset(offset + set as isize * sets.strides[MAPS] + offset_at(&lines, MAPS, line));
+    rows.par_chunks_mut(first_axis.len).with_min_len(FEWEST_LINES_PER_TASK).enumerate().for_each(|(number, rows)| {
+        let set = number % sets.len;
+        let line = number / sets.len % line_count;
+        let round = number / sets.len / line_count % rounds;
+        let pack = packs[number / sets.len / line_count / rounds];
+
+        let lane_offsets = lane_offsets_in_maps(problem, across, round, pack.filled_lanes);
+        let start = maps.offset(pack.offset + set as isize * sets.strides[MAPS] + offset_at(&lines, MAPS, line));
         for (position, row) in rows.iter_mut().enumerate() {
-            for (slot, lane) in row.iter_mut().zip(&lanes) {
+            for (slot, lane_offset) in row.iter_mut().zip(&lane_offsets) {
                 // SAFETY: the loops are those of the maps.
-                *slot = unsafe { *start.offset(position as isize * first.strides[MAPS] + lane).get() };
+                *slot = unsafe { *start.offset(position as isize * first_axis.strides[MAPS] + lane_offset).get() };
             }
         }
     });
     Ok(packed)
 }
 
-fn pack_weights(
-    problem: &Problem,
-    lane_stride: isize,
-    packs: &[(isize, usize)],
-    weights: &RawRef,
-) -> Result<NDArray<f32>> {
-    let ((last, len), earlier) = problem.axes.split_last().expect("there is an axis");
-    let (line_count, width) =
-        (earlier.iter().map(|(_, padded)| padded).product::<usize>(), if lane_stride == 0 { 1 } else { 2 * LANES });
-    let (source, scale) = (SharedPointer::<f32>::to_read(weights)?, ((line_count * len) as f64).recip() as f32);
-    let centred =
-        |axis: &Loop, len: usize, frequency: usize| ((frequency + len / 2) % len) as isize * axis.strides[WEIGHTS];
-    let mut packed = NDArray::zeros([packs.len(), line_count, *len, width])?;
-    packed.host_mut()?.storage().par_chunks_mut(len * width).with_min_len(16).enumerate().for_each(|(number, line)| {
-        let ((mut offset, filled), mut rest) = (packs[number / line_count], number % line_count);
-        for (axis, len) in earlier {
-            offset += centred(axis, *len, rest % len);
-            rest /= len;
+/// The offset in the maps of each lane that is in use in `round`.
+fn lane_offsets_in_maps(problem: &Problem, across: Option<&Loop>, round: usize, filled_lanes: usize) -> Vec<isize> {
+    let coil_offset = |coil: usize| offset_at(&problem.coils, MAPS, coil);
+    match across {
+        Some(across) => {
+            (0..filled_lanes as isize).map(|lane| coil_offset(round) + lane * across.strides[MAPS]).collect()
         }
-        for (frequency, row) in line.chunks_exact_mut(width).enumerate() {
-            for (part, slot) in row.iter_mut().take(2 * filled).enumerate() {
+        None => (round * LANES..loop_count(&problem.coils).min((round + 1) * LANES)).map(coil_offset).collect(),
+    }
+}
+
+/// Copies the weights into the layout of [`Packing::weights`]. `lane_stride` is 0 if all lanes have the same ones.
+fn pack_weights(problem: &Problem, lane_stride: isize, packs: &[PackOrigin], weights: &RawRef) -> Result<NDArray<f32>> {
+    let weights = SharedPointer::<f32>::to_read(weights)?;
+    let (last_axis, earlier_axes) = problem.axes.split_last().expect("there is an axis");
+    let len = last_axis.padded_len;
+    let line_count: usize = earlier_axes.iter().map(|axis| axis.padded_len).product();
+    let row_width = if lane_stride == 0 { 1 } else { 2 * LANES };
+    let scale = ((line_count * len) as f64).recip() as f32;
+
+    let mut packed = NDArray::zeros([packs.len(), line_count, len, row_width])?;
+    let lines = packed.host_mut()?.storage().par_chunks_mut(len * row_width);
+    lines.with_min_len(FEWEST_LINES_PER_TASK).enumerate().for_each(|(number, line)| {
+        let pack = packs[number / line_count];
+        let mut line_offset = pack.offset;
+        let mut rest = number % line_count;
+        for axis in earlier_axes {
+            line_offset += offset_in_weights(axis, rest % axis.padded_len);
+            rest /= axis.padded_len;
+        }
+
+        for (frequency, row) in line.chunks_exact_mut(row_width).enumerate() {
+            let start = weights.offset(line_offset + offset_in_weights(last_axis, frequency));
+            for (part, slot) in row.iter_mut().take(2 * pack.filled_lanes).enumerate() {
                 // SAFETY: the loops are those of the weights.
-                *slot = scale
-                    * unsafe {
-                        *source
-                            .offset(offset + centred(last, *len, frequency) + (part / 2) as isize * lane_stride)
-                            .get()
-                    };
+                *slot = scale * unsafe { *start.offset((part / 2) as isize * lane_stride).get() };
             }
         }
     });
     Ok(packed)
+}
+
+/// The offset of `frequency` along `axis` of the weights, which have frequency 0 in the middle.
+#[inline]
+fn offset_in_weights(axis: &TransformedAxis, frequency: usize) -> isize {
+    ((frequency + axis.padded_len / 2) % axis.padded_len) as isize * axis.along.strides[WEIGHTS]
 }

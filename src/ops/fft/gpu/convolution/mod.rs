@@ -1,23 +1,29 @@
-//! Convolutions on a GPU: a pass for each axis but the last, there and back, and one that does both for the last.
+//! Convolutions on a GPU. Each *pass* is one dispatch along one axis: forward along each axis but the last, there and
+//! back along the last, and back along the others.
 //!
-//! The first pass multiplies by the maps as it loads, and the last sums over the coils in registers. Where one workgroup for
-//! each few lines would leave a card idle, the coils are shared out, and one more dispatch adds up the partial images.
+//! The first pass multiplies by the maps as it loads, and the last sums over the coils in registers. Where one
+//! workgroup for each few lines would leave a card idle, the coils are shared among several. Each then writes a
+//! *partial image*, and one more dispatch adds those up.
 
 mod recipe;
 mod shader;
 
 use self::recipe::{PARTIAL_IMAGES, Pass, Recipe, SPECTRA};
 use super::planned::PlannedKernel;
+use super::table::Table;
 use crate::array::RawRef;
 use crate::device::{Commands, Gpu, GpuBuffer};
-use crate::ops::fft::convolution::{INPUT, MAPS, OUTPUT, Problem, WEIGHTS};
+use crate::layout::loop_count;
+use crate::ops::fft::convolution_problem::{INPUT, MAPS, OUTPUT, Problem, WEIGHTS};
 use crate::{Complex32, Device, Result};
 
 pub struct Convolver {
     passes: Vec<PlannedPass>,
     /// The kernel that adds up the partial images, if there are any.
     sum: Option<PlannedKernel>,
+    /// The elements of the temporary array between the passes, or 0 if there is only one pass.
     spectra_len: usize,
+    /// The elements of all partial images, or 0 if there are none.
     partial_images_len: usize,
 }
 
@@ -29,24 +35,27 @@ struct PlannedPass {
 }
 
 impl Convolver {
-    /// `None` if a line does not fit a workgroup, or the sets of maps a thread's registers.
+    /// Plans `problem`, or gives `None` if a line does not fit a workgroup, or the sets of maps a thread's registers.
     pub fn new(gpu: &Gpu, problem: &Problem) -> Result<Option<Self>> {
         let Some(recipe) = Recipe::new(problem, gpu.limits())? else { return Ok(None) };
         let mut passes = Vec::new();
         for pass in &recipe.passes {
-            let (kernel, table) = shader::for_pass(gpu, pass, recipe.scale)?;
+            let mut table = Table::default();
+            let kernel = shader::for_pass(gpu, pass, recipe.scale, &mut table)?;
             passes.push(PlannedPass { kernel, table: gpu.table(&table.values)?, sides: pass.sides });
         }
+
         let partial_images = recipe.passes.last().map_or(1, Pass::coil_groups);
         let has_sum = partial_images > 1;
         Ok(Some(Self {
             passes,
             sum: if has_sum { Some(shader::for_sum(gpu, &recipe.image, partial_images)?) } else { None },
             spectra_len: recipe.spectra_len,
-            partial_images_len: if has_sum { partial_images * crate::layout::loop_count(&recipe.image) } else { 0 },
+            partial_images_len: if has_sum { partial_images * loop_count(&recipe.image) } else { 0 },
         }))
     }
 
+    /// Queues the convolution of `input` into `output`. All four arrays have the layouts that the plan was made for.
     pub fn launch(
         &self,
         device: &Device,
@@ -70,7 +79,9 @@ impl Convolver {
             PARTIAL_IMAGES => partial_images.as_ref().expect("a plan that uses partial images has their length"),
             _ => &*output_buffer,
         };
+        // The temporary arrays come after the operands, and start at 0.
         let start = |array: usize| starts.get(array).copied().unwrap_or(0);
+
         let mut commands = Commands::new();
         for PlannedPass { kernel, table, sides: [source, target] } in &self.passes {
             let bound = [buffer(*source), buffer(*target), &maps, &weights, table];
@@ -85,6 +96,7 @@ impl Convolver {
     }
 }
 
+/// A buffer of `len` complex elements, or `None` if `len` is 0.
 fn temporary(gpu: &Gpu, len: usize) -> Result<Option<GpuBuffer>> {
     if len == 0 {
         return Ok(None);

@@ -1,22 +1,23 @@
-//! Generates the kernels of a convolution.
+//! Generates the kernels of a convolution, around `shaders/convolution.wgsl` and `shaders/coil_sum.wgsl`.
 
-use super::recipe::Pass;
+use super::recipe::{Direction, Pass};
 use crate::device::{Access, Extent, Gpu, WORK_PER_BYTE};
 use crate::layout::{Loop, loop_count};
-use crate::ops::fft::convolution::INPUT;
+use crate::ops::fft::convolution_problem::INPUT;
 use crate::ops::fft::gpu::planned::{Code, PlannedKernel, given_at_launch};
 use crate::ops::fft::gpu::stages::Stages;
 use crate::ops::fft::gpu::table::Table;
+use crate::ops::fft::gpu::transform::emit_transform;
 use crate::ops::kernel_builder::WORKGROUP_SIZE;
 use crate::ops::parameters::Parameters;
 use crate::ops::wgsl::{COMPLEX, FOR_EACH, emit};
 use crate::{Complex32, DType, Result};
 
-/// In the order of a pass's strides.
+/// The names of the arrays in WGSL, in the order of a pass's strides.
 const ARRAYS: [&str; 4] = ["source", "target", "maps", "weights"];
 
-/// The kernel of `pass`, and the table that it reads. A launch gives it the start of each array.
-pub(super) fn for_pass(gpu: &Gpu, pass: &Pass, scale: f32) -> Result<(PlannedKernel, Table)> {
+/// The kernel of `pass`, whose twiddles are added to `table`. A launch gives it the start of each array.
+pub(super) fn for_pass(gpu: &Gpu, pass: &Pass, scale: f32, table: &mut Table) -> Result<PlannedKernel> {
     let parts = loop_count(&pass.parts);
     let coils = loop_count(&pass.coils);
     let mut parameters = given_at_launch(&["source_start", "target_start", "maps_start", "weights_start"]);
@@ -26,17 +27,18 @@ pub(super) fn for_pass(gpu: &Gpu, pass: &Pass, scale: f32) -> Result<(PlannedKer
     parameters.count("coils_per_group", pass.coils_per_group)?;
     parameters.count("image_len", pass.image_len)?;
     parameters.named("scale", scale.to_bits());
+    // The shader uses this to keep its compiler from hoisting values out of the loop over the coils.
     parameters.named("zero", 0);
 
     let mut body = COMPLEX.to_owned();
-    let mut table = Table::default();
     emit_constants(&mut body, pass, &mut parameters);
     body.push_str(include_str!("../../../../../shaders/convolution.wgsl"));
     emit_locate(&mut body, pass, &mut parameters);
-    let is_round_trip = pass.transforms_forward && pass.transforms_back;
-    Stages { tile: &pass.tile, side_by_side: pass.side_by_side, is_round_trip }.emit(&mut body, &mut table);
-    let whole = if pass.coils.is_empty() { "transform" } else { "sum_over_coils" };
-    emit!(body, "fn run(group: u32, thread: u32) {{ {whole}(group, thread); }}");
+    let is_round_trip = pass.direction == Direction::RoundTrip;
+    let stages = Stages { tile: &pass.tile, side_by_side: pass.side_by_side, is_round_trip };
+    emit_transform(&mut body, table, &stages);
+    let entry = if pass.coils.is_empty() { "transform" } else { "sum_over_coils" };
+    emit!(body, "fn run(group: u32, thread: u32) {{ {entry}(group, thread); }}");
 
     let bindings = vec![
         DType::C32.binding("source", Access::Read)?,
@@ -47,9 +49,10 @@ pub(super) fn for_pass(gpu: &Gpu, pass: &Pass, scale: f32) -> Result<(PlannedKer
     ];
     let code = Code { label: "convolution", bindings, threads: pass.tile.threads(), body };
     let extent = Extent::new(pass.line_groups() * pass.coil_groups(), parts * coils, 2 * pass.tile.work_per_line());
-    Ok((PlannedKernel::new(gpu, code, parameters, extent), table))
+    Ok(PlannedKernel::new(gpu, code, parameters, extent))
 }
 
+/// Writes the steps and the constants that `convolution.wgsl` expects.
 fn emit_constants(code: &mut String, pass: &Pass, parameters: &mut Parameters) {
     for (array, name) in ARRAYS.into_iter().enumerate() {
         emit!(code, "fn {name}_step() -> u32 {{ return {}; }}", parameters.stride(pass.line.strides[array]));
@@ -58,8 +61,8 @@ fn emit_constants(code: &mut String, pass: &Pass, parameters: &mut Parameters) {
     emit!(code, "const LEN = {}u;\nconst PADDED_LEN = {}u;", pass.line.len, pass.tile.len);
     emit!(code, "const SETS = {}u;", pass.sets.len);
     let flags = [
-        ("TRANSFORMS_FORWARD", pass.transforms_forward),
-        ("TRANSFORMS_BACK", pass.transforms_back),
+        ("TRANSFORMS_FORWARD", pass.direction.goes_forward()),
+        ("TRANSFORMS_BACK", pass.direction.goes_back()),
         ("READS_IMAGE", pass.sides[0] == INPUT),
         ("WRITES_IMAGE", pass.writes_image()),
         ("SUMS_COILS", !pass.coils.is_empty()),
@@ -69,6 +72,7 @@ fn emit_constants(code: &mut String, pass: &Pass, parameters: &mut Parameters) {
     }
 }
 
+/// Writes `locate`, which finds a line of the current coil in each array from the line's number.
 fn emit_locate(code: &mut String, pass: &Pass, parameters: &mut Parameters) {
     emit!(code, "fn locate(wanted: u32) -> Part {{\nlet index = min(wanted, params.parts - 1u);");
     let of_part = parameters.loops(&pass.parts, ARRAYS.len()).emit_offsets(code, "index");
