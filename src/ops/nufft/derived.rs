@@ -1,14 +1,16 @@
 //! What follows from a NUFFT's trajectory: its normal operator, and its density compensation.
 
-use super::{Accuracy, Nufft};
+use super::{Accuracy, MOST_VOXELS, Nufft};
 use crate::error::check_limit;
 use crate::ops::fft::next_fast_len;
 use crate::ops::{Convolution, Fft};
 use crate::{ArrayRef, Complex32, Device, Error, NDArray, Result};
 
-/// A narrower window would not span the gap between turns or spokes at Nyquist's distance.
+/// The accuracy of the gridding in density compensation. A narrower window would not span the gap between turns or
+/// spokes at Nyquist's distance.
 pub(super) const DENSITY_ACCURACY: Accuracy = Accuracy { tolerance: 3e-4, oversampling: Some(2.0) };
-/// The padded image of a volume of 256³. Beyond it, the Toeplitz form takes gigabytes for each coil, and gridding a tenth as much.
+/// The padded image of a volume of 256³. Beyond it, the Toeplitz form takes gigabytes for each coil, and gridding a
+/// tenth as much.
 const MOST_TOEPLITZ_POINTS: usize = 1 << 27;
 
 /// A size with room for every lag between two pixels of an image of `size`.
@@ -16,41 +18,49 @@ pub(super) fn padded_size(size: &[usize]) -> Vec<usize> {
     size.iter().map(|&len| if len > 1 { next_fast_len(2 * len - 1) } else { 1 }).collect()
 }
 
+/// Whether the Toeplitz form for images of `size` is small enough to be chosen over gridding.
 pub(super) fn suits_toeplitz(size: &[usize]) -> bool {
     padded_size(size).iter().product::<usize>() <= MOST_TOEPLITZ_POINTS
 }
 
 impl Nufft {
-    /// The adjoint after the forward transform, for images of `shape`, as a Toeplitz convolution that needs no gridding.
+    /// The adjoint after the forward transform, for images of `shape`, as a Toeplitz convolution that needs no
+    /// gridding.
     ///
-    /// `weights` multiply the samples in between. They broadcast to the data's shape, and are the same for all of a batch.
-    /// The convolution's spectrum is computed on `device`.
+    /// `weights` multiply the samples in between. They broadcast to the data's shape, and are the same for all of a
+    /// batch. The convolution's spectrum is computed on `device`.
     ///
     /// # Errors
     /// If the image, padded to twice its size, has more than 2²⁸ points, as a volume above 320³ does.
-    /// [`Linop::normal`](crate::linop::Linop::normal) takes any size.
+    /// [`Linop::normal`](crate::linop::Linop::normal) takes any size. Also if `shape` does not fit the plan, the
+    /// weights do not broadcast as described, or the device fails or runs out of memory.
     pub fn normal(
         &self,
         shape: &[usize],
         weights: Option<&ArrayRef<f32>>,
         device: &Device,
     ) -> Result<Convolution<'static>> {
-        let (plan, front) = (&self.0, shape.len().saturating_sub(self.0.size.len()));
+        let plan = &self.0;
+        let first_image_axis = shape.len().saturating_sub(plan.size.len());
         let mut data_shape = self.data_shape(shape)?;
-        data_shape[plan.frames.len()..front].fill(1);
+        data_shape[plan.frames.len()..first_image_axis].fill(1);
         let padded = padded_size(&plan.size);
         let points = padded.iter().product::<usize>() as u64;
-        check_limit("the number of points in the padded image of a Toeplitz form", points, 1 << 28)?;
+        check_limit("the number of points in the padded image of a Toeplitz form", points, MOST_VOXELS)?;
 
         let mut data = NDArray::zeros(&data_shape)?.on(device);
         match weights {
             Some(weights) => data.assign(weights.cast::<Complex32>())?,
             None => data.assign(Complex32::ONE)?,
         }
-        // The response to a point, at every lag between two pixels.
-        let mut response = Self::from_cycles(plan.cycles.clone(), &plan.frames, &plan.samples, &padded, plan.accuracy)?
-            .adjoint(&data)?;
-        let axes: Vec<usize> = (front..shape.len()).collect();
+
+        // The point spread function, at every lag between two pixels.
+        let padded_nufft = Self::from_cycles(plan.cycles.clone(), &plan.frames, &plan.samples, &padded, plan.accuracy)?;
+        let mut response = padded_nufft.adjoint(&data)?;
+        // Its grids are large, and are freed before more is allocated.
+        drop(padded_nufft);
+
+        let axes: Vec<usize> = (first_image_axis..shape.len()).collect();
         Fft::forward(&axes).centered().apply_in_place(&mut response)?;
         let scale: f64 = padded.iter().zip(&plan.size).map(|(&padded, &len)| padded as f64 / len as f64).product();
         Convolution::new(shape, &axes, (response.real() * scale as f32).eval()?)
@@ -58,33 +68,40 @@ impl Nufft {
 
     /// Whether [`Self::normal`] takes weights of this shape, and is better than gridding there and back.
     pub(crate) fn suits_normal(&self, shape: &[usize], weights: &[usize]) -> bool {
-        let batch = shape.len() - self.0.size.len() - self.0.frames.len();
-        let is_one_for_batch = weights.iter().rev().skip(self.0.samples.len()).take(batch).all(|&len| len == 1);
+        let batch_axes = shape.len() - self.0.size.len() - self.0.frames.len();
+        let is_one_for_batch = weights.iter().rev().skip(self.0.samples.len()).take(batch_axes).all(|&len| len == 1);
         is_one_for_batch && suits_toeplitz(&self.0.size)
     }
 
-    /// Weights with the trajectory's shape, under which the adjoint after the forward transform is close to the identity.
+    /// Weights with the trajectory's shape, under which the adjoint after the forward transform is close to the
+    /// identity.
     ///
-    /// They come from `iterations` of Pipe and Menon's method (Magnetic Resonance in Medicine, 1999), of which 10 to 20 do. Each
-    /// is the area that its sample stands for, in Cartesian samples.
+    /// They come from `iterations` of Pipe and Menon's method (Magnetic Resonance in Medicine, 1999), of which 10 to 20
+    /// do. Each is the area that its sample stands for, in Cartesian samples.
+    ///
+    /// # Errors
+    /// If `iterations` is 0, or the device fails or runs out of memory.
     pub fn density_compensation(&self, iterations: usize, device: &Device) -> Result<NDArray<f32>> {
         if iterations == 0 {
             return Err(Error::invalid("density compensation needs at least one iteration"));
         }
-        let narrow =
-            Self::from_cycles(self.0.cycles.clone(), &self.0.frames, &self.0.samples, &self.0.size, DENSITY_ACCURACY)?;
-        let (griddings, windows) = (&narrow.0.griddings, &narrow.0.windows);
-        let cell_area = windows.iter().map(|window| window.len as f32 / window.grid as f32).product::<f32>();
-        let mut all = NDArray::zeros([griddings.len(), griddings[0].cells.len(), 1])?.on(device);
+        let plan = &self.0;
+        let nufft = Self::from_cycles(plan.cycles.clone(), &plan.frames, &plan.samples, &plan.size, DENSITY_ACCURACY)?;
+        let griddings = &nufft.0.griddings;
+        let cell_area: f32 =
+            nufft.0.windows.iter().map(|window| window.image_len as f32 / window.grid_len as f32).product();
+
+        let mut all = NDArray::zeros([griddings.len(), nufft.samples_per_frame(), 1])?.on(device);
         let mut weights = NDArray::<Complex32>::zeros(&all.shape()[1..])?.on(device);
         for (frame, gridding) in griddings.iter().enumerate() {
             weights.assign(Complex32::ONE)?;
-            narrow.with_buffers(device, 1, |grid, density| {
-                (0..iterations).try_for_each(|_| {
+            nufft.with_buffers(device, 1, |grid, density| {
+                for _ in 0..iterations {
                     gridding.spread(&weights, grid)?;
                     gridding.interpolate(grid, density)?;
-                    weights.update(|weights| weights / density.real())
-                })
+                    weights.update(|weights| weights / density.real())?;
+                }
+                Ok(())
             })?;
             all.view_mut().index_axis(0, frame)?.assign(weights.real() * cell_area)?;
         }

@@ -1,72 +1,66 @@
-//! Moving values between one frame's samples and the grid.
+//! Moving values between one frame's samples and the grid, on whichever device they are.
+//!
+//! A grid is row-major, with the image's axes and then one for the *members*: the images that are gridded together. The
+//! values of the samples have the shape samples × members.
 
 use std::sync::{Arc, OnceLock};
 
-use rayon::prelude::*;
-
+use super::locations::Locations;
 use super::window::Window;
 use super::{cpu, gpu};
-use crate::array::{Placement, RawRef};
-use crate::device::Kept;
-use crate::{ArrayRef, Complex32, Result};
+use crate::array::Placement;
+use crate::device::{Gpu, Kept};
+use crate::{ArrayRef, Complex32, Device, Result};
 
-/// Grids are row-major with three axes, of which the first may be units, and then a batch. Values are samples × batch.
+/// One frame's samples, with what each back end makes of them on first use.
 pub(super) struct Gridding {
-    pub windows: Arc<[Window; 3]>,
-    /// For each sample and axis, the cell of the first tap, and the sample's place for the window's polynomials.
-    pub cells: Vec<[u32; 3]>,
-    pub places: Vec<[f32; 3]>,
+    locations: Locations,
     on_cpu: OnceLock<cpu::Stripes>,
     on_gpu: Kept<Arc<gpu::Tables>>,
 }
 
 impl Gridding {
-    /// `cycles` has `axes` coordinates for each sample, which are those of the last windows.
+    /// Prepares for samples that have `axes` coordinates each in `cycles` per pixel. Those belong to the last of the
+    /// `windows`.
     pub fn new(windows: Arc<[Window; 3]>, cycles: &[f64], axes: usize) -> Self {
-        let locate = |point: &[f64]| {
-            let located: [_; 3] = std::array::from_fn(|axis| {
-                windows[axis].locate((axis + axes).checked_sub(3).map_or(0.0, |own| point[own]))
-            });
-            (located.map(|(cell, _)| cell), located.map(|(_, place)| place))
-        };
-        let (cells, places) = cycles.par_chunks_exact(axes).with_min_len(1 << 12).map(locate).unzip();
-        Self { windows, cells, places, on_cpu: OnceLock::new(), on_gpu: Default::default() }
+        Self { locations: Locations::new(windows, cycles, axes), on_cpu: OnceLock::new(), on_gpu: Kept::default() }
     }
 
-    /// The samples in the order of their `bin`, of which there are `bins`, and where in that each bin starts and the last ends.
-    pub fn sorted(&self, bins: usize, bin: impl Fn([u32; 3]) -> usize) -> (Vec<u32>, Vec<u32>) {
-        let (mut starts, mut order) = (vec![0u32; bins + 2], vec![0; self.cells.len()]);
-        self.cells.iter().for_each(|&cell| starts[bin(cell) + 2] += 1);
-        (2..starts.len()).for_each(|place| starts[place] += starts[place - 1]);
-        for (sample, &cell) in self.cells.iter().enumerate() {
-            let next = &mut starts[bin(cell) + 1];
-            order[*next as usize] = sample as u32;
-            *next += 1;
-        }
-        starts.pop();
-        (order, starts)
+    pub fn sample_count(&self) -> usize {
+        self.locations.sample_count()
     }
 
-    /// Overwrites `values` with the windowed sums around each sample.
+    /// Overwrites `values` with the windowed sum of the cells around each sample.
     pub fn interpolate(&self, grid: &ArrayRef<Complex32>, values: &mut ArrayRef<Complex32>) -> Result<()> {
-        self.run(grid.raw(), values.raw_mut(), false)
-    }
-
-    /// The adjoint, which overwrites `grid`.
-    pub fn spread(&self, values: &ArrayRef<Complex32>, grid: &mut ArrayRef<Complex32>) -> Result<()> {
-        self.run(values.raw(), grid.raw_mut(), true)
-    }
-
-    /// From the grid to the values, or if it `spreads`, from the values to the grid.
-    fn run(&self, input: &RawRef, output: &mut RawRef, spreads: bool) -> Result<()> {
-        let [grid, values] = if spreads { [&*output, input] } else { [input, &*output] };
-        let batch = values.shape()[1];
-        let device = Placement::of([grid, values])?.device();
+        let locations = &self.locations;
+        let members = values.shape()[1];
+        let device = Placement::of([grid.raw(), values.raw()])?.device();
         let Some(gpu) = device.as_gpu() else {
-            return cpu::run(self, self.on_cpu.get_or_init(|| cpu::Stripes::new(self)), input, output, batch, spreads);
+            return cpu::interpolate(locations, self.stripes(), grid.raw(), values.raw_mut(), members);
         };
-        let tables = self.on_gpu.get_or_build(&device, |_| true, || gpu::Tables::new(gpu, self).map(Arc::new))?;
-        let launch = gpu::Launch { device: &device, gpu, gridding: self, tables: &tables, batch };
-        if spreads { launch.spread(input, output) } else { launch.interpolate(input, output) }
+        let tables = self.tables(&device, gpu)?;
+        gpu::Launch { device: &device, gpu, locations, tables: &tables, members }
+            .interpolate(grid.raw(), values.raw_mut())
+    }
+
+    /// Overwrites `grid` with the sum of the windows of all samples, each times its value. This is the adjoint of
+    /// interpolation.
+    pub fn spread(&self, values: &ArrayRef<Complex32>, grid: &mut ArrayRef<Complex32>) -> Result<()> {
+        let locations = &self.locations;
+        let members = values.shape()[1];
+        let device = Placement::of([grid.raw(), values.raw()])?.device();
+        let Some(gpu) = device.as_gpu() else {
+            return cpu::spread(locations, self.stripes(), values.raw(), grid.raw_mut(), members);
+        };
+        let tables = self.tables(&device, gpu)?;
+        gpu::Launch { device: &device, gpu, locations, tables: &tables, members }.spread(values.raw(), grid.raw_mut())
+    }
+
+    fn stripes(&self) -> &cpu::Stripes {
+        self.on_cpu.get_or_init(|| cpu::Stripes::new(&self.locations))
+    }
+
+    fn tables(&self, device: &Device, gpu: &Gpu) -> Result<Arc<gpu::Tables>> {
+        self.on_gpu.get_or_build(device, |_| true, || gpu::Tables::new(gpu, &self.locations).map(Arc::new))
     }
 }

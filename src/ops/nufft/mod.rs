@@ -1,87 +1,63 @@
-//! The Fourier transform at samples that lie anywhere.
+//! The non-uniform FFT, by Kaiser-Bessel gridding.
+//!
+//! The forward transform divides the image by the window's own Fourier transform (*deapodisation*), pads it to an
+//! oversampled *grid*, takes the FFT, and interpolates each sample from the cells around it. The adjoint does the
+//! reverse. This file has those steps; `window` chooses the window and the grid, and `gridding` moves values between
+//! grid and samples.
+//!
+//! Several images of a batch, usually coils, are gridded together. They are called *members*, and lie side by side in
+//! each cell.
 
+mod accuracy;
+mod batch;
 mod cpu;
 mod derived;
 mod gpu;
 mod gridding;
+mod locations;
 mod memory;
 mod reach;
 mod trajectory;
+mod units;
+mod units_check;
 mod window;
 
 use std::sync::Arc;
 
+pub use self::accuracy::Accuracy;
+use self::batch::Batch;
 use self::gridding::Gridding;
 pub(crate) use self::memory::NufftSizes;
-pub use self::trajectory::{Trajectory, Units};
+pub use self::trajectory::Trajectory;
+pub use self::units::Units;
 use self::window::Window;
 use super::{Fft, Norm};
 use crate::array::{Placement, Spares};
 use crate::device::Kept;
 use crate::error::check_limit;
-use crate::layout::{Block, Blocks, Layout, PerAxis, element_count};
+use crate::layout::{Block, Layout, PerAxis, element_count};
 use crate::{ArrayRef, Complex32, Device, Error, NDArray, Order, Result};
 
-/// A batch is gridded in parts whose grids take no more than this together, on the CPU and on a GPU.
-const GRID_BYTES: [usize; 2] = [256 << 20, 512 << 20];
-const LARGEST_BATCH_ON_GPU: usize = 32;
-
-/// How exact a [`Nufft`] is.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[must_use]
-pub struct Accuracy {
-    tolerance: f64,
-    oversampling: Option<f64>,
-}
-
-impl Default for Accuracy {
-    fn default() -> Self {
-        Self { tolerance: 1e-4, oversampling: None }
-    }
-}
-
-impl Accuracy {
-    /// The relative error, from 0.1 to 1e-6: 1e-4 by default. Rounding adds up to about 1e-6.
-    pub fn tolerance(self, tolerance: f64) -> Self {
-        Self { tolerance, ..self }
-    }
-
-    /// The least ratio of the grid to the image on each axis, from 1.25 to 4. By default it is 1.5, or 1.25 for a volume.
-    ///
-    /// A coarse grid amplifies rounding, so one that could not reach the tolerance is made finer.
-    pub fn oversampling(self, oversampling: f64) -> Self {
-        Self { oversampling: Some(oversampling), ..self }
-    }
-
-    /// The one for images of `size`, or an error if either setting is out of its range.
-    fn checked_oversampling(self, size: &[usize]) -> Result<f64> {
-        let is_volume = size.iter().filter(|&&len| len > 1).count() == 3;
-        let oversampling = self.oversampling.unwrap_or(if is_volume { 1.25 } else { 1.5 });
-        if !(1e-6..=0.1).contains(&self.tolerance) || !(1.25..=4.0).contains(&oversampling) {
-            return Err(Error::invalid(format!(
-                "a NUFFT takes a tolerance from 1e-6 to 0.1 and an oversampling from 1.25 to 4, not {:e} and {oversampling}",
-                self.tolerance
-            )));
-        }
-        Ok(oversampling)
-    }
-}
+/// The limits that keep the kernels' indices within 32 bits.
+const MOST_VOXELS: u64 = 1 << 28;
+const MOST_SAMPLES_PER_FRAME: u64 = 1 << 29;
 
 /// Refuses images of `size`, or frames of `samples`, that are too large for 32-bit indices.
 fn check_limits(size: &[usize], samples: usize) -> Result<()> {
-    check_limit("the number of voxels of a NUFFT", element_count::<u64>(size)?, 1 << 28)?;
-    check_limit("the number of samples in a frame", samples as u64, 1 << 29)
+    check_limit("the number of voxels of a NUFFT", element_count::<u64>(size)?, MOST_VOXELS)?;
+    check_limit("the number of samples in a frame", samples as u64, MOST_SAMPLES_PER_FRAME)
 }
 
-/// How many of a `batch` are gridded together, if each has a grid or values of `elements`.
-fn batch_size(elements: usize, batch: usize, device: &Device) -> usize {
-    let is_gpu = device.as_gpu().is_some();
-    let fitting = (GRID_BYTES[usize::from(is_gpu)] / size_of::<Complex32>() / elements.max(1)).max(1);
-    if is_gpu {
-        batch.max(1).div_ceil(batch.div_ceil(fitting.min(LARGEST_BATCH_ON_GPU)).max(1))
-    } else {
-        cpu::BATCHES.into_iter().rfind(|&members| members <= fitting && members < 2 * batch).unwrap_or(1)
-    }
+/// The factor on each pixel that undoes the `windows` of the image's axes and divides by the root of the number of
+/// voxels.
+fn deapodisation(windows: &[Window]) -> Result<NDArray<f32>> {
+    let size: Vec<usize> = windows.iter().map(|window| window.image_len).collect();
+    let factors: Vec<Vec<f64>> =
+        windows.iter().map(|window| (0..window.image_len).map(|pixel| window.deapodisation(pixel)).collect()).collect();
+    let scale = (size.iter().product::<usize>() as f64).sqrt().recip();
+    NDArray::from_fn(crate::shape![size, 1], |index| {
+        factors.iter().zip(index).fold(scale, |product, (along, &pixel)| product * along[pixel]) as f32
+    })
 }
 
 /// The non-uniform FFT in one to three dimensions, and its adjoint:
@@ -104,32 +80,45 @@ pub struct Nufft(Arc<Plan>);
 
 struct Plan {
     size: Vec<usize>,
-    /// The axis of the frames, or nothing.
+    /// The number of frames as a shape of one axis, or an empty shape if all images have one trajectory.
     frames: Vec<usize>,
+    /// The shape of one frame's samples.
     samples: Vec<usize>,
     accuracy: Accuracy,
     /// The coordinates, in cycles per pixel.
     cycles: Arc<Vec<f64>>,
+    /// The window of each axis. An image with fewer than three axes has unit windows in front.
     windows: Arc<[Window; 3]>,
+    /// The gridding of each frame.
     griddings: Vec<Gridding>,
-    /// Undoes the window and scales, with a last axis for the batch.
-    correction: Arc<NDArray<f32>>,
-    correction_on_gpus: Kept<Arc<NDArray<f32>>>,
+    /// The factor on each pixel that undoes the window and scales, with a last axis of 1 for the members.
+    deapodisation: Arc<NDArray<f32>>,
+    deapodisation_on_gpus: Kept<Arc<NDArray<f32>>>,
     spares: Spares,
 }
 
 impl Nufft {
-    /// For images of `size`, to a tolerance of 1e-4. A sample outside their band is an error that suggests the likely units.
+    /// Plans the transform of images of `size`, to a tolerance of 1e-4.
+    ///
+    /// # Errors
+    /// If `size` does not have one length above 0 for each coordinate, a sample lies outside the image's band, or there
+    /// are no samples. If the image has more than 2²⁸ voxels, or a frame more than 2²⁹ samples. The error for a sample
+    /// outside the band suggests the likely units.
     pub fn new(trajectory: &Trajectory, size: &[usize]) -> Result<Self> {
         Self::with_accuracy(trajectory, size, Accuracy::default())
     }
 
-    /// The same with another `accuracy`.
+    /// Plans the transform of images of `size`, to the given `accuracy`.
+    ///
+    /// # Errors
+    /// If the tolerance or the oversampling is out of its range, and in the cases that [`Nufft::new`] lists.
     pub fn with_accuracy(trajectory: &Trajectory, size: &[usize], accuracy: Accuracy) -> Result<Self> {
-        let (frames, samples) = trajectory.shape().split_at(usize::from(trajectory.frames().is_some()));
+        let frame_axes = if trajectory.is_per_frame() { 1 } else { 0 };
+        let (frames, samples) = trajectory.shape().split_at(frame_axes);
         Self::from_cycles(Arc::new(trajectory.in_cycles(size)?), frames, samples, size, accuracy)
     }
 
+    /// Plans the transform for coordinates in cycles per pixel, of shape `[frames.., samples.., size.len()]`.
     fn from_cycles(
         cycles: Arc<Vec<f64>>,
         frames: &[usize],
@@ -143,31 +132,24 @@ impl Nufft {
         if cycles.is_empty() {
             return Err(Error::invalid("the trajectory has no samples"));
         }
-        let own = window::windows(size, accuracy.tolerance, oversampling);
-        let factors: Vec<Vec<f64>> =
-            own.iter().map(|window| (0..window.len).map(|pixel| window.correction(pixel)).collect()).collect();
-        let scale = (size.iter().product::<usize>() as f64).sqrt().recip();
-        let correction = NDArray::from_fn(crate::shape![size, 1], |index| {
-            factors.iter().zip(index).fold(scale, |product, (along, &at)| product * along[at]) as f32
-        })?;
-        let windows = Arc::new(std::array::from_fn(|axis| {
-            (axis + size.len()).checked_sub(3).map_or_else(Window::unit, |axis| own[axis].clone())
-        }));
+
+        let image_windows = window::windows(size, accuracy.tolerance, oversampling);
+        let deapodisation = deapodisation(&image_windows)?;
+        let windows = Arc::new(window::in_three_axes(&image_windows));
         let griddings = cycles
             .chunks(per_frame * size.len())
             .map(|frame| Gridding::new(windows.clone(), frame, size.len()))
             .collect();
-        let (size, frames, samples) = (size.to_vec(), frames.to_vec(), samples.to_vec());
         Ok(Self(Arc::new(Plan {
-            size,
-            frames,
-            samples,
+            size: size.to_vec(),
+            frames: frames.to_vec(),
+            samples: samples.to_vec(),
             accuracy,
             cycles,
             windows,
             griddings,
-            correction: Arc::new(correction),
-            correction_on_gpus: Kept::default(),
+            deapodisation: Arc::new(deapodisation),
+            deapodisation_on_gpus: Kept::default(),
             spares: Spares::default(),
         })))
     }
@@ -179,41 +161,66 @@ impl Nufft {
 
     /// The size of the oversampled grid.
     pub(crate) fn grid_size(&self) -> Vec<usize> {
-        self.0.windows[3 - self.0.size.len()..].iter().map(|window| window.grid).collect()
+        self.0.windows[3 - self.0.size.len()..].iter().map(|window| window.grid_len).collect()
     }
 
     /// The shape of the data for images of `shape`.
+    ///
+    /// # Errors
+    /// If `shape` does not end with the image's size, or does not begin with the trajectory's frames.
     pub fn data_shape(&self, shape: &[usize]) -> Result<Vec<usize>> {
-        self.with_other_end(shape, &self.0.size, &self.0.samples)
+        self.replace_end(shape, &self.0.size, &self.0.samples)
     }
 
     /// The shape of the images for data of `shape`.
+    ///
+    /// # Errors
+    /// If `shape` does not end with the shape of the samples, or does not begin with the trajectory's frames.
     pub fn image_shape(&self, shape: &[usize]) -> Result<Vec<usize>> {
-        self.with_other_end(shape, &self.0.samples, &self.0.size)
+        self.replace_end(shape, &self.0.samples, &self.0.size)
     }
 
-    fn with_other_end(&self, shape: &[usize], end: &[usize], other: &[usize]) -> Result<Vec<usize>> {
-        let front = shape.strip_suffix(end).filter(|front| front.starts_with(&self.0.frames));
-        let mismatch =
-            || Error::shape_mismatch("a NUFFT's operand, without its batch", shape, &[&self.0.frames, end].concat());
-        Ok([front.ok_or_else(mismatch)?, other].concat())
+    /// Gives `shape` with `new_end` in place of `end`, after checking that it has that end and begins with the frames.
+    fn replace_end(&self, shape: &[usize], end: &[usize], new_end: &[usize]) -> Result<Vec<usize>> {
+        match shape.strip_suffix(end) {
+            Some(front) if front.starts_with(&self.0.frames) => Ok([front, new_end].concat()),
+            _ => Err(Error::shape_mismatch(
+                "a NUFFT's operand, without its batch",
+                shape,
+                &[&self.0.frames, end].concat(),
+            )),
+        }
     }
 
-    /// The samples of `images`, as a new row-major array.
+    /// Computes the samples of `images`, as a new row-major array.
+    ///
+    /// # Errors
+    /// If the images do not have the shape `[frames, batch.., size..]`, with frames only for a trajectory that has
+    /// them, or the device fails or runs out of memory.
     pub fn forward(&self, images: &ArrayRef<Complex32>) -> Result<NDArray<Complex32>> {
-        let mut data =
-            NDArray::zeros_in(Layout::packed(&self.data_shape(images.shape())?, Order::RowMajor)?, images.device())?;
-        self.forward_into(images, &mut data).map(|()| data)
+        let layout = Layout::packed(&self.data_shape(images.shape())?, Order::RowMajor)?;
+        let mut data = NDArray::zeros_in(layout, images.device())?;
+        self.forward_into(images, &mut data)?;
+        Ok(data)
     }
 
-    /// The adjoint, without density compensation, as a new row-major array.
+    /// Applies the adjoint to `data`, without density compensation, and gives the images as a new row-major array.
+    ///
+    /// # Errors
+    /// If the data do not have the shape `[frames, batch.., samples..]`, with frames only for a trajectory that has
+    /// them, or the device fails or runs out of memory.
     pub fn adjoint(&self, data: &ArrayRef<Complex32>) -> Result<NDArray<Complex32>> {
-        let mut images =
-            NDArray::zeros_in(Layout::packed(&self.image_shape(data.shape())?, Order::RowMajor)?, data.device())?;
-        self.adjoint_into(data, &mut images).map(|()| images)
+        let layout = Layout::packed(&self.image_shape(data.shape())?, Order::RowMajor)?;
+        let mut images = NDArray::zeros_in(layout, data.device())?;
+        self.adjoint_into(data, &mut images)?;
+        Ok(images)
     }
 
-    /// [`forward`](Self::forward) into `data`.
+    /// Computes the samples of `images`, and overwrites `data` with them.
+    ///
+    /// # Errors
+    /// If the images do not fit the plan, `data` does not have their [`data_shape`](Self::data_shape), the two are on
+    /// different GPUs, or the device fails or runs out of memory.
     pub fn forward_into(&self, images: &ArrayRef<Complex32>, data: &mut ArrayRef<Complex32>) -> Result<()> {
         let batch = self.divide_batch(images, data)?;
         self.with_buffers(&batch.device, batch.members, |grid, values| {
@@ -228,13 +235,18 @@ impl Nufft {
         })
     }
 
-    /// [`adjoint`](Self::adjoint) into `images`.
+    /// Applies the adjoint to `data`, without density compensation, and overwrites `images` with the result.
+    ///
+    /// # Errors
+    /// If the images do not fit the plan, `data` does not have their [`data_shape`](Self::data_shape), the two are on
+    /// different GPUs, or the device fails or runs out of memory.
     pub fn adjoint_into(&self, data: &ArrayRef<Complex32>, images: &mut ArrayRef<Complex32>) -> Result<()> {
         let batch = self.divide_batch(images, data)?;
         self.with_buffers(&batch.device, batch.members, |grid, values| {
             for block in batch.blocks()? {
                 let mut images = images.view_mut().relayout(|layout| batch.part(layout, &block))?;
                 let data = data.view().relayout(|layout| batch.part(layout, &block))?;
+                // The last block may have fewer members than there is room for.
                 if data.len() < values.len() {
                     values.assign(Complex32::ZERO)?;
                 }
@@ -255,8 +267,8 @@ impl Nufft {
     ) -> Result<()> {
         grid.assign(Complex32::ZERO)?;
         let centre = self.centre(0, images.shape()[self.0.size.len()]);
-        let correction = self.correction_beside(grid)?;
-        grid.view_mut().block(&centre)?.assign(images * &*correction)?;
+        let deapodisation = self.deapodisation_beside(grid)?;
+        grid.view_mut().block(&centre)?.assign(images * &*deapodisation)?;
         for axis in 0..self.0.size.len() {
             self.transform(Fft::forward(&[axis]).centered().norm(Norm::Backward), grid, axis)?;
         }
@@ -276,16 +288,18 @@ impl Nufft {
             self.transform(Fft::inverse(&[axis]).centered().norm(Norm::Forward), grid, axis)?;
         }
         let centre = self.centre(0, images.shape()[self.0.size.len()]);
-        let correction = self.correction_beside(grid)?;
-        images.assign(grid.view().block(&centre)? * &*correction)
+        let deapodisation = self.deapodisation_beside(grid)?;
+        images.assign(grid.view().block(&centre)? * &*deapodisation)
     }
 
-    /// A GPU gets a copy of its own, which it can give up with its other caches.
-    fn correction_beside(&self, grid: &ArrayRef<Complex32>) -> Result<Arc<NDArray<f32>>> {
+    /// The deapodisation on the device of `grid`. A GPU gets a copy of its own, which it can give up with its other
+    /// caches.
+    fn deapodisation_beside(&self, grid: &ArrayRef<Complex32>) -> Result<Arc<NDArray<f32>>> {
         let Some(gpu) = grid.device().filter(|device| device.adapter().is_some()) else {
-            return Ok(self.0.correction.clone());
+            return Ok(self.0.deapodisation.clone());
         };
-        self.0.correction_on_gpus.get_or_build(&gpu, |_| true, || Ok(Arc::new(self.0.correction.copy()?.on(&gpu))))
+        let copy = || Ok(Arc::new(self.0.deapodisation.copy()?.on(&gpu)));
+        self.0.deapodisation_on_gpus.get_or_build(&gpu, |_| true, copy)
     }
 
     /// The first `members` of the grid's batch, cropped to the image on the axes from `first_cropped` on.
@@ -293,7 +307,8 @@ impl Nufft {
         let shape = [&self.grid_size()[..], &[members]].concat();
         let mut block = Block { start: vec![0; shape.len()], shape };
         for (axis, &len) in self.0.size.iter().enumerate().skip(first_cropped) {
-            (block.start[axis], block.shape[axis]) = (block.shape[axis] / 2 - len / 2, len);
+            block.start[axis] = block.shape[axis] / 2 - len / 2;
+            block.shape[axis] = len;
         }
         block
     }
@@ -324,10 +339,12 @@ impl Nufft {
         }
         let device = Placement::of([images.raw(), data.raw()])?.device();
         let shape = PerAxis::from_slice(&images.shape()[..images.rank() - self.0.size.len()]);
-        let across = (self.0.frames.len()..shape.len()).max_by_key(|&axis| shape[axis]);
-        let elements = self.grid_size().iter().product::<usize>().max(self.0.griddings[0].cells.len());
-        let members = batch_size(elements, across.map_or(1, |axis| shape[axis]), &device);
-        Ok(Batch { device, shape, across, members })
+        let elements = self.grid_size().iter().product::<usize>().max(self.samples_per_frame());
+        Ok(Batch::new(device, shape, self.0.frames.len(), elements))
+    }
+
+    fn samples_per_frame(&self) -> usize {
+        self.0.griddings[0].sample_count()
     }
 
     /// Lends `work` a grid and the samples' values, each with a last axis of `members`.
@@ -337,40 +354,10 @@ impl Nufft {
         members: usize,
         work: impl FnOnce(&mut NDArray<Complex32>, &mut NDArray<Complex32>) -> Result<R>,
     ) -> Result<R> {
-        let [grid, values] = [self.grid_size(), vec![self.0.griddings[0].cells.len()]]
-            .map(|shape| Layout::packed(&[&shape[..], &[members]].concat(), Order::RowMajor));
-        self.0.spares.with(grid?, device, |grid| self.0.spares.with(values?, device, |values| work(grid, values)))
-    }
-}
-
-/// The leading axes of a NUFFT's operands, divided into blocks that are gridded together.
-struct Batch {
-    device: Device,
-    /// The lengths of those axes, with the frames first if there are any.
-    shape: PerAxis<usize>,
-    /// The longest of them other than the frames, whose members lie side by side in each cell of the grid.
-    across: Option<usize>,
-    /// How many members a block has along that axis.
-    members: usize,
-}
-
-impl Batch {
-    fn blocks(&self) -> Result<Blocks> {
-        let mut extent = vec![1; self.shape.len()];
-        if let Some(axis) = self.across {
-            extent[axis] = self.members;
-        }
-        Blocks::new(&self.shape[..], &extent, 0)
-    }
-
-    /// The part of an operand's `layout` that lies in `block`, with one last axis for the members in place of the leading axes.
-    fn part(&self, layout: Layout, block: &Block) -> Result<Layout> {
-        let part = layout.block(block)?;
-        let members = self.across.map_or(1, |axis| block.shape[axis]);
-        let member_stride = self.across.map_or(0, |axis| part.strides()[axis]);
-        let shape = [&part.shape()[self.shape.len()..], &[members]].concat();
-        let strides = [&part.strides()[self.shape.len()..], &[member_stride]].concat();
-        Layout::new(shape, strides, part.offset())
+        let grid = Layout::packed(&[&self.grid_size()[..], &[members]].concat(), Order::RowMajor)?;
+        let values = Layout::packed(&[self.samples_per_frame(), members], Order::RowMajor)?;
+        let spares = &self.0.spares;
+        spares.with(grid, device, |grid| spares.with(values, device, |values| work(grid, values)))
     }
 }
 

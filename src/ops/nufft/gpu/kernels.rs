@@ -1,4 +1,6 @@
-//! Generates the kernels of gridding.
+//! Generates the kernels of gridding, around `shaders/gridding.wgsl`.
+//!
+//! The *members* are the images that are gridded together. A thread takes a *chunk* of them, at one sample or one cell.
 
 use super::shares::SAMPLES_PER_THREAD;
 use crate::ops::kernel_builder::Recipe;
@@ -12,10 +14,13 @@ const MOST_MEMBERS_PER_THREAD: usize = 8;
 pub(super) struct GriddingKernel {
     /// The function of `gridding.wgsl` that a thread runs.
     entry: &'static str,
+    /// The length of the grid along each axis.
     grid: [usize; 3],
+    /// The width of the window along each axis, in cells.
     taps: [usize; 3],
-    /// The coefficients of each window's polynomials.
-    degrees: [usize; 3],
+    /// The number of coefficients in each window's polynomials.
+    coefficient_counts: [usize; 3],
+    /// The number of members.
     batch: usize,
 }
 
@@ -27,9 +32,9 @@ impl GriddingKernel {
     pub fn new(entry: &'static str, windows: &[Window; 3], batch: usize) -> Self {
         Self {
             entry,
-            grid: windows.each_ref().map(|window| window.grid),
+            grid: windows.each_ref().map(|window| window.grid_len),
             taps: windows.each_ref().map(|window| window.taps),
-            degrees: windows.each_ref().map(|window| window.polynomials.len()),
+            coefficient_counts: windows.each_ref().map(|window| window.polynomials.len()),
             batch,
         }
     }
@@ -39,20 +44,22 @@ impl GriddingKernel {
         self.batch.div_ceil(MOST_MEMBERS_PER_THREAD)
     }
 
+    /// Writes `weight0` to `weight2`, which evaluate a tap's polynomial along each axis by Horner's rule.
     fn emit_weights(&self, code: &mut String) {
         let mut first_row = 0;
         for axis in 0..3 {
             let coefficient = |row: usize| format!("load_polynomials({}u + tap)", (first_row + row) * MOST_TAPS);
             let mut horner = if self.grid[axis] > 1 { coefficient(0) } else { "1.0".to_owned() };
-            for row in 1..self.degrees[axis] {
+            for row in 1..self.coefficient_counts[axis] {
                 horner = format!("({horner} * place + {})", coefficient(row));
             }
             emit!(code, "fn weight{axis}(tap: u32, place: f32) -> f32 {{ return {horner}; }}");
-            first_row += self.degrees[axis];
+            first_row += self.coefficient_counts[axis];
         }
     }
 
-    /// Straight-line code, which keeps the sums in registers. The last chunk may reach past the batch.
+    /// Writes `add_members` and `store_members` without loops, which keeps the sums in registers. The last chunk may
+    /// reach past the batch.
     fn emit_members(&self, code: &mut String) {
         let members = self.batch.div_ceil(self.chunks());
         emit!(code, "const MEMBERS = {members}u;\nalias Sums = array<vec2<f32>, MEMBERS>;");

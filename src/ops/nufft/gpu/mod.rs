@@ -1,4 +1,8 @@
 //! Gridding on a GPU, from samples sorted by cell.
+//!
+//! To interpolate, a thread takes one sample and sums the cells around it. To spread, a thread takes one cell and sums
+//! the samples that reach it, so no atomics are needed. Where too many do, the rest are cut into *shares* for further
+//! threads, in one or more *rounds*.
 
 mod kernels;
 mod shares;
@@ -7,26 +11,31 @@ use std::sync::Arc;
 
 use self::kernels::{GriddingKernel, MergeKernel};
 use self::shares::SAMPLES_PER_THREAD;
-use super::gridding::Gridding;
+use super::locations::{Locations, Sorted};
 use crate::array::{Coverage, RawRef};
 use crate::device::{Access, Gpu, GpuBuffer, WORK_PER_BYTE};
 use crate::ops::kernel_builder::{KernelBuilder, Prepared};
 use crate::{Complex32, DType, Device, Result};
 
-/// Of joining one sample of one member to one cell.
+/// The work of joining one sample of one image to one cell.
 const WORK_PER_TAP: u64 = 8 + size_of::<Complex32>() as u64 * WORK_PER_BYTE;
 
 /// A trajectory on one device.
 pub(super) struct Tables {
+    /// The numbers of the samples, sorted by the cell at which their window starts.
     order: Arc<GpuBuffer>,
+    /// Where in that order each cell's samples start.
     starts: Arc<GpuBuffer>,
+    /// Four words for each sorted sample: the number of its cell, and its place within that along each axis.
     samples: Arc<GpuBuffer>,
+    /// The coefficients of the three windows, one after another.
     polynomials: Arc<GpuBuffer>,
     /// Each round's shares, and then its cells.
     shares: Arc<GpuBuffer>,
     rounds: Vec<RoundInTable>,
 }
 
+/// Where one round's shares and cells are in [`Tables::shares`].
 struct RoundInTable {
     shares_start: usize,
     share_count: usize,
@@ -35,22 +44,22 @@ struct RoundInTable {
 }
 
 impl Tables {
-    pub fn new(gpu: &Gpu, gridding: &Gridding) -> Result<Self> {
-        let grid = gridding.windows.each_ref().map(|window| window.grid);
+    pub fn new(gpu: &Gpu, locations: &Locations) -> Result<Self> {
+        let grid = locations.windows.each_ref().map(|window| window.grid_len);
         let number = |cell: [u32; 3]| (cell[0] as usize * grid[1] + cell[1] as usize) * grid[2] + cell[2] as usize;
-        let (order, starts) = gridding.sorted(grid.iter().product(), number);
+        let Sorted { order, starts } = locations.sorted(grid.iter().product(), number);
         let mut samples = Vec::with_capacity(4 * order.len());
         for &sample in &order {
-            samples.push(number(gridding.cells[sample as usize]) as u32);
-            samples.extend(gridding.places[sample as usize].map(f32::to_bits));
+            samples.push(number(locations.cells[sample as usize]) as u32);
+            samples.extend(locations.places[sample as usize].map(f32::to_bits));
         }
         let polynomials: Vec<f32> =
-            gridding.windows.iter().flat_map(|window| window.polynomials.as_flattened()).copied().collect();
+            locations.windows.iter().flat_map(|window| window.polynomials.as_flattened()).copied().collect();
 
         let counts = starts.windows(2).map(|pair| pair[1] - pair[0]).collect();
         let mut shares: Vec<u32> = Vec::new();
         let mut rounds = Vec::new();
-        for round in shares::rounds(&shares::reaching_counts(&gridding.windows, counts)) {
+        for round in shares::rounds(&shares::reaching_counts(&locations.windows, counts)) {
             let shares_start = shares.len();
             shares.extend(round.shares.as_flattened());
             let cells_start = shares.len();
@@ -73,28 +82,29 @@ impl Tables {
 pub(super) struct Launch<'a> {
     pub device: &'a Device,
     pub gpu: &'a Gpu,
-    pub gridding: &'a Gridding,
+    pub locations: &'a Locations,
     pub tables: &'a Tables,
-    /// The length of the last axis of both the grid and the values.
-    pub batch: usize,
+    /// The number of images that are gridded together, which is the length of the last axis of the grid and of the
+    /// values.
+    pub members: usize,
 }
 
 impl<'a> Launch<'a> {
     pub fn interpolate(&self, grid: &RawRef, values: &mut RawRef) -> Result<()> {
         let mut kernel = self.kernel_reading(grid, 0)?;
         kernel.output(values)?;
-        self.finish(kernel, "interpolate", self.gridding.cells.len(), self.taps())?.write(values)
+        self.finish(kernel, "interpolate", self.locations.sample_count(), self.taps())?.write(values)
     }
 
     pub fn spread(&self, values: &RawRef, grid: &mut RawRef) -> Result<()> {
-        let cells = grid.layout().len() / self.batch;
-        let mean_samples = (self.gridding.cells.len() * self.taps()).div_ceil(cells);
+        let cells = grid.layout().len() / self.members;
+        let mean_samples = (self.locations.sample_count() * self.taps()).div_ceil(cells);
         let mut kernel = self.kernel_reading(values, 0)?;
         kernel.output(grid)?;
         let mut launches = self.finish(kernel, "spread", cells, mean_samples.min(SAMPLES_PER_THREAD as usize))?;
 
         if let Some(most_shares) = self.tables.rounds.iter().map(|round| round.share_count).max() {
-            let sums = Arc::new(self.gpu.allocate((most_shares * self.batch * size_of::<Complex32>()) as u64)?);
+            let sums = Arc::new(self.gpu.allocate((most_shares * self.members * size_of::<Complex32>()) as u64)?);
             for round in &self.tables.rounds {
                 launches = self.sum_shares(round, values, &sums)?.after(Some(launches));
                 launches = self.merge(round, &sums, grid)?.after(Some(launches));
@@ -103,12 +113,14 @@ impl<'a> Launch<'a> {
         launches.write(grid)
     }
 
+    /// The launch that sums the samples of each share of `round` into `sums`.
     fn sum_shares(&self, round: &RoundInTable, values: &RawRef, sums: &Arc<GpuBuffer>) -> Result<Prepared<'a>> {
         let mut kernel = self.kernel_reading(values, round.shares_start)?;
         kernel.bind(DType::C32.binding("output", Access::Write)?, sums.clone());
         self.finish(kernel, "spread_share", round.share_count, SAMPLES_PER_THREAD as usize)
     }
 
+    /// The launch that adds the `sums` of a round's shares to their cells.
     fn merge(&self, round: &RoundInTable, sums: &Arc<GpuBuffer>, grid: &mut RawRef) -> Result<Prepared<'a>> {
         let mut kernel = KernelBuilder::new(self.device, self.gpu);
         kernel.bind(DType::U32.binding("shares", Access::Read)?, self.tables.shares.clone());
@@ -116,11 +128,12 @@ impl<'a> Launch<'a> {
         // The first launch of this operation replaces all of the grid.
         kernel.array("grid", grid, Access::Write, Coverage::Replace)?;
         kernel.parameters.count("cells_start", round.cells_start)?;
-        kernel.parameters.count("batch", self.batch)?;
+        kernel.parameters.count("batch", self.members)?;
         let work = WORK_PER_TAP * round.share_count.div_ceil(round.cell_count) as u64;
-        kernel.finish_for_each(MergeKernel, round.cell_count * self.batch, work)
+        kernel.finish_for_each(MergeKernel, round.cell_count * self.members, work)
     }
 
+    /// Starts a kernel that reads `input` and the tables.
     fn kernel_reading(&self, input: &RawRef, shares_start: usize) -> Result<KernelBuilder<'a>> {
         let Tables { order, starts, samples, polynomials, shares, .. } = self.tables;
         let mut kernel = KernelBuilder::new(self.device, self.gpu);
@@ -141,12 +154,13 @@ impl<'a> Launch<'a> {
         count: usize,
         taps: usize,
     ) -> Result<Prepared<'a>> {
-        let recipe = GriddingKernel::new(entry, &self.gridding.windows, self.batch);
+        let recipe = GriddingKernel::new(entry, &self.locations.windows, self.members);
         let chunks = recipe.chunks();
-        kernel.finish_for_each(recipe, count * chunks, WORK_PER_TAP * (taps * self.batch.div_ceil(chunks)) as u64)
+        kernel.finish_for_each(recipe, count * chunks, WORK_PER_TAP * (taps * self.members.div_ceil(chunks)) as u64)
     }
 
+    /// The cells that one sample touches.
     fn taps(&self) -> usize {
-        self.gridding.windows.iter().map(|window| window.taps).product()
+        self.locations.windows.iter().map(|window| window.taps).product()
     }
 }

@@ -1,26 +1,30 @@
-//! Sharing out the cells where a trajectory is dense, so that no thread of the adjoint has much more to do than another.
+//! Sharing out the cells where a trajectory is dense, so that no thread of the adjoint has much more to do than
+//! another.
+//!
+//! A cell's own thread sums the first samples that reach it. Each further run of as many is a *share*, with a thread of
+//! its own. The shares are done in *rounds*.
 
 use crate::ops::nufft::window::Window;
 
 /// The most samples that one thread takes, and the most partial sums that one adds up.
 pub(super) const SAMPLES_PER_THREAD: u32 = 256;
-/// This bounds the temporary array of partial sums.
+/// A round ends once it has this many shares, which bounds the temporary array of partial sums.
 const MOST_SHARES_PER_ROUND: usize = 1 << 18;
 
-/// What is left when each cell has taken its first samples. One dispatch sums the shares, and the next adds them to the grid.
+/// Shares that are done together. One dispatch sums each share, and the next adds those sums to the grid.
 #[derive(Default)]
 pub(super) struct Round {
-    /// For each, its cell and how many of the cell's samples come before it.
+    /// Each share's cell, and how many of that cell's samples come before it.
     pub shares: Vec<[u32; 2]>,
-    /// For each, its number, its first share and its count of shares. No cell comes twice.
+    /// Each cell's number, its first share and its count of shares. No cell comes twice.
     pub cells: Vec<[u32; 3]>,
 }
 
-/// For each cell, the samples whose window reaches it, given the `counts` of those whose window starts there.
+/// Counts the samples whose window reaches each cell, given the `counts` of those whose window starts there.
 pub(super) fn reaching_counts(windows: &[Window; 3], mut counts: Vec<u32>) -> Vec<u32> {
     let mut stride = 1;
-    for window in windows.iter().rev().filter(|window| window.grid > 1) {
-        for plane in counts.chunks_exact_mut(window.grid * stride) {
+    for window in windows.iter().rev().filter(|window| window.grid_len > 1) {
+        for plane in counts.chunks_exact_mut(window.grid_len * stride) {
             let starting = plane.to_vec();
             for tap in 1..window.taps {
                 let (rest, wrapped) = starting.split_at(starting.len() - tap * stride);
@@ -29,11 +33,12 @@ pub(super) fn reaching_counts(windows: &[Window; 3], mut counts: Vec<u32>) -> Ve
                 }
             }
         }
-        stride *= window.grid;
+        stride *= window.grid_len;
     }
     counts
 }
 
+/// Cuts the samples that the cells' own threads leave into shares, given how many reach each cell.
 pub(super) fn rounds(reaching_counts: &[u32]) -> Vec<Round> {
     let mut rounds = Vec::new();
     let mut taken = SAMPLES_PER_THREAD;
