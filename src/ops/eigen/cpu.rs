@@ -1,65 +1,93 @@
-//! Power iteration on the CPU, with a matrix in each SIMD lane.
+//! The power method on the CPU, on 16 matrices at once: each *lane* of a SIMD vector has one of them.
+//!
+//! A matrix is multiplied by its *gain*, which brings its trace to 1. The *size* of an eigenpair is its eigenvalue in
+//! that scaled and shifted matrix.
+
+use std::ops::Range;
 
 use pulp::Arch;
 
-use super::{LEAST_FOR_PHASE, LEAST_START, MARGIN, Problem, RESOLUTION, SHIFT, SMALLEST};
+use super::lanes::{ComplexLanes, LANES, Lanes, divide, fill_lane, multiply, norm, orthogonalise, scale};
+use super::problem::{LEAST_FOR_PHASE, LEAST_START, MARGIN, Problem, RESOLUTION, SHIFT, SMALLEST};
 use crate::ops::pointer::SharedPointer;
 use crate::ops::scratch::with_scratch;
 use crate::ops::tasks::in_tasks;
 use crate::{Complex32, Result};
 
-const LANES: usize = 16;
-
-/// A real number for each lane.
-type Lanes = [f32; LANES];
-/// The real parts, and the imaginary ones, of one element of each lane's matrix or vector.
-type Split = [Lanes; 2];
-
+/// Fills the problem's values and vectors, with groups of matrices overlap among threads.
 pub(super) fn run(problem: &mut Problem) -> Result<()> {
     let Problem { count, rows, wanted, iterations, matrices_per_start, .. } = *problem;
-    let check_at = problem.check_at();
-    let matrices: &[Complex32] = bytemuck::cast_slice(problem.matrices.packed_bytes()?);
-    let starts: &[Complex32] = bytemuck::cast_slice(problem.starts.packed_bytes()?);
-    let values = SharedPointer::<f32>::to_overwrite(problem.values)?;
-    let vectors = SharedPointer::<Complex32>::to_overwrite(problem.vectors)?;
-    in_tasks(count.div_ceil(LANES), LANES * rows * rows * iterations / 4, &|groups| {
-        with_scratch(rows * (rows + wanted + 1) + wanted, |scratch: &mut [Split]| {
-            let (matrix, rest) = scratch.split_at_mut(rows * rows);
-            let (product, rest) = rest.split_at_mut(rows);
-            let (found, rest) = rest.split_at_mut(wanted * rows);
-            let sizes = &mut rest.as_flattened_mut()[..wanted];
-            for first in groups.clone().map(|group| group * LANES) {
-                for lane in 0..LANES {
-                    let number = (first + lane).min(count - 1);
-                    fill_lane(found, lane, &starts[number / matrices_per_start * wanted * rows..]);
-                    fill_lane(matrix, lane, &matrices[number * rows * rows..]);
-                }
-                let gains = Arch::new().dispatch(
-                    #[inline(always)]
-                    || solve(matrix, found, sizes, product, iterations, check_at),
-                );
-
-                for lane in 0..LANES.min(count - first) {
-                    let start = (first + lane) * wanted;
-                    for (number, size) in sizes.iter().enumerate() {
-                        // SAFETY: it is an element of the result, and each matrix is in one task.
-                        unsafe { *values.get().add(start + number) = eigenvalue(size[lane], gains[lane]) };
-                    }
-                    for (place, [re, im]) in found.iter().enumerate() {
-                        // SAFETY: as above.
-                        unsafe { *vectors.get().add(start * rows + place) = Complex32::new(re[lane], im[lane]) };
-                    }
-                }
-            }
-        });
+    let batch = Batch {
+        check_at: problem.check_at(),
+        matrices: bytemuck::cast_slice(problem.matrices.packed_bytes()?),
+        starts: bytemuck::cast_slice(problem.starts.packed_bytes()?),
+        values: SharedPointer::to_overwrite(problem.values)?,
+        vectors: SharedPointer::to_overwrite(problem.vectors)?,
+        count,
+        matrices_per_start,
+        rows,
+        wanted,
+        iterations,
+    };
+    let cost_per_group = LANES * rows * rows * iterations / 4;
+    let scratch_len = rows * (rows + wanted + 1) + wanted;
+    in_tasks(count.div_ceil(LANES), cost_per_group, &|groups| {
+        // SAFETY: each group is in one task only.
+        with_scratch(scratch_len, |scratch| unsafe { batch.solve_groups(groups, scratch) });
     });
     Ok(())
 }
 
-fn fill_lane(slots: &mut [Split], lane: usize, elements: &[Complex32]) {
-    for ([re, im], element) in slots.iter_mut().zip(elements) {
-        re[lane] = element.re;
-        im[lane] = element.im;
+/// A [`Problem`] whose arrays are current on the host.
+struct Batch<'a> {
+    matrices: &'a [Complex32],
+    starts: &'a [Complex32],
+    values: SharedPointer<f32>,
+    vectors: SharedPointer<Complex32>,
+    count: usize,
+    matrices_per_start: usize,
+    rows: usize,
+    wanted: usize,
+    iterations: usize,
+    check_at: usize,
+}
+
+impl Batch<'_> {
+    /// Solves these `groups` of matrices, each of which fills the lanes, and writes their results.
+    ///
+    /// # Safety
+    /// Nothing else uses the results of these groups.
+    unsafe fn solve_groups(&self, groups: Range<usize>, scratch: &mut [ComplexLanes]) {
+        let Self { count, matrices_per_start, rows, wanted, iterations, check_at, .. } = *self;
+        let (matrix, rest) = scratch.split_at_mut(rows * rows);
+        let (product, rest) = rest.split_at_mut(rows);
+        let (eigenvectors, rest) = rest.split_at_mut(wanted * rows);
+        let sizes = &mut rest.as_flattened_mut()[..wanted];
+
+        for first in groups.map(|group| group * LANES) {
+            for lane in 0..LANES {
+                // Spare lanes repeat the last matrix.
+                let number = (first + lane).min(count - 1);
+                fill_lane(eigenvectors, lane, &self.starts[number / matrices_per_start * wanted * rows..]);
+                fill_lane(matrix, lane, &self.matrices[number * rows * rows..]);
+            }
+            let gains = Arch::new().dispatch(
+                #[inline(always)]
+                || solve(matrix, eigenvectors, sizes, product, iterations, check_at),
+            );
+
+            for lane in 0..LANES.min(count - first) {
+                let start = (first + lane) * wanted;
+                for (number, size) in sizes.iter().enumerate() {
+                    // SAFETY: the caller's promise, and it is an element of the values.
+                    unsafe { *self.values.get().add(start + number) = eigenvalue(size[lane], gains[lane]) };
+                }
+                for (place, [re, im]) in eigenvectors.iter().enumerate() {
+                    // SAFETY: the caller's promise, and it is an element of the vectors.
+                    unsafe { *self.vectors.get().add(start * rows + place) = Complex32::new(re[lane], im[lane]) };
+                }
+            }
+        }
     }
 }
 
@@ -68,20 +96,22 @@ fn eigenvalue(size: f32, gain: f32) -> f32 {
     if size < SHIFT + RESOLUTION { 0.0 } else { (size - SHIFT) / gain }
 }
 
-/// Turns the starts in `found` into eigenvectors, and fills `sizes` for [`eigenvalue`]. Returns the gains for that.
+/// Turns the starts in `eigenvectors` into eigenvectors, fills their `sizes`, and returns the gains.
+///
+/// `product` is room for one vector. After iteration number `check_at`, a start that leads nowhere is replaced.
 #[inline(always)]
 fn solve(
-    matrix: &mut [Split],
-    found: &mut [Split],
+    matrix: &mut [ComplexLanes],
+    eigenvectors: &mut [ComplexLanes],
     sizes: &mut [Lanes],
-    product: &mut [Split],
+    product: &mut [ComplexLanes],
     iterations: usize,
     check_at: usize,
 ) -> Lanes {
     let rows = product.len();
     let gains = scale_and_shift(matrix, rows);
     for number in 0..sizes.len() {
-        let (earlier, vector) = found[..(number + 1) * rows].split_at_mut(number * rows);
+        let (earlier, vector) = eigenvectors[..(number + 1) * rows].split_at_mut(number * rows);
         let axes = BestAxes::new(matrix, rows, earlier, &sizes[..number]);
         prepare_start(vector, earlier, &axes);
 
@@ -95,6 +125,7 @@ fn solve(
             divide(vector, &size);
 
             if iteration == check_at {
+                // The greatest eigenvalue is never below a diagonal element. A lane that would not get there starts anew.
                 for lane in 0..LANES {
                     let pace = (size[lane] - previous_size[lane]).abs();
                     if axes.diagonals[lane] > size[lane] + pace * (2 * iteration) as f32 + MARGIN {
@@ -109,9 +140,9 @@ fn solve(
     gains
 }
 
-/// Returns the gains, which bring each trace to 1.
+/// Brings each lane's trace to 1, and adds [`SHIFT`] to its diagonal. Returns the gains that it multiplied by.
 #[inline(always)]
-fn scale_and_shift(matrix: &mut [Split], rows: usize) -> Lanes {
+fn scale_and_shift(matrix: &mut [ComplexLanes], rows: usize) -> Lanes {
     let mut traces = [0.0; LANES];
     for [diagonal, _] in matrix.iter().step_by(rows + 1) {
         for lane in 0..LANES {
@@ -131,37 +162,40 @@ fn scale_and_shift(matrix: &mut [Split], rows: usize) -> Lanes {
     gains
 }
 
-/// For each lane, the coordinate axis with the greatest diagonal element that the earlier eigenpairs leave.
+/// The coordinate axis of each lane that has the greatest diagonal element once the earlier eigenpairs are taken out.
 struct BestAxes {
+    /// The number of the axis.
     rows: [u32; LANES],
+    /// Its diagonal element.
     diagonals: Lanes,
-    /// The square of its length, once it is orthogonal to the earlier eigenvectors.
-    rooms: Lanes,
+    /// The square of its length, once it is made orthogonal to the earlier eigenvectors.
+    lengths_sq: Lanes,
 }
 
 impl BestAxes {
-    /// `sizes` are the eigenvalues that the scaled and shifted `matrix` has for the `earlier` vectors.
+    /// Finds the axes. `sizes` are the eigenvalues that the scaled and shifted `matrix` has for the `earlier` vectors.
     #[inline(always)]
-    fn new(matrix: &[Split], rows: usize, earlier: &[Split], sizes: &[Lanes]) -> Self {
-        let mut best = Self { rows: [0; LANES], diagonals: [f32::NEG_INFINITY; LANES], rooms: [1.0; LANES] };
-        // The rooms add up to at least 1, so some axis has more than this.
-        let least_room = 0.5 / rows as f32;
+    fn new(matrix: &[ComplexLanes], rows: usize, earlier: &[ComplexLanes], sizes: &[Lanes]) -> Self {
+        let mut best = Self { rows: [0; LANES], diagonals: [f32::NEG_INFINITY; LANES], lengths_sq: [1.0; LANES] };
+        // The squared lengths add up to at least 1, so some axis has more than this.
+        let least_length_sq = 0.5 / rows as f32;
         for row in 0..rows {
-            let mut left = matrix[row * (rows + 1)][0];
-            let mut room = [1.0; LANES];
+            let mut diagonal = matrix[row * (rows + 1)][0];
+            let mut length_sq = [1.0; LANES];
             for (vector, size) in earlier.chunks_exact(rows).zip(sizes) {
                 let [re, im] = &vector[row];
                 for lane in 0..LANES {
-                    let share = re[lane] * re[lane] + im[lane] * im[lane];
-                    left[lane] -= size[lane] * share;
-                    room[lane] -= share;
+                    let overlap_sq = re[lane] * re[lane] + im[lane] * im[lane];
+                    diagonal[lane] -= size[lane] * overlap_sq;
+                    length_sq[lane] -= overlap_sq;
                 }
             }
+            // Choosing without a branch keeps this loop vectorised.
             for lane in 0..LANES {
-                let is_better = (room[lane] > least_room) & (left[lane] > best.diagonals[lane]);
+                let is_better = (length_sq[lane] > least_length_sq) & (diagonal[lane] > best.diagonals[lane]);
                 best.rows[lane] = if is_better { row as u32 } else { best.rows[lane] };
-                best.diagonals[lane] = if is_better { left[lane] } else { best.diagonals[lane] };
-                best.rooms[lane] = if is_better { room[lane] } else { best.rooms[lane] };
+                best.diagonals[lane] = if is_better { diagonal[lane] } else { best.diagonals[lane] };
+                best.lengths_sq[lane] = if is_better { length_sq[lane] } else { best.lengths_sq[lane] };
             }
         }
         best
@@ -169,7 +203,7 @@ impl BestAxes {
 
     /// Puts its axis in one `lane` of `vector`, which will have unit length after [`orthogonalise`].
     #[cold]
-    fn replace(&self, vector: &mut [Split], lane: usize) {
+    fn replace(&self, vector: &mut [ComplexLanes], lane: usize) {
         let row = self.rows[lane] as usize;
         let old = Complex32::new(vector[row][0][lane], vector[row][1][lane]);
         let phase = if old.norm() > LEAST_FOR_PHASE { old / old.norm() } else { Complex32::ONE };
@@ -177,13 +211,13 @@ impl BestAxes {
             re[lane] = 0.0;
             im[lane] = 0.0;
         }
-        fill_lane(&mut vector[row..], lane, &[phase / self.rooms[lane].sqrt()]);
+        fill_lane(&mut vector[row..], lane, &[phase / self.lengths_sq[lane].sqrt()]);
     }
 }
 
 /// Gives `start` unit length, and makes it orthogonal to the `earlier` eigenvectors.
 #[inline(always)]
-fn prepare_start(start: &mut [Split], earlier: &[Split], axes: &BestAxes) {
+fn prepare_start(start: &mut [ComplexLanes], earlier: &[ComplexLanes], axes: &BestAxes) {
     let mut sums = [0.0; LANES];
     for parts in start.as_flattened() {
         for lane in 0..LANES {
@@ -202,76 +236,4 @@ fn prepare_start(start: &mut [Split], earlier: &[Split], axes: &BestAxes) {
     }
     divide(start, &sizes);
     orthogonalise(start, earlier);
-}
-
-/// Makes `vector` orthogonal to the `earlier` eigenvectors.
-#[inline(always)]
-fn orthogonalise(vector: &mut [Split], earlier: &[Split]) {
-    for other in earlier.chunks_exact(vector.len()) {
-        let mut shared = Split::default();
-        for (own, part) in other.iter().zip(&*vector) {
-            add_product(&mut shared, own, part, -1.0);
-        }
-        for part in shared.as_flattened_mut() {
-            *part = -*part;
-        }
-        for (slot, own) in vector.iter_mut().zip(other) {
-            add_product(slot, own, &shared, 1.0);
-        }
-    }
-}
-
-/// `sum + a b`, with `a` conjugated if `sign` is -1.
-#[inline(always)]
-fn add_product(sum: &mut Split, a: &Split, b: &Split, sign: f32) {
-    for lane in 0..LANES {
-        sum[0][lane] += a[0][lane] * b[0][lane] - sign * a[1][lane] * b[1][lane];
-        sum[1][lane] += a[0][lane] * b[1][lane] + sign * a[1][lane] * b[0][lane];
-    }
-}
-
-#[inline(always)]
-fn multiply(matrix: &[Split], vector: &[Split], product: &mut [Split]) {
-    for (slot, row) in product.iter_mut().zip(matrix.chunks_exact(vector.len())) {
-        let mut sum = Split::default();
-        for (element, part) in row.iter().zip(vector) {
-            add_product(&mut sum, element, part, 1.0);
-        }
-        *slot = sum;
-    }
-}
-
-#[inline(always)]
-fn norm(vector: &[Split]) -> Lanes {
-    let mut sizes = [0.0; LANES];
-    for [re, im] in vector {
-        for lane in 0..LANES {
-            sizes[lane] += re[lane] * re[lane] + im[lane] * im[lane];
-        }
-    }
-    for size in &mut sizes {
-        *size = size.sqrt();
-    }
-    sizes
-}
-
-/// It becomes 0 where there is no size to divide by.
-#[inline(always)]
-fn divide(vector: &mut [Split], sizes: &Lanes) {
-    let mut inverses = [0.0; LANES];
-    for lane in 0..LANES {
-        inverses[lane] = if sizes[lane] > SMALLEST { sizes[lane].recip() } else { 0.0 };
-    }
-    scale(vector, &inverses);
-}
-
-#[inline(always)]
-fn scale(elements: &mut [Split], factors: &Lanes) {
-    for parts in elements.as_flattened_mut() {
-        for lane in 0..LANES {
-            parts[lane] *= factors[lane];
-        }
-        // For AVX-512 the compiler would otherwise vectorise across the elements, with slow gathers and scatters.
-        std::hint::black_box(());
-    }
 }

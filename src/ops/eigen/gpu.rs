@@ -1,6 +1,9 @@
-//! Power iteration on a GPU, with several matrices in a workgroup.
+//! The power method on a GPU, with a thread for each row and several matrices in a workgroup.
+//!
+//! A *turn* is one pass through any of the shader's loops. Each eigenvector takes one launch, or several if it would
+//! need too many turns.
 
-use super::{LEAST_FOR_PHASE, LEAST_START, MARGIN, Problem, RESOLUTION, SHIFT, SMALLEST};
+use super::problem::{LEAST_FOR_PHASE, LEAST_START, MARGIN, Problem, RESOLUTION, SHIFT, SMALLEST};
 use crate::array::Coverage;
 use crate::device::{Access, Extent, Gpu};
 use crate::ops::kernel_builder::{KernelBuilder, Recipe, WORKGROUP_SIZE};
@@ -41,6 +44,7 @@ impl Recipe for PowerMethod {
     }
 }
 
+/// Queues the launches that fill the problem's values and vectors.
 pub(super) fn run(device: &Device, gpu: &Gpu, problem: &mut Problem) -> Result<()> {
     let Problem { count, rows, wanted, iterations, matrices_per_start, .. } = *problem;
     for number in 0..wanted {

@@ -1,6 +1,9 @@
-//! Matrix products on a GPU: tiles in workgroup memory, and a block of results in each thread's registers.
+//! Matrix products on a GPU.
+//!
+//! A workgroup of 16 × 16 threads computes one *tile* of the output, with the operands' parts in workgroup memory. Each
+//! thread keeps a *block* of up to 4 × 4 results in registers. The *depth* is the number of terms in each result.
 
-use super::Product;
+use super::product::Product;
 use crate::array::RawRef;
 use crate::device::{Extent, Gpu};
 use crate::layout::loop_count;
@@ -9,9 +12,12 @@ use crate::ops::parameters::LoopNest;
 use crate::ops::wgsl::emit;
 use crate::{Device, Result};
 
-/// As `matmul.wgsl` has them.
+/// The threads along each side of a workgroup, as `matmul.wgsl` has them.
 const SIDE: usize = 16;
+/// The terms that are in workgroup memory at a time, as `matmul.wgsl` has them.
 const TILE_DEPTH: usize = 8;
+/// The most rows, and the most columns, of a thread's block.
+const LARGEST_BLOCK_SIDE: usize = 4;
 /// A longer sum is split over launches, which keeps loops short.
 const MOST_DEPTH: usize = 1 << 13;
 /// A product that takes several submissions is split at this depth, so that each of them still has many workgroups.
@@ -23,32 +29,32 @@ const STRIDE_NAMES: [[&str; 2]; 3] =
 #[derive(PartialEq, Eq, Hash)]
 struct TiledProduct {
     is_complex: bool,
-    /// The results of one thread.
+    /// The rows and the columns of a thread's block.
     block: [usize; 2],
+    /// Whether the left operand is conjugated, and whether the right one is.
     conjugate: [bool; 2],
-    /// Of the left operand, the right one and the output.
+    /// Whether the left operand, the right one and the output are each closer to row-major than to column-major.
     is_row_major: [bool; 3],
     batch: LoopNest,
 }
 
-pub(super) fn run(
-    device: &Device,
-    gpu: &Gpu,
-    product: &Product,
-    output: &mut RawRef,
-    conjugate: [bool; 2],
-) -> Result<()> {
+/// Queues the launches that overwrite `output` with the product.
+pub(super) fn run(device: &Device, gpu: &Gpu, product: &Product, output: &mut RawRef) -> Result<()> {
     let is_large = work(product, product.depth) > gpu.limits().submission_work;
     let most_depth = if is_large { MOST_DEPTH_WHEN_LARGE } else { MOST_DEPTH };
     let mut launches = None;
     for first in (0..product.depth).step_by(most_depth) {
         let terms = first..product.depth.min(first + most_depth);
-        launches = Some(part(device, gpu, product, output, conjugate, terms)?.after(launches));
+        launches = Some(add_terms(device, gpu, product, output, terms)?.after(launches));
     }
-    launches.map_or(Ok(()), |launches| launches.write(output))
+    if let Some(launches) = launches {
+        launches.write(output)?;
+    }
+    Ok(())
 }
 
-/// The operations for `depth` terms of each result. A tile does its whole block, however few of its rows and columns there are.
+/// The operations for `depth` terms of each result. A tile does its whole block, however few of its rows and columns
+/// there are.
 fn work(product: &Product, depth: usize) -> u64 {
     let per_term: u64 = if product.left.dtype().is_complex() { 8 } else { 2 };
     let [rows, columns] = [product.rows, product.columns].map(|len| len.next_multiple_of(SIDE));
@@ -58,12 +64,11 @@ fn work(product: &Product, depth: usize) -> u64 {
 }
 
 /// The launch that adds these `terms` to each result.
-fn part<'a>(
+fn add_terms<'a>(
     device: &'a Device,
     gpu: &'a Gpu,
     product: &Product,
     output: &mut RawRef,
-    conjugate: [bool; 2],
     terms: std::ops::Range<usize>,
 ) -> Result<Prepared<'a>> {
     output.dtype().wgsl()?;
@@ -77,15 +82,18 @@ fn part<'a>(
     kernel.parameters.count("columns", product.columns)?;
     kernel.parameters.count("first", terms.start)?;
     kernel.parameters.count("end", terms.end)?;
-    for (name, stride) in STRIDE_NAMES.as_flattened().iter().zip(product.strides.as_flattened()) {
-        kernel.parameters.named(name, *stride as u32);
+    for ([down, across], strides) in STRIDE_NAMES.into_iter().zip(product.strides) {
+        kernel.parameters.named(down, strides.down as u32);
+        kernel.parameters.named(across, strides.across as u32);
     }
-    let [tall, wide] = [product.rows, product.columns].map(|len| len.div_ceil(SIDE).min(4).next_power_of_two());
+
+    let [tall, wide] =
+        [product.rows, product.columns].map(|len| len.div_ceil(SIDE).min(LARGEST_BLOCK_SIDE).next_power_of_two());
     let recipe = TiledProduct {
         is_complex: output.dtype().is_complex(),
         block: [tall, wide],
-        conjugate,
-        is_row_major: product.strides.map(|[down, across]| across.abs() <= down.abs()),
+        conjugate: product.conjugate,
+        is_row_major: product.strides.map(|strides| strides.across.abs() <= strides.down.abs()),
         batch: kernel.parameters.loops(&product.batch, 3),
     };
     let tiles = product.rows.div_ceil(SIDE * tall) * product.columns.div_ceil(SIDE * wide);
@@ -112,14 +120,17 @@ impl Recipe for TiledProduct {
         emit!(code, "fn matrix_offsets(matrix: u32) -> vec3<u32> {{");
         let offsets = self.batch.emit_offsets(&mut code, "matrix");
         emit!(code, "return vec3({});\n}}", offsets.join(", "));
-        emit_block(&mut code, self.block, self.is_complex);
+
+        // These are written out without loops, so that every index is a constant and the block stays in registers.
+        emit_fetch_tiles(&mut code, self.block);
+        emit_accumulate(&mut code, self.block, self.is_complex);
+        emit_store_block(&mut code, self.block);
         code
     }
 }
 
-/// The steps on a thread's block, written out so that every index is a constant and the block stays in registers.
-fn emit_block(code: &mut String, [tall, wide]: [usize; 2], is_complex: bool) {
-    let block = || (0..tall).flat_map(move |i| (0..wide).map(move |j| (i, j)));
+/// Writes `fetch_tiles`, in which the threads copy the next terms of both operands into workgroup memory.
+fn emit_fetch_tiles(code: &mut String, [tall, wide]: [usize; 2]) {
     emit!(code, "fn fetch_tiles(tile: Tile, depth: u32, thread: u32) {{");
     for (side, count) in [("left", tall), ("right", wide)] {
         let loads = count * SIDE * TILE_DEPTH;
@@ -127,21 +138,42 @@ fn emit_block(code: &mut String, [tall, wide]: [usize; 2], is_complex: bool) {
             emit!(code, "if thread + {first}u < {loads}u {{ fetch_{side}(tile, depth, thread + {first}u); }}");
         }
     }
-    emit!(code, "}}\nfn accumulate(sums: ptr<function, Block>, at: vec2<u32>) {{");
+    emit!(code, "}}");
+}
+
+/// Writes `accumulate`, which adds the terms that are in workgroup memory to a thread's block.
+fn emit_accumulate(code: &mut String, [tall, wide]: [usize; 2], is_complex: bool) {
+    emit!(code, "fn accumulate(sums: ptr<function, Block>, at: vec2<u32>) {{");
     for k in 0..TILE_DEPTH {
-        (0..tall).for_each(|i| emit!(code, "let a{k}_{i} = left_tile[{k}][at.x + {}u];", i * SIDE));
-        (0..wide).for_each(|j| emit!(code, "let b{k}_{j} = right_tile[{k}][at.y + {}u];", j * SIDE));
-        for (i, j) in block() {
-            let (a, b, sum) = (format!("a{k}_{i}"), format!("b{k}_{j}"), format!("(*sums)[{}]", i * wide + j));
-            match is_complex {
-                true => emit!(code, "{sum} = fma({a}.xx, {b}, fma(vec2(-{a}.y, {a}.y), {b}.yx, {sum}));"),
-                false => emit!(code, "{sum} = fma({a}, {b}, {sum});"),
+        for i in 0..tall {
+            emit!(code, "let a{k}_{i} = left_tile[{k}][at.x + {}u];", i * SIDE);
+        }
+        for j in 0..wide {
+            emit!(code, "let b{k}_{j} = right_tile[{k}][at.y + {}u];", j * SIDE);
+        }
+        for i in 0..tall {
+            for j in 0..wide {
+                let a = format!("a{k}_{i}");
+                let b = format!("b{k}_{j}");
+                let sum = format!("(*sums)[{}]", i * wide + j);
+                if is_complex {
+                    emit!(code, "{sum} = fma({a}.xx, {b}, fma(vec2(-{a}.y, {a}.y), {b}.yx, {sum}));");
+                } else {
+                    emit!(code, "{sum} = fma({a}, {b}, {sum});");
+                }
             }
         }
     }
-    emit!(code, "}}\nfn store_block(tile: Tile, sums: Block, at: vec2<u32>) {{");
-    block().for_each(|(i, j)| {
-        emit!(code, "store_sum(tile, at + vec2({}u, {}u), sums[{}]);", i * SIDE, j * SIDE, i * wide + j)
-    });
+    emit!(code, "}}");
+}
+
+/// Writes `store_block`, which puts a thread's results in the output.
+fn emit_store_block(code: &mut String, [tall, wide]: [usize; 2]) {
+    emit!(code, "fn store_block(tile: Tile, sums: Block, at: vec2<u32>) {{");
+    for i in 0..tall {
+        for j in 0..wide {
+            emit!(code, "store_sum(tile, at + vec2({}u, {}u), sums[{}]);", i * SIDE, j * SIDE, i * wide + j);
+        }
+    }
     emit!(code, "}}");
 }

@@ -2,9 +2,11 @@
 
 mod cpu;
 mod gpu;
+mod product;
 
-use crate::array::{Placement, RawRef};
-use crate::layout::{Layout, Loop, broadcast_shapes, merged_loops};
+use self::product::Product;
+use crate::array::Placement;
+use crate::layout::{Layout, broadcast_shapes};
 use crate::{ArrayRef, DType, Error, Inexact, NDArray, Order, Result};
 
 /// The matrix product over the last two axes, with the others broadcast as a batch: NumPy's `@`, except that a vector
@@ -22,20 +24,8 @@ use crate::{ArrayRef, DType, Error, Inexact, NDArray, Order, Result};
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[must_use]
 pub struct MatMul {
+    /// Whether the left operand is conjugated, and whether the right one is.
     conjugate: [bool; 2],
-}
-
-/// `rows × depth` times `depth × columns`, for each iteration of `batch`.
-struct Product<'a> {
-    left: &'a RawRef,
-    right: &'a RawRef,
-    /// Of the left operand, the right one and the output: between rows and between columns.
-    strides: [[isize; 2]; 3],
-    /// With the strides of the left operand, the right one and the output.
-    batch: Vec<Loop>,
-    rows: usize,
-    columns: usize,
-    depth: usize,
 }
 
 impl MatMul {
@@ -49,7 +39,11 @@ impl MatMul {
         Self { conjugate: [self.conjugate[0], true] }
     }
 
-    /// The product, as a new row-major array.
+    /// Computes the product, as a new row-major array.
+    ///
+    /// # Errors
+    /// If the shapes are not `[.., m, k]` and `[.., k, n]` with batches that broadcast together, the operands are on
+    /// different GPUs or in double precision on one, or the device fails or runs out of memory.
     pub fn apply<T: Inexact>(&self, left: &ArrayRef<T>, right: &ArrayRef<T>) -> Result<NDArray<T>> {
         let layout = Layout::packed(&product_shape(left.shape(), right.shape())?, Order::RowMajor)?;
         let mut output = NDArray::zeros_in(layout, Placement::of([left.raw(), right.raw()])?.0)?;
@@ -58,6 +52,9 @@ impl MatMul {
     }
 
     /// Writes the product to `output`, which has its shape and any strides.
+    ///
+    /// # Errors
+    /// If `output` has another shape or is on another GPU, and in the cases that [`MatMul::apply`] lists.
     pub fn apply_into<T: Inexact>(
         &self,
         left: &ArrayRef<T>,
@@ -72,44 +69,36 @@ impl MatMul {
         if left.is_empty() || right.is_empty() {
             return output.assign(T::default());
         }
+
         let conjugate = self.conjugate.map(|wanted| wanted && T::DTYPE.is_complex());
-        let product = Product::new(left.raw(), right.raw(), output.raw())?;
+        let product = Product::new(left.raw(), right.raw(), output.raw(), conjugate)?;
         match (device.as_gpu(), T::DTYPE.real()) {
-            (Some(gpu), _) => gpu::run(&device, gpu, &product, output.raw_mut(), conjugate),
-            (None, DType::F32) => cpu::run(&product, output.raw_mut(), conjugate, matrixmultiply::sgemm),
-            (None, _) => cpu::run(&product, output.raw_mut(), conjugate, matrixmultiply::dgemm),
+            (Some(gpu), _) => gpu::run(&device, gpu, &product, output.raw_mut()),
+            (None, DType::F32) => cpu::run(&product, output.raw_mut(), matrixmultiply::sgemm),
+            (None, _) => cpu::run(&product, output.raw_mut(), matrixmultiply::dgemm),
         }
     }
 }
 
 impl<T: Inexact> ArrayRef<T> {
     /// The matrix product with `right`. See [`MatMul`].
+    ///
+    /// # Errors
+    /// If the shapes are not `[.., m, k]` and `[.., k, n]`, and in the other cases that [`MatMul::apply`] lists.
     pub fn matmul(&self, right: &ArrayRef<T>) -> Result<NDArray<T>> {
         MatMul::default().apply(self, right)
     }
 }
 
+/// The shape of the product of operands with these shapes, or an error if they do not fit.
 fn product_shape(left: &[usize], right: &[usize]) -> Result<Vec<usize>> {
     let mismatch = || Error::shape_mismatch("a matrix product of [.., m, k] and [.., k, n]", left, right);
-    match (left, right) {
-        ([left_batch @ .., rows, depth], [right_batch @ .., other_depth, columns]) if depth == other_depth => {
-            Ok([&broadcast_shapes(left_batch, right_batch).map_err(|_| mismatch())?[..], &[*rows, *columns]].concat())
-        }
-        _ => Err(mismatch()),
+    let [left_batch @ .., rows, depth] = left else { return Err(mismatch()) };
+    let [right_batch @ .., right_depth, columns] = right else { return Err(mismatch()) };
+    if depth != right_depth {
+        return Err(mismatch());
     }
-}
-
-impl<'a> Product<'a> {
-    fn new(left: &'a RawRef, right: &'a RawRef, output: &RawRef) -> Result<Self> {
-        let arrays = [left, right, output];
-        let (batch_shape, &[rows, columns]) = output.shape().split_last_chunk().expect("the shape has been checked");
-        let with_batch = |array: &RawRef| {
-            array.layout().broadcast(&[batch_shape, &array.shape()[array.shape().len() - 2..]].concat())
-        };
-        let layouts = arrays.into_iter().map(with_batch).collect::<Result<Vec<_>>>()?;
-        let strides: Vec<&[isize]> = layouts.iter().map(Layout::strides).collect();
-        let batch = merged_loops(batch_shape, &strides, (0..batch_shape.len()).rev());
-        let strides = arrays.map(|array| *array.layout().strides().last_chunk().expect("the shape has been checked"));
-        Ok(Self { left, right, strides, batch, rows, columns, depth: layouts[0].shape()[batch_shape.len() + 1] })
-    }
+    let mut shape = broadcast_shapes(left_batch, right_batch).map_err(|_| mismatch())?;
+    shape.extend([*rows, *columns]);
+    Ok(shape)
 }

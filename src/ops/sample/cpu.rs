@@ -1,9 +1,12 @@
 //! Sampling and its adjoint on the CPU.
+//!
+//! The loops are compiled for each number of sampled axes, each element type, and each way of finding the *taps*, which
+//! are the pixels around a point.
 
 use std::ops::{AddAssign, Mul};
 
-use super::Sampler;
-use super::lookup::Lookup;
+use super::lookup::{Lookup, OPERANDS, VALUES};
+use super::sampler::Sampler;
 use super::taps::{AnyTaps, Offsets, Taps, WarpTaps};
 use crate::array::RawRef;
 use crate::layout::{add_offsets, loop_count};
@@ -11,73 +14,105 @@ use crate::ops::pointer::SharedPointer;
 use crate::ops::tasks::{in_tasks, walk};
 use crate::{Complex32, Complex64, DType, Element, Result};
 
-/// Reads the values `output` from the image `input`, or if `adjoint`, adds the values `input` to the image `output`.
-pub(super) fn run(sampler: Sampler, lookup: &Lookup, input: &RawRef, output: &mut RawRef, adjoint: bool) -> Result<()> {
-    fn by_type<const D: usize>(
-        sampler: Sampler,
-        lookup: &Lookup,
-        input: &RawRef,
-        output: &mut RawRef,
-        adjoint: bool,
-    ) -> Result<()> {
-        let any = AnyTaps::<D>::new(sampler, lookup)?;
-        match (input.dtype(), WarpTaps::new(&any)) {
-            (DType::F32, Some(warp)) => with_taps::<f32>(warp, lookup, input, output, adjoint),
-            (DType::C32, Some(warp)) => with_taps::<Complex32>(warp, lookup, input, output, adjoint),
-            (DType::F32, None) => with_taps::<f32>(&any, lookup, input, output, adjoint),
-            (DType::C32, None) => with_taps::<Complex32>(&any, lookup, input, output, adjoint),
-            (DType::F64, _) => with_taps::<f64>(&any, lookup, input, output, adjoint),
-            _ => with_taps::<Complex64>(&any, lookup, input, output, adjoint),
+/// One value costs about as much as copying this many elements.
+const COST_PER_VALUE: usize = 4;
+
+/// Overwrites `values` with what `lookup` finds in `image`.
+pub(super) fn read(sampler: Sampler, lookup: &Lookup, image: &RawRef, values: &mut RawRef) -> Result<()> {
+    Job { sampler, lookup, input: image, output: values, is_adjoint: false }.run()
+}
+
+/// Adds each of `values` to the pixels of `image` that it would have been read from.
+pub(super) fn spread(sampler: Sampler, lookup: &Lookup, values: &RawRef, image: &mut RawRef) -> Result<()> {
+    Job { sampler, lookup, input: values, output: image, is_adjoint: true }.run()
+}
+
+/// A call of [`read`] or [`spread`], on its way to the loop that was compiled for it.
+struct Job<'a> {
+    sampler: Sampler,
+    lookup: &'a Lookup<'a>,
+    input: &'a RawRef,
+    output: &'a mut RawRef,
+    is_adjoint: bool,
+}
+
+impl Job<'_> {
+    fn run(self) -> Result<()> {
+        match self.lookup.sides.len() {
+            1 => self.run_with_sides::<1>(),
+            2 => self.run_with_sides::<2>(),
+            _ => self.run_with_sides::<3>(),
         }
     }
-    match lookup.sides.len() {
-        1 => by_type::<1>(sampler, lookup, input, output, adjoint),
-        2 => by_type::<2>(sampler, lookup, input, output, adjoint),
-        _ => by_type::<3>(sampler, lookup, input, output, adjoint),
+
+    fn run_with_sides<const D: usize>(self) -> Result<()> {
+        let any = AnyTaps::<D>::new(self.sampler, self.lookup)?;
+        match (self.input.dtype(), WarpTaps::new(&any)) {
+            (DType::F32, Some(warp)) => self.run_with_taps::<f32>(warp),
+            (DType::C32, Some(warp)) => self.run_with_taps::<Complex32>(warp),
+            (DType::F32, None) => self.run_with_taps::<f32>(&any),
+            (DType::C32, None) => self.run_with_taps::<Complex32>(&any),
+            (DType::F64, _) => self.run_with_taps::<f64>(&any),
+            _ => self.run_with_taps::<Complex64>(&any),
+        }
+    }
+
+    fn run_with_taps<T: Element + AddAssign + Mul<T::Real, Output = T>>(self, taps: impl Taps<T::Real>) -> Result<()> {
+        if self.is_adjoint {
+            spread_with::<T>(taps, self.lookup, self.input, self.output)
+        } else {
+            read_with::<T>(taps, self.lookup, self.input, self.output)
+        }
     }
 }
 
-fn with_taps<T: Element + AddAssign + Mul<T::Real, Output = T>>(
+/// The loop of [`read`], which shares the values among threads.
+fn read_with<T: Element + AddAssign + Mul<T::Real, Output = T>>(
     taps: impl Taps<T::Real>,
     lookup: &Lookup,
-    input: &RawRef,
-    output: &mut RawRef,
-    adjoint: bool,
+    image: &RawRef,
+    values: &mut RawRef,
 ) -> Result<()> {
-    if !adjoint {
-        let (image, values, loops) = (
-            SharedPointer::<T>::to_read(input)?,
-            SharedPointer::<T>::to_overwrite(output)?,
-            lookup.loops(|_| true, &[]),
+    let image = SharedPointer::<T>::to_read(image)?;
+    let values = SharedPointer::<T>::to_overwrite(values)?;
+    let loops = lookup.loops(|_| true, &[]);
+    in_tasks(loop_count(&loops), COST_PER_VALUE, &|iterations| {
+        // `move` gives the loop its own copies of the taps and the pointers, which stay in registers.
+        walk(
+            &loops,
+            iterations,
+            #[inline(always)]
+            move |offsets: Offsets| {
+                // SAFETY: taps lie in the image, and each visit writes its own value.
+                unsafe {
+                    *values.offset(offsets[VALUES]).get() =
+                        taps.fold(offsets, T::default(), move |mut sum, pixel, weight| {
+                            sum += *image.offset(pixel).get() * weight;
+                            sum
+                        });
+                }
+            },
         );
-        in_tasks(loop_count(&loops), 4, &|iterations| {
-            // Copies of its own stay in registers.
-            let (taps, image, values) = (taps, image, values);
-            walk(
-                &loops,
-                iterations,
-                #[inline(always)]
-                move |offsets: Offsets| {
-                    // SAFETY: taps lie in the image, and each visit writes its own value.
-                    unsafe {
-                        *values.offset(offsets[0]).get() =
-                            taps.fold(offsets, T::default(), move |mut sum, pixel, weight| {
-                                sum += *image.offset(pixel).get() * weight;
-                                sum
-                            });
-                    }
-                },
-            );
-        });
-        return Ok(());
-    }
-    // One thread takes a whole image, so the additions come in one order.
-    let (values, image) = (SharedPointer::<T>::to_read(input)?, SharedPointer::<T>::to_modify(output)?);
+    });
+    Ok(())
+}
+
+/// The loop of [`spread`]. One thread takes a whole image of the batch, so the additions always come in one order.
+fn spread_with<T: Element + AddAssign + Mul<T::Real, Output = T>>(
+    taps: impl Taps<T::Real>,
+    lookup: &Lookup,
+    values: &RawRef,
+    image: &mut RawRef,
+) -> Result<()> {
+    let values = SharedPointer::<T>::to_read(values)?;
+    let image = SharedPointer::<T>::to_modify(image)?;
     let is_side = |axis: usize| lookup.sides.iter().any(|side| side.axis == axis);
-    let (pixels, batch) = (lookup.loops(is_side, &[]), lookup.loops(|axis| !is_side(axis), &[]));
-    in_tasks(loop_count(&batch), 4 * loop_count(&pixels), &|images| {
+    let pixels = lookup.loops(is_side, &[]);
+    let batch = lookup.loops(|axis| !is_side(axis), &[]);
+
+    in_tasks(loop_count(&batch), COST_PER_VALUE * loop_count(&pixels), &|images| {
         for index in images {
-            let (mut starts, taps, image, values) = ([0; 6], taps, image, values);
+            let mut starts = [0; OPERANDS];
             add_offsets(&batch, index, &mut starts);
             walk(
                 &pixels,
@@ -87,7 +122,7 @@ fn with_taps<T: Element + AddAssign + Mul<T::Real, Output = T>>(
                     let offsets = std::array::from_fn(|operand| starts[operand] + offsets[operand]);
                     // SAFETY: taps lie in this task's image.
                     unsafe {
-                        let value = *values.offset(offsets[0]).get();
+                        let value = *values.offset(offsets[VALUES]).get();
                         taps.fold(offsets, (), move |(), pixel, weight| *image.offset(pixel).get() += value * weight);
                     }
                 },

@@ -1,10 +1,12 @@
 //! Sampling on a GPU, from a buffer or a texture, and its adjoint.
+//!
+//! A *side* is one sampled axis of the image.
 
 use std::sync::Arc;
 
-use super::kernels::{Points, Reading, Source, Spreading};
+use super::kernels::{ImageStorage, PointFinder, ReadKernel, SpreadKernel};
 use super::lookup::Lookup;
-use super::{Border, Filter, Sampler};
+use super::sampler::{Border, Filter, Sampler};
 use crate::array::{Coverage, RawRef};
 use crate::device::{Access, Gpu, GpuSampler, Handle, Resource, TextureShape};
 use crate::layout::Layout;
@@ -12,9 +14,14 @@ use crate::ops::kernel_builder::KernelBuilder;
 use crate::ops::{Axes, Expr};
 use crate::{ArrayRef, Device, Error, Inexact, NDArray, Result, TextureKind};
 
-/// For each of the pixels around a point, which may lie anywhere in memory.
+/// The work for each of the pixels around a point, which may lie anywhere in memory.
 const WORK_PER_TAP: u64 = 128;
+/// The adjoint's sums count in steps of 2⁻³⁰ of the peak, as `spread.wgsl` has it. A carry out of their 32 low bits is
+/// then 4 peaks.
+const SUM_FRACTION_BITS: i32 = 30;
+const PEAKS_PER_CARRY: f32 = 4.0;
 
+/// Queues the kernel that overwrites `values` with what `lookup` finds in `image`.
 pub(super) fn read(
     device: &Device,
     gpu: &Gpu,
@@ -25,18 +32,23 @@ pub(super) fn read(
 ) -> Result<()> {
     let texel = image.dtype().texel()?;
     let is_filtered = sampler.filter == Filter::Hardware;
-    let through = texture_route(device, lookup, image, is_filtered)?;
-    let texture = through.as_ref().map(|(shape, _)| image.mirror().texture(device, *shape)).transpose()?;
-    let filter = is_filtered.then(|| sampler.on_gpu(gpu)).transpose()?;
+    let route = texture_route(device, lookup, image, is_filtered)?;
+    let texture = match &route {
+        Some(route) => Some(image.mirror().texture(device, route.shape)?),
+        None => None,
+    };
+    let filter = if is_filtered { Some(sampler.on_gpu(gpu)?) } else { None };
 
     let mut kernel = KernelBuilder::new(device, gpu);
-    let points = Points::new(&mut kernel, sampler, lookup, &[])?;
-    let mut source = Source::Buffer;
-    if let Some(((shape, sides), texture)) = through.zip(texture.as_deref()) {
+    let points = PointFinder::new(&mut kernel, sampler, lookup, &[])?;
+    let mut storage = ImageStorage::Buffer;
+    if let Some(TextureRoute { shape, sides }) = route
+        && let Some(texture) = &texture
+    {
         let binding_type = texel.sampled(shape.kind, is_filtered);
         kernel.handle(Handle { name: "image", binding_type }, Resource::Texture(texture));
         kernel.parameters.count("layer_len", shape.extent[0] * shape.extent[1])?;
-        source = Source::Texture { kind: shape.kind, sides };
+        storage = ImageStorage::Texture { kind: shape.kind, sides };
     } else {
         kernel.input("image", image)?;
     }
@@ -46,16 +58,20 @@ pub(super) fn read(
     }
     kernel.output(values)?;
     let work = WORK_PER_TAP << lookup.sides.len();
-    kernel.finish_for_each(Reading { points, texel, source }, values.layout().len(), work)?.write(values)
+    kernel.finish_for_each(ReadKernel { points, texel, storage }, values.layout().len(), work)?.write(values)
 }
 
-/// The texture to read through, if any, and which of the lookup's sides its `x`, `y` and `z` are.
-fn texture_route(
-    device: &Device,
-    lookup: &Lookup,
-    image: &RawRef,
-    is_filtered: bool,
-) -> Result<Option<(TextureShape, Vec<usize>)>> {
+/// How an image is read through a texture.
+struct TextureRoute {
+    shape: TextureShape,
+    /// Which of the lookup's sides the texture's `x`, `y` and `z` are.
+    sides: Vec<usize>,
+}
+
+/// Chooses the texture to read through: one that is current and fits, or a new one if hardware filtering needs it.
+///
+/// `None` means that the buffer is read.
+fn texture_route(device: &Device, lookup: &Lookup, image: &RawRef, is_filtered: bool) -> Result<Option<TextureRoute>> {
     let count = lookup.sides.len();
     let side_of = |&axis: &usize| lookup.sides.iter().position(|side| side.axis == axis);
     let sides: Option<Vec<usize>> = image.texture_axes()[..count].iter().map(side_of).collect();
@@ -68,18 +84,28 @@ fn texture_route(
         _ => &[],
     };
     let shapes: Vec<TextureShape> = kinds.iter().filter_map(|&kind| image.texture_shape(kind).ok()).collect();
+
     let held = image.mirror().current_texture(device).filter(|held| shapes.contains(held));
-    match held.or(shapes.first().copied().filter(|_| is_filtered)).zip(sides) {
-        None if is_filtered => Err(Error::invalid(format!(
+    let shape = if is_filtered { held.or(shapes.first().copied()) } else { held };
+    if let Some(shape) = shape
+        && let Some(sides) = sides
+    {
+        return Ok(Some(TextureRoute { shape, sides }));
+    }
+    if is_filtered {
+        return Err(Error::invalid(format!(
             "hardware filtering needs a whole array whose fastest 2 or 3 axes are sampled, with a batch only beside 2, not shape {:?} with strides {:?}",
             image.shape(),
             image.layout().strides()
-        ))),
-        route => Ok(route),
+        )));
     }
+    Ok(None)
 }
 
-/// Adds the lookup's values, which are `warped`, to its image, which is `result`.
+/// Overwrites `result` with the adjoint of the lookup applied to `warped`. `result` has no gaps.
+///
+/// The values are added as 64-bit fixed-point fractions of each image's peak, since integer sums do not depend on their
+/// order.
 pub(super) fn spread<T: Inexact>(
     device: &Device,
     gpu: &Gpu,
@@ -90,45 +116,57 @@ pub(super) fn spread<T: Inexact>(
 ) -> Result<()> {
     T::DTYPE.wgsl()?;
     let axes: Vec<usize> = lookup.sides.iter().map(|side| side.axis).collect();
-    let peak_shape: Vec<usize> =
-        (warped.shape().iter().enumerate()).map(|(axis, &len)| if axes.contains(&axis) { 1 } else { len }).collect();
-    let mut peaks = NDArray::<f32>::zeros(peak_shape)?.on(device);
-    peaks.assign(
-        warped
-            .real()
-            .abs()
-            .maximum(warped.imag().abs())
-            .masked(warped.is_finite())
-            .cast::<f32>()
-            .max(Axes::keep(&axes)),
-    )?;
-    // Two planes for each part, and one that counts the values that are not finite.
-    let flags = 2 * T::DTYPE.scalars();
-    let mut sums = NDArray::<i32>::zeros([flags + 1, result.len()])?.on(device);
+    let peaks = peaks(device, warped, &axes)?;
+    // The sums have a low and a high plane for each part, and then one that counts the values that are not finite.
+    let flags_plane = 2 * T::DTYPE.scalars();
+    let mut sums = NDArray::<i32>::zeros([flags_plane + 1, result.len()])?.on(device);
 
     let mut kernel = KernelBuilder::new(device, gpu);
-    let points = Points::new(&mut kernel, sampler, lookup, &[peaks.view().broadcast(warped.shape())?.strides()])?;
+    let points = PointFinder::new(&mut kernel, sampler, lookup, &[peaks.view().broadcast(warped.shape())?.strides()])?;
     kernel.input("warped", warped.raw())?;
     kernel.input("peaks", peaks.raw())?;
     kernel.array("sums", sums.raw_mut(), Access::Atomic("atomicAdd"), Coverage::Keep)?;
     kernel.parameters.count("pixels", result.len())?;
-    let recipe = Spreading { points, is_complex: T::DTYPE.is_complex(), flags_plane: flags };
-    kernel.finish_for_each(recipe, warped.len(), (flags as u64 * WORK_PER_TAP) << axes.len())?.write(sums.raw_mut())?;
+    let recipe = SpreadKernel { points, is_complex: T::DTYPE.is_complex(), flags_plane };
+    let work = (flags_plane as u64 * WORK_PER_TAP) << axes.len();
+    kernel.finish_for_each(recipe, warped.len(), work)?.write(sums.raw_mut())?;
 
-    let plane = |number: usize| {
+    sums_to_floats(&sums, &peaks, result)
+}
+
+/// The greatest magnitude of a real or an imaginary part in each image of `warped`, among its finite values. `axes`
+/// keep length 1.
+fn peaks<T: Inexact>(device: &Device, warped: &ArrayRef<T>, axes: &[usize]) -> Result<NDArray<f32>> {
+    let mut shape = warped.shape().to_vec();
+    for &axis in axes {
+        shape[axis] = 1;
+    }
+    let mut peaks = NDArray::<f32>::zeros(shape)?.on(device);
+    let larger_part = warped.real().abs().maximum(warped.imag().abs());
+    peaks.assign(larger_part.masked(warped.is_finite()).cast::<f32>().max(Axes::keep(axes)))?;
+    Ok(peaks)
+}
+
+/// Converts the planes of fixed-point `sums` into `result`, with NaN wherever a value that is not finite was added.
+fn sums_to_floats<T: Inexact>(sums: &ArrayRef<i32>, peaks: &NDArray<f32>, result: &mut ArrayRef<T>) -> Result<()> {
+    let mut planes = Vec::new();
+    for number in 0..sums.shape()[0] {
         let layout = Layout::new(result.shape().to_vec(), result.strides().to_vec(), number * result.len())?;
-        sums.view().relayout(|_| Ok(layout))
+        planes.push(sums.view().relayout(|_| Ok(layout))?);
+    }
+
+    let is_not_finite = &planes[planes.len() - 1];
+    let part = |low_plane: usize| {
+        let low = planes[low_plane].cast::<f32>() * 0.5f32.powi(SUM_FRACTION_BITS);
+        let high = planes[low_plane + 1].cast::<f32>() * PEAKS_PER_CARRY;
+        is_not_finite.select(f32::NAN, (low + high) * peaks)
     };
-    let planes = (0..sums.shape()[0]).map(plane).collect::<Result<Vec<_>>>()?;
-    let part =
-        |low: usize| (planes[low].cast::<f32>() * 0.5f32.powi(30) + planes[low + 1].cast::<f32>() * 4.0) * &peaks;
-    let part = |low: usize| planes[flags].select(f32::NAN, part(low));
     let total = if T::DTYPE.is_complex() { part(0).with_imag(part(2)).cast() } else { part(0).cast() };
     Expr::<T>::eval_into(total, result)
 }
 
 impl Sampler {
-    /// The closest that the texture units come: they have no zero border, and clamp instead.
+    /// The GPU's sampler that comes closest to this one. Texture units have no zero border, and clamp instead.
     pub(in crate::ops) fn on_gpu(self, gpu: &Gpu) -> Result<Arc<GpuSampler>> {
         if !gpu.has(wgpu::Features::FLOAT32_FILTERABLE) {
             return Err(Error::invalid(format!(
@@ -139,11 +177,10 @@ impl Sampler {
         let address =
             if self.border == Border::Wrap { wgpu::AddressMode::Repeat } else { wgpu::AddressMode::ClampToEdge };
         let filter = if self.filter == Filter::Nearest { wgpu::FilterMode::Nearest } else { wgpu::FilterMode::Linear };
-        let (address_mode_u, address_mode_v, address_mode_w) = (address, address, address);
         let descriptor = wgpu::SamplerDescriptor {
-            address_mode_u,
-            address_mode_v,
-            address_mode_w,
+            address_mode_u: address,
+            address_mode_v: address,
+            address_mode_w: address,
             mag_filter: filter,
             min_filter: filter,
             ..Default::default()

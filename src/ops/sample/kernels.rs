@@ -1,16 +1,21 @@
-//! The WGSL of sampling and of its adjoint.
+//! Generates the WGSL of sampling and of its adjoint.
+//!
+//! A *side* is one sampled axis of the image, and a *tap* is one of the pixels around a point.
 
-use super::lookup::Lookup;
-use super::{Border, Filter, Sampler};
+use super::lookup::{COORDINATES, IMAGE, INDICES, Lookup, OPERANDS, VALUES};
+use super::sampler::{Border, Filter, Sampler};
 use crate::device::Texel;
 use crate::ops::kernel_builder::{KernelBuilder, Recipe};
 use crate::ops::parameters::{LoopNest, Stride, Word};
 use crate::ops::wgsl::emit;
 use crate::{Result, TextureKind};
 
+/// The place of the peaks' stride in a loop of the adjoint, after those of the lookup.
+const PEAKS: usize = OPERANDS;
+
 /// How a kernel finds the point that each value comes from.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct Points {
+pub(super) struct PointFinder {
     sampler: Sampler,
     loops: LoopNest,
     sides: Vec<SideParameters>,
@@ -21,21 +26,21 @@ pub(super) struct Points {
 struct SideParameters {
     len: Word,
     stride: Stride,
-    /// These two are in fixed point, low word first.
+    /// The side's step and start, each a fixed-point number with its low word first.
     step: [Word; 2],
     start: [Word; 2],
     /// How far this side's coordinate is from a point's first, if there are coordinates.
     coordinate: Option<Stride>,
 }
 
-impl Points {
-    /// Gives `kernel` the lookup's coordinates and numbers, with the strides of `more` operands after its usual six.
+impl PointFinder {
+    /// Gives `kernel` the lookup's coordinates and numbers, with the strides of `more` operands after its usual ones.
     pub fn new(kernel: &mut KernelBuilder, sampler: Sampler, lookup: &Lookup, more: &[&[isize]]) -> Result<Self> {
         if let Some(coordinates) = lookup.coordinates {
             kernel.input("coordinates", coordinates)?;
         }
         let parameters = &mut kernel.parameters;
-        let loops = parameters.loops(&lookup.loops(|_| true, more), 6 + more.len());
+        let loops = parameters.loops(&lookup.loops(|_| true, more), OPERANDS + more.len());
         let mut sides = Vec::new();
         for (number, side) in lookup.sides.iter().enumerate() {
             sides.push(SideParameters {
@@ -63,15 +68,19 @@ impl Points {
         for (number, side) in self.sides.iter().enumerate() {
             let [step, start] = [side.step, side.start].map(|[low, high]| format!("vec2({low}, {high})"));
             let coordinate = match side.coordinate {
-                Some(place) => format!("load_coordinates(params.coordinates_start + {} + {place})", offsets[2]),
+                Some(place) => {
+                    format!("load_coordinates(params.coordinates_start + {} + {place})", offsets[COORDINATES])
+                }
                 None => "0.0".into(),
             };
-            emit!(code, "let point{number} = locate({}, {step}, {start}, {coordinate});", offsets[3 + number]);
+            emit!(code, "let point{number} = locate({}, {step}, {start}, {coordinate});", offsets[INDICES + number]);
         }
         offsets
     }
 
-    /// Runs `statement` for each pixel whose `weight` is not 0. It gets the pixel's index along each side, and its offset.
+    /// Writes a statement for each tap, which runs if its `weight` is not 0.
+    ///
+    /// `statement` makes that from the WGSL for the pixel's index along each side, and for its offset.
     fn emit_taps(&self, code: &mut String, statement: impl Fn(&[String], &str) -> String) {
         for (number, side) in self.sides.iter().enumerate() {
             emit!(code, "let pair{number} = around(point{number}, {});", side.len);
@@ -92,23 +101,24 @@ impl Points {
 
 /// Where the image is read from.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) enum Source {
+pub(super) enum ImageStorage {
     Buffer,
-    /// With which of the lookup's sides the texture's `x`, `y` and `z` are.
     Texture {
         kind: TextureKind,
+        /// Which of the lookup's sides the texture's `x`, `y` and `z` are.
         sides: Vec<usize>,
     },
 }
 
+/// The kernel that samples, with a thread for each value.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct Reading {
-    pub points: Points,
+pub(super) struct ReadKernel {
+    pub points: PointFinder,
     pub texel: Texel,
-    pub source: Source,
+    pub storage: ImageStorage,
 }
 
-impl Recipe for Reading {
+impl Recipe for ReadKernel {
     fn label(&self) -> &'static str {
         "sample"
     }
@@ -116,56 +126,64 @@ impl Recipe for Reading {
     fn wgsl(&self) -> String {
         let mut code = String::new();
         let offsets = self.points.start_visit(&mut code);
-        let (_, element, channels) = self.texel.wgsl();
+        let element = self.texel.wgsl_element_type();
         emit!(code, "var sum = {element}();");
-        match &self.source {
-            Source::Buffer => self.points.emit_taps(&mut code, |_, pixel| {
-                format!("sum += weight * load_image(params.image_start + {} + {pixel});", offsets[1])
+        match &self.storage {
+            ImageStorage::Buffer => self.points.emit_taps(&mut code, |_, pixel| {
+                format!("sum += weight * load_image(params.image_start + {} + {pixel});", offsets[IMAGE])
             }),
-            Source::Texture { kind, sides } => {
-                emit!(code, "let layer = ({}) / params.layer_len;", offsets[1]);
+            ImageStorage::Texture { kind, sides } => {
+                emit!(code, "let layer = ({}) / params.layer_len;", offsets[IMAGE]);
                 if self.points.sampler.filter == Filter::Hardware {
                     self.emit_filtered(&mut code, *kind, sides);
                 } else {
-                    self.points.emit_taps(&mut code, |pixels, _| {
-                        let at = [0, 1, 2].map(|place| sides.get(place).map_or("layer", |&side| &pixels[side]));
-                        let texel = format!("textureLoad(image, {}, 0).{channels}", kind.wgsl_address());
-                        format!("let at = vec3({}); sum += weight * {texel};", at.join(", "))
-                    });
+                    self.emit_texel_loads(&mut code, *kind, sides);
                 }
             }
         }
-        emit!(code, "store_output(params.output_start + {}, sum);\n}}", offsets[0]);
+        emit!(code, "store_output(params.output_start + {}, sum);\n}}", offsets[VALUES]);
         code
     }
 }
 
-impl Reading {
-    /// Has the texture units interpolate.
+impl ReadKernel {
+    /// Writes the code that loads each tap from the texture, and adds them up in `sum`.
+    fn emit_texel_loads(&self, code: &mut String, kind: TextureKind, sides: &[usize]) {
+        let channels = self.texel.wgsl_channels();
+        let texel = format!("textureLoad(image, {}, 0).{channels}", kind.wgsl_address());
+        self.points.emit_taps(code, |pixels, _| {
+            let at = [0, 1, 2].map(|place| sides.get(place).map_or("layer", |&side| &pixels[side]));
+            format!("let at = vec3({}); sum += weight * {texel};", at.join(", "))
+        });
+    }
+
+    /// Writes the code that has the texture units interpolate, into `sum`.
     fn emit_filtered(&self, code: &mut String, kind: TextureKind, sides: &[usize]) {
         for &side in sides {
             emit!(code, "let at{side} = for_sampler(point{side}, {});", self.points.sides[side].len);
         }
-        let [at, weights] =
-            ["x", "y"].map(|part| sides.iter().map(|side| format!("at{side}.{part}")).collect::<Vec<_>>());
+        let at: Vec<String> = sides.iter().map(|side| format!("at{side}.x")).collect();
+        let weights: Vec<String> = sides.iter().map(|side| format!("at{side}.y")).collect();
         let layer = if kind == TextureKind::D2Array { "layer, " } else { "" };
         let sample = format!("textureSampleLevel(image, units, vec{}({}), {layer}0.0)", at.len(), at.join(", "));
-        let (_, _, channels) = self.texel.wgsl();
+        let channels = self.texel.wgsl_channels();
         emit!(code, "let weight = {};", weights.join(" * "));
         emit!(code, "if weight != 0.0 {{ sum = weight * {sample}.{channels}; }}");
     }
 }
 
+/// The adjoint's kernel. A thread divides one value by the peak of its image, and adds it to the fixed-point sums of
+/// its taps.
 #[derive(PartialEq, Eq, Hash)]
-pub(super) struct Spreading {
-    /// With the strides of the peaks as a seventh operand.
-    pub points: Points,
+pub(super) struct SpreadKernel {
+    /// Its loops have the strides of the peaks too.
+    pub points: PointFinder,
     pub is_complex: bool,
     /// The plane of the sums that counts the values which are not finite.
     pub flags_plane: usize,
 }
 
-impl Recipe for Spreading {
+impl Recipe for SpreadKernel {
     fn label(&self) -> &'static str {
         "spread"
     }
@@ -173,12 +191,12 @@ impl Recipe for Spreading {
     fn wgsl(&self) -> String {
         let mut code = include_str!("../../../shaders/spread.wgsl").to_owned();
         let offsets = self.points.start_visit(&mut code);
-        emit!(code, "let value = load_warped(params.warped_start + {});", offsets[0]);
+        emit!(code, "let value = load_warped(params.warped_start + {});", offsets[VALUES]);
         emit!(code, "let pair = {};", if self.is_complex { "value" } else { "vec2(value, 0.0)" });
-        emit!(code, "let share = over_peak(pair, load_peaks({}));", offsets[6]);
+        emit!(code, "let share = over_peak(pair, load_peaks({}));", offsets[PEAKS]);
         self.points.emit_taps(&mut code, |_, pixel| {
             let is_finite = "is_finite(pair.x) && is_finite(pair.y)";
-            format!("add_shares({}u, {} + {pixel}, weight * share, {is_finite});", self.flags_plane, offsets[1])
+            format!("add_shares({}u, {} + {pixel}, weight * share, {is_finite});", self.flags_plane, offsets[IMAGE])
         });
         emit!(code, "}}");
         code

@@ -1,6 +1,7 @@
-//! A wavelet step on a GPU: a thread for each pair of results.
+//! A wavelet step on a GPU, with a thread for each *pair* of results: two neighbouring samples, or a coarse coefficient
+//! and its detail. The two *members* of a pair are numbered 0 and 1.
 
-use super::Step;
+use super::step::{Direction, INPUT, OUTPUT, Step};
 use crate::array::RawRef;
 use crate::device::{Gpu, WORK_PER_BYTE};
 use crate::layout::{Loop, loop_count};
@@ -9,25 +10,30 @@ use crate::ops::parameters::{LoopNest, Stride};
 use crate::ops::wgsl::emit;
 use crate::{Device, Result};
 
+/// The place of the pair's own number among the strides of a loop.
+const PAIR_NUMBER: usize = 2;
+
 #[derive(PartialEq, Eq, Hash)]
 struct StepKernel {
-    /// Their strides move the input, the output and the number of the pair.
+    /// The loops over all pairs of all lines. Their strides move the input, the output and the number of the pair.
     loops: LoopNest,
-    steps: [Stride; 2],
-    is_inverse: bool,
+    /// The stride of the transformed axis, in the input and in the output.
+    strides: [Stride; 2],
+    direction: Direction,
     /// The bits of each member's factors.
     factors: [Vec<u32>; 2],
 }
 
+/// Queues `step`, overwriting `output`. The two arrays have the layouts that the step was made for.
 pub(super) fn run(device: &Device, gpu: &Gpu, step: &Step, input: &RawRef, output: &mut RawRef) -> Result<()> {
     // The pairs take the axis's place among the loops, but move only their own number.
     let mut loops: Vec<Loop> =
         step.lines.iter().map(|line| Loop { len: line.len, strides: [&line.strides[..], &[0]].concat() }).collect();
-    let place = loops.iter().take_while(|line| line.strides[0].abs() < step.steps[0].abs()).count();
+    let place = loops.iter().take_while(|line| line.strides[INPUT].abs() < step.strides[INPUT].abs()).count();
     loops.insert(place, Loop { len: step.len.div_ceil(2), strides: vec![0, 0, 1] });
 
     let pairs = step.len / 2;
-    let taps = step.filters[0].len();
+    let taps = step.taps();
     let mut kernel = KernelBuilder::new(device, gpu);
     kernel.input("input", input)?;
     kernel.output(output)?;
@@ -36,12 +42,21 @@ pub(super) fn run(device: &Device, gpu: &Gpu, step: &Step, input: &RawRef, outpu
     kernel.parameters.count("first_pair", step.lead() * (pairs - 1) % pairs)?;
     let recipe = StepKernel {
         loops: kernel.parameters.loops(&loops, 3),
-        steps: step.steps.map(|stride| kernel.parameters.stride(stride)),
-        is_inverse: step.is_inverse,
+        strides: step.strides.map(|stride| kernel.parameters.stride(stride)),
+        direction: step.direction,
         factors: [0, 1].map(|member| (0..taps).map(|tap| step.factor(member, tap).to_bits()).collect()),
     };
     let work = (4 * input.dtype().size()) as u64 * WORK_PER_BYTE;
     kernel.finish_for_each(recipe, loop_count(&loops), work)?.write(output)
+}
+
+impl StepKernel {
+    /// The WGSL for the index in `array` of `member` of `pair`, on the line at `line_offset`.
+    fn index(&self, array: usize, line_offset: &str, pair: &str, member: usize) -> String {
+        let name = if array == INPUT { "input" } else { "output" };
+        let kind = if self.direction.has_samples_in(array) { "sample" } else { "coefficient" };
+        format!("params.{name}_start + {line_offset} + {kind}_position({pair}, {member}u) * {}", self.strides[array])
+    }
 }
 
 impl Recipe for StepKernel {
@@ -53,29 +68,22 @@ impl Recipe for StepKernel {
         let mut code = include_str!("../../../shaders/wavelet.wgsl").to_owned();
         emit!(code, "fn visit(index: u32) {{");
         let offsets = self.loops.emit_offsets(&mut code, "index");
-        emit!(code, "let pair = {};\nlet pairs = params.len / 2u;", offsets[2]);
-        let at = |side: usize, pair: &str, member: usize| {
-            let kind = if (side == 0) != self.is_inverse { "sample" } else { "coefficient" };
-            let name = ["input", "output"][side];
-            format!(
-                "params.{name}_start + {} + {kind}_position({pair}, {member}u) * {}",
-                offsets[side], self.steps[side]
-            )
-        };
-        emit!(
-            code,
-            "if pair == pairs {{ store_output({}, load_input({})); return; }}",
-            at(1, "pair", 0),
-            at(0, "pair", 0)
-        );
+        emit!(code, "let pair = {};\nlet pairs = params.len / 2u;", offsets[PAIR_NUMBER]);
+        let index = |array: usize, pair: &str, member: usize| self.index(array, &offsets[array], pair, member);
+
+        // At an odd length, the element that is left over passes as it is.
+        let from = index(INPUT, "pair", 0);
+        let to = index(OUTPUT, "pair", 0);
+        emit!(code, "if pair == pairs {{ store_output({to}, load_input({from})); return; }}");
+
         for tap in 0..self.factors[0].len() {
             let wrapped = format!("(pair + params.first_pair + {}u) % pairs", tap / 2);
-            emit!(code, "let tap{tap} = load_input({});", at(0, &wrapped, tap % 2));
+            emit!(code, "let tap{tap} = load_input({});", index(INPUT, &wrapped, tap % 2));
         }
         for (member, factors) in self.factors.iter().enumerate() {
             let term = |(tap, &bits)| format!("tap{tap} * {:?}f", f32::from_bits(bits));
             let terms: Vec<String> = factors.iter().enumerate().map(term).collect();
-            emit!(code, "store_output({}, {});", at(1, "pair", member), terms.join(" + "));
+            emit!(code, "store_output({}, {});", index(OUTPUT, "pair", member), terms.join(" + "));
         }
         code + "}\n"
     }

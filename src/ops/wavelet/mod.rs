@@ -1,43 +1,27 @@
-//! Orthonormal wavelet transforms of any size.
+//! Orthonormal wavelet transforms of any size, with Daubechies' filters and Mallat's pyramid.
+//!
+//! One *step* splits an axis into a *coarse band* of half its length and as many *details*. A *level* is one step along
+//! each axis, and the next level works on the corner of the array that is coarse along all of them.
 
 mod cpu;
+mod filters;
 mod fused;
 mod gpu;
+mod step;
 
+use self::filters::MOST_MOMENTS;
+use self::step::{Direction, Step};
 use crate::array::{Placement, RawRef, Spares};
-use crate::layout::{Loop, axes_fastest_first, axis_flags, merged_loops};
+use crate::layout::axis_flags;
 use crate::{ArrayRef, Complex32, Device, Error, Inexact, NDArray, Result};
 
-/// Daubechies' low-pass filters, for 1 to 4 vanishing moments.
-const FILTERS: [&[f64]; 4] = [
-    &[std::f64::consts::FRAC_1_SQRT_2; 2],
-    &[0.482_962_913_144_534, 0.836_516_303_737_808, 0.224_143_868_042_013, -0.129_409_522_551_260],
-    &[
-        0.332_670_552_950_083,
-        0.806_891_509_311_093,
-        0.459_877_502_118_492,
-        -0.135_011_020_010_255,
-        -0.085_441_273_882_027,
-        0.035_226_291_885_710,
-    ],
-    &[
-        0.230_377_813_308_897,
-        0.714_846_570_552_916,
-        0.630_880_767_929_859,
-        -0.027_983_769_416_860,
-        -0.187_034_811_719_093,
-        0.030_841_381_835_561,
-        0.032_883_011_666_885,
-        -0.010_597_401_785_069,
-    ],
-];
 /// By default, an axis is halved once and then while its coarse band stays this long.
 const SHORTEST_BAND: usize = 8;
 
 /// An orthonormal wavelet transform over some axes, which wraps around at the edges.
 ///
-/// Each level puts the coarse band first on each axis and the details after it, and the next level transforms the corner that
-/// is coarse on all. At an odd length the last sample passes to the coarse band as it is.
+/// Each level puts the coarse band first on each axis and the details after it, and the next level transforms the
+/// corner that is coarse on all. At an odd length the last sample passes to the coarse band as it is.
 ///
 /// ```
 /// use larmor::{NDArray, ops::Wavelet};
@@ -57,128 +41,105 @@ pub struct Wavelet {
 
 /// Soft thresholding of the coefficients of an array.
 pub(crate) struct Shrinkage<'a> {
-    /// How far the array is rolled back first: one for each of its axes, or none at all.
+    /// How far the array is rolled back first, for cycle spinning: one shift for each of its axes, or none at all.
     pub shifts: &'a [usize],
     pub threshold: f32,
 }
 
-/// The low-pass filter and the high-pass one.
-fn filters(moments: usize) -> [Vec<f64>; 2] {
-    let low = FILTERS[moments - 1];
-    let high = low.iter().rev().zip([1.0, -1.0].into_iter().cycle()).map(|(tap, sign)| tap * sign).collect();
-    [low.to_vec(), high]
-}
-
-/// One level along one axis, from one array to another.
-struct Step {
-    len: usize,
-    /// Along the axis, in each array.
-    steps: [isize; 2],
-    /// Over the lines.
-    lines: Vec<Loop>,
-    /// Sample `i` is the signal's element `i + shift`, wrapped around.
-    shift: usize,
-    is_inverse: bool,
-    /// The low-pass filter and the high-pass one.
-    filters: [Vec<f32>; 2],
-}
-
-/// Both directions turn pairs into pairs: two neighbouring samples, or a coarse coefficient and its detail.
-impl Step {
-    /// Overwrites `output`. The two arrays have the layouts that the step was made for.
-    fn run(&self, device: &Device, input: &RawRef, output: &mut RawRef) -> Result<()> {
-        match device.as_gpu() {
-            Some(gpu) => gpu::run(device, gpu, self, input, output),
-            None => cpu::run(self, input, output),
-        }
-    }
-
-    /// What `member` of a pair of results takes of member `tap % 2` of the input pair that is `tap / 2` after the first.
-    fn factor(&self, member: usize, tap: usize) -> f32 {
-        match self.is_inverse {
-            false => self.filters[member][tap],
-            true => self.filters[tap % 2][self.filters[0].len() - 2 - tap / 2 * 2 + member],
-        }
-    }
-
-    /// How far that first pair is before the results' own.
-    fn lead(&self) -> usize {
-        if self.is_inverse { self.filters[0].len() / 2 - 1 } else { 0 }
-    }
+/// One level of a transform.
+struct Level {
+    /// The shape of the corner of the array that it transforms.
+    shape: Vec<usize>,
+    /// The axes that it halves.
+    axes: Vec<usize>,
 }
 
 impl Wavelet {
-    /// Haar's, over `axes`.
+    /// Haar's wavelet over `axes`.
     pub fn haar(axes: &[usize]) -> Self {
         Self::daubechies(1, axes)
     }
 
-    /// Daubechies', with 1 to 4 vanishing `moments` and twice as many taps.
+    /// Daubechies' wavelet over `axes`, with 1 to 4 vanishing `moments` and twice as many taps.
     pub fn daubechies(moments: usize, axes: &[usize]) -> Self {
         Self { axes: axes.to_vec(), moments, levels: None, spares: Spares::default() }
     }
 
-    /// How often each axis is halved, as far as it can be. By default that is once, and then while 8 or more are left.
+    /// Sets how often each axis is halved, as far as it can be. By default that is once, and then while 8 or more are
+    /// left.
     pub fn levels(self, levels: usize) -> Self {
         Self { levels: Some(levels), ..self }
     }
 
     /// Replaces `array` with its coefficients.
+    ///
+    /// # Errors
+    /// If the wavelet does not have 1 to 4 vanishing moments, the array lacks one of the axes, an axis is named twice,
+    /// or the device fails or runs out of memory.
     pub fn forward_in_place<T: Inexact<Real = f32>>(&self, array: &mut ArrayRef<T>) -> Result<()> {
-        self.transform(array, &[], false)
+        self.transform(array, &[], Direction::Forward)
     }
 
     /// Replaces coefficients with their array.
+    ///
+    /// # Errors
+    /// If the wavelet does not have 1 to 4 vanishing moments, the array lacks one of the axes, an axis is named twice,
+    /// or the device fails or runs out of memory.
     pub fn inverse_in_place<T: Inexact<Real = f32>>(&self, array: &mut ArrayRef<T>) -> Result<()> {
-        self.transform(array, &[], true)
+        self.transform(array, &[], Direction::Inverse)
     }
 
+    /// Checks that this wavelet exists, and that an array of `shape` has its axes.
     pub(crate) fn check(&self, shape: &[usize]) -> Result<()> {
-        if !(1..=FILTERS.len()).contains(&self.moments) {
+        if !(1..=MOST_MOMENTS).contains(&self.moments) {
             return Err(Error::invalid(format!(
-                "a wavelet has 1 to {} vanishing moments, not {}",
-                FILTERS.len(),
+                "a wavelet has 1 to {MOST_MOMENTS} vanishing moments, not {}",
                 self.moments
             )));
         }
-        axis_flags(shape, &self.axes).map(drop)
+        axis_flags(shape, &self.axes)?;
+        Ok(())
     }
 
     /// Transforms `array`, thresholds the coefficients, and transforms them back.
-    pub(crate) fn shrink(&self, array: &mut ArrayRef<Complex32>, how: &Shrinkage) -> Result<()> {
+    pub(crate) fn shrink(&self, array: &mut ArrayRef<Complex32>, shrinkage: &Shrinkage) -> Result<()> {
         self.check(array.shape())?;
         let device = Placement::of([array.raw()])?.device();
         if let Some(gpu) = device.as_gpu()
             && fused::suits(gpu, self, array.raw())
         {
-            return fused::shrink(&device, gpu, self, array.raw_mut(), how);
+            return fused::shrink(&device, gpu, self, array.raw_mut(), shrinkage);
         }
-        self.transform(array, how.shifts, false)?;
-        array.update(|array| array.soft_threshold(how.threshold))?;
-        self.transform(array, how.shifts, true)
+        self.transform(array, shrinkage.shifts, Direction::Forward)?;
+        array.update(|array| array.soft_threshold(shrinkage.threshold))?;
+        self.transform(array, shrinkage.shifts, Direction::Inverse)
     }
 
-    /// That of the array rolled back by `shifts`, one for each axis of the array or none at all.
+    /// Transforms `array` in place, as if its samples were rolled back by `shifts`: one for each of its axes, or none
+    /// at all.
     fn transform<T: Inexact<Real = f32>>(
         &self,
         array: &mut ArrayRef<T>,
         shifts: &[usize],
-        is_inverse: bool,
+        direction: Direction,
     ) -> Result<()> {
         self.check(array.shape())?;
         let device = Placement::of([array.raw()])?.device();
-        let mut levels: Vec<_> = self.corners(array.shape()).into_iter().enumerate().collect();
-        if is_inverse {
+        let mut levels: Vec<(usize, Level)> = self.levels_for(array.shape()).into_iter().enumerate().collect();
+        if direction == Direction::Inverse {
             levels.reverse();
         }
+
         let layout = array.raw().layout().packed_like(array.shape())?;
         self.spares.with(layout, &device, |spare: &mut NDArray<T>| {
-            for (level, (shape, axes)) in levels {
+            for (number, Level { shape, axes }) in levels {
                 let mut from = array.view_mut().corner(&shape)?;
                 let mut to = spare.view_mut().corner(&shape)?;
                 for &axis in &axes {
-                    let shift = shifts.get(axis).filter(|_| level == 0).map_or(0, |shift| shift % shape[axis]);
-                    self.step(from.raw(), to.raw(), axis, shift, is_inverse).run(&device, from.raw(), to.raw_mut())?;
+                    // Only the finest level sees the samples themselves.
+                    let shift = if number == 0 { shift_along(shifts, &shape, axis) } else { 0 };
+                    let step = Step::new(from.raw(), to.raw(), axis, self.moments, shift, direction);
+                    run_step(&device, &step, from.raw(), to.raw_mut())?;
                     std::mem::swap(&mut from, &mut to);
                 }
                 // An odd number of steps leaves the result in the spare array.
@@ -190,38 +151,42 @@ impl Wavelet {
         })
     }
 
-    /// For each level, the shape of what it transforms and the axes that it halves.
-    fn corners(&self, shape: &[usize]) -> Vec<(Vec<usize>, Vec<usize>)> {
-        let (mut corners, mut shape) = (Vec::new(), shape.to_vec());
+    /// The levels of the transform of an array of `shape`, finest first.
+    fn levels_for(&self, shape: &[usize]) -> Vec<Level> {
+        let mut levels = Vec::new();
+        let mut shape = shape.to_vec();
         loop {
-            let goes_on = |len: usize| {
-                self.levels.map_or(corners.is_empty() || len >= 2 * SHORTEST_BAND, |levels| corners.len() < levels)
-            };
             let axes: Vec<usize> =
-                self.axes.iter().copied().filter(|&axis| shape[axis] > 1 && goes_on(shape[axis])).collect();
+                self.axes.iter().copied().filter(|&axis| self.halves(shape[axis], levels.len())).collect();
             if axes.is_empty() || shape.contains(&0) {
-                return corners;
+                return levels;
             }
-            corners.push((shape.clone(), axes.clone()));
-            axes.into_iter().for_each(|axis| shape[axis] = shape[axis].div_ceil(2));
+            levels.push(Level { shape: shape.clone(), axes: axes.clone() });
+            for axis in axes {
+                shape[axis] = shape[axis].div_ceil(2);
+            }
         }
     }
 
-    fn step(&self, input: &RawRef, output: &RawRef, axis: usize, shift: usize, is_inverse: bool) -> Step {
-        let shape = input.shape();
-        let strides = [input.layout().strides(), output.layout().strides()];
-        let lines = merged_loops(
-            shape,
-            &strides,
-            axes_fastest_first(shape, &strides).into_iter().filter(|&other| other != axis),
-        );
-        Step {
-            len: shape[axis],
-            steps: strides.map(|strides| strides[axis]),
-            lines,
-            shift,
-            is_inverse,
-            filters: filters(self.moments).map(|filter| filter.into_iter().map(|tap| tap as f32).collect()),
-        }
+    /// Whether level number `level` halves an axis whose coarse band has come down to `len`.
+    fn halves(&self, len: usize, level: usize) -> bool {
+        let is_wanted = match self.levels {
+            Some(levels) => level < levels,
+            None => level == 0 || len >= 2 * SHORTEST_BAND,
+        };
+        is_wanted && len > 1
+    }
+}
+
+/// The shift along `axis`, brought below its length in `shape`. It is 0 if there are no `shifts`.
+fn shift_along(shifts: &[usize], shape: &[usize], axis: usize) -> usize {
+    shifts.get(axis).map_or(0, |shift| shift % shape[axis])
+}
+
+/// Runs `step` on `device`, overwriting `output`. The two arrays have the layouts that the step was made for.
+fn run_step(device: &Device, step: &Step, input: &RawRef, output: &mut RawRef) -> Result<()> {
+    match device.as_gpu() {
+        Some(gpu) => gpu::run(device, gpu, step, input, output),
+        None => cpu::run(step, input, output),
     }
 }

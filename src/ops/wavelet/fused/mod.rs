@@ -1,7 +1,11 @@
 //! Soft thresholding of wavelet coefficients on a GPU, in three dispatches for an image of the usual size.
 //!
-//! Level by level it would take twenty, most of them too small to occupy a card. Here the first dispatch computes the finest
-//! few levels straight from the image, one workgroup takes the small rest down and up again, and the last adds them all up.
+//! Level by level it would take twenty, most of them too small to occupy a card. Here the first dispatch computes the
+//! finest few levels straight from the image, one workgroup takes the small rest down and up again, and the last adds
+//! them all up.
+//!
+//! *Down* is from samples to coefficients, and *up* is back. A *stage* is the levels that share a dispatch, and a
+//! *band* is what it transforms: the image, or the coarse coefficients of the stage before.
 
 mod plan;
 mod rows;
@@ -9,7 +13,7 @@ mod rows;
 use std::sync::Arc;
 
 use self::plan::{Plan, Problem, Stage};
-use super::{Shrinkage, Wavelet};
+use super::{Level, Shrinkage, Wavelet, shift_along};
 use crate::array::{Coverage, RawRef};
 use crate::device::{Access, Binding, Extent, Gpu, GpuBuffer};
 use crate::layout::{Loop, axes_fastest_first, loop_count, merged_loops};
@@ -18,32 +22,41 @@ use crate::ops::parameters::LoopNest;
 use crate::ops::wgsl::emit;
 use crate::{Complex32, DType, Device, Result};
 
-/// The tables grow with an axis's length.
+/// The longest axis that is done here, since the tables grow with its length.
 const LONGEST_AXIS: usize = 1 << 13;
-/// Of one sample or one block of coefficients, at worst.
+/// The work for one sample or one block of coefficients, at worst.
 const WORK_PER_VISIT: u64 = 4096;
 
 /// Whether `wavelet` on `image` can be done here.
 pub(super) fn suits(gpu: &Gpu, wavelet: &Wavelet, image: &RawRef) -> bool {
     let shape = image.shape();
-    let Some((_, axes)) = wavelet.corners(shape).into_iter().next() else { return false };
+    let Some(Level { axes, .. }) = wavelet.levels_for(shape).into_iter().next() else { return false };
     // The coefficients take about twice the image's room at most, and the table a binding.
     let bindings = 3 * GpuBuffer::segment_count(image.mirror().bytes() as u64, gpu.limits()) + 1;
     axes.len() <= 3 && axes.iter().all(|&axis| shape[axis] <= LONGEST_AXIS) && bindings <= gpu.limits().bindings.into()
 }
 
-pub(super) fn shrink(device: &Device, gpu: &Gpu, wavelet: &Wavelet, image: &mut RawRef, how: &Shrinkage) -> Result<()> {
+/// Soft-thresholds the wavelet coefficients of `image` in place. The caller has checked that the problem [`suits`]
+/// this.
+pub(super) fn shrink(
+    device: &Device,
+    gpu: &Gpu,
+    wavelet: &Wavelet,
+    image: &mut RawRef,
+    shrinkage: &Shrinkage,
+) -> Result<()> {
     let layout = image.layout().clone();
     let shape = layout.shape();
     let strides = layout.strides();
-    let corners = wavelet.corners(shape);
+    let levels = wavelet.levels_for(shape);
     let (transformed, others): (Vec<usize>, Vec<usize>) =
-        axes_fastest_first(shape, &[strides]).into_iter().partition(|axis| corners[0].1.contains(axis));
-    // The shader's last axis is the fastest.
+        axes_fastest_first(shape, &[strides]).into_iter().partition(|axis| levels[0].axes.contains(axis));
+
+    // The shader always has three axes, of which the last is the fastest. These are the image's axes that they stand for.
     let axes = [2, 1, 0].map(|place| transformed.get(place).copied());
-    let halved = |level: &(Vec<usize>, Vec<usize>)| axes.map(|axis| axis.is_some_and(|axis| level.1.contains(&axis)));
+    let halved = |level: &Level| axes.map(|axis| axis.is_some_and(|axis| level.axes.contains(&axis)));
     let lens = axes.map(|axis| axis.map_or(1, |axis| shape[axis]));
-    let problem = Problem { lens, levels: corners.iter().map(halved).collect(), moments: wavelet.moments };
+    let problem = Problem { lens, levels: levels.iter().map(halved).collect(), moments: wavelet.moments };
     let plan = gpu.plans().get_or_build(problem, |problem| Plan::new(gpu, problem))?;
 
     let batch = merged_loops(shape, &[strides], others);
@@ -54,12 +67,12 @@ pub(super) fn shrink(device: &Device, gpu: &Gpu, wavelet: &Wavelet, image: &mut 
         plan: &plan,
         image: image.buffer_for_writing(device, Coverage::Keep)?,
         image_start: layout.offset(),
-        threshold: how.threshold,
+        threshold: shrinkage.threshold,
         scratch: Arc::new(scratch),
         batch,
         axes: transformed.len(),
         strides: axes.map(|axis| axis.map_or(0, |axis| strides[axis])),
-        shifts: axes.map(|axis| axis.and_then(|axis| Some(how.shifts.get(axis)? % shape[axis])).unwrap_or(0)),
+        shifts: axes.map(|axis| axis.map_or(0, |axis| shift_along(shrinkage.shifts, shape, axis))),
     };
 
     let down = plan.stages.iter().map(|stage| (stage, Direction::Down));
@@ -69,7 +82,10 @@ pub(super) fn shrink(device: &Device, gpu: &Gpu, wavelet: &Wavelet, image: &mut 
     for (stage, direction) in down.chain(through).chain(up) {
         launches = Some(launch.prepare(stage, direction)?.after(launches));
     }
-    launches.map_or(Ok(()), |launches| launches.write(image))
+    if let Some(launches) = launches {
+        launches.write(image)?;
+    }
+    Ok(())
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -79,6 +95,7 @@ enum Direction {
     DownAndUp,
 }
 
+/// What all dispatches of one thresholding share.
 struct Launch<'a> {
     device: &'a Device,
     gpu: &'a Gpu,
@@ -86,15 +103,20 @@ struct Launch<'a> {
     image: Arc<GpuBuffer>,
     image_start: usize,
     threshold: f32,
+    /// The coefficients of all images.
     scratch: Arc<GpuBuffer>,
-    /// Over the images.
+    /// The loops over the images.
     batch: Vec<Loop>,
+    /// The number of axes that are transformed.
     axes: usize,
+    /// The image's stride along each of the shader's axes.
     strides: [isize; 3],
+    /// How far the image is rolled back along each of the shader's axes.
     shifts: [usize; 3],
 }
 
 impl<'a> Launch<'a> {
+    /// Prepares the dispatch that takes `stage` in `direction`.
     fn prepare(&self, stage: &Stage, direction: Direction) -> Result<Prepared<'a>> {
         let mut kernel = KernelBuilder::new(self.device, self.gpu);
         self.bind_band(&mut kernel, stage)?;
@@ -124,15 +146,13 @@ impl<'a> Launch<'a> {
 
     /// Binds what `stage` transforms: the image, or a coarse band among the coefficients.
     fn bind_band(&self, kernel: &mut KernelBuilder, stage: &Stage) -> Result<()> {
+        let is_image = stage.band_start.is_none();
+        let buffer = if is_image { self.image.clone() } else { self.scratch.clone() };
+        let start = stage.band_start.unwrap_or(self.image_start);
         let [_, rows, columns] = stage.lens.map(|len| len as isize);
-        let (start, strides, shifts) = match stage.band_start {
-            None => (self.image_start, self.strides, self.shifts),
-            Some(start) => (start, [rows * columns, columns, 1], [0; 3]),
-        };
-        let buffer = match stage.band_start {
-            None => self.image.clone(),
-            Some(_) => self.scratch.clone(),
-        };
+        let strides = if is_image { self.strides } else { [rows * columns, columns, 1] };
+        let shifts = if is_image { self.shifts } else { [0; 3] };
+
         kernel.bind(DType::C32.binding("band", Access::Write)?, buffer);
         kernel.parameters.count("band_start", start)?;
         for axis in 0..3 {
@@ -148,6 +168,7 @@ impl<'a> Launch<'a> {
 struct ShrinkKernel {
     direction: Direction,
     axes: usize,
+    /// Whether the band is the image itself, rather than a part of the scratch array.
     is_of_image: bool,
     batch: LoopNest,
 }

@@ -2,18 +2,21 @@
 
 use std::collections::BTreeMap;
 
-/// A row of a matrix with two values in each place: for the coarse member of a pair, and for its detail.
+/// A row of a sparse matrix: for each sample that counts, its weight in a coarse coefficient and in that coefficient's
+/// detail.
 pub(super) type Row = BTreeMap<usize, [f64; 2]>;
 
-/// For each pair of a level's coefficients, what it takes of the `samples` that it is computed from.
+/// The matrix that takes the samples of a line straight to one level's coefficients.
 #[derive(Clone)]
 pub(super) struct Rows {
+    /// The number of samples, which are its columns.
     pub samples: usize,
+    /// A row for each pair of a coarse coefficient and its detail.
     pub pairs: Vec<Row>,
 }
 
 impl Rows {
-    /// No level yet: each sample is a coarse coefficient.
+    /// The matrix before the first level, where each sample is a coarse coefficient.
     pub fn identity(samples: usize) -> Self {
         Self { samples, pairs: (0..samples).map(|sample| Row::from([(sample, [1.0, 0.0])])).collect() }
     }
@@ -44,7 +47,7 @@ impl Rows {
         Self { samples: self.samples, pairs }
     }
 
-    /// For each sample, what it takes of each pair in the inverse transform.
+    /// The matrix of the inverse transform, with a row for each sample that says what it takes of each pair.
     pub fn transposed(&self) -> Vec<Row> {
         let mut rows = vec![Row::new(); self.samples];
         for (pair, row) in self.pairs.iter().enumerate() {
@@ -56,7 +59,7 @@ impl Rows {
     }
 }
 
-/// The length of the longest.
+/// The number of entries in the longest of `rows`.
 pub(super) fn width(rows: &[Row]) -> usize {
     rows.iter().map(Row::len).max().unwrap_or(0)
 }
