@@ -27,13 +27,14 @@ portability: test
 	cargo run --manifest-path tests/translate/Cargo.toml --target-dir target/translate -- $(SHADERS)
 
 # The CPU kernels' tests under Valgrind's memcheck, which fails on any wrong access or lost block. Valgrind 3.19 has no AVX-512,
-# so the kernels take their AVX2 paths. The operators' tests include those of convolutions and wavelets.
+# so the kernels take their AVX2 paths. The operators' tests include those of convolutions and wavelets. It is too slow for CI.
 VALGRIND := valgrind --quiet --error-exitcode=1 --fair-sched=yes --leak-check=full --show-leak-kinds=definite \
 	--errors-for-leak-kinds=definite
 VALGRIND_TESTS := eigenpairs:: expressions:: fft:: foreign_memory:: matmul:: nufft:: operators:: random:: rearranging:: \
 	reductions:: sampling:: views::
 # Parts of the names of those among them that are about a GPU. Any other that opens one fails, and names this list.
-NEED_A_GPU := gpu dispatch upload transfer texture bindings smallest_workgroup_memory in_proportion_to_its_depth
+NEED_A_GPU := gpu dispatch upload transfer texture bindings smallest_workgroup_memory in_proportion_to_its_depth \
+	sampling::bad_arguments
 valgrind: packages
 	@scripts/install.sh valgrind
 	LARMOR_TEST_CPU_ONLY=1 cargo test --locked --test suite --config "target.'cfg(unix)'.runner = '$(VALGRIND)'" \

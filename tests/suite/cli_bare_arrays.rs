@@ -134,6 +134,26 @@ fn the_axes_that_are_suggested_for_radial_data_work() {
 }
 
 #[test]
+fn the_axes_that_are_suggested_follow_the_shape_of_the_trajectory() {
+    let folder = Folder::new();
+    // The shape of the data, that of the trajectory, and what the refusal to guess must say.
+    let cases: [(&[usize], &[usize], &str); 7] = [
+        (&[4, 20, 64], &[20, 64, 2], "likely --axes coil,shot,sample"),
+        (&[64, 20, 4], &[64, 20, 2], "likely --axes sample,shot,coil"),
+        (&[20, 4, 64], &[20, 64, 2], "likely --axes shot,coil,sample"),
+        (&[3, 4, 20, 64], &[3, 20, 64, 2], "likely --axes time,coil,shot,sample"),
+        (&[3, 20, 64], &[3, 20, 64, 2], "likely --axes time,shot,sample"),
+        (&[4, 1280], &[1280, 2], "likely --axes coil,sample"),
+        (&[4, 20, 64], &[21, 65, 2], "needs their samples and shots"),
+    ];
+    for (data, points, advice) in cases {
+        folder.save("k.npy", &random_complex(data, 1));
+        folder.save("t.npy", &random_real(points, 2));
+        folder.fails("recon k.npy image.npy --traj t.npy --device cpu", 1, &[advice]);
+    }
+}
+
+#[test]
 fn nan_in_a_mask_marks_no_sample() {
     let folder = Folder::new();
     let kspace = random_complex([6, 8], 1);

@@ -78,8 +78,7 @@ fn a_batch_returns_to_the_gpu_after_an_input_that_is_too_large() {
     let messages = folder.messages_of(batch);
     assert_eq!(messages.matches("goes to the CPU").count(), 1, "{messages}");
     assert_mentions(&messages, &["2 done"]);
-    let uploaded = folder.stat("bytes_uploaded");
-    assert!((BYTES_OF_SMALL_INPUT..10_000).contains(&uploaded), "{uploaded}");
+    assert_eq!(folder.stat("bytes_uploaded"), BYTES_OF_SMALL_INPUT);
 }
 
 #[test]

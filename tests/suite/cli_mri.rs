@@ -24,7 +24,8 @@ fn with_only_its_axes_an_undersampled_scan_gives_a_good_image() {
     folder.succeeds("recon k.npy zero-filled.npy --axes coil,x,y --method rss");
     let error = magnitude_error(&folder, "image.npy", "truth.npy");
     let zero_filled_error = magnitude_error(&folder, "zero-filled.npy", "truth.npy");
-    assert!(error < 0.4 * zero_filled_error, "{error} against {zero_filled_error}");
+    assert!(error < 0.063, "{error}");
+    assert!(error < 0.25 * zero_filled_error, "{error} against {zero_filled_error}");
 
     // `maps` saves the very maps that `recon` estimates.
     folder.succeeds("maps k.npy maps.npy --axes coil,x,y");
@@ -92,14 +93,15 @@ fn a_streamed_scan_is_read_once_unless_any_slice_is_undersampled() {
 #[test]
 fn non_cartesian_scans_reconstruct_from_either_format_and_in_any_units() {
     let folder = Folder::new();
-    for (format, sampling, axes) in
-        [("cfl", "radial --shots 30", ""), ("npy", "spiral --shots 6", " --axes coil,shot,sample")]
+    // Each bound on the error is about a tenth above what the reconstruction reaches.
+    for (format, sampling, axes, most_error) in
+        [("cfl", "radial --shots 30", "", 0.123), ("npy", "spiral --shots 6", " --axes coil,shot,sample", 0.112)]
     {
         let outputs = format!("k.{format} --traj t.{format} --truth truth.{format}");
         folder.succeeds(&format!("phantom {outputs} --size 48 --coils 4 --sampling {sampling}"));
         folder.succeeds(&format!("recon k.{format} image.{format} --traj t.{format} --method cs{axes}"));
         let error = magnitude_error(&folder, &format!("image.{format}"), &format!("truth.{format}"));
-        assert!(error < 0.2, "{sampling}: {error}");
+        assert!(error < most_error, "{sampling}: {error}");
     }
 
     let gridding = "recon k.npy --axes coil,shot,sample --method rss";
@@ -110,7 +112,7 @@ fn non_cartesian_scans_reconstruct_from_either_format_and_in_any_units() {
     folder.save("radians.npy", &(&folder.load::<f32>("t.npy") * (TAU as f32 / 48.0)).eval().unwrap());
     folder.succeeds(&format!("{gridding} of-radians.npy --traj radians.npy --traj-units radians --size 48,48"));
     let difference = magnitude_error(&folder, "of-radians.npy", "gridded.npy");
-    assert!(difference < 1e-3, "{difference}");
+    assert!(difference < 1e-5, "{difference}");
 
     folder.fails(&format!("{gridding} no.npy --traj radians.npy"), 1, &["--traj-units radians"]);
     folder.fails(&format!("{gridding} no.npy --traj t.npy --traj-units cycles --size 48,48"), 1, &["outside", "fov"]);

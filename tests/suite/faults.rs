@@ -39,8 +39,14 @@ fn a_device_that_is_full_in_mid_solve_gives_an_error_and_stays_usable() {
 #[test]
 fn zeros_one_coil_and_short_axes_give_the_right_image_or_a_message() {
     let folder = Folder::new();
-    // Random k-space is all noise, which weights from the noise would remove.
-    for method in ["rss", "combine", "sense", "cs --reg tv-time:0.005", "mc --reg tv-time:0.005"] {
+    // Random k-space is all noise, which weights from the noise would remove. The given ones cost about 1% of the image.
+    for (method, tolerance) in [
+        ("rss", 2e-6),
+        ("combine", 2e-6),
+        ("sense", 2e-6),
+        ("cs --reg tv-time:0.005", 0.015),
+        ("mc --reg tv-time:0.005", 0.015),
+    ] {
         let recon = format!("recon k.npy out.npy --axes time,coil,y,x --method {method}");
         folder.save("k.npy", &NDArray::<Complex32>::zeros([2, 3, 12, 10]).unwrap());
         folder.succeeds(&recon);
@@ -52,7 +58,7 @@ fn zeros_one_coil_and_short_axes_give_the_right_image_or_a_message() {
             folder.succeeds(&recon);
             let magnitude = folder.load::<Complex32>("out.npy").abs().eval().unwrap();
             let expected = rss(&centered_idft(wide(&kspace), &[2, 3]), 1);
-            assert_close(&magnitude, &expected, 0.1, format!("{method} {shape:?}"));
+            assert_close(&magnitude, &expected, tolerance, format!("{method} {shape:?}"));
 
             kspace.host_mut().unwrap()[[1, 0, 0, 0]].re = f32::NAN;
             folder.save("k.npy", &kspace);

@@ -607,5 +607,5 @@ fn repetitions_with_their_own_centres_are_not_averaged_for_the_maps() {
 
     let images = Reconstruction::default().method(Method::Sense).run(scan).unwrap().values.squeeze();
     let second = images.view().index_axis(2, 1).unwrap().abs().eval().unwrap().reshape([N, N, 1]).unwrap();
-    assert_close(&second, &rss(&coil_images([N, N, 1]), 3), 0.05, "the inverted repetition");
+    assert_close(&second, &rss(&coil_images([N, N, 1]), 3), 0.003, "the inverted repetition");
 }

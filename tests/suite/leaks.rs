@@ -92,17 +92,19 @@ fn ten_thousand_rounds_of_load_compute_and_save_leave_memory_flat() {
 
     let first = &history[0];
     let last = &history[STRETCHES];
-    assert!(last.allocated_bytes < first.allocated_bytes + 20 * STRETCHES * ROUNDS_PER_STRETCH, "{history:#?}");
-    // A leak of pages shows in most stretches, whereas the allocator only now and then moves a block to new ones.
-    let growing =
-        history.windows(2).filter(|pair| pair[1].resident_kibibytes > pair[0].resident_kibibytes + 50).count();
-    assert!(growing <= 5, "{history:#?}");
+    // Caches that are still settling take 10 to 20 KB in all. The least block that can be leaked takes 32 bytes.
+    assert!(last.allocated_bytes < first.allocated_bytes + 50_000, "{history:#?}");
+    // Resident memory stays the same, but for a rare jump where the allocator moves a block to new pages. A leak of pages shows
+    // in every stretch.
+    let has_grown = |pair: &&[Holdings]| pair[1].resident_kibibytes > pair[0].resident_kibibytes + 16;
+    let growing_stretches = history.windows(2).filter(has_grown).count();
+    assert!(growing_stretches <= 2, "{history:#?}");
     for later in &history {
         assert_eq!(later.gpu_memory, first.gpu_memory);
         assert_eq!(later.gpu_allocations, first.gpu_allocations);
     }
 
     for path in &paths {
-        assert_close(&io::load::<Complex32>(path).unwrap(), &wide(&original), 2e-3, path.display());
+        assert_close(&io::load::<Complex32>(path).unwrap(), &wide(&original), 5e-4, path.display());
     }
 }

@@ -63,13 +63,13 @@ fn espirit_finds_the_coils_of_images_volumes_series_and_spokes() {
             let maps = wide(&Espirit::default().maps(&simulation.acquisition.on(&device)).unwrap());
             assert_eq!(maps.shape(), simulation.maps.shape(), "{name}");
             let unexplained = share_outside_span(&images, &maps.clone().insert_axis(Axis(SET)));
-            assert!(unexplained < 0.02, "{name} on {device}: {unexplained}");
+            assert!(unexplained < 0.01, "{name} on {device}: {unexplained}");
             assert!(rss(&maps, COIL).iter().all(|size| size.re == 0.0 || (size.re - 1.0).abs() < 1e-4), "{name}");
 
             // The true maps are smooth, so the phase against them must turn little from one pixel of the head to the next.
             let against_true_maps = combine_coils(&maps, &wide(&simulation.maps), COIL) * rss(&images, COIL);
             let step = greatest_phase_step(&against_true_maps);
-            assert!(step < 0.7, "{name} on {device}: {step}");
+            assert!(step < 0.08, "{name} on {device}: {step}");
         }
     }
 }
@@ -88,12 +88,12 @@ fn a_second_set_of_maps_holds_what_is_folded_in() {
     let unexplained_by = |sets| share_outside_span(&folded, &wide(&Espirit::default().sets(sets).maps(&scan).unwrap()));
     let by_one = unexplained_by(1);
     let by_two = unexplained_by(2);
-    assert!(by_two < 0.02 && by_one > 4.0 * by_two, "{by_one} and {by_two}");
+    assert!(by_two < 0.01 && by_one > 7.0 * by_two, "{by_one} and {by_two}");
 
     let sense = Reconstruction::default().method(Method::Sense).espirit(Espirit::default().sets(2));
     let images = wide(&sense.run(scan).unwrap().values);
     let together = rss(&images, SET).index_axis_move(Axis(COIL), 0);
-    assert_close(&NDArray::from(together), &rss(&folded, COIL), 0.01, "both images together");
+    assert_close(&NDArray::from(together), &rss(&folded, COIL), 2e-4, "both images together");
 }
 
 #[test]
@@ -128,7 +128,7 @@ fn whitening_makes_noise_uncorrelated_and_keeps_its_power() {
     let whitened = CoilMatrix::whitening(&noise, 0).unwrap().apply(&noise, 0).unwrap();
     let mean_power = covariance(&noise).diag().mean().unwrap();
     let expected = Array2::<Complex64>::eye(6) * mean_power;
-    assert_close(&NDArray::from(covariance(&whitened).into_dyn()), &expected.into_dyn(), 1e-3, "covariance");
+    assert_close(&NDArray::from(covariance(&whitened).into_dyn()), &expected.into_dyn(), 1e-4, "covariance");
 
     assert_refused(CoilMatrix::whitening(&correlated_noise(2, 5), 0), &["5 noise samples", "6 coils"]);
 }
@@ -150,7 +150,7 @@ fn whitening_lowers_the_noise_in_the_image() {
     for method in [Method::Combine, Method::Sense] {
         let plain = error_with_correlated_noise(Reconstruction::default().method(method).whiten(false));
         let whitened = error_with_correlated_noise(Reconstruction::default().method(method).whiten(true));
-        assert!(whitened < 0.7 * plain, "{method}: {whitened} against {plain}");
+        assert!(whitened < 0.33 * plain, "{method}: {whitened} against {plain}");
     }
 }
 

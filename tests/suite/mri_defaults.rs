@@ -51,7 +51,7 @@ fn a_faint_part_far_from_a_bright_one_is_not_cropped() {
     });
     for device in both_back_ends() {
         let kept = least_share(&combined(&images, Espirit::default(), &device), &images);
-        assert!(kept > 0.9, "on {device}, a pixel keeps {kept} of its signal");
+        assert!(kept > 0.99, "on {device}, a pixel keeps {kept} of its signal");
 
         // A crop that is given keeps its meaning.
         let cropped = combined(&images, Espirit::default().crop(0.8), &device);
@@ -69,7 +69,7 @@ fn maps_are_whole_where_their_principal_component_vanishes() {
     });
     for device in both_back_ends() {
         let kept = least_share(&combined(&images, Espirit::default(), &device), &images);
-        assert!(kept > 0.98, "on {device}, a pixel keeps {kept} of its signal");
+        assert!(kept > 0.99, "on {device}, a pixel keeps {kept} of its signal");
     }
 }
 
@@ -105,7 +105,7 @@ fn an_object_larger_than_the_field_of_view_is_told_of() {
     assert!(!messages.contains("field of view"), "{messages}");
     let image = folder.load::<f32>("out.npy");
     assert_eq!(image.shape(), [3, 64, 56]);
-    assert_close(&image.view().index_axis(0, 2).unwrap(), &rss(&folded, 2), 0.01, "both sets together");
+    assert_close(&image.view().index_axis(0, 2).unwrap(), &rss(&folded, 2), 2e-4, "both sets together");
 }
 
 /// A phantom with that much `noise`, of whose lines two in five are measured.
@@ -135,7 +135,7 @@ fn the_default_weight_follows_the_noise_and_a_given_one_does_not() {
         let default_error = nrmse(&wide(&image.values), &truth);
         let estimate = solver_report(&image).noise.unwrap();
         assert!(!solver_report(&image).stopped_at_limit, "at noise {noise}, cycle spinning hid the convergence");
-        assert!((estimate / noise - 1.0).abs() < 0.15, "{estimate} for {noise}");
+        assert!((estimate / noise - 1.0).abs() < 0.08, "{estimate} for {noise}");
 
         let mut best_error = f64::INFINITY;
         for weight in [0.003, 0.012, 0.024, 0.048, 0.096, 0.192] {
@@ -143,7 +143,7 @@ fn the_default_weight_follows_the_noise_and_a_given_one_does_not() {
             assert_eq!(solver_report(&image).regularisers, [Regulariser::Wavelet(weight)]);
             best_error = best_error.min(nrmse(&wide(&image.values), &truth));
         }
-        assert!(default_error < 1.15 * best_error, "at noise {noise}: {default_error} against {best_error}");
+        assert!(default_error < 1.05 * best_error, "at noise {noise}: {default_error} against {best_error}");
     }
 }
 
@@ -202,7 +202,7 @@ fn statistics_have_each_slices_iterations_residual_weight_and_scale() {
         assert!((last["residual"].as_f64().unwrap() / residual - 1.0).abs() < 1e-3, "{last} against {residual}");
         assert_eq!(last["regularisers"][0]["name"], "wavelet");
         assert_eq!(last["regularisers"][0]["lambda"].as_f64().unwrap() as f32, 0.004);
-        assert!((0.2..1.2).contains(&last["scale"].as_f64().unwrap()), "{last}");
+        assert!((0.7..0.85).contains(&last["scale"].as_f64().unwrap()), "{last}");
     }
 }
 
@@ -274,7 +274,7 @@ fn frames_whose_average_cancels_still_give_maps_and_a_scale() {
     let still = Phantom::new(&[48, 48]).unwrap().coils(4).noise(0.002);
     let lines = still.clone().sampling(Sampling::Regular(2));
     let spokes = still.trajectory(Trajectory::radial([48, 48], 40, 96));
-    for phantom in [lines, spokes] {
+    for (phantom, most_error) in [(lines, 0.008), (spokes, 0.092)] {
         let Simulation { acquisition: mut scan, truth, .. } = phantom.simulate().unwrap();
         let repeated = phantom.seed(1).simulate().unwrap().acquisition.kspace;
         let inverted = (&repeated * -1.0).eval().unwrap();
@@ -282,7 +282,8 @@ fn frames_whose_average_cancels_still_give_maps_and_a_scale() {
 
         let image = Reconstruction::default().regulariser(Regulariser::Wavelet(0.001)).run(scan).unwrap();
         let second = image.values.view().slice(4, 1..).unwrap().abs().eval().unwrap();
-        assert_close(&second, &wide(&truth.abs().eval().unwrap()), 0.25, "the inverted frame");
-        assert!(solver_report(&image).scale > 0.2);
+        assert_close(&second, &wide(&truth.abs().eval().unwrap()), most_error, "the inverted frame");
+        let scale = solver_report(&image).scale;
+        assert!((0.7..0.85).contains(&scale), "{scale}");
     }
 }

@@ -150,7 +150,7 @@ fn slices_share_one_scale_and_are_otherwise_solved_alone() {
     let both = Acquisition::new(kspace, "slice,x,y,z,coil,time".parse().unwrap()).unwrap();
 
     let bright_peak = Survey::of(&bright).unwrap().peak();
-    assert!((0.3..1.2).contains(&bright_peak), "{bright_peak}");
+    assert!((0.75..0.92).contains(&bright_peak), "{bright_peak}");
 
     let reconstruction = regularised(&["wavelet:0.003"]);
     let dim_alone = reconstruction.clone().scale(bright_peak).run(dim).unwrap().values;

@@ -66,15 +66,15 @@ fn motion_error(fields: &NDArray<f32>, is_counted: impl Fn(&[usize]) -> bool) ->
 
 #[test]
 fn registration_recovers_a_known_deformation() {
-    let cases: [(&[usize], Device); 3] =
-        [(&[90, 71], Device::cpu()), (&[60, 53], gpu()), (&[36, 40, 33], Device::cpu())];
-    for (size, device) in cases {
+    let cases: [(&[usize], Device, f64); 3] =
+        [(&[90, 71], Device::cpu(), 0.13), (&[60, 53], gpu(), 0.13), (&[36, 40, 33], Device::cpu(), 0.34)];
+    for (size, device, most_error_in_pixels) in cases {
         let fields = Registration::default().fields(&moving_series(size).on(&device)).unwrap();
 
         // At the edge, what a frame should be aligned with is outside it.
         let is_inside = |pixel: &[usize]| pixel.iter().zip(size).all(|(index, &len)| (5..len - 5).contains(index));
         let error = motion_error(&fields, is_inside);
-        assert!(error < 0.5, "{size:?} on {device}: {error}");
+        assert!(error < most_error_in_pixels, "{size:?} on {device}: {error}");
         let greatest_mean_over_frames = fields.mean(&[0]).norm_max().item().unwrap();
         assert!(greatest_mean_over_frames < 1e-4);
     }
@@ -91,7 +91,7 @@ fn a_region_keeps_out_what_is_not_motion() {
     let is_inside = |pixel: &[usize]| (5..59).contains(&pixel[0]) && (5..38).contains(&pixel[1]);
     let with_region = motion_error(&within_region.fields(&images).unwrap(), is_inside);
     let without_region = motion_error(&Registration::default().fields(&images).unwrap(), is_inside);
-    assert!(with_region < 0.5 && without_region > with_region, "{with_region} and {without_region}");
+    assert!(with_region < 0.18 && without_region > 3.0 * with_region, "{with_region} and {without_region}");
 
     assert_refused(within_region.fields(&moving_series(&[8, 8])), &["[64, 80]", "[8, 8]"]);
 }
@@ -120,7 +120,7 @@ fn compensating_for_breathing_lowers_the_error() {
     };
     let plain = error_of(Method::CompressedSensing);
     let compensated = error_of(Method::MotionCompensated);
-    assert!(compensated < 0.85 * plain, "{compensated} against {plain}");
+    assert!(compensated < 0.62 * plain, "{compensated} against {plain}");
 
     let brief = Reconstruction::default().method(Method::MotionCompensated).motion_rounds(1).iterations(10);
     let on_gpu = brief.run(scan.copy().unwrap().on(&gpu())).unwrap();
