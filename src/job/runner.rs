@@ -10,9 +10,6 @@ use crate::layout::Block;
 use crate::stream::{self, Pipeline, Report};
 use crate::{Device, Element, Error, NDArray, Result};
 
-/// Like the buffers of readers and writers, this much of what cannot be streamed is not counted, so that a small limit can still be given.
-const UNCOUNTED_BYTES: u64 = 16 << 20;
-
 /// A device and a memory limit, for one or more [jobs](super::Job) or other computations from file to file.
 ///
 /// The device is opened when it is first needed, while the input is read. The default is [`Device::auto`], and the CPU for what is too
@@ -154,15 +151,6 @@ impl Runner {
         Ok(result)
     }
 
-    /// Refuses work that cannot be streamed and takes more `bytes` on the host than the limit allows. `what` is for the message, and
-    /// ends in its verb, as in "the trajectory needs".
-    ///
-    /// # Errors
-    /// If the bytes are more than 16 MiB above the limit.
-    pub fn check_fits(&self, what: &str, bytes: u64) -> Result<()> {
-        check_fits(what, bytes, self.host_limit())
-    }
-
     /// The device that was opened, if any has been.
     pub fn opened_device(&self) -> Option<&Device> {
         self.opened.as_ref()
@@ -300,12 +288,6 @@ impl Runner {
             None => self.times.push((name, time)),
         }
     }
-}
-
-/// Refuses what cannot be streamed and takes more `bytes` than `limit` allows. `what` ends in its verb.
-pub(super) fn check_fits(what: &str, bytes: u64, limit: u64) -> Result<()> {
-    let needed = bytes.saturating_sub(UNCOUNTED_BYTES);
-    if needed > limit { Err(Error::above_memory_limit(what, needed, limit)) } else { Ok(()) }
 }
 
 /// What some work gave, and how long it took.

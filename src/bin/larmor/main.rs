@@ -5,6 +5,7 @@
 mod commands;
 mod environment;
 mod gpu;
+mod memory;
 mod messages;
 mod options;
 mod overwrite;

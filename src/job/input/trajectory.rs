@@ -2,10 +2,13 @@
 
 use super::is_cfl;
 use crate::io::Variable;
-use crate::job::{Job, runner};
+use crate::job::Job;
 use crate::mri::{Axis, AxisNames};
 use crate::ops::stack;
 use crate::{Complex32, Error, NDArray, Result, View};
+
+/// Like the buffers of readers, this much of a trajectory is not counted, so that a small limit can still be given.
+const UNCOUNTED_BYTES: u64 = 16 << 20;
 
 /// The content of a trajectory's file.
 struct Numbers {
@@ -19,7 +22,12 @@ pub(super) fn check_fits(points: &Variable, limit: u64) -> Result<()> {
     // It is read and then rearranged, and a complex one is taken apart in between.
     let bytes_each = if points.dtype().is_complex() { 16 } else { 8 };
     let bytes = points.shape().iter().fold(bytes_each, |bytes: u64, &len| bytes.saturating_mul(len as u64));
-    runner::check_fits(&format!("the trajectory alone, of shape {:?}, needs", points.shape()), bytes, limit)
+    let needed = bytes.saturating_sub(UNCOUNTED_BYTES);
+    if needed <= limit {
+        return Ok(());
+    }
+    let what = format!("the trajectory alone, of shape {:?}, needs", points.shape());
+    Err(Error::above_memory_limit(&what, needed, limit))
 }
 
 /// Reads `points` as the trajectory of data with `axes` and `shape`. It gets those axes, and a last one for its coordinates.

@@ -78,7 +78,7 @@ fn a_correction_that_changes_nothing_changes_no_image() {
 fn the_method_and_the_scale_go_by_the_corrected_data() {
     let drop_lines_and_amplify = |mut scan: Acquisition| {
         let is_kept = |line: usize| line.is_multiple_of(2) || (16..32).contains(&line);
-        let lines = NDArray::from_fn([48, 1, 1], |index| u32::from(is_kept(index[0])))?;
+        let lines = NDArray::from_fn([1, 48, 1, 1, 1], |index| u32::from(is_kept(index[1])))?;
         scan.kspace.update(|kspace| kspace.masked(&lines) * 1e6)?;
         scan.remarks.push("lines were dropped".into());
         Ok(scan)

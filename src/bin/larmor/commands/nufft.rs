@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use larmor::io::Variable;
-use larmor::job::{Output, Runner};
+use larmor::job::Output;
 use larmor::layout::{Block, Blocks, broadcast_shapes};
 use larmor::ops::{Accuracy, Nufft, Trajectory, Units};
 use larmor::stream::Pipeline;
 use larmor::{Complex32, Device, Error, NDArray, Order, Result};
 
+use crate::memory::{UNCOUNTED_BYTES, check_fits};
 use crate::messages::note;
 use crate::options::computing::ComputingOptions;
 use crate::options::{array_path, values};
@@ -53,7 +54,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let stored_points = with_rank(stored_points, rank)?;
     check_shapes(input.shape(), stored_points.shape(), arguments.adjoint)?;
 
-    let mut transform = Transform::new(arguments, &input, read_points(&stored_points, &run.runner)?)?;
+    let mut transform = Transform::new(arguments, &input, read_points(&stored_points, run.runner.memory_limit())?)?;
     let warning = match transform.units.check_reach(&transform.points, &transform.size) {
         // Unlike a reconstruction, a transform of only the centre of k-space has its uses.
         Err(doubt) if arguments.traj_units.is_some() => Some(format!("warning: {doubt}")),
@@ -69,17 +70,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     Ok(())
 }
 
-/// Reads a trajectory of coordinates × samples × shots × frames, if that fits the `runner`'s limit. It comes back as the axes of the
+/// Reads a trajectory of coordinates × samples × shots × frames, if that fits in `limit`. It comes back as the axes of the
 /// frames, then samples, shots and three coordinates, of which those that were left out are 0.
-fn read_points(stored: &Variable, runner: &Runner) -> Result<NDArray<f32>> {
+fn read_points(stored: &Variable, limit: u64) -> Result<NDArray<f32>> {
     let shape = stored.shape();
     // It is held as it is stored, and then once more.
     let copy_bytes = if stored.dtype().is_complex() { 8.0 } else { 4.0 };
     let elements: f64 = shape.iter().map(|&len| len as f64).product();
-    runner.check_fits(
-        &format!("the trajectory alone, of shape {shape:?}, needs"),
-        (2.0 * copy_bytes * elements) as u64,
-    )?;
+    let needed = ((2.0 * copy_bytes * elements) as u64).saturating_sub(UNCOUNTED_BYTES);
+    check_fits(&format!("the trajectory alone, of shape {shape:?}, needs"), needed, limit)?;
 
     let mut points = NDArray::<f32>::zeros([&[3], &shape[1..]].concat())?;
     let mut given = points.view_mut().slice(0, ..shape[0])?;

@@ -8,12 +8,13 @@ use std::path::PathBuf;
 
 use larmor::device::Selector;
 use larmor::io::{Attribute, Drafts, Format, Geometry, MatVersion, Variable, Writer};
-use larmor::job::{Output, Runner};
+use larmor::job::Output;
 use larmor::mri::{Axis, Dialect, Export, ScanFile};
 use larmor::{DType, Error, Result};
 
 use self::cast::Cast;
 use self::raw::RawArguments;
+use crate::memory::{UNCOUNTED_BYTES, check_fits};
 use crate::messages::{note, note_all};
 use crate::options::computing::ComputingOptions;
 use crate::options::{array_path, values};
@@ -121,7 +122,7 @@ impl Arguments {
             input = input.clone().with_shape(&without_ones(input.shape()))?;
         }
         let dtype = self.dtype.unwrap_or(input.dtype());
-        self.check_chunk(input.shape(), dtype, &run.runner)?;
+        self.check_chunk(input.shape(), dtype, run.runner.memory_limit())?;
         let output = self.configure(output, &input, dtype, geometry)?;
 
         let mut writer = Cast { runner: &mut run.runner, input: &input, output: &output }.to(dtype)?;
@@ -175,10 +176,14 @@ impl Arguments {
 
     /// Refuses chunks that are too large for the memory limit. One is held whole while it is written, and once more while it is
     /// compressed.
-    fn check_chunk(&self, shape: &[usize], dtype: DType, runner: &Runner) -> Result<()> {
+    fn check_chunk(&self, shape: &[usize], dtype: DType, limit: u64) -> Result<()> {
         let Some(chunk) = &self.chunk else { return Ok(()) };
         let elements: f64 = chunk.iter().zip(shape).map(|(&side, &len)| side.min(len) as f64).product();
-        runner.check_fits(&format!("chunks of {chunk:?} need"), (2.0 * elements * dtype.size() as f64) as u64)
+        let needed = (2.0 * elements * dtype.size() as f64) as u64;
+        if needed <= UNCOUNTED_BYTES {
+            return Ok(());
+        }
+        check_fits(&format!("chunks of {chunk:?} need"), needed, limit)
     }
 
     /// `output` with all that the arguments say of how `input` is stored there as `dtype`.
