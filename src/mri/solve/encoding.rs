@@ -1,7 +1,9 @@
 //! A scan's encoding operator `M F S`, with the scan's own axes.
 
+use std::sync::{Arc, OnceLock};
+
 use crate::layout::Block;
-use crate::linop::Linop;
+use crate::linop::{Linop, Operator};
 use crate::mri::pieces::batch::{Batch, IMAGE_AXES, SETS, batch_names, data_axes};
 use crate::mri::pieces::division::{Division, LONGEST_BATCH};
 use crate::mri::{Acquisition, Axis, AxisNames};
@@ -36,12 +38,26 @@ impl Acquisition {
         let mut parts = Vec::new();
         let mut division = Division::into_batches_of(self, &self.check()?, LONGEST_BATCH)?;
         while let Some((block, batch)) = division.next_batch()? {
-            parts.push(Part { model: model_of(&batch)?, block });
+            let model = model_of(&batch)?;
+            parts.push(Part { block, adjoint: model.adjoint(), normal: OnceLock::new(), model });
         }
+
+        // A NUFFT's norm takes a power iteration, which is left to the solver that wants it.
+        let mut norm_bound = None;
+        if self.axes.is_cartesian() {
+            let mut greatest_square: f32 = 0.0;
+            for part in &parts {
+                greatest_square = greatest_square.max(part.model.squared_norm(&self.working_device())?);
+            }
+            norm_bound = Some(greatest_square.sqrt());
+        }
+
+        let parts: Arc<[Part]> = parts.into();
         let images = Side { axes: image.axes, shape: image.shape, axes_in_batch: &IMAGE_AXES };
         let data =
             Side { axes: self.axes.clone(), shape: self.kspace.shape().to_vec(), axes_in_batch: data_axes(&self.axes) };
-        ByBatches { parts, input: images, output: data }.temporary(true)
+        let normal = Linop::new(NormalForm { parts: parts.clone(), images: images.clone() });
+        Linop::new(Encoding { parts, images, data, norm_bound }).with_normal(normal)
     }
 }
 
@@ -56,17 +72,100 @@ fn model_of<'a>(batch: &Batch<'a>) -> Result<Linop<'a>> {
     model * Linop::coil_map_sets(&batch.image_shape(maps.shape()[SETS], 1), maps.clone(), SETS)?
 }
 
-/// An operator on arrays with a scan's axes, made of one for each batch of its pieces.
-struct ByBatches<'a> {
-    parts: Vec<Part<'a>>,
-    input: Side,
-    output: Side,
+/// The encoding operator on arrays with a scan's axes, made of one for each batch of its pieces.
+struct Encoding<'a> {
+    parts: Arc<[Part<'a>]>,
+    images: Side,
+    data: Side,
+    norm_bound: Option<f32>,
 }
 
-/// The operator for the pieces that `block` covers, on arrays with a batch's axes.
+/// The adjoint of an [`Encoding`] after that.
+struct NormalForm<'a> {
+    parts: Arc<[Part<'a>]>,
+    images: Side,
+}
+
+/// The operators for the pieces that `block` covers, on arrays with a batch's axes.
 struct Part<'a> {
-    model: Linop<'a>,
     block: Block,
+    model: Linop<'a>,
+    adjoint: Linop<'a>,
+    /// The normal form, which is built when it is first applied, since that takes a NUFFT of twice the size.
+    normal: OnceLock<Linop<'a>>,
+}
+
+impl Operator for Encoding<'_> {
+    fn name(&self) -> &str {
+        "encoding"
+    }
+
+    fn input_shape(&self) -> &[usize] {
+        &self.images.shape
+    }
+
+    fn output_shape(&self) -> &[usize] {
+        &self.data.shape
+    }
+
+    fn forward(&self, image: &ArrayRef<Complex32>, kspace: &mut ArrayRef<Complex32>) -> Result<()> {
+        for Part { block, model, .. } in self.parts.iter() {
+            model.apply_into(&self.images.part(image, block)?, &mut self.data.part_mut(kspace, block)?)?;
+        }
+        Ok(())
+    }
+
+    fn adjoint(&self, kspace: &ArrayRef<Complex32>, image: &mut ArrayRef<Complex32>) -> Result<()> {
+        for Part { block, adjoint, .. } in self.parts.iter() {
+            adjoint.apply_into(&self.data.part(kspace, block)?, &mut self.images.part_mut(image, block)?)?;
+        }
+        Ok(())
+    }
+
+    fn norm_bound(&self) -> Option<f32> {
+        self.norm_bound
+    }
+
+    fn is_complex_linear(&self) -> bool {
+        true
+    }
+}
+
+impl Operator for NormalForm<'_> {
+    fn name(&self) -> &str {
+        "normal form of encoding"
+    }
+
+    fn input_shape(&self) -> &[usize] {
+        &self.images.shape
+    }
+
+    fn output_shape(&self) -> &[usize] {
+        &self.images.shape
+    }
+
+    fn forward(&self, image: &ArrayRef<Complex32>, result: &mut ArrayRef<Complex32>) -> Result<()> {
+        for Part { block, model, normal, .. } in self.parts.iter() {
+            let normal = match normal.get() {
+                Some(normal) => normal,
+                None => {
+                    let built = model.normal()?;
+                    normal.get_or_init(|| built)
+                }
+            };
+            normal.apply_into(&self.images.part(image, block)?, &mut self.images.part_mut(result, block)?)?;
+        }
+        Ok(())
+    }
+
+    /// A normal form is its own adjoint.
+    fn adjoint(&self, image: &ArrayRef<Complex32>, result: &mut ArrayRef<Complex32>) -> Result<()> {
+        self.forward(image, result)
+    }
+
+    fn is_complex_linear(&self) -> bool {
+        true
+    }
 }
 
 /// What an operator takes or gives.
@@ -95,37 +194,5 @@ impl Side {
         }
         let (sequence, shape) = batch_names(&self.axes, block)?.arrangement(part.shape(), self.axes_in_batch)?;
         part.permute(&sequence)?.reshape(shape)
-    }
-}
-
-impl<'a> ByBatches<'a> {
-    fn temporary(self, with_normal: bool) -> Result<Linop<'a>> {
-        let this = std::sync::Arc::new(self);
-        let (a, b) = (this.clone(), this.clone());
-        let op = Linop::custom(
-            &this.input.shape,
-            &this.output.shape,
-            move |x, y| {
-                for p in &a.parts {
-                    p.model.apply_into(&a.input.part(x, &p.block)?, &mut a.output.part_mut(y, &p.block)?)?;
-                }
-                Ok(())
-            },
-            move |y, x| {
-                for p in &b.parts {
-                    p.model.adjoint().apply_into(&b.output.part(y, &p.block)?, &mut b.input.part_mut(x, &p.block)?)?;
-                }
-                Ok(())
-            },
-        );
-        if !with_normal {
-            return Ok(op);
-        }
-        let parts = this
-            .parts
-            .iter()
-            .map(|p| Ok(Part { model: p.model.normal()?, block: p.block.clone() }))
-            .collect::<Result<_>>()?;
-        op.with_normal(ByBatches { parts, input: this.input.clone(), output: this.input.clone() }.temporary(false)?)
     }
 }
