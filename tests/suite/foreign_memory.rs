@@ -87,14 +87,14 @@ fn neither_an_update_nor_an_own_kernel_writes_through_to_read_only_memory() {
     let shared: Arc<[Complex32]> = Arc::new([Complex32::ONE; 4]);
     for device in both_back_ends() {
         let mut array = NDArray::from_owner(4, shared.clone()).unwrap().on(&device);
-        assert_refused(array.update(|x| x * 2.0).and_then(|()| array.to_vec()), &["read-only"]);
+        assert_refused(array.update(|x| x * 2.0), &["read-only"]);
     }
 
     let mut array = NDArray::from_owner(4, shared.clone()).unwrap();
     let input = random_complex(4, 1);
     let kernel = Kernel::new(&gpu(), crate::kernels::SCALE).unwrap();
     let launched = kernel.launch().read("input", &input).write("output", &mut array).parameters(&Complex32::I).run(4);
-    assert_refused(launched.and_then(|()| array.to_vec()), &["read-only"]);
+    assert_refused(launched, &["read-only"]);
     drop(array);
     assert_eq!(*shared, [Complex32::ONE; 4]);
 }

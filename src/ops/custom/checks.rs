@@ -77,6 +77,9 @@ impl Arguments<'_> {
             if slot.role.writes() && !matches!(argument, Argument::Write(_)) {
                 return Err(self.slot_error(slot, "may be written, so give it with `write`"));
             }
+            if slot.role.writes() {
+                array.check_writable()?;
+            }
             return self.check_layout(slot, array);
         }
 

@@ -17,6 +17,9 @@ pub(super) fn assign(values: &[Arc<Node>], outputs: &[RawCell], targets: &[Targe
     for value in values {
         value.checked_shape()?;
     }
+    for output in outputs {
+        output.check_writable()?;
+    }
     if values.iter().any(|value| shorten::is_needed(value)) {
         return assign(&shortened(values, outputs, targets)?, outputs, &[]);
     }
