@@ -14,7 +14,7 @@
 //!
 //! [`NDArray`] makes arrays, and [`ArrayRef`] has their methods. [`ops`] has the operations with settings, kernels of your
 //! own and processes, [`io`] the files, and [`stream`] data that are too large. [`linop`] and [`solve`] have what iterative
-//! methods are made of, and [`mri`] the reconstructions.
+//! methods are made of, [`mri`] the reconstructions, and [`job`] takes one from file to file.
 
 #![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
 

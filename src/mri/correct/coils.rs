@@ -134,8 +134,9 @@ impl Acquisition {
         self.mix_coils(&matrix)
     }
 
-    /// Sets the k-space to 0 outside the mask, where it may hold anything, even NaN.
+    /// Makes the k-space writable, and sets it to 0 outside the mask, where it may hold anything, even NaN.
     pub(crate) fn clear_unsampled(&mut self) -> Result<()> {
+        self.make_writable()?;
         match &self.mask {
             Some(mask) => self.kspace.update(|kspace| kspace.masked(mask)),
             None => Ok(()),

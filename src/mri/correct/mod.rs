@@ -85,6 +85,7 @@ fn apply_and_check(correction: &dyn Correction, mut scan: Acquisition) -> Result
     let axes = scan.axes.clone();
     let geometry = scan.geometry.clone();
     let alternates = scan.centre_echo()?;
+    scan.make_writable()?;
     let internal = scan.internal.clone();
 
     let mut corrected = correction.apply(scan)?;

@@ -75,6 +75,7 @@ impl MapPower {
 
     /// Scales the maps of `scan` at each pixel, so that combining the coils by them gives the image that it gave before.
     pub fn restore(&self, scan: &mut Acquisition) -> Result<()> {
+        scan.make_writable()?;
         let coil_axis = scan.image_axes().position(Axis::Coil);
         let Some(maps) = &mut scan.maps else { return Ok(()) };
         let gains = (&self.0 / power(maps, coil_axis)?.maximum(f32::MIN_POSITIVE)).eval()?;

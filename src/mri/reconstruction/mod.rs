@@ -262,7 +262,8 @@ impl Reconstruction {
         settled
     }
 
-    /// The image. The scan is consumed because a direct method transforms it in place.
+    /// The image. The scan is consumed because a direct method transforms its k-space in place, also in
+    /// [another owner's memory](crate::NDArray::from_owner_mut). Read-only memory is copied for that.
     ///
     /// # Errors
     /// If the scan's arrays do not fit each other, the settings do not suit it, coil maps are needed and the centre of k-space is not

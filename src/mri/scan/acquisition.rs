@@ -93,6 +93,16 @@ impl Acquisition {
         Ok(layout.with_len(Axis::Coil, 1).with_len(Axis::Map, self.sets_of_maps().unwrap_or(1)))
     }
 
+    /// Copies the k-space and the maps if they are in another owner's read-only memory, so that they can be changed in place.
+    pub(crate) fn make_writable(&mut self) -> Result<()> {
+        for array in [Some(&mut self.kspace), self.maps.as_mut()].into_iter().flatten() {
+            if array.is_read_only() {
+                *array = array.copy()?;
+            }
+        }
+        Ok(())
+    }
+
     /// How many sets of maps it has, if it has maps.
     pub(crate) fn sets_of_maps(&self) -> Option<usize> {
         self.maps.as_ref().map(|maps| self.image_axes().len_of(Axis::Map, maps.shape()))

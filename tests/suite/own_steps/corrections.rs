@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use larmor::mri::{Acquisition, Axis, Correction, Method, Phantom, Reconstruction, Scope};
 use larmor::ndarray;
 use larmor::ops::Trajectory;
-use larmor::{Complex32, Error, NDArray, Result};
+use larmor::{Complex32, Complex64, Error, NDArray, Result};
 
 use super::{COILS, OutOfPatience, SLICES, assert_out_of_patience, unlike_slices};
 use crate::support::reference::{dft, rss};
@@ -150,4 +150,19 @@ fn what_a_correction_must_keep_is_checked() {
     assert_refused(run_with(compresses_bright_slices), &["all pieces", "k-space of one shape"]);
 
     assert_out_of_patience(run_with(|_| Err(Error::other(OutOfPatience))));
+}
+
+#[test]
+fn a_scan_in_read_only_memory_is_corrected_and_transformed_in_a_copy() {
+    let kspace = random_complex([COILS, 6, 8], 0);
+    let shared: Arc<[Complex32]> = kspace.to_vec().unwrap().into();
+    let scan =
+        || Acquisition::new(NDArray::from_owner([COILS, 6, 8], shared.clone()).unwrap(), "coil,y,x".parse().unwrap());
+    let expected = rss(&dft(wide(&kspace), &[1, 2], true, true), 0).insert_axis(ndarray::Axis(0));
+
+    let direct = Reconstruction::default().method(Method::Rss);
+    assert_close(&direct.run(scan().unwrap()).unwrap().values, &expected, 1e-6, "as it is");
+    let normalised = &expected / Complex64::from(norm(&wide(&kspace)));
+    assert_close(&direct.correction(normalise).run(scan().unwrap()).unwrap().values, &normalised, 1e-6, "corrected");
+    assert_eq!(*shared, kspace.to_vec().unwrap());
 }
