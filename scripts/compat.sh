@@ -18,9 +18,14 @@ users_manifest() {
     printf '\n[dependencies.larmor]\npath = "../../.."\n'
 }
 
+if [ "$(git rev-parse --is-shallow-repository)" = true ]; then
+    echo "Fetching the history of this shallow clone, which has the releases"
+    git fetch --quiet --unshallow
+fi
+
 for commit in "$@"; do
     if ! git cat-file -e "$commit^{commit}" 2>/dev/null; then
-        echo "The released commit $commit is not in this clone. If the clone is shallow, run: git fetch --unshallow" >&2
+        echo "The released commit $commit is not in this clone." >&2
         exit 1
     fi
     package=target/compat/$commit

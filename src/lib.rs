@@ -16,7 +16,7 @@
 //! own and processes, [`io`] the files, and [`stream`] data that are too large. [`linop`] and [`solve`] have what iterative
 //! methods are made of, [`mri`] the reconstructions, and [`job`] takes one from file to file.
 
-#![warn(missing_docs, clippy::undocumented_unsafe_blocks)]
+#![warn(missing_docs, clippy::missing_errors_doc, clippy::undocumented_unsafe_blocks)]
 
 mod array;
 pub mod device;

@@ -89,11 +89,6 @@ impl Texel {
         if self == Self::Complex { "xy" } else { "x" }
     }
 
-    /// The WGSL types of a channel and of an element, and the channels that hold an element.
-    pub fn wgsl(self) -> (&'static str, &'static str, &'static str) {
-        (self.wgsl_channel_type(), self.wgsl_element_type(), self.wgsl_channels())
-    }
-
     /// The binding type of a texture that a kernel loads or samples. `filterable` lets a sampler interpolate it.
     pub fn sampled(self, kind: TextureKind, filterable: bool) -> wgpu::BindingType {
         let sample_type = match self {

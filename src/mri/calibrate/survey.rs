@@ -56,13 +56,24 @@ impl Survey {
     pub fn of(scan: &Acquisition) -> Result<Self> {
         // The centre of non-Cartesian data is found in a copy of them, so they go one piece at a time.
         let pieces_at_once = if scan.axes.is_cartesian() { LONGEST_BATCH } else { 1 };
+        Self::of_all(scan, pieces_at_once)
+    }
+
+    /// Surveys `scan` as [`Self::of`] does, in batches of up to `pieces_at_once`.
+    pub(crate) fn of_all(scan: &Acquisition, pieces_at_once: usize) -> Result<Self> {
         let counts_samples = true;
-        Self::of_parts(scan, counts_samples, pieces_at_once)
+        Self::in_batches(scan, counts_samples, pieces_at_once)
+    }
+
+    /// Surveys `scan` for its peak and the gain of prewhitening alone, which is quicker than counting its samples too.
+    pub(crate) fn of_levels(scan: &Acquisition, pieces_at_once: usize) -> Result<Self> {
+        let counts_samples = false;
+        Self::in_batches(scan, counts_samples, pieces_at_once)
     }
 
     /// Surveys `scan` in batches of up to `pieces_at_once`. Unless it `counts_samples`, which takes longest, the result has neither a
     /// sampled fraction nor gaps.
-    pub(crate) fn of_parts(scan: &Acquisition, counts_samples: bool, pieces_at_once: usize) -> Result<Self> {
+    fn in_batches(scan: &Acquisition, counts_samples: bool, pieces_at_once: usize) -> Result<Self> {
         let layout = scan.check()?;
         let whitening = scan.whitening()?;
         let mut division = Division::new(scan, &layout, pieces_at_once)?;
@@ -120,13 +131,13 @@ impl Survey {
     }
 
     /// Whether the scan lacks one side of k-space, a few lines, or a part of some slice or frame, which is not undersampling.
-    pub fn is_incomplete(&self) -> bool {
+    pub(crate) fn is_incomplete(&self) -> bool {
         self.reported != Reported::default() || !self.remarks().is_empty()
     }
 
     /// What an [incomplete](Self::is_incomplete) scan lacks, and in which slices or frames, unless [its own
     /// remarks](Acquisition::remarks) say so already.
-    pub fn remarks(&self) -> Vec<String> {
+    pub(crate) fn remarks(&self) -> Vec<String> {
         self.gaps.remarks(self.reported)
     }
 

@@ -44,7 +44,7 @@ impl Acquisition {
     pub fn whiten(self) -> Result<Self> {
         let mut gain = 1.0;
         if self.whitening()?.is_some() {
-            gain = Survey::of_parts(&self, false, 1)?.whitening_gain();
+            gain = Survey::of_levels(&self, 1)?.whitening_gain();
         }
         Prewhitening { gain }.apply(self)
     }

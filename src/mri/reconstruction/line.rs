@@ -40,7 +40,7 @@ impl Reconstruction {
             // Prewhitening keeps the scale and the sampling, so one survey serves for it and for the rest.
             self.survey_if_needed(&scan)?;
         } else if self.needs_whitening_gain(scan.noise.is_some()) {
-            self.whitening_gain = Some(Survey::of_parts(&scan, false, self.at_once())?.whitening_gain());
+            self.whitening_gain = Some(Survey::of_levels(&scan, self.at_once())?.whitening_gain());
         }
         Ok(scan)
     }
@@ -119,15 +119,19 @@ impl Reconstruction {
         Ok(())
     }
 
+    /// Settles by a survey of `scan` whatever is still left to the data.
     fn survey_if_needed(&mut self, scan: &Acquisition) -> Result<()> {
         if self.depends_on_data(scan.noise.is_some()) {
-            let counts_samples = self.chosen_algorithm().is_none();
-            let survey = Survey::of_parts(scan, counts_samples, self.at_once())?;
+            let survey = match self.chosen_algorithm() {
+                Some(_) => Survey::of_levels(scan, self.at_once())?,
+                None => Survey::of_all(scan, self.at_once())?,
+            };
             *self = self.settled_by(&survey, scan.maps.is_some());
         }
         Ok(())
     }
 
+    /// How many pieces are worked on at once.
     fn at_once(&self) -> usize {
         self.pieces_at_once.expect("the scan has been accepted")
     }

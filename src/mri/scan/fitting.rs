@@ -66,7 +66,7 @@ impl AxisNames {
     /// its axis of coordinates.
     ///
     /// It is `None` unless the trajectory has all the data's samples and shots, and is the same for every coil.
-    pub fn align_trajectory(&self, points: &[usize], shape: &[usize]) -> Option<Vec<usize>> {
+    pub(crate) fn align_trajectory(&self, points: &[usize], shape: &[usize]) -> Option<Vec<usize>> {
         if self.as_slice().len() != shape.len() {
             return None;
         }

@@ -47,7 +47,7 @@ impl AxisNames {
     ///
     /// # Errors
     /// If these axes do not [fit](Self::check) `shape`, or the maps do not fit at any size, or fit in two ways.
-    pub fn size_of_maps(&self, maps: &[usize], shape: &[usize], coordinates: usize) -> Result<Vec<usize>> {
+    pub(crate) fn size_of_maps(&self, maps: &[usize], shape: &[usize], coordinates: usize) -> Result<Vec<usize>> {
         self.check(shape)?;
         let mut axes = self.for_image(coordinates);
         let mut shape = self.image_shape(shape, &axes, &[])?;

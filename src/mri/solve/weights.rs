@@ -84,7 +84,7 @@ impl Acquisition {
         }
         let peak = match levels.peak {
             Some(peak) => peak,
-            None => Survey::of_parts(self, false, 1)?.peak(),
+            None => Survey::of_levels(self, 1)?.peak(),
         };
         let mut strength: f32 = 0.0;
         let mut division = Division::new(self, &self.check()?, LONGEST_BATCH)?;

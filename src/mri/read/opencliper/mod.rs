@@ -15,7 +15,8 @@ mod stored;
 
 use std::path::{Path, PathBuf};
 
-pub use self::save::{image_writer, save_image, save_scan, save_stored_scan};
+pub(crate) use self::save::image_writer;
+pub use self::save::{save_image, save_scan, save_stored_scan};
 use self::stored::Stored;
 use super::contents::{FileContents, Recognised};
 use crate::io::{File, Format};
@@ -51,7 +52,7 @@ pub fn is_companion(path: impl AsRef<Path>) -> bool {
 }
 
 /// The files that are read along with `path` if it is one of a pair or of a raw series: the maps, the mask and the whole series.
-pub fn companions(path: impl AsRef<Path>) -> Vec<PathBuf> {
+pub(crate) fn companions(path: impl AsRef<Path>) -> Vec<PathBuf> {
     let path = path.as_ref();
     match crate::io::bare_header(path) {
         Some((stem, _)) => pair::companions(&stem),

@@ -69,7 +69,7 @@ pub fn save_image(path: impl AsRef<Path>, image: &Image) -> Result<()> {
 ///
 /// # Errors
 /// If the extension names none of the three forms, or there is a name and the file is no `.mat`.
-pub fn image_writer(path: impl AsRef<Path>, name: Option<&str>) -> Result<Writer> {
+pub(crate) fn image_writer(path: impl AsRef<Path>, name: Option<&str>) -> Result<Writer> {
     let path = path.as_ref();
     let format = format_of(path)?;
     if name.is_some() && format != Format::Mat {
