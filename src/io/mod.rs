@@ -13,93 +13,36 @@
 //! # Ok::<(), larmor::Error>(())
 //! ```
 
-mod attribute;
-mod background;
-mod block_writer;
-mod cfl;
-mod claim;
-mod computed;
-mod decode;
-mod deflate;
-mod drafts;
-mod encode;
-mod entry;
-mod fault;
-mod file;
-mod format;
-#[cfg_attr(not(feature = "hdf5"), path = "hdf5/absent.rs")]
-mod hdf5;
-mod images;
-#[cfg(unix)]
-mod interrupt;
-mod limits;
-mod locks;
-mod mat;
-mod nifti;
-mod npy;
-mod options;
-mod packed;
-mod pictures;
-mod raw;
-mod reader;
-mod recognise;
-mod relay;
-mod revision;
-mod section;
-mod selection;
-mod sink;
-mod slabs;
-mod source;
+// The layers, of which each uses only those above it:
+//
+// | folder               | its job                                                                   |
+// | -------------------- | ------------------------------------------------------------------------- |
+// | `common`             | shared types: entries, options, limits, selections, faults                |
+// | `bytes`, `atomic`    | reading, inflating and converting bytes; files that appear whole or never |
+// | `interface`          | what a format has to give, and the parts that formats are built from      |
+// | `formats`            | one module for each format, and the table of them all                     |
+// | `reading`            | `open`, `File` and `Variable`, which know a format only by that table     |
+// | `writing`            | `Writer` and `BlockWriter`, which also know it only so                    |
+// | `one_array`, `split` | `load` and `save`; sharing files and records among processes              |
+
+mod atomic;
+mod bytes;
+mod common;
+mod formats;
+mod interface;
+mod one_array;
+mod reading;
 pub mod split;
-mod stamp;
-mod temporary;
-mod variable;
-mod writer;
+mod writing;
 
-use std::path::Path;
-
+pub use atomic::Drafts;
+pub(crate) use common::joined;
+pub use common::{Attribute, Content, Entry, Geometry, Limits, MatVersion, Pending, SaveOptions, prefetch};
+pub use formats::Format;
+pub(crate) use formats::bare_header;
 #[cfg(feature = "hdf5")]
-pub(crate) use self::hdf5::open_to_read as open_hdf5;
-pub use attribute::Attribute;
-pub(crate) use background::joined;
-pub use background::{Pending, load_in_background, prefetch, save_in_background};
-pub use block_writer::BlockWriter;
-pub(crate) use block_writer::Filling;
-pub(crate) use cfl::bare_header;
-pub use drafts::Drafts;
-pub use entry::{Content, Entry};
-pub use file::File;
-pub use format::Format;
-pub use images::assemble_images;
-pub use limits::Limits;
-pub use nifti::Geometry;
-pub use options::{MatVersion, SaveOptions};
-pub use raw::Raw;
-pub use recognise::{open, open_with};
-pub(crate) use relay::ReadBlock;
-pub use variable::{Class, Variable};
-pub use writer::Writer;
-
-use crate::{AnyArray, ArrayRef, Element, NDArray, Result};
-
-/// The one numeric array of a file, widened to `T` if need be. See [`Variable::read`].
-pub fn load<T: Element>(path: impl AsRef<Path>) -> Result<NDArray<T>> {
-    open(path)?.sole_variable()?.read()
-}
-
-/// The one numeric array of a file, with the type that it has there.
-pub fn load_any(path: impl AsRef<Path>) -> Result<AnyArray> {
-    open(path)?.sole_variable()?.read_any()
-}
-
-/// Saves `array` in the format that the extension names, downloading it first if the host's copy is stale. A [`Writer`]
-/// takes names, options and more arrays.
-///
-/// The file appears whole or not at all, a failure leaves an earlier one as it was, and a read-only one is refused. A `.cfl`
-/// holds only single-precision complex numbers, so other types are rounded, and a value beyond their range is an error. A
-/// `.png` or `.gif` takes pixels, such as a [`Picture`](crate::picture::Picture) gives.
-pub fn save<T: Element>(path: impl AsRef<Path>, array: &ArrayRef<T>) -> Result<()> {
-    let mut file = Writer::create(path)?;
-    file.write("", array)?;
-    file.finish()
-}
+pub(crate) use formats::open_hdf5;
+pub use one_array::{load, load_any, load_in_background, save, save_in_background};
+pub use reading::{Class, File, Raw, Variable, assemble_images, open, open_with};
+pub use writing::{BlockWriter, Writer};
+pub(crate) use writing::{ReadBlock, UntypedBlockWriter};

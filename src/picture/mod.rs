@@ -10,51 +10,16 @@
 //! ```
 
 mod montage;
+mod part;
 mod similarity;
 mod window;
 
-use std::str::FromStr;
-
 use self::montage::Montage;
+pub use self::part::Part;
 pub use self::similarity::{Similarity, compare};
 use self::window::Window;
 use crate::array::cast;
-use crate::{ArrayRef, Complex64, Element, Error, NDArray, Result};
-
-/// What is shown of each element.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Part {
-    /// The magnitude, from 0 as black.
-    #[default]
-    Magnitude,
-    /// The phase, from -π as black to π as white.
-    Phase,
-    /// The real part. If any is negative, 0 is middle grey.
-    Real,
-    /// The imaginary part, likewise.
-    Imag,
-    /// The logarithm of the magnitude, up to the greatest, which suits k-space.
-    Log,
-}
-
-impl FromStr for Part {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        match name {
-            "magnitude" | "abs" => Ok(Self::Magnitude),
-            "phase" => Ok(Self::Phase),
-            "real" => Ok(Self::Real),
-            "imag" => Ok(Self::Imag),
-            "log" => Ok(Self::Log),
-            _ => Err(Error::invalid(format!(
-                "'{}' is not one of magnitude, phase, real, imag and log",
-                name.escape_debug()
-            ))),
-        }
-    }
-}
+use crate::{ArrayRef, Element, Error, NDArray, Result};
 
 /// How to turn an array into pixels.
 #[derive(Clone, Debug)]
@@ -93,36 +58,35 @@ impl Picture {
         Self { frame_axis: Some(axis), ..self }
     }
 
-    /// Rows × columns of grey levels, computed on the host. All tiles share one window, and NaN is black.
+    /// Renders rows × columns of grey levels, on the host. All tiles share one window, and NaN is black.
+    ///
+    /// # Errors
+    /// If an axis is empty, the plane's axes are not two different ones of the array, the percentile is not above 0 and
+    /// at most 100, or the array cannot be downloaded.
     pub fn render<T: Element>(&self, array: &ArrayRef<T>) -> Result<NDArray<u8>> {
         let pixels = self.paint(&Montage::new(array, self.plane)?, 1)?;
         let shape = pixels.shape()[1..].to_vec();
         pixels.reshape(shape)
     }
 
-    /// Frames × rows × columns, for a GIF. Each frame is a montage of the axes that are left, and all share one window.
+    /// Renders frames × rows × columns, for a GIF. Each frame is a montage of the axes that are left, and all share one
+    /// window.
+    ///
+    /// # Errors
+    /// If [`render`](Self::render) would fail, or if the frames' axis is in the plane or is not there.
     pub fn render_frames<T: Element>(&self, array: &ArrayRef<T>) -> Result<NDArray<u8>> {
         let mut montage = Montage::new(array, self.plane)?;
         let frames = montage.animate(self.frame_axis)?;
         self.paint(&montage, frames)
     }
 
+    /// Turns each element of `montage` into a grey level, and lays those out in `frames`.
     fn paint<T: Element>(&self, montage: &Montage<T>, frames: usize) -> Result<NDArray<u8>> {
         if !(self.percentile > 0.0 && self.percentile <= 100.0) {
             return Err(Error::invalid(format!("the percentile {} is not above 0 and at most 100", self.percentile)));
         }
-        let values: Vec<f64> = montage.tiles().host()?.iter().map(|element| self.value(cast(element))).collect();
+        let values: Vec<f64> = montage.tiles().host()?.iter().map(|element| self.part.of(cast(element))).collect();
         let window = Window::new(&values, self.part, self.percentile);
         montage.assemble(frames, values.into_iter().map(|value| window.grey(value)))
-    }
-
-    fn value(&self, element: Complex64) -> f64 {
-        match self.part {
-            Part::Magnitude => element.norm(),
-            Part::Phase => element.arg(),
-            Part::Real => element.re,
-            Part::Imag => element.im,
-            Part::Log => element.norm().ln(),
-        }
     }
 }

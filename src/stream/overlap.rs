@@ -1,6 +1,6 @@
-//! Three stages that run side by side, each on one item.
+//! Three stages, reading, computing and writing, that run side by side, each on one item.
 
-use std::sync::mpsc::sync_channel;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::{Duration, Instant};
 
 use crate::Result;
@@ -22,6 +22,7 @@ pub struct Report {
     pub writing: Duration,
 }
 
+/// Does `work`, and adds the time that it takes to `total`.
 fn timed<T>(total: &mut Duration, work: impl FnOnce() -> T) -> T {
     let started = Instant::now();
     let result = work();
@@ -29,50 +30,85 @@ fn timed<T>(total: &mut Duration, work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Takes each of `items` through the stages. If they overlap, `compute` stays on this thread, and no item waits between two.
-pub(super) fn run<K: Send, A: Send, B: Send>(
-    items: &mut (dyn Iterator<Item = K> + Send),
-    overlaps: bool,
-    read: &(dyn Fn(&K) -> Result<A> + Sync),
-    compute: &mut dyn FnMut(&K, A) -> Result<B>,
-    write: &mut (dyn FnMut(&K, B) -> Result<()> + Send),
+/// What is done to each item, which is known by its `Key`.
+pub(super) struct Stages<'a, Key, Input, Output> {
+    pub read: &'a (dyn Fn(&Key) -> Result<Input> + Sync),
+    pub compute: &'a mut dyn FnMut(&Key, Input) -> Result<Output>,
+    pub write: &'a mut (dyn FnMut(&Key, Output) -> Result<()> + Send),
+}
+
+impl<Key: Send, Input: Send, Output: Send> Stages<'_, Key, Input, Output> {
+    /// Takes each item through all the stages before it starts on the next.
+    pub fn run_in_turn(self, keys: impl Iterator<Item = Key>) -> Result<Report> {
+        let mut report = Report::default();
+        for key in keys {
+            let input = timed(&mut report.reading, || (self.read)(&key))?;
+            let output = timed(&mut report.computing, || (self.compute)(&key, input))?;
+            timed(&mut report.writing, || (self.write)(&key, output))?;
+            report.blocks += 1;
+        }
+        Ok(report)
+    }
+
+    /// Reads and writes on threads of their own, and computes on this one. No item waits between two stages.
+    pub fn run_overlapped(self, keys: impl Iterator<Item = Key> + Send) -> Result<Report> {
+        let Self { read, compute, write } = self;
+        let (to_compute, inputs) = sync_channel(0);
+        let (to_write, outputs) = sync_channel(0);
+        // A stage that fails drops its ends of the channels, which stops the others.
+        std::thread::scope(|scope| {
+            let reader = scope.spawn(move || read_all(keys, read, to_compute));
+            let writer = scope.spawn(move || write_all(outputs, write));
+            let computed = compute_all(inputs, compute, to_write);
+            let reading = joined(reader.join());
+            let writing = joined(writer.join());
+            let report = computed?;
+            Ok(Report { reading: reading?, writing: writing?, ..report })
+        })
+    }
+}
+
+/// Reads each item and sends it on, until nobody takes them. It returns the time spent reading.
+fn read_all<Key, Input>(
+    keys: impl Iterator<Item = Key>,
+    read: impl Fn(&Key) -> Result<Input>,
+    to_compute: SyncSender<(Key, Input)>,
+) -> Result<Duration> {
+    let mut time = Duration::ZERO;
+    for key in keys {
+        let input = timed(&mut time, || read(&key))?;
+        if to_compute.send((key, input)).is_err() {
+            break;
+        }
+    }
+    Ok(time)
+}
+
+/// Computes each input and sends the output on, until nobody takes them. The report has only this stage's time.
+fn compute_all<Key, Input, Output>(
+    inputs: Receiver<(Key, Input)>,
+    mut compute: impl FnMut(&Key, Input) -> Result<Output>,
+    to_write: SyncSender<(Key, Output)>,
 ) -> Result<Report> {
     let mut report = Report::default();
-    let Report { blocks, reading, computing, writing, .. } = &mut report;
-    if !overlaps {
-        for key in items {
-            let input = timed(reading, || read(&key))?;
-            let result = timed(computing, || compute(&key, input))?;
-            timed(writing, || write(&key, result))?;
-            *blocks += 1;
+    for (key, input) in inputs {
+        let output = timed(&mut report.computing, || compute(&key, input))?;
+        report.blocks += 1;
+        if to_write.send((key, output)).is_err() {
+            break;
         }
-        return Ok(report);
     }
-    std::thread::scope(|scope| {
-        let ((to_compute, inputs), (to_write, results)) = (sync_channel(0), sync_channel::<(K, B)>(0));
-        // A stage that fails drops its ends of the channels, which stops the others.
-        let reader = scope.spawn(move || {
-            for key in items {
-                let input = timed(reading, || read(&key))?;
-                if to_compute.send((key, input)).is_err() {
-                    break;
-                }
-            }
-            Ok(())
-        });
-        let writer = scope
-            .spawn(move || results.into_iter().try_for_each(|(key, result)| timed(writing, || write(&key, result))));
-        let compute_all = move || {
-            for (key, input) in inputs {
-                let result = timed(computing, || compute(&key, input))?;
-                *blocks += 1;
-                if to_write.send((key, result)).is_err() {
-                    break;
-                }
-            }
-            Ok(())
-        };
-        compute_all().and(joined(reader.join())).and(joined(writer.join()))
-    })?;
     Ok(report)
+}
+
+/// Writes each output, and returns the time spent writing.
+fn write_all<Key, Output>(
+    outputs: Receiver<(Key, Output)>,
+    mut write: impl FnMut(&Key, Output) -> Result<()>,
+) -> Result<Duration> {
+    let mut time = Duration::ZERO;
+    for (key, output) in outputs {
+        timed(&mut time, || write(&key, output))?;
+    }
+    Ok(time)
 }

@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
+use super::memory::default_memory;
+use super::overlap::{Report, Stages};
+use super::placement::{self, Place};
 use super::plan::{Budget, Footprint, Plan, Workspace, plan};
-use super::{Report, default_memory, overlap, placement};
 use crate::array::RawArray;
-use crate::io::{Filling, SaveOptions, Variable, Writer};
+use crate::io::{SaveOptions, UntypedBlockWriter, Variable, Writer};
 use crate::layout::{Block, axis_flags};
 use crate::{DType, Device, Element, Error, NDArray, Result, Shape};
 
 /// Takes a [`Variable`] through a computation in blocks that fit a memory limit, or in one if all of it does.
 ///
-/// While one block is computed, the next is read and uploaded, and the last result is downloaded and written. Where the limit
-/// leaves no room for that, the stages take turns. Blocks are made of the file's whole chunks, if those fit.
+/// While one block is computed, the next is read and uploaded, and the last result is downloaded and written. Where the
+/// limit leaves no room for that, the stages take turns. Blocks are made of the file's whole chunks, if those fit.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Pipeline {
@@ -27,10 +29,11 @@ pub struct Pipeline {
     options: SaveOptions,
 }
 
+/// A computation that turns the elements of a block into its result.
 type Compute<'a> = &'a mut dyn FnMut(&Block, RawArray) -> Result<RawArray>;
 
 impl Pipeline {
-    /// On the CPU, within [`default_memory`], and with every axis independent.
+    /// A pipeline over `input` that runs on the CPU, within [`default_memory`], and takes every axis to be independent.
     pub fn new(input: &Variable) -> Self {
         Self {
             input: input.clone(),
@@ -66,9 +69,9 @@ impl Pipeline {
         Self { footprint: Footprint { working: working.max(1.0), result: result.max(0.0) }, ..self }
     }
 
-    /// What computing a block takes besides its [footprint](Self::footprint), such as plans, tables and scratch memory. `bytes` is
-    /// told the block's shape and its device. By default there is none. The smallest block that there can be is allowed 16 MiB
-    /// of it beyond the limit.
+    /// What computing a block takes besides its [footprint](Self::footprint), such as plans, tables and scratch memory.
+    /// `bytes` is told the block's shape and its device. By default there is none. The smallest block that there can be
+    /// is allowed 16 MiB of it beyond the limit.
     ///
     /// ```
     /// use larmor::{Complex32, NDArray, io, ops::Fft, stream::Pipeline};
@@ -90,7 +93,7 @@ impl Pipeline {
         Self { casts, ..self }
     }
 
-    /// For each axis of a result, which of the input's independent axes it is, if any.
+    /// Says which of the input's independent axes each axis of a result is, if any.
     ///
     /// By default they keep their places. If a result has fewer or more axes than its block, those before the first whole
     /// axis count from the front, and those after the last from the back.
@@ -104,18 +107,31 @@ impl Pipeline {
     }
 
     /// The shape of a block that no edge clips, for elements of `I`. It is the input's if all fits at once.
+    ///
+    /// # Errors
+    /// If a whole axis is named twice or is not there, or the smallest independent piece does not fit the memory limit.
     pub fn block_shape<I: Element>(&self) -> Result<Vec<usize>> {
-        Ok(self.plan(I::DTYPE)?.blocks.map_or_else(|| self.input.shape().to_vec(), |blocks| blocks.extent().to_vec()))
+        match self.plan(I::DTYPE)?.blocks {
+            Some(blocks) => Ok(blocks.extent().to_vec()),
+            None => Ok(self.input.shape().to_vec()),
+        }
     }
 
     /// Gives `visit` each block with its elements, in the file's order.
+    ///
+    /// # Errors
+    /// If no [block shape](Self::block_shape) fits, a block cannot be read as `I` or uploaded, or `visit` fails. The
+    /// first error ends the run.
     pub fn for_each<I: Element>(&self, mut visit: impl FnMut(&Block, NDArray<I>) -> Result<()>) -> Result<Report> {
-        self.stages(I::DTYPE, &mut |block, input| visit(block, NDArray::from_raw(input)).map(|()| None), &mut |_, _| {
-            Ok(())
-        })
+        let compute = &mut |block: &Block, input| visit(block, NDArray::from_raw(input));
+        self.run(I::DTYPE, compute, &mut |_, ()| Ok(()))
     }
 
     /// Joins what `compute` makes of each block into the array `name` of `output`, which is left to be finished.
+    ///
+    /// # Errors
+    /// If no [block shape](Self::block_shape) fits, a block cannot be read as `I` or uploaded, `compute` fails, its
+    /// results do not keep the independent axes or do not fit together, or `output` cannot take the array.
     pub fn save<I: Element, O: Element>(
         &self,
         output: &mut Writer,
@@ -127,19 +143,27 @@ impl Pipeline {
         })
     }
 
-    /// [`save`](Self::save) for the elements as they are, whatever their type.
+    /// Copies the elements as they are, whatever their type, into the array `name` of `output`, which is left to be
+    /// finished.
+    ///
+    /// # Errors
+    /// If no [block shape](Self::block_shape) fits, a block cannot be read, or `output` cannot take the array.
     pub fn copy(&self, output: &mut Writer, name: &str) -> Result<Report> {
         self.save_raw(self.input.dtype(), output, name, &mut |_, block| Ok(block))
     }
 
     /// Joins what `compute` makes of each block into an array on the host, which the memory limit does not count.
+    ///
+    /// # Errors
+    /// If no [block shape](Self::block_shape) fits, a block cannot be read as `I` or uploaded, `compute` fails, its
+    /// results do not keep the independent axes or do not fit together, or there is no memory for all of them.
     pub fn collect<I: Element, O: Element>(
         &self,
         mut compute: impl FnMut(&Block, NDArray<I>) -> Result<NDArray<O>>,
     ) -> Result<(NDArray<O>, Report)> {
         let mut joined: Option<NDArray<O>> = None;
         let compute: Compute = &mut |block, input| compute(block, NDArray::from_raw(input)).map(NDArray::into_raw);
-        let report = self.placed(I::DTYPE, compute, &mut |start, shape, result| {
+        let report = self.run_and_place(I::DTYPE, compute, &mut |start, shape, result| {
             let result = NDArray::<O>::from_raw(result).on(&Device::cpu());
             let whole = match &mut joined {
                 Some(whole) => whole,
@@ -151,74 +175,93 @@ impl Pipeline {
         Ok((joined.expect("there is always a block"), report))
     }
 
+    /// Reads blocks as `dtype`, and writes what `compute` makes of them to the array `name` of `output`.
     fn save_raw(&self, dtype: DType, output: &mut Writer, name: &str, compute: Compute) -> Result<Report> {
-        let (mut unused, mut filling): (_, Option<Filling>) = (Some(output), None);
-        let mut report = self.placed(dtype, compute, &mut |start, shape, result| {
-            if let Some(output) = unused.take() {
+        // The array is begun with the first result, which tells its shape and type.
+        let mut not_begun = Some(output);
+        let mut block_writer: Option<UntypedBlockWriter> = None;
+        let mut report = self.run_and_place(dtype, compute, &mut |start, shape, result| {
+            if let Some(output) = not_begun.take() {
                 if shape.lengths() == result.shape() {
                     return output.write_raw(name, &result, &self.options);
                 }
-                filling = Some(output.begin_blocks(name, result.dtype(), shape, &self.options)?);
+                block_writer = Some(output.begin_blocks(name, result.dtype(), shape, &self.options)?);
             }
-            filling
-                .as_mut()
-                .ok_or_else(|| Error::invalid("the results of two blocks fall on one place"))?
-                .write(&start, &result)
+            match &mut block_writer {
+                Some(block_writer) => block_writer.write(&start, &result),
+                None => Err(Error::invalid("the results of two blocks fall on one place")),
+            }
         })?;
-        let started = std::time::Instant::now();
-        filling.map(Filling::finish).transpose()?;
-        report.writing += started.elapsed();
+
+        if let Some(block_writer) = block_writer {
+            let started = std::time::Instant::now();
+            block_writer.finish()?;
+            report.writing += started.elapsed();
+        }
         Ok(report)
     }
 
-    /// `deliver` gets each result with its start, and the shape of them all.
-    fn placed(
+    /// Runs `compute` on each block. `deliver` gets the index that its result starts at, the shape of all results, and
+    /// the result.
+    fn run_and_place(
         &self,
         dtype: DType,
         compute: Compute,
         deliver: &mut (dyn FnMut(Vec<usize>, Shape, RawArray) -> Result<()> + Send),
     ) -> Result<Report> {
-        let (is_whole, mut first_shape) = (axis_flags(self.input.shape(), &self.whole)?, None);
-        self.stages(dtype, &mut |block, input| compute(block, input).map(Some), &mut |block, result| {
-            let axes =
-                self.result_axes.clone().unwrap_or_else(|| placement::usual_axes(&is_whole, result.shape().len()));
-            let [start, shape] = placement::place(&axes, self.input.shape(), block, result.shape())?;
-            if *first_shape.get_or_insert_with(|| shape.clone()) != shape {
-                return Err(Error::shape_mismatch(
-                    "the results of two blocks",
-                    first_shape.as_deref().unwrap_or_default(),
-                    &shape,
-                ));
+        let is_whole = axis_flags(self.input.shape(), &self.whole)?;
+        let mut first_shape = None;
+        self.run(dtype, compute, &mut |block, result| {
+            let Place { start, whole_shape } = self.place(&is_whole, block, result.shape())?;
+            let first_shape = first_shape.get_or_insert_with(|| whole_shape.clone());
+            if *first_shape != whole_shape {
+                return Err(Error::shape_mismatch("the results of two blocks", first_shape, &whole_shape));
             }
-            deliver(start, (shape, self.input.entry().order).into(), result)
+            deliver(start, (whole_shape, self.input.entry().order).into(), result)
         })
     }
 
-    fn stages(
+    /// Where the result of `block`, which has `result_shape`, belongs.
+    fn place(&self, is_whole: &[bool], block: &Block, result_shape: &[usize]) -> Result<Place> {
+        let origins =
+            self.result_axes.clone().unwrap_or_else(|| placement::usual_origins(is_whole, result_shape.len()));
+        placement::place(&origins, self.input.shape(), block, result_shape)
+    }
+
+    /// Reads each block as `dtype`, and takes it through `compute` and `write`.
+    fn run<Output: Send>(
         &self,
         dtype: DType,
-        compute: &mut dyn FnMut(&Block, RawArray) -> Result<Option<RawArray>>,
-        write: &mut (dyn FnMut(&Block, RawArray) -> Result<()> + Send),
+        compute: &mut dyn FnMut(&Block, RawArray) -> Result<Output>,
+        write: &mut (dyn FnMut(&Block, Output) -> Result<()> + Send),
     ) -> Result<Report> {
         if !self.casts {
             self.input.check_widens_to(dtype)?;
         }
-        let (plan, shape) = (self.plan(dtype)?, self.input.shape());
-        let whole = plan.blocks.is_none().then(|| Block { start: vec![0; shape.len()], shape: shape.to_vec() });
-        let read = |block: &Block| {
-            let array = self.input.clone().block(block)?.read_as(dtype)?.on(&self.device);
-            // Types that WGSL lacks are first cast on the host.
-            if self.device.as_gpu().is_some() && dtype.wgsl().is_ok() {
-                array.mirror().buffer(&self.device)?;
+        let plan = self.plan(dtype)?;
+        let stages = Stages { read: &|block: &Block| self.read_block(block, dtype), compute, write };
+        let report = match plan.blocks {
+            Some(blocks) if plan.overlaps => stages.run_overlapped(blocks)?,
+            Some(blocks) => stages.run_in_turn(blocks)?,
+            None => {
+                let shape = self.input.shape();
+                stages.run_in_turn(std::iter::once(Block { start: vec![0; shape.len()], shape: shape.to_vec() }))?
             }
-            Ok(array)
         };
-        let mut blocks = plan.blocks.into_iter().flatten().chain(whole);
-        let write = &mut |block: &Block, result: Option<RawArray>| result.map_or(Ok(()), |result| write(block, result));
-        let report = overlap::run(&mut blocks, plan.overlaps, &read, compute, write)?;
         Ok(Report { split_chunks: plan.splits_chunks, ..report })
     }
 
+    /// Reads `block` as `dtype`, places it on the device, and uploads it.
+    fn read_block(&self, block: &Block, dtype: DType) -> Result<RawArray> {
+        let array = self.input.clone().block(block)?.read_as(dtype)?.on(&self.device);
+        // Types that WGSL lacks are first cast on the host.
+        if self.device.as_gpu().is_some() && dtype.wgsl().is_ok() {
+            array.mirror().buffer(&self.device)?;
+        }
+        Ok(array)
+    }
+
+    /// Chooses the blocks, for elements of `dtype`.
     fn plan(&self, dtype: DType) -> Result<Plan> {
         let budget = Budget {
             element_bytes: dtype.size(),

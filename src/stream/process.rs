@@ -1,16 +1,22 @@
 //! Running a [`Process`] on blocks, whichever shapes it takes.
 
-use super::{Pipeline, Report, placement};
+use super::overlap::Report;
+use super::pipeline::Pipeline;
+use super::placement;
 use crate::io::Writer;
 use crate::layout::{Block, Blocks, Layout, axis_flags};
 use crate::ops::Process;
 use crate::{ArrayRef, Element, Error, NDArray, Result};
 
 impl Pipeline {
-    /// [`save`](Self::save) with `process` as the computation.
+    /// Joins what `process` makes of each block into the array `name` of `output`, as [`save`](Self::save) does.
     ///
     /// A process that takes only one shape, as a [`Chain`](crate::ops::Chain) does, is launched for each independent piece:
     /// the whole axes, either alone or with the others at length 1.
+    ///
+    /// # Errors
+    /// If `process` takes the shape neither of a block nor of a piece, if a launch fails, or for any reason that
+    /// [`save`](Self::save) fails.
     pub fn save_process<I: Element, O: Element>(
         &self,
         output: &mut Writer,
@@ -20,7 +26,7 @@ impl Pipeline {
         let is_whole = axis_flags(self.input.shape(), &self.whole)?;
         self.save(output, name, |_, input: NDArray<I>| match process.output_shape(input.shape()) {
             Ok(shape) => {
-                let mut result = NDArray::zeros_in(Layout::packed(&shape, self.input.entry().order)?, input.device())?;
+                let mut result = self.zeros_for(&shape, &input)?;
                 process.launch(&input, &mut result)?;
                 Ok(result)
             }
@@ -28,6 +34,13 @@ impl Pipeline {
         })
     }
 
+    /// An array of `shape` for the result of `input`: on its device, and in the file's order.
+    fn zeros_for<I: Element, O: Element>(&self, shape: &[usize], input: &ArrayRef<I>) -> Result<NDArray<O>> {
+        NDArray::zeros_in(Layout::packed(shape, self.input.entry().order)?, input.device())
+    }
+
+    /// Launches `process` on each independent piece of `input`. If it takes no such piece, its `refusal` of the block
+    /// is the error.
     fn by_pieces<I: Element, O: Element>(
         &self,
         process: &dyn Process<I, O>,
@@ -35,32 +48,64 @@ impl Pipeline {
         is_whole: &[bool],
         refusal: Error,
     ) -> Result<NDArray<O>> {
-        let (shape, order) = (input.shape(), self.input.entry().order);
-        let pieces = Blocks::keeping((shape, order), &vec![1; shape.len()], &self.whole, 0)?;
-        let independent = || (0..shape.len()).filter(|&axis| !is_whole[axis]);
-        let bare: Vec<usize> = (0..shape.len()).filter(|&axis| is_whole[axis]).map(|axis| shape[axis]).collect();
-        let (own_input, own_output, rank) = match (process.output_shape(pieces.extent()), process.output_shape(&bare)) {
-            (Ok(output), _) => (pieces.extent().to_vec(), output.clone(), output.len()),
-            (_, Ok(output)) => (bare, output.clone(), output.len() + independent().count()),
-            _ => return Err(refusal),
-        };
-        let axes = placement::usual_axes(is_whole, rank);
-        let mut piece_shape = own_output.clone();
-        (0..rank)
-            .filter(|&axis| rank > own_output.len() && axes[axis].is_some())
-            .for_each(|axis| piece_shape.insert(axis, 1));
+        let order = self.input.entry().order;
+        let pieces = Blocks::keeping((input.shape(), order), &vec![1; input.rank()], &self.whole, 0)?;
+        let Some(shapes) = PieceShapes::taken_by(process, pieces.extent(), is_whole) else { return Err(refusal) };
+
         let mut result: Option<NDArray<O>> = None;
         for piece in pieces {
-            let [start, joined] = placement::place(&axes, shape, &piece, &piece_shape)?;
+            let place = placement::place(&shapes.origins, input.shape(), &piece, &shapes.result)?;
             let result = match &mut result {
                 Some(result) => result,
-                None => result.insert(NDArray::zeros_in(Layout::packed(&joined, order)?, input.device())?),
+                None => result.insert(self.zeros_for(&place.whole_shape, input)?),
             };
-            let from = input.view().block(&piece)?.reshape((&own_input[..], order))?;
-            let place = result.view_mut().block(&Block { start, shape: piece_shape.clone() })?;
-            let mut to = place.reshape((&own_output[..], order))?;
+            let from = input.view().block(&piece)?.reshape((&shapes.process_input[..], order))?;
+            let to = result.view_mut().block(&Block { start: place.start, shape: shapes.result.clone() })?;
+            let mut to = to.reshape((&shapes.process_output[..], order))?;
             process.launch(&from, &mut to)?;
         }
         result.ok_or(refusal)
+    }
+}
+
+/// The shapes with which a process is launched on one independent piece.
+struct PieceShapes {
+    process_input: Vec<usize>,
+    process_output: Vec<usize>,
+    /// The process's output as a part of the block's result, which has the independent axes too.
+    result: Vec<usize>,
+    /// The independent axis of the input that each axis of the result is, if any.
+    origins: Vec<Option<usize>>,
+}
+
+impl PieceShapes {
+    /// The shapes for a `process` that takes a `piece`, either as it is or without its independent axes.
+    fn taken_by<I: Element, O: Element>(
+        process: &dyn Process<I, O>,
+        piece: &[usize],
+        is_whole: &[bool],
+    ) -> Option<Self> {
+        if let Ok(output) = process.output_shape(piece) {
+            let origins = placement::usual_origins(is_whole, output.len());
+            return Some(Self {
+                process_input: piece.to_vec(),
+                process_output: output.clone(),
+                result: output,
+                origins,
+            });
+        }
+
+        let process_input: Vec<usize> =
+            (0..piece.len()).filter(|&axis| is_whole[axis]).map(|axis| piece[axis]).collect();
+        let process_output = process.output_shape(&process_input).ok()?;
+        let independent_axes = piece.len() - process_input.len();
+        let origins = placement::usual_origins(is_whole, process_output.len() + independent_axes);
+        let mut result = process_output.clone();
+        for (axis, origin) in origins.iter().enumerate() {
+            if origin.is_some() {
+                result.insert(axis, 1);
+            }
+        }
+        Some(Self { process_input, process_output, result, origins })
     }
 }

@@ -3,12 +3,12 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-/// The least that is left under any of them. `None` if there is none.
+/// The fewest bytes that this process has left under any limit, or `None` if it has no limit.
 pub(super) fn bytes_left() -> Option<u64> {
     left_for(Path::new("/proc/self"))
 }
 
-/// `process` is a folder of /proc.
+/// The fewest bytes left under any limit of the process whose folder in /proc is `process`.
 fn left_for(process: &Path) -> Option<u64> {
     let limits = read(&process.join("limits"));
     let status = read(&process.join("status"));
@@ -46,7 +46,7 @@ struct Mount<'a> {
 }
 
 impl<'a> Mount<'a> {
-    /// From a line of `mountinfo`.
+    /// Parses a line of `mountinfo`, if it is about such a hierarchy.
     fn parse(line: &'a str) -> Option<Self> {
         let (place, system) = line.split_once(" - ")?;
         let controller = match system.split(' ').collect::<Vec<_>>()[..] {
@@ -74,13 +74,16 @@ fn left_in(group: &Path) -> Option<u64> {
     // Version 1 also tells the limit of the groups that a container cannot see.
     let limit: u64 = own.chain(number_after(&statistics, "hierarchical_memory_limit ")).min()?;
 
-    let [anonymous, shared] = [["total_rss ", "anon "], ["total_shmem ", "shmem "]]
-        .map(|names| names.into_iter().find_map(|name| number_after(&statistics, name)).unwrap_or(0));
+    let statistic = |version_1: &str, version_2: &str| {
+        number_after(&statistics, version_1).or_else(|| number_after(&statistics, version_2))
+    };
+    let anonymous = statistic("total_rss ", "anon ").unwrap_or(0);
+    let shared = statistic("total_shmem ", "shmem ").unwrap_or(0);
     // A group that looks full can still swap, or pass `memory.high`, so small work is not refused.
     Some(limit.saturating_sub(anonymous + shared).max(limit / 16))
 }
 
-/// A file that is not there sets no limit.
+/// The text of a file. One that is not there is empty, and so sets no limit.
 fn read(path: &Path) -> String {
     String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
 }
@@ -94,7 +97,7 @@ fn number_after(text: &str, name: &str) -> Option<u64> {
 mod tests {
     use super::*;
 
-    /// For a process whose folder holds `files`, in which `@` stands for that folder.
+    /// The bytes left to a process whose folder holds `files`, in which `@` stands for that folder.
     fn left_with(files: &[(&str, &str)]) -> Option<u64> {
         let folder = tempfile::tempdir().unwrap();
         for (name, text) in files {

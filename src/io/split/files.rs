@@ -5,13 +5,22 @@ use std::path::{Path, PathBuf};
 
 /// A place that files are listed in and read from, such as an object store.
 pub trait FileSystem: Send + Sync {
-    /// What is at `path`, with links followed. It is an error of kind `NotFound` if nothing is.
+    /// What is at `path`, with links followed.
+    ///
+    /// # Errors
+    /// If the system cannot tell, or if nothing is at `path`. The kind of that error must be `NotFound`.
     fn info(&self, path: &Path) -> io::Result<FileInfo>;
 
     /// The files and folders directly inside `folder`, in any order. The empty path is the current folder.
+    ///
+    /// # Errors
+    /// If `folder` is not there or cannot be read.
     fn list(&self, folder: &Path) -> io::Result<Vec<FileInfo>>;
 
-    /// The file at `path`, at its start.
+    /// Opens the file at `path`, at its start.
+    ///
+    /// # Errors
+    /// If the file is not there or cannot be read.
     fn open(&self, path: &Path) -> io::Result<Box<dyn ReadSeek>>;
 }
 
@@ -30,7 +39,7 @@ pub struct FileInfo {
     pub len: u64,
     /// Whether it is a folder.
     pub is_folder: bool,
-    /// Links can form a ring, so a recursive search does not follow them.
+    /// Whether it is a link. Links can form a ring, so a recursive search does not follow them.
     pub(super) is_link: bool,
     pub(super) is_broken_link: bool,
 }
@@ -57,11 +66,10 @@ impl FileSystem for LocalFiles {
             Err(_) if path.is_symlink() => return Ok(FileInfo { is_broken_link: true, ..FileInfo::file(path, 0) }),
             found => found?,
         };
-        Ok(if found.is_dir() {
-            FileInfo::folder(path)
-        } else {
-            FileInfo::file(path, if found.is_file() { found.len() } else { 0 })
-        })
+        if found.is_dir() {
+            return Ok(FileInfo::folder(path));
+        }
+        Ok(FileInfo::file(path, if found.is_file() { found.len() } else { 0 }))
     }
 
     fn list(&self, folder: &Path) -> io::Result<Vec<FileInfo>> {

@@ -2,7 +2,7 @@
 
 use std::io::{self, BufRead, BufReader, SeekFrom};
 
-use super::ReadSeek;
+use super::files::ReadSeek;
 
 /// A kind of record whose boundaries can be found from anywhere in a file. No record spans two files.
 pub trait RecordFormat: Send + Sync {
@@ -11,6 +11,9 @@ pub trait RecordFormat: Send + Sync {
 
     /// Where the first record starts that does not start before `position`, or the file's length if there is none.
     /// `position` is aligned, above 0 and within the file.
+    ///
+    /// # Errors
+    /// If `file` cannot be read, or cannot seek.
     fn next_start(&self, file: &mut dyn ReadSeek, position: u64) -> io::Result<u64>;
 
     /// The length of the record that `bytes` start with, or `None` if they do not have all of it.
@@ -27,7 +30,7 @@ pub trait RecordFormat: Send + Sync {
     }
 }
 
-/// Records of this many bytes.
+/// Records that all have the given number of bytes.
 #[derive(Clone, Copy, Debug)]
 pub struct FixedSize(pub usize);
 
@@ -59,9 +62,11 @@ impl RecordFormat for Lines {
         Ok(before + BufReader::new(file).skip_until(b'\n')? as u64)
     }
 
-    fn record_len(&self, mut bytes: &[u8]) -> Option<usize> {
-        let all = bytes;
-        bytes.skip_until(b'\n').ok().filter(|&len| all[..len].ends_with(b"\n"))
+    fn record_len(&self, bytes: &[u8]) -> Option<usize> {
+        // `skip_until` searches many bytes at a time.
+        let mut unread = bytes;
+        let len = unread.skip_until(b'\n').ok()?;
+        bytes[..len].ends_with(b"\n").then_some(len)
     }
 
     fn closing(&self) -> Option<&[u8]> {

@@ -4,9 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::sync::Arc;
 
-use super::{FileInfo, FileSystem, RecordFormat, Records};
+use super::files::{FileInfo, FileSystem};
 use crate::layout::Shard;
-use crate::{Error, Result};
 
 /// A list of files, from [`Search::find`](super::Search::find).
 #[derive(Clone)]
@@ -32,6 +31,8 @@ impl Inputs {
     pub fn shard(&self, shard: Shard) -> Self {
         let mut largest_first: Vec<usize> = (0..self.files.len()).collect();
         largest_first.sort_by_key(|&place| Reverse(self.files[place].len));
+
+        // The bytes and the index of each shard, with the lightest on top.
         let mut loads: BinaryHeap<_> =
             (0..shard.count().min(self.files.len())).map(|index| Reverse((0u128, index))).collect();
         let mut is_own = vec![false; self.files.len()];
@@ -40,23 +41,9 @@ impl Inputs {
             *load += u128::from(self.files[place].len);
             is_own[place] = *index == shard.index();
         }
-        let mut is_own = is_own.into_iter();
-        self.filter(|_| is_own.next() == Some(true))
-    }
 
-    /// A reader of the records in all the files. One whose length is no multiple of the format's alignment is refused.
-    pub fn records(&self, format: impl RecordFormat + 'static) -> Result<Records> {
-        let alignment = format.alignment() as u64;
-        if alignment == 0 {
-            return Err(Error::invalid("records cannot have a size or an alignment of 0"));
-        }
-        match self.files.iter().find(|file| !file.len.is_multiple_of(alignment)) {
-            Some(file) => Err(Error::file(
-                &file.path,
-                format!("its {} bytes are not a whole number of units of {alignment}", file.len),
-            )),
-            None => Ok(Records::new(self.clone(), Arc::new(format))),
-        }
+        let own = self.files.iter().zip(is_own).filter(|&(_, is_own)| is_own);
+        Self { files: own.map(|(file, _)| file.clone()).collect(), system: self.system.clone() }
     }
 }
 

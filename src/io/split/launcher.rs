@@ -26,7 +26,7 @@ const MPICH: Launcher = Launcher {
     rank_on_machine: "MPI_LOCALRANKID",
     ranks_on_machine: "MPI_LOCALNRANKS",
 };
-/// A batch script has `SLURM_NTASKS` too, though it runs only once, so the count of the step is used.
+/// Slurm's variables. A batch script has `SLURM_NTASKS` too, though it runs only once, so the count of the step is used.
 const SRUN: Launcher = Launcher {
     rank: "SLURM_PROCID",
     ranks: "SLURM_STEP_NUM_TASKS",
@@ -45,37 +45,27 @@ pub struct Rank {
 }
 
 impl Rank {
-    /// From `mpirun` (Open MPI, MPICH), `srun` or a Slurm job array; without any, the whole job. The ranks of a launcher in
-    /// each task of an array share that task's part.
+    /// Reads the process's place from the variables of `mpirun` (Open MPI, MPICH), `srun` or a Slurm job array. Without
+    /// any, it has the whole job. The ranks of a launcher in each task of an array share that task's part.
     ///
     /// A command that is typed into the shell of `srun --pty` runs only once, so it has the whole job too.
+    ///
+    /// # Errors
+    /// If one of those variables is not a whole number, a rank is not below the number of ranks, or the tasks of a
+    /// Slurm array are not an even range.
     pub fn from_environment() -> Result<Self> {
         let rank = Self::from_launcher()?;
-        let [task, first, last, step, tasks] =
-            ["ID", "MIN", "MAX", "STEP", "COUNT"].map(|name| number(&format!("SLURM_ARRAY_TASK_{name}")));
-        let Some(task) = task? else { return Ok(rank) };
-        let (first, last, step) = (first?.unwrap_or(0), last?, step?.unwrap_or(1).max(1));
-        let spanned = last.map(|last| last.saturating_sub(first) / step + 1);
-        let tasks = tasks?.or(spanned).filter(|&tasks| spanned.is_none_or(|spanned| spanned == tasks));
-        let Some(tasks) = tasks.filter(|_| task >= first && (task - first).is_multiple_of(step)) else {
-            return Err(Error::invalid(
-                "the tasks of this Slurm array are not an even range, so say which shard each has",
-            ));
-        };
-        let (index, ranks) = ((task - first) / step, rank.shard.count());
-        Ok(Self {
-            shard: Shard::new(
-                index.saturating_mul(ranks).saturating_add(rank.shard.index()),
-                tasks.saturating_mul(ranks),
-            )?,
-            ..rank
-        })
+        let Some(task) = ArrayTask::from_environment()? else { return Ok(rank) };
+        let ranks = rank.shard.count();
+        let index = task.index.saturating_mul(ranks).saturating_add(rank.shard.index());
+        Ok(Self { shard: Shard::new(index, task.count.saturating_mul(ranks))?, ..rank })
     }
 
+    /// The process's place among those that one `mpirun` or `srun` has started.
     fn from_launcher() -> Result<Self> {
         // MPI's come first, since `mpirun` under Slurm starts its helpers with `srun`.
         for launcher in [OPEN_MPI, MPICH, SRUN] {
-            let (Some(index), Some(count)) = (number(launcher.rank)?, number(launcher.ranks)?) else { continue };
+            let [Some(index), Some(count)] = [number(launcher.rank)?, number(launcher.ranks)?] else { continue };
             if launcher.describes_interactive_shell()? {
                 continue;
             }
@@ -85,6 +75,34 @@ impl Rank {
             return Ok(Self { shard: Shard::new(index, count)?, on_machine });
         }
         Ok(Self::default())
+    }
+}
+
+/// One of the tasks of a Slurm job array, counted from 0.
+struct ArrayTask {
+    index: usize,
+    count: usize,
+}
+
+impl ArrayTask {
+    /// The task that this process belongs to, or `None` outside a job array.
+    fn from_environment() -> Result<Option<Self>> {
+        let Some(id) = number("SLURM_ARRAY_TASK_ID")? else { return Ok(None) };
+        let first = number("SLURM_ARRAY_TASK_MIN")?.unwrap_or(0);
+        let last = number("SLURM_ARRAY_TASK_MAX")?;
+        let step = number("SLURM_ARRAY_TASK_STEP")?.unwrap_or(1).max(1);
+        let spanned = last.map(|last| last.saturating_sub(first) / step + 1);
+        let count = number("SLURM_ARRAY_TASK_COUNT")?.or(spanned);
+
+        // A list of tasks with gaps, such as 1,2,7, has fewer than its range spans.
+        let has_gaps = spanned.is_some() && count != spanned;
+        let is_in_range = id >= first && (id - first).is_multiple_of(step);
+        match count {
+            Some(count) if is_in_range && !has_gaps => Ok(Some(Self { index: (id - first) / step, count })),
+            _ => {
+                Err(Error::invalid("the tasks of this Slurm array are not an even range, so say which shard each has"))
+            }
+        }
     }
 }
 
@@ -107,7 +125,8 @@ impl Launcher {
     }
 }
 
-/// The value of the variable `name`, if it is set. Slurm writes a list such as `4(x2),3`, whose first number is the greatest.
+/// The value of the variable `name`, if it is set. Slurm writes a list such as `4(x2),3`, whose first number is the
+/// greatest.
 fn number(name: &str) -> Result<Option<usize>> {
     let Some(text) = std::env::var_os(name).filter(|text| !text.is_empty()) else { return Ok(None) };
     let parsed = text.to_str().and_then(|text| text.split(['(', ',']).next()?.trim().parse::<usize>().ok());

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use super::chunks::Chunks;
-use super::{Chunk, Inputs, RecordFormat};
-use crate::io::decode::Encoding;
-use crate::io::prefetch;
+use super::chunks::{Chunk, Chunks};
+use super::formats::RecordFormat;
+use super::inputs::Inputs;
+use crate::io::bytes::Encoding;
+use crate::io::common::prefetch;
 use crate::layout::{Shard, element_count};
 use crate::{Element, Error, NDArray, Result};
 
@@ -20,17 +21,43 @@ pub struct Records {
     shard: Shard,
     buffer_bytes: usize,
     chunks_ahead: usize,
-    /// Started by the first read.
+    /// The chunks that are still to come, from the first read on.
     chunks: Option<Box<dyn Iterator<Item = Result<Chunk>> + Send>>,
     current: Chunk,
-    /// How many of its records have been given out.
+    /// How many records of the current chunk have been given out.
     taken: usize,
 }
 
+impl Inputs {
+    /// A reader of the records in all the files.
+    ///
+    /// # Errors
+    /// If the format's alignment is 0, or a file's length is no multiple of it.
+    pub fn records(&self, format: impl RecordFormat + 'static) -> Result<Records> {
+        let alignment = format.alignment() as u64;
+        if alignment == 0 {
+            return Err(Error::invalid("records cannot have a size or an alignment of 0"));
+        }
+        if let Some(file) = self.files.iter().find(|file| !file.len.is_multiple_of(alignment)) {
+            let reason = format!("its {} bytes are not a whole number of units of {alignment}", file.len);
+            return Err(Error::file(&file.path, reason));
+        }
+        Ok(Records::new(self.clone(), Arc::new(format)))
+    }
+}
+
 impl Records {
-    pub(super) fn new(inputs: Inputs, format: Arc<dyn RecordFormat>) -> Self {
-        let (shard, current) = (Shard::default(), Chunk::default());
-        Self { inputs, format, shard, buffer_bytes: 4 << 20, chunks_ahead: 0, chunks: None, current, taken: 0 }
+    fn new(inputs: Inputs, format: Arc<dyn RecordFormat>) -> Self {
+        Self {
+            inputs,
+            format,
+            shard: Shard::default(),
+            buffer_bytes: 4 << 20,
+            chunks_ahead: 0,
+            chunks: None,
+            current: Chunk::default(),
+            taken: 0,
+        }
     }
 
     /// Reads only `shard`, in place of whichever was being read.
@@ -55,10 +82,16 @@ impl Records {
 
     /// Goes back to the shard's first record.
     pub fn rewind(&mut self) {
-        (self.chunks, self.current, self.taken) = (None, Chunk::default(), 0);
+        self.chunks = None;
+        self.current = Chunk::default();
+        self.taken = 0;
     }
 
     /// The content of the next record, or `None` at the end.
+    ///
+    /// # Errors
+    /// If a file cannot be read, has become shorter since it was listed, or ends within a record, or the format gives an
+    /// impossible length.
     pub fn next_record(&mut self) -> Result<Option<&[u8]>> {
         if !self.refill()? {
             return Ok(None);
@@ -68,12 +101,20 @@ impl Records {
     }
 
     /// The next records that fit the buffer, and at least one, or `None` at the end.
+    ///
+    /// # Errors
+    /// If a file cannot be read, has become shorter since it was listed, or ends within a record, or the format gives an
+    /// impossible length.
     pub fn next_chunk(&mut self) -> Result<Option<Chunk>> {
         let mut chunk = Chunk::default();
         Ok(self.append_chunk(&mut chunk)?.then_some(chunk))
     }
 
-    /// Adds those records to `chunk`, and says whether there were any.
+    /// Adds the next records that fit the buffer to `chunk`, and says whether there were any.
+    ///
+    /// # Errors
+    /// If a file cannot be read, has become shorter since it was listed, or ends within a record, or the format gives an
+    /// impossible length.
     pub fn append_chunk(&mut self, chunk: &mut Chunk) -> Result<bool> {
         let has_more = self.refill()?;
         chunk.extend(std::mem::take(&mut self.current), std::mem::take(&mut self.taken));
@@ -81,18 +122,24 @@ impl Records {
     }
 
     /// Up to `count` records, each a little-endian, row-major array of `shape`, as one array with a leading axis for them.
-    /// It is `None` at the end.
+    /// The result is `None` at the end.
+    ///
+    /// # Errors
+    /// If `count` is 0, a record has not the size of such an array, or [`next_record`](Self::next_record) fails.
     pub fn next_batch<T: Element>(&mut self, shape: &[usize], count: usize) -> Result<Option<NDArray<T>>> {
         let record_bytes: usize = element_count(&[shape, &[size_of::<T>()]].concat())?;
         if count == 0 {
             return Err(Error::invalid("a batch needs at least one record"));
         }
-        let (mut elements, mut found) = (Vec::<T>::new(), 0);
+
+        let mut elements = Vec::<T>::new();
+        let mut found = 0;
         while found < count
             && let Some(record) = self.next_record()?
         {
             if record.len() != record_bytes {
-                let (len, dtype) = (record.len(), T::DTYPE);
+                let len = record.len();
+                let dtype = T::DTYPE;
                 return Err(Error::invalid(format!(
                     "a record has {len} bytes, and {dtype} of shape {shape:?} takes {record_bytes}"
                 )));
@@ -100,11 +147,15 @@ impl Records {
             elements.extend(record.chunks_exact(size_of::<T>()).map(bytemuck::pod_read_unaligned::<T>));
             found += 1;
         }
+        if found == 0 {
+            return Ok(None);
+        }
+
         Encoding::new(T::DTYPE.real(), false).make_native(bytemuck::cast_slice_mut(&mut elements));
-        (found > 0).then(|| NDArray::from_vec(crate::shape![found, shape], elements)).transpose()
+        NDArray::from_vec(crate::shape![found, shape], elements).map(Some)
     }
 
-    /// Whether there is a record that has not been given out.
+    /// Reads the next chunk if the current one is used up, and says whether there is a record to give out.
     fn refill(&mut self) -> Result<bool> {
         while self.taken == self.current.len() {
             let chunks = self.chunks.get_or_insert_with(|| {
@@ -112,7 +163,8 @@ impl Records {
                 if self.chunks_ahead > 0 { Box::new(prefetch(chunks, self.chunks_ahead)) } else { Box::new(chunks) }
             });
             let Some(chunk) = chunks.next().transpose()? else { return Ok(false) };
-            (self.current, self.taken) = (chunk, 0);
+            self.current = chunk;
+            self.taken = 0;
         }
         Ok(true)
     }

@@ -1,0 +1,17 @@
+//! Saving so that a file appears whole or not at all.
+//!
+//! A file is written as a *draft*, under a temporary name beside its own, and is *published* by renaming it.
+
+mod claim;
+mod drafts;
+#[cfg(unix)]
+mod interrupt;
+mod locks;
+mod stamp;
+mod temporary;
+
+pub use drafts::Drafts;
+pub(crate) use drafts::{Draft, Redraft, changed_meanwhile};
+pub(crate) use stamp::Stamp;
+#[cfg(feature = "hdf5")]
+pub(crate) use temporary::hold_off_interrupts;

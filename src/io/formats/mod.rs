@@ -1,0 +1,22 @@
+//! One module for each format, and the table of them all.
+//!
+//! `matlab` has what the versions of MAT share, and `libhdf5` does the work for both HDF5 and MAT 7.3.
+
+mod cfl;
+mod hdf5;
+#[cfg_attr(not(feature = "hdf5"), path = "libhdf5/absent.rs")]
+mod libhdf5;
+mod mat;
+mod matlab;
+mod nifti;
+mod npy;
+mod pictures;
+mod raw;
+mod recognise;
+mod table;
+
+pub(crate) use cfl::bare_header;
+#[cfg(feature = "hdf5")]
+pub(crate) use libhdf5::open_to_read as open_hdf5;
+pub(crate) use recognise::recognise_and_list;
+pub use table::Format;

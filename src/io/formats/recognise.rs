@@ -1,0 +1,56 @@
+//! Telling a file's format from its content.
+
+use std::path::Path;
+
+use super::cfl;
+use super::table::{FORMATS, Format, SUGGESTED_INPUTS};
+use crate::io::common::{FileResult, Limits, refuse};
+use crate::io::interface::{Evidence, InputFile, Listing, Recogniser};
+
+/// Finds the format of the file that `path` names, and lists its variables. A `.cfl` pair may be named by its stem.
+pub(crate) fn recognise_and_list(path: &Path, limits: &Limits) -> FileResult<(Format, Listing)> {
+    let header = cfl::header_beside(path).filter(|header| !path.is_file() && header.is_file());
+    let file = InputFile::open(header.as_deref().unwrap_or(path), limits)?;
+    let (format, recogniser) = recognise(&file)?;
+    Ok((format, (recogniser.list)(file)?))
+}
+
+/// The format of `file`, and the one of its recognisers that matched.
+fn recognise(file: &InputFile) -> FileResult<(Format, &'static Recogniser)> {
+    for evidence in [Evidence::Signature, Evidence::FileName, Evidence::ShortMark, Evidence::PlausibleContent] {
+        // Only the data file of a pair may be empty, and that has been told by its name.
+        if evidence == Evidence::ShortMark && file.head.is_empty() {
+            refuse!("the file is empty");
+        }
+        for (format, description) in FORMATS {
+            for recogniser in description.recognisers {
+                if recogniser.evidence == evidence && (recogniser.matches)(file)? {
+                    return Ok((*format, recogniser));
+                }
+            }
+        }
+    }
+    refuse!("{}", why_unreadable(&file.head))
+}
+
+/// Says what a file that starts with `head` seems to be, when no format has recognised it.
+fn why_unreadable(head: &[u8]) -> String {
+    if head.starts_with(b"MATLAB") {
+        return "the MAT header is truncated or damaged".into();
+    }
+    if head.starts_with(b"# Created by Octave") {
+        return "it is in Octave's text format; save it with -v7".into();
+    }
+    if head.starts_with(b"version https://git-lfs") {
+        return "it is a Git LFS pointer, not the file itself".into();
+    }
+
+    let kind = match head {
+        [b'P', b'K', 3, 4, ..] => "a zip archive, such as .npz, so unpack it first",
+        [0x1f, 0x8b, ..] => "compressed with gzip and is not NIfTI, so unpack it first",
+        [b'G', b'I', b'F', b'8', ..] => "a GIF, which is only written",
+        _ if head.get(128..132) == Some(b"DICM") => "a DICOM file",
+        _ => "in no known format",
+    };
+    format!("it is {kind}; larmor reads {SUGGESTED_INPUTS}, and raw data if given their shape and type")
+}
