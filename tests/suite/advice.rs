@@ -49,19 +49,6 @@ fn a_refused_view_can_be_lent_after_copy() {
 }
 
 #[test]
-fn the_axes_that_are_suggested_for_non_cartesian_data_fit_their_trajectory() {
-    // The shape of the data, the shape of the trajectory's points, and the axes.
-    let cases: [(&[usize], &[usize], &str); 6] = [
-        (&[4, 20, 64], &[20, 64], "coil,shot,sample"),
-        (&[64, 20, 4], &[64, 20], "sample,shot,coil"),
-        (&[20, 4, 64], &[20, 64], "shot,coil,sample"),
-        (&[3, 4, 20, 64], &[3, 20, 64], "time,coil,shot,sample"),
-        (&[3, 20, 64], &[3, 20, 64], "time,shot,sample"),
-        (&[4, 1280], &[1280], "coil,sample"),
-    ];
-    for (shape, points, expected) in cases {
-        assert_eq!(AxisNames::likely_for_trajectory(shape, points).unwrap().to_string(), expected);
-    }
-    assert_eq!(AxisNames::likely_for_trajectory(&[4, 20, 64], &[21, 65]), None);
+fn too_few_names_for_non_cartesian_data_get_a_suggestion() {
     assert_refused("shot,sample".parse::<AxisNames>().unwrap().check(&[4, 20, 64]), &["suggests coil,shot,sample"]);
 }

@@ -86,7 +86,7 @@ fn large_arrays_make_the_round_trip_by_either_route() {
     let array = NDArray::from_fn((5 << 20) + 3, |index| index[0] as u32).unwrap();
     // An application's device lacks the feature that lets larmor go round the staging buffers.
     let (driver, queue) = applications_device(larmor::wgpu::Features::empty());
-    let staged = larmor::interop::adopt_device(driver, queue, &Options::default()).unwrap();
+    let staged = adopt_gpu(driver, queue);
     for device in [open_gpu(Options::default()), staged.clone()] {
         let incremented = (&array.copy().unwrap().on(&device) + 1).eval().unwrap();
         assert!(incremented.host().unwrap().iter().eq(1..=array.len() as u32));

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use larmor::device::Options;
 use larmor::ops::Sampler;
 use larmor::{Error, NDArray, interop, wgpu};
 
@@ -18,7 +17,7 @@ fn an_adopted_device_computes_and_keeps_its_owners_callbacks() {
     device.on_uncaptured_error(Arc::new(move |_| {
         callbacks_errors.fetch_add(1, Ordering::Relaxed);
     }));
-    let gpu = interop::adopt_device(device.clone(), queue, &Options::default()).unwrap();
+    let gpu = adopt_gpu(device.clone(), queue);
 
     let data = random_complex([640, 24], 1).on(&gpu);
     let spectrum = data.fft_centered(&[0, 1]).unwrap();

@@ -151,7 +151,7 @@ fn convolution_lengths(seed: u64, device: &Device, random: &mut fastrand::Rng) -
         lengths[3..].copy_from_slice(&[1, 289, 7]);
     }
 
-    if *device == cramped_gpu() {
+    if device.adapter().is_some() && *device == cramped_gpu() {
         // Its operands together must fit the adapter's bindings.
         for (len, most) in lengths.iter_mut().zip([2, 3, 2, 2, 37, 9]) {
             *len = most.min(*len);

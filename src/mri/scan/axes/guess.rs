@@ -39,7 +39,7 @@ impl AxisNames {
     /// Guesses the axes of non-Cartesian data of `shape`. The guess is to suggest to a user, and never to act on.
     ///
     /// It fits a trajectory whose shape, without its axis of coordinates, is `points`. It is `None` if no axes do.
-    pub fn likely_for_trajectory(shape: &[usize], points: &[usize]) -> Option<Self> {
+    pub(crate) fn likely_for_trajectory(shape: &[usize], points: &[usize]) -> Option<Self> {
         non_cartesian_guesses(shape).into_iter().find(|axes| axes.align_trajectory(points, shape).is_some())
     }
 
