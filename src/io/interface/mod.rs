@@ -16,8 +16,8 @@ pub(crate) use description::{Description, Evidence, InputFile, Naming, OutputFil
 pub(crate) use packed::{ExtraBytes, Packed};
 pub(crate) use packed_target::begin_packed;
 pub(crate) use reader::{Listing, Reader};
-pub(crate) use sink::{
-    Access, BlockTarget, Destination, DraftedArray, NewArray, OneArraySink, Sink, is_made_of_chunks,
-};
+#[cfg(feature = "hdf5")]
+pub(crate) use sink::BlockTarget;
+pub(crate) use sink::{Access, Destination, DraftedArray, NewArray, OneArraySink, Sink, is_made_of_chunks};
 pub(crate) use slabs::Slabs;
 pub(crate) use spool::Spool;
