@@ -5,7 +5,7 @@
 //! mpirun -n 4 target/release/examples/sharded_records 'frames/*.raw' ROWS COLUMNS
 //! ```
 //!
-//! Without arguments, it makes three small files and plays each of four processes in turn.
+//! Without arguments, it makes three small files and does the work of each of four processes in turn.
 
 use larmor::io::split::{FixedSize, Inputs, Rank, Search};
 use larmor::layout::Shard;
@@ -16,12 +16,12 @@ const FRAMES_PER_BATCH: usize = 32;
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let [pattern, rows, columns] = arguments.as_slice() else {
-        return play_four_processes();
+        return simulate_four_processes();
     };
     let inputs = Search::default().find(pattern)?;
     let frame_shape = [parse_length(rows)?, parse_length(columns)?];
 
-    // `mpirun` and `srun` tell each process its rank in environment variables.
+    // `mpirun` and `srun` tell each process its number, or rank, in environment variables.
     let shard = Rank::from_environment()?.shard;
     print_mean(&inputs, frame_shape, shard)
 }
@@ -46,7 +46,7 @@ fn print_mean(inputs: &Inputs, frame_shape: [usize; 2], shard: Shard) -> Result<
 }
 
 /// Makes files of 50, 100 and 150 frames, and does the work of each process of a job of four.
-fn play_four_processes() -> Result<()> {
+fn simulate_four_processes() -> Result<()> {
     let folder = tempfile::tempdir().map_err(|cause| Error::invalid(cause.to_string()))?;
     for number in 1..=3 {
         let frames = NDArray::full([50 * number, 8, 8], number as f32)?;

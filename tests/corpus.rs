@@ -11,7 +11,7 @@ use larmor::ndarray::{ArrayD, Axis};
 use larmor::{Complex64, DType, NDArray, Order, io};
 use libtest_mimic::{Arguments, Failed, Trial};
 use support::program::{Folder, succeeded};
-use support::reference::{centered_idft, rss};
+use support::reference::{centered_inverse_dft, rss};
 use support::{assert_close, assert_refused, wide};
 
 /// A test, which is given the corpus's folder.
@@ -94,7 +94,7 @@ fn numeric_arrays(path: &Path) -> BTreeMap<String, (io::Content, ArrayD<Complex6
     arrays
 }
 
-/// The same variables, which MATLAB saved in an old version and in 7.3, are read alike.
+/// Variables that MATLAB saved both in an old version and in 7.3 are read alike.
 fn mat_versions(corpus: &Path) {
     let arrays_in = |name: &str| numeric_arrays(&corpus.join("mat").join(name));
     for name in ["array.mat", "cell.mat", "empty_cells.mat"] {
@@ -156,7 +156,7 @@ fn scans(corpus: &Path) {
             kspace.insert_axis_inplace(Axis(0));
         }
         let samples = kspace.len() as u64;
-        let expected = rss(&centered_idft(kspace, &[1, 2]), 0);
+        let expected = rss(&centered_inverse_dft(kspace, &[1, 2]), 0);
 
         for device in ["cpu", "gpu"] {
             recon(&folder, &path, &format!("image.npy --method rss --stats stats.json --device {device}{axes}"));

@@ -90,7 +90,9 @@ impl HostBlock {
 
 impl Drop for HostBlock {
     fn drop(&mut self) {
-        if let Some(layout) = Self::allocation(self.dtype, self.capacity).filter(|layout| layout.size() > 0) {
+        if let Some(layout) = Self::allocation(self.dtype, self.capacity)
+            && layout.size() > 0
+        {
             // SAFETY: `base` came from the global allocator with this layout.
             unsafe { dealloc(self.base, layout) }
         }

@@ -50,6 +50,7 @@ pub(crate) struct Mirror {
     state: Mutex<State>,
 }
 
+/// The copies of a storage and their devices, which one lock guards.
 #[derive(Default)]
 struct State {
     /// The device that the array is placed on.

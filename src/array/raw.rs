@@ -25,7 +25,7 @@ use crate::{Device, Error, Result};
 #[derive(Clone)]
 struct Handle {
     mirror: Arc<Mirror>,
-    /// It stays inside the storage, and repeats no element unless the handle is a [`RawView`]'s or the storage is read-only.
+    /// The layout stays inside the storage, and repeats no element unless the handle is a [`RawView`]'s or the storage is read-only.
     layout: Layout,
 }
 

@@ -1,4 +1,5 @@
-//! How an array's axes map to a texture's.
+//! How an array's axes map to a texture's. A *texture* is a copy of the array that a GPU can interpolate, and its axes are
+//! called *sides*.
 
 use std::sync::Arc;
 
@@ -8,7 +9,8 @@ use crate::layout::Layout;
 use crate::{Device, Error, Order, Result, TextureKind};
 
 impl RawRef {
-    /// The axes that a texture's `x`, `y` and the rest run along. Unlike the order of loops, this places axes of length 1 too.
+    /// The axes that a texture's `x`, `y` and the rest run along. The fastest in memory is first, and
+    /// axes of length 1 have their place too.
     pub fn texture_axes(&self) -> Vec<usize> {
         let layout = self.layout();
         let orders = [Order::RowMajor, Order::ColumnMajor];
@@ -45,7 +47,7 @@ impl RawRef {
         Ok(TextureShape { kind, extent })
     }
 
-    /// The current texture on the GPU `device`.
+    /// The array's texture of `kind` on the GPU `device`, which is brought up to date first.
     pub fn texture(&self, device: &Device, kind: TextureKind) -> Result<Arc<GpuTexture>> {
         self.mirror().texture(device, self.texture_shape(kind)?)
     }

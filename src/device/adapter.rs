@@ -41,9 +41,9 @@ pub enum Backend {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct AdapterInfo {
-    /// Its place in [`adapters`](super::adapters).
+    /// The adapter's place in [`adapters`](super::adapters).
     pub index: usize,
-    /// Its name, as the driver gives it.
+    /// The adapter's name, as the driver gives it.
     pub name: String,
     /// What sort of hardware it is.
     pub kind: Kind,
@@ -51,15 +51,15 @@ pub struct AdapterInfo {
     pub backend: Backend,
     /// The driver's name and version.
     pub driver: String,
-    /// The bytes of its own memory, where the driver says: only on Vulkan.
+    /// The bytes of the adapter's own memory, where the driver says: only on Vulkan.
     pub memory_bytes: Option<u64>,
-    /// Its limits.
+    /// The adapter's limits.
     pub limits: Limits,
-    /// Its UUID, where the driver says: only on Vulkan.
+    /// The adapter's UUID, where the driver says: only on Vulkan.
     pub uuid: Option<String>,
-    /// Its PCI address, such as `0000:3b:00.0`, where the driver says.
+    /// The adapter's PCI address, such as `0000:3b:00.0`, where the driver says.
     pub pci_address: Option<String>,
-    /// Its maker's PCI number.
+    /// The PCI number of the adapter's maker.
     pub(crate) vendor: u32,
     pub(crate) visibility: Visibility,
 }

@@ -94,7 +94,7 @@ impl GpuBuffer {
     }
 
     /// The one buffer that holds `bytes` of data, for code that knows nothing of segments.
-    pub fn single(&self, bytes: u64, limits: &Limits) -> Result<&Segment> {
+    pub fn only_segment(&self, bytes: u64, limits: &Limits) -> Result<&Segment> {
         Self::check_single(bytes, limits)?;
         Ok(&self.segments[0])
     }

@@ -174,7 +174,7 @@ impl Gpu {
     }
 
     /// Whether the device was opened with these optional features.
-    pub fn has(&self, features: wgpu::Features) -> bool {
+    pub fn has_features(&self, features: wgpu::Features) -> bool {
         self.driver.device.features().contains(features)
     }
 
@@ -206,7 +206,7 @@ impl Gpu {
 
     /// Starts or stops timing the kernels that are queued from here on.
     pub fn time_kernels(&self, is_on: bool) -> Result<()> {
-        if is_on && !self.has(wgpu::Features::TIMESTAMP_QUERY) {
+        if is_on && !self.has_features(wgpu::Features::TIMESTAMP_QUERY) {
             return Err(Error::invalid(format!(
                 "{} has no timestamp queries, so it cannot time kernels",
                 self.info.name

@@ -13,12 +13,14 @@ use crate::Result;
 /// They go when the operator does, and also when their device [clears its caches](Device::clear_caches) or runs out of memory.
 pub(crate) struct Kept<T>(Arc<Mutex<Contents<T>>>);
 
+/// What the lock of a [`Kept`] guards.
 struct Contents<T> {
     values: Vec<Entry<T>>,
     /// The lists of the devices that know to ask for these values back.
     registered: Vec<Weak<Keepers>>,
 }
 
+/// One kept value, with the devices that it concerns.
 struct Entry<T> {
     /// The device of the launches that use the value.
     device: Device,

@@ -90,7 +90,7 @@ impl Kernel {
             let group_count = end_group - first_group;
             words[0] = first_group as u32;
             words[1] = group_count as u32;
-            let workgroups = gpu.limits().rectangle(group_count)?;
+            let workgroups = gpu.limits().dispatch_dimensions(group_count)?;
             commands.push(pipeline.dispatch(gpu, &[&words], &resources, workgroups, extent.work / dispatches)?);
         }
         Ok(())

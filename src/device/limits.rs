@@ -77,7 +77,7 @@ impl Limits {
     }
 
     /// The dimensions of a dispatch with at least `groups` workgroups: one row if that is allowed, and otherwise several.
-    pub(crate) fn rectangle(&self, groups: u64) -> Result<[u32; 3]> {
+    pub(crate) fn dispatch_dimensions(&self, groups: u64) -> Result<[u32; 3]> {
         let longest_side = u64::from(self.workgroups_per_dimension);
         if groups <= longest_side {
             return Ok([groups as u32, 1, 1]);

@@ -17,6 +17,7 @@ pub(super) struct Linkage {
     buffers: SmallVec<[LinkedBuffer; 12]>,
 }
 
+/// One buffer of a launch, which several operands may share.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct LinkedBuffer {
     /// The first operand that lies in this buffer.

@@ -1,7 +1,8 @@
 //! A device's bounded caches of plans and of launches.
 //!
 //! A *plan* is whatever an operation works out once and uses for many launches, such as an FFT's kernels and tables. Its type
-//! belongs to that operation, so the caches hold values of any type.
+//! belongs to that operation, so the caches hold values of any type. A *launch* is one run of a kernel on the GPU. A full cache
+//! drops the entry that has gone unused for longest.
 
 use std::any::{Any, TypeId};
 use std::hash::{BuildHasher, Hash};
@@ -20,6 +21,7 @@ const MOST_LAUNCHES: NonZeroUsize = NonZeroUsize::new(1024).unwrap();
 /// A shared value of any type.
 type Shared = Arc<dyn Any + Send + Sync>;
 
+/// A cached plan, with the key that it was built for.
 struct Entry {
     /// The whole key, since two keys may have the same hash.
     key: Shared,
@@ -69,7 +71,8 @@ impl PlanCache {
     }
 }
 
-/// The launches of expressions, by words that describe them. They hold no device memory, and a look-up allocates nothing.
+/// The prepared launches of expressions, each found by a list of numbers that describes its operations and its operands'
+/// layouts. The launches hold no device memory, and a look-up allocates nothing.
 pub(crate) struct LaunchCache(Mutex<LruCache<Box<[u64]>, Shared, RandomState>>);
 
 impl Default for LaunchCache {
@@ -79,7 +82,7 @@ impl Default for LaunchCache {
 }
 
 impl LaunchCache {
-    /// What was inserted for `description`, if it is still there and is a `P`.
+    /// The launch that was inserted for `description`, if it is still there and is a `P`.
     pub fn get<P: Send + Sync + 'static>(&self, description: &[u64]) -> Option<Arc<P>> {
         self.0.lock().get(description)?.clone().downcast().ok()
     }

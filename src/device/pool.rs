@@ -42,6 +42,7 @@ pub(super) struct Taken {
     pub is_new: bool,
 }
 
+/// Hands out a device's storage buffers, and keeps those that are given back for reuse.
 pub(super) struct Pool {
     pub driver: Arc<Driver>,
     /// The most bytes in use and idle together, or `u64::MAX` if no budget was set.
@@ -50,6 +51,7 @@ pub(super) struct Pool {
     state: Mutex<State>,
 }
 
+/// The pool's idle buffers and its counts of bytes, which one lock guards.
 #[derive(Default)]
 struct State {
     /// The buffers that wait for reuse, oldest first.

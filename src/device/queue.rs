@@ -31,6 +31,7 @@ enum Queued {
     Other(Box<Command>),
 }
 
+/// The commands that wait to be submitted to the GPU, with their parameters.
 pub(super) struct CommandQueue {
     queued: Vec<Queued>,
     dispatches: Vec<QueuedDispatch>,

@@ -22,7 +22,7 @@ const SLOT_TAIL_BYTES: u64 = 8;
 /// A piece of a transfer that lies in one segment of the array's buffer and fits one slot.
 struct Chunk {
     on_device: BufferPosition,
-    /// Its bytes among the host's data.
+    /// The chunk's bytes among the host's data.
     on_host: Range<usize>,
 }
 

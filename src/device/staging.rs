@@ -12,6 +12,7 @@ use crate::Result;
 /// The slots for each direction. With three, the host copies one chunk while the device copies another.
 pub(super) const SLOTS: usize = 3;
 
+/// The staging buffers, or *slots*, that wait for the next transfer.
 #[derive(Default)]
 pub(super) struct Staging {
     /// The slots of earlier uploads, oldest first, each being mapped for its next use.

@@ -23,7 +23,9 @@ impl<'a> Stopwatch<'a> {
     /// Makes the first mark, and room for `laps` more.
     pub fn start(device: &'a Device, laps: usize) -> Result<Self> {
         let gpu_clock = match device.as_gpu() {
-            Some(gpu) if gpu.has(wgpu::Features::TIMESTAMP_QUERY) => Some(GpuClock::new(gpu, laps as u32 + 1)?),
+            Some(gpu) if gpu.has_features(wgpu::Features::TIMESTAMP_QUERY) => {
+                Some(GpuClock::new(gpu, laps as u32 + 1)?)
+            }
             _ => None,
         };
         let mut stopwatch = Self { device, gpu_clock, marks: Vec::new() };
@@ -72,7 +74,7 @@ impl<'a> GpuClock<'a> {
         let mut ticks = vec![0u64; count];
         let bytes = size_of_val(&ticks[..]) as u64;
         let buffer = gpu.allocate(bytes)?;
-        let to = buffer.single(bytes, gpu.limits())?.buffer.clone();
+        let to = buffer.only_segment(bytes, gpu.limits())?.buffer.clone();
         gpu.enqueue([Command::CopyTimestamps { queries: self.queries, count: count as u32, to }])?;
         gpu.read(&buffer, bytemuck::cast_slice_mut(&mut ticks))?;
 

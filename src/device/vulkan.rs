@@ -1,5 +1,6 @@
 //! What Vulkan knows of an adapter and wgpu does not pass on.
 
+/// The facts about an adapter that only Vulkan gives.
 pub(super) struct Details {
     /// The size of the largest heap that is local to the device.
     pub memory_bytes: Option<u64>,

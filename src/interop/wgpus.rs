@@ -34,10 +34,10 @@ pub fn lend_buffer<T: Element>(array: &ArrayRef<T>) -> Result<wgpu::Buffer> {
     }
 
     let buffer = array.mirror().buffer(&device)?;
-    let single = buffer.single(array.mirror().bytes() as u64, gpu.limits())?;
+    let segment = buffer.only_segment(array.mirror().bytes() as u64, gpu.limits())?;
     buffer.mark_lent();
     gpu.submit([])?;
-    Ok(single.buffer.clone())
+    Ok(segment.buffer.clone())
 }
 
 /// The array's storage buffer, for writing. The other copies become stale, so submit the writes before the array is used again.

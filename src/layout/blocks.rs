@@ -9,9 +9,9 @@ use crate::{Error, Result};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Block {
-    /// Its first index on each axis.
+    /// The block's first index on each axis.
     pub start: Vec<usize>,
-    /// Its length on each axis.
+    /// The block's length on each axis.
     pub shape: Vec<usize>,
 }
 

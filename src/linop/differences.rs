@@ -20,6 +20,7 @@ impl Linop<'_> {
     }
 }
 
+/// The operator that takes the difference of neighbours along each of `axes`, and stacks the results.
 struct Differences {
     /// The number of axes, and then the input's shape.
     output_shape: Vec<usize>,

@@ -47,6 +47,7 @@ type Array = ArrayRef<Complex32>;
 #[must_use]
 pub struct Linop<'a>(Arc<Node<'a>>);
 
+/// What a [`Linop`] points to: one operator, or a combination of others, with its shapes.
 struct Node<'a> {
     input_shape: Vec<usize>,
     output_shape: Vec<usize>,

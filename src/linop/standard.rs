@@ -141,6 +141,7 @@ impl Operator for PadOrCrop {
     }
 }
 
+/// The operator that resamples an image at the displacements in `field`.
 struct Warp<'a> {
     shape: Vec<usize>,
     sampler: Sampler,

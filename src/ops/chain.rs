@@ -49,6 +49,7 @@ pub struct Chain<'a, I, O = I> {
 /// A stage's work from its input to its output, without their element types.
 type Run<'a> = Box<dyn Fn(&RawRef, &mut RawRef) -> Result<()> + Send + Sync + 'a>;
 
+/// One process of a chain, with the type and layout of its result.
 struct Stage<'a> {
     name: String,
     output_dtype: DType,

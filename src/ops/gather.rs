@@ -195,7 +195,7 @@ impl<'a> Picking<'a> {
         let mut kernel = self.start_kernel(device, gpu)?;
         kernel.input("winners", winners.raw())?;
         kernel.input("picked", picked)?;
-        kernel.array("whole", whole, Access::Write, Coverage::Keep)?;
+        kernel.writable_array("whole", whole, Access::Write, Coverage::Keep)?;
         let recipe = Visit { task: Task::Scatter, loops: kernel.parameters.loops(&self.loops, OPERANDS) };
         kernel.finish_for_each(recipe, picked.layout().len(), WORK_PER_ELEMENT)?.write(whole)
     }
@@ -210,7 +210,7 @@ impl<'a> Picking<'a> {
         let loops = merged_loops(shape, &strides, ranks.fastest_first());
 
         let mut kernel = self.start_kernel(device, gpu)?;
-        kernel.array("winners", winners.raw_mut(), Access::Atomic("atomicMax"), Coverage::Keep)?;
+        kernel.writable_array("winners", winners.raw_mut(), Access::Atomic("atomicMax"), Coverage::Keep)?;
         let recipe = Visit { task: Task::FindWinners, loops: kernel.parameters.loops(&loops, OPERANDS) };
         kernel.finish_for_each(recipe, ranks.len(), WORK_PER_ELEMENT)?.write(winners.raw_mut())?;
         Ok(winners)
@@ -224,6 +224,7 @@ struct Visit {
     loops: LoopNest,
 }
 
+/// Which of this file's GPU kernels is meant.
 #[derive(PartialEq, Eq, Hash)]
 enum Task {
     Gather,

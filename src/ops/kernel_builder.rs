@@ -79,7 +79,13 @@ impl<'a> KernelBuilder<'a> {
     }
 
     /// Binds `array` as `name` for writing, with the offset of its first element as `params.{name}_start`.
-    pub fn array(&mut self, name: &'static str, array: &mut RawRef, access: Access, coverage: Coverage) -> Result<()> {
+    pub fn writable_array(
+        &mut self,
+        name: &'static str,
+        array: &mut RawRef,
+        access: Access,
+        coverage: Coverage,
+    ) -> Result<()> {
         self.bind(array.dtype().binding(name, access)?, array.buffer_for_writing(self.device, coverage)?);
         self.parameters.push(Field::StartOf(name), array.layout().offset() as u32);
         Ok(())
@@ -96,7 +102,7 @@ impl<'a> KernelBuilder<'a> {
     /// brought up to date.
     pub fn output(&mut self, output: &mut RawRef) -> Result<()> {
         let coverage = output.overwrite();
-        self.array("output", output, Access::Write, coverage)
+        self.writable_array("output", output, Access::Write, coverage)
     }
 
     /// Finishes a kernel whose recipe defines `run(group, thread)`, and prepares its launch.

@@ -66,7 +66,7 @@ impl<T> SharedPointer<T> {
 
 /// Prefetches the cache line at an address, which need not be valid.
 #[inline(always)]
-pub(crate) fn request_line(_address: *const u8) {
+pub(crate) fn prefetch_cache_line(_address: *const u8) {
     #[cfg(target_arch = "x86_64")]
     // SAFETY: SSE is part of x86-64, and a prefetch of any address is harmless.
     unsafe {

@@ -1,4 +1,4 @@
-//! Which values are black and white.
+//! Windowing: choosing the values that a picture shows as black and as white. Percentiles run from 0 to 100.
 
 use std::f64::consts::PI;
 
@@ -11,24 +11,29 @@ pub(super) struct Window {
 }
 
 impl Window {
-    /// The window for `values`, which are `part` of an array's elements, with the value at `percentile` as white.
+    /// The window for `values`, which are one `part` of an array's elements, such as their magnitudes.
+    ///
+    /// `percentile` says how many of them lie inside it, so that a few outliers do not take all the contrast. A phase is
+    /// always shown from -π to π.
     pub fn new(values: &[f64], part: Part, percentile: f64) -> Self {
-        let finite = || values.iter().copied().filter(|value| value.is_finite()).collect();
+        let finite_values = || values.iter().copied().filter(|value| value.is_finite()).collect();
         match part {
             Part::Phase => Self { black: -PI, white: PI },
-            Part::Log => Self::logarithmic(finite(), percentile),
-            Part::Magnitude | Part::Real | Part::Imag => Self::linear(finite(), percentile),
+            Part::Log => Self::logarithmic(finite_values(), percentile),
+            Part::Magnitude | Part::Real | Part::Imag => Self::linear(finite_values(), percentile),
         }
     }
 
-    /// A window up to the greatest of `values`, in which the share beyond `percentile` is lost at the dark end.
+    /// The window for logarithms: the greatest of `values` is white, and the lowest `100 - percentile` per cent are black.
     fn logarithmic(mut values: Vec<f64>, percentile: f64) -> Self {
         let least = at_percentile(&mut values, 100.0 - percentile);
         let white = at_percentile(&mut values, 100.0);
-        Self { black: if least < white { least } else { white - 1.0 }, white }
+        // Equal values still need a window of some width.
+        let black = if least < white { least } else { white - 1.0 };
+        Self { black, white }
     }
 
-    /// A window from 0, or around 0 if any of `values` is negative.
+    /// The window in which the magnitude at `percentile` is white. It starts at 0, or lies around 0 if any value is negative.
     fn linear(mut values: Vec<f64>, percentile: f64) -> Self {
         let is_signed = values.iter().any(|&value| value < 0.0);
         for value in &mut values {
@@ -43,7 +48,8 @@ impl Window {
         if white == 0.0 {
             white = 1.0;
         }
-        Self { black: if is_signed { -white } else { 0.0 }, white }
+        let black = if is_signed { -white } else { 0.0 };
+        Self { black, white }
     }
 
     /// The grey level of `value`, from 0 for black to 255 for white.

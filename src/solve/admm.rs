@@ -18,6 +18,7 @@ const OVER_RELAXATION: f32 = 1.6;
 /// `ρ` as a share of the normal operator's mean eigenvalue. Its largest can be far from typical.
 const RHO_PER_MEAN_EIGENVALUE: f32 = 0.4;
 
+/// The state of ADMM between its iterations.
 pub(super) struct Admm<'a> {
     /// `ρ`, the weight of the constraints.
     rho: f32,

@@ -19,6 +19,7 @@ const LEAST_SHARE_WHEN_SPINNING: f32 = 0.15;
 /// together stay under the 4/3 that is stable.
 const DUAL_STEPS: [f32; 2] = [1.1, 3.0];
 
+/// The state of the primal-dual method between its iterations.
 pub(super) struct PrimalDual<'a> {
     /// The Lipschitz constant of the data term's gradient.
     lipschitz: f32,

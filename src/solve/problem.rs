@@ -6,6 +6,7 @@ use super::{Array, Penalty, Progress, Run, Solver, SolverState, Stop};
 use crate::linop::{Linop, Pieces};
 use crate::{ArrayRef, Complex32, Error, NDArray, Result};
 
+/// When a solver stops, unless it is told otherwise.
 const USUAL_STOP: Stop = Stop { tolerance: Some(2e-3), max_iterations: 200 };
 
 /// The problem of minimising `½‖A x − y‖²` plus penalties, with the settings of its solver.

@@ -19,10 +19,11 @@ const TOLERATED_WORKSPACE: u64 = 16 << 20;
 pub(super) struct Footprint {
     /// All that computing it takes, with its input and its result.
     pub working: f64,
-    /// Its result alone.
+    /// The result alone.
     pub result: f64,
 }
 
+/// A function from a block's shape and its device to a number of bytes.
 type BytesOfBlock = dyn Fn(&[usize], &Device) -> u64 + Send + Sync;
 
 /// The bytes that computing a block of some shape takes on top of its footprint.

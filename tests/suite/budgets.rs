@@ -9,7 +9,7 @@ use larmor::ndarray::Axis;
 use larmor::ops::{Trajectory, stack};
 use larmor::{Complex32, Device, NDArray};
 
-use crate::fft::{centered_dft, centered_inverse_dft};
+use crate::support::reference::{centered_dft, centered_inverse_dft};
 use crate::support::*;
 
 fn undersampled_phantom(side: usize, coils: usize) -> Phantom {

@@ -7,7 +7,7 @@ use larmor::{Complex32, Complex64, NDArray};
 
 use crate::mat::Builder;
 use crate::support::program::{Folder, succeeded};
-use crate::support::reference::{centered_idft, dft, rss};
+use crate::support::reference::{centered_inverse_dft, dft, rss};
 use crate::support::*;
 
 #[test]
@@ -15,7 +15,7 @@ fn recon_uploads_the_data_once_and_downloads_only_the_image() {
     let folder = Folder::new();
     let kspace = random_complex([3, 20, 14], 1);
     folder.save("k.npy", &kspace);
-    let expected = rss(&centered_idft(wide(&kspace), &[1, 2]), 0);
+    let expected = rss(&centered_inverse_dft(wide(&kspace), &[1, 2]), 0);
 
     let recon = "recon --axes coil,y,x k.npy image.npy --method rss --stats stats.json";
     for device in ["cpu", "gpu"] {
@@ -66,7 +66,7 @@ fn fft_keeps_double_precision_unless_told() {
     folder.save("a.npy", &NDArray::from(data.clone()));
 
     folder.succeeds("fft a.npy b.npy --axes 1 --inverse --centered");
-    assert_close(&folder.load::<Complex64>("b.npy"), &centered_idft(data.clone(), &[1]), 1e-14, "double");
+    assert_close(&folder.load::<Complex64>("b.npy"), &centered_inverse_dft(data.clone(), &[1]), 1e-14, "double");
 
     folder.fails("fft a.npy c.npy --axes 1 --device gpu", 1, &["c64", "--single"]);
     let messages = folder.messages_of("fft a.npy c.cfl --axes 0,1 --norm ortho --single --device gpu");

@@ -5,7 +5,7 @@ use larmor::ops::Trajectory;
 use larmor::{Complex32, NDArray};
 
 use crate::support::program::Folder;
-use crate::support::reference::{centered_idft, rss};
+use crate::support::reference::{centered_inverse_dft, rss};
 use crate::support::*;
 
 // Offsets into a NIfTI-1 header, from nifti1.h: those of `pixdim[1..=4]`, and that of `xyzt_units`.
@@ -37,8 +37,8 @@ fn nifti_has_x_y_z_and_time_in_their_places() {
     let folder = Folder::new();
     let kspace = random_complex([3, 2, 6, 8], 1);
     folder.save("k.npy", &kspace);
-    let planes = rss(&centered_idft(wide(&kspace), &[2, 3]), 1);
-    let volume = rss(&centered_idft(wide(&kspace), &[0, 2, 3]), 1);
+    let planes = rss(&centered_inverse_dft(wide(&kspace), &[2, 3]), 1);
+    let volume = rss(&centered_inverse_dft(wide(&kspace), &[0, 2, 3]), 1);
 
     let cases = [
         ("time,coil,y,x", planes.clone().reversed_axes().insert_axis(Axis(2))),
@@ -163,6 +163,6 @@ fn nan_in_a_mask_marks_no_sample() {
     folder.succeeds("recon k.npy image.npy --mask mask.npy --method rss");
 
     let masked = wide(&kspace) * wide(&mask_with(0.0));
-    let expected = centered_idft(masked, &[0, 1]).mapv(|pixel| pixel.norm().into());
+    let expected = centered_inverse_dft(masked, &[0, 1]).mapv(|pixel| pixel.norm().into());
     assert_close(&folder.load::<f32>("image.npy"), &expected, 1e-6, "masked");
 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use crate::support::program::{Folder, failed, succeeded};
-use crate::support::reference::{centered_idft, rss};
+use crate::support::reference::{centered_inverse_dft, rss};
 use crate::support::*;
 
 /// A folder with `count` small scans, from `in/scan.0.cfl` on. Each one's seed is its number.
@@ -36,7 +36,7 @@ fn batch_goes_on_past_a_bad_file_and_skips_what_is_finished() {
     let messages = failed(&mut folder.command("batch in in/out --method rss --device gpu --stats stats.json"), 1);
     assert_mentions(&messages, &["bad.npy", "3 done"]);
     assert_eq!(names_in(&folder, "in/out"), ["scan.0.npy", "scan.1.npy", "scan.2.npy"]);
-    let expected = rss(&centered_idft(wide(&random_complex([8, 6, 1, 2], 2)), &[0, 1]), 3);
+    let expected = rss(&centered_inverse_dft(wide(&random_complex([8, 6, 1, 2], 2)), &[0, 1]), 3);
     assert_close(&folder.load::<f32>("in/out/scan.2.npy"), &expected, 2e-6, "batch");
 
     // Three scans compile no more than one.

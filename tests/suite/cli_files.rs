@@ -8,7 +8,7 @@ use serde_json::json;
 use crate::cli::mat_file_of_ones;
 use crate::mat::Builder;
 use crate::support::program::Folder;
-use crate::support::reference::{centered_idft, combine_coils, rss};
+use crate::support::reference::{centered_inverse_dft, combine_coils, rss};
 use crate::support::*;
 
 #[test]
@@ -113,7 +113,7 @@ fn streamed_commands_give_the_in_memory_result() {
     folder.save("k.npy", &kspace);
     folder.save("maps.npy", &maps);
 
-    let coil_images = centered_idft(wide(&kspace), &[2, 3]);
+    let coil_images = centered_inverse_dft(wide(&kspace), &[2, 3]);
     let combined = combine_coils(&coil_images, &wide(&maps), 1);
     let cases = [
         ("convert k.npy", "out.mat", wide(&kspace)),

@@ -7,7 +7,7 @@ use larmor::mri::ScanFile;
 use larmor::{Complex32, NDArray, io};
 
 use crate::support::program::Folder;
-use crate::support::reference::{centered_dft, centered_idft, rss};
+use crate::support::reference::{centered_dft, centered_inverse_dft, rss};
 use crate::support::*;
 
 /// The sorted names of the arrays in `file`.
@@ -164,7 +164,7 @@ fn opencliper_with_a_name_keeps_the_other_arrays() {
     let kspace = random_complex([6, 8], 1);
     folder.save("k.npy", &kspace);
     folder.save("study.mat", &random_real([3], 2));
-    let expected = centered_idft(wide(&kspace), &[0, 1]).reversed_axes();
+    let expected = centered_inverse_dft(wide(&kspace), &[0, 1]).reversed_axes();
 
     for name in ["image", "XData"] {
         folder.succeeds(&format!("recon k.npy study.mat:{name} --opencliper --method combine"));
@@ -183,7 +183,7 @@ fn opencliper_streams_within_the_memory_limit() {
     let folder = Folder::new();
     let kspace = random_complex([12, 3, 10, 14], 1);
     folder.save("k.npy", &kspace);
-    let time_y_x = rss(&centered_idft(wide(&kspace), &[2, 3]), 1);
+    let time_y_x = rss(&centered_inverse_dft(wide(&kspace), &[2, 3]), 1);
     let y_x_time = time_y_x.clone().permuted_axes(&[1, 2, 0][..]);
     let x_y_time = time_y_x.reversed_axes();
 

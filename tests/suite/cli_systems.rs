@@ -85,7 +85,7 @@ mod hdf5_on_linux {
 
     use super::*;
     use crate::support::program::failed;
-    use crate::support::reference::centered_idft;
+    use crate::support::reference::centered_inverse_dft;
 
     /// Only Linux is tried, because other systems refuse such names.
     #[test]
@@ -105,7 +105,7 @@ mod hdf5_on_linux {
             let output = latin1_name(&format!("{extension}:image"));
             succeeded(folder.command("recon --method combine").args([input, output]));
             let image = io::open(latin1_path(extension)).unwrap().read::<Complex32>("image").unwrap();
-            assert_close(&image, &centered_idft(wide(&kspace), &[0, 1]), 2e-6, extension);
+            assert_close(&image, &centered_inverse_dft(wide(&kspace), &[0, 1]), 2e-6, extension);
         }
 
         let (_, messages) = succeeded(folder.command("batch --name k").arg(latin1_name("*.h5")).arg("out"));

@@ -8,7 +8,7 @@ use larmor::mri::{Acquisition, Phantom, Reconstruction, Sampling};
 use larmor::{Complex32, Error, NDArray, interop};
 
 use crate::support::program::{Folder, succeeded};
-use crate::support::reference::{centered_idft, rss};
+use crate::support::reference::{centered_inverse_dft, rss};
 use crate::support::*;
 
 fn undersampled_scan() -> Acquisition {
@@ -57,7 +57,7 @@ fn zeros_one_coil_and_short_axes_give_the_right_image_or_a_message() {
             folder.save("k.npy", &kspace);
             folder.succeeds(&recon);
             let magnitude = folder.load::<Complex32>("out.npy").abs().eval().unwrap();
-            let expected = rss(&centered_idft(wide(&kspace), &[2, 3]), 1);
+            let expected = rss(&centered_inverse_dft(wide(&kspace), &[2, 3]), 1);
             assert_close(&magnitude, &expected, tolerance, format!("{method} {shape:?}"));
 
             kspace.host_mut().unwrap()[[1, 0, 0, 0]].re = f32::NAN;
@@ -74,7 +74,7 @@ fn zeros_one_coil_and_short_axes_give_the_right_image_or_a_message() {
 fn any_path_serves_and_a_transform_may_replace_its_input() {
     let folder = Folder::new();
     let kspace = random_complex([6, 8], 1);
-    let expected = centered_idft(wide(&kspace), &[0, 1]);
+    let expected = centered_inverse_dft(wide(&kspace), &[0, 1]);
     for name in ["a scan.npy", "12:30 run.cfl", "скан 扫描.mat", "-x.nii"] {
         folder.save(name, &kspace);
         succeeded(folder.command("fft --axes 0,1 --inverse --centered --").args([name, name]));

@@ -6,7 +6,7 @@ use larmor::ndarray::{ArrayD, Axis};
 use larmor::ops::{Fft, Norm};
 use larmor::{Complex32, Complex64, Device, NDArray, Order};
 
-use crate::support::reference::{dft, dft_at, roots};
+use crate::support::reference::{centered_dft, centered_inverse_dft, dft, dft_at, roots};
 use crate::support::*;
 use crate::views::{random_shape, random_view};
 
@@ -53,16 +53,6 @@ impl Transform {
             dft_at(&lines[i[0]], &roots, origin, outputs[i[1]]) / (len as f64).sqrt()
         })
     }
-}
-
-/// Computes what `fft_centered` should give, by its definition.
-pub fn centered_dft(array: ArrayD<Complex64>, axes: &[usize]) -> ArrayD<Complex64> {
-    Transform::CENTERED_FORWARD.exact(array, axes)
-}
-
-/// Computes what `ifft_centered` should give, by its definition.
-pub fn centered_inverse_dft(array: ArrayD<Complex64>, axes: &[usize]) -> ArrayD<Complex64> {
-    Transform::CENTERED_INVERSE.exact(array, axes)
 }
 
 /// Returns the permutation of a matrix's axes that exchanges its axis 1 with `axis`.

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use larmor::ops::Sampler;
 use larmor::{Error, NDArray, interop, wgpu};
 
-use crate::fft::centered_dft;
+use crate::support::reference::centered_dft;
 use crate::support::*;
 
 #[test]

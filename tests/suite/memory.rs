@@ -4,7 +4,7 @@ use larmor::device::Options;
 use larmor::ops::Fft;
 use larmor::{Complex32, Complex64, Error, NDArray, TextureKind, interop};
 
-use crate::fft::centered_dft;
+use crate::support::reference::centered_dft;
 use crate::support::*;
 
 #[test]

@@ -4,7 +4,7 @@ use larmor::mri::{Acquisition, AxisNames, Method, Phantom, Reconstruction, Sampl
 use larmor::ndarray::{ArrayD, Axis, indices};
 use larmor::{Complex64, NDArray};
 
-use crate::support::reference::{centered_dft, centered_idft, combine_coils, rss};
+use crate::support::reference::{centered_dft, centered_inverse_dft, combine_coils, rss};
 use crate::support::*;
 
 #[test]
@@ -13,7 +13,7 @@ fn direct_methods_match_their_definitions() {
         let kspace = || random_complex([2, 15, 3, 22], 1).on(&device);
         let scan = || Acquisition::new(kspace(), "time,y,coil,x".parse().unwrap()).unwrap();
         let image_of = |scan| Reconstruction::default().run(scan).unwrap().values;
-        let coil_images = centered_idft(wide(&kspace()), &[1, 3]);
+        let coil_images = centered_inverse_dft(wide(&kspace()), &[1, 3]);
         assert_close(&image_of(scan()), &rss(&coil_images, 2).insert_axis(Axis(2)), 2e-6, "rss");
 
         let maps = random_complex([15, 3, 22], 2);

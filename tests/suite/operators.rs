@@ -8,7 +8,7 @@ use larmor::ndarray::{ArrayD, ArrayViewMutD, Axis, AxisDescription, Slice, conca
 use larmor::ops::{Convolution, Nufft, Sampler, Trajectory, Wavelet, leading_eigenpairs};
 use larmor::{Complex32, Complex64, Device, NDArray};
 
-use crate::fft::{centered_dft, centered_inverse_dft};
+use crate::support::reference::{centered_dft, centered_inverse_dft};
 use crate::support::*;
 
 /// Returns each element of `array` less the one before it along `axis`, wrapping around.

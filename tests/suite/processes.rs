@@ -4,9 +4,8 @@ use larmor::ndarray::ArrayD;
 use larmor::ops::{Chain, Fft, Kernel, Process};
 use larmor::{ArrayRef, Complex32, Complex64, NDArray, Result, interop, wgpu};
 
-use crate::fft::centered_inverse_dft;
 use crate::kernels::SCALE;
-use crate::support::reference::rss;
+use crate::support::reference::{centered_inverse_dft, rss};
 use crate::support::*;
 
 /// A user's process that changes type and shape.

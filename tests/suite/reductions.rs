@@ -1,4 +1,6 @@
 //! Sums, norms and extremes over any axes, against plain loops in double precision.
+//!
+//! The *terms* of a result are the elements that are reduced to it. `wide` copies an array to double-precision complex numbers.
 
 use larmor::ndarray::{ArrayD, Axis};
 use larmor::ops::Axes;
@@ -8,7 +10,11 @@ use crate::support::*;
 use crate::views::{random_shape, random_view};
 
 /// Reduces `array` over `axes`, by calling `reduce` with the terms of each result in row-major order.
-fn reduced(array: &ArrayD<Complex64>, axes: &[usize], reduce: impl Fn(&[Complex64]) -> Complex64) -> ArrayD<Complex64> {
+fn reduce_by_loops(
+    array: &ArrayD<Complex64>,
+    axes: &[usize],
+    reduce: impl Fn(&[Complex64]) -> Complex64,
+) -> ArrayD<Complex64> {
     let kept_axes: Vec<usize> = (0..array.ndim()).filter(|axis| !axes.contains(axis)).collect();
     let shape: Vec<usize> = kept_axes.iter().map(|&axis| array.shape()[axis]).collect();
 
@@ -37,28 +43,29 @@ fn check_sums(array: &ArrayRef<Complex32>, axes: &[usize], case: &str) {
     let shifted = array + 0.25;
     let wide_shifted = wide(array).mapv(|x| x + 0.25);
 
-    let sum = reduced(&wide_shifted, axes, |terms| terms.iter().sum());
+    let sum = reduce_by_loops(&wide_shifted, axes, |terms| terms.iter().sum());
     assert_close(&shifted.sum(axes).eval().unwrap(), &sum, 1e-6, format!("sum, {case}"));
-    let mean = reduced(&wide_shifted, axes, |terms| terms.iter().sum::<Complex64>() / terms.len() as f64);
+    let mean = reduce_by_loops(&wide_shifted, axes, |terms| terms.iter().sum::<Complex64>() / terms.len() as f64);
     assert_close(&shifted.mean(axes).eval().unwrap(), &mean, 1e-6, format!("mean, {case}"));
-    let rss = reduced(&wide_shifted, axes, |terms| terms.iter().map(Complex64::norm_sqr).sum::<f64>().sqrt().into());
+    let rss =
+        reduce_by_loops(&wide_shifted, axes, |terms| terms.iter().map(Complex64::norm_sqr).sum::<f64>().sqrt().into());
     assert_close(&shifted.rss(axes).eval().unwrap(), &rss, 1e-6, format!("rss, {case}"));
 }
 
 /// Checks `max`, `min`, `argmax` and `argmin`.
 fn check_extremes(array: &ArrayRef<Complex32>, axes: &[usize], case: &str) {
-    let max = reduced(&wide(array), axes, |terms| terms[first_greatest(terms)].re.into());
+    let max = reduce_by_loops(&wide(array), axes, |terms| terms[first_greatest(terms)].re.into());
     assert_close(&array.real().max(axes).eval().unwrap(), &max, 0.0, format!("max, {case}"));
 
     // Few distinct values, so that there are ties.
     let levels = (array.real() * 8.0).cast::<i32>();
     let wide_levels = wide(array).mapv(|x| Complex64::from((x.re * 8.0).trunc()));
 
-    let min = reduced(&wide_levels, axes, |terms| terms[first_least(terms)]);
+    let min = reduce_by_loops(&wide_levels, axes, |terms| terms[first_least(terms)]);
     assert_close(&levels.min(axes).eval().unwrap(), &min, 0.0, format!("min, {case}"));
-    let argmax = reduced(&wide_levels, axes, |terms| (first_greatest(terms) as f64).into());
+    let argmax = reduce_by_loops(&wide_levels, axes, |terms| (first_greatest(terms) as f64).into());
     assert_close(&levels.argmax(axes).eval().unwrap(), &argmax, 0.0, format!("argmax, {case}"));
-    let argmin = reduced(&wide_levels, axes, |terms| (first_least(terms) as f64).into());
+    let argmin = reduce_by_loops(&wide_levels, axes, |terms| (first_least(terms) as f64).into());
     assert_close(&levels.cast::<f32>().argmin(axes).eval().unwrap(), &argmin, 0.0, format!("argmin, {case}"));
 }
 
@@ -121,7 +128,8 @@ fn a_hundred_million_terms_are_good_to_a_millionth() {
         assert!((total / expected - 1.0).abs() < 1e-6, "{total} against {expected} on {device}");
 
         let tenth = NDArray::full([], 0.1f32).unwrap().on(&device);
-        let total = f64::from(tenth.view().broadcast(&[100_000_000]).unwrap().sum(..).item().unwrap());
+        let tenths = tenth.view().broadcast(&[100_000_000]).unwrap();
+        let total = f64::from(tenths.sum(..).item().unwrap());
         assert!((total / (1e8 * f64::from(0.1f32)) - 1.0).abs() < 1e-6, "{total} on {device}");
     }
 }
@@ -168,5 +176,6 @@ fn only_sums_take_empty_axes() {
 fn a_norm_of_very_many_small_values_does_not_overflow_its_scaling() {
     let small = NDArray::full([], Complex32::new(9e-13, 9e-13)).unwrap().on(&gpu());
     let norm = small.view().broadcast(&[200_000_000]).unwrap().norm().item().unwrap();
+    // The exact norm is 9e-13 × √(2 × 200,000,000).
     assert!((norm / 1.8e-8 - 1.0).abs() < 1e-6, "{norm:e}");
 }

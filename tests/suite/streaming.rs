@@ -9,8 +9,7 @@ use larmor::ops::{Chain, Fft};
 use larmor::stream::Pipeline;
 use larmor::{ArrayRef, Complex32, Element, Error, NDArray};
 
-use crate::fft::centered_inverse_dft;
-use crate::support::reference::rss;
+use crate::support::reference::{centered_inverse_dft, rss};
 use crate::support::*;
 
 /// Slices, coils, rows and columns.

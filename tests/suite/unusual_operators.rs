@@ -6,7 +6,7 @@ use larmor::ops::{Convolution, Nufft, Sampler, Trajectory, Wavelet};
 use larmor::solve::LeastSquares;
 use larmor::{Complex32, Complex64, NDArray};
 
-use crate::fft::{centered_dft, centered_inverse_dft};
+use crate::support::reference::{centered_dft, centered_inverse_dft};
 use crate::support::*;
 
 /// Returns an operator that repeats the conjugate of its input three times.

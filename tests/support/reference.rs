@@ -41,7 +41,7 @@ pub fn centered_dft(images: ArrayD<Complex64>, axes: &[usize]) -> ArrayD<Complex
 }
 
 /// The centred, unitary inverse DFT over `axes`, which takes k-space to images.
-pub fn centered_idft(kspace: ArrayD<Complex64>, axes: &[usize]) -> ArrayD<Complex64> {
+pub fn centered_inverse_dft(kspace: ArrayD<Complex64>, axes: &[usize]) -> ArrayD<Complex64> {
     dft(kspace, axes, true, true)
 }
 

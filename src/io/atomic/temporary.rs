@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 
+/// The paths of the temporary files that exist.
 type Paths = RefCell<BTreeSet<PathBuf>>;
 
 /// Every temporary file of this process, for an interrupt to remove.

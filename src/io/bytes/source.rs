@@ -56,6 +56,7 @@ pub(crate) struct ByteStream {
     pub position: u64,
 }
 
+/// Where the bytes come from: straight from the file, or through a decompressor.
 enum Input {
     Plain { whole: Section, reader: BufReader<Section> },
     Inflating { reader: BufReader<Box<dyn Read + Send>>, limit: u64 },

@@ -12,6 +12,7 @@ use crate::io::interface::{
 };
 use crate::{DType, Order};
 
+/// This format's entry in the table of formats.
 pub(super) const DESCRIPTION: Description = Description {
     name: "BART",
     recognisers: &[

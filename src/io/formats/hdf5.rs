@@ -4,6 +4,7 @@ use super::libhdf5;
 use crate::io::common::FileResult;
 use crate::io::interface::{Description, Evidence, InputFile, Naming, Recogniser, Setting, Writing};
 
+/// This format's entry in the table of formats.
 pub(super) const DESCRIPTION: Description = Description {
     name: "HDF5",
     recognisers: &[

@@ -12,7 +12,7 @@ pub(super) struct NumericClass {
     pub dtype: DType,
     #[cfg_attr(not(feature = "hdf5"), expect(dead_code, reason = "only version 7.3 stores the name"))]
     pub name: &'static str,
-    /// Its number in an array's flags, up to version 7.
+    /// The class's number in an array's flags, up to version 7.
     pub number: u32,
     /// The number of its type in a data element's tag, up to version 7.
     pub data_type: u32,

@@ -11,6 +11,7 @@ use crate::io::interface::{
 };
 use crate::{DType, Order};
 
+/// This format's entry in the table of formats.
 pub(super) const DESCRIPTION: Description = Description {
     name: "NumPy",
     recognisers: &[Recogniser {

@@ -6,6 +6,7 @@ use crate::io::bytes::StoredType;
 use crate::io::common::FileResult;
 use crate::io::interface::{Description, DraftedArray, NewArray, Setting, Writing, begin_packed};
 
+/// This format's entry in the table of formats.
 pub(super) const DESCRIPTION: Description = Description {
     name: "raw",
     extensions: &["raw", "bin"],

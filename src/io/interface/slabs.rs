@@ -1,6 +1,7 @@
 //! A whole array, in memory or in a temporary file, handed to a format from front to back.
 //!
-//! A *slab* is a block of a few megabytes, so that reordering or converting never copies the whole array.
+//! A *slab* is a block of a few megabytes, so that reordering or converting never copies the whole array. A *chunk* is
+//! a block that a format stores as one unit, such as an HDF5 chunk or a GIF's frame.
 
 use super::spool::Spool;
 use crate::array::{RawRef, RawView};
@@ -9,14 +10,15 @@ use crate::io::common::FileResult;
 use crate::layout::{Block, Blocks};
 use crate::{DType, Order};
 
-/// Bounds the copy that reordering or converting takes.
+/// The usual size of a slab, which bounds the copy that reordering or converting takes.
 const SLAB_BYTES: usize = 8 << 20;
-/// Chunks are compressed side by side, so a slab of them has at least this much for each thread.
+/// Chunks are compressed in parallel, so a slab of them has at least this much for each thread.
 const BYTES_PER_THREAD: usize = 2 << 20;
 
 /// All the elements of an array that is being written.
 pub(crate) enum Slabs<'a> {
     Memory(&'a RawRef),
+    /// The elements wait in a temporary file.
     Spooled(&'a Spool),
 }
 
@@ -35,7 +37,9 @@ impl Slabs<'_> {
         }
     }
 
-    /// Visits blocks of whole `chunk`s in `order`. Without chunks, each is one run of the array in that order.
+    /// Calls `visit` with each slab's place and elements, going through the array in the memory order `order`.
+    ///
+    /// A slab is made of whole chunks of the shape `chunk`. Without one, its elements follow each other in that order.
     pub fn visit(
         &self,
         order: Order,
@@ -43,12 +47,15 @@ impl Slabs<'_> {
         visit: &mut dyn FnMut(&Block, &RawRef) -> FileResult<()>,
     ) -> FileResult<()> {
         let shape = self.shape();
-        let ones = vec![1; shape.len()];
+        let single_element = vec![1; shape.len()];
         let slab_bytes = match chunk {
             Some(_) => SLAB_BYTES.max(rayon::current_num_threads() * BYTES_PER_THREAD),
             None => SLAB_BYTES,
         };
-        for block in Blocks::new((shape, order), chunk.unwrap_or(&ones), slab_bytes / self.dtype().size())? {
+        let chunk = chunk.unwrap_or(&single_element);
+        let slab_len = slab_bytes / self.dtype().size();
+
+        for block in Blocks::new((shape, order), chunk, slab_len)? {
             let slab = self.block(&block)?;
             visit(&block, &slab)?;
         }
@@ -63,7 +70,7 @@ impl Slabs<'_> {
         }
     }
 
-    /// Visits all the elements' bytes in `order`, as `stored`.
+    /// Calls `visit` with the bytes of all elements, a piece at a time, in the memory order `order` and encoded as `stored`.
     pub fn visit_bytes(
         &self,
         order: Order,

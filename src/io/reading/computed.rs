@@ -54,7 +54,7 @@ impl Variable {
     }
 
     /// A variable for an `array` that is in memory already, where one is asked for. Its errors name `path`.
-    pub fn holding<T: Element>(path: &Path, array: NDArray<T>) -> Self {
+    pub(crate) fn holding<T: Element>(path: &Path, array: NDArray<T>) -> Self {
         let order = if array.is_packed(Order::ColumnMajor) { Order::ColumnMajor } else { Order::RowMajor };
         Self::computed(path, array.shape().into(), &[], move |block| {
             array.raw().block(block)?.copy_on_host(order).map(NDArray::<T>::from_raw)

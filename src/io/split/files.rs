@@ -33,9 +33,9 @@ impl<T: Read + Seek + Send> ReadSeek for T {}
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct FileInfo {
-    /// Its path, which starts with that of the folder that was listed.
+    /// The path, which starts with that of the folder that was listed.
     pub path: PathBuf,
-    /// Its length in bytes, which is 0 for a folder.
+    /// The length in bytes, which is 0 for a folder.
     pub len: u64,
     /// Whether it is a folder.
     pub is_folder: bool,

@@ -38,9 +38,9 @@ const SRUN: Launcher = Launcher {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Rank {
-    /// Its share of the work.
+    /// The process's share of the work.
     pub shard: Shard,
-    /// Its number among the job's processes on this machine.
+    /// The process's number among the job's processes on this machine.
     pub on_machine: Shard,
 }
 

@@ -1,4 +1,7 @@
 //! Reading records one by one, by the chunk, or as arrays.
+//!
+//! A *record* is one item of a file, such as a line or a frame, and a *chunk* is the records that are read at once. A *shard* is
+//! one process's share of the records.
 
 use std::sync::Arc;
 
@@ -9,6 +12,8 @@ use crate::io::bytes::Encoding;
 use crate::io::common::prefetch;
 use crate::layout::{Shard, element_count};
 use crate::{Element, Error, NDArray, Result};
+
+const DEFAULT_BUFFER_BYTES: usize = 4 << 20;
 
 /// The records of a list of files, or one shard of them, from [`Inputs::records`].
 ///
@@ -21,7 +26,7 @@ pub struct Records {
     shard: Shard,
     buffer_bytes: usize,
     chunks_ahead: usize,
-    /// The chunks that are still to come, from the first read on.
+    /// The chunks that are still to come, or `None` before the first read.
     chunks: Option<Box<dyn Iterator<Item = Result<Chunk>> + Send>>,
     current: Chunk,
     /// How many records of the current chunk have been given out.
@@ -52,7 +57,7 @@ impl Records {
             inputs,
             format,
             shard: Shard::default(),
-            buffer_bytes: 4 << 20,
+            buffer_bytes: DEFAULT_BUFFER_BYTES,
             chunks_ahead: 0,
             chunks: None,
             current: Chunk::default(),
@@ -65,7 +70,7 @@ impl Records {
         Self { shard, ..self }.rewound()
     }
 
-    /// The most bytes in a chunk, unless one record needs more: 4 MiB by default.
+    /// Sets the most bytes in a chunk, unless one record needs more: 4 MiB by default.
     pub fn buffer_bytes(self, bytes: usize) -> Self {
         Self { buffer_bytes: bytes.max(1), ..self }.rewound()
     }
@@ -117,7 +122,9 @@ impl Records {
     /// impossible length.
     pub fn append_chunk(&mut self, chunk: &mut Chunk) -> Result<bool> {
         let has_more = self.refill()?;
-        chunk.extend(std::mem::take(&mut self.current), std::mem::take(&mut self.taken));
+        let current = std::mem::take(&mut self.current);
+        let already_taken = std::mem::take(&mut self.taken);
+        chunk.extend(current, already_taken);
         Ok(has_more)
     }
 
@@ -151,7 +158,8 @@ impl Records {
             return Ok(None);
         }
 
-        Encoding::new(T::DTYPE.real(), false).make_native(bytemuck::cast_slice_mut(&mut elements));
+        let little_endian = Encoding::new(T::DTYPE.real(), false);
+        little_endian.make_native(bytemuck::cast_slice_mut(&mut elements));
         NDArray::from_vec(crate::shape![found, shape], elements).map(Some)
     }
 

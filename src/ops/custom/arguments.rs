@@ -9,6 +9,7 @@ use crate::layout::Layout;
 use crate::ops::Sampler;
 use crate::{Error, SyncSource};
 
+/// All that the caller has given for one launch of `kernel`.
 pub(super) struct Arguments<'a> {
     pub kernel: &'a Kernel,
     /// Each argument, with the name of the slot that it is for.
@@ -16,6 +17,7 @@ pub(super) struct Arguments<'a> {
     pub parameters: Option<GivenParameters>,
 }
 
+/// What the caller has given for one slot.
 pub(super) enum Argument<'a> {
     Read(&'a RawRef),
     Write(&'a mut RawRef),

@@ -6,6 +6,7 @@ use wgpu::naga::Span;
 use crate::device::{Pipeline, Texel};
 use crate::{DType, TextureKind};
 
+/// The bindings and the workgroup size that a user's WGSL declares.
 pub(super) struct Interface {
     pub slots: Vec<Slot>,
     pub workgroup_size: [u32; 3],

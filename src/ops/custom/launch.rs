@@ -116,7 +116,7 @@ impl<'a> Launch<'a> {
         // A kernel that numbers its invocations with `invocation_index` lets a long launch be folded into rows.
         if invocations.len() == 1 && kernel.code.uses_invocation_index {
             check_limit("the number of invocations", invocations[0] as u64, MOST_ELEMENTS)?;
-            return gpu.limits().rectangle(groups[0]);
+            return gpu.limits().dispatch_dimensions(groups[0]);
         }
         let what = "the number of workgroups along one dimension of a launch (`invocation_index` lifts this)";
         for count in groups {
@@ -166,7 +166,7 @@ impl<'a> Launch<'a> {
         let mut resources = Vec::new();
         for argument in held {
             resources.push(match argument {
-                Held::Buffer { buffer, bytes } => Resource::Buffer(buffer.single(*bytes, gpu.limits())?, *bytes),
+                Held::Buffer { buffer, bytes } => Resource::Buffer(buffer.only_segment(*bytes, gpu.limits())?, *bytes),
                 Held::Texture(texture) => Resource::Texture(texture),
                 Held::Sampler(sampler) => Resource::Sampler(sampler),
             });

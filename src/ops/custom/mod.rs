@@ -76,7 +76,7 @@ impl Kernel {
 /// Compiles `code`. The pipeline's uniforms are the parameters, if there are any, and then `layouts`.
 fn compile(gpu: &Gpu, code: &KernelCode, interface: &Interface) -> Result<Pipeline> {
     let has_sampler = interface.slots.iter().any(|slot| slot.role == Role::Sampler);
-    let filterable = has_sampler && gpu.has(wgpu::Features::FLOAT32_FILTERABLE);
+    let filterable = has_sampler && gpu.has_features(wgpu::Features::FLOAT32_FILTERABLE);
 
     let mut uniforms = Vec::new();
     let mut resources = Vec::new();

@@ -166,7 +166,7 @@ fn scale_and_shift(matrix: &mut [ComplexLanes], rows: usize) -> Lanes {
 struct BestAxes {
     /// The number of the axis.
     rows: [u32; LANES],
-    /// Its diagonal element.
+    /// The diagonal element on that axis.
     diagonals: Lanes,
     /// The square of its length, once it is made orthogonal to the earlier eigenvectors.
     lengths_sq: Lanes,

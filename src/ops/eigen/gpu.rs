@@ -17,6 +17,7 @@ const OVERHEAD_ITERATIONS: usize = 3;
 /// A turn loads a complex number, mostly from a cache, and multiplies by it.
 const WORK_PER_TURN: u64 = 16;
 
+/// The recipe of the kernel, for matrices of this many rows.
 #[derive(PartialEq, Eq, Hash)]
 struct PowerMethod {
     rows: usize,
@@ -55,8 +56,8 @@ pub(super) fn run(device: &Device, gpu: &Gpu, problem: &mut Problem) -> Result<(
             let mut kernel = KernelBuilder::new(device, gpu);
             kernel.input("input", problem.matrices)?;
             kernel.input("starts", problem.starts)?;
-            kernel.array("values", problem.values, Access::Write, Coverage::Keep)?;
-            kernel.array("vectors", problem.vectors, Access::Write, Coverage::Keep)?;
+            kernel.writable_array("values", problem.values, Access::Write, Coverage::Keep)?;
+            kernel.writable_array("vectors", problem.vectors, Access::Write, Coverage::Keep)?;
             kernel.parameters.count("matrices", count)?;
             kernel.parameters.count("matrices_per_start", matrices_per_start)?;
             kernel.parameters.count("wanted", wanted)?;

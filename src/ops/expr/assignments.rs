@@ -92,7 +92,7 @@ impl<'a> Assignments<'a> {
             return Err(Error::invalid(fault));
         }
         let targets: Vec<_> =
-            self.variables.iter().map(|each| Target { node: &each.node, array: each.array }).collect();
+            self.variables.iter().map(|variable| Target { node: &variable.node, array: variable.array }).collect();
         evaluate::assign(&self.values, &self.outputs, &targets)
     }
 }

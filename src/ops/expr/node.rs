@@ -47,6 +47,7 @@ pub(super) enum Kind {
 /// The most nodes that are evaluated together. Compiling and planning take longer than in proportion to their number.
 pub(super) const MOST_NODES: usize = 256;
 
+/// One value of an expression: a leaf, such as an array or a constant, or an operation on other nodes.
 pub(super) struct Node {
     pub kind: Kind,
     pub dtype: DType,

@@ -81,6 +81,7 @@ impl Reducer {
     }
 }
 
+/// A sum, an extreme or the like, with the axes that it runs over.
 #[derive(Clone)]
 pub(super) struct Reduction {
     pub reducer: Reducer,

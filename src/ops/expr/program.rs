@@ -32,6 +32,7 @@ pub(super) enum StepKind {
     Reduced(usize),
 }
 
+/// A scalar that a program uses.
 #[derive(Clone)]
 pub(super) struct Constant {
     pub value: Scalar,

@@ -11,6 +11,7 @@ use crate::array::{RawCell, RawRef};
 use crate::layout::{Layout, Loop, axis_flags, merged_loops};
 use crate::{Order, Result};
 
+/// Reductions over the same axes that are computed in one pass.
 pub(super) struct ReduceProgram<'a> {
     pub reducers: Vec<Reducer>,
     /// The program whose results are the terms of each reducer, and then the value for each of the stores.

@@ -28,6 +28,7 @@ pub(super) struct Scheduler {
     replacements: HashMap<*const Node, Replacement>,
 }
 
+/// A node of an expression, and the one that is used in its place.
 struct Replacement {
     /// The node that is replaced. It is held so that its address is not reused.
     _old: Arc<Node>,

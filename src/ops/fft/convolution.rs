@@ -53,6 +53,7 @@ struct Plan {
     engine: Engine,
 }
 
+/// Which implementation runs a convolution.
 enum Engine {
     Cpu(Box<cpu::Convolver>),
     Gpu(Box<gpu::Convolver>),

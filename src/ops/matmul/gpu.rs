@@ -26,6 +26,7 @@ const MOST_DEPTH_WHEN_LARGE: usize = 1 << 10;
 const STRIDE_NAMES: [[&str; 2]; 3] =
     [["left_down", "left_across"], ["right_down", "right_across"], ["output_down", "output_across"]];
 
+/// The recipe of the kernel, in which each thread computes a block of the product.
 #[derive(PartialEq, Eq, Hash)]
 struct TiledProduct {
     is_complex: bool,

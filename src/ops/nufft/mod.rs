@@ -78,6 +78,7 @@ fn deapodisation(windows: &[Window]) -> Result<NDArray<f32>> {
 #[derive(Clone)]
 pub struct Nufft(Arc<Plan>);
 
+/// All that is worked out once for a trajectory, and shared by the clones of its transform.
 struct Plan {
     size: Vec<usize>,
     /// The number of frames as a shape of one axis, or an empty shape if all images have one trajectory.

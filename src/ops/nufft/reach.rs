@@ -111,8 +111,9 @@ impl Ball {
 /// that an asymmetric echo counts with its longer side.
 struct Directions(Vec<Direction>);
 
+/// One direction from the centre of k-space, and how far the trajectory goes in it.
 struct Direction {
-    /// Its cosine with each axis, in whole steps.
+    /// The direction's cosine with each axis, in whole steps.
     cosine_steps: [usize; 3],
     /// The greatest radius of a sample in this direction.
     radius: f64,

@@ -125,7 +125,7 @@ pub(super) fn spread<T: Inexact>(
     let points = PointFinder::new(&mut kernel, sampler, lookup, &[peaks.view().broadcast(warped.shape())?.strides()])?;
     kernel.input("warped", warped.raw())?;
     kernel.input("peaks", peaks.raw())?;
-    kernel.array("sums", sums.raw_mut(), Access::Atomic("atomicAdd"), Coverage::Keep)?;
+    kernel.writable_array("sums", sums.raw_mut(), Access::Atomic("atomicAdd"), Coverage::Keep)?;
     kernel.parameters.count("pixels", result.len())?;
     let recipe = SpreadKernel { points, is_complex: T::DTYPE.is_complex(), flags_plane };
     let work = (flags_plane as u64 * WORK_PER_TAP) << axes.len();
@@ -168,7 +168,7 @@ fn sums_to_floats<T: Inexact>(sums: &ArrayRef<i32>, peaks: &NDArray<f32>, result
 impl Sampler {
     /// The GPU's sampler that comes closest to this one. Texture units have no zero border, and clamp instead.
     pub(in crate::ops) fn on_gpu(self, gpu: &Gpu) -> Result<Arc<GpuSampler>> {
-        if !gpu.has(wgpu::Features::FLOAT32_FILTERABLE) {
+        if !gpu.has_features(wgpu::Features::FLOAT32_FILTERABLE) {
             return Err(Error::invalid(format!(
                 "{} cannot filter f32 textures; `Sampler::linear` needs no filtering",
                 gpu.info().name

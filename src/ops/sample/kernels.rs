@@ -176,7 +176,7 @@ impl ReadKernel {
 /// its taps.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct SpreadKernel {
-    /// Its loops have the strides of the peaks too.
+    /// Finds each thread's point. Its loops have the strides of the peaks too.
     pub points: PointFinder,
     pub is_complex: bool,
     /// The plane of the sums that counts the values which are not finite.

@@ -132,6 +132,7 @@ pub(super) struct WarpTaps<'a, const D: usize> {
     sides: [WarpSide; D],
 }
 
+/// One axis of the image that is warped.
 #[derive(Clone, Copy)]
 struct WarpSide {
     last_pixel: usize,

@@ -1,4 +1,5 @@
-//! Daubechies' filters.
+//! The filters of Daubechies' wavelets. One with `n` *vanishing moments* has `2n` taps, and finds no detail in a polynomial of
+//! a degree below `n`.
 
 /// The most vanishing moments that there is a filter for.
 pub(super) const MOST_MOMENTS: usize = 4;

@@ -223,6 +223,7 @@ pub(super) struct StoredChunk {
 
 // `H5Dread_chunk` has one more parameter from version 2 of libhdf5 on.
 type ReadChunk1 = unsafe extern "C" fn(hid_t, hid_t, *const hsize_t, *mut u32, *mut c_void) -> herr_t;
+/// The signature of HDF5's `H5Dread_chunk2`.
 type ReadChunk2 = unsafe extern "C" fn(hid_t, hid_t, *const hsize_t, *mut u32, *mut c_void, *mut usize) -> herr_t;
 
 /// Reads the chunk at the index `start`, which is damaged if it has more than `most_bytes`. It is `None` if it was never

@@ -34,11 +34,11 @@ pub(super) struct Tag {
 
 /// A variable that is inside no other.
 pub(super) struct TopLevel {
-    /// Its position in the file.
+    /// The variable's position in the file.
     pub position: u64,
-    /// Its bytes as the file has them.
+    /// The variable's bytes as the file has them.
     pub bytes: Section,
-    /// Its matrix element, inflated if need be.
+    /// The variable's matrix element, inflated if need be.
     pub source: ByteSource,
 }
 

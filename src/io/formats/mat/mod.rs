@@ -1,4 +1,6 @@
 //! MATLAB's `.mat`: version 4, versions 5 to 7 with tagged elements that may be deflated, and 7.3, which is HDF5.
+//!
+//! To *list* a file is to find its variables without reading their elements. A *sink* takes the arrays that are written to a file.
 
 mod elements;
 mod read;
@@ -14,6 +16,7 @@ use crate::io::interface::{
     Description, Evidence, InputFile, Listing, Naming, OutputFile, Recogniser, Setting, Sink, Writing,
 };
 
+/// This format's entry in the table of formats.
 pub(super) const DESCRIPTION: Description = Description {
     name: "MAT",
     recognisers: &[
@@ -22,7 +25,7 @@ pub(super) const DESCRIPTION: Description = Description {
         Recogniser { evidence: Evidence::PlausibleContent, matches: version4::matches, list: version4::list },
     ],
     extensions: &["mat"],
-    writing: Writing::NamedArrays(sink),
+    writing: Writing::NamedArrays(open_sink),
     settings: &[Setting::Chunks, Setting::CompressionLevel, Setting::MatVersion],
     naming: Some(Naming { full_name: str::to_owned, container: "struct or cell", separators: &['.', '{', '('] }),
     ..Description::BASIC
@@ -38,32 +41,33 @@ fn list(file: InputFile) -> FileResult<Listing> {
     if is_version_7_3(&file.head) { libhdf5::list_mat(file) } else { read::list(file.whole, file.limits) }
 }
 
-/// Starts a file of the version that was asked for, that the earlier file has, or that the first array needs.
-fn sink(file: &OutputFile) -> FileResult<Box<dyn Sink>> {
-    let earlier = earlier_file(file)?;
-    let is_7_3 = match (&earlier, file.mat_version) {
-        (Some(earlier), wanted) => is_added_to_as_7_3(earlier, wanted)?,
+/// Starts writing. A file that is added to keeps its version. A new one gets the version that was asked for, or else the one
+/// that its first array needs.
+fn open_sink(file: &OutputFile) -> FileResult<Box<dyn Sink>> {
+    let existing = existing_file(file)?;
+    let is_7_3 = match (&existing, file.mat_version) {
+        (Some(existing), wanted) => existing_is_version_7_3(existing, wanted)?,
         (None, Some(wanted)) => wanted == MatVersion::V7_3,
         (None, None) => file.first_array.is_some_and(write::needs_version_7_3),
     };
     if is_7_3 {
-        return libhdf5::mat_sink(file.path, earlier.is_some());
+        return libhdf5::mat_sink(file.path, existing.is_some());
     }
-    Ok(Box::new(write::MatSink::new(file.path, earlier, file.mat_version)?))
+    Ok(Box::new(write::MatSink::new(file.path, existing, file.mat_version)?))
 }
 
 /// The file whose variables are to be kept, if there is one that is not empty.
-fn earlier_file(file: &OutputFile) -> FileResult<Option<Section>> {
+fn existing_file(file: &OutputFile) -> FileResult<Option<Section>> {
     if !file.keeps_others || !file.path.exists() {
         return Ok(None);
     }
-    let earlier = Section::open(file.path)?;
-    Ok((earlier.len() > 0).then_some(earlier))
+    let existing = Section::open(file.path)?;
+    Ok((existing.len() > 0).then_some(existing))
 }
 
-/// Whether `earlier` has version 7.3. It is refused if arrays of the `wanted` version cannot be added to it.
-fn is_added_to_as_7_3(earlier: &Section, wanted: Option<MatVersion>) -> FileResult<bool> {
-    let head = earlier.head(HEADER_BYTES as u64)?;
+/// Whether `existing` has version 7.3. It is refused if arrays of the `wanted` version cannot be added to it.
+fn existing_is_version_7_3(existing: &Section, wanted: Option<MatVersion>) -> FileResult<bool> {
+    let head = existing.head(HEADER_BYTES as u64)?;
     if !has_header(&head) {
         refuse!("it is not a MAT file of version 5 or later, so nothing can be added to it");
     }

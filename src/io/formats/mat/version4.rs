@@ -62,6 +62,7 @@ pub(super) fn matches(file: &InputFile) -> FileResult<bool> {
 /// The reader of a file: a matrix for each entry.
 struct Matrices(Vec<Matrix>);
 
+/// The elements of one variable, whose imaginary parts are stored after all its real ones.
 struct Matrix {
     real: Packed,
     imaginary: Option<Packed>,

@@ -11,6 +11,7 @@ use crate::io::bytes::{ByteSource, Compression, GZIP_SIGNATURE};
 use crate::io::common::FileResult;
 use crate::io::interface::{Description, Evidence, InputFile, Listing, Recogniser, Writing};
 
+/// This format's entry in the table of formats.
 pub(super) const DESCRIPTION: Description = Description {
     name: "NIfTI",
     recognisers: &[

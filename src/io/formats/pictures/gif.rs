@@ -11,6 +11,7 @@ use crate::io::common::{Fault, FileResult, refuse};
 use crate::io::interface::{Description, Destination, DraftedArray, NewArray, Slabs, Writing};
 use crate::{DType, Order};
 
+/// This format's entry in the table of formats.
 pub(crate) const DESCRIPTION: Description =
     Description { name: "GIF", extensions: &["gif"], writing: Writing::OneArray(begin), ..Description::BASIC };
 

@@ -12,6 +12,7 @@ use crate::io::bytes::Section;
 use crate::io::common::{Fault, FileResult, refuse};
 use crate::io::interface::{Description, Evidence, InputFile, Listing, Recogniser};
 
+/// This format's entry in the table of formats.
 pub(crate) const DESCRIPTION: Description = Description {
     name: "JPEG",
     recognisers: &[Recogniser { evidence: Evidence::ShortMark, matches: |file| Ok(file.head.starts_with(MARK)), list }],

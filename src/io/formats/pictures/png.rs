@@ -15,6 +15,7 @@ use crate::io::interface::{
 };
 use crate::{DType, Order};
 
+/// This format's entry in the table of formats.
 pub(crate) const DESCRIPTION: Description = Description {
     name: "PNG",
     recognisers: &[Recogniser {
@@ -71,7 +72,8 @@ fn list(file: InputFile) -> FileResult<Listing> {
 fn decode(whole: &Section, pixels: &mut [u8]) -> FileResult<()> {
     let mut reader = reader(whole)?;
     if reader.next_frame(pixels)?.bit_depth == BitDepth::Sixteen {
-        Encoding::new(DType::U16, true).make_native(pixels);
+        let big_endian = Encoding::new(DType::U16, true);
+        big_endian.make_native(pixels);
     }
     Ok(())
 }

@@ -7,7 +7,7 @@ use pulp::{Simd, WithSimd};
 
 use super::tiling::TILE_LEN;
 use crate::array::CACHE_LINE;
-use crate::ops::pointer::request_line;
+use crate::ops::pointer::prefetch_cache_line;
 
 /// The elements between two prefetches, which stall if many come at once.
 const PIECE_LEN: usize = 32;
@@ -109,6 +109,6 @@ fn map_slices<A: Copy, B: Copy, C: Copy, R>(
 fn prefetch_in_next_tile<T>(run: *const u8, start: usize) {
     let piece = run.wrapping_add((start + TILE_LEN) * size_of::<T>());
     for line in 0..PIECE_LEN * size_of::<T>() / CACHE_LINE {
-        request_line(piece.wrapping_add(line * CACHE_LINE));
+        prefetch_cache_line(piece.wrapping_add(line * CACHE_LINE));
     }
 }

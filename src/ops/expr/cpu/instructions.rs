@@ -24,6 +24,7 @@ pub(super) struct Instructions {
     pub scratch_bytes: usize,
 }
 
+/// One step of a program, as the CPU runs it on a tile.
 pub(super) struct Instruction {
     pub action: Action,
     /// Where its register starts in the scratch memory.
@@ -32,6 +33,7 @@ pub(super) struct Instruction {
     pub direct: Option<HostArray>,
 }
 
+/// What an instruction does to a tile.
 pub(super) enum Action {
     /// Uses the input where it lies if the tile is contiguous there, and otherwise gathers it.
     Load(HostArray),
@@ -55,9 +57,9 @@ pub(super) struct Store {
 /// An input or an output in host memory.
 #[derive(Clone, Copy)]
 pub(super) struct HostArray {
-    /// Its place among the tile's operands.
+    /// The array's place among the tile's operands.
     pub operand: usize,
-    /// Its element whose indices are all 0.
+    /// The element whose indices are all 0.
     start: SharedPointer<u8>,
     pub element_bytes: usize,
 }
@@ -194,6 +196,7 @@ struct RegisterAllocator {
     total_bytes: usize,
 }
 
+/// A piece of the scratch memory that holds one step's values for a tile.
 struct Register {
     start: usize,
     element_bytes: usize,

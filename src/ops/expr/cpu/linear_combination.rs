@@ -8,7 +8,7 @@ use super::element_loop::Arguments;
 use crate::DType;
 use crate::ops::expr::op::Op;
 use crate::ops::expr::program::{Program, StepKind};
-use crate::ops::pointer::{SharedPointer, request_line};
+use crate::ops::pointer::{SharedPointer, prefetch_cache_line};
 
 /// One of `a α`, `a α + b β` and `a α + (b − c) β`, which takes the place of the steps that compute it.
 #[derive(Clone, Copy)]
@@ -140,7 +140,7 @@ impl<const OPERANDS: usize> FloatLoop<OPERANDS> {
             unsafe {
                 let load = |run: *const f32| {
                     // The same place in the next tile is prefetched.
-                    request_line(run.wrapping_add(start + len).cast());
+                    prefetch_cache_line(run.wrapping_add(start + len).cast());
                     run.add(start).cast::<S::f32s>().read_unaligned()
                 };
                 let first = simd.mul_f32s(load(a), alpha);

@@ -14,7 +14,7 @@ pub(super) const LANES: usize = 16;
 /// What the elements of a reduction's tile have in common.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum TileOf {
-    /// They are terms of one result, and are spread over [`LANES`] sums.
+    /// The elements are terms of one result, and are spread over [`LANES`] sums.
     Terms,
     /// Each is a term of another result, and has a sum of its own.
     Results,

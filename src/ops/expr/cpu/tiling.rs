@@ -34,9 +34,9 @@ pub(super) struct Tile<'a> {
     pub offsets: Vec<isize>,
     /// The offsets as the last move left them.
     own_offsets: Vec<isize>,
-    /// Its number among all tiles.
+    /// The tile's number among all tiles.
     index: usize,
-    /// Its number among the tiles along the columns.
+    /// The tile's number among the tiles along the columns.
     across: usize,
     tiling: &'a Tiling,
 }

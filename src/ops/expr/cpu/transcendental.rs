@@ -4,7 +4,7 @@ use super::arithmetic::{is_infinite, is_single_precision, quotient};
 use crate::array::cast;
 use crate::{Complex, Complex64, Float};
 
-/// As in NumPy, whole powers below this are products, so that `i²` is exactly -1.
+/// Whole powers below this are products, as in NumPy, so that `i²` is exactly -1.
 const WHOLE_POWERS_BELOW: f64 = 100.0;
 
 /// About the greatest arguments whose exponentials are finite, in single and in double precision.

@@ -18,6 +18,7 @@ const LIBRARY: &str = include_str!("../../../../shaders/expression.wgsl");
 /// The operations that a step is counted as, which is between an addition and a sine.
 const WORK_PER_STEP: u64 = 8;
 
+/// A compiled kernel, with what each launch must fill in.
 pub(super) struct Stage {
     kernel: Kernel,
     /// The parameters, with 0 in the blanks.
@@ -38,6 +39,7 @@ enum Blank {
     Bits { scalar: usize, part: usize },
 }
 
+/// What one binding of a stage's kernel gets.
 #[derive(Clone, Copy, PartialEq)]
 enum Operand {
     /// The array with this place in the listing.

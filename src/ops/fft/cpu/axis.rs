@@ -24,6 +24,7 @@ const FEWEST_TILED_LINES: usize = 4;
 /// The elements in a thread's share, below which handing it over costs more than it saves.
 const SMALLEST_TASK: usize = 1 << 14;
 
+/// The plan of the transforms of all lines along one axis.
 pub(super) struct AxisPlan<F> {
     len: usize,
     /// The distance between a line's elements, in the input and in the output.

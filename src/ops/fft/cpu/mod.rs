@@ -53,6 +53,7 @@ pub(super) fn run<F: Precision>(problem: Problem, variant: Variant, scale: f64, 
     Ok(())
 }
 
+/// The plan of an FFT over all its axes, as stages that run one after another.
 struct Plan<F> {
     stages: Vec<Stage<F>>,
 }

@@ -1,6 +1,6 @@
 //! Fetching the next tile's input and output from memory while the butterflies work on this one.
 
-use crate::ops::pointer::request_line;
+use crate::ops::pointer::prefetch_cache_line;
 
 /// Evenly spaced cache lines that will be needed soon, one for each row of a tile.
 #[derive(Clone, Copy)]
@@ -42,7 +42,7 @@ impl Prefetch {
             self.rows_done -= self.sweeps;
             for (index, stream) in self.streams.iter_mut().enumerate() {
                 if index < self.stream_count {
-                    request_line(stream.next);
+                    prefetch_cache_line(stream.next);
                     stream.next = stream.next.wrapping_offset(stream.step);
                 }
             }

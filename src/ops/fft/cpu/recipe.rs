@@ -15,6 +15,7 @@ use crate::ops::fft::problem::Variant;
 /// The largest radix that may come more than once in a length. Larger ones then never need twiddles.
 pub(super) const LARGEST_REPEATED_RADIX: usize = 16;
 
+/// The sweeps of butterflies that transform one length, and the order of their input and output.
 pub(super) struct Recipe {
     pub sweeps: Vec<Sweep>,
     /// The row that the input at each position along a line goes to.
@@ -114,7 +115,7 @@ fn coprime_groups(len: usize) -> Option<Vec<Vec<usize>>> {
     Some(groups)
 }
 
-/// As few radices as possible for `prime` to the power `exponent`, as even as possible.
+/// Splits `prime` to the power `exponent` into as few radices as possible, of about the same size.
 fn radices_of(prime: usize, exponent: usize) -> Vec<usize> {
     // There are butterflies for the powers up to 2⁴ and 3².
     let most_in_one = match prime {

@@ -24,7 +24,7 @@ pub(super) struct Slots {
 #[derive(Clone, Copy)]
 pub(super) struct Element {
     line: usize,
-    /// Its position along that line.
+    /// The element's position along its line.
     i: usize,
 }
 

@@ -14,6 +14,7 @@ pub(super) fn function(radix: usize) -> String {
     format!("fn dft{radix}(x: {values}) -> {values} {{\n{}return {values}({results});\n}}\n", writer.code)
 }
 
+/// Collects the WGSL statements of one butterfly.
 #[derive(Default)]
 struct Writer {
     code: String,

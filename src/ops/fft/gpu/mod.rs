@@ -26,12 +26,14 @@ use crate::device::{Access, Commands, Extent, Gpu, GpuBuffer};
 use crate::layout::loop_count;
 use crate::{Complex32, DType, Device, Result};
 
+/// The compiled passes of one FFT, in the order in which they run.
 pub(super) struct Plan {
     passes: Vec<PlannedPass>,
     /// The elements of each scratch array, which a launch borrows from the pool.
     scratch: Vec<usize>,
 }
 
+/// One dispatch of an FFT, with its compiled kernel.
 struct PlannedPass {
     pass: Pass,
     kernel: PlannedKernel,

@@ -1,5 +1,8 @@
 //! Which dispatches, or *passes*, transform one axis, as plain data.
 //!
+//! A *line* is the elements along the axis at one index of all other axes, and a *tile* is the few lines that a workgroup
+//! transforms in its shared memory. A GPU moves its memory in *sectors* of 32 bytes, and is fastest if all of each is used.
+//!
 //! A line that fits a workgroup takes one pass. A longer one is split by the Stockham algorithm into passes that do
 //! fit, each of which transforms interleaved *parts* of the line. A length with a large prime factor becomes a
 //! convolution of a friendlier length (Bluestein's algorithm), which is still one pass if that fits.
@@ -10,12 +13,12 @@ use crate::device::Limits;
 use crate::layout::{Layout, Loop, axes_fastest_first, merged_loops};
 use crate::ops::fft::numbers::small_prime_factors;
 
-/// Up to here one pass is used whenever it fits. Beyond, strided lines are split if a workgroup takes too few of them
-/// to fill a 32-byte memory sector.
+/// The longest transform that takes one pass whenever it fits. Beyond it, strided lines are split if a workgroup takes too
+/// few of them to fill a 32-byte memory sector.
 const LONGEST_ALWAYS_WHOLE: usize = 1024;
 /// The strided lines that a workgroup must take at once to use all of each sector.
 const FEWEST_SIDE_BY_SIDE: usize = SECTOR;
-/// A longer convolution takes several passes, so its length alone is taken for its cost.
+/// The longest convolution whose cost counts its stages. A longer one takes several passes, and its cost is its length.
 const LONGEST_WITH_COUNTED_STAGES: usize = 1 << 13;
 /// The place of the part's own number among the strides of [`Pass::parts`].
 const PART_NUMBER: usize = 2;
@@ -25,6 +28,7 @@ const PART_NUMBER: usize = 2;
 pub(super) enum Place {
     Input,
     Output,
+    /// The temporary array with this number, 0 or 1.
     Scratch(usize),
 }
 
@@ -53,8 +57,8 @@ pub(super) struct Pass {
     /// Whether neighbouring threads take neighbouring parts, rather than neighbouring elements of one, in the source
     /// and in the target.
     pub side_by_side: [bool; 2],
-    /// Whether it multiplies its results by the spectrum of the kernel of Bluestein's convolution.
-    pub filters: bool,
+    /// Whether the pass multiplies its results by the spectrum of the kernel of Bluestein's convolution.
+    pub applies_filter: bool,
 }
 
 impl Pass {
@@ -88,6 +92,7 @@ pub(super) struct Axis<'a> {
     pub limits: &'a Limits,
 }
 
+/// The passes that transform one axis, in the order in which they run.
 pub(super) struct AxisRecipe {
     pub passes: Vec<Pass>,
     /// The elements of each scratch array that the passes use.
@@ -99,7 +104,8 @@ impl Axis<'_> {
     pub fn recipe(&self) -> Result<AxisRecipe> {
         let len = self.shape[self.axis];
         let total = if small_prime_factors(len).is_some() { len } else { bluestein_len(len) };
-        if let Some(whole) = self.pass(total, total, 1, [self.source, self.output], total != len)
+        let is_bluestein = total != len;
+        if let Some(whole) = self.plan_pass(total, total, 1, [self.source, self.output], is_bluestein)
             && (total <= LONGEST_ALWAYS_WHOLE || whole.is_coalesced())
         {
             return Ok(AxisRecipe { passes: vec![whole], scratch_len: 0 });
@@ -114,7 +120,7 @@ impl Axis<'_> {
         let memory_order = axes_fastest_first(self.shape, &[self.output.strides]);
         let scratch = Layout::packed_in_sequence(&scratch_shape, &memory_order)?;
 
-        let tile_lengths = split(total, self.limits);
+        let tile_lengths = choose_tile_lengths(total, self.limits);
         // Bluestein's convolution is a transform there and another one back.
         let transforms = if total == self.shape[self.axis] { 1 } else { 2 };
         let mut passes = Vec::new();
@@ -130,9 +136,9 @@ impl Axis<'_> {
                     let unused = if source.place == Place::Scratch(0) { 1 } else { 0 };
                     Side { place: Place::Scratch(unused), strides: scratch.strides() }
                 };
-                let filters = ends_transform && !is_last_transform;
-                let pass = self.pass(tile_len, total, span, [source, target], filters);
-                passes.push(pass.expect("`split` makes them fit"));
+                let applies_filter = ends_transform && !is_last_transform;
+                let pass = self.plan_pass(tile_len, total, span, [source, target], applies_filter);
+                passes.push(pass.expect("the tile lengths were chosen to fit"));
                 source = target;
                 span *= tile_len;
             }
@@ -142,7 +148,14 @@ impl Axis<'_> {
 
     /// The pass from the first of `sides` to the second, or `None` if `tile_len` points do not fit a workgroup. The
     /// other arguments are fields of [`Pass`].
-    fn pass(&self, tile_len: usize, total: usize, span: usize, sides: [Side; 2], filters: bool) -> Option<Pass> {
+    fn plan_pass(
+        &self,
+        tile_len: usize,
+        total: usize,
+        span: usize,
+        sides: [Side; 2],
+        applies_filter: bool,
+    ) -> Option<Pass> {
         let strides = sides.map(|side| side.strides);
         let steps = strides.map(|strides| strides[self.axis]);
         let parts = self.loops_over_parts(total / tile_len, strides);
@@ -156,7 +169,7 @@ impl Axis<'_> {
         let tile = Tile::new(tile_len, side_by_side.contains(&true), self.limits)?;
         let len = self.shape[self.axis];
         let places = sides.map(|side| side.place);
-        Some(Pass { tile, len, total, span, parts, places, steps, side_by_side, filters })
+        Some(Pass { tile, len, total, span, parts, places, steps, side_by_side, applies_filter })
     }
 
     /// The loops for [`Pass::parts`]. The parts take the axis's place among them, but move only their own number.
@@ -176,11 +189,12 @@ impl Axis<'_> {
 /// The cheapest length with small factors at which a circular convolution of `len` points does not wrap onto itself.
 fn bluestein_len(len: usize) -> usize {
     let least = 2 * len - 1;
+    // Each candidate is a small odd number times the least power of two that makes it long enough.
     let candidates = [1, 3, 5, 7, 9, 15].map(|odd| odd * least.div_ceil(odd).next_power_of_two());
     candidates.into_iter().min_by_key(|&total| transform_cost(total)).expect("there are candidates")
 }
 
-/// The relative cost of a transform of `total` points.
+/// The relative cost of a transform of `total` points: its length times its number of stages, one for each radix.
 fn transform_cost(total: usize) -> usize {
     if total > LONGEST_WITH_COUNTED_STAGES {
         return total;
@@ -188,8 +202,8 @@ fn transform_cost(total: usize) -> usize {
     total * radices(total).map_or(0, |radices| radices.len())
 }
 
-/// As few factors of `total` as possible, each short enough for a workgroup to take several side by side.
-fn split(total: usize, limits: &Limits) -> Vec<usize> {
+/// Splits `total` into as few factors as possible, each short enough for a workgroup to take several side by side.
+fn choose_tile_lengths(total: usize, limits: &Limits) -> Vec<usize> {
     let primes = small_prime_factors(total).expect("only smooth lengths are split");
     let fits = |&len: &usize| Tile::new(len, true, limits).is_some_and(|tile| tile.lines >= 2 * FEWEST_SIDE_BY_SIDE);
     for count in 2..primes.len() {

@@ -18,7 +18,7 @@ pub(super) fn generate(pass: &Pass, parameters: &mut Parameters, table: &mut Tab
     emit_locate(&mut code, pass, parameters);
 
     // Bluestein's whole convolution is in this one pass.
-    let is_round_trip = pass.filters && pass.is_last();
+    let is_round_trip = pass.applies_filter && pass.is_last();
     let stages = Stages { tile: &pass.tile, side_by_side: pass.side_by_side, is_round_trip };
     emit_transform(&mut code, table, &stages);
     code
@@ -40,7 +40,7 @@ fn emit_constants(code: &mut String, table: &mut Table, pass: &Pass) {
         ("FINE_ROOTS", if is_twiddled { table.roots(pass.total, 1, fine_count) } else { 0 }),
         ("COARSE_ROOTS", if is_twiddled { table.roots(pass.total, fine_count, coarse_count) } else { 0 }),
         ("CHIRP", if has_chirp { table.chirp(pass.len) } else { 0 }),
-        ("FILTER", if pass.filters { table.filter(pass.len, pass.total) } else { 0 }),
+        ("FILTER", if pass.applies_filter { table.filter(pass.len, pass.total) } else { 0 }),
     ];
     for (name, value) in numbers {
         emit!(code, "const {name} = {}u;", value as u32);
@@ -50,7 +50,7 @@ fn emit_constants(code: &mut String, table: &mut Table, pass: &Pass) {
         ("IS_FIRST", pass.is_first()),
         ("IS_LAST", pass.is_last()),
         ("IS_CONVOLUTION", pass.is_bluestein()),
-        ("FILTERS", pass.filters),
+        ("FILTERS", pass.applies_filter),
     ];
     for (name, value) in flags {
         emit!(code, "const {name} = {value};");

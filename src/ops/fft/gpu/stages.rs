@@ -88,6 +88,7 @@ pub(super) enum Link {
     Registers,
 }
 
+/// One stage of a tile's transform, which applies butterflies of one radix.
 pub(super) struct Stage {
     pub number: usize,
     pub radix: usize,

@@ -20,6 +20,7 @@ pub(super) const BANKS: usize = 16;
 pub(super) const SECTOR: usize = 4;
 const ELEMENT_BYTES: usize = 8;
 
+/// The lines that one workgroup transforms, and how its threads share them.
 pub(super) struct Tile {
     /// The length of each line.
     pub len: usize,

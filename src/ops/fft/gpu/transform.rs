@@ -22,6 +22,7 @@ pub(super) fn emit_transform(code: &mut String, table: &mut Table, stages: &Stag
     writer.transform(stages);
 }
 
+/// Appends the WGSL of a tile's stages to `code`, and their constants to `table`.
 struct Writer<'a> {
     tile: &'a Tile,
     code: &'a mut String,

@@ -10,6 +10,7 @@ use crate::ops::wgsl::emit;
 /// A thread computes a weight once for this many members of the batch, which are usually coils.
 const MOST_MEMBERS_PER_THREAD: usize = 8;
 
+/// The recipe of a gridding kernel: all that its WGSL depends on.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct GriddingKernel {
     /// The function of `gridding.wgsl` that a thread runs.

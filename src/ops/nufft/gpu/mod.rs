@@ -126,7 +126,7 @@ impl<'a> Launch<'a> {
         kernel.bind(DType::U32.binding("shares", Access::Read)?, self.tables.shares.clone());
         kernel.bind(DType::C32.binding("sums", Access::Read)?, sums.clone());
         // The first launch of this operation replaces all of the grid.
-        kernel.array("grid", grid, Access::Write, Coverage::Replace)?;
+        kernel.writable_array("grid", grid, Access::Write, Coverage::Replace)?;
         kernel.parameters.count("cells_start", round.cells_start)?;
         kernel.parameters.count("batch", self.members)?;
         let work = WORK_PER_TAP * round.share_count.div_ceil(round.cell_count) as u64;

@@ -88,6 +88,7 @@ pub(super) fn shrink(
     Ok(())
 }
 
+/// Which way a dispatch goes: down is from samples to coefficients, and up is back.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Direction {
     Down,
@@ -164,6 +165,7 @@ impl<'a> Launch<'a> {
     }
 }
 
+/// The recipe of one dispatch's kernel: all that its WGSL depends on.
 #[derive(PartialEq, Eq, Hash)]
 struct ShrinkKernel {
     direction: Direction,

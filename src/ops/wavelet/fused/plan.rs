@@ -29,6 +29,7 @@ pub(super) struct Problem {
     pub moments: usize,
 }
 
+/// How the levels of one transform are divided among dispatches.
 pub(super) struct Plan {
     /// The stages, each with a dispatch on the way down and one on the way up.
     pub stages: Vec<Stage>,
@@ -39,6 +40,7 @@ pub(super) struct Plan {
     pub table: std::sync::Arc<GpuBuffer>,
 }
 
+/// Consecutive levels that share a dispatch.
 pub(super) struct Stage {
     pub levels: Range<usize>,
     /// The lengths of the band that it transforms: the image, or the coarse band of the level before.

@@ -13,6 +13,7 @@ use crate::ops::fft::cpu::recipe::Recipe;
 use crate::ops::fft::cpu::tiled::Tiled;
 use crate::ops::fft::problem::Variant;
 
+/// The plan of the FFTs of a line along one axis.
 pub(super) struct LinePlan {
     /// The image's length along the axis.
     pub len: usize,

@@ -17,6 +17,7 @@ use crate::layout::loop_count;
 use crate::ops::fft::convolution_problem::{INPUT, MAPS, OUTPUT, Problem, WEIGHTS};
 use crate::{Complex32, Device, Result};
 
+/// The compiled kernels of one convolution, and the sizes of the temporary arrays that they need.
 pub struct Convolver {
     passes: Vec<PlannedPass>,
     /// The kernel that adds up the partial images, if there are any.
@@ -27,6 +28,7 @@ pub struct Convolver {
     partial_images_len: usize,
 }
 
+/// The kernel of one pass, with the table of constants that it reads.
 struct PlannedPass {
     kernel: PlannedKernel,
     table: GpuBuffer,

@@ -20,6 +20,7 @@ const FEWEST_TO_SHARE_OUT: usize = 512;
 /// The most sets of maps. Each has its own sums in registers.
 const MOST_SETS: usize = 4;
 
+/// The passes of one convolution, in the order in which they run.
 pub(super) struct Recipe {
     pub passes: Vec<Pass>,
     /// The elements of the spectra, or 0 if there is only one pass.
@@ -79,6 +80,7 @@ struct Dimension {
     role: Role,
 }
 
+/// What an axis is to the convolution.
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     /// A transformed axis, with its place among those.
