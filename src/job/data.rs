@@ -6,6 +6,7 @@ use crate::layout::Block;
 use crate::stream::Pipeline;
 use crate::{Element, NDArray, Result};
 
+/// An array in a file, with the plan of its blocks.
 pub(super) struct Data<T> {
     input: Variable,
     pipeline: Pipeline,

@@ -49,6 +49,7 @@ struct Target {
     kind: Kind,
 }
 
+/// What is written to an output file.
 #[derive(Debug)]
 enum Kind {
     /// A file that is no array, such as statistics.

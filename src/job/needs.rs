@@ -1,4 +1,6 @@
 //! The memory that a reconstruction or its maps need, and the blocks that the scan is therefore streamed in.
+//!
+//! A block is the part of the scan that is in memory at one time. It has one or more pieces, which are slices, echoes or the like.
 
 use super::input::OpenScan;
 use crate::io::Variable;
@@ -100,6 +102,7 @@ impl<'a> Needs<'a> {
         self.at_once(limit).on(device)
     }
 
+    /// What decides how many pieces are solved at once within `limit`, on whichever device.
     fn at_once(&self, limit: u64) -> AtOnce {
         let shape = self.stored.kspace.shape();
         let piece = self.piece_shape();

@@ -20,6 +20,7 @@ pub struct Outcome {
     piece_axes: Vec<PieceAxis>,
 }
 
+/// An axis along which a scan has several pieces, with its name in messages.
 #[derive(Clone, Debug)]
 struct PieceAxis {
     name: String,

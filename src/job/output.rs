@@ -1,4 +1,6 @@
 //! Where a result goes, and how it is saved there.
+//!
+//! Drafts are files that are written under temporary names, and get their own names together when they are published.
 
 use std::path::Path;
 
@@ -100,6 +102,7 @@ impl Output {
         writer.finish_into(drafts)
     }
 
+    /// A writer that adds to the file if the output has a name, and otherwise replaces it.
     pub(super) fn writer(&self) -> Result<Writer> {
         let ArrayPath { path, name } = &self.place;
         if self.is_opencliper {

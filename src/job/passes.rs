@@ -1,4 +1,8 @@
 //! The passes over a scan that lead to its image: a survey if anything is left to the data, and then the reconstruction itself.
+//!
+//! A survey is a first pass over the data, which finds their peak and how fully they are sampled. It settles what the user has not set,
+//! such as the method or the scale. A block is the part of the scan that is in memory at one time, and `None` for a block stands for all
+//! of the scan.
 
 use super::data::Data;
 use super::input::OpenScan;
@@ -6,7 +10,7 @@ use super::needs::Needs;
 use super::{Job, Outcome, Output, Product, Runner};
 use crate::io::{Format, Writer};
 use crate::layout::Block;
-use crate::mri::finish::blank::Blankness;
+use crate::mri::finish::blank::BlankImageCheck;
 use crate::mri::finish::finite_on_host;
 use crate::mri::reconstruction::Callback;
 use crate::mri::write::arrangement::{Arrangement, Coils};
@@ -120,6 +124,7 @@ impl Plan {
         Ok((settings.settled_by(&survey, has_maps), survey))
     }
 
+    /// Surveys the whole scan as it is in its file, before prewhitening and any correction.
     fn survey_as_stored(&self, runner: &mut Runner, data: &mut Data<Complex32>) -> Result<Survey> {
         let mut survey = Survey::default();
         data.survey(runner, &mut |block, kspace| {
@@ -187,23 +192,23 @@ impl Plan {
             self.reconstruct(&settings, block, part, &mut outcome, callback)
         };
 
-        let mut blankness = Blankness::default();
+        let mut blank_check = BlankImageCheck::default();
         let writer = if self.writes_magnitude(&settings) {
             data.write(runner, &self.output, &mut |block, kspace| {
                 let image = finite_on_host(image_of(block, kspace)?.abs().eval()?)?;
-                blankness.watch(&image)?;
+                blank_check.watch(&image)?;
                 self.arrangement.apply(image)
             })?
         } else {
             data.write(runner, &self.output, &mut |block, kspace| {
                 let image = finite_on_host(image_of(block, kspace)?)?;
-                blankness.watch(&image)?;
+                blank_check.watch(&image)?;
                 self.arrangement.apply(image)
             })?
         };
 
         outcome.warn_of_reports(&self.job, self.scan.coil_images.len_of(Axis::Map));
-        if let Some(warning) = blankness.warning(stored, &settings, algorithm.as_ref())? {
+        if let Some(warning) = blank_check.warning(stored, &settings, algorithm.as_ref())? {
             outcome.remarks.push(warning);
         }
         if !algorithm.uses_maps() && settings.espirit != Espirit::default() {

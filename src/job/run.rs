@@ -1,4 +1,6 @@
 //! Running one job, or many in turn.
+//!
+//! Drafts are files that are written under temporary names, and get their own names together when they are published.
 
 use std::ops::ControlFlow;
 

@@ -1,4 +1,6 @@
 //! Where work from file to file is done: the device, the memory that it may take, and the time that each stage has taken.
+//!
+//! A piece is the least that the work can be divided into, such as one slice. A card is a GPU, which several processes may share.
 
 use std::fmt;
 use std::time::{Duration, Instant};
@@ -52,6 +54,7 @@ pub struct Runner {
     remarks: Vec<String>,
 }
 
+/// A caller's function that is told each remark as it is made.
 type Listener = Box<dyn Fn(&str) + Send + Sync>;
 
 impl Default for Runner {
@@ -275,6 +278,7 @@ impl Runner {
         self.add_time("write", report.writing);
     }
 
+    /// Tells the listener of `remark`, or keeps it for later if there is none.
     fn remark(&mut self, remark: String) {
         match &self.listener {
             Some(listener) => listener(&remark),
@@ -282,6 +286,7 @@ impl Runner {
         }
     }
 
+    /// Adds `time` to the total of the stage `name`.
     fn add_time(&mut self, name: &'static str, time: Duration) {
         match self.times.iter_mut().find(|(stage, _)| *stage == name) {
             Some((_, total)) => *total += time,
@@ -297,6 +302,7 @@ struct Timed<T> {
 }
 
 impl<T> Timed<T> {
+    /// Does `work`, and measures how long it takes.
     fn of(work: impl FnOnce() -> T) -> Self {
         let started = Instant::now();
         Self { result: work(), time: started.elapsed() }

@@ -9,18 +9,23 @@ use larmor::job::{FileUse, Output, is_same_file};
 
 use crate::options::array_path;
 
-/// Checks the files that the `arguments` of `command` name.
+/// Refuses the `arguments` of `command` if an output that they name cannot be written, or would destroy an input. Each argument that is
+/// a path is taken as read or as written by its id, which is the name of its field.
 pub fn check_command(command: &str, arguments: &ArgMatches) -> Result<()> {
     let mut files = FileUse::default();
     for id in arguments.ids().map(clap::Id::as_str) {
         let Ok(Some(path)) = arguments.try_get_one::<PathBuf>(id) else { continue };
         match (command, id) {
+            // These are folders.
             (_, "cache" | "outdir") => {}
             (_, "stats") => add_stats(&mut files, path)?,
             (_, "output") | ("phantom", _) => {
-                // The command itself says what is wrong with an output's name.
-                Output::new(array_path::parse(path)).and_then(|output| files.writes(&output)).ok();
+                // Every file of a phantom is written. Errors are dropped, since the command itself says what is wrong with an output.
+                if let Ok(output) = Output::new(array_path::parse(path)) {
+                    files.writes(&output).ok();
+                }
             }
+            // These two may replace their input with its own result.
             ("fft" | "convert", _) => files.transforms(array_path::parse(path)),
             // Any other file is taken to be read, so that a new option is safe without a word here.
             _ => files.reads(array_path::parse(path)),
@@ -29,12 +34,13 @@ pub fn check_command(command: &str, arguments: &ArgMatches) -> Result<()> {
     files.check()
 }
 
-/// Adds the statistics at `path` to `files`, unless they go to standard output or standard error.
+/// Adds the file of `--stats`, which is at `path`, to the `files` that are written, unless it is standard output or standard error.
 pub fn add_stats(files: &mut FileUse, path: &Path) -> Result<()> {
     if standard_stream(path).is_some() { Ok(()) } else { files.writes_report(path) }
 }
 
-/// Standard output or standard error, if `path` is where that goes. A job's log must be added to, and not replaced.
+/// Standard output or standard error, if `path` is where that goes. A cluster sends those to a job's log, which must be added to
+/// and not replaced.
 pub fn standard_stream(path: &Path) -> Option<Box<dyn Write>> {
     if is_same_file(path, "/dev/stdout") {
         Some(Box::new(std::io::stdout()))

@@ -1,4 +1,6 @@
 //! A reconstruction's progress, shown only on a terminal.
+//!
+//! The bar gives each piece, which is a slice, an echo or the like, an equal share.
 
 use std::collections::HashMap;
 use std::ops::ControlFlow;
@@ -17,6 +19,7 @@ pub struct Bar {
     at_work: HashMap<usize, Piece>,
 }
 
+/// How far one slice, echo or the like is.
 #[derive(Default)]
 struct Piece {
     iteration: usize,

@@ -1,4 +1,6 @@
 //! One run of a command that computes: its runner, and what is published and said when it ends.
+//!
+//! Drafts are files that are written under temporary names, and get their own names together when they are published.
 
 use std::time::Instant;
 
@@ -13,6 +15,7 @@ use crate::options::computing::ComputingOptions;
 use crate::progress::Bar;
 use crate::{gpu, overwrite, stats};
 
+/// What a command computes with, and what it gathers on the way for `--stats`.
 pub struct Run<'a> {
     pub runner: Runner,
     options: &'a ComputingOptions,

@@ -53,6 +53,7 @@ fn of_device(device: &Device) -> Value {
     })
 }
 
+/// The JSON object for the time that one kernel took.
 fn of_kernel(kernel: &KernelTime) -> Value {
     json!({
         "family": kernel.family,
@@ -81,6 +82,7 @@ pub fn of_pieces(outcome: &Outcome) -> Vec<Value> {
     objects
 }
 
+/// Adds to a piece's JSON `object` how its `solver` went.
 fn add_solver(object: &mut Value, solver: &SolverReport) {
     object["iterations"] = json!(solver.iterations);
     object["stopped_at_limit"] = json!(solver.stopped_at_limit);
@@ -91,6 +93,7 @@ fn add_solver(object: &mut Value, solver: &SolverReport) {
     object["noise"] = json!(solver.noise);
 }
 
+/// The JSON object with the name and the weight of `regulariser`.
 fn of_regulariser(regulariser: &Regulariser) -> Value {
     let name_and_weight = regulariser.to_string();
     json!({ "name": name_and_weight.split(':').next(), "lambda": regulariser.weight() })

@@ -1,4 +1,6 @@
 //! The scan that a job is given: a file that describes itself, or bare arrays, with the user's maps and mask fitted to it.
+//!
+//! A dialect is a format that describes its own scan, such as ISMRMRD. Bare arrays have none, and the user says what their axes are.
 
 mod bare_arrays;
 mod given_maps;
@@ -59,6 +61,7 @@ impl OpenScan {
         Ok(scan)
     }
 
+    /// Opens the job's input, and fits the user's trajectory, maps, mask and voxel size to it.
     fn open(request: &Request) -> Result<Self> {
         let job = request.job;
         let mut remarks = Vec::new();
@@ -157,6 +160,7 @@ impl OpenScan {
     }
 }
 
+/// Opens `array` if the user has named one, and adds to `remarks` what there is to say of it.
 fn open_if_given(array: Option<&ArrayPath>, remarks: &mut Vec<String>) -> Result<Option<Variable>> {
     array.map(|array| array.open(remarks)).transpose()
 }

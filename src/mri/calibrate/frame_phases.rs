@@ -18,6 +18,7 @@ pub(crate) fn turns_into_phase(frames: &[Vec<Complex32>]) -> Vec<Complex32> {
     frames.iter().map(|frame| phase_factor(frame, &frames[brightest])).collect()
 }
 
+/// The sum of the squared magnitudes of a `frame`'s samples.
 fn energy(frame: &[Complex32]) -> f64 {
     frame.iter().map(|&sample| widened(sample).norm_sqr()).sum()
 }

@@ -3,6 +3,8 @@
 //! Signal is weakest there, and what is left of it fills few of the coils' principal components. So the noise's power is taken to be
 //! the median eigenvalue of those samples' covariance. With few coils, signal still raises that. It is then bounded by the
 //! background of whole lines: the quietest pixels of their one-dimensional images, which lie outside the object.
+//!
+//! A piece is a slice, an echo or the like, and a batch is several pieces in one set of arrays.
 
 use std::collections::BTreeSet;
 

@@ -2,6 +2,8 @@
 //!
 //! Only the part of k-space that the scan set out to cover counts. For Cartesian data that is the box around their samples, so partial
 //! Fourier is not taken for acceleration. For non-Cartesian data it is the ellipsoid that their trajectory reaches.
+//!
+//! A piece is a slice, an echo or the like, and a batch is several pieces in one set of arrays.
 
 use super::centre::coverage;
 use super::grid::grid_points;

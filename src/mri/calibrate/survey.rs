@@ -2,6 +2,8 @@
 //!
 //! One pass over the scan finds the image's peak, which scales the data, and how fully k-space is sampled, which picks the method.
 //! Every piece is then treated alike, however the scan is divided into blocks.
+//!
+//! A piece is a slice, an echo or the like, and a batch is several pieces in one set of arrays.
 
 use super::centre::Centre;
 use super::measured;
@@ -35,6 +37,7 @@ struct CentreEnergy {
 }
 
 impl CentreEnergy {
+    /// The energy of one piece's `centre`, as it is and after the matrix `whitening`.
     fn of(centre: &Centre, whitening: Option<&CoilMatrix>) -> Result<Self> {
         let Some(whitening) = whitening else { return Ok(Self::default()) };
         let raw_norm = centre.data.norm().item()?;
@@ -42,6 +45,7 @@ impl CentreEnergy {
         Ok(Self { raw: f64::from(raw_norm).powi(2), whitened: f64::from(whitened_norm).powi(2) })
     }
 
+    /// The energy of two parts of a scan together.
     fn plus(self, other: Self) -> Self {
         Self { raw: self.raw + other.raw, whitened: self.whitened + other.whitened }
     }

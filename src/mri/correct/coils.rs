@@ -85,6 +85,7 @@ impl CoilMatrix {
     }
 }
 
+/// How many coils `array` has along `axis`. An array that is empty or lacks that axis is refused.
 fn coil_count(array: &ArrayRef<Complex32>, axis: usize) -> Result<usize> {
     if axis >= array.rank() || array.is_empty() {
         return Err(Error::invalid(format!("an array of shape {:?} has no coils along axis {axis}", array.shape())));

@@ -1,4 +1,6 @@
 //! The second step of a reconstruction: correcting k-space. The noise is prewhitened, and then any other corrections follow.
+//!
+//! A piece is a slice, an echo or the like, with all of its coils and frames.
 
 pub(crate) mod coils;
 pub(crate) mod prewhitening;

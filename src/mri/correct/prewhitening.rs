@@ -83,6 +83,7 @@ impl MapPower {
     }
 }
 
+/// The sum of the squared magnitudes of `maps` over their coils, at each pixel.
 fn power(maps: &NDArray<Complex32>, coil_axis: Option<usize>) -> Result<NDArray<f32>> {
     maps.abs2().sum(Axes::keep(coil_axis.as_slice())).eval()
 }

@@ -7,16 +7,18 @@ use crate::{Complex32, Inexact, NDArray, Result};
 /// The elements that are read at once to look for the cause.
 const BLOCK_ELEMENTS: usize = 1 << 17;
 
-/// What the blocks of an image have shown so far.
+/// Looks at the blocks of an image as they are written, and notes whether any pixel is not 0.
 #[derive(Default)]
-pub(crate) struct Blankness {
+pub(crate) struct BlankImageCheck {
     has_signal: bool,
 }
 
-impl Blankness {
-    /// Takes note of one `block` of the image.
+impl BlankImageCheck {
+    /// Notes whether one `block` of the image has a pixel that is not 0.
     pub fn watch<T: Inexact>(&mut self, block: &NDArray<T>) -> Result<()> {
-        self.has_signal = self.has_signal || block.host()?.iter().any(|value| value != T::default());
+        if !self.has_signal {
+            self.has_signal = block.host()?.iter().any(|value| value != T::default());
+        }
         Ok(())
     }
 
@@ -47,7 +49,8 @@ impl Blankness {
         if scan.mask.is_some() {
             causes.push("the mask leaves out every sample that is not zero");
         }
-        if !settings.corrections.is_empty() || settings.chosen_method().is_none() {
+        let has_own_algorithm = settings.chosen_method().is_none();
+        if !settings.corrections.is_empty() || has_own_algorithm {
             causes.push("a step of your own gives zeros");
         }
         if settings.chosen_method().is_some_and(Method::is_iterative) {
@@ -61,6 +64,7 @@ impl Blankness {
     }
 }
 
+/// Whether every element of an array in a file is 0. It is read in blocks, up to the first that has another value.
 fn is_zero(variable: &Variable) -> Result<bool> {
     // A scanner's k-space is put together in whole chunks, however little of one is asked for.
     let chunk: usize = variable.chunk().iter().product();

@@ -163,6 +163,7 @@ impl<'a> Batch<'a> {
         [&[self.kspace.shape()[TIME], self.len(), sets, coils][..], &self.size].concat()
     }
 
+    /// How many coils the k-space has.
     pub fn coils(&self) -> usize {
         self.kspace.shape()[COILS]
     }

@@ -2,6 +2,8 @@
 //!
 //! A GPU takes them as one batch, whose dispatches are long enough to fill it. The CPU takes a piece for each thread, so that no
 //! thread waits while another does what cannot be shared.
+//!
+//! A piece is a slice, an echo or the like, with all of its coils and frames.
 
 use std::collections::VecDeque;
 

@@ -1,4 +1,6 @@
 //! Running a user's step on each piece of a scan, with several on the CPU's threads at once.
+//!
+//! A piece is a slice, an echo or the like, with all of its coils and frames.
 
 use std::ops::{ControlFlow, Range};
 use std::sync::mpsc;
@@ -51,6 +53,7 @@ impl EachPiece<'_> {
         Ok(())
     }
 
+    /// How many pieces run side by side: one on a GPU, and otherwise as many as there are threads and memory for.
     fn pieces_at_once(&self) -> usize {
         let is_on_gpu = self.scan.working_device().adapter().is_some();
         // One of rayon's own threads must not sit and wait for the others, of which there may be none.

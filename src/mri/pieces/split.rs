@@ -1,4 +1,6 @@
 //! Copying one piece out of a scan as a scan of its own, and joining such pieces again.
+//!
+//! A piece is a slice, an echo or the like, with all of its coils and frames.
 
 use crate::mri::scan::copy_of_part;
 use crate::mri::scan::description::{Cut, PartOf};
@@ -78,7 +80,7 @@ impl<'a> Joiner<'a> {
         let place_in_maps = Place { cuts: piece.cuts_of_images(&place.cuts), lengths: place.lengths };
         place_in_maps.merge("maps", &mut joined.maps, &piece.maps)?;
         if piece.units != joined.units {
-            return Err(unlike("trajectories"));
+            return Err(pieces_differ_in("trajectories"));
         }
         for remark in piece.remarks {
             if !joined.remarks.contains(&remark) {
@@ -119,7 +121,7 @@ impl Place {
             part = part.slice(cut.axis, cut.range.clone())?;
         }
         if part.shape() != piece.shape() {
-            return Err(unlike(what));
+            return Err(pieces_differ_in(what));
         }
         part.assign(piece)
     }
@@ -129,7 +131,7 @@ impl Place {
         let (whole, piece) = match (whole, piece) {
             (Some(whole), Some(piece)) => (whole, piece),
             (None, None) => return Ok(()),
-            _ => return Err(unlike(what)),
+            _ => return Err(pieces_differ_in(what)),
         };
         let is_shared = self.cuts.iter().all(|cut| whole.shape()[cut.axis] == 1);
         if is_shared {
@@ -142,6 +144,7 @@ impl Place {
     }
 }
 
-fn unlike(what: &str) -> Error {
+/// The error for corrected pieces that cannot be joined, because their arrays called `what` differ.
+fn pieces_differ_in(what: &str) -> Error {
     Error::invalid(format!("a correction must leave all pieces with {what} of one shape and kind, or all without"))
 }

@@ -13,15 +13,18 @@ pub(super) type Recognised = Result<Option<Box<dyn FileContents>>>;
 
 /// The scan or the images in a file that has been recognised. The summary tells which of the two it is.
 pub(super) trait FileContents: Send + Sync {
+    /// What the file says of itself.
     fn summary(&self) -> Summary;
 
     /// The k-space or the images as a bare array.
     fn data(&self) -> Result<Variable>;
 
+    /// The scan, with its k-space still in the file. A file of images has none.
     fn scan(&self, _: ReadOptions) -> Result<StoredScan> {
         Err(holds_images())
     }
 
+    /// Reads the images. A file of k-space has none.
     fn image(&self, _: ReadOptions) -> Result<Image> {
         Err(holds_kspace())
     }

@@ -1,4 +1,7 @@
 //! The line from a scan in memory to its image: correct, calibrate, solve, finish.
+//!
+//! A piece is a slice, an echo or the like, with all of its coils and frames. A survey is a first pass over the data, which finds their
+//! peak and how fully they are sampled. To settle a setting is to fix it for the whole scan, where the user has left it to the data.
 
 use super::{Callback, Choice, Reconstruction, Status, memory};
 use crate::Result;
@@ -109,7 +112,7 @@ impl Reconstruction {
 
     /// Refuses settings that `algorithm` would leave unused, or cannot use on `scan`.
     fn check(&self, algorithm: &dyn Algorithm, scan: &Acquisition) -> Result<()> {
-        if matches!(self.choice, Choice::Own(_)) && self.solving.ask_for_solver() {
+        if matches!(self.choice, Choice::Own(_)) && self.solving.need_iterative_method() {
             return Err(refusal(algorithm, "is your own, and takes no regulariser, penalty, solver or iterations"));
         }
         algorithm.check(scan)?;

@@ -1,4 +1,8 @@
-//! The settings of a reconstruction. [`line`] carries them out.
+//! The settings of a reconstruction, and the calls that run it. Its steps are in `line.rs`.
+//!
+//! A piece is a slice, an echo or the like, with all of its coils and frames. A survey is a first pass over the data, which finds their
+//! peak and how fully they are sampled. What the user has not set, such as the method or the scale, is left to the data, and is settled
+//! by that survey.
 
 mod line;
 pub(crate) mod memory;
@@ -21,7 +25,8 @@ const FULLY_SAMPLED: f64 = 0.95;
 
 /// The settings of a reconstruction. What is not set is chosen from the data.
 ///
-/// The iterative methods minimise `½‖M F S x − y‖² + Σ λ R(x)`. The data are divided by an [estimate of the image's
+/// The iterative methods minimise `½‖M F S x − y‖² + Σ λ R(x)`. There `x` is the image, `S` the coil maps, `F` the Fourier transform,
+/// `M` the sampling pattern, `y` the k-space, and each `R` a regulariser. The data are divided by an [estimate of the image's
 /// peak](Survey::peak) first, so that one λ suits every scanner's units. Slices, echoes and the like are independent
 /// pieces, of which [several](Self::pieces_at_once) are solved at once, each with its own steps and stopping.
 ///
@@ -35,9 +40,11 @@ const FULLY_SAMPLED: f64 = 0.95;
 #[derive(Clone)]
 #[must_use]
 pub struct Reconstruction {
+    /// Whether the scan's noise samples are used to prewhiten it.
     whitens: bool,
     pub(crate) corrections: Vec<Arc<dyn Correction>>,
     pub(crate) espirit: Espirit,
+    /// What the user wants the data divided by, in place of their peak.
     scale: Option<f32>,
     choice: Choice,
     solving: SolverSettings,
@@ -51,7 +58,8 @@ pub struct Reconstruction {
 /// Which algorithm the user has asked for.
 #[derive(Clone)]
 enum Choice {
-    None,
+    /// The user has named none, so the other settings or the data decide.
+    LeftOpen,
     Method(Method),
     Own(Arc<dyn Algorithm>),
 }
@@ -78,7 +86,7 @@ impl Default for Reconstruction {
             corrections: Vec::new(),
             espirit: Espirit::default(),
             scale: None,
-            choice: Choice::None,
+            choice: Choice::LeftOpen,
             solving: SolverSettings::default(),
             pieces_at_once: None,
             whitening_gain: None,
@@ -161,7 +169,7 @@ impl Reconstruction {
         self
     }
 
-    /// Divides the data by this rather than by the peak. With 1, λ applies to them as they are.
+    /// Divides the data by `scale` rather than by the peak. With 1, λ applies to them as they are.
     pub fn scale(self, scale: f32) -> Self {
         Self { scale: Some(scale), ..self }
     }
@@ -204,9 +212,9 @@ impl Reconstruction {
         match self.choice {
             Choice::Method(method) => Some(method),
             Choice::Own(_) => None,
-            Choice::None if !solving.ask_for_solver() => None,
-            Choice::None if solving.are_quadratic() && suggests_sense => Some(Method::Sense),
-            Choice::None => Some(Method::CompressedSensing),
+            Choice::LeftOpen if !solving.need_iterative_method() => None,
+            Choice::LeftOpen if solving.are_quadratic() && suggests_sense => Some(Method::Sense),
+            Choice::LeftOpen => Some(Method::CompressedSensing),
         }
     }
 
@@ -230,7 +238,8 @@ impl Reconstruction {
             return false;
         }
         let Some(algorithm) = self.chosen_algorithm() else { return true };
-        algorithm.uses_scale() && self.scale.is_none() || self.needs_whitening_gain(has_noise)
+        let needs_peak = algorithm.uses_scale() && self.scale.is_none();
+        needs_peak || self.needs_whitening_gain(has_noise)
     }
 
     /// Whether the gain of prewhitening is still to be found, for a scan that `has_noise` samples.
@@ -238,7 +247,7 @@ impl Reconstruction {
         has_noise && self.whitens && self.whitening_gain.is_none()
     }
 
-    /// These settings, with the method and the scale fixed for all of `scan`, whose blocks' surveys merge to `survey`.
+    /// A copy of the settings, with the method and the scale fixed for all of `scan`, whose blocks' surveys merge to `survey`.
     ///
     /// That is for a loop of your own over the blocks. A [`Job`](crate::job::Job) does it for you, and surveys the blocks after any
     /// [corrections](Self::correction).
@@ -246,7 +255,7 @@ impl Reconstruction {
         self.settled_by(survey, scan.maps.is_some())
     }
 
-    /// These settings, with all that was left to the data fixed by the `survey` of a scan that `has_maps` or not.
+    /// A copy of the settings, with all that was left to the data fixed by the `survey` of a scan that `has_maps` or not.
     pub(crate) fn settled_by(&self, survey: &Survey, has_maps: bool) -> Self {
         let mut settled = self.clone();
         settled.survey = Some(*survey);
@@ -262,7 +271,7 @@ impl Reconstruction {
         settled
     }
 
-    /// The image. The scan is consumed because a direct method transforms its k-space in place, also in
+    /// Reconstructs the image of `scan`. The scan is consumed because a direct method transforms its k-space in place, also in
     /// [another owner's memory](crate::NDArray::from_owner_mut). Read-only memory is copied for that.
     ///
     /// # Errors
@@ -272,7 +281,7 @@ impl Reconstruction {
         self.run_with(scan, |_| ControlFlow::Continue(()))
     }
 
-    /// The image, with `watcher` told of each iteration. If it breaks, that piece's solver ends with what it has, as in
+    /// Reconstructs `scan`, with `watcher` told of each iteration. If it breaks, that piece's solver ends with what it has, as in
     /// [`LeastSquares::solve_with`](crate::solve::LeastSquares::solve_with), and the other pieces go on.
     ///
     /// # Errors
@@ -281,7 +290,7 @@ impl Reconstruction {
         self.try_run_with(scan, |status| Ok(watcher(status)))
     }
 
-    /// The image, with a `watcher` that is told of each iteration as in [`run_with`](Self::run_with), and that may end the whole run by
+    /// Reconstructs `scan`, with a `watcher` that is told of each iteration as in [`run_with`](Self::run_with), and that may end the whole run by
     /// returning an error.
     ///
     /// ```

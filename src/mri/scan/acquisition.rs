@@ -211,6 +211,7 @@ impl Acquisition {
 /// Whether an array may have the length `len` on an axis on which the k-space has `kspace_len`.
 type AxisRule = fn(axis: Axis, len: usize, kspace_len: usize) -> bool;
 
+/// The rule for an array that has either the k-space's length or one index for all, on each axis.
 fn fits_by_broadcasting(_: Axis, len: usize, kspace_len: usize) -> bool {
     len == 1 || len == kspace_len
 }

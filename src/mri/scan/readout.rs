@@ -139,6 +139,7 @@ impl KspacePart<'_> {
         Some(Block { start, shape })
     }
 
+    /// Which of this part's indices on the axis at `position` lie in `ranges`. That is all of them, if `ranges` do not name the axis.
     fn overlap_on(&self, position: usize, ranges: &[(Axis, Range<usize>)]) -> Range<usize> {
         let len = self.shape[position];
         let name = self.axes.as_slice().get(position);

@@ -1,4 +1,7 @@
 //! Asking a scan, or a block of one, for the readouts and the navigators that belong to it.
+//!
+//! A readout is one line or shot as the scanner recorded it, and its counters say which slice, repetition and so on it is of. The reader
+//! of a scanner's file keeps a log of where each went in k-space, and a block, such as one slice, looks up its own part there.
 
 use super::readout::KspacePart;
 use crate::Result;
@@ -54,6 +57,7 @@ impl StoredScan {
 }
 
 impl<Values, Mask> Scan<Values, Mask> {
+    /// The logged readouts that lie in this scan's k-space, which has `kspace_shape`. There are none without a log.
     fn readouts_in(&self, kspace_shape: &[usize]) -> Vec<Readout> {
         match &self.internal.readout_log {
             Some(log) => log.readouts(&self.kspace_part(kspace_shape)),
@@ -61,6 +65,7 @@ impl<Values, Mask> Scan<Values, Mask> {
         }
     }
 
+    /// Reads the logged navigators that go with this scan's k-space, which has `kspace_shape`. There are none without a log.
     fn navigators_in(&self, kspace_shape: &[usize]) -> Result<Vec<Navigator>> {
         match &self.internal.readout_log {
             Some(log) => log.navigators(&self.kspace_part(kspace_shape)),
@@ -70,6 +75,7 @@ impl<Values, Mask> Scan<Values, Mask> {
 
     /// Where this scan's k-space, which has `shape`, is in the whole that was assembled.
     fn kspace_part<'a>(&'a self, shape: &'a [usize]) -> KspacePart<'a> {
+        // No indices stand for 0 on every axis.
         let start = match &self.internal.part_of {
             Some(part) => &part.start[..],
             None => &[],

@@ -147,6 +147,7 @@ fn read_part(whole: &Variable, cuts: &[Cut]) -> Result<NDArray<Complex32>> {
     part.read_cast()
 }
 
+/// Places the other arrays of `scan` on the device of its k-space, if that has one.
 fn on_device_of_kspace(scan: Acquisition) -> Acquisition {
     match scan.kspace.device() {
         Some(device) => scan.on(&device),

@@ -47,6 +47,7 @@ struct EllipsoidAtTime {
 }
 
 impl EllipsoidAtTime {
+    /// The ellipsoid as it has swollen at `time`, which runs from 0 to 1 over one pulse.
     fn new(at_rest: Ellipsoid, time: f64) -> Self {
         let (sin_tilt, cos_tilt) = at_rest.tilt.sin_cos();
         let swelling = 1.0 + at_rest.pulse * (TAU * time).sin();

@@ -1,4 +1,6 @@
 //! What an algorithm of reconstruction must do, and how one is run on a scan.
+//!
+//! A piece is a slice, an echo or the like, with all of its coils and frames.
 
 use crate::mri::pieces::Watcher;
 use crate::mri::pieces::side_by_side::EachPiece;

@@ -19,6 +19,7 @@ const USUAL_FOR_IMAGES: [Regulariser; 1] = [Regulariser::USUAL_WAVELET];
 /// Differences in time leave the noise that all frames share, so a series has a wavelet too.
 const USUAL_FOR_SERIES: [Regulariser; 2] = [Regulariser::TemporalVariation(0.004), Regulariser::Wavelet(0.001)];
 
+/// The algorithm of the method `cs`, with the user's settings.
 struct CompressedSensing(SolverSettings);
 
 impl Algorithm for CompressedSensing {

@@ -1,4 +1,6 @@
 //! What an algorithm gets from the reconstruction that runs it, and what it tells that.
+//!
+//! A piece is a slice, an echo or the like, with all of its coils and frames.
 
 use std::ops::ControlFlow;
 
@@ -99,6 +101,7 @@ impl Findings {
         &mut self.reports[piece]
     }
 
+    /// Adds `remark`, unless it is there already.
     fn add_remark(&mut self, remark: String) {
         if !self.remarks.contains(&remark) {
             self.remarks.push(remark);

@@ -1,4 +1,6 @@
 //! Reconstructions without iteration: an inverse FFT or gridding, and a sum over the coils.
+//!
+//! A piece is a slice, an echo or the like, and a batch is several pieces in one set of arrays.
 
 use rayon::prelude::*;
 
@@ -15,7 +17,7 @@ pub(super) const ROOT_SUM_OF_SQUARES: Preset = Preset {
     name: "rss",
     is_iterative: false,
     keeps_map_power: false,
-    algorithm: |settings| Box::new(Direct { uses_maps: false, is_asked_for_solver: settings.ask_for_solver() }),
+    algorithm: |settings| Box::new(Direct { uses_maps: false, is_asked_for_solver: settings.need_iterative_method() }),
 };
 
 pub(super) const COIL_COMBINATION: Preset = Preset {
@@ -23,12 +25,14 @@ pub(super) const COIL_COMBINATION: Preset = Preset {
     name: "combine",
     is_iterative: false,
     keeps_map_power: true,
-    algorithm: |settings| Box::new(Direct { uses_maps: true, is_asked_for_solver: settings.ask_for_solver() }),
+    algorithm: |settings| Box::new(Direct { uses_maps: true, is_asked_for_solver: settings.need_iterative_method() }),
 };
 
+/// The algorithm of the methods `rss` and `combine`.
 struct Direct {
     /// Whether the coils are combined by maps, rather than by their root sum of squares.
     uses_maps: bool,
+    /// Whether the user has set what only an iterative method can use, which is refused.
     is_asked_for_solver: bool,
 }
 
@@ -104,6 +108,7 @@ impl Direct {
         sum_coils(&scan.kspace, scan.maps.as_deref(), scan.axes.position(Axis::Coil).as_slice())
     }
 
+    /// Makes the coil images of `batch` and combines them. Maps that are needed and absent are estimated by `espirit`.
     fn reconstruct_batch(&self, batch: &Batch, espirit: &Espirit) -> Result<BatchImage> {
         let coil_images = batch.coil_images()?;
         if !self.uses_maps {

@@ -1,4 +1,8 @@
 //! A scan's encoding operator `M F S`, with the scan's own axes.
+//!
+//! `S` multiplies an image by the coil maps, `F` is the Fourier transform, and `M` keeps the samples that were taken.
+//!
+//! A piece is a slice, an echo or the like, and a batch is several pieces in one set of arrays.
 
 use std::sync::{Arc, OnceLock};
 
@@ -80,7 +84,7 @@ struct Encoding<'a> {
     norm_bound: Option<f32>,
 }
 
-/// The adjoint of an [`Encoding`] after that.
+/// The normal form `Aᴴ A` of the encoding operator `A`, from images to images.
 struct NormalForm<'a> {
     parts: Arc<[Part<'a>]>,
     images: Side,

@@ -2,6 +2,8 @@
 //!
 //! `S` multiplies the image `x` by the coil maps, `F` is the Fourier transform, `M` keeps the samples that were taken, and `y` is
 //! the k-space.
+//!
+//! A piece is a slice, an echo or the like, and a batch is several pieces in one set of arrays.
 
 use rayon::prelude::*;
 
@@ -46,8 +48,9 @@ pub(super) struct Problem<'a> {
     mask: Linop<'a>,
     transform: Linop<'a>,
     maps: Linop<'a>,
-    /// These two have an entry for each piece.
+    /// How strongly each piece is regularised.
     weightings: Vec<Weighting>,
+    /// Whether each piece seems to need another set of maps.
     needs_another_set: Vec<bool>,
 }
 
@@ -142,6 +145,7 @@ fn as_one_piece(image: &ImageLayout) -> ImageLayout {
     with_batch_axes(&shape)
 }
 
+/// The layout of an image of `shape` that has a batch's axes, which are `time,slice,map,coil,x,y,z`.
 fn with_batch_axes(shape: &[usize]) -> ImageLayout {
     ImageLayout { axes: AxisNames::new(&IMAGE_AXES).expect("no axis comes twice"), shape: shape.to_vec() }
 }

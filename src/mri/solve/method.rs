@@ -55,6 +55,7 @@ impl Method {
         if has_maps { Self::Combine } else { Self::Rss }
     }
 
+    /// The method's row in the table.
     pub(crate) fn preset(self) -> &'static Preset {
         PRESETS.iter().find(|preset| preset.method == self).expect("each method has a preset")
     }

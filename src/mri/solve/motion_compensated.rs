@@ -1,6 +1,8 @@
 //! Compressed sensing of a series, with the differences in time taken along its motion.
 //!
 //! The series is reconstructed, its frames are registered to each other, and it is reconstructed again with the motion that was found.
+//!
+//! A piece is a slice, an echo or the like, and a batch is several pieces in one set of arrays.
 
 use super::algorithm::refusal;
 use super::compressed_sensing::{check_is_series, objective};
@@ -29,6 +31,7 @@ const UNALIGNED_SHARE: f32 = 0.2;
 /// The motion fields, the warped series and the second penalty, in arrays the size of the series.
 const MOTION_IMAGES: f64 = 10.0;
 
+/// The algorithm of the method `mc`, with the user's settings.
 struct MotionCompensated(SolverSettings);
 
 impl Algorithm for MotionCompensated {

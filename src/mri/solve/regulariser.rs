@@ -66,6 +66,7 @@ impl Regulariser {
         matches!(self, Self::L2(_))
     }
 
+    /// Whether it is `tv-time`, which needs a series.
     pub(crate) fn is_temporal(self) -> bool {
         matches!(self, Self::TemporalVariation(_))
     }

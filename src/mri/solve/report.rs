@@ -1,4 +1,6 @@
 //! What a reconstruction tells of each piece.
+//!
+//! A piece is a slice, an echo or the like, with all of its coils and frames.
 
 use crate::mri::Regulariser;
 use crate::solve::Ending;
@@ -7,15 +9,15 @@ use crate::solve::Ending;
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct PieceReport {
-    /// Its number in the scan, in row-major order from 0.
+    /// The piece's number in the scan, in row-major order from 0.
     pub piece: usize,
-    /// Whether it seems to need [another set](crate::mri::Espirit::sets) of estimated maps, without which its image may have a ghost.
+    /// Whether the piece seems to need [another set](crate::mri::Espirit::sets) of estimated maps, without which its image may have a ghost.
     pub needs_another_set: bool,
     /// How its solver went, which is `None` for a direct method.
     pub solver: Option<SolverReport>,
 }
 
-/// How one piece was solved. For motion compensation, it is of the last round.
+/// How one piece was solved. Motion compensation solves several times, and reports the last.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct SolverReport {
@@ -25,7 +27,8 @@ pub struct SolverReport {
     pub stopped_at_limit: bool,
     /// How far ten iterations moved the image at the last check, relative to its norm.
     pub change: Option<f32>,
-    /// `‖M F S x − y‖ / ‖y‖`, if it was [asked for](crate::mri::Reconstruction::measure_residuals).
+    /// How far the image's k-space is from the measured samples `y`, as `‖M F S x − y‖ / ‖y‖`, if it was
+    /// [asked for](crate::mri::Reconstruction::measure_residuals).
     pub residual: Option<f32>,
     /// The regularisers, each with the weight that it had. Giving these to a reconstruction gives this piece the same image. Penalties
     /// of your own are not listed.
@@ -51,13 +54,14 @@ impl SolverReport {
     }
 }
 
-/// What is doubtful in an image with `reports`.
+/// Sentences for the user on what the `reports` of an image's pieces show to be doubtful: a ghost, or a solver that did not converge.
 pub(crate) fn remarks(reports: &[PieceReport]) -> Vec<String> {
     let mut remarks = Vec::new();
     if reports.iter().any(|report| report.needs_another_set) {
         remarks.push("the object seems larger than the field of view, so the image may have a ghost".into());
     }
-    if reports.iter().flat_map(|report| &report.solver).any(|solver| solver.stopped_at_limit) {
+    let mut solvers = reports.iter().filter_map(|report| report.solver.as_ref());
+    if solvers.any(|solver| solver.stopped_at_limit) {
         remarks.push("the solver stopped at its limit of iterations, and had not converged".into());
     }
     remarks

@@ -15,9 +15,11 @@ pub(super) const PRESET: Preset = Preset {
     algorithm: |settings| Box::new(Sense(settings.clone())),
 };
 
+/// The algorithm of the method `sense`, with the user's settings.
 struct Sense(SolverSettings);
 
 impl Sense {
+    /// What is minimised: the misfit to the data, and any `l2` terms of the user's.
     fn objective(&self) -> Objective<'_> {
         Objective { settings: &self.0, regularisers: &self.0.regularisers, weights_from_noise: false }
     }

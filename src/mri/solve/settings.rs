@@ -1,4 +1,7 @@
 //! What a user has said about the solver and its penalties.
+//!
+//! A regulariser is a term of the objective that larmor knows by name, such as `wavelet`. An own penalty is one that the user has
+//! written. A piece is a slice, an echo or the like, with all of its coils and frames.
 
 use std::fmt;
 use std::sync::Arc;
@@ -11,18 +14,25 @@ use crate::solve::{Penalty, Solver};
 #[derive(Clone)]
 pub(crate) struct OwnPenalty(pub Arc<MakePenalty>);
 
+/// A function from the layout of an image to a penalty for it.
 type MakePenalty = dyn Fn(&ImageLayout) -> Result<Penalty<'static>> + Send + Sync;
 
-/// The settings of the iterative methods. The methods of [`Reconstruction`](crate::mri::Reconstruction) describe each.
+/// The settings of the iterative methods. The user sets them through a [`Reconstruction`](crate::mri::Reconstruction).
 #[derive(Clone, Debug)]
 pub(crate) struct SolverSettings {
     pub regularisers: Vec<Regulariser>,
     pub own_penalties: Vec<OwnPenalty>,
+    /// The solver, or `None` for the one that suits the penalties.
     pub solver: Option<Solver>,
+    /// Exactly how many iterations to run, or `None` to run until convergence.
     pub iterations: Option<usize>,
+    /// Whether the user's weights are scaled by each piece's own peak and noise.
     pub weights_from_noise: bool,
+    /// Whether each piece's report has its residual.
     pub measures_residuals: bool,
+    /// Whether the wavelet is shifted at random in each iteration.
     pub cycle_spinning: bool,
+    /// How often motion compensation estimates the motion and solves again.
     pub motion_rounds: usize,
 }
 
@@ -48,11 +58,11 @@ impl SolverSettings {
     }
 
     /// Whether anything is set that only an iterative method has a use for.
-    pub fn ask_for_solver(&self) -> bool {
+    pub fn need_iterative_method(&self) -> bool {
         self.has_penalties() || self.solver.is_some() || self.iterations.is_some()
     }
 
-    /// Whether all of the user's terms are known to be `l2`.
+    /// Whether all of the user's terms are known to be `l2`, which is `λ ½‖x‖²`, so that the problem is linear.
     pub fn are_quadratic(&self) -> bool {
         self.own_penalties.is_empty() && self.regularisers.iter().all(|regulariser| regulariser.is_quadratic())
     }

@@ -2,6 +2,8 @@
 //!
 //! A solver divides a piece's data by a scale, which is the same as multiplying the weights of its sparse penalties by it. So the
 //! pieces of a batch share their penalties, and each has a scale of its own.
+//!
+//! A piece is a slice, an echo or the like, and a batch is several pieces in one set of arrays.
 
 use rayon::prelude::*;
 

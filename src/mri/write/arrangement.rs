@@ -1,4 +1,7 @@
 //! Which of an array's axes an output has, and in what sequence.
+//!
+//! A dialect is a format that describes its own scan, such as ISMRMRD. Bare arrays have none, and keep their own axes where the format
+//! allows.
 
 use crate::io::Format;
 use crate::mri::{Axis, Dialect, ImageLayout};
@@ -93,6 +96,7 @@ impl Subject<'_> {
         self.layout.axes.position(axis)
     }
 
+    /// Whether the array has `axis`, with a length above 1.
     fn is_long(&self, axis: Axis) -> bool {
         self.layout.len_of(axis) > 1
     }

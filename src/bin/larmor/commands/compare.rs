@@ -1,4 +1,4 @@
-//! `larmor compare`.
+//! `larmor compare`, which tells how far two arrays differ.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! `larmor devices`.
+//! `larmor devices`, which lists the devices that can compute.
 
 use larmor::Result;
 use larmor::device::{self, AdapterInfo, Selector};

@@ -1,4 +1,4 @@
-//! `larmor fft`.
+//! `larmor fft`, which computes the Fourier transform of a file's array.
 
 use std::path::PathBuf;
 
@@ -114,6 +114,7 @@ impl Arguments {
         Ok(())
     }
 
+    /// The transform that the arguments ask for.
     fn fft(&self) -> Fft {
         let plain = if self.inverse { Fft::inverse(&self.axes) } else { Fft::forward(&self.axes) };
         let fft = if self.centered { plain.centered() } else { plain };

@@ -1,4 +1,4 @@
-//! `larmor info`.
+//! `larmor info`, which describes what a file holds.
 
 use std::path::PathBuf;
 
@@ -143,6 +143,7 @@ fn kind(entry: &Entry) -> String {
     }
 }
 
+/// The name of the order that the elements of `entry` are stored in.
 fn order(entry: &Entry) -> &'static str {
     if entry.order == Order::RowMajor { "row-major" } else { "column-major" }
 }

@@ -1,4 +1,4 @@
-//! `larmor maps`.
+//! `larmor maps`, which estimates the coil maps of a scan.
 
 use std::path::PathBuf;
 

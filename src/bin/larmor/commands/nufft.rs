@@ -1,4 +1,4 @@
-//! `larmor nufft`.
+//! `larmor nufft`, which computes the non-uniform FFT of a file's array, or its adjoint.
 
 use std::path::PathBuf;
 

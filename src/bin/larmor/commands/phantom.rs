@@ -1,4 +1,6 @@
-//! `larmor phantom`.
+//! `larmor phantom`, which simulates a scan.
+//!
+//! Drafts are files that are written under temporary names, and get their own names together when they are published.
 
 use std::f64::consts::FRAC_PI_2;
 use std::path::{Path, PathBuf};
@@ -118,6 +120,7 @@ fn output(argument: &Path, name: &str) -> Result<Output> {
 }
 
 impl Outputs {
+    /// Saves among `drafts` the k-space of `simulation`, and whichever of its other arrays were asked for.
     fn draft(&self, drafts: &mut Drafts, simulation: &Simulation) -> Result<()> {
         let scan = &simulation.acquisition;
         draft(drafts, &self.kspace, scan.kspace.view(), &scan.axes, &usual_axes(&scan.axes, scan.kspace.shape()))?;
@@ -189,6 +192,7 @@ fn draft_trajectory(drafts: &mut Drafts, output: &Output, scan: &Acquisition) ->
 }
 
 impl Arguments {
+    /// The phantom that the arguments describe, with its sampling pattern or its trajectory.
     fn phantom(&self) -> Result<Phantom> {
         let size = if let [side] = self.size[..] { vec![side; 2] } else { self.size.clone() };
         let phantom = Phantom::new(&size)?.coils(self.coils).frames(self.frames).noise(self.noise).seed(self.seed);

@@ -1,4 +1,4 @@
-//! `larmor recon`.
+//! `larmor recon`, which reconstructs the image of a scan.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! `larmor show`.
+//! `larmor show`, which draws an array as a picture.
 
 use std::path::PathBuf;
 use std::time::Duration;

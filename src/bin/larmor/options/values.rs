@@ -20,6 +20,7 @@ pub fn plane(text: &str) -> Parsed<[usize; 2]> {
     axes(text)?.try_into().map_err(|_| "a plane is two axes, such as 1,2")
 }
 
+/// Parses a number above 0 and at most 100.
 pub fn percentile(text: &str) -> Parsed<f64> {
     text.parse().ok().filter(|&value| value > 0.0 && value <= 100.0).ok_or("a percentile is above 0 and at most 100")
 }
@@ -29,6 +30,7 @@ pub fn count(text: &str) -> Parsed<usize> {
     text.parse().ok().filter(|&count| count > 0).ok_or("it must be a whole number above 0")
 }
 
+/// Parses a number that is 0 or more.
 pub fn not_negative(text: &str) -> Parsed<f64> {
     text.parse().ok().filter(|value| (0.0..f64::INFINITY).contains(value)).ok_or("it must be a number of 0 or more")
 }

@@ -1,6 +1,8 @@
 //! The centre of Cartesian k-space: the data are cropped to it, and each point is averaged over the frames that sampled it.
 //!
 //! So a series whose pattern shifts from frame to frame gives a full centre, though no one frame has it.
+//!
+//! A piece is a slice, an echo or the like, and a batch is several pieces in one set of arrays.
 
 use super::region::Centre;
 use crate::mri::calibrate::frame_phases::turns_into_phase;

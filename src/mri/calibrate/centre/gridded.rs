@@ -2,6 +2,8 @@
 //!
 //! Plain gridding is too rough near the centre. So small coil images are fitted to the central samples of all frames, by
 //! density-weighted least squares, and their Fourier transform is the centre.
+//!
+//! A piece is a slice, an echo or the like, and a batch is several pieces in one set of arrays.
 
 use super::positions::{NEARBY, coverage};
 use super::region::Centre;

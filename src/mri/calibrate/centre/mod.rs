@@ -2,6 +2,8 @@
 //!
 //! Cartesian data are cropped to it (`cartesian`), and non-Cartesian data are gridded onto it (`gridded`). Either way the result is
 //! a [`Centre`], which finds its own fully sampled ACS region.
+//!
+//! A piece is a slice, an echo or the like, and a batch is several pieces in one set of arrays.
 
 mod cartesian;
 mod gridded;

@@ -2,6 +2,8 @@
 //!
 //! One is the image's peak, by which the data are scaled. The other is the ACS (autocalibration signal) region: the fully sampled box
 //! that coil maps are estimated from.
+//!
+//! A piece is a slice, an echo or the like, with all of its coils and frames.
 
 use std::ops::Range;
 

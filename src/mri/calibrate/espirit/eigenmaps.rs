@@ -2,6 +2,8 @@
 //!
 //! The Fourier series of a calibration's convolution gives a coils × coils matrix at each pixel, and power iteration finds its leading
 //! eigenvectors. The matrices of a volume would fill the memory, so they are made a slab at a time: a few planes of the first axis.
+//!
+//! A piece is a slice, an echo or the like, with all of its coils and frames.
 
 use std::f64::consts::TAU;
 use std::ops::Range;

@@ -1,7 +1,8 @@
 //! Cubic interpolation from ESPIRiT's coarse grid to the image's, one axis at a time.
 //!
-//! It is a product with a matrix of weights, and wraps around, as the eigenproblems' matrices do. Most of that matrix is 0, so a long
-//! axis is cut into stretches, each of which is made from only the coarse points around it.
+//! ESPIRiT finds its eigenvectors, which become the coil maps, on a coarse grid of points. The image's own points are called fine.
+//! Interpolation is a product with a matrix of weights, and wraps around, since the coarse values are a Fourier series. Most of that
+//! matrix is 0, so a long axis is cut into stretches, each of which is made from only the coarse points around it.
 
 use std::ops::RangeInclusive;
 
@@ -19,6 +20,7 @@ const TAPS: usize = 4;
 /// Enlarges `axis` of `array` to `len` by cubic interpolation, with its middle kept in the middle.
 pub(super) fn enlarge<T: Inexact + From<f32>>(array: &NDArray<T>, axis: usize, len: usize) -> Result<NDArray<T>> {
     let columns: usize = array.shape()[axis + 1..].iter().product();
+    // The most stretches that are equal and not too short.
     let stretches = STRETCHES.rev().find(|&count| len.is_multiple_of(count) && len / count >= SHORTEST_SIDE);
     match stretches {
         Some(stretches) if columns >= SHORTEST_SIDE => enlarge_in_stretches(array, axis, len, stretches),
@@ -92,13 +94,15 @@ fn cubic_weight(distance: f64) -> f32 {
 pub(super) fn align_phases(vectors: &mut NDArray<Complex32>, coil_axis: usize, axis: usize) -> Result<()> {
     let len = vectors.shape()[axis];
     let next = vectors.roll(&[axis], &[-1])?;
-    let mut phase_steps = (vectors.conj() * &next).sum(Axes::keep(&[coil_axis])).arg().eval()?;
+    let inner_products = (vectors.conj() * &next).sum(Axes::keep(&[coil_axis]));
+    let mut phase_steps = inner_products.arg().eval()?;
 
     // What the steps leave of a whole turn is spread evenly, so that the last vector also fits the first.
     let total = phase_steps.sum(Axes::keep(&[axis])).eval()?;
     let left_over = total.cos().with_imag(total.sin()).arg();
     phase_steps.update(|steps| steps - left_over / len as f32)?;
 
+    // Each vector is turned back by the sum of the steps before it.
     let running_sum = NDArray::from_fn([len, len], |index| f32::from(index[1] < index[0]))?;
     let phases = along_axis(&running_sum, &phase_steps, axis)?;
     let phase_factors = phases.cos().with_imag(-phases.sin()).eval()?;

@@ -3,6 +3,8 @@
 //! The patches of the ACS region, which is the fully sampled centre of k-space, span a subspace that all of k-space lies in. In the
 //! image, the projection onto it is a coils × coils matrix at each pixel, and the coils' sensitivities are its eigenvector of
 //! eigenvalue 1. Those are found on a coarse grid and interpolated. `steps.rs` has that outline in code, and this file the entry points.
+//!
+//! A piece is a slice, an echo or the like, and a batch is several pieces in one set of arrays.
 
 mod calibration;
 mod diagnosis;

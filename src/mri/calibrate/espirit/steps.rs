@@ -99,6 +99,7 @@ fn calibrate_pieces(
     (0..centres.len()).into_par_iter().map(calibrate).collect()
 }
 
+/// Checks for each piece, on a `grid` of pixels, whether the usual crop and so many `sets` of maps suit it.
 fn diagnose_pieces(calibrations: &[Calibration], grid: [usize; 3], sets: usize) -> Result<Vec<Diagnosis>> {
     calibrations.par_iter().map(|calibration| Diagnosis::of(calibration, grid, sets, USUAL_CROP)).collect()
 }

@@ -15,6 +15,7 @@ use crate::{Complex32, Error, NDArray, Order, Result};
 /// The axes of one image. Those that tell the images apart follow them.
 const IMAGE_AXES: [Axis; 4] = [Axis::X, Axis::Y, Axis::Z, Axis::Coil];
 
+/// A series of images in its file, with the header of each.
 struct Series {
     /// Images × channels × z × y × x.
     data: Variable,
@@ -41,6 +42,7 @@ impl Series {
         self.data.shape()[1]
     }
 
+    /// The indices that the counters of the images get. If it `sorts_slices`, those go by their positions.
     fn frames(&self, sorts_slices: bool) -> FrameTable {
         FrameTable::new(self.heads.iter().map(|head| (head.frame_counters(), head.plane())), sorts_slices)
     }

@@ -78,6 +78,7 @@ fn is_series_of_images(file: &File, group: &str, data: &Entry) -> bool {
     is_array && has_member(file, group, "/header", "compound")
 }
 
+/// Whether `file` has an entry of `kind` whose name is `group` followed by `member`.
 fn has_member(file: &File, group: &str, member: &str, kind: &'static str) -> bool {
     let is_it = |entry: &Entry| entry.name.strip_prefix(group) == Some(member) && entry.content == Content::Other(kind);
     file.entries().iter().any(is_it)

@@ -106,6 +106,7 @@ impl Head {
         }
     }
 
+    /// Whether the flag with `number` is set. ISMRMRD counts them from 1.
     fn has_flag(&self, number: u32) -> bool {
         (self.flags >> (number - 1)) & 1 == 1
     }

@@ -85,6 +85,7 @@ impl Table {
             .or_else(|_| self.all(|row: &WithHead| decode(&row.head, &Timing::default())))
     }
 
+    /// Reads each image's header.
     pub fn image_heads(&self) -> Result<Vec<ImageHead>> {
         self.all(|&head| head)
     }
@@ -129,6 +130,7 @@ impl Table {
     }
 }
 
+/// Turns HDF5's `error` into one line that says that the table cannot be read.
 fn damaged(error: hdf5::Error) -> Error {
     Error::invalid(format!("its table cannot be read: {}", error.to_string().replace('\n', " ")))
 }

@@ -1,4 +1,6 @@
 //! The MAT container: `Dims`, `KData` or `XData`, and perhaps `SensitivityMaps` and `SamplingMasks`.
+//!
+//! Drafts are files that are written under temporary names, and get their own names together when they are published.
 
 use std::path::Path;
 
@@ -106,6 +108,7 @@ pub(super) fn add_images(path: &Path, name: &str, output: &Output) -> Result<Dra
     into_drafts(writer)
 }
 
+/// Finishes `writer`, and gives its file as a draft that is still to be published.
 fn into_drafts(writer: Writer) -> Result<Drafts> {
     let mut drafts = Drafts::default();
     writer.finish_into(&mut drafts)?;

@@ -1,5 +1,7 @@
 //! The `.cfl` pair, whose header is the bare line `width height [depth] coils frames 1`, and its companions: the maps and the mask
 //! in files beside it. A stem is the path that all their names start with.
+//!
+//! Drafts are files that are written under temporary names, and get their own names together when they are published.
 
 use std::path::{Path, PathBuf};
 
@@ -126,6 +128,7 @@ pub(super) fn draft_raw<T: Element>(drafts: &mut Drafts, path: &Path, array: &Ar
     writer.finish_into(drafts)
 }
 
+/// The options that store an array with its first axis, which is the width, running fastest.
 fn width_fastest() -> io::SaveOptions {
     io::SaveOptions::default().order(Order::ColumnMajor)
 }

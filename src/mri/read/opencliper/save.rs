@@ -1,4 +1,6 @@
 //! Saving scans and images in any of the three forms, a few frames at a time.
+//!
+//! Drafts are files that are written under temporary names, and get their own names together when they are published.
 
 use std::path::Path;
 

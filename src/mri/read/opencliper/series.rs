@@ -1,4 +1,6 @@
 //! The raw series: a file `<prefix><W>x<H>[x<D>]_coil00_frame00.raw` for each coil and frame. Images have no coil in their names.
+//!
+//! Drafts are files that are written under temporary names, and get their own names together when they are published.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -45,8 +47,13 @@ impl Series {
     fn member_with(&self, ending: &str) -> Option<Member> {
         let (coil, frame) = ending.strip_suffix(".raw")?.split_once("_frame")?;
         let frame: u16 = frame.parse().ok()?;
-        let coil: u16 =
-            if self.has_coils { coil.strip_prefix("_coil")?.parse().ok()? } else { coil.is_empty().then_some(0)? };
+        let coil: u16 = if self.has_coils {
+            coil.strip_prefix("_coil")?.parse().ok()?
+        } else if coil.is_empty() {
+            0
+        } else {
+            return None;
+        };
         Some(Member { frame: frame.into(), coil: coil.into() })
     }
 

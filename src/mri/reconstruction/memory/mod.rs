@@ -135,6 +135,7 @@ impl WorkingMemory {
         Ok(memory)
     }
 
+    /// The memory for estimating the maps of one piece of `scan` by `espirit`.
     fn estimating_maps(scan: &Outline, espirit: &Espirit) -> Result<Self> {
         let size = scan.layout.size();
         Ok(Self {
@@ -149,6 +150,7 @@ impl WorkingMemory {
         })
     }
 
+    /// The memory for reconstructing one piece of `scan` with `settings`, without a survey.
     fn reconstructing(scan: &Outline, settings: &Reconstruction) -> Result<Self> {
         let mut memory = Self::estimating_maps(scan, &settings.espirit)?;
         memory.work = Work::Direct;

@@ -1,4 +1,7 @@
 //! The bytes that each step of a reconstruction takes for one piece. Each count follows the arrays that the step's code holds at its peak.
+//!
+//! A piece is a slice, an echo or the like, with all of its coils and frames. A survey is a first pass over the data, which finds their
+//! peak and how fully they are sampled.
 
 use super::WorkingMemory;
 use crate::mri::calibrate::espirit::{SLAB_ELEMENTS, Sides};
@@ -46,6 +49,7 @@ impl Piece<'_> {
         COMPLEX * self.positions() * self.sizes.coils as f64
     }
 
+    /// The images of all the coils, in all frames.
     fn coil_images(&self) -> f64 {
         COMPLEX * self.voxels() * self.frames as f64 * self.sizes.coils as f64
     }
@@ -70,6 +74,7 @@ impl Piece<'_> {
         2.0 * REAL * self.positions()
     }
 
+    /// The survey, which takes the centre of k-space and then counts the samples.
     pub fn surveying(&self) -> f64 {
         self.finding_centre(SURVEYED_SIDE).max(self.sampling_pattern() + self.voxels())
     }
@@ -101,6 +106,7 @@ impl Piece<'_> {
         }
     }
 
+    /// The largest step of ESPIRiT for several coils, with the `sides` of its region, its kernel and its coarse grid.
     fn espirit(&self, sides: Sides) -> f64 {
         // These count complex numbers. The calibration matrix is `patches` × `patch`, and `lags` is its kernels' correlation.
         let coils = self.sizes.coils as f64;

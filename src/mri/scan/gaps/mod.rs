@@ -2,6 +2,9 @@
 //!
 //! Each image is [`Measured`], and [`Gaps`] keeps a summary of them all that is of a fixed size, so that the parts of a streamed scan
 //! can be merged. `remarks.rs` tells deliberate undersampling from accidents, and puts the accidents into words.
+//!
+//! An image's span along an axis runs from its first sampled index to its last. Its room is what it would have if it skipped nothing
+//! within its spans. A remark is a sentence for the user.
 
 mod place;
 mod remarks;
@@ -20,7 +23,7 @@ pub(crate) struct Measured {
     pub count: u64,
     /// How many of those there is room for within its spans. It is 0 without spans.
     pub room: u64,
-    /// Its spans along x, y and z, if it is Cartesian and not empty.
+    /// The image's spans along x, y and z, if it is Cartesian and not empty.
     pub spans: Option<[Span; 3]>,
     /// Whether it is Cartesian, and has no line through the centre.
     pub lacks_centre: bool,
@@ -46,13 +49,14 @@ pub(crate) struct Gaps {
     images: usize,
     /// The sum of their counts.
     total_count: u64,
+    /// The images that have the most.
     fullest: Fullest,
     /// The spans of all the images together.
     spans: Option<[Span; 3]>,
     /// The images with the lowest counts, from the lowest up.
     emptiest: [Option<CountedImage>; MOST_NAMED],
     /// Of the images that skip nothing within their spans, the one with the least room.
-    narrowest: Option<SolidImage>,
+    narrowest: Option<UnacceleratedImage>,
 }
 
 /// The images that have the highest count.
@@ -72,13 +76,13 @@ struct CountedImage {
     count: u64,
     place: Place,
     lacks_centre: bool,
-    /// Whether it is one-sided along a phase-encoding axis.
+    /// Whether it reaches further to one side of the centre along y or z, as with partial Fourier.
     is_one_sided: bool,
 }
 
 /// An image that skips nothing within its spans.
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct SolidImage {
+struct UnacceleratedImage {
     room: u64,
     place: Place,
     spans: [Span; 3],
@@ -93,14 +97,14 @@ impl Gaps {
         emptiest[0] = Some(CountedImage { count, place, lacks_centre, is_one_sided });
 
         let narrowest = match spans {
-            Some(spans) if count == room => Some(SolidImage { room, place, spans }),
+            Some(spans) if count == room => Some(UnacceleratedImage { room, place, spans }),
             _ => None,
         };
         let fullest = Fullest { count, images: 1, room };
         Self { images: 1, total_count: count, fullest, spans, emptiest, narrowest }
     }
 
-    /// The summary of the images of both.
+    /// Joins the summaries of two parts of a scan into the summary of both.
     #[must_use]
     pub fn merge(self, other: Self) -> Self {
         let spans = match (self.spans, other.spans) {
@@ -135,6 +139,7 @@ impl Gaps {
 }
 
 impl Fullest {
+    /// The fullest images of two parts of a scan together: those with the higher count, or all of them if the counts are equal.
     fn merge(self, other: Self) -> Self {
         match self.count.cmp(&other.count) {
             std::cmp::Ordering::Greater => self,
@@ -145,7 +150,7 @@ impl Fullest {
         }
     }
 
-    /// Whether they have all that there is room for, and so are not accelerated.
+    /// Whether the fullest images have all that there is room for, and so are not accelerated.
     fn skip_nothing(&self) -> bool {
         self.count == self.room
     }

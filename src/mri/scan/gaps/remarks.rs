@@ -4,7 +4,7 @@
 //! holes in an otherwise full image, and images that have less than the others or other parts than they.
 
 use super::span::AXIS_NAMES;
-use super::{CountedImage, Gaps, MOST_NAMED, Reported, SolidImage, Span};
+use super::{CountedImage, Gaps, MOST_NAMED, Reported, Span, UnacceleratedImage};
 
 /// Patterns that shift from frame to frame differ by a line or two. An image with less than this share of the others' samples was cut
 /// short.
@@ -109,7 +109,7 @@ impl Gaps {
 
     /// A remark if the images have as much as one another, but not the same part of k-space.
     fn different_parts(&self) -> Option<String> {
-        let SolidImage { place, spans, .. } = self.narrowest?;
+        let UnacceleratedImage { place, spans, .. } = self.narrowest?;
         let of_all = self.spans?;
         let axis = (0..3).find(|&axis| spans[axis].width() + spans[axis].slack() < of_all[axis].width())?;
         let Span { first, last, len, .. } = spans[axis];

@@ -1,7 +1,8 @@
 //! The penalty that keeps deformations smooth in space and time.
 //!
-//! It is quadratic in the control points: their squared second differences in space (bending), a little of their squared first
-//! differences in space (stretching), and their squared cyclic first differences in time. So its gradient is one matrix for each axis.
+//! A deformation is given by its displacements at a coarse grid of control points, in each frame of a series. The penalty sums their
+//! squared second differences in space (bending), a little of their squared first differences in space (stretching), and their squared
+//! cyclic first differences in time. Since it is quadratic, its gradient takes one product with a matrix for each axis.
 
 use crate::{NDArray, Result};
 
@@ -10,7 +11,8 @@ const SECOND_DIFFERENCE: [f32; 3] = [1.0, -2.0, 1.0];
 // No eigenvalue of `Dᵀ D` is greater than these, where `D` takes those differences.
 const FIRST_DIFFERENCE_BOUND: f32 = 4.0;
 const SECOND_DIFFERENCE_BOUND: f32 = 16.0;
-/// Bending alone would let the displacement grow without end where the images have no detail. This is stretching's weight beside it.
+/// Bending alone would let the displacement grow without end where the images have no detail. This is the weight of stretching, if
+/// that of bending is 1.
 const STRETCHING: f32 = 0.1;
 
 /// The weights of the penalty's two parts.

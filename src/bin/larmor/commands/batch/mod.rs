@@ -1,4 +1,4 @@
-//! `larmor batch`.
+//! `larmor batch`, which reconstructs many files with the same options.
 
 mod files;
 
@@ -101,6 +101,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
 }
 
 impl Arguments {
+    /// What the arguments say of which files are read and where their images go.
     fn files(&self) -> Files<'_> {
         Files {
             outdir: &self.outdir,
@@ -178,6 +179,7 @@ impl Arguments {
 }
 
 impl Tally {
+    /// Counts an `input` that has been reconstructed, and shows its remarks.
     fn succeed(&mut self, input: &Path, outcome: &Outcome) {
         self.done += 1;
         for remark in &outcome.remarks {
@@ -185,6 +187,7 @@ impl Tally {
         }
     }
 
+    /// Counts an `input` that has failed, and shows its error with its name.
     fn fail(&mut self, input: &Path, error: &Error) {
         self.failed += 1;
         let message = error.to_string();

@@ -1,4 +1,4 @@
-//! `larmor convert`.
+//! `larmor convert`, which copies an array or a scan to another format.
 
 mod cast;
 mod geometry;
@@ -72,7 +72,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         return arguments.convert(array_path::open(&arguments.input)?.into(), output, run);
     };
     let is_between_containers = is_between_containers(&file, &output)?;
-    if arguments.opencliper || is_between_containers && arguments.are_plain() && output.place().name.is_none() {
+    let stays_a_container = is_between_containers && arguments.are_plain() && output.place().name.is_none();
+    if arguments.opencliper || stays_a_container {
         return save_for_opencliper(&file, &output, run);
     }
 

@@ -123,6 +123,7 @@ impl LineGrid {
         Ok(kspace)
     }
 
+    /// The lines that belong to the frames of `block` and fit on the grid, each with its place there.
     fn lines_in(&self, block: &Block) -> Vec<LineInBlock<'_>> {
         let mut in_block = Vec::new();
         for line in &self.lines {

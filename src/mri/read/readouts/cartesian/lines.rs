@@ -54,7 +54,11 @@ pub(super) fn recentre(lines: &mut [Line], axis: usize, centre: isize) {
 /// so that offset has index 0 if the axis `wraps`.
 pub(super) fn index(offset: isize, len: usize, wraps: bool) -> Option<usize> {
     let index = usize::try_from(offset + len as isize / 2).ok()?;
-    if index < len { Some(index) } else { (index == len && wraps && len.is_multiple_of(2)).then_some(0) }
+    if index < len {
+        return Some(index);
+    }
+    let wraps_to_start = index == len && wraps && len.is_multiple_of(2);
+    wraps_to_start.then_some(0)
 }
 
 /// Where the headers say that the centre of k-space is.
