@@ -115,3 +115,23 @@ fn a_pair_comes_from_one_writer() {
         assert_eq!(values[0].re, values.len() as f32);
     }
 }
+
+#[test]
+fn a_late_writer_copies_a_large_array_in_blocks() {
+    let folder = tempfile::tempdir().unwrap();
+    // 9.6 MB, which is three blocks.
+    let values: Vec<u64> = (0..1200 * 1000).collect();
+    let large = NDArray::from_vec([1200, 1000], values.clone()).unwrap();
+    for (name, version) in appendable_files() {
+        let path = folder.path().join(name);
+        let mut late = writer_adding(&path, version, 0);
+        late.write("large", &large).unwrap();
+        writer_adding(&path, version, 1).finish().unwrap();
+        late.finish().unwrap();
+
+        let file = io::open(&path).unwrap();
+        assert_eq!(file.entries().len(), 3, "{file:?}");
+        let copy = file.read::<u64>("large").unwrap();
+        assert!(copy.host().unwrap().iter().eq(values.iter().copied()), "{file:?}");
+    }
+}
