@@ -150,6 +150,9 @@ impl<T: Element> NDArray<T> {
     /// - Nothing else reads or writes the span, not even its gaps, while the array is in use: during a call that takes or drops it,
     ///   or while a view, a host view, an expression or an operator has it.
     ///
+    /// Dropping the array need not drop `owner`. That, and a last write, come with the last expression or plan that was made from the
+    /// array, perhaps on another thread. So `owner` should really keep the memory alive, or the loan be ended by [`into_owner`](Self::into_owner).
+    ///
     /// Other code may use the memory between those times. Call [`host`](crate::ArrayRef::host) before it reads, and
     /// [`host_mut`](crate::ArrayRef::host_mut) before it writes, so that a GPU's copy stays in step.
     ///

@@ -35,8 +35,8 @@ fn element_count(shape: &[usize]) -> f64 {
 fn joins_frames(scan: &StoredScan, settings: &Reconstruction) -> bool {
     let by_correction = settings.corrections.iter().any(|correction| correction.scope() != Scope::ManyFrames);
     let Some(algorithm) = settings.chosen_algorithm() else { return by_correction };
-    // Maps are estimated from the average over time.
-    let estimates_maps = algorithm.uses_maps() && scan.maps.is_none();
+    // Maps are estimated from the average over time. A correction may take the scan's own away.
+    let estimates_maps = algorithm.uses_maps() && (scan.maps.is_none() || !settings.corrections.is_empty());
     by_correction || algorithm.scope() != Scope::ManyFrames || estimates_maps
 }
 

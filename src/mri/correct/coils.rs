@@ -2,7 +2,7 @@
 
 use crate::mri::calibrate::dense::{along_axis, covariance, eigenpairs};
 use crate::mri::{Acquisition, Axis};
-use crate::ops::MatMul;
+use crate::ops::{Axes, MatMul};
 use crate::{ArrayRef, Complex32, Error, NDArray, Result};
 
 /// A channel with less than this share of the strongest noise is dead, and is dropped rather than amplified.
@@ -118,6 +118,12 @@ impl Acquisition {
             *calibration = matrix.apply(calibration, axis)?;
         }
         self.kspace = matrix.apply(&self.kspace, axis)?;
+        // A new coil has a sample wherever any of the old had.
+        if let Some(mask) = &mut self.mask
+            && ![1, self.kspace.shape()[axis]].contains(&self.axes.len_of(Axis::Coil, mask.shape()))
+        {
+            *mask = mask.max(Axes::keep(&[axis])).eval()?;
+        }
         Ok(self)
     }
 

@@ -4,14 +4,16 @@
 
 pub(crate) mod coils;
 pub(crate) mod prewhitening;
+mod uncorrected;
 
 use std::ops::ControlFlow;
 
+use self::uncorrected::Uncorrected;
+use crate::Result;
 use crate::mri::pieces::Watcher;
 use crate::mri::pieces::side_by_side::EachPiece;
 use crate::mri::pieces::split::Joiner;
-use crate::mri::{Acquisition, Axis, Scope};
-use crate::{Error, Result};
+use crate::mri::{Acquisition, Scope};
 
 /// A step that changes a scan before coil maps are estimated and its image is solved for, such as removing spikes or compressing the
 /// coils. [`Reconstruction::correction`](crate::mri::Reconstruction::correction) adds one.
@@ -39,14 +41,17 @@ use crate::{Error, Result};
 pub trait Correction: Send + Sync {
     /// Gives back `scan` corrected. Its noise has been prewhitened, and by default it is one slice, echo or the like.
     ///
-    /// Any of its arrays may change, and so may the number of coils or of samples. The names of the axes, the numbers of pieces and
-    /// frames, and the image's geometry and size after cropping must stay. What is added to the remarks reaches the user.
+    /// The k-space, the mask, the maps, the trajectory and the calibration data may change, and so may the number of coils or of
+    /// non-Cartesian samples. A Cartesian axis may lose its oversampling. The names of the axes, the numbers of pieces and frames, and the
+    /// image's geometry and size must stay. What is added to the remarks reaches the user.
+    ///
+    /// Without a mask, zeros mark the samples that were not taken. The user is warned if a correction fills those and sets no mask.
     ///
     /// The result must depend on nothing but `scan`, since a [`Job`](crate::job::Job) may correct the same data twice: to find
     /// the scale of the whole scan, and then for the image.
     ///
     /// # Errors
-    /// Whatever it finds wrong, which ends the reconstruction. [`Error::other`] wraps an error of your own.
+    /// Whatever it finds wrong, which ends the reconstruction. [`Error::other`](crate::Error::other) wraps an error of your own.
     fn apply(&self, scan: Acquisition) -> Result<Acquisition>;
 
     /// How much of a scan it takes in one call. By default that is [`Scope::OnePiece`].
@@ -76,36 +81,17 @@ pub(crate) fn apply(correction: &dyn Correction, scan: Acquisition, pieces_at_on
     Ok(joiner.finish())
 }
 
-/// Calls `correction` once. The output's layout has been planned from the scan as it was, so a change to that is refused.
+/// Calls `correction` once, on a scan that is as it would expect it, and checks what it has made of that.
 fn apply_and_check(correction: &dyn Correction, mut scan: Acquisition) -> Result<Acquisition> {
-    let coil_images = scan.check()?;
     if scan.trajectory.is_some() {
         // Correcting the trajectory must not change the image's size.
-        scan.settle_size(&coil_images);
+        scan.settle_size(&scan.check()?);
     }
-    let planned = scan.image_layout()?.cropped(scan.crop);
-    let axes = scan.axes.clone();
-    let geometry = scan.geometry.clone();
+    scan.clear_unsampled()?;
     let alternates = scan.centre_echo()?;
-    scan.make_writable()?;
-    let internal = scan.internal.clone();
+    let before = Uncorrected::of(&scan)?;
 
-    let mut corrected = correction.apply(scan)?;
-
-    // The correction may have made a new scan of its own.
-    corrected.internal = internal;
-    let found = corrected.image_layout().map_err(|error| Error::invalid(format!("after a correction, {error}")))?;
-    let found = found.cropped(corrected.crop);
-    if corrected.axes != axes || corrected.geometry != geometry {
-        return Err(Error::invalid("a correction must keep the scan's axes and its geometry"));
-    }
-    if found != planned {
-        let sets = if found.len_of(Axis::Map) == planned.len_of(Axis::Map) { "" } else { ", with its sets of maps," };
-        return Err(Error::invalid(format!(
-            "a correction must keep the image's shape{sets} and changed it from {:?} to {:?} (axes {})",
-            planned.shape, found.shape, planned.axes
-        )));
-    }
+    let mut corrected = before.accept(correction.apply(scan)?)?;
     corrected.restore_echo(alternates)?;
     Ok(corrected)
 }

@@ -8,16 +8,32 @@ use crate::{Complex32, NDArray, Result};
 pub(crate) struct Prewhitening {
     /// What the data are also multiplied by, so that the image of the whole scan keeps its scale.
     pub gain: f32,
+    /// Whether given maps are scaled at each pixel, so that their sum of squares over the coils stays what it was. A solver allows for
+    /// a change in that, but a sum of conjugate map times coil image does not.
+    pub keeps_map_power: bool,
 }
 
 impl Correction for Prewhitening {
     fn apply(&self, mut scan: Acquisition) -> Result<Acquisition> {
         let matrix = scan.whitening()?;
         scan.noise = None;
-        match matrix {
-            Some(matrix) => scan.mix_coils(&matrix.times(self.gain)?),
-            None => Ok(scan),
+        let Some(matrix) = matrix else { return Ok(scan) };
+
+        let coil_axis = scan.image_axes().position(Axis::Coil);
+        let mut power_before = None;
+        if self.keeps_map_power
+            && let Some(maps) = &scan.maps
+        {
+            power_before = Some(power(maps, coil_axis)?);
         }
+        let mut scan = scan.mix_coils(&matrix.times(self.gain)?)?;
+        if let Some(power_before) = power_before
+            && let Some(maps) = &mut scan.maps
+        {
+            let gains = (&power_before / power(maps, coil_axis)?.maximum(f32::MIN_POSITIVE)).eval()?;
+            maps.update(|maps| maps * &gains)?;
+        }
+        Ok(scan)
     }
 
     fn scope(&self) -> Scope {
@@ -46,7 +62,7 @@ impl Acquisition {
         if self.whitening()?.is_some() {
             gain = Survey::of_levels(&self, 1)?.whitening_gain();
         }
-        Prewhitening { gain }.apply(self)
+        Prewhitening { gain, keeps_map_power: false }.apply(self)
     }
 
     /// The matrix that prewhitens it, unless there is nothing to prewhiten.
@@ -56,30 +72,6 @@ impl Acquisition {
             return Ok(None);
         }
         CoilMatrix::whitening(noise, 0).map(Some)
-    }
-}
-
-/// The sum of squares of a scan's given maps over the coils, before prewhitening changes it.
-///
-/// A solver allows for that change. A sum of conjugate map times coil image does not, and needs it undone.
-pub(crate) struct MapPower(NDArray<f32>);
-
-impl MapPower {
-    /// The power of the maps of `scan`, if it has maps and is still to be prewhitened.
-    pub fn before_whitening(scan: &Acquisition) -> Result<Option<Self>> {
-        match (&scan.maps, &scan.noise) {
-            (Some(maps), Some(_)) => Ok(Some(Self(power(maps, scan.image_axes().position(Axis::Coil))?))),
-            _ => Ok(None),
-        }
-    }
-
-    /// Scales the maps of `scan` at each pixel, so that combining the coils by them gives the image that it gave before.
-    pub fn restore(&self, scan: &mut Acquisition) -> Result<()> {
-        scan.make_writable()?;
-        let coil_axis = scan.image_axes().position(Axis::Coil);
-        let Some(maps) = &mut scan.maps else { return Ok(()) };
-        let gains = (&self.0 / power(maps, coil_axis)?.maximum(f32::MIN_POSITIVE)).eval()?;
-        maps.update(|maps| maps * &gains)
     }
 }
 

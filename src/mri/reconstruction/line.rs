@@ -5,7 +5,7 @@
 
 use super::{Callback, Choice, Reconstruction, Status, memory};
 use crate::Result;
-use crate::mri::correct::prewhitening::{MapPower, Prewhitening};
+use crate::mri::correct::prewhitening::Prewhitening;
 use crate::mri::solve::algorithm::{self, refusal};
 use crate::mri::{Acquisition, Algorithm, Context, Correction, Image, Survey, correct, finish};
 use crate::solve::Progress;
@@ -14,16 +14,8 @@ impl Reconstruction {
     /// The image of `scan`, with the remarks of its reader and of the user's steps. What was left to the data is settled on the way.
     pub(crate) fn reconstruct(&mut self, scan: Acquisition, callback: Callback) -> Result<Image> {
         let scan = self.accept(scan)?;
-        let map_power = self.map_power_to_keep(&scan)?;
-
         let mut scan = self.correct(scan)?;
         self.calibrate(&mut scan)?;
-        if let Some(power) = map_power
-            && self.chosen_method().is_some_and(|method| method.preset().keeps_map_power)
-        {
-            power.restore(&mut scan)?;
-        }
-
         let crop = scan.crop;
         let image = self.solve(scan, callback)?;
         finish::crop(image, crop)
@@ -42,8 +34,14 @@ impl Reconstruction {
         if self.corrections.is_empty() {
             // Prewhitening keeps the scale and the sampling, so one survey serves for it and for the rest.
             self.survey_if_needed(&scan)?;
-        } else if self.needs_whitening_gain(scan.noise.is_some()) {
+            return Ok(scan);
+        }
+        if self.needs_whitening_gain(scan.noise.is_some()) {
             self.whitening_gain = Some(Survey::of_levels(&scan, self.at_once())?.whitening_gain());
+        }
+        // How given maps are prewhitened depends on the method, and that on the corrected data.
+        if scan.noise.is_some() && scan.maps.is_some() && self.chosen_algorithm().is_none() {
+            self.survey_if_needed(&self.corrected(scan.copy()?)?)?;
         }
         Ok(scan)
     }
@@ -63,18 +61,16 @@ impl Reconstruction {
         Ok(scan)
     }
 
-    /// The power of the scan's maps as it was read, unless the method is known to have no use for that.
-    fn map_power_to_keep(&self, scan: &Acquisition) -> Result<Option<MapPower>> {
-        match self.chosen_method() {
-            Some(method) if !method.preset().keeps_map_power => Ok(None),
-            _ => MapPower::before_whitening(scan),
-        }
-    }
-
     /// Prewhitens the scan, and applies the user's corrections in their sequence.
     fn correct(&self, mut scan: Acquisition) -> Result<Acquisition> {
-        let prewhitening = Prewhitening { gain: self.whitening_gain.unwrap_or(1.0) };
-        scan.internal.levels.measured_noise = prewhitening.noise_level(&scan)?;
+        let prewhitening = Prewhitening {
+            gain: self.whitening_gain.unwrap_or(1.0),
+            keeps_map_power: self.chosen_method().is_some_and(|method| method.preset().keeps_map_power),
+        };
+        // A correction may scale or filter the data, so the noise readouts then say nothing of them.
+        if self.corrections.is_empty() {
+            scan.internal.levels.measured_noise = prewhitening.noise_level(&scan)?;
+        }
         scan = prewhitening.apply(scan)?;
         for correction in &self.corrections {
             scan = correct::apply(correction.as_ref(), scan, self.at_once())?;
@@ -102,7 +98,10 @@ impl Reconstruction {
         let pieces = scan.piece_count();
         let mut watcher = |piece, &solver: &Progress| callback(&Status { piece, pieces, solver });
         let mut context = Context::new(&self.espirit, pieces, self.at_once(), &mut watcher);
-        let values = algorithm::run(algorithm.as_ref(), scan, &mut context)?;
+        let values = match self.choice {
+            Choice::Own(_) => algorithm::run_users(algorithm.as_ref(), scan, &mut context)?,
+            _ => algorithm::run(algorithm.as_ref(), scan, &mut context)?,
+        };
 
         let mut reports = context.findings.reports;
         reports.sort_by_key(|report| report.piece);

@@ -51,7 +51,7 @@ pub trait Algorithm: Send + Sync {
     /// Whatever it finds wrong, which ends the reconstruction. [`Error::other`] wraps an error of your own.
     fn reconstruct(&self, scan: Acquisition, context: &mut Context) -> Result<NDArray<Complex32>>;
 
-    /// Refuses a `scan` or settings that it cannot work with, before any work is done. By default it takes any.
+    /// Refuses a `scan` or settings that it cannot work with, before it is given any piece. By default it takes any.
     ///
     /// # Errors
     /// An error that names the cause.
@@ -65,7 +65,8 @@ pub trait Algorithm: Send + Sync {
         Scope::OnePiece
     }
 
-    /// Whether it works with coil maps, as it does by default. Its image then has an index for each set of them.
+    /// Whether it works with coil maps, as it does by default. Its image is then complex, with an index for each set of maps. Otherwise
+    /// it is taken to be a magnitude.
     fn uses_maps(&self) -> bool {
         true
     }
@@ -95,13 +96,13 @@ pub(crate) fn run(algorithm: &dyn Algorithm, scan: Acquisition, context: &mut Co
         return run_and_check(algorithm, scan, context);
     }
     if scan.piece_count() == 1 {
-        return run_with_centred_echo(algorithm, scan, context);
+        return prepare_and_run(algorithm, scan, context);
     }
 
     let espirit = context.espirit;
     let reconstruct_piece = |piece, watcher: Watcher| {
         let mut own_context = Context::new(espirit, 1, 1, watcher);
-        let image = run_with_centred_echo(algorithm, piece, &mut own_context)?;
+        let image = prepare_and_run(algorithm, piece, &mut own_context)?;
         Ok((image, own_context.findings))
     };
     let pieces = EachPiece { scan: &scan, layout: &scan.check()?, most_at_once: context.pieces_at_once };
@@ -120,15 +121,35 @@ pub(crate) fn run(algorithm: &dyn Algorithm, scan: Acquisition, context: &mut Co
     Ok(whole.expect("a scan has a piece"))
 }
 
-/// Calls `algorithm` once, on a `piece` whose echo is where it would expect it.
-fn run_with_centred_echo(
+/// Does what [`run`] does for an `algorithm` of the user's. Unlike larmor's own, that has its scan prepared whatever its scope is.
+pub(crate) fn run_users(
     algorithm: &dyn Algorithm,
-    mut piece: Acquisition,
+    scan: Acquisition,
     context: &mut Context,
 ) -> Result<NDArray<Complex32>> {
-    let alternates = piece.centre_echo()?;
-    let axes = alternating_axes(&piece.image_axes(), alternates);
-    let mut image = run_and_check(algorithm, piece, context)?;
+    if algorithm.scope() == Scope::OnePiece {
+        run(algorithm, scan, context)
+    } else {
+        prepare_and_run(algorithm, scan, context)
+    }
+}
+
+/// Calls `algorithm` once, on a `scan` that is writable, is 0 outside its mask, and has its echo in the centre.
+fn prepare_and_run(
+    algorithm: &dyn Algorithm,
+    mut scan: Acquisition,
+    context: &mut Context,
+) -> Result<NDArray<Complex32>> {
+    scan.clear_unsampled()?;
+    let alternates = scan.centre_echo()?;
+    let axes = alternating_axes(&scan.image_axes(), alternates);
+    let mut image = run_and_check(algorithm, scan, context)?;
+    if image.is_finite().min(..).item()? == 0 {
+        return Err(refusal(
+            algorithm,
+            "made an image with NaN or infinity: it has diverged, or the scan holds such values",
+        ));
+    }
     // Without maps, an image is a magnitude.
     if algorithm.uses_maps() {
         restore_signs(&mut image, &axes)?;

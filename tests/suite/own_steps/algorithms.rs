@@ -138,3 +138,48 @@ fn an_image_of_the_wrong_shape_and_unused_settings_are_refused() {
     assert_refused(settings.run(unlike_slices(true)), &["lazy", "[1, 24, 36, 1, 4], and not [1, 24, 36, 1, 1]"]);
     assert_refused(settings.iterations(3).run(unlike_slices(true)), &["lazy", "takes no", "iterations"]);
 }
+
+#[test]
+fn steps_see_the_echo_in_the_centre_whatever_their_scope() {
+    /// Says where the strongest sample is, and gives the plain inverse FFT.
+    struct EchoFinder(Scope);
+
+    impl Algorithm for EchoFinder {
+        fn name(&self) -> &str {
+            "finder"
+        }
+
+        fn reconstruct(&self, scan: Acquisition, context: &mut Context) -> Result<NDArray<Complex32>> {
+            context.remark(format!("algorithm: {}", has_echo_in_centre(&scan)?));
+            scan.encoding()?.adjoint().apply(&scan.kspace)
+        }
+
+        fn scope(&self) -> Scope {
+            self.0
+        }
+    }
+
+    fn has_echo_in_centre(scan: &Acquisition) -> Result<bool> {
+        Ok(scan.kspace.view().squeeze().host()?[[8, 8]].norm() > 0.99 * scan.kspace.norm_max().item()?)
+    }
+
+    // OpenCLIPER's files have their origin at index 0. Some hold centred data all the same, whose image alternates in sign.
+    let blob = |index: &[usize]| (-(index[0] as f32 - 8.0).hypot(index[1] as f32 - 8.0) / 2.0).exp();
+    let centred = NDArray::from_fn([16, 16], |index| Complex32::from(blob(index))).unwrap();
+    let at_edge = Acquisition::new(centred.fftshift(&[0, 1]).unwrap(), "y,x".parse().unwrap()).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("scan.mat");
+    larmor::mri::opencliper::save_scan(&path, &at_edge).unwrap();
+    let expected = reference::centered_inverse_dft(wide(&at_edge.kspace), &[0, 1]);
+
+    for scope in [Scope::OnePiece, Scope::ManyPieces] {
+        let note_echo = |mut scan: Acquisition| {
+            scan.remarks.push(format!("correction: {}", has_echo_in_centre(&scan)?));
+            Ok(scan)
+        };
+        let settings = Reconstruction::default().correction(note_echo).algorithm(EchoFinder(scope));
+        let image = settings.run(Acquisition::load(&path).unwrap()).unwrap();
+        assert_eq!(image.remarks, ["correction: true", "algorithm: true"], "{scope:?}");
+        assert_close(&image.values.view().squeeze(), &expected, 1e-6, format!("{scope:?}"));
+    }
+}

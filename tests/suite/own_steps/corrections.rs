@@ -18,6 +18,11 @@ fn normalise(mut scan: Acquisition) -> Result<Acquisition> {
     Ok(scan)
 }
 
+fn correlated_noise() -> NDArray<Complex32> {
+    let mixing = random_complex([COILS, COILS], 1);
+    (&mixing.matmul(&random_complex([COILS, 500], 2)).unwrap() * 0.002).eval().unwrap()
+}
+
 #[test]
 fn a_correction_gets_one_slice_at_a_time() {
     let mut expected = wide(&unlike_slices(false).kspace);
@@ -62,8 +67,7 @@ fn a_correction_that_changes_nothing_changes_no_image() {
     // Correlated noise, so that prewhitening and its gain take part.
     let noisy = |has_maps| {
         let mut scan = unlike_slices(has_maps);
-        let mixing = random_complex([COILS, COILS], 1);
-        scan.noise = Some((&mixing.matmul(&random_complex([COILS, 500], 2)).unwrap() * 0.002).eval().unwrap());
+        scan.noise = Some(correlated_noise());
         scan
     };
     for (method, has_maps) in [(Method::Rss, false), (Method::Combine, true), (Method::Sense, true)] {
@@ -149,6 +153,12 @@ fn what_a_correction_must_keep_is_checked() {
         |scan: Acquisition| if scan.kspace.norm().item()? > 10.0 { scan.compress_coils(2) } else { Ok(scan) };
     assert_refused(run_with(compresses_bright_slices), &["all pieces", "k-space of one shape"]);
 
+    let sets_noise = |mut scan: Acquisition| {
+        scan.noise = Some(correlated_noise());
+        Ok(scan)
+    };
+    assert_refused(run_with(sets_noise), &["after prewhitening", "`whiten`"]);
+
     assert_out_of_patience(run_with(|_| Err(Error::other(OutOfPatience))));
 }
 
@@ -165,4 +175,80 @@ fn a_scan_in_read_only_memory_is_corrected_and_transformed_in_a_copy() {
     let normalised = &expected / Complex64::from(norm(&wide(&kspace)));
     assert_close(&direct.correction(normalise).run(scan().unwrap()).unwrap().values, &normalised, 1e-6, "corrected");
     assert_eq!(*shared, kspace.to_vec().unwrap());
+}
+
+#[test]
+fn a_correction_may_remove_oversampling_but_not_change_the_field_of_view() {
+    let oversampled = || {
+        let mut scan = Acquisition::new(random_complex([16, 6], 0), "x,y".parse().unwrap()).unwrap();
+        scan.crop = Some([8, 6, 1]);
+        scan
+    };
+    let direct = Reconstruction::default().method(Method::Rss);
+    let crops_in_space = |mut scan: Acquisition| {
+        scan.kspace = scan.kspace.ifft_centered(&[0])?.pad_or_crop(&[8, 6])?.fft_centered(&[0])?;
+        Ok(scan)
+    };
+    let expected = wide(&direct.run(oversampled()).unwrap().values);
+    assert_close(
+        &direct.clone().correction(crops_in_space).run(oversampled()).unwrap().values,
+        &expected,
+        1e-6,
+        "cropped",
+    );
+
+    let pads = |mut scan: Acquisition| {
+        scan.kspace = scan.kspace.pad_or_crop(&[32, 12])?;
+        Ok(scan)
+    };
+    assert_refused(direct.correction(pads).run(oversampled()), &["must keep the image's shape", "[16, 6] to [32, 12]"]);
+}
+
+#[test]
+fn filling_samples_that_were_not_taken_is_warned_of_unless_a_mask_says_what_is_meant() {
+    let subtract_offset = |mut scan: Acquisition| {
+        scan.kspace.update(|kspace| kspace - 1e-4)?;
+        Ok(scan)
+    };
+    let keep_pattern = move |mut scan: Acquisition| {
+        scan.mask = Some(scan.kspace.not_equal(Complex32::ZERO).eval()?);
+        subtract_offset(scan)
+    };
+    let careless = Reconstruction::default().correction(subtract_offset).run(unlike_slices(true)).unwrap();
+    assert!(careless.remarks[0].contains("samples that were not taken"), "{:?}", careless.remarks);
+
+    // The mask has all the coils, and must follow their compression.
+    let settings =
+        Reconstruction::default().correction(keep_pattern).correction(|scan: Acquisition| scan.compress_coils(3));
+    let careful = settings.run(unlike_slices(true)).unwrap();
+    assert_eq!(careful.remarks, [""; 0]);
+    assert!(careful.reports[0].solver.is_some());
+}
+
+#[test]
+fn given_maps_that_a_correction_changes_stay_changed_after_prewhitening() {
+    let noisy = || {
+        let simulation = Phantom::new(&[24, 24]).unwrap().coils(COILS).simulate().unwrap();
+        let mut scan = simulation.acquisition.with_maps(simulation.maps).unwrap();
+        scan.noise = Some(correlated_noise());
+        scan
+    };
+    let double_maps = |mut scan: Acquisition| {
+        scan.maps.as_mut().unwrap().update(|maps| maps * 2.0)?;
+        Ok(scan)
+    };
+    let truth = wide(&Phantom::new(&[24, 24]).unwrap().simulate().unwrap().truth);
+    let image = Reconstruction::default().correction(double_maps).run(noisy()).unwrap();
+    assert_close(&image.values, &(truth * Complex64::from(2.0)), 1e-5, "the method combine");
+}
+
+#[test]
+fn a_new_scan_from_a_correction_stays_on_its_device_and_keeps_its_remarks() {
+    let rebuild =
+        |scan: Acquisition| Acquisition::new(NDArray::from_vec(scan.kspace.shape(), scan.kspace.to_vec()?)?, scan.axes);
+    let mut scan = unlike_slices(false).on(&gpu());
+    scan.remarks.push("from the reader".into());
+    let image = Reconstruction::default().method(Method::Rss).correction(rebuild).run(scan).unwrap();
+    assert_eq!(image.values.device(), Some(gpu()));
+    assert_eq!(image.remarks, ["from the reader"]);
 }
