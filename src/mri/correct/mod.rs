@@ -33,9 +33,8 @@ use crate::mri::{Acquisition, Scope};
 /// }
 ///
 /// let scan = Phantom::new(&[32, 32])?.simulate()?;
-/// let reconstruction = Reconstruction::default().correction(Gain(2.0));
-/// let image = reconstruction.correction(|scan: Acquisition| scan.compress_coils(6)).run(scan.acquisition)?;
-/// assert!((image.values.norm().item()? / scan.truth.norm().item()? - 2.0).abs() < 0.01);
+/// let image = Reconstruction::default().correction(Gain(2.0)).run(scan.acquisition)?;
+/// assert!((image.values.norm().item()? / scan.truth.norm().item()? - 2.0).abs() < 1e-4);
 /// # Ok::<(), larmor::Error>(())
 /// ```
 pub trait Correction: Send + Sync {

@@ -117,7 +117,8 @@ impl Objective<'_> {
             components += own.make(&piece).map_or(1.0, |penalty| penalty.components(&piece.shape));
         }
         let is_admm = self.settings.solver.map_or(!is_cartesian, |solver| solver == Solver::Admm);
-        SOLVER_IMAGES + components * if is_admm { ADMM_PENALTY_IMAGES } else { PENALTY_IMAGES }
+        let images_per_component = if is_admm { ADMM_PENALTY_IMAGES } else { PENALTY_IMAGES };
+        SOLVER_IMAGES + components * images_per_component
     }
 
     /// Whether one solver can take several pieces of an `image` together.

@@ -2,7 +2,7 @@
 
 use crate::{Error, Result};
 
-/// How exact a [`Nufft`] is.
+/// How exact a [`Nufft`](super::Nufft) is.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[must_use]
 pub struct Accuracy {
