@@ -34,7 +34,7 @@ VALGRIND_TESTS := eigenpairs:: expressions:: fft:: foreign_memory:: matmul:: nuf
 	reductions:: sampling:: views::
 # Parts of the names of those among them that are about a GPU. Any other that opens one fails, and names this list.
 NEED_A_GPU := gpu dispatch upload transfer texture bindings smallest_workgroup_memory in_proportion_to_its_depth \
-	sampling::bad_arguments foreign_memory::neither_an_update foreign_memory::a_mapped_file
+	than_a_launch_takes sampling::bad_arguments foreign_memory::neither_an_update foreign_memory::a_mapped_file
 valgrind: packages
 	@scripts/install.sh valgrind
 	LARMOR_TEST_CPU_ONLY=1 cargo test --locked --test suite --config "target.'cfg(unix)'.runner = '$(VALGRIND)'" \
