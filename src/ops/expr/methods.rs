@@ -1,30 +1,25 @@
-//! The functions and reductions of expressions, which arrays have too.
+//! The element-wise functions of expressions, which arrays have too.
 
-use super::node::{Kind, Node};
-use super::op::{Op, Reducer, Reduction};
-use super::{Axes, Expr, Operand, Promote};
+use super::method_macro::methods;
+use super::node::Node;
+use super::op::Op;
+use super::{Expr, Operand, Promote};
 use crate::array::cast;
-use crate::{ArrayRef, Complex, Element, Float, Inexact, Ordered};
+use crate::{Complex, Element, Float, Inexact, Ordered};
 
 impl<'a, T: Element> Expr<'a, T> {
     /// Applies `op`, whose result has the type `U`.
-    fn unary<U: Element>(self, op: Op) -> Expr<'a, U> {
+    pub(super) fn unary<U: Element>(self, op: Op) -> Expr<'a, U> {
         Expr::new(Node::apply(op, U::DTYPE, [self.node]))
     }
 
     /// Applies `op` to this and `other`. The result has the type `V`.
-    fn binary<U: Element, V: Element>(self, op: Op, other: Expr<'a, U>) -> Expr<'a, V> {
+    pub(super) fn binary<U: Element, V: Element>(self, op: Op, other: Expr<'a, U>) -> Expr<'a, V> {
         Expr::new(Node::apply(op, V::DTYPE, [self.node, other.node]))
     }
 
-    fn reduce<U: Element>(self, reducer: Reducer, axes: Axes) -> Expr<'a, U> {
-        let named = axes.named.unwrap_or_else(|| (0..self.node.shape().len()).collect());
-        let reduction = Reduction { reducer, axes: named, keep_axes: axes.keep };
-        Expr::new(Node::new(Kind::Reduce(reduction), U::DTYPE, [self.node]))
-    }
-
     /// A scalar such as 0 or 1, in the type `T`.
-    fn whole_number(value: u8) -> Self {
+    pub(super) fn whole_number(value: u8) -> Self {
         Self::new(Node::scalar(cast::<u8, T>(value)))
     }
 }
@@ -51,35 +46,9 @@ impl<T: Inexact> Expr<'_, T> {
     }
 }
 
-/// Defines each method on [`Expr`], and again on [`ArrayRef`], where it starts an expression.
-///
-/// An entry `fn name[U](x, argument: Type) -> E where [bounds] { body }` stands for
-/// `pub fn name<U>(&self, argument: Type) -> Expr<E> where bounds`, whose body has `self` as the expression `x`.
-macro_rules! methods {
-    ($(
-        $(#[$doc:meta])*
-        fn $name:ident[$($generic:ident),*]($this:ident $(, $argument:ident: $type:ty)*) -> $element:ty
-            where [$($bounds:tt)*] $body:block
-    )*) => {
-        impl<'a, T: Element> Expr<'a, T> {$(
-            $(#[$doc])*
-            pub fn $name<$($generic),*>(&self $(, $argument: $type)*) -> Expr<'a, $element> where $($bounds)* {
-                let $this = self.clone();
-                $body
-            }
-        )*}
-
-        /// Functions and reductions. Each starts a lazy [`Expr`].
-        impl<T: Element> ArrayRef<T> {$(
-            $(#[$doc])*
-            pub fn $name<'a, $($generic),*>(&'a self $(, $argument: $type)*) -> Expr<'a, $element> where $($bounds)* {
-                self.expr().$name::<$($generic),*>($($argument),*)
-            }
-        )*}
-    };
-}
-
 methods! {
+    //! Element-wise functions. Each starts a lazy [`Expr`].
+
     /// Converts each element as Rust's `as` does. Complex to real is an error. A cast to or from a type that a GPU lacks is
     /// done on the host.
     fn cast[U](x) -> U where [U: Element] {
@@ -231,67 +200,5 @@ methods! {
     /// This where `mask` is not 0, and elsewhere 0, even in place of NaN.
     fn masked[](x, mask: impl Operand<'a, u32>) -> T where [] {
         mask.into_expr().select(x, Expr::<T>::whole_number(0))
-    }
-
-    /// The sum over `axes`. Integers wrap.
-    fn sum[](x, axes: impl Into<Axes>) -> T where [] {
-        x.reduce(Reducer::Sum, axes.into())
-    }
-
-    /// The mean over `axes`, none of which may be empty.
-    fn mean[](x, axes: impl Into<Axes>) -> T where [T: Inexact] {
-        x.reduce(Reducer::Mean, axes.into())
-    }
-
-    /// The least value over `axes`, none of which may be empty. NaN if there is one.
-    fn min[](x, axes: impl Into<Axes>) -> T where [T: Ordered] {
-        x.reduce(Reducer::Min, axes.into())
-    }
-
-    /// The greatest value over `axes`, none of which may be empty. NaN if there is one.
-    fn max[](x, axes: impl Into<Axes>) -> T where [T: Ordered] {
-        x.reduce(Reducer::Max, axes.into())
-    }
-
-    /// The index of the first least value over `axes`; over several, counted through them in row-major order.
-    fn argmin[](x, axes: impl Into<Axes>) -> u32 where [T: Ordered] {
-        x.reduce(Reducer::ArgMin, axes.into())
-    }
-
-    /// The index of the first greatest value over `axes`; over several, counted through them in row-major order.
-    fn argmax[](x, axes: impl Into<Axes>) -> u32 where [T: Ordered] {
-        x.reduce(Reducer::ArgMax, axes.into())
-    }
-
-    /// The root of the sum of squared magnitudes over `axes`. In single precision the squares cannot overflow or vanish.
-    fn rss[](x, axes: impl Into<Axes>) -> T::Real where [T: Inexact] {
-        x.reduce(Reducer::Rss, axes.into())
-    }
-
-    /// The Euclidean norm of all elements: `rss(..)`.
-    fn norm[](x) -> T::Real where [T: Inexact] {
-        x.rss(..)
-    }
-
-    /// The sum of all magnitudes.
-    fn norm_l1[](x) -> T::Real where [T: Inexact] {
-        x.abs().sum(..)
-    }
-
-    /// The greatest magnitude.
-    fn norm_max[](x) -> T::Real where [T: Inexact] {
-        x.abs().max(..)
-    }
-
-    /// The sum over all elements of this, conjugated, times `other`: NumPy's `vdot`.
-    fn dot[R](x, other: R) -> <T as Promote<R::Element>>::Output where [T: Promote<R::Element>, R: Operand<'a, T>] {
-        (x.conj() * other).sum(..)
-    }
-}
-
-impl<'a> Expr<'a, crate::Complex32> {
-    /// Sums over `axes`, which stay in the shape with length 1. With no axes, it gives the expression itself.
-    pub(crate) fn sum_over(self, axes: &[usize]) -> Self {
-        if axes.is_empty() { self } else { self.sum(Axes::keep(axes)) }
     }
 }

@@ -10,6 +10,7 @@ mod evaluate;
 mod fusion;
 mod gpu;
 mod listing;
+mod method_macro;
 mod methods;
 mod node;
 mod op;
@@ -18,6 +19,7 @@ mod operators;
 mod output;
 mod program;
 mod reduce_program;
+mod reductions;
 mod scheduler;
 mod shorten;
 
