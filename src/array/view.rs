@@ -123,6 +123,15 @@ macro_rules! view_methods {
                 self.permute(&axes)
             }
 
+            /// Keeps one diagonal of each matrix in the last two axes, as the last axis: the one on which `column - row` is `offset`.
+            /// It is empty if the matrices do not reach so far.
+            ///
+            /// # Errors
+            /// If there are fewer than two axes.
+            pub fn diagonal(self, offset: isize) -> Result<Self> {
+                self.rearrange(|layout| layout.diagonal(offset))
+            }
+
             /// Gives the elements another shape, without a copy. They are read and placed in that shape's order, as by NumPy's
             /// `reshape` with its `order`.
             ///

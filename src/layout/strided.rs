@@ -239,6 +239,30 @@ impl Layout {
         }
     }
 
+    /// Puts in place of the last two axes the one diagonal of theirs on which `column - row` is `offset`.
+    pub fn diagonal(mut self, offset: isize) -> Result<Self> {
+        let Some(&[rows, columns]) = self.shape.last_chunk() else {
+            return Err(Error::invalid(format!(
+                "a diagonal needs two axes or more, and the shape is {:?}",
+                self.shape
+            )));
+        };
+        let row_axis = self.shape.len() - 2;
+        let first_row = offset.min(0).unsigned_abs().min(rows);
+        let first_column = offset.max(0).unsigned_abs().min(columns);
+        let len = (rows - first_row).min(columns - first_column);
+
+        self.shape[row_axis..].fill(len);
+        self.advance(row_axis, first_row);
+        self.advance(row_axis + 1, first_column);
+        if len > 1 {
+            self.strides[row_axis] += self.strides[row_axis + 1];
+        }
+        self.shape.pop();
+        self.strides.pop();
+        Ok(self)
+    }
+
     /// Adds an axis of length 1, which becomes axis `axis`.
     pub fn insert_axis(mut self, axis: usize) -> Result<Self> {
         if axis > self.shape.len() {

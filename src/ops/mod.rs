@@ -28,6 +28,7 @@ pub use chain::{Chain, StageTime};
 pub use custom::{Kernel, Launch};
 pub use eigen::leading_eigenpairs;
 pub use expr::{Assignments, Axes, Expr, Operand, Promote};
+pub use expr::{arange, eye, eye_with_offset, index, linspace, linspace_half_open};
 pub(crate) use fft::ConvolutionSizes;
 pub use fft::{Convolution, Fft, Norm};
 pub use matmul::MatMul;

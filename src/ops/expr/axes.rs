@@ -2,7 +2,7 @@
 
 use std::ops::RangeFull;
 
-/// The axes of a reduction: `&[0, 2]` for some, or `..` for all. They are dropped from the result, unless
+/// The axes of a reduction: `1` for one, `[0, 2]` for some, or `..` for all. They are dropped from the result, unless
 /// [kept](Self::keep).
 #[derive(Clone, Debug)]
 pub struct Axes {
@@ -18,7 +18,7 @@ impl Axes {
     /// ```
     /// use larmor::{NDArray, ops::Axes};
     /// let a = NDArray::from_vec([2, 2], vec![1.0f32, 3.0, 2.0, 2.0])?;
-    /// assert_eq!((&a / a.sum(Axes::keep(&[1]))).eval()?.to_vec()?, [0.25, 0.75, 0.5, 0.5]);
+    /// assert_eq!((&a / a.sum(Axes::keep(1))).eval()?.to_vec()?, [0.25, 0.75, 0.5, 0.5]);
     /// # Ok::<(), larmor::Error>(())
     /// ```
     pub fn keep(axes: impl Into<Self>) -> Self {
@@ -35,5 +35,23 @@ impl From<RangeFull> for Axes {
 impl<A: AsRef<[usize]> + ?Sized> From<&A> for Axes {
     fn from(axes: &A) -> Self {
         Self { named: Some(axes.as_ref().to_vec()), keep: false }
+    }
+}
+
+impl From<usize> for Axes {
+    fn from(axis: usize) -> Self {
+        Self::from(vec![axis])
+    }
+}
+
+impl<const N: usize> From<[usize; N]> for Axes {
+    fn from(axes: [usize; N]) -> Self {
+        Self::from(axes.to_vec())
+    }
+}
+
+impl From<Vec<usize>> for Axes {
+    fn from(axes: Vec<usize>) -> Self {
+        Self { named: Some(axes), keep: false }
     }
 }

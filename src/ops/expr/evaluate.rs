@@ -21,7 +21,7 @@ pub(super) fn assign(values: &[Arc<Node>], outputs: &[RawCell], targets: &[Targe
         output.check_writable()?;
     }
     if values.iter().any(|value| shorten::is_needed(value)) {
-        return assign(&shortened(values, outputs, targets)?, outputs, &[]);
+        return assign(&shortened(values, outputs, targets, None)?, outputs, &[]);
     }
 
     let listing = Listing::new(values, outputs, targets)?;
@@ -41,15 +41,15 @@ pub(super) fn assign(values: &[Arc<Node>], outputs: &[RawCell], targets: &[Targe
     scheduler.assign(values, outputs)
 }
 
-/// Evaluates `value` into a new array, whose memory order follows the operands'.
-pub(super) fn evaluate(value: &Arc<Node>) -> Result<RawArray> {
+/// Evaluates `value` into a new array, whose memory order follows the operands'. A `device` counts as that of one more operand.
+pub(super) fn evaluate(value: &Arc<Node>, device: Option<&Device>) -> Result<RawArray> {
     value.checked_shape()?;
     if shorten::is_needed(value) {
-        return evaluate(&shortened(slice::from_ref(value), &[], &[])?[0]);
+        return evaluate(&shortened(slice::from_ref(value), &[], &[], device)?[0], device);
     }
 
     let listing = Listing::of_value(value)?;
-    evaluate_listed(value, &listing, listing.placement()?)
+    evaluate_listed(value, &listing, listing.placement()?.with(device.cloned())?)
 }
 
 /// Evaluates a checked and short `value`, whose listing this is, into a new array with this `placement`.
@@ -67,11 +67,16 @@ fn evaluate_listed(value: &Arc<Node>, listing: &Listing, placement: Placement) -
 }
 
 /// Evaluates the earlier parts of very long `values`, all on the device that the whole is for, and returns what is left to do.
-fn shortened(values: &[Arc<Node>], outputs: &[RawCell], targets: &[Target]) -> Result<Vec<Arc<Node>>> {
+fn shortened(
+    values: &[Arc<Node>],
+    outputs: &[RawCell],
+    targets: &[Target],
+    device: Option<&Device>,
+) -> Result<Vec<Arc<Node>>> {
     let read = values.iter().flat_map(|value| value.arrays());
     let updated = targets.iter().map(|target| target.array.array());
     let written = outputs.iter().map(|output| output.array());
-    let placement = Placement::of(read.chain(updated).chain(written))?;
+    let placement = Placement::of(read.chain(updated).chain(written))?.with(device.cloned())?;
 
     shorten::shorten(values, targets, &|part| evaluate_listed(part, &Listing::of_value(part)?, placement.clone()))
 }

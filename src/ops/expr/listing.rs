@@ -33,6 +33,8 @@ enum Tag {
     KnownArray,
     /// A scalar: its type, and its place among the scalars.
     Scalar,
+    /// An element's index: its axis. Words with the rank and the shape follow.
+    Index,
     /// An operation: its result's type, which one it is, and how many operands follow.
     Apply,
     /// A reduction: its result's type, its reducer, whether it keeps its axes, and how many words with those axes follow.
@@ -128,6 +130,12 @@ impl<'a> Listing<'a> {
                     self.scalars.push(node);
                 }
             }
+            Kind::Index(index) => {
+                self.push(Tag::Index, index.axis);
+                self.signature.push(index.shape.len() as u64);
+                self.signature.extend(index.shape.iter().map(|&len| len as u64));
+            }
+            Kind::Invalid(_) => unreachable!("the shapes have been checked"),
             Kind::Apply(op) => self.push(Tag::Apply, node.operands.len() << 16 | (*op as usize) << 8 | dtype),
             Kind::Reduce(Reduction { reducer, axes, keep_axes }) => {
                 let detail = axes.len() << 24 | usize::from(*keep_axes) << 16 | (*reducer as usize) << 8 | dtype;

@@ -9,6 +9,7 @@ mod cpu;
 mod evaluate;
 mod fusion;
 mod gpu;
+mod index;
 mod listing;
 mod method_macro;
 mod methods;
@@ -18,6 +19,7 @@ mod operand;
 mod operators;
 mod output;
 mod program;
+mod ranges;
 mod reduce_program;
 mod reductions;
 mod scheduler;
@@ -28,12 +30,14 @@ use std::sync::Arc;
 
 pub use assignments::Assignments;
 pub use axes::Axes;
+pub use index::{eye, eye_with_offset, index};
 pub use operand::{Inexact, Operand, Promote};
+pub use ranges::{arange, linspace, linspace_half_open};
 
 use self::listing::Target;
 use self::node::Node;
 use self::output::as_output;
-use crate::{ArrayRef, Element, NDArray, Order, Result, View};
+use crate::{ArrayRef, Device, Element, NDArray, Order, Result, View};
 
 /// A calculation on arrays that has not run yet.
 ///
@@ -79,6 +83,20 @@ impl<'a, T: Element> Expr<'a, T> {
         Self { node, borrows: PhantomData }
     }
 
+    /// An expression whose evaluation fails for this `reason`.
+    fn invalid(reason: String) -> Self {
+        Self::new(Node::invalid(reason, T::DTYPE))
+    }
+
+    /// The shape that the result will have. Nothing is run.
+    ///
+    /// # Errors
+    /// If the operands' shapes do not broadcast, or the expression has another fault that [`eval`](Self::eval) would report before
+    /// it looks at a device.
+    pub fn shape(&self) -> Result<&[usize]> {
+        self.node.checked_shape()
+    }
+
     /// Runs the expression into a new array, whose memory order follows the operands'. On a GPU this only queues the work.
     ///
     /// # Errors
@@ -87,7 +105,18 @@ impl<'a, T: Element> Expr<'a, T> {
     /// - If the operands are on two GPUs, or a GPU is asked to compute in a type that it lacks.
     /// - If memory runs out, an array is beyond the GPU's limits, or the GPU is lost.
     pub fn eval(self) -> Result<NDArray<T>> {
-        evaluate::evaluate(&self.node).map(NDArray::from_raw)
+        evaluate::evaluate(&self.node, None).map(NDArray::from_raw)
+    }
+
+    /// Runs the expression into a new array as if it had one more operand, which is on `device`.
+    ///
+    /// That makes an array such as a [`linspace`] on a GPU, without an upload. Operands that are on a GPU keep the work there, even
+    /// if `device` is the CPU.
+    ///
+    /// # Errors
+    /// If `device` and an operand's are two different GPUs, or if [`eval`](Self::eval) would fail.
+    pub fn eval_on(self, device: &Device) -> Result<NDArray<T>> {
+        evaluate::evaluate(&self.node, Some(device)).map(NDArray::from_raw)
     }
 
     /// Runs the expression into `output`, all of which is overwritten.

@@ -1,6 +1,6 @@
 //! The untyped graph behind an expression.
 //!
-//! A node's operands are said to be *below* it. A *leaf* has none: it is an array or a scalar. Several nodes may share an operand.
+//! A node's operands are said to be *below* it. A *leaf* has none: it is an array, a scalar or an index. Nodes may share an operand.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -8,6 +8,7 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 use smallvec::SmallVec;
 
+use super::index::Index;
 use super::op::{Op, Reduction};
 use crate::array::{RawRef, RawView, cast, with_dtype};
 use crate::layout::{PerAxis, broadcast_shapes};
@@ -40,6 +41,9 @@ pub(super) enum Kind {
     /// update.
     Target,
     Scalar(Scalar),
+    Index(Index),
+    /// Stands for what could not be built, and has the reason.
+    Invalid(String),
     Apply(Op),
     Reduce(Reduction),
 }
@@ -104,6 +108,11 @@ impl Node {
 
     pub fn scalar<T: Element>(value: T) -> Arc<Self> {
         Self::new(Kind::Scalar(Scalar::new(value)), T::DTYPE, [])
+    }
+
+    /// A leaf whose evaluation fails for this `reason`.
+    pub fn invalid(reason: String, dtype: DType) -> Arc<Self> {
+        Self::new(Kind::Invalid(reason), dtype, [])
     }
 
     /// A node over `operands`. If they do not fit it, it has no shape, and evaluation reports why.
@@ -181,6 +190,8 @@ impl Node {
                 Err(Error::invalid(format!("{from} cannot be cast to {to}; take `abs`, `real` or `imag` first")))
             }
             Kind::Reduce(reduction) => reduction.result_shape(self.operands[0].shape()).map(PerAxis::from_vec),
+            Kind::Index(index) => index.checked_shape(),
+            Kind::Invalid(reason) => Err(Error::invalid(reason)),
             _ => self.broadcast_operands(),
         }
     }

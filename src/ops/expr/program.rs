@@ -24,6 +24,8 @@ pub(super) struct Step {
 pub(super) enum StepKind {
     /// The program's input with this number.
     Input(usize),
+    /// The element's offset in the input with this number, which has no memory. That is its index along some axis.
+    Index(usize),
     /// The program's constant with this number.
     Constant(usize),
     /// An operation on the earlier steps with these numbers.
@@ -64,6 +66,7 @@ impl Program {
         for node in Node::descendants_of(roots.iter().map(|root| &**root), |node| !node.is_reduction()) {
             let kind = match &node.kind {
                 Kind::Array(array) => StepKind::Input(program.add_input(array, shape)?),
+                Kind::Index(index) => StepKind::Index(program.add_input(&index.operand()?, shape)?),
                 Kind::Scalar(value) => {
                     program.constants.push(Constant { value: *value, node });
                     StepKind::Constant(program.constants.len() - 1)
@@ -77,6 +80,7 @@ impl Program {
                     StepKind::Reduced(number.expect("evaluation has run the other reductions"))
                 }
                 Kind::Target => unreachable!("evaluation has put the array in its place"),
+                Kind::Invalid(_) => unreachable!("evaluation has checked the shapes"),
             };
 
             // Nodes that compute the same thing share a step.
@@ -124,6 +128,12 @@ impl Program {
     /// The inputs, and then `outputs`.
     pub fn operands<'a>(&'a self, outputs: &'a [RawCell]) -> impl Iterator<Item = &'a RawRef> {
         self.inputs.iter().map(|input| &**input).chain(outputs.iter().map(|output| &**output))
+    }
+
+    /// The [operands](Self::operands) that have memory, which those that stand for an index do not.
+    pub fn arrays<'a>(&'a self, outputs: &'a [RawCell]) -> impl Iterator<Item = &'a RawRef> {
+        let is_index = |number| self.steps.iter().any(|step| step.kind == StepKind::Index(number));
+        self.operands(outputs).enumerate().filter(move |&(number, _)| !is_index(number)).map(|(_, array)| array)
     }
 
     /// The strides of each input.

@@ -39,6 +39,8 @@ pub(super) enum Action {
     Load(HostArray),
     /// Always gathers the input, which is overwritten while its old value is still needed.
     Save(HostArray),
+    /// Lists the tile's offsets in this operand, which are the elements' indices along some axis.
+    Index(usize),
     /// Does nothing to a tile, as its register is filled with this value beforehand.
     Constant(Scalar, DType),
     /// Runs a loop over the values of these steps. With fewer operands than three, the last is repeated.
@@ -178,6 +180,7 @@ impl Action {
                 let is_overwritten = outputs.iter().any(|output| output.shares_storage(input));
                 if is_overwritten && last_use == TO_THE_END { Self::Save(array) } else { Self::Load(array) }
             }
+            StepKind::Index(number) => Self::Index(*number),
             StepKind::Constant(number) => Self::Constant(program.constants[*number].value, dtype),
             StepKind::Apply(op, operands) => {
                 let operation = operations::find(*op, program.steps[operands[0]].dtype, dtype);

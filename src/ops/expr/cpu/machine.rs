@@ -76,6 +76,11 @@ impl Registers<'_> {
                     unsafe { tile.gather(array.operand, array.element_bytes, array.first_of(tile), output) };
                     output
                 }
+                Action::Index(operand) => {
+                    // SAFETY: the step is a `u32`, and nothing else uses its register or that part of its output meanwhile.
+                    tile.list_offsets(operand, unsafe { std::slice::from_raw_parts_mut(output.cast(), tile.len()) });
+                    output
+                }
                 Action::Apply(operation, operands) => {
                     let inputs = operands.map(|operand| self.values[operand]);
                     // SAFETY: it was found for these steps' types, and no register is reused while it is still needed.

@@ -226,7 +226,11 @@ impl Jobs {
             self.tiling.move_to(tile_index, tile);
             add_offsets(&self.other_loops, other_index, &mut tile.offsets);
             let indices = match self.index_operand {
-                Some(operand) => list_offsets(tile, operand, &mut own_indices),
+                Some(operand) => {
+                    own_indices.resize(tile.len(), 0);
+                    tile.list_offsets(operand, &mut own_indices);
+                    &own_indices[..]
+                }
                 None => &NO_INDICES[..tile.len()],
             };
 
@@ -262,15 +266,4 @@ impl Jobs {
             }
         }
     }
-}
-
-/// Fills `offsets` with the offset in `operand` of each element of `tile`, and returns them.
-fn list_offsets<'a>(tile: &Tile, operand: usize, offsets: &'a mut Vec<u32>) -> &'a [u32] {
-    let strides = tile.strides(operand);
-    offsets.clear();
-    for row in 0..tile.rows as isize {
-        let first = tile.offsets[operand] + row * strides.between_rows;
-        offsets.extend((0..tile.columns as isize).map(|column| (first + column * strides.along_row) as u32));
-    }
-    offsets
 }

@@ -155,6 +155,18 @@ impl Tile<'_> {
         (along_row == 1 || self.columns == 1) && (self.rows == 1 || between_rows == self.columns as isize)
     }
 
+    /// Fills `offsets` with the offset in `operand` of each of the tile's elements.
+    pub fn list_offsets(&self, operand: usize, offsets: &mut [u32]) {
+        let strides = self.strides(operand);
+        for (row, offsets_of_row) in offsets.chunks_mut(self.columns).enumerate() {
+            let mut next = (self.offsets[operand] + row as isize * strides.between_rows) as u32;
+            for offset in offsets_of_row {
+                *offset = next;
+                next = next.wrapping_add(strides.along_row as u32);
+            }
+        }
+    }
+
     /// Copies the tile from `operand` to `register`.
     ///
     /// # Safety

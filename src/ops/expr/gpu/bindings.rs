@@ -21,10 +21,10 @@ pub(in crate::ops::expr) fn fits_bindings(gpu: &Gpu, pass: &Pass) -> bool {
 /// The bindings of the kernel of `pass` that has the most, without any for partial results.
 pub(super) fn most_bindings(gpu: &Gpu, pass: &Pass) -> u64 {
     match pass {
-        Pass::Map { program, outputs } => binding_count(gpu, program.operands(outputs)),
+        Pass::Map { program, outputs } => binding_count(gpu, program.arrays(outputs)),
         Pass::Reduce { reductions, epilogue, outputs } => {
-            let for_terms = binding_count(gpu, reductions.terms.operands(&reductions.stores));
-            let for_epilogue = binding_count(gpu, epilogue.operands(outputs));
+            let for_terms = binding_count(gpu, reductions.terms.arrays(&reductions.stores));
+            let for_epilogue = binding_count(gpu, epilogue.arrays(outputs));
             for_terms.max(for_epilogue)
         }
     }

@@ -145,6 +145,7 @@ impl<'a, 'b> StageWriter<'a, 'b> {
                     let BoundArray { name, start } = self.bind(&program.given_inputs[*input], Access::Read)?;
                     format!("load_{name}({start} + {})", offsets[*input])
                 }
+                StepKind::Index(input) => offsets[*input].clone(),
                 StepKind::Constant(constant) => {
                     let node = program.constants[*constant].node;
                     let scalar = self.listing.place_of_scalar(node).expect("the listing has every scalar of its pass");
