@@ -64,6 +64,8 @@ struct State {
     is_written: bool,
     /// The view that was last checked as indices, with its greatest element, until the next write.
     greatest: Option<(Layout, u32)>,
+    /// A number that no element of a storage of indices is above, until the next write.
+    upper_bound: Option<u32>,
 }
 
 /// One copy of the storage.
@@ -143,6 +145,16 @@ impl Mirror {
     /// Keeps the greatest element of a `view` of indices, which spares the next check of them a download.
     pub fn remember_greatest(&self, view: &Layout, greatest: u32) {
         self.state.lock().greatest = Some((view.clone(), greatest));
+    }
+
+    /// A number that no element of a `view` of indices is above, if one has been remembered since the last write.
+    pub fn known_upper_bound(&self, view: &Layout) -> Option<u32> {
+        self.known_greatest(view).or_else(|| self.state.lock().upper_bound)
+    }
+
+    /// Keeps a number that no element of the storage is above.
+    pub(super) fn remember_upper_bound(&self, upper_bound: u32) {
+        self.state.lock().upper_bound = Some(upper_bound);
     }
 }
 
@@ -345,6 +357,7 @@ impl State {
     fn outdate_all(&mut self, len: usize) {
         self.is_written = len > 0;
         self.greatest = None;
+        self.upper_bound = None;
         set_current(&mut self.host, false);
         set_current(&mut self.buffer, false);
         set_current(&mut self.texture, false);

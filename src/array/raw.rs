@@ -117,6 +117,20 @@ impl RawRef {
         if self.layout().len() == self.mirror().len() { Coverage::Replace } else { Coverage::Keep }
     }
 
+    /// A number that none of these indices is above, if one is known without looking at them.
+    pub fn known_upper_bound(&self) -> Option<u32> {
+        self.mirror().known_upper_bound(self.layout())
+    }
+
+    /// States that none of these indices is above `upper_bound`, so that a GPU can use them on any longer axis without a read-back.
+    ///
+    /// Call it after writing them: the next write forgets it. It is kept only if this view is all of its storage.
+    pub fn remember_upper_bound(&self, upper_bound: u32) {
+        if self.is_whole() {
+            self.mirror().remember_upper_bound(upper_bound);
+        }
+    }
+
     /// A read-only view of all the elements.
     #[inline]
     pub fn view(&self) -> RawView<'_> {

@@ -3,6 +3,7 @@
 //! Expressions, FFTs, rearrangements and the like are methods of [`ArrayRef`](crate::ArrayRef); here are the types that
 //! go with them, and the operations that have settings of their own.
 
+mod accumulate;
 mod chain;
 mod custom;
 mod eigen;
@@ -19,6 +20,7 @@ mod process;
 mod random;
 mod rearrange;
 mod sample;
+mod scan;
 mod scratch;
 mod tasks;
 mod wavelet;
@@ -39,5 +41,6 @@ pub use process::Process;
 pub use random::Random;
 pub use rearrange::{concatenate, stack};
 pub use sample::{Border, Sampler};
+pub use scan::Cumulative;
 pub(crate) use wavelet::Shrinkage;
 pub use wavelet::Wavelet;

@@ -76,6 +76,7 @@ mod rearranging;
 mod reductions;
 mod round_trips;
 mod sampling;
+mod scans;
 mod solver_states;
 mod solvers;
 mod special_values;

@@ -9,7 +9,7 @@ use naga::back::{hlsl, msl};
 use naga::valid::{ValidationFlags, Validator};
 
 /// The kinds of kernel that the folder must have, so that one which no test reaches is noticed.
-const FAMILIES: [&str; 17] = [
+const FAMILIES: [&str; 18] = [
     "coil sum",
     "convolution",
     "eigen",
@@ -22,6 +22,7 @@ const FAMILIES: [&str; 17] = [
     "random",
     "reduce",
     "sample",
+    "scan",
     "scatter",
     "scatter election",
     "spread",
