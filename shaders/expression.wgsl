@@ -74,3 +74,37 @@ fn root_of_bins(bins: vec4<f32>) -> f32 {
     let roots = sqrt(bins.xyz) * vec3(0x1p-86f, 1.0, 0x1p86f);
     return c_abs(vec2(c_abs(roots.xy), roots.z));
 }
+
+// A product is carried as the bits of a mantissa near 1 and a separate exponent, so that no part of the tree overflows or vanishes.
+// The bits of 1.0 are flipped in the mantissa's real part, so that the product of no terms is all zeros.
+const BITS_OF_ONE = 0x3f800000u;
+
+// 2^exponent, from -126 to 127.
+fn power_of_two(exponent: i32) -> f32 {
+    return bitcast<f32>(u32(exponent + 127) << 23u);
+}
+
+// The number a × 2^exponent in that form.
+fn c_scaled(a: vec2<f32>, exponent: i32) -> vec4<u32> {
+    let sizes = bitcast<vec2<u32>>(a) & vec2(0x7fffffffu);
+    let size = max(sizes.x, sizes.y);
+    let shift = clamp(i32(size >> 23u) - 127, -126, 126);
+    let bits = bitcast<vec2<u32>>(a * power_of_two(-shift));
+    // Two exponents must add without wrapping. That of 0, an infinity or NaN means nothing.
+    let total = select(clamp(exponent + shift, -0x3fff0000, 0x3fff0000), 0, size == 0u || size >= 0x7f800000u);
+    return vec4(bits.x ^ BITS_OF_ONE, bits.y, bitcast<u32>(total), 0u);
+}
+
+fn c_mantissa(scaled: vec4<u32>) -> vec2<f32> {
+    return bitcast<vec2<f32>>(vec2(scaled.x ^ BITS_OF_ONE, scaled.y));
+}
+
+fn real_mantissa(scaled: vec2<u32>) -> f32 {
+    return bitcast<f32>(scaled.x ^ BITS_OF_ONE);
+}
+
+fn times_power_of_two(a: vec2<f32>, exponent_bits: u32) -> vec2<f32> {
+    let exponent = clamp(bitcast<i32>(exponent_bits), -250, 250);
+    let half = exponent >> 1u;
+    return a * power_of_two(half) * power_of_two(exponent - half);
+}

@@ -1,6 +1,8 @@
 //! The library's one error type.
 
+use std::panic::Location;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use crate::{DType, SyncSource};
 
@@ -96,6 +98,12 @@ pub enum Error {
     #[error("the array's {named} copy is {state}")]
     #[non_exhaustive]
     NotCurrent { named: SyncSource, state: &'static str },
+
+    /// An array is used after an operator such as `+=`, which cannot return an error, has failed on it. See
+    /// [`take_error`](crate::ArrayRef::take_error).
+    #[error("the `{operator}` at {location} failed on this array: {cause}")]
+    #[non_exhaustive]
+    EarlierUpdate { operator: &'static str, location: &'static Location<'static>, cause: Arc<Error> },
 
     /// The operating system failed to read or write a file.
     #[error("{}: {cause}", path.display())]

@@ -8,6 +8,10 @@ use super::DType;
 
 /// A type that arrays can hold: the 8- to 64-bit integers, `f32`, `f64`, [`Complex32`](crate::Complex32) and
 /// [`Complex64`](crate::Complex64). `u32` is the type of indices.
+#[diagnostic::on_unimplemented(
+    message = "an array cannot hold `{Self}`",
+    note = "elements are 8- to 64-bit integers, `f32`, `f64`, `Complex32` or `Complex64`; indices and truth values are `u32`"
+)]
 pub trait Element: sealed::Convert + bytemuck::Pod + Default + PartialEq + Debug + Display + Send + Sync {
     /// This type as a value.
     const DTYPE: DType;
@@ -16,9 +20,17 @@ pub trait Element: sealed::Convert + bytemuck::Pod + Default + PartialEq + Debug
 }
 
 /// An element that is not complex, and so can be compared.
+#[diagnostic::on_unimplemented(
+    message = "this needs elements that can be ordered, and `{Self}` cannot be",
+    label = "of complex numbers, take `abs()` or `real()` first"
+)]
 pub trait Ordered: Element<Real = Self> + PartialOrd {}
 
 /// `f32` or `f64`.
+#[diagnostic::on_unimplemented(
+    message = "this needs elements of `f32` or `f64`, and not of `{Self}`",
+    label = "convert integers with `cast::<f32>()`, and complex numbers with `abs()` or `real()`"
+)]
 pub trait Float: Ordered + sealed::Arithmetic {}
 
 impl Float for f32 {}

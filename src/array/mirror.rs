@@ -6,10 +6,10 @@
 use std::fmt;
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::host_memory::{Access, HostMemory};
-use super::{DType, HostBlock};
+use super::{DType, FailedUpdate, HostBlock};
 use crate::device::{Gpu, GpuBuffer, GpuTexture, TextureShape, check_element_count};
 use crate::layout::Layout;
 use crate::{Device, Error, Result};
@@ -66,6 +66,8 @@ struct State {
     greatest: Option<(Layout, u32)>,
     /// A number that no element of a storage of indices is above, until the next write.
     upper_bound: Option<u32>,
+    /// An update that should have changed the content. While it is here, whatever depends on the content is refused.
+    failure: Option<FailedUpdate>,
 }
 
 /// One copy of the storage.
@@ -158,16 +160,38 @@ impl Mirror {
     }
 }
 
+/// Updates that failed.
+impl Mirror {
+    /// Refuses the content from here on, with the first such `failure`.
+    pub(super) fn keep_failure(&self, failure: FailedUpdate) {
+        self.state.lock().failure.get_or_insert(failure);
+    }
+
+    /// Stops refusing the content, and returns the error that it was refused with.
+    pub(super) fn take_failure(&self) -> Option<Error> {
+        self.state.lock().failure.take().map(|failure| failure.to_error())
+    }
+
+    /// Locks the state for an access with this `coverage`, unless that depends on content which an update failed to change.
+    fn state_for(&self, coverage: Coverage) -> Result<MutexGuard<'_, State>> {
+        let state = self.state.lock();
+        match &state.failure {
+            Some(failure) if coverage == Coverage::Keep => Err(failure.to_error()),
+            _ => Ok(state),
+        }
+    }
+}
+
 /// The copy on the host.
 impl Mirror {
     /// The start of the current host copy, for reading.
     pub fn host(&self) -> Result<*const u8> {
-        Ok(self.host_memory(&mut self.state.lock(), Coverage::Keep)?.start())
+        Ok(self.host_memory(&mut *self.state_for(Coverage::Keep)?, Coverage::Keep)?.start())
     }
 
     /// The start of the host copy, which becomes the only current one. After `Replace` the caller must not fail to fill it.
     pub(super) fn host_for_writing(&self, coverage: Coverage) -> Result<*mut u8> {
-        let mut state = self.state.lock();
+        let mut state = self.state_for(coverage)?;
         let start = self.host_memory(&mut state, coverage)?.start_mut()?;
         state.outdate_all(self.len);
         set_current(&mut state.host, true);
@@ -176,7 +200,7 @@ impl Mirror {
 
     /// Takes the current host copy out of an array that is being consumed.
     pub(super) fn take_host(&self) -> Result<HostMemory> {
-        let mut state = self.state.lock();
+        let mut state = self.state_for(Coverage::Keep)?;
         self.host_memory(&mut state, Coverage::Keep)?;
         Ok(std::mem::take(&mut *state).host.expect("it was just brought up to date").data)
     }
@@ -188,7 +212,7 @@ impl Mirror {
 
     /// Brings the host up to date, if the copy that is `named` is current.
     pub fn sync_host_from(&self, named: SyncSource) -> Result<()> {
-        let mut state = self.state.lock();
+        let mut state = self.state_for(Coverage::Keep)?;
         let is_current = match named {
             SyncSource::Buffer => state.buffer.as_ref().map(|buffer| buffer.is_current),
             SyncSource::Texture => state.texture.as_ref().map(|texture| texture.is_current),
@@ -230,13 +254,13 @@ impl Mirror {
 impl Mirror {
     /// The current buffer on the GPU `device`, for reading.
     pub fn buffer(&self, device: &Device) -> Result<Arc<GpuBuffer>> {
-        self.buffer_on(&mut self.state.lock(), device, Coverage::Keep)
+        self.buffer_on(&mut *self.state_for(Coverage::Keep)?, device, Coverage::Keep)
     }
 
     /// The buffer on the GPU `device`, which is current after `Keep`. No copy becomes stale until [`Self::written_on_device`].
     pub(super) fn buffer_for_writing(&self, device: &Device, coverage: Coverage) -> Result<Arc<GpuBuffer>> {
         self.access.check_writable()?;
-        self.buffer_on(&mut self.state.lock(), device, coverage)
+        self.buffer_on(&mut *self.state_for(coverage)?, device, coverage)
     }
 
     /// The buffer on `device`, which is allocated if it is absent, and filled if it is stale and `coverage` keeps its content.
@@ -294,7 +318,7 @@ impl Mirror {
     pub fn texture(&self, device: &Device, shape: TextureShape) -> Result<Arc<GpuTexture>> {
         let gpu = expect_gpu(device);
         let texel = self.dtype.texel()?;
-        let state = &mut *self.state.lock();
+        let state = &mut *self.state_for(Coverage::Keep)?;
         self.hold_on(state, device)?;
 
         let texture = match state.texture.as_ref().filter(|texture| texture.data.shape() == shape) {
@@ -343,7 +367,7 @@ impl Drop for Mirror {
     fn drop(&mut self) {
         if let Some(Replica { data: HostMemory::Foreign(_), is_current: false }) = self.state.get_mut().host {
             // A drop cannot fail. `host` and `into_owner` do the same download, and report its error.
-            let _ = self.host();
+            let _ = self.host_memory(&mut self.state.lock(), Coverage::Keep);
         }
     }
 }
@@ -358,6 +382,8 @@ impl State {
         self.is_written = len > 0;
         self.greatest = None;
         self.upper_bound = None;
+        // Only a write of everything gets this far after a failure.
+        self.failure = None;
         set_current(&mut self.host, false);
         set_current(&mut self.buffer, false);
         set_current(&mut self.texture, false);

@@ -3,8 +3,8 @@
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
-use super::{ArrayRef, Element, HostBlock, RawArray};
-use crate::layout::Layout;
+use super::{ArrayRef, Element, HostBlock, RawArray, cast};
+use crate::layout::{Extents, Layout};
 use crate::{Device, Order, Result, Shape};
 
 /// An N-dimensional array that owns its elements, and mirrors them to its device when they are needed there.
@@ -65,6 +65,14 @@ impl<T: Element> NDArray<T> {
         let mut array = Self::zeros(shape)?;
         array.host_mut()?.storage().fill(value);
         Ok(array)
+    }
+
+    /// An array of ones, on the host. [`ones_like`](Self::ones_like) makes them on a GPU.
+    ///
+    /// # Errors
+    /// If the array's size in bytes does not fit an `isize`, or the host has no memory for it.
+    pub fn ones(shape: impl Into<Shape>) -> Result<Self> {
+        Self::full(shape, cast(1u8))
     }
 
     /// Takes `elements`, which are in the shape's memory order, without a copy.
@@ -132,12 +140,29 @@ impl<T: Element> NDArray<T> {
         self.rearrange(|layout| layout.permute(axes))
     }
 
+    /// Moves the axis `from` to the place `to`, or each of a list of axes to its place. The others keep their sequence.
+    ///
+    /// # Errors
+    /// If an axis or a place is missing or named twice, or there are more or fewer places than axes.
+    pub fn moveaxis(self, from: impl Extents, to: impl Extents) -> Result<Self> {
+        self.rearrange(|layout| layout.move_axes(from.extents(), to.extents()))
+    }
+
     /// Adds an axis of length 1, which becomes axis `axis`.
     ///
     /// # Errors
     /// If `axis` is above the number of axes.
+    #[doc(alias = "expand_dims")]
     pub fn insert_axis(self, axis: usize) -> Result<Self> {
         self.rearrange(|layout| layout.insert_axis(axis))
+    }
+
+    /// Drops one axis of length 1, or a list of them.
+    ///
+    /// # Errors
+    /// If an axis is missing, is named twice, or has another length.
+    pub fn squeeze_axes(self, axes: impl Extents) -> Result<Self> {
+        self.rearrange(|layout| layout.squeeze_axes(axes.extents()))
     }
 
     /// Drops every axis of length 1.

@@ -16,7 +16,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use super::host_memory::{Access, HostMemory};
-use super::{Coverage, DType, HostBlock, Mirror, SyncSource};
+use super::{Coverage, DType, FailedUpdate, HostBlock, Mirror, SyncSource};
 use crate::device::GpuBuffer;
 use crate::layout::{Block, Layout, element_count};
 use crate::{Device, Error, Result};
@@ -171,6 +171,16 @@ impl RawRef {
     /// The buffer for work that writes every element of this view. Take it after the inputs' buffers, one of which it may be.
     pub fn buffer_to_overwrite(&mut self, device: &Device) -> Result<Arc<GpuBuffer>> {
         self.buffer_for_writing(device, self.overwrite())
+    }
+
+    /// Has every later use of the storage's content return `failure`, unless it already returns an earlier one.
+    pub fn keep_failure(&mut self, failure: FailedUpdate) {
+        self.mirror().keep_failure(failure);
+    }
+
+    /// Makes the content usable again, and returns the error that its uses gave, if they gave one.
+    pub fn take_failure(&mut self) -> Option<Error> {
+        self.mirror().take_failure()
     }
 
     /// Makes the buffer the only current copy.

@@ -4,7 +4,11 @@ use std::marker::PhantomData;
 
 use super::host_memory::Access;
 use super::{Coverage, Element, HostView, HostViewMut, RawRef, SyncSource};
+use crate::layout::Extents;
 use crate::{Device, Error, Order, Result};
+
+/// An array of this size is downloaded as quickly as one of its elements, and the host then has the others too.
+const MOST_BYTES_READ_WHOLE: usize = 1 << 10;
 
 /// A borrowed array: what `[T]` is to `Vec<T>`.
 ///
@@ -154,7 +158,8 @@ impl<T: Element> ArrayRef<T> {
         self.host()?.collect_in(Order::RowMajor)
     }
 
-    /// The one element of a scalar, such as a reduction over all axes gives.
+    /// The one element of a scalar, such as a reduction over all axes gives, or of a view that has only one. It is read as
+    /// [`get`](Self::get) reads it.
     ///
     /// # Errors
     /// If the array has more or fewer than one element, or the download fails.
@@ -162,7 +167,35 @@ impl<T: Element> ArrayRef<T> {
         if self.len() != 1 {
             return Err(Error::shape_mismatch("item", self.shape(), &[]));
         }
-        Ok(self.host()?[&vec![0; self.rank()][..]])
+        self.element_at(self.raw.layout().offset())
+    }
+
+    /// The element at `index`, such as `[2, 0]`.
+    ///
+    /// If only a GPU has it, this waits for the GPU and downloads that element alone, or all of an array of up to 1 KiB. To read many
+    /// elements, index the [`host`](Self::host) view.
+    ///
+    /// # Errors
+    /// Unless `index` has one entry for each axis and each is inside its axis. Also if the download fails.
+    pub fn get(&self, index: impl Extents) -> Result<T> {
+        self.element_at(self.raw.layout().checked_position(index.extents())?)
+    }
+
+    /// The element at this `position` in the storage.
+    fn element_at(&self, position: usize) -> Result<T> {
+        let mirror = self.raw.mirror();
+        if mirror.bytes() > MOST_BYTES_READ_WHOLE
+            && !mirror.is_on_host()
+            && let Some(holder) = mirror.current_holder()
+        {
+            let buffer = mirror.buffer(&holder)?;
+            let mut element = T::default();
+            let bytes = bytemuck::bytes_of_mut(&mut element);
+            holder.gpu_for("a download")?.download_element(&buffer, position * size_of::<T>(), bytes)?;
+            return Ok(element);
+        }
+        let (storage, _) = self.host()?.parts();
+        Ok(storage[position])
     }
 
     /// Brings the buffer on the array's GPU up to date now, rather than at its first use. Does nothing on the CPU.

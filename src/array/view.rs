@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, RangeBounds};
 
 use super::{ArrayRef, Element, NDArray, RawView, RawViewMut};
-use crate::layout::{Block, Layout};
-use crate::{Result, Shape};
+use crate::layout::{Block, Extents, Layout, Subscript, check_axis};
+use crate::{Error, Result, Shape};
 
 /// A read-only view of an array. Each method narrows or rearranges it, and none copies or transfers anything.
 ///
@@ -45,6 +45,40 @@ impl<T: Element> ArrayRef<T> {
     /// A writable view of the whole array.
     pub fn view_mut(&mut self) -> ViewMut<'_, T> {
         ViewMut { raw: self.raw_mut().view_mut(), borrow: PhantomData }
+    }
+
+    /// A view of the part that `subscripts` pick, as NumPy's indexing does. [`s!`](crate::s) writes them: `a.at(s![1..-1, 0])?`.
+    ///
+    /// # Errors
+    /// If an index is beyond its axis, a step is 0, there are more subscripts than axes, or `...` comes twice.
+    #[doc(alias = "slice", alias = "getitem")]
+    pub fn at(&self, subscripts: impl AsRef<[Subscript]>) -> Result<View<'_, T>> {
+        self.view().rearrange(|layout| layout.subscript(subscripts.as_ref()))
+    }
+
+    /// A writable view of the part that `subscripts` pick, as NumPy's indexing does. [`s!`](crate::s) writes them:
+    /// `a.at_mut(s![1..-1, 0])?.assign(0.0)?`.
+    ///
+    /// # Errors
+    /// If an index is beyond its axis, a step is 0, there are more subscripts than axes, or `...` comes twice.
+    #[doc(alias = "slice_mut", alias = "setitem")]
+    pub fn at_mut(&mut self, subscripts: impl AsRef<[Subscript]>) -> Result<ViewMut<'_, T>> {
+        self.view_mut().rearrange(|layout| layout.subscript(subscripts.as_ref()))
+    }
+
+    /// A view for each index of `axis`, without that axis. [`stack`](crate::ops::stack) joins them again.
+    ///
+    /// # Errors
+    /// If there is no such axis, or the host has no memory for so many views.
+    pub fn unstack(&self, axis: usize) -> Result<Vec<View<'_, T>>> {
+        let len = check_axis(self.shape(), axis)?;
+        let bytes = len.saturating_mul(size_of::<View<T>>());
+        let mut views = Vec::new();
+        views.try_reserve_exact(len).map_err(|_| Error::host_out_of_memory(bytes))?;
+        for index in 0..len {
+            views.push(self.view().index_axis(axis, index)?);
+        }
+        Ok(views)
     }
 }
 
@@ -117,6 +151,7 @@ macro_rules! view_methods {
             ///
             /// # Errors
             /// If there are fewer than two axes.
+            #[doc(alias = "matrix_transpose")]
             pub fn transpose(self) -> Result<Self> {
                 let mut axes: Vec<usize> = (0..self.rank().max(2)).collect();
                 axes[self.rank().saturating_sub(2)..].reverse();
@@ -142,12 +177,29 @@ macro_rules! view_methods {
                 self.rearrange(|layout| layout.reshape(shape.lengths(), shape.order()))
             }
 
+            /// Moves the axis `from` to the place `to`, or each of a list of axes to its place. The others keep their sequence.
+            ///
+            /// # Errors
+            /// If an axis or a place is missing or named twice, or there are more or fewer places than axes.
+            pub fn moveaxis(self, from: impl Extents, to: impl Extents) -> Result<Self> {
+                self.rearrange(|layout| layout.move_axes(from.extents(), to.extents()))
+            }
+
             /// Adds an axis of length 1, which becomes axis `axis`.
             ///
             /// # Errors
             /// If `axis` is above the number of axes.
+            #[doc(alias = "expand_dims")]
             pub fn insert_axis(self, axis: usize) -> Result<Self> {
                 self.rearrange(|layout| layout.insert_axis(axis))
+            }
+
+            /// Drops one axis of length 1, or a list of them.
+            ///
+            /// # Errors
+            /// If an axis is missing, is named twice, or has another length.
+            pub fn squeeze_axes(self, axes: impl Extents) -> Result<Self> {
+                self.rearrange(|layout| layout.squeeze_axes(axes.extents()))
             }
 
             /// Drops every axis of length 1.
@@ -190,6 +242,14 @@ impl<'a, T: Element> View<'a, T> {
     pub(crate) unsafe fn without_lifetime(self) -> View<'static, T> {
         // SAFETY: the caller's promise.
         View { raw: unsafe { self.raw.without_lifetime() }, borrow: PhantomData }
+    }
+
+    /// A view of the part that `subscripts` pick, as [`ArrayRef::at`] gives, but which may outlive this view.
+    ///
+    /// # Errors
+    /// If an index is beyond its axis, a step is 0, there are more subscripts than axes, or `...` comes twice.
+    pub fn at(&self, subscripts: impl AsRef<[Subscript]>) -> Result<Self> {
+        self.clone().rearrange(|layout| layout.subscript(subscripts.as_ref()))
     }
 
     /// Repeats the elements to fill `shape`, by NumPy's rule. Such a view cannot be written:

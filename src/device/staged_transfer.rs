@@ -96,6 +96,14 @@ impl Staging {
         Ok(())
     }
 
+    /// Fills the few bytes of `data` from those of `source` at `start`, and waits for that. They lie in one segment.
+    pub fn download_at(&mut self, gpu: &Gpu, source: &GpuBuffer, start: u64, data: &mut [u8]) -> Result<()> {
+        let (segment, held) = source.segments().find(|(_, held)| held.contains(&start)).expect("it is in the buffer");
+        let on_device = BufferPosition::new(&segment.buffer, start - held.start);
+        let chunk = self.request(gpu, Some(Chunk { on_device, on_host: 0..data.len() }))?;
+        self.receive(gpu.driver(), chunk, data)
+    }
+
     /// Starts to download the first `bytes` of `source` all at once, which suits only a small array.
     pub fn request_all(&mut self, gpu: &Gpu, source: &GpuBuffer, bytes: usize) -> Result<Vec<ChunkInFlight>> {
         let mut in_flight = Vec::new();

@@ -36,6 +36,17 @@ impl Gpu {
         Ok(())
     }
 
+    /// Waits for the queued work, and fills `element` from the bytes of `source` at `start`.
+    pub fn download_element(&self, source: &GpuBuffer, start: usize, element: &mut [u8]) -> Result<()> {
+        // A copy starts at a whole word.
+        let skipped = start % wgpu::COPY_BUFFER_ALIGNMENT as usize;
+        let mut bytes = vec![0; skipped + element.len()];
+        self.with_staging(|staging| staging.download_at(self, source, (start - skipped) as u64, &mut bytes))?;
+        element.copy_from_slice(&bytes[skipped..]);
+        self.count_download(element.len());
+        Ok(())
+    }
+
     /// Queues a download of the first `bytes` of a small `source` as they are now, and submits it without waiting.
     pub fn start_download(&self, source: &GpuBuffer, bytes: usize) -> Result<Download> {
         let chunks = self.with_staging(|staging| staging.request_all(self, source, bytes))?;

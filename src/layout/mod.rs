@@ -11,6 +11,7 @@ mod shape;
 mod shard;
 mod strided;
 mod strides;
+mod subscript;
 
 pub(crate) use axes::{axis_flags, check_axis, check_range};
 pub use blocks::{Block, Blocks};
@@ -21,3 +22,4 @@ pub use shape::{Extents, Order, Shape};
 pub use shard::Shard;
 pub(crate) use strided::{Layout, PerAxis};
 pub use strides::{convert_indices, element_count, packed_strides, strict_strides, strides_from};
+pub use subscript::Subscript;

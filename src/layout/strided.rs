@@ -159,6 +159,18 @@ impl Layout {
         let moved = || index.iter().zip(&self.strides).map(|(&i, stride)| i as isize * stride).sum();
         inside.then(|| self.offset.wrapping_add_signed(moved()))
     }
+
+    /// Where the element at `index` lies, or why there is no such element.
+    pub fn checked_position(&self, index: &[usize]) -> Result<usize> {
+        for (axis, (&index, &len)) in index.iter().zip(&self.shape).enumerate() {
+            if index >= len {
+                return Err(Error::OutOfRange { index: index as i128, axis, len });
+            }
+        }
+        let mismatch =
+            || format!("the index {index:?} does not have one entry for each axis of shape {:?}", self.shape);
+        self.position(index).ok_or_else(|| Error::invalid(mismatch()))
+    }
 }
 
 /// Narrowing and rearranging. Each result has only elements that the original has, and only [`Self::broadcast`] repeats any.
@@ -228,6 +240,33 @@ impl Layout {
     pub fn squeeze(self) -> Self {
         let longer: Vec<usize> = (0..self.shape.len()).filter(|&axis| self.shape[axis] != 1).collect();
         self.select_axes(&longer)
+    }
+
+    /// Drops `axes`, each of which has length 1.
+    pub fn squeeze_axes(self, axes: &[usize]) -> Result<Self> {
+        axis_flags(&self.shape, axes)?;
+        if let Some(axis) = axes.iter().find(|&&axis| self.shape[axis] != 1) {
+            return Err(Error::invalid(format!("axis {axis} of shape {:?} does not have length 1", self.shape)));
+        }
+        let others: Vec<usize> = (0..self.shape.len()).filter(|axis| !axes.contains(axis)).collect();
+        Ok(self.select_axes(&others))
+    }
+
+    /// Moves each of the axes `from` to its place in `to`. The others keep their sequence.
+    pub fn move_axes(self, from: &[usize], to: &[usize]) -> Result<Self> {
+        axis_flags(&self.shape, from)?;
+        axis_flags(&self.shape, to)?;
+        if from.len() != to.len() {
+            return Err(Error::invalid(format!("the axes {from:?} and their new places {to:?} differ in number")));
+        }
+
+        let mut sequence: Vec<usize> = (0..self.shape.len()).filter(|axis| !from.contains(axis)).collect();
+        for place in 0..self.shape.len() {
+            if let Some(number) = to.iter().position(|&wanted| wanted == place) {
+                sequence.insert(place, from[number]);
+            }
+        }
+        Ok(self.select_axes(&sequence))
     }
 
     /// The layout with only `axes`, in that sequence.

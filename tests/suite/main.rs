@@ -31,6 +31,8 @@ mod cli_trajectories;
 #[cfg(feature = "cli")]
 mod cli_workspace;
 mod concurrent_saves;
+mod constructors;
+mod conveniences;
 mod drivers;
 mod eigenpairs;
 mod expressions;
@@ -50,6 +52,7 @@ mod layout;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod leaks;
 mod long_expressions;
+mod manipulation;
 mod mat;
 mod matmul;
 mod memory;
@@ -81,6 +84,7 @@ mod solver_states;
 mod solvers;
 mod special_values;
 mod splitting;
+mod statistics;
 mod streaming;
 mod textures;
 mod trajectories;

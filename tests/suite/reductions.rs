@@ -10,7 +10,7 @@ use crate::support::*;
 use crate::views::{random_shape, random_view};
 
 /// Reduces `array` over `axes`, by calling `reduce` with the terms of each result in row-major order.
-fn reduce_by_loops(
+pub fn reduce_by_loops(
     array: &ArrayD<Complex64>,
     axes: &[usize],
     reduce: impl Fn(&[Complex64]) -> Complex64,

@@ -163,6 +163,7 @@ fn have_same_loops(a: &Node, b: &Node) -> bool {
 fn accumulator_bytes(reduction: &Node) -> usize {
     match &reduction.kind {
         Kind::Reduce(own) if own.reducer == Reducer::Rss => 16,
+        Kind::Reduce(own) if own.reducer == Reducer::Product => 2 * reduction.dtype.size(),
         Kind::Reduce(own) if own.reducer.needs_index() => 8,
         _ => reduction.dtype.size(),
     }

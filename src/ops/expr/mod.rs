@@ -5,6 +5,7 @@
 
 mod assignments;
 mod axes;
+mod compound;
 mod cpu;
 mod evaluate;
 mod fusion;
@@ -18,6 +19,7 @@ mod op;
 mod operand;
 mod operators;
 mod output;
+mod owned_operators;
 mod program;
 mod ranges;
 mod reduce_program;
@@ -31,12 +33,13 @@ use std::sync::Arc;
 pub use assignments::Assignments;
 pub use axes::Axes;
 pub use index::{eye, eye_with_offset, index};
-pub use operand::{Inexact, Operand, Promote};
+pub use operand::{Inexact, Operand, Promote, PromoteProduct};
 pub use ranges::{arange, linspace, linspace_half_open};
 
 use self::listing::Target;
 use self::node::Node;
 use self::output::as_output;
+use crate::array::cast;
 use crate::{ArrayRef, Device, Element, NDArray, Order, Result, View};
 
 /// A calculation on arrays that has not run yet.
@@ -143,6 +146,28 @@ impl<T: Element> std::fmt::Debug for Expr<'_, T> {
             Ok(shape) => write!(f, "{} expression of shape {shape:?}", T::DTYPE),
             Err(error) => write!(f, "invalid {} expression: {error}", T::DTYPE),
         }
+    }
+}
+
+/// Filling on a device.
+impl<T: Element> NDArray<T> {
+    /// An array with `value` everywhere, and with the shape, memory order and device of `other`, whose element type may differ. A
+    /// GPU fills it without an upload.
+    ///
+    /// # Errors
+    /// If there is no memory for the array, or `other` is on a GPU that is lost or whose limits it exceeds.
+    pub fn full_like<U: Element>(other: &ArrayRef<U>, value: T) -> Result<Self> {
+        let mut array = Self::zeros_like(other)?;
+        array.assign(value)?;
+        Ok(array)
+    }
+
+    /// Ones with the shape, memory order and device of `other`, whose element type may differ. A GPU fills them without an upload.
+    ///
+    /// # Errors
+    /// If there is no memory for the array, or `other` is on a GPU that is lost or whose limits it exceeds.
+    pub fn ones_like<U: Element>(other: &ArrayRef<U>) -> Result<Self> {
+        Self::full_like(other, cast(1u8))
     }
 }
 

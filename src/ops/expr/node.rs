@@ -141,6 +141,14 @@ impl Node {
         {
             return with_dtype!(self.dtype, T => with_dtype!(dtype, U => Self::scalar(cast::<T, U>(value.get()))));
         }
+        // A choice between two literals is `f64` unless they say otherwise. Casting the literals lets a GPU make it.
+        if let Kind::Apply(Op::Select) = self.kind
+            && let [condition, chosen, otherwise] = &self.operands[..]
+            && matches!((&chosen.kind, &otherwise.kind), (Kind::Scalar(_), Kind::Scalar(_)))
+        {
+            let operands = [condition.clone(), chosen.clone().cast(dtype), otherwise.clone().cast(dtype)];
+            return Self::apply(Op::Select, dtype, operands);
+        }
         Self::apply(Op::Cast, dtype, [self])
     }
 

@@ -60,6 +60,7 @@ pub(super) enum Op {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Reducer {
     Sum,
+    Product,
     Mean,
     /// The root of the sum of squared magnitudes.
     Rss,
@@ -75,9 +76,9 @@ impl Reducer {
         matches!(self, Self::ArgMin | Self::ArgMax)
     }
 
-    /// Whether it has a result, 0, even if there are no terms.
+    /// Whether it has a result even if there are no terms.
     fn allows_no_terms(self) -> bool {
-        matches!(self, Self::Sum | Self::Rss)
+        matches!(self, Self::Sum | Self::Product | Self::Rss)
     }
 }
 

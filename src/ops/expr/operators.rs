@@ -4,18 +4,18 @@ use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use super::node::Node;
 use super::op::Op;
-use super::{Expr, Operand, Promote};
+use super::{Expr, Operand, Promote, PromoteProduct};
 use crate::{ArrayRef, Complex32, Complex64, Element, NDArray, View, ViewMut};
 
-/// Applies `op` to two expressions, in the wider of their types.
-fn arithmetic<'a, T: Promote<U>, U: Element>(op: Op, left: Expr<'a, T>, right: Expr<'a, U>) -> Expr<'a, T::Output> {
-    Expr::new(Node::arithmetic(op, T::Output::DTYPE, left.node, right.node))
+/// Applies `op` to two expressions, in the type `V` that theirs are promoted to.
+fn arithmetic<'a, T, U, V: Element>(op: Op, left: Expr<'a, T>, right: Expr<'a, U>) -> Expr<'a, V> {
+    Expr::new(Node::arithmetic(op, V::DTYPE, left.node, right.node))
 }
 
 /// Implements one operator for `$array` with any operand on its right, and for each type of scalar with `$array` on its right.
 macro_rules! operator {
-    ($array:ty, $Trait:ident, $method:ident, $op:ident) => {
-        impl<'a, T: Promote<R::Element>, R: Operand<'a, T>> $Trait<R> for $array {
+    ($array:ty, $Trait:ident, $method:ident, $op:ident, $Promote:ident) => {
+        impl<'a, T: $Promote<R::Element>, R: Operand<'a, T>> $Trait<R> for $array {
             type Output = Expr<'a, T::Output>;
 
             fn $method(self, right: R) -> Self::Output {
@@ -43,10 +43,10 @@ macro_rules! operator {
 /// Implements the four operators, and negation, for each of these types.
 macro_rules! operators {
     ($($array:ty),*) => {$(
-        operator!($array, Add, add, Add);
-        operator!($array, Sub, sub, Subtract);
-        operator!($array, Mul, mul, Multiply);
-        operator!($array, Div, div, Divide);
+        operator!($array, Add, add, Add, Promote);
+        operator!($array, Sub, sub, Subtract, Promote);
+        operator!($array, Mul, mul, Multiply, PromoteProduct);
+        operator!($array, Div, div, Divide, Promote);
 
         impl<'a, T: Element> Neg for $array {
             type Output = Expr<'a, T>;

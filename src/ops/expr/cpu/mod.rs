@@ -6,6 +6,7 @@ mod instructions;
 mod linear_combination;
 mod machine;
 mod operations;
+mod products;
 mod reduce;
 mod reducers;
 mod sums;

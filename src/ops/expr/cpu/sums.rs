@@ -4,6 +4,7 @@ use std::any::Any;
 
 use pulp::{Arch, Simd, WithSimd};
 
+use super::products::{InexactProduct, WrappingProduct};
 use super::reducers::{Accumulator, Extreme, IndexOfExtreme, InexactSum, Rss, WrappingSum};
 use crate::ops::expr::op::Reducer;
 use crate::{Complex, Complex64, DType, Element, Float, Ordered};
@@ -74,6 +75,7 @@ fn integer<T: Ordered>(reducer: Reducer) -> NewSums {
         Reducer::Max => new_row::<Extreme<T, true>>,
         Reducer::ArgMin => new_row::<IndexOfExtreme<T, false>>,
         Reducer::ArgMax => new_row::<IndexOfExtreme<T, true>>,
+        Reducer::Product => new_row::<WrappingProduct<T>>,
         _ => new_row::<WrappingSum<T>>,
     }
 }
@@ -82,6 +84,7 @@ fn real<F: Float>(reducer: Reducer) -> NewSums {
     match reducer {
         Reducer::Sum => new_row::<InexactSum<F, f64, false>>,
         Reducer::Mean => new_row::<InexactSum<F, f64, true>>,
+        Reducer::Product => new_row::<InexactProduct<F, f64>>,
         Reducer::Rss => new_row::<Rss<F>>,
         // Extremes are found as they are among integers.
         extreme => integer::<F>(extreme),
@@ -92,6 +95,7 @@ fn complex<F: Float>(reducer: Reducer) -> NewSums {
     match reducer {
         Reducer::Sum => new_row::<InexactSum<Complex<F>, Complex64, false>>,
         Reducer::Mean => new_row::<InexactSum<Complex<F>, Complex64, true>>,
+        Reducer::Product => new_row::<InexactProduct<Complex<F>, Complex64>>,
         _ => new_row::<Rss<Complex<F>>>,
     }
 }

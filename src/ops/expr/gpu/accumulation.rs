@@ -34,6 +34,28 @@ impl Accumulation {
                 merge: "a + b",
                 finish: if reducer == Reducer::Mean { "sum / f32(count)".into() } else { "sum".into() },
             },
+            // The product of no terms is 1, so its lowest bit is flipped. Signed integers wrap as unsigned ones do.
+            Reducer::Product if terms.is_integer() => Self {
+                sum_type: "u32",
+                sum_bytes: 4,
+                of_term: "bitcast<u32>(value) ^ 1u".into(),
+                merge: "((a ^ 1u) * (b ^ 1u)) ^ 1u",
+                finish: format!("bitcast<{term_type}>(sum ^ 1u)"),
+            },
+            Reducer::Product if terms == DType::C32 => Self {
+                sum_type: "vec4<u32>",
+                sum_bytes: 16,
+                of_term: "c_scaled(value, 0)".into(),
+                merge: "c_scaled(c_mul(c_mantissa(a), c_mantissa(b)), bitcast<i32>(a.z + b.z))",
+                finish: "times_power_of_two(c_mantissa(sum), sum.z)".into(),
+            },
+            Reducer::Product => Self {
+                sum_type: "vec2<u32>",
+                sum_bytes: 8,
+                of_term: "c_scaled(vec2(value, 0.0), 0).xz".into(),
+                merge: "c_scaled(vec2(real_mantissa(a) * real_mantissa(b), 0.0), bitcast<i32>(a.y + b.y)).xz",
+                finish: "times_power_of_two(vec2(real_mantissa(sum), 0.0), sum.y).x".into(),
+            },
             // Small, ordinary and large squares are summed apart, each scaled to stay in range.
             Reducer::Rss => {
                 let complex = if terms == DType::C32 { "value" } else { "vec2(value, 0.0)" };
