@@ -54,8 +54,8 @@ fn expressions(criterion: &mut Criterion) {
         });
     };
     measure("multiply and add", &mut || output.assign(&a * b.conj() + &a));
-    measure("coil combination", &mut || (&a * b.conj()).sum(&[0]).eval().map(drop));
-    measure("root sum of squares", &mut || a.rss(&[0]).eval().map(drop));
+    measure("coil combination", &mut || (&a * b.conj()).sum(0).eval().map(drop));
+    measure("root sum of squares", &mut || a.rss(0).eval().map(drop));
     measure("dot product", &mut || a.dot(&b).eval().map(drop));
     measure("transpose", &mut || a.to_order(larmor::Order::ColumnMajor).map(drop));
 }

@@ -26,7 +26,7 @@ fn main() -> Result<()> {
     let image_shape = simulation.truth.shape();
 
     // The model takes images to k-space. A point was sampled if any coil has a value there.
-    let sampled = kspace.not_equal(Complex32::ZERO).max(Axes::keep(&[COIL])).eval()?;
+    let sampled = kspace.not_equal(Complex32::ZERO).max(Axes::keep(COIL)).eval()?;
     let mask = Linop::mask(kspace.shape(), &sampled)?;
     let fft = Linop::fft_centered(kspace.shape(), &[X, Y])?;
     let coil_maps = Linop::coil_maps(image_shape, &simulation.maps)?;

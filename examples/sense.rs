@@ -27,7 +27,7 @@ fn main() -> Result<()> {
     let image_shape = [x, y, z, 1];
 
     // The model takes an image to k-space. A point was sampled if any coil has a value there.
-    let sampled = kspace.not_equal(Complex32::ZERO).max(Axes::keep(&[COIL])).eval()?;
+    let sampled = kspace.not_equal(Complex32::ZERO).max(Axes::keep(COIL)).eval()?;
     let mask = Linop::mask(kspace.shape(), &sampled)?;
     let fft = Linop::fft_centered(kspace.shape(), SPACE)?;
     let coil_maps = Linop::coil_maps(&image_shape, &maps)?;

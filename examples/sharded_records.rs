@@ -35,7 +35,7 @@ fn print_mean(inputs: &Inputs, frame_shape: [usize; 2], shard: Shard) -> Result<
     let mut total = NDArray::<f32>::zeros(frame_shape)?;
     let mut count = 0;
     while let Some(frames) = records.next_batch::<f32>(&frame_shape, FRAMES_PER_BATCH)? {
-        total.update(|total| total + frames.sum(&[0]))?;
+        total.update(|total| total + frames.sum(0))?;
         count += frames.shape()[0];
     }
 

@@ -11,7 +11,7 @@ fn main() -> Result<()> {
 
     // larmor takes over the memory, and subtracts each column's mean in place.
     let mut array = NDArray::from(measurements).on(&Device::auto()?);
-    array.update(|x| x - x.mean(Axes::keep(&[0])))?;
+    array.update(|x| x - x.mean(Axes::keep(0)))?;
 
     // ndarray can borrow the elements once they are on the host.
     let borrowed = ArrayViewD::from(array.host()?);

@@ -7,7 +7,7 @@
 //! let device = Device::auto()?; // a hardware GPU, or else the native CPU back end
 //! let kspace = NDArray::full([8, 64, 48], Complex32::ONE)?.on(&device); // nothing has moved yet
 //! let coils = kspace.ifft_centered(&[1, 2])?; // the one upload
-//! let image = coils.rss(&[0]).eval()?; // one fused kernel
+//! let image = coils.rss(0).eval()?; // one fused kernel
 //! assert!(image.host()?[[32, 24]] > 156.0); // the one download
 //! # Ok::<(), larmor::Error>(())
 //! ```

@@ -104,11 +104,11 @@ impl Report {
         let b = coil_images()?;
         let c = coil_images()?;
         let mut output = NDArray::zeros_like(&a)?;
-        let mut sums = a.sum(&[1]).eval()?;
+        let mut sums = a.sum(1).eval()?;
 
         self.timer.time("expression copy", || output.assign(&a))?;
         self.timer.time("expression a*conj(b)+c", || output.assign(&a * b.conj() + &c))?;
-        self.timer.time("expression sum(a*conj(b)+c)", || sums.assign((&a * b.conj() + &c).sum(&[1])))
+        self.timer.time("expression sum(a*conj(b)+c)", || sums.assign((&a * b.conj() + &c).sum(1)))
     }
 
     fn matmul(&self) -> Result<()> {

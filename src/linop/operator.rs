@@ -132,7 +132,7 @@ impl<'a> Linop<'a> {
     ///
     /// ```
     /// use larmor::linop::Linop;
-    /// let sum = Linop::custom(&[5, 3], &[3], |x, y| y.assign(x.sum(&[0])), |y, x| x.assign(y));
+    /// let sum = Linop::custom(&[5, 3], &[3], |x, y| y.assign(x.sum(0)), |y, x| x.assign(y));
     /// assert!(sum.adjoint_error(&larmor::Device::cpu())? < 1e-5);
     /// # Ok::<(), larmor::Error>(())
     /// ```

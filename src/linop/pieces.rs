@@ -32,7 +32,7 @@ impl Pieces {
     pub fn within(self) -> Axes {
         match self {
             Self::One => Axes::from(..),
-            Self::Along { axis, rank, .. } => Axes::keep(&all_but(axis, rank)),
+            Self::Along { axis, rank, .. } => Axes::keep(all_but(axis, rank)),
         }
     }
 
@@ -72,7 +72,7 @@ impl Pieces {
     pub fn maxima(self, sizes: &ArrayRef<f32>) -> Result<Vec<f32>> {
         match self {
             Self::Along { axis, count, .. } if sizes.shape().get(axis) == Some(&count) => {
-                sizes.max(&all_but(axis, sizes.rank())).eval()?.to_vec()
+                sizes.max(all_but(axis, sizes.rank())).eval()?.to_vec()
             }
             _ => Ok(vec![sizes.max(..).item()?; self.count()]),
         }

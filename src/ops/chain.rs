@@ -30,7 +30,7 @@ pub struct StageTime {
 /// use larmor::{Complex32, NDArray, ops::{Chain, Fft, Process}};
 /// let chain = Chain::<Complex32>::new([8, 16, 16])
 ///     .then(Fft::inverse(&[1, 2]).centered())?
-///     .then_fn("rss", &[16, 16], |coils, image| image.assign(coils.rss(&[0])))?;
+///     .then_fn("rss", &[16, 16], |coils, image| image.assign(coils.rss(0)))?;
 /// let kspace = NDArray::full([8, 16, 16], Complex32::ONE)?;
 /// let mut image = NDArray::<f32>::zeros([16, 16])?;
 /// chain.launch(&kspace, &mut image)?;

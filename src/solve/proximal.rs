@@ -19,7 +19,7 @@ impl Penalty<'_> {
             Function::L2 => v.update(|v| v * (1.0 + threshold).recip()),
             Function::L1 => v.update(|v| v.soft_threshold(threshold)),
             Function::GroupL1 { axis } => v.update(|v| {
-                let group_norms = v.rss(Axes::keep(&[*axis])).maximum(threshold.max(f32::MIN_POSITIVE));
+                let group_norms = v.rss(Axes::keep(*axis)).maximum(threshold.max(f32::MIN_POSITIVE));
                 v * (1.0 - threshold / group_norms)
             }),
             Function::Wavelet { wavelet, spinning_seed } => {
@@ -47,7 +47,7 @@ impl Penalty<'_> {
             Function::GroupL1 { axis } => {
                 direction.update(|direction| &*dual + direction * step)?;
                 let moved = &*direction;
-                dual.assign(moved * (radius / moved.rss(Axes::keep(&[axis])).maximum(radius)))
+                dual.assign(moved * (radius / moved.rss(Axes::keep(axis)).maximum(radius)))
             }
             // Moreau's identity gives the conjugate's map from the penalty's own.
             _ => {
@@ -66,7 +66,7 @@ impl Penalty<'_> {
         let unweighted = match &self.function {
             Function::L2 => 0.5 * f64::from(transformed.norm().item()?).powi(2),
             Function::L1 => transformed.norm_l1().item()?.into(),
-            Function::GroupL1 { axis } => transformed.rss(&[*axis]).sum(..).item()?.into(),
+            Function::GroupL1 { axis } => transformed.rss(*axis).sum(..).item()?.into(),
             Function::Wavelet { wavelet, .. } => {
                 wavelet.forward_in_place(&mut transformed)?;
                 transformed.norm_l1().item()?.into()

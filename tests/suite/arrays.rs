@@ -42,7 +42,7 @@ fn rank_0_has_one_element_and_empty_axes_have_none() {
         empty.upload().unwrap();
         assert_eq!(empty.fft(&[0, 1]).unwrap().shape(), [3, 0]);
         assert_eq!((&empty + &scalar).eval().unwrap().to_vec().unwrap(), []);
-        assert_eq!(empty.rss(&[1]).eval().unwrap().to_vec().unwrap(), [0.0; 3]);
+        assert_eq!(empty.rss(1).eval().unwrap().to_vec().unwrap(), [0.0; 3]);
     }
 }
 

@@ -44,7 +44,7 @@ fn a_mask_file_says_what_was_sampled() {
     folder.succeeds("phantom full.npy --size 24,30 --maps maps.npy");
     folder.succeeds("phantom part.npy --size 24,30 --acceleration 2");
     let part = folder.load::<Complex32>("part.npy");
-    folder.save("mask.npy", &part.not_equal(Complex32::ZERO).max(&[0]).eval().unwrap());
+    folder.save("mask.npy", &part.not_equal(Complex32::ZERO).max(0).eval().unwrap());
 
     folder.succeeds("recon part.npy of-part.npy --axes coil,x,y --maps maps.npy");
     folder.succeeds("recon full.npy masked.npy --axes coil,x,y --maps maps.npy --mask mask.npy");

@@ -209,7 +209,7 @@ fn an_update_may_reduce_its_own_target() {
         let matrix = random_real([50, 50], 2);
         let product = (wide(&matrix) * wide(&x)).sum_axis(Axis(1));
         let expected = wide(&x) - product;
-        x.update(|x| x - (&matrix * x).sum(&[1])).unwrap();
+        x.update(|x| x - (&matrix * x).sum(1)).unwrap();
         assert_close(&x, &expected, 1e-6, "x - Ax");
     }
 }
@@ -243,7 +243,7 @@ fn shape_errors_surface_at_evaluation_and_leave_the_output_alone() {
     let a = random_real([2, 3], 1);
     let b = random_real([2], 2);
     assert_refused(((&a + &b).exp() * 2.0).sum(..).eval(), &["[2, 3]", "[2]"]);
-    assert_refused(a.sum(&[2]).eval(), &["no axis 2"]);
+    assert_refused(a.sum(2).eval(), &["no axis 2"]);
     let mut output = NDArray::full([3], 1.0f32).unwrap();
     assert_refused(output.assign(&a), &["[2, 3]", "[3]"]);
     assert_eq!(output.to_vec().unwrap(), [1.0; 3]);

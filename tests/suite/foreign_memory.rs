@@ -38,7 +38,7 @@ fn a_shared_slice_is_read_where_it_lies() {
     let shared: Arc<[f32]> = Arc::new([1.0, 2.0, 3.0, 4.0, 5.0, 6.0]);
     for device in both_back_ends() {
         let array = NDArray::from_owner(([2, 3], Order::ColumnMajor), shared.clone()).unwrap().on(&device);
-        assert_eq!(array.sum(&[1]).eval().unwrap().to_vec().unwrap(), [9.0, 12.0]);
+        assert_eq!(array.sum(1).eval().unwrap().to_vec().unwrap(), [9.0, 12.0]);
         assert_eq!(address(&array), shared.as_ptr());
         assert_eq!(Arc::strong_count(&shared), 2);
 
@@ -208,7 +208,7 @@ fn strides_that_repeat_elements_can_only_be_read() {
         for device in both_back_ends() {
             // SAFETY: `numbers` outlives the array, and is not written.
             let windows = unsafe { NDArray::from_raw_parts(first, &[2, 3], &strides, ()) }.unwrap().on(&device);
-            assert_eq!(windows.sum(&[1]).eval().unwrap().to_vec().unwrap(), sums);
+            assert_eq!(windows.sum(1).eval().unwrap().to_vec().unwrap(), sums);
             assert_eq!(windows.copy().unwrap().host().unwrap().as_slice().unwrap().len(), 6);
         }
         // SAFETY: the span lies in `numbers`, which nothing else uses.
@@ -293,7 +293,7 @@ mod fenced {
         ("linear combination", |x, y| y.update(|y| y * 0.5 + x * 2.0)),
         ("function", |x, y| y.assign(x.exp() * x.abs())),
         ("transposition", |x, y| y.assign(x.view().transpose()?.flip(0)?)),
-        ("reductions", |x, y| y.assign(x.sum(&[0]) + x.sum(..))),
+        ("reductions", |x, y| y.assign(x.sum(0) + x.sum(..))),
         ("FFT", |x, y| Fft::forward(&[0, 1, 2]).apply_into(x, y)),
         ("FFT in place", |_, y| Fft::inverse(&[2]).centered().apply_in_place(y)),
         ("convolution", |x, y| Convolution::new(x.shape(), &[1, 2], random_real(&x.shape()[1..], 3))?.apply_into(x, y)),

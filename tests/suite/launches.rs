@@ -17,7 +17,7 @@ fn a_warm_loop_generates_no_code_and_makes_no_bind_group() {
     for round in 0..12 {
         counters.push(device.counters());
         x.update(|x| x * 0.5 + &b * round as f32).unwrap();
-        let temporary = (&x / x.rss(Axes::keep(&[1]))).eval().unwrap();
+        let temporary = (&x / x.rss(Axes::keep(1))).eval().unwrap();
         Fft::forward(&[0, 1]).apply_into(&temporary, &mut y).unwrap();
         MatMul::default().apply_into(&y, &b, &mut x).unwrap();
         x.view_mut().index_axis(0, round).unwrap().assign(Complex32::ONE).unwrap();
@@ -38,7 +38,7 @@ fn a_slices_width_costs_no_compilation() {
         let slice = array.view().slice(1, 3..3 + width).unwrap();
         let wide_slice = wide_array.slice(s![.., 3..3 + width]).into_dyn();
         assert_close(&(&slice * 2.0).eval().unwrap(), &(&wide_slice * 2.0), 0.0, width);
-        assert_close(&slice.sum(&[1]).eval().unwrap(), &wide_slice.sum_axis(Axis(1)), 1e-6, width);
+        assert_close(&slice.sum(1).eval().unwrap(), &wide_slice.sum_axis(Axis(1)), 1e-6, width);
     }
     assert_eq!(device.counters().compilations, 2);
 }
@@ -78,8 +78,8 @@ fn assignments_see_the_old_values() {
         let second = pass.variable(&mut b);
         pass.set(&first, &second);
         pass.set(&second, &first - &second);
-        pass.assign(&mut dots, (first.conj() * &second).sum(&[1]));
-        pass.assign(&mut ratios, first.rss(&[1]) / second.abs().max(&[1]));
+        pass.assign(&mut dots, (first.conj() * &second).sum(1));
+        pass.assign(&mut ratios, first.rss(1) / second.abs().max(1));
         pass.run().unwrap();
 
         let rows = Axis(1);
@@ -119,7 +119,7 @@ fn assignments_that_do_not_fit_together_still_happen_at_once() {
         let mut pass = Assignments::new();
         let matrix = pass.variable(&mut a);
         let row = pass.variable(&mut b);
-        pass.set(&row, matrix.sum(&[0]));
+        pass.set(&row, matrix.sum(0));
         pass.set(&matrix, &matrix + &row + matrix.max(..));
         pass.run().unwrap();
         assert_eq!(a.to_vec().unwrap(), [15.0, 26.0, 17.0, 28.0]);

@@ -103,7 +103,7 @@ fn a_transfer_larger_than_the_staging_ring_counts_once() {
 fn repeated_work_reuses_buffers_and_kernels_in_one_submission() {
     let gpu = fresh_gpu();
     let a = random_complex([6, 20, 12], 1).on(&gpu);
-    let work = |scale: f32| (a.ifft_centered(&[1, 2]).unwrap().rss(&[0]) * scale).eval().unwrap();
+    let work = |scale: f32| (a.ifft_centered(&[1, 2]).unwrap().rss(0) * scale).eval().unwrap();
     let first = work(1.0).to_vec().unwrap();
 
     let before = gpu.counters();

@@ -186,6 +186,6 @@ fn one_undersampled_slice_decides_the_method_and_an_empty_one_stays_empty() {
     assert!((sampled_fraction - 26.0 / 39.0).abs() < 1e-6, "{sampled_fraction}");
 
     let image = Reconstruction::default().iterations(2).run(scan).unwrap().values;
-    let has_signal = image.rss(&[1, 2, 3, 4, 5]).greater(0.0).eval().unwrap().to_vec().unwrap();
+    let has_signal = image.rss([1, 2, 3, 4, 5]).greater(0.0).eval().unwrap().to_vec().unwrap();
     assert_eq!(has_signal[..3], [0, 1, 1]);
 }

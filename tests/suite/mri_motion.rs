@@ -75,7 +75,7 @@ fn registration_recovers_a_known_deformation() {
         let is_inside = |pixel: &[usize]| pixel.iter().zip(size).all(|(index, &len)| (5..len - 5).contains(index));
         let error = motion_error(&fields, is_inside);
         assert!(error < most_error_in_pixels, "{size:?} on {device}: {error}");
-        let greatest_mean_over_frames = fields.mean(&[0]).norm_max().item().unwrap();
+        let greatest_mean_over_frames = fields.mean(0).norm_max().item().unwrap();
         assert!(greatest_mean_over_frames < 1e-4);
     }
 }

@@ -355,7 +355,7 @@ fn leading_eigenpairs_are_those_that_the_matrices_were_made_of() {
             // An eigenvector's phase is free, so only the size of its overlap is checked.
             let expected_vectors =
                 NDArray::from_fn([MATRICES, 2, rows], |i| eigenvector(rows, i[0], i[1], i[2])).unwrap();
-            let overlaps = (&vectors * expected_vectors.conj()).sum(&[2]).abs();
+            let overlaps = (&vectors * expected_vectors.conj()).sum(2).abs();
             assert!((overlaps - 1.0).norm_max().item().unwrap() < 1e-5, "{rows} on {device}");
         }
     }

@@ -40,7 +40,7 @@ impl Operator for Repeat<'_> {
     }
 
     fn adjoint(&self, input: &Array, output: &mut Array) -> Result<()> {
-        let sum = if self.has_wrong_adjoint { input.mean(&[0]) } else { input.sum(&[0]) };
+        let sum = if self.has_wrong_adjoint { input.mean(0) } else { input.sum(0) };
         output.assign(if self.conjugates { sum.conj() } else { sum })
     }
 

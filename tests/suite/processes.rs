@@ -21,7 +21,7 @@ impl Process<Complex32, f32> for CoilSum {
     }
 
     fn launch(&self, input: &ArrayRef<Complex32>, output: &mut ArrayRef<f32>) -> Result<()> {
-        output.assign(input.rss(&[0]))
+        output.assign(input.rss(0))
     }
 }
 

@@ -110,9 +110,9 @@ fn dot_products_norms_and_kept_axes() {
         assert_close(&a.norm_max().eval().unwrap(), &scalar(greatest.into()), 1e-6, "max");
 
         let normalised = &wide_a / reference::rss(&wide_a, 1).insert_axis(Axis(1));
-        assert_close(&(&a / a.rss(Axes::keep(&[1]))).eval().unwrap(), &normalised, 1e-6, "kept");
+        assert_close(&(&a / a.rss(Axes::keep(1))).eval().unwrap(), &normalised, 1e-6, "kept");
         let norm_of_sums = norm(&wide_a.sum_axis(Axis(1)));
-        assert_close(&a.sum(&[1]).norm().eval().unwrap(), &scalar(norm_of_sums.into()), 1e-6, "nested");
+        assert_close(&a.sum(1).norm().eval().unwrap(), &scalar(norm_of_sums.into()), 1e-6, "nested");
     }
 }
 
@@ -139,7 +139,7 @@ fn any_number_of_threads_gives_the_same_bits() {
     let data = NDArray::from(wide(&random_complex([700, 900], 1)));
     let sums_with = |threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| [data.sum(..), data.sum(&[0]), data.sum(&[1])].map(|sum| sum.eval().unwrap().to_vec().unwrap()))
+        pool.install(|| [data.sum(..), data.sum(0), data.sum(1)].map(|sum| sum.eval().unwrap().to_vec().unwrap()))
     };
     let with_one_thread = sums_with(1);
     assert!(sums_with(2) == with_one_thread);
@@ -152,8 +152,8 @@ fn a_reduction_and_what_follows_it_are_at_most_two_dispatches() {
     let a = random_complex([8, 300, 300], 1).on(&gpu);
 
     // Each of these has many results of few terms, and takes one dispatch.
-    let image = (&a * a.conj()).sum(&[0]).abs().sqrt().eval().unwrap();
-    a.rss(&[0]).eval().unwrap();
+    let image = (&a * a.conj()).sum(0).abs().sqrt().eval().unwrap();
+    a.rss(0).eval().unwrap();
     assert_eq!(gpu.counters().dispatches, 2);
 
     // This has one result of many terms. It takes two, and gives the same bits each time.
@@ -168,7 +168,7 @@ fn only_sums_take_empty_axes() {
     for device in both_back_ends() {
         assert_eq!(empty.copy().unwrap().on(&device).sum(..).item().unwrap(), 0.0);
     }
-    assert_refused(empty.max(&[1]).eval(), &["axis 1", "empty"]);
+    assert_refused(empty.max(1).eval(), &["axis 1", "empty"]);
     assert_refused(empty.mean(..).eval(), &["empty"]);
 }
 

@@ -33,7 +33,7 @@ fn any_process_gives_the_in_memory_result_at_any_limit() {
     // The FFT takes any number of slices, and the chain only one.
     let fft = Fft::inverse(&[2, 3]).centered();
     let chain = Chain::<Complex32>::new([3, 10, 8]).then(Fft::inverse(&[1, 2]).centered()).unwrap();
-    let chain = chain.then_fn("rss", &[10, 8], |coils, image| image.assign(coils.rss(&[0]))).unwrap();
+    let chain = chain.then_fn("rss", &[10, 8], |coils, image| image.assign(coils.rss(0))).unwrap();
 
     for device in both_back_ends() {
         // Blocks of one slice with the stages in turn, of three with the stages overlapped, and of all the slices.

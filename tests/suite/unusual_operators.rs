@@ -11,7 +11,7 @@ use crate::support::*;
 
 /// Returns an operator that repeats the conjugate of its input three times.
 fn conjugates() -> Linop<'static> {
-    Linop::custom(&[4], &[3, 4], |x, y| y.assign(x.conj()), |y, x| x.assign(y.conj().sum(&[0])))
+    Linop::custom(&[4], &[3, 4], |x, y| y.assign(x.conj()), |y, x| x.assign(y.conj().sum(0)))
 }
 
 fn real_part() -> Linop<'static> {

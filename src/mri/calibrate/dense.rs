@@ -84,7 +84,7 @@ pub(crate) fn covariance(array: &ArrayRef<Complex32>, axis: usize) -> Result<NDA
     if matrices.shape()[2] < matrices.shape()[0] {
         matrices = matrices.permute(&[2, 1, 0])?;
     }
-    times_adjoint(&matrices, &matrices)?.sum(&[0]).eval()
+    times_adjoint(&matrices, &matrices)?.sum(0).eval()
 }
 
 /// The matrix product `left rightᴴ`.

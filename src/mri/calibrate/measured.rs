@@ -15,7 +15,7 @@ const NEARLY_WHOLE: f64 = 0.95;
 
 /// The gaps of the images in `batch`, which is a part of `scan`.
 pub(crate) fn gaps(scan: &Acquisition, batch: &Batch) -> Result<Gaps> {
-    let sampled = batch.sampled()?.not_equal(0).max(Axes::keep(&[COILS])).eval()?;
+    let sampled = batch.sampled()?.not_equal(0).max(Axes::keep(COILS)).eval()?;
     // Most scans have one mask for all their images, which is then measured once.
     let has_one_mask = sampled.shape()[PIECES] == 1 && sampled.shape()[TIME] == 1;
 

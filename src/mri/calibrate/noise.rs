@@ -76,7 +76,7 @@ impl Noise {
 
 /// Looks at positions that are scattered evenly over all the frames of one `piece`, or at all of them if they are few.
 fn scattered_positions(batch: &Batch, piece: usize) -> Result<Scattered> {
-    let is_taken = batch.sampled()?.min(Axes::keep(&[COILS])).eval()?;
+    let is_taken = batch.sampled()?.min(Axes::keep(COILS)).eval()?;
     let is_taken = is_taken.view().broadcast(batch.kspace.shape())?;
     let is_taken = is_taken.host()?;
     let trajectory = batch.points.as_ref().map(|points| points.host()).transpose()?;
@@ -159,7 +159,7 @@ fn median_deviation(mut samples: NDArray<Complex32>) -> Result<f32> {
         return Ok(0.0);
     }
 
-    let magnitudes = samples.rss(Axes::keep(&[1])).eval()?;
+    let magnitudes = samples.rss(Axes::keep(1)).eval()?;
     let mut sorted = magnitudes.to_vec()?;
     sorted.sort_by(f32::total_cmp);
     let greatest_kept = OUTLIER.sqrt() * sorted[sorted.len() / 2];
@@ -185,7 +185,7 @@ fn background_deviation(batch: &Batch, indices: &[Index]) -> Result<Option<f32>>
     // Each coil's lines count as lines of their own.
     let lines = samples.len() / len;
     let profiles = samples.reshape(([len, lines], Order::ColumnMajor))?.ifft_centered(&[0])?;
-    let mut magnitudes = profiles.rss(&[1]).eval()?.to_vec()?;
+    let mut magnitudes = profiles.rss(1).eval()?.to_vec()?;
     magnitudes.sort_by(f32::total_cmp);
     Ok(Some(magnitudes[magnitudes.len() / BACKGROUND] / (lines as f32).sqrt()))
 }

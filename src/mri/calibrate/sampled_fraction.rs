@@ -36,7 +36,7 @@ pub(super) fn least_sampled_fraction(batch: &Batch) -> Result<Option<f64>> {
 
 /// Counts the samples in one piece's `mask`, and the points of the box around them.
 fn count_cartesian(mask: &ArrayRef<u32>) -> Result<Count> {
-    let is_sampled = mask.not_equal(0).max(Axes::keep(&[COILS])).eval()?;
+    let is_sampled = mask.not_equal(0).max(Axes::keep(COILS)).eval()?;
     let sampled = f64::from(is_sampled.cast::<f32>().sum(..).item()?);
 
     let mut intended = is_sampled.shape()[TIME] as f64;

@@ -122,7 +122,7 @@ impl Acquisition {
         if let Some(mask) = &mut self.mask
             && ![1, self.kspace.shape()[axis]].contains(&self.axes.len_of(Axis::Coil, mask.shape()))
         {
-            *mask = mask.max(Axes::keep(&[axis])).eval()?;
+            *mask = mask.max(Axes::keep(axis)).eval()?;
         }
         Ok(self)
     }

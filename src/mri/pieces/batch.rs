@@ -177,7 +177,7 @@ impl<'a> Batch<'a> {
         }
         let full = match &self.mask {
             Some(mask) => mask.copy()?,
-            None => self.kspace.not_equal(Complex32::ZERO).max(Axes::keep(&[COILS])).eval()?,
+            None => self.kspace.not_equal(Complex32::ZERO).max(Axes::keep(COILS)).eval()?,
         };
         let least = full.on(&Device::cpu()).view().without_repeats()?.copy()?;
         Ok(self.sampled.get_or_init(|| least))

@@ -152,7 +152,7 @@ impl Phantom {
         let sensitivity =
             |index: &[usize]| object::sensitivity(index[COILS], self.coils, is_volume, self.position(index));
         let mut maps = self.array_of(self.coils, 1, sensitivity)?;
-        maps.update(|maps| maps / maps.rss(Axes::keep(&[COILS])))?;
+        maps.update(|maps| maps / maps.rss(Axes::keep(COILS)))?;
         Ok(maps)
     }
 

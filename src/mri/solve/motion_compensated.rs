@@ -107,7 +107,7 @@ fn alignment(series: &ArrayRef<Complex32>) -> Result<Linop<'static>> {
     let mut sequence = vec![TIME];
     sequence.extend(&space);
     sequence.extend((0..series.rank()).filter(|axis| *axis != TIME && !space.contains(axis)));
-    let magnitudes = series.rss(Axes::keep(&[SETS])).eval()?.permute(&sequence)?;
+    let magnitudes = series.rss(Axes::keep(SETS)).eval()?.permute(&sequence)?;
     let shape = magnitudes.shape().to_vec();
     let fields = Registration::default().fields(&magnitudes.reshape(&shape[..=space.len()])?)?;
 

@@ -106,7 +106,7 @@ fn normal_or_one(scale: f32) -> f32 {
 /// image that much too weak, and its data term too heavy.
 fn map_strengths(batch: &Batch) -> Result<Vec<f32>> {
     let Some(maps) = &batch.maps else { return Ok(vec![1.0; batch.len()]) };
-    let sizes = maps.rss(Axes::keep(&[COILS])).eval()?.on(&Device::cpu());
+    let sizes = maps.rss(Axes::keep(COILS)).eval()?.on(&Device::cpu());
     let pieces = Pieces::along(PIECES, sizes.shape());
     let strengths = (&sizes * (&sizes / sizes.rss(pieces.within()))).rss(pieces.within()).eval()?.to_vec()?;
     Ok(strengths.into_iter().cycle().take(batch.len()).collect())

@@ -52,7 +52,7 @@ use crate::{ArrayRef, Device, Element, NDArray, Order, Result, View};
 /// use larmor::{Complex32, NDArray};
 /// let coils = NDArray::full([8, 4, 4], Complex32::new(0.0, 1.0))?;
 /// let maps = NDArray::full([8, 4, 4], Complex32::new(0.0, 0.125))?;
-/// let image = (&coils * maps.conj()).sum(&[0]).eval()?;
+/// let image = (&coils * maps.conj()).sum(0).eval()?;
 /// assert_eq!(image.host()?[[1, 2]], Complex32::ONE);
 /// # Ok::<(), larmor::Error>(())
 /// ```

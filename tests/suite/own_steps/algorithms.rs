@@ -96,7 +96,7 @@ fn the_caller_hears_of_each_piece_on_its_own_thread_and_may_end_one() {
         }
     });
     assert_eq!(iterations, [5, 2, 5, 5]);
-    assert_eq!(image.unwrap().values.real().max(&[1, 2, 3, 4]).eval().unwrap().to_vec().unwrap(), [5.0, 2.0, 5.0, 5.0]);
+    assert_eq!(image.unwrap().values.real().max([1, 2, 3, 4]).eval().unwrap().to_vec().unwrap(), [5.0, 2.0, 5.0, 5.0]);
 }
 
 #[test]

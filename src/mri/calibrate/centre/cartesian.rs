@@ -22,9 +22,9 @@ pub(super) fn centres(batch: &Batch, calibration: Option<&View<Complex32>>, exte
     shape[PIECES] = batch.len();
     let cropped = cropped.view().broadcast(&shape)?;
 
-    let is_sampled = cropped.not_equal(Complex32::ZERO).max(Axes::keep(&[COILS]));
-    let times_sampled = is_sampled.sum(&[TIME, SETS]).eval()?;
-    let means = (cropped.sum(&[TIME, SETS]) / times_sampled.maximum(1).cast::<f32>()).eval()?;
+    let is_sampled = cropped.not_equal(Complex32::ZERO).max(Axes::keep(COILS));
+    let times_sampled = is_sampled.sum([TIME, SETS]).eval()?;
+    let means = (cropped.sum([TIME, SETS]) / times_sampled.maximum(1).cast::<f32>()).eval()?;
 
     // The sums have left the pieces on the first axis.
     let mut centres = Vec::new();

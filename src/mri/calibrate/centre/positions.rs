@@ -20,7 +20,7 @@ impl Batch<'_> {
         let shots = self.kspace.shape()[SHOTS];
         let samples = self.kspace.shape()[SAMPLES];
         let coordinates = points.view().broadcast(&[frames, shots, samples, 3])?.to_vec()?;
-        let taken = self.sampled()?.max(Axes::keep(&[COILS])).eval()?;
+        let taken = self.sampled()?.max(Axes::keep(COILS)).eval()?;
         let taken = taken.view().broadcast(&[frames, 1, 1, 1, shots, samples])?.to_vec()?;
 
         let scales = self.size.map(|len| self.units.scale(len) as f32);

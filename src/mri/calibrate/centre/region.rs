@@ -34,7 +34,7 @@ impl Centre {
     /// The brightness of the bright parts of the whole image, which has `size`. It is the 99th percentile of the root sum of squares
     /// of the centre's own, blurred coil images.
     pub fn peak(&self, size: [usize; 3]) -> Result<f32> {
-        let mut pixels = self.data.ifft_centered(&[1, 2, 3])?.rss(&[0]).eval()?.to_vec()?;
+        let mut pixels = self.data.ifft_centered(&[1, 2, 3])?.rss(0).eval()?.to_vec()?;
         let rank = (PEAK_QUANTILE * pixels.len() as f64) as usize;
         let (_, &mut brightness, _) = pixels.select_nth_unstable_by(rank, f32::total_cmp);
 

@@ -29,7 +29,7 @@ impl Diagnosis {
     pub fn of(calibration: &Calibration, grid: [usize; 3], sets: usize, crop: f32) -> Result<Self> {
         let coils = calibration.components.shape()[1];
         let eigenvalues = leading_eigenvalues(calibration, grid)?;
-        let image = calibration.blurred_images(grid)?.rss(&[0]).eval()?.to_vec()?;
+        let image = calibration.blurred_images(grid)?.rss(0).eval()?.to_vec()?;
         let peak = image.iter().copied().fold(0.0, f32::max);
 
         let mut crop_cuts_signal = false;

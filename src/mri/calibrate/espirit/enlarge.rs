@@ -94,11 +94,11 @@ fn cubic_weight(distance: f64) -> f32 {
 pub(super) fn align_phases(vectors: &mut NDArray<Complex32>, coil_axis: usize, axis: usize) -> Result<()> {
     let len = vectors.shape()[axis];
     let next = vectors.roll(&[axis], &[-1])?;
-    let inner_products = (vectors.conj() * &next).sum(Axes::keep(&[coil_axis]));
+    let inner_products = (vectors.conj() * &next).sum(Axes::keep(coil_axis));
     let mut phase_steps = inner_products.arg().eval()?;
 
     // What the steps leave of a whole turn is spread evenly, so that the last vector also fits the first.
-    let total = phase_steps.sum(Axes::keep(&[axis])).eval()?;
+    let total = phase_steps.sum(Axes::keep(axis)).eval()?;
     let left_over = total.cos().with_imag(total.sin()).arg();
     phase_steps.update(|steps| steps - left_over / len as f32)?;
 

@@ -37,7 +37,7 @@ pub(super) fn full_maps(
     let magnitudes = overlaps.abs().eval()?;
     let phase_factors = magnitudes.greater(0.0).select(&overlaps / &magnitudes, Complex32::ONE);
     let is_kept = eigenvalues.greater(crop_thresholds).cast::<f32>();
-    let norms = maps.rss(Axes::keep(&[COIL_AXIS])).maximum(1e-6);
+    let norms = maps.rss(Axes::keep(COIL_AXIS)).maximum(1e-6);
     let factors = (phase_factors * (is_kept / norms)).eval()?;
     maps.update(|maps| maps * &factors)?;
     Ok(maps)
@@ -45,5 +45,5 @@ pub(super) fn full_maps(
 
 /// The inner product over the coils of `maps` with `components`, at each pixel.
 fn overlaps_with(components: &NDArray<Complex32>, maps: &NDArray<Complex32>) -> Result<NDArray<Complex32>> {
-    (components * maps.conj()).sum(Axes::keep(&[COIL_AXIS])).eval()
+    (components * maps.conj()).sum(Axes::keep(COIL_AXIS)).eval()
 }

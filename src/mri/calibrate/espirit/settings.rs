@@ -37,7 +37,7 @@ const FOR_VOLUMES: Sides = Sides { calibration: 20, kernel: 5, coarse: 40, diagn
 /// use larmor::mri::{Espirit, Phantom};
 /// let scan = Phantom::new(&[48, 48])?.coils(4).simulate()?;
 /// let maps = Espirit::default().maps(&scan.acquisition)?;
-/// assert!((maps.rss(&[3]).max(..).item()? - 1.0).abs() < 1e-3);
+/// assert!((maps.rss(3).max(..).item()? - 1.0).abs() < 1e-3);
 /// # Ok::<(), larmor::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq)]

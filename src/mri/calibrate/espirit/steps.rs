@@ -135,7 +135,7 @@ fn coarse_maps(
 fn coarse_maps_of_one_set(calibrations: &[Calibration], grid: [usize; 3], device: &Device) -> Result<Eigenmaps> {
     let images: Vec<_> = calibrations.par_iter().map(|each| each.blurred_images(grid)).collect::<Result<_>>()?;
     let mut starts = stack(&images, 0)?.insert_axis(SET_AXIS)?;
-    starts.update(|images| images / images.rss(Axes::keep(&[COIL_AXIS])).maximum(1e-20))?;
+    starts.update(|images| images / images.rss(Axes::keep(COIL_AXIS)).maximum(1e-20))?;
     let mut coarse = Eigenmaps::new(calibrations, &starts, device)?;
 
     let fading = FADING_EIGENVALUES;

@@ -119,7 +119,7 @@ impl Level {
     fn step_from(&self, points: &NDArray<f32>) -> Result<NDArray<f32>> {
         let spatial_axes: Vec<usize> = (1..self.images.rank()).collect();
         let warped = Sampler::linear().warp(&self.images, &spatial_axes, &self.displacements(points)?)?;
-        let mean = warped.mean(Axes::keep(&[0])).eval()?;
+        let mean = warped.mean(Axes::keep(0)).eval()?;
 
         // The mean image's slopes stand in for each frame's: they are less noisy, and need no warp of their own.
         let slopes_along_axes = self.slopes(&mean)?;
@@ -127,7 +127,7 @@ impl Level {
 
         // The gradient and the curvature of the frames' variance: first for each pixel, and then for each control point.
         let pixel_gradient = (&slopes * &self.region * (&warped - &mean)).eval()?;
-        let pixel_curvature = (slopes.abs2().sum(Axes::keep(&[DIRECTIONS])) * &self.region).eval()?;
+        let pixel_curvature = (slopes.abs2().sum(Axes::keep(DIRECTIONS)) * &self.region).eval()?;
         let mut gradient = self.sum_onto_control_points(&pixel_gradient)?;
         let curvature = self.sum_onto_control_points(&pixel_curvature)?;
 
@@ -142,7 +142,7 @@ impl Level {
         let step = (&gradient / total_curvature).clamp(-self.longest_step, self.longest_step);
         let mut next = (points - step).eval()?;
         // Moving all the frames alike aligns nothing, so their mean displacement is kept at 0.
-        next.update(|next| next - next.mean(Axes::keep(&[FRAMES])))?;
+        next.update(|next| next - next.mean(Axes::keep(FRAMES)))?;
         Ok(next)
     }
 

@@ -41,7 +41,7 @@ impl LevelAxis {
             let distance = (index[1] as f32 - self.full_position(index[0])) / sigma;
             if distance.abs() < BLUR_REACH { (-distance * distance / 2.0).exp() } else { 0.0 }
         })?;
-        (&gaussian / gaussian.sum(Axes::keep(&[1]))).eval()
+        (&gaussian / gaussian.sum(Axes::keep(1))).eval()
     }
 
     /// The matrix from the control points to the pixels, whose columns are cubic B-splines.

@@ -38,7 +38,7 @@ const SHORTEST_SIDE: usize = 16;
 /// let series = NDArray::from_fn([2, 32, 32], blob)?;
 /// let fields = Registration::default().fields(&series)?;
 /// let aligned = Sampler::linear().warp(&series, &[1, 2], &fields)?;
-/// assert!((&aligned - aligned.mean(&[0])).norm_max().item()? < 0.03);
+/// assert!((&aligned - aligned.mean(0)).norm_max().item()? < 0.03);
 /// # Ok::<(), larmor::Error>(())
 /// ```
 #[derive(Debug)]
