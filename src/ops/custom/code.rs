@@ -4,7 +4,7 @@ use wgpu::naga::Span;
 
 use super::layouts::{LAYOUTS_BINDING, LayoutUse};
 use super::prelude::Prelude;
-use super::tokens::{Declarations, tokens};
+use crate::ops::wgsl::tokens::{Declarations, tokens};
 use crate::{Error, Result};
 
 /// The complete code of a user's kernel.

@@ -8,7 +8,6 @@ mod launch;
 mod layouts;
 mod prelude;
 mod reflect;
-mod tokens;
 
 pub use launch::Launch;
 

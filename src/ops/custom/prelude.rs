@@ -4,38 +4,21 @@
 //! program.
 
 use std::collections::HashSet;
+use std::sync::LazyLock;
 
-use super::tokens::{Declarations, pieces, tokens};
+use crate::ops::wgsl::library::{Item, Library};
+use crate::ops::wgsl::tokens::pieces;
 use crate::ops::wgsl::{COMPLEX, FUNCTIONS, TRANSCENDENTAL};
 
 const INDEXING: &str = include_str!("../../../shaders/indexing.wgsl");
+static WHOLE_PRELUDE: LazyLock<Library> =
+    LazyLock::new(|| Library::new(&[COMPLEX, FUNCTIONS, TRANSCENDENTAL, INDEXING]));
 
 /// The part of the prelude that one kernel uses.
 pub(super) struct Prelude<'a> {
-    items: Vec<Item>,
+    items: Vec<&'static Item>,
     /// The names that the kernel declares itself.
     users_names: &'a HashSet<&'a str>,
-}
-
-/// A function or struct of the prelude, with any constants before it.
-struct Item {
-    code: &'static str,
-    tokens: Vec<&'static str>,
-    /// The names that it declares.
-    names: HashSet<&'static str>,
-}
-
-/// Cuts the whole prelude into items, each of which ends with a brace at the start of a line.
-fn all_items() -> Vec<Item> {
-    let mut items = Vec::new();
-    for file in [COMPLEX, FUNCTIONS, TRANSCENDENTAL, INDEXING] {
-        for code in file.split_inclusive("\n}") {
-            let tokens = tokens(code);
-            let names = Declarations::find(&tokens).names;
-            items.push(Item { code, tokens, names });
-        }
-    }
-    items
 }
 
 impl<'a> Prelude<'a> {
@@ -46,14 +29,7 @@ impl<'a> Prelude<'a> {
         // Every kernel has the uniform `layouts`, whose fields have this type.
         wanted.insert("Layout");
 
-        let mut unused = all_items();
-        let mut items = Vec::new();
-        while let Some(place) = unused.iter().position(|item| item.names.iter().any(|name| wanted.contains(name))) {
-            let item = unused.swap_remove(place);
-            wanted.extend(&item.tokens);
-            items.push(item);
-        }
-        Self { items, users_names }
+        Self { items: WHOLE_PRELUDE.items_for(wanted), users_names }
     }
 
     fn declares(&self, name: &str) -> bool {

@@ -1,17 +1,17 @@
 //! The WGSL of each operation on elements. A complex number is a `vec2<f32>`, and the functions for it start with `c_`.
 
+use std::sync::LazyLock;
+
 use crate::DType;
 use crate::DType::{C32, F32, I32, U32};
 use crate::ops::expr::op::Op;
+use crate::ops::wgsl::library::Library;
+use crate::ops::wgsl::{COMPLEX, FUNCTIONS, TRANSCENDENTAL};
 
-/// Whether the code for `op` of the type `from` needs `transcendental.wgsl`, which other kernels need not parse.
-pub(super) fn is_transcendental(op: Op, from: DType) -> bool {
-    match op {
-        Op::Exp | Op::Log | Op::Sqrt | Op::Pow => true,
-        Op::Divide | Op::Sin | Op::Cos => from == C32,
-        _ => false,
-    }
-}
+/// The functions that operations and reductions may call.
+pub(super) static LIBRARY: LazyLock<Library> = LazyLock::new(|| {
+    Library::new(&[COMPLEX, FUNCTIONS, TRANSCENDENTAL, include_str!("../../../../shaders/expression.wgsl")])
+});
 
 /// The WGSL expression that applies `op` to the variables named `operands`.
 ///

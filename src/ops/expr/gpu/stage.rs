@@ -11,10 +11,9 @@ use crate::ops::expr::listing::Listing;
 use crate::ops::expr::node::Kind;
 use crate::ops::expr::program::{Program, StepKind};
 use crate::ops::parameters::{Parameters, Word};
-use crate::ops::wgsl::{COMPLEX, FUNCTIONS, TRANSCENDENTAL, emit};
+use crate::ops::wgsl::emit;
 use crate::{DType, Result};
 
-const LIBRARY: &str = include_str!("../../../../shaders/expression.wgsl");
 /// The operations that a step is counted as, which is between an addition and a sine.
 const WORK_PER_STEP: u64 = 8;
 
@@ -96,8 +95,6 @@ pub(super) struct StageWriter<'a, 'b> {
     blanks: Vec<(Word, Blank)>,
     bindings: Vec<Binding>,
     operands: Vec<Operand>,
-    /// Whether the code calls a function of `shaders/transcendental.wgsl`.
-    is_transcendental: bool,
 }
 
 impl<'a, 'b> StageWriter<'a, 'b> {
@@ -109,7 +106,6 @@ impl<'a, 'b> StageWriter<'a, 'b> {
             blanks: Vec::new(),
             bindings: Vec::new(),
             operands: Vec::new(),
-            is_transcendental: false,
         }
     }
 
@@ -160,7 +156,6 @@ impl<'a, 'b> StageWriter<'a, 'b> {
                 StepKind::Apply(op, operands) => {
                     let names: Vec<String> = operands.iter().map(|operand| format!("v{operand}")).collect();
                     let from = program.steps[operands[0]].dtype;
-                    self.is_transcendental |= operations::is_transcendental(*op, from);
                     operations::apply(*op, from, step.dtype, &names)
                 }
                 StepKind::Reduced(number) => format!("reduced{number}"),
@@ -172,14 +167,13 @@ impl<'a, 'b> StageWriter<'a, 'b> {
 
     /// Completes the stage with `ending`, which is the WGSL that defines `run` and calls what has been written.
     pub fn finish(self, gpu: &Gpu, label: &'static str, ending: &str, threads: usize, extent: Extent) -> Stage {
-        let transcendental = if self.is_transcendental { TRANSCENDENTAL } else { "" };
         let source = KernelSource {
             label,
             bindings: self.bindings,
             handles: Vec::new(),
             fields: self.parameters.fields,
             threads,
-            body: [COMPLEX, FUNCTIONS, transcendental, LIBRARY, &self.code, ending].concat(),
+            body: operations::LIBRARY.complete(&(self.code + ending)),
         };
         let kernel = Kernel::new(gpu, source);
         Stage { kernel, words: self.parameters.words, blanks: self.blanks, operands: self.operands, extent }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 /// The words and signs of `code`, without its spaces and comments.
-pub(super) fn tokens(code: &str) -> Vec<&str> {
+pub(crate) fn tokens(code: &str) -> Vec<&str> {
     pieces(code).filter(|piece| !piece.trim().is_empty() && !is_comment(piece)).collect()
 }
 
@@ -12,7 +12,7 @@ fn is_comment(piece: &str) -> bool {
 }
 
 /// Cuts WGSL into words, comments and single other characters, which together are all of it.
-pub(super) fn pieces(mut rest: &str) -> impl Iterator<Item = &str> {
+pub(crate) fn pieces(mut rest: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let (piece, after) = rest.split_at(first_piece_len(rest)?);
         rest = after;
@@ -62,7 +62,7 @@ fn end_of_block_comment(text: &[u8]) -> Option<usize> {
 ///
 /// naga, wgpu's parser, cannot tell us: a user's code does not parse until `layouts` has a field for each of its arrays.
 #[derive(Default)]
-pub(super) struct Declarations<'a> {
+pub(crate) struct Declarations<'a> {
     pub names: HashSet<&'a str>,
     /// The names of the storage buffers and textures, in order.
     pub arrays: Vec<&'a str>,
