@@ -24,6 +24,16 @@ impl Axes {
     pub fn keep(axes: impl Into<Self>) -> Self {
         Self { keep: true, ..axes.into() }
     }
+
+    /// The axes that are meant, of an array that has `rank` of them.
+    pub(crate) fn resolve(&self, rank: usize) -> Vec<usize> {
+        self.named.clone().unwrap_or_else(|| (0..rank).collect())
+    }
+
+    /// Whether the axes stay in the result, with length 1.
+    pub(crate) fn are_kept(&self) -> bool {
+        self.keep
+    }
 }
 
 impl From<RangeFull> for Axes {

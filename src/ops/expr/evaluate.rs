@@ -81,6 +81,13 @@ fn shortened(
     shorten::shorten(values, targets, &|part| evaluate_listed(part, &Listing::of_value(part)?, placement.clone()))
 }
 
+/// Writes `array` to `output`, cast to the type of that.
+pub(crate) fn convert(array: &RawRef, output: &mut RawRef) -> Result<()> {
+    // SAFETY: the node is dropped at the end of this function.
+    let value = unsafe { Node::borrowing(array.view()) }.cast(output.dtype());
+    assign(&[value], &[as_output(output)], &[])
+}
+
 /// Copies `array` to `copy` where its data are, so that reading it takes no transfer.
 pub(super) fn copy(array: &RawRef, copy: &mut RawRef) -> Result<()> {
     let placement = Placement(array.mirror().device());

@@ -32,6 +32,7 @@ use std::sync::Arc;
 
 pub use assignments::Assignments;
 pub use axes::Axes;
+pub(crate) use evaluate::convert;
 pub use index::{eye, eye_with_offset, index};
 pub use operand::{Inexact, Operand, Promote, PromoteProduct};
 pub use ranges::{arange, linspace, linspace_half_open};

@@ -16,7 +16,7 @@ impl<'a, T: Element> Expr<'a, T> {
 
 /// Reduces `terms` over `axes`, to results of the type `dtype`.
 fn reduce(terms: Arc<Node>, reducer: Reducer, axes: Axes, dtype: DType) -> Arc<Node> {
-    let named = axes.named.unwrap_or_else(|| (0..terms.shape().len()).collect());
+    let named = axes.resolve(terms.shape().len());
     let reduction = Reduction { reducer, axes: named, keep_axes: axes.keep };
     Node::new(Kind::Reduce(reduction), dtype, [terms])
 }
