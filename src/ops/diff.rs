@@ -29,7 +29,8 @@ impl<'a, T: Element> Diff<'a, T> {
         Self { axis, order: 1, before: None, after: None }
     }
 
-    /// Takes differences that many times, each of which shortens the axis by 1 until it is empty. This is NumPy's `n`.
+    /// Takes differences that many times, each of which shortens the axis by 1 until it is empty. This is NumPy's `n`, except
+    /// that at 0 the result still has what is put before and after the array.
     pub fn order(self, order: usize) -> Self {
         Self { order, ..self }
     }

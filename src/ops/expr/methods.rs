@@ -190,6 +190,8 @@ methods! {
     }
 
     /// `chosen` where this is not 0, and `otherwise` where it is: NumPy's `where`.
+    ///
+    /// Two literals such as `1.0` and `0.0` are `f64` unless something says otherwise, so for a GPU write `select(1.0f32, 0.0)`.
     fn select[U](x, chosen: impl Operand<'a, U, Element = U>, otherwise: impl Operand<'a, U, Element = U>) -> U
         where [U: Element]
     {

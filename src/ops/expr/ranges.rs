@@ -46,8 +46,8 @@ pub fn arange<'a, T: Ordered>(start: T, stop: T, step: T) -> Expr<'a, T> {
 
 /// `len` evenly spaced values from `start` to `stop`, as an expression that takes no memory.
 ///
-/// The first is exactly `start` and the last exactly `stop`, unless there is only one. In single precision, each is within two
-/// roundings of its exact value however many there are, and nearly always the nearest `f32` if there are a few thousand.
+/// The first is exactly `start` and the last exactly `stop`, unless there is only one. In single precision, each differs from
+/// its exact value by at most 3·10⁻⁷ of that value however many there are, and by 10⁻⁷ if there are up to a few thousand.
 ///
 /// Evaluating it fails if an end is not finite, or if `len` is more than a `u32` counts.
 pub fn linspace<'a, T: Inexact>(start: T, stop: T, len: usize) -> Expr<'a, T> {
