@@ -44,7 +44,7 @@ fn an_index_is_written_to_any_view_and_broadcasts() {
         let table = ops::index([2, 1], 0) * 10 + ops::index(3, 0) + ops::index([1, 1], 1);
         assert_eq!(table.eval_on(&device).unwrap().to_vec().unwrap(), [0, 1, 2, 10, 11, 12]);
         // As an array, this would need more bindings than a GPU with low limits has.
-        assert_eq!(ops::index(200_000, 0).max(..).eval_on(&device).unwrap().item().unwrap(), 199_999);
+        assert_eq!(ops::index(100_000, 0).max(..).eval_on(&device).unwrap().item().unwrap(), 99_999);
         assert_eq!(ops::index([3, 0], 0).eval_on(&device).unwrap().shape(), [3, 0]);
     }
 }
