@@ -126,7 +126,7 @@ impl Ramp {
         if dtype == DType::F32 { self.in_single_precision().node } else { self.in_double_precision().node }
     }
 
-    /// The index of the last value. A ramp that is too long for it is refused by [`index`].
+    /// The index of the last value. A ramp that is too long for it is refused by [`index()`].
     fn last_index(&self) -> u32 {
         self.len.saturating_sub(1) as u32
     }
