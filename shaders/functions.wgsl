@@ -50,14 +50,18 @@ fn mul_high(a: u32, b: u32) -> u32 {
 // The fraction of a turn in x >= 0.5 radians, as 64 bits. Integers keep it exact at any size, whatever a compiler reorders.
 fn fraction_of_turn(x: f32) -> vec2<u32> {
     // The binary digits of 1/2π.
-    var digits = array(0u, 0x28be60dbu, 0x9391054au, 0x7f09d5f4u, 0x7d4d3770u, 0x36d8a566u, 0x4f10e410u);
+    var digits = array(0u, 0x28be60dbu, 0x9391054au, 0x7f09d5f4u, 0x7d4d3770u, 0x36d8a566u, 0x4f10e410u, 0x7f9458eau);
     let mantissa = (bitcast<u32>(x) & 0x7fffffu) | 0x800000u;
     let first = (bitcast<u32>(x) >> 23u) - 118u;
     let word = min(first / 32u, 4u);
     let shift = first % 32u;
     let high = (digits[word] << shift) | ((digits[word + 1u] >> 1u) >> (31u - shift));
     let low = (digits[word + 1u] << shift) | ((digits[word + 2u] >> 1u) >> (31u - shift));
-    return vec2(mantissa * high + mul_high(mantissa, low), mantissa * low);
+    // The digits after those decide the sine of an angle that is close to a multiple of π.
+    let lowest = (digits[word + 2u] << shift) | ((digits[word + 3u] >> 1u) >> (31u - shift));
+    let tail = u32(f32(mantissa) * f32(lowest) * 0x1p-32f);
+    let low_word = mantissa * low + tail;
+    return vec2(mantissa * high + mul_high(mantissa, low) + u32(low_word < tail), low_word);
 }
 
 // (cos x, sin x).
@@ -70,7 +74,9 @@ fn c_cis(x: f32) -> vec2<f32> {
     if rest > HALF_PI / 2.0 {
         let turn = fraction_of_turn(rest);
         quarter = (turn.x + 0x20000000u) >> 30u;
-        rest = (f32(bitcast<i32>(turn.x - (quarter << 30u))) + f32(turn.y) * 0x1p-32f) * (HALF_PI * 0x1p-30);
+        // Both words are taken as signed, so that they do not cancel just short of a quarter turn.
+        let high = bitcast<i32>(turn.x - (quarter << 30u) + (turn.y >> 31u));
+        rest = (f32(high) + f32(bitcast<i32>(turn.y)) * 0x1p-32f) * (HALF_PI * 0x1p-30);
     }
     let s = rest * rest;
     let sine = rest + rest * s * (-1.0 / 6.0 + s * (1.0 / 120.0 + s * (-1.0 / 5040.0 + s * (1.0 / 362880.0))));
@@ -84,7 +90,8 @@ fn c_arg(a: vec2<f32>) -> f32 {
     if is_nan(a.x) || is_nan(a.y) {
         return nan_from(a.x);
     }
-    let size = abs(a) * c_safe_scale(a).x;
+    // Scaling down any further could make the smaller part vanish.
+    let size = abs(a) * max(c_safe_scale(a).x, 0.125);
     let larger = max(size.x, size.y);
     let ratio = select(0.0, select(min(size.x, size.y) / larger, 1.0, size.x == size.y), larger > 0.0);
     let is_steep = ratio > 0.41421356;

@@ -1,5 +1,5 @@
 // Exponentials, logarithms, powers and quotients with the special values of C99 and NumPy. WGSL leaves those undefined, and
-// promises its own log only to an absolute error, which is all of the result near 1.
+// promises its own log only to an absolute error, which is all of the result near 1. Its exp may lose a digit for every tenfold argument.
 
 const SIGN_BIT = 0x80000000u;
 
@@ -62,8 +62,30 @@ fn within_range(estimate: f32, power_of_two: f32) -> f32 {
 
 const LN_2 = 0.6931471805599453;
 
+// For x within ±100: the k and p for which exp(x) is 2^k (1 + p), with p small.
+fn split_exp(x: f32) -> vec2<f32> {
+    let k = f32(i32(x * (1.0 / LN_2) + 256.5) - 256);
+    // log(2) is taken off in two parts, the first exactly. The `min` only keeps a compiler from joining them.
+    let r = min(x - k * 0.693145751953125, 1.0) - k * 1.4286068e-6;
+    let series = 0.5 + r * (1.0 / 6.0 + r * (1.0 / 24.0 + r * (1.0 / 120.0 + r * (1.0 / 720.0 + r * (1.0 / 5040.0)))));
+    return vec2(k, r + r * r * series);
+}
+
+// What would be subnormal is 0.
 fn real_exp(x: f32) -> f32 {
-    return within_range(exp(x), x / LN_2);
+    let parts = split_exp(x);
+    let normal = bitcast<f32>(bitcast<i32>(1.0 + parts.y) + i32(parts.x) * 0x800000);
+    let bounded = select(select(normal, 0.0, x < -87.33654), infinity_from(x), x > 88.72283);
+    return select(bounded, x, is_nan(x));
+}
+
+fn real_expm1(x: f32) -> f32 {
+    if !is_finite(x) || abs(x) > 20.0 {
+        return real_exp(x) - 1.0;
+    }
+    let parts = split_exp(x);
+    let scale = bitcast<f32>((i32(parts.x) + 127) * 0x800000);
+    return with_sign_of(select(scale * parts.y + (scale - 1.0), parts.y, parts.x == 0.0), x);
 }
 
 // `product`, except where `factors` are 0: nothing makes those NaN.
@@ -73,9 +95,9 @@ fn keeping_zeros(product: vec2<f32>, factors: vec2<f32>) -> vec2<f32> {
 
 // `factors` times exp(x), which is taken in two halves where it alone would overflow.
 fn times_exp(factors: vec2<f32>, x: f32) -> vec2<f32> {
-    let is_large = x > 88.0;
-    let first = real_exp(select(x, 0.5 * x, is_large));
-    return keeping_zeros(factors * first * select(1.0, first, is_large), factors);
+    let overflows = x > 88.0;
+    let first = real_exp(select(x, 0.5 * x, overflows));
+    return keeping_zeros(factors * first * select(1.0, first, overflows), factors);
 }
 
 fn c_exp(a: vec2<f32>) -> vec2<f32> {
@@ -101,10 +123,33 @@ fn split_log(x: f32) -> vec2<f32> {
     return vec2(f32(exponent - select(0, 149, is_subnormal)), log_of_ratio((mantissa - 1.0) / (mantissa + 1.0)));
 }
 
+// The logarithm of x to any base, given the `value` that it has if x is finite and above 0.
+fn checked_log(x: f32, value: f32) -> f32 {
+    let of_positive = select(x, value, is_finite(x));
+    return select(select(of_positive, nan_from(x), is_negative(x)), -infinity_from(x), is_zero(x));
+}
+
 fn real_log(x: f32) -> f32 {
     let parts = split_log(abs(x));
-    let of_positive = select(x, parts.x * LN_2 + parts.y, is_finite(x));
-    return select(select(of_positive, nan_from(x), is_negative(x)), -infinity_from(x), is_zero(x));
+    return checked_log(x, parts.x * LN_2 + parts.y);
+}
+
+fn real_log2(x: f32) -> f32 {
+    let parts = split_log(abs(x));
+    return checked_log(x, parts.x + parts.y * (1.0 / LN_2));
+}
+
+fn real_log10(x: f32) -> f32 {
+    let parts = split_log(abs(x));
+    // log10(2) comes in two parts, so that powers of 10 give whole numbers. The `min` only keeps a compiler from joining them.
+    return checked_log(x, parts.x * 0.30078125 + min(parts.x * 2.4874566e-4 + parts.y * 0.4342944819, 1.0));
+}
+
+fn real_log1p(x: f32) -> f32 {
+    if !is_finite(x) || x < -0.29 || x > 0.41 {
+        return real_log(1.0 + x);
+    }
+    return with_sign_of(select(log_of_ratio(x / (2.0 + x)), x, abs(x) < 0x1p-25f), x);
 }
 
 fn c_log(a: vec2<f32>) -> vec2<f32> {
@@ -128,10 +173,10 @@ fn times_hyperbolic(factors: vec2<f32>, y: f32) -> vec2<f32> {
     if !is_finite(y) || size > 20.0 {
         return keeping_zeros(times_exp(0.5 * signed, size), signed);
     }
-    // WGSL's sinh is a difference of exponentials, which cancels near 0.
-    let s = size * size;
-    let series = size + size * s * (1.0 / 6.0 + s * (1.0 / 120.0 + s * (1.0 / 5040.0)));
-    return signed * vec2(cosh(size), select(sinh(size), series, size < 0.5));
+    // The difference of two exponentials would cancel near 0.
+    let excess = real_expm1(size);
+    let growth = excess + 1.0;
+    return signed * (0.5 * vec2(growth + 1.0 / growth, excess + excess / growth));
 }
 
 fn c_sin(a: vec2<f32>) -> vec2<f32> {

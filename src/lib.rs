@@ -33,7 +33,8 @@ pub mod solve;
 pub mod stream;
 
 pub use array::{
-    AnyArray, ArrayRef, DType, Element, Float, HostView, HostViewMut, NDArray, Ordered, SyncSource, View, ViewMut,
+    AnyArray, ArrayRef, DType, Element, Float, HostView, HostViewMut, Integer, NDArray, Ordered, SyncSource, View,
+    ViewMut,
 };
 pub use device::{Device, TextureKind};
 pub use error::{Error, Result};

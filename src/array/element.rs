@@ -36,6 +36,22 @@ pub trait Float: Ordered + sealed::Arithmetic {}
 impl Float for f32 {}
 impl Float for f64 {}
 
+/// A signed or unsigned integer of 8 to 64 bits.
+#[diagnostic::on_unimplemented(
+    message = "this needs elements that are integers, and not `{Self}`",
+    label = "convert them with `cast::<i32>()`, or compare them to get a `u32` mask"
+)]
+pub trait Integer: Ordered {}
+
+impl Integer for u8 {}
+impl Integer for u16 {}
+impl Integer for u32 {}
+impl Integer for u64 {}
+impl Integer for i8 {}
+impl Integer for i16 {}
+impl Integer for i32 {}
+impl Integer for i64 {}
+
 /// Traits that other crates cannot name, and so cannot implement.
 mod sealed {
     use super::Complex;

@@ -26,7 +26,7 @@ pub(crate) use any::with_array;
 pub use dtype::DType;
 pub(crate) use dtype::with_dtype;
 pub(crate) use element::cast;
-pub use element::{Element, Float, Ordered};
+pub use element::{Element, Float, Integer, Ordered};
 pub(crate) use failed_update::FailedUpdate;
 pub use host::{HostView, HostViewMut};
 pub(crate) use host_block::{CACHE_LINE, HostBlock};

@@ -35,6 +35,7 @@ mod constructors;
 mod conveniences;
 mod drivers;
 mod eigenpairs;
+mod elementwise;
 mod expressions;
 #[cfg(all(feature = "cli", unix))]
 mod faults;

@@ -1,9 +1,12 @@
-//! `+=`, `-=`, `*=` and `/=` on arrays and mutable views.
+//! `+=`, `*=`, `&=` and their kin on arrays and mutable views.
 //!
 //! These operators cannot return an error, and must neither panic nor lose one. So the array keeps it, and returns it from every
 //! later use of its elements, which are not what the program takes them for.
 
-use std::ops::{AddAssign, DivAssign, MulAssign, SubAssign};
+use std::ops::{
+    AddAssign, BitAndAssign, BitOrAssign, BitXorAssign, DivAssign, MulAssign, RemAssign, ShlAssign, ShrAssign,
+    SubAssign,
+};
 use std::panic::Location;
 use std::sync::Arc;
 
@@ -13,10 +16,10 @@ use super::op::Op;
 use super::output::as_output;
 use super::{Operand, Promote, PromoteProduct, evaluate};
 use crate::array::{FailedUpdate, RawRef};
-use crate::{ArrayRef, Element, Error, NDArray, ViewMut};
+use crate::{ArrayRef, Element, Error, Integer, NDArray, Ordered, ViewMut};
 
 impl<T: Element> ArrayRef<T> {
-    /// Takes the error of a `+=`, `-=`, `*=` or `/=` that failed on this array or on a view of it, if one has.
+    /// Takes the error of a `+=`, `*=` or the like that failed on this array or on a view of it, if one has.
     ///
     /// Those operators cannot return an error. One that fails changes no element, and the whole array then keeps its error:
     /// whatever reads it or writes a part of it returns [`Error::EarlierUpdate`], and later such operators do nothing. That ends
@@ -60,11 +63,26 @@ macro_rules! compound {
             }
         }
     };
+    (@same_type $array:ty, $Trait:ident, $method:ident, $Bound:ident, $op:ident, $symbol:literal) => {
+        /// Works in place. If that fails, the array [keeps the error](ArrayRef::take_error), and returns it when it is next used.
+        impl<'a, T: $Bound, R: Operand<'a, T, Element = T>> $Trait<R> for $array {
+            #[track_caller]
+            fn $method(&mut self, right: R) {
+                update_or_keep_error(self.raw_mut(), Op::$op, $symbol, right.into_expr().node);
+            }
+        }
+    };
     ($($array:ty),*) => {$(
         compound!($array, AddAssign, add_assign, Promote, Add, "+=");
         compound!($array, SubAssign, sub_assign, Promote, Subtract, "-=");
         compound!($array, MulAssign, mul_assign, PromoteProduct, Multiply, "*=");
         compound!($array, DivAssign, div_assign, Promote, Divide, "/=");
+        compound!(@same_type $array, RemAssign, rem_assign, Ordered, Remainder, "%=");
+        compound!(@same_type $array, BitAndAssign, bitand_assign, Integer, BitAnd, "&=");
+        compound!(@same_type $array, BitOrAssign, bitor_assign, Integer, BitOr, "|=");
+        compound!(@same_type $array, BitXorAssign, bitxor_assign, Integer, BitXor, "^=");
+        compound!(@same_type $array, ShlAssign, shl_assign, Integer, ShiftLeft, "<<=");
+        compound!(@same_type $array, ShrAssign, shr_assign, Integer, ShiftRight, ">>=");
     )*};
 }
 

@@ -1,11 +1,12 @@
 //! The element-wise functions of expressions, which arrays have too.
 
+use super::composed;
 use super::method_macro::methods;
 use super::node::Node;
 use super::op::Op;
 use super::{Expr, Operand, Promote};
 use crate::array::cast;
-use crate::{Complex, Element, Float, Inexact, Ordered};
+use crate::{Complex, Element, Float, Inexact, Integer, Ordered};
 
 impl<'a, T: Element> Expr<'a, T> {
     /// Applies `op`, whose result has the type `U`.
@@ -120,7 +121,7 @@ methods! {
         x.unary(Op::Cos)
     }
 
-    /// Raises to the power `exponent`.
+    /// Raises to the power `exponent`. Integers have [`wrapping_pow`](Self::wrapping_pow).
     fn pow[R](x, exponent: R) -> <T as Promote<R::Element>>::Output
         where [T: Inexact + Promote<R::Element>, R: Operand<'a, T>]
     {
@@ -132,6 +133,28 @@ methods! {
     fn powi[](x, exponent: i32) -> T where [T: Inexact] {
         let power = x.power_by_squaring(exponent.unsigned_abs());
         if exponent < 0 { Expr::<T>::whole_number(1) / power } else { power }
+    }
+
+    /// Raises an integer to the power `exponent`, wrapping as a product does.
+    ///
+    /// A negative power is truncated as a quotient is, so it is 0 unless the base is 1 or -1.
+    fn wrapping_pow[](x, exponent: impl Operand<'a, T, Element = T>) -> T where [T: Integer] {
+        x.binary(Op::Pow, exponent.into_expr())
+    }
+
+    /// Each element times itself. For the squared magnitude of a complex number, see [`abs2`](Self::abs2).
+    fn square[](x) -> T where [] {
+        x.clone().binary(Op::Multiply, x)
+    }
+
+    /// 1 divided by each element.
+    fn reciprocal[](x) -> T where [T: Inexact] {
+        Expr::<T>::whole_number(1).binary(Op::Divide, x)
+    }
+
+    /// Each element as it is, which is Python's unary `+`.
+    fn positive[](x) -> T where [] {
+        x
     }
 
     /// The smaller of this and `other`, or NaN if either is.
@@ -187,6 +210,16 @@ methods! {
     /// 1 where no part is infinite or NaN, else 0.
     fn is_finite[](x) -> u32 where [T: Inexact] {
         x.unary(Op::IsFinite)
+    }
+
+    /// 1 where a part is infinite, else 0.
+    fn is_infinite[](x) -> u32 where [] {
+        Expr::new(composed::is_infinite(x.node))
+    }
+
+    /// 1 where a part is NaN, else 0.
+    fn is_nan[](x) -> u32 where [] {
+        x.clone().binary(Op::NotEqual, x)
     }
 
     /// `chosen` where this is not 0, and `otherwise` where it is: NumPy's `where`.

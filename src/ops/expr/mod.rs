@@ -5,13 +5,17 @@
 
 mod assignments;
 mod axes;
+mod bit_operators;
+mod composed;
 mod compound;
 mod cpu;
+mod elementary;
 mod evaluate;
 mod fusion;
 mod gpu;
 mod index;
 mod listing;
+mod logic;
 mod method_macro;
 mod methods;
 mod node;
@@ -24,6 +28,7 @@ mod program;
 mod ranges;
 mod reduce_program;
 mod reductions;
+mod rounding;
 mod scheduler;
 mod shorten;
 

@@ -20,16 +20,45 @@ pub(super) enum Op {
     Imag,
 
     Exp,
+    Expm1,
     Log,
+    Log1p,
     Sqrt,
     Sin,
     Cos,
-    /// Gives a `u32` that is 1 or 0.
+    Asin,
+    Acos,
+    Tanh,
+    Atanh,
+    Sign,
+
+    // These take real floating-point operands. Where there is a complex form, it is composed of other operations.
+    Log2,
+    Log10,
+    Tan,
+    Sinh,
+    Cosh,
+    Asinh,
+    Acosh,
+    Ceil,
+    Floor,
+    Round,
+    Trunc,
+    CopySign,
+    NextAfter,
+
+    // These give a `u32` that is 1 or 0.
     IsFinite,
+    SignBit,
+
     Add,
     Subtract,
     Multiply,
     Divide,
+    /// The quotient, rounded down.
+    FloorDivide,
+    /// What that quotient leaves over, which has the divisor's sign.
+    Remainder,
     /// The first operand times the conjugate of the second.
     MultiplyConj,
     /// A complex operand times a real one.
@@ -45,6 +74,13 @@ pub(super) enum Op {
     Polar,
     /// The complex number with a real and an imaginary part.
     FromParts,
+
+    // These take integers.
+    BitAnd,
+    BitOr,
+    BitXor,
+    ShiftLeft,
+    ShiftRight,
 
     // These compare two operands of one type, and give a `u32` that is 1 or 0.
     Less,

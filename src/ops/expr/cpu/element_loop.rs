@@ -10,9 +10,10 @@ use crate::array::CACHE_LINE;
 use crate::ops::pointer::prefetch_cache_line;
 
 /// The elements between two prefetches, which stall if many come at once.
-const PIECE_LEN: usize = 32;
+pub(super) const PIECE_LEN: usize = 32;
 
 /// Where the runs of one loop start. Each has `len` elements.
+#[derive(Clone, Copy)]
 pub(super) struct Arguments {
     /// An operation with fewer than three inputs has its last one repeated.
     pub inputs: [*const u8; 3],
@@ -106,7 +107,7 @@ fn map_slices<A: Copy, B: Copy, C: Copy, R>(
 
 /// Prefetches the piece of `run` that is one tile after element `start`.
 #[inline(always)]
-fn prefetch_in_next_tile<T>(run: *const u8, start: usize) {
+pub(super) fn prefetch_in_next_tile<T>(run: *const u8, start: usize) {
     let piece = run.wrapping_add((start + TILE_LEN) * size_of::<T>());
     for line in 0..PIECE_LEN * size_of::<T>() / CACHE_LINE {
         prefetch_cache_line(piece.wrapping_add(line * CACHE_LINE));

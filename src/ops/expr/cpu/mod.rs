@@ -1,14 +1,18 @@
 //! Expressions on the CPU: each step is a vectorised loop over a *tile*, a block of elements that stays in the first-level cache.
 
+mod approximations;
 mod arithmetic;
 mod element_loop;
+mod hyperbolic;
 mod instructions;
+mod integers;
 mod linear_combination;
 mod machine;
 mod operations;
 mod products;
 mod reduce;
 mod reducers;
+mod rounding;
 mod sums;
 mod tiling;
 mod transcendental;

@@ -1,11 +1,11 @@
 //! The table that gives the loop of each operation, for each type of element.
 
-use num_traits::{PrimInt, WrappingAdd, WrappingMul, WrappingNeg, WrappingSub};
 use pulp::Arch;
 
 use super::arithmetic::{hypot, magnitude, maximum, minimum, quotient, select, shrinkage};
 use super::element_loop::{Arguments, ElementLoop};
-use super::transcendental;
+use super::integers::{self, Whole};
+use super::{approximations, hyperbolic, rounding, transcendental};
 use crate::array::{cast, with_dtype};
 use crate::ops::expr::op::Op;
 use crate::{Complex, DType, Element, Float, Ordered};
@@ -44,6 +44,11 @@ macro_rules! operation {
 
 /// Finds the loop of `op`, whose first operand has the type `from` and whose result has the type `to`.
 pub(super) fn find(op: Op, from: DType, to: DType) -> Operation {
+    approximations::find(op, from).unwrap_or_else(|| find_general(op, from, to))
+}
+
+/// Finds a loop of `op` that is right for all arguments, though an approximation may be faster for most.
+pub(super) fn find_general(op: Op, from: DType, to: DType) -> Operation {
     match (op, from) {
         (Op::Cast, _) => with_dtype!(from, T => with_dtype!(to, U => operation!(plain |a: T| cast::<T, U>(a)))),
         // This applies a mask to k-space, which is as common as a product.
@@ -51,6 +56,12 @@ pub(super) fn find(op: Op, from: DType, to: DType) -> Operation {
             operation!(simd |a: u32, b: Complex<f32>, c: Complex<f32>| select(a, b, c))
         }
         (Op::Select, _) => with_dtype!(to, T => operation!(plain |a: u32, b: T, c: T| if a != 0 { b } else { c })),
+        (Op::BitAnd | Op::BitOr | Op::BitXor | Op::ShiftLeft, _) => match from.size() {
+            1 => bits::<u8>(op),
+            2 => bits::<u16>(op),
+            4 => bits::<u32>(op),
+            _ => bits::<u64>(op),
+        },
         (_, DType::U8) => integer::<u8>(op),
         (_, DType::I8) => integer::<i8>(op),
         (_, DType::U16) => integer::<u16>(op),
@@ -79,8 +90,19 @@ fn ordered<T: Ordered>(op: Op) -> Operation {
     }
 }
 
+/// The operations on bits, which are the same for signed integers as for unsigned ones.
+fn bits<T: Whole>(op: Op) -> Operation {
+    match op {
+        Op::BitAnd => operation!(plain |a: T, b: T| a & b),
+        Op::BitOr => operation!(plain |a: T, b: T| a | b),
+        Op::BitXor => operation!(plain |a: T, b: T| a ^ b),
+        Op::ShiftLeft => operation!(plain |a: T, b: T| integers::shift_left(a, b)),
+        _ => unreachable!("{op:?} depends on the sign"),
+    }
+}
+
 /// The operations on integers. They wrap, and never panic.
-fn integer<T: Ordered + PrimInt + WrappingAdd + WrappingSub + WrappingMul + WrappingNeg>(op: Op) -> Operation {
+fn integer<T: Whole>(op: Op) -> Operation {
     match op {
         Op::Negate => operation!(plain |a: T| a.wrapping_neg()),
         Op::Abs => operation!(plain |a: T| if a < T::zero() { a.wrapping_neg() } else { a }),
@@ -88,10 +110,20 @@ fn integer<T: Ordered + PrimInt + WrappingAdd + WrappingSub + WrappingMul + Wrap
         Op::Add => operation!(plain |a: T, b: T| a.wrapping_add(&b)),
         Op::Subtract => operation!(plain |a: T, b: T| a.wrapping_sub(&b)),
         Op::Multiply => operation!(plain |a: T, b: T| a.wrapping_mul(&b)),
-        // Division by 0 gives 0. The one other quotient that does not exist, the least value over -1, wraps to itself.
-        Op::Divide => operation!(plain |a: T, b: T| if b.is_zero() { b } else { a.checked_div(&b).unwrap_or(a) }),
+        Op::Divide => operation!(plain |a: T, b: T| integers::divide(a, b)),
+        Op::FloorDivide => operation!(plain |a: T, b: T| integers::floor_divide(a, b).0),
+        Op::Remainder => operation!(plain |a: T, b: T| integers::floor_divide(a, b).1),
+        Op::Pow => operation!(plain |a: T, b: T| integers::power(a, b)),
+        Op::Sign => operation!(plain |a: T| integers::sign(a)),
+        Op::ShiftRight => operation!(plain |a: T, b: T| integers::shift_right(a, b)),
         _ => ordered::<T>(op),
     }
+}
+
+/// Applies a `function` in double precision to `a`, which may be in single precision.
+#[inline(always)]
+fn in_double<T: Element, Double: Element>(function: fn(Double) -> Double, a: T) -> T {
+    cast(function(cast(a)))
 }
 
 fn real<F: Float>(op: Op) -> Operation {
@@ -103,12 +135,35 @@ fn real<F: Float>(op: Op) -> Operation {
         Op::Real => operation!(plain |a: F| a),
         Op::Imag => operation!(plain |_a: F| F::zero()),
         Op::Exp => operation!(plain |a: F| a.exp()),
+        Op::Expm1 => operation!(plain |a: F| a.exp_m1()),
         Op::Log => operation!(plain |a: F| a.ln()),
+        Op::Log1p => operation!(plain |a: F| a.ln_1p()),
+        Op::Log2 => operation!(plain |a: F| a.log2()),
+        Op::Log10 => operation!(plain |a: F| a.log10()),
         Op::Sqrt => operation!(simd |a: F| a.sqrt()),
         Op::Minimum => operation!(simd |a: F, b: F| minimum(a, b)),
         Op::Maximum => operation!(simd |a: F, b: F| maximum(a, b)),
         Op::Sin => operation!(plain |a: F| a.sin()),
         Op::Cos => operation!(plain |a: F| a.cos()),
+        Op::Tan => operation!(plain |a: F| a.tan()),
+        Op::Asin => operation!(plain |a: F| a.asin()),
+        Op::Acos => operation!(plain |a: F| a.acos()),
+        Op::Sinh => operation!(plain |a: F| a.sinh()),
+        Op::Cosh => operation!(plain |a: F| a.cosh()),
+        Op::Tanh => operation!(plain |a: F| a.tanh()),
+        Op::Asinh => operation!(plain |a: F| in_double(hyperbolic::asinh, a)),
+        Op::Acosh => operation!(plain |a: F| in_double(hyperbolic::acosh, a)),
+        Op::Atanh => operation!(plain |a: F| in_double(hyperbolic::atanh, a)),
+        Op::Ceil => operation!(simd |a: F| a.ceil()),
+        Op::Floor => operation!(simd |a: F| a.floor()),
+        Op::Round => operation!(simd |a: F| cast::<f64, F>(cast::<F, f64>(a).round_ties_even())),
+        Op::Trunc => operation!(simd |a: F| a.trunc()),
+        Op::Sign => operation!(plain |a: F| rounding::sign(a)),
+        Op::SignBit => operation!(plain |a: F| u32::from(a.is_sign_negative())),
+        Op::CopySign => operation!(plain |a: F, b: F| a.copysign(b)),
+        Op::NextAfter => operation!(plain |a: F, b: F| rounding::next_after(a, b)),
+        Op::FloorDivide => operation!(plain |a: F, b: F| cast::<f64, F>(rounding::floor_divide(cast(a), cast(b)))),
+        Op::Remainder => operation!(plain |a: F, b: F| cast::<f64, F>(rounding::remainder(cast(a), cast(b)))),
         Op::IsFinite => operation!(plain |a: F| u32::from(a.is_finite())),
         Op::Add => operation!(simd |a: F, b: F| a + b),
         Op::Subtract => operation!(simd |a: F, b: F| a - b),
@@ -136,6 +191,13 @@ fn complex<F: Float>(op: Op) -> Operation {
         Op::Sqrt => operation!(plain |a: Complex<F>| transcendental::sqrt(a)),
         Op::Sin => operation!(plain |a: Complex<F>| transcendental::sin(a)),
         Op::Cos => operation!(plain |a: Complex<F>| transcendental::cos(a)),
+        Op::Expm1 => operation!(plain |a: Complex<F>| in_double(hyperbolic::complex_expm1, a)),
+        Op::Log1p => operation!(plain |a: Complex<F>| in_double(hyperbolic::complex_log1p, a)),
+        Op::Asin => operation!(plain |a: Complex<F>| in_double(hyperbolic::complex_asin, a)),
+        Op::Acos => operation!(plain |a: Complex<F>| in_double(hyperbolic::complex_acos, a)),
+        Op::Tanh => operation!(plain |a: Complex<F>| in_double(hyperbolic::complex_tanh, a)),
+        Op::Atanh => operation!(plain |a: Complex<F>| in_double(hyperbolic::complex_atanh, a)),
+        Op::Sign => operation!(plain |a: Complex<F>| in_double(rounding::complex_sign, a)),
         Op::IsFinite => operation!(simd |a: Complex<F>| u32::from(a.re.is_finite() & a.im.is_finite())),
         Op::Equal => operation!(simd |a: Complex<F>, b: Complex<F>| u32::from((a.re == b.re) & (a.im == b.im))),
         Op::NotEqual => operation!(simd |a: Complex<F>, b: Complex<F>| u32::from((a.re != b.re) | (a.im != b.im))),
