@@ -131,6 +131,13 @@ impl RawRef {
         }
     }
 
+    /// States that each of these elements is one of `source`, so that an upper bound of those holds for these too.
+    pub fn inherit_upper_bound(&self, source: &Self) {
+        if let Some(upper_bound) = source.known_upper_bound() {
+            self.remember_upper_bound(upper_bound);
+        }
+    }
+
     /// A read-only view of all the elements.
     #[inline]
     pub fn view(&self) -> RawView<'_> {

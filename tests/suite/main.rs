@@ -44,6 +44,7 @@ mod files;
 mod foreign_memory;
 #[cfg(feature = "hdf5")]
 mod hdf5_files;
+mod indexing;
 mod interop;
 #[cfg(feature = "hdf5")]
 mod ismrmrd_files;
@@ -89,6 +90,7 @@ mod special_values;
 mod splitting;
 mod statistics;
 mod streaming;
+mod tallies;
 mod textures;
 mod trajectories;
 mod unusual_operators;

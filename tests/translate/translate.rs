@@ -9,7 +9,7 @@ use naga::back::{hlsl, msl};
 use naga::valid::{ValidationFlags, Validator};
 
 /// The kinds of kernel that the folder must have, so that one which no test reaches is noticed.
-const FAMILIES: [&str; 18] = [
+const FAMILIES: [&str; 20] = [
     "coil sum",
     "convolution",
     "eigen",
@@ -19,6 +19,7 @@ const FAMILIES: [&str; 18] = [
     "kernel",
     "map",
     "matmul",
+    "nonzero",
     "random",
     "reduce",
     "sample",
@@ -26,6 +27,7 @@ const FAMILIES: [&str; 18] = [
     "scatter",
     "scatter election",
     "spread",
+    "tally",
     "texture copy",
     "wavelet",
 ];

@@ -3,11 +3,13 @@
 use std::slice;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::listing::{Listing, Target};
 use super::node::Node;
 use super::output::as_output;
 use super::scheduler::Scheduler;
-use super::{gpu, shorten};
+use super::{gpu, shorten, upper_bound};
 use crate::array::{Placement, RawArray, RawCell, RawRef};
 use crate::layout::Layout;
 use crate::{Device, Result};
@@ -24,6 +26,18 @@ pub(super) fn assign(values: &[Arc<Node>], outputs: &[RawCell], targets: &[Targe
         return assign(&shortened(values, outputs, targets, None)?, outputs, &[]);
     }
 
+    let bounds: SmallVec<[Option<u32>; 8]> = values.iter().map(|value| upper_bound::of(value)).collect();
+    assign_short(values, outputs, targets)?;
+    for (output, bound) in outputs.iter().zip(bounds) {
+        if let Some(bound) = bound {
+            output.remember_upper_bound(bound);
+        }
+    }
+    Ok(())
+}
+
+/// Writes each of the checked and short `values` to its output.
+fn assign_short(values: &[Arc<Node>], outputs: &[RawCell], targets: &[Target]) -> Result<()> {
     let listing = Listing::new(values, outputs, targets)?;
     let placement = listing.placement()?;
     if let Some(device) = &placement.0
@@ -63,7 +77,12 @@ fn evaluate_listed(value: &Arc<Node>, listing: &Listing, placement: Placement) -
         assign(slice::from_ref(value), &[as_output(&mut output)], &[])?;
         return Ok(output);
     }
-    Scheduler::new(device, placement).evaluate(value)
+
+    let output = Scheduler::new(device, placement).evaluate(value)?;
+    if let Some(bound) = upper_bound::of(value) {
+        output.remember_upper_bound(bound);
+    }
+    Ok(output)
 }
 
 /// Evaluates the earlier parts of very long `values`, all on the device that the whole is for, and returns what is left to do.
@@ -97,5 +116,7 @@ pub(super) fn copy(array: &RawRef, copy: &mut RawRef) -> Result<()> {
     };
     // SAFETY: the node is dropped at the end of this function.
     let value = unsafe { Node::borrowing(array.view()) };
-    Scheduler::new(device, placement).run(&value, as_output(copy))
+    Scheduler::new(device, placement).run(&value, as_output(copy))?;
+    copy.inherit_upper_bound(array);
+    Ok(())
 }

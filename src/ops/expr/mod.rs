@@ -31,6 +31,7 @@ mod reductions;
 mod rounding;
 mod scheduler;
 mod shorten;
+mod upper_bound;
 
 use std::marker::PhantomData;
 use std::sync::Arc;

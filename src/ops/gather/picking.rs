@@ -1,17 +1,15 @@
-//! Reading and writing along an axis at the places that an index array gives.
-//!
-//! The array that is indexed is called the *whole*, and the elements at the indices are *picked*. An index's *rank* is its own place
-//! in the row-major order of the index array. Where a scatter has equal indices, the one with the highest rank is the *winner*.
+//! The loops and kernels that copy each picked element from or to its place in the whole.
 
-use super::kernel_builder::{KernelBuilder, Recipe};
-use super::parameters::LoopNest;
-use super::pointer::SharedPointer;
-use super::tasks::walk_in_parallel;
-use super::wgsl::emit;
-use crate::array::{Coverage, Placement, RawRef};
+use crate::array::{Coverage, RawRef};
 use crate::device::{Access, Gpu, WORK_PER_BYTE};
-use crate::layout::{Layout, Loop, check_axis, merged_loops};
-use crate::{ArrayRef, Device, Element, Error, NDArray, Order, Result};
+use crate::layout::{Layout, Loop, merged_loops};
+use crate::ops::indices::with_axis_replaced;
+use crate::ops::kernel_builder::{KernelBuilder, Recipe};
+use crate::ops::parameters::LoopNest;
+use crate::ops::pointer::SharedPointer;
+use crate::ops::tasks::walk_in_parallel;
+use crate::ops::wgsl::emit;
+use crate::{Device, NDArray, Order, Result};
 
 /// An element that is read or written at random costs a GPU a whole memory transaction.
 const WORK_PER_ELEMENT: u64 = 64 * WORK_PER_BYTE;
@@ -20,96 +18,24 @@ const CPU_COST_PER_ELEMENT: usize = 2;
 /// The operands of the loops: the whole, the indices, the picked elements, and the indices' ranks.
 const OPERANDS: usize = 4;
 
-/// Indexing by arrays. The indices are checked first. If a GPU has written them, that reads one number back.
-impl<T: Element> ArrayRef<T> {
-    /// The elements at `indices` along `axis`, whose place the axes of `indices` take: `numpy.take`.
-    ///
-    /// ```
-    /// use larmor::NDArray;
-    /// let a = NDArray::from_vec([2, 3], vec![1, 2, 3, 4, 5, 6])?;
-    /// assert_eq!(a.gather(1, &NDArray::from_vec(2, vec![2, 0])?)?.to_vec()?, [3, 1, 6, 4]);
-    /// # Ok::<(), larmor::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    /// If there is no such `axis`, an index is beyond its end, the arrays are on two GPUs, or their GPU lacks the type `T`. Also if
-    /// memory runs out or the GPU is lost.
-    pub fn gather(&self, axis: usize, indices: &ArrayRef<u32>) -> Result<NDArray<T>> {
-        let placement = Placement::of([self.raw(), indices.raw()])?;
-        let device = placement.device();
-        let shape = checked_picked_shape(self.shape(), axis, indices, &device)?;
-
-        let is_column_major = self.is_packed(Order::ColumnMajor) && !self.is_packed(Order::RowMajor);
-        let order = if is_column_major { Order::ColumnMajor } else { Order::RowMajor };
-        let mut picked = NDArray::<T>::zeros_in(Layout::packed(&shape, order)?, placement.0)?;
-        let picking = Picking::new(self.raw(), axis, indices.raw(), picked.raw())?;
-        if picked.is_empty() {
-            return Ok(picked);
+/// Evaluates `$body` with `$T` as a type that has the size of a `$dtype`, and is copied as plain bytes.
+macro_rules! with_bytes {
+    ($dtype:expr, $T:ident => $body:expr) => {
+        with_bytes!(@arms $dtype, $T, $body, 1 2 4 8 16)
+    };
+    (@arms $dtype:expr, $T:ident, $body:expr, $($size:literal)*) => {
+        match $dtype.size() {
+            $($size => {
+                type $T = [u8; $size];
+                $body
+            })*
+            size => unreachable!("no element has {size} bytes"),
         }
-
-        match device.as_gpu() {
-            Some(gpu) => picking.gather_on_gpu(&device, gpu, self.raw(), picked.raw_mut())?,
-            None => picking.gather_on_cpu::<T>(self.raw(), picked.raw_mut())?,
-        }
-        Ok(picked)
-    }
-
-    /// Writes `values`, which broadcast to the shape that [`gather`](Self::gather) would give, at `indices` along `axis`.
-    /// Where an index comes twice, the last in row-major order wins.
-    ///
-    /// # Errors
-    /// If there is no such `axis`, an index is beyond its end, `values` do not broadcast, the arrays are on two GPUs, or their GPU
-    /// lacks the type `T`. Also if memory runs out or the GPU is lost.
-    pub fn scatter(&mut self, axis: usize, indices: &ArrayRef<u32>, values: &ArrayRef<T>) -> Result<()> {
-        let device = Placement::of([self.raw(), indices.raw(), values.raw()])?.device();
-        let shape = checked_picked_shape(self.shape(), axis, indices, &device)?;
-        let values = values.view().broadcast(&shape)?;
-        let picking = Picking::new(self.raw(), axis, indices.raw(), values.raw())?;
-        if values.is_empty() {
-            return Ok(());
-        }
-
-        match device.as_gpu() {
-            Some(gpu) => picking.scatter_on_gpu(&device, gpu, values.raw(), self.raw_mut()),
-            None => picking.scatter_on_cpu::<T>(values.raw(), self.raw_mut()),
-        }
-    }
-}
-
-/// Checks `indices` for `axis` of an array of `shape`, and returns the shape of what they pick.
-fn checked_picked_shape(shape: &[usize], axis: usize, indices: &ArrayRef<u32>, device: &Device) -> Result<Vec<usize>> {
-    let len = check_axis(shape, axis)?;
-    if let Some(greatest) = greatest_index(indices, device)? {
-        indices.raw().mirror().remember_greatest(indices.raw().layout(), greatest);
-        if greatest as usize >= len {
-            return Err(Error::OutOfRange { index: greatest.into(), axis, len });
-        }
-    }
-    Ok(with_axis_replaced(shape, axis, indices.shape()))
-}
-
-/// The greatest of `indices`, found in the cheapest way for work on `device`. `None` if there are none.
-fn greatest_index(indices: &ArrayRef<u32>, device: &Device) -> Result<Option<u32>> {
-    let mirror = indices.raw().mirror();
-    if device.as_gpu().is_some() {
-        // Only a GPU, whose kernels also clamp, relies on an earlier look: a lent buffer may have changed since.
-        if let Some(known) = mirror.known_greatest(indices.raw().layout()) {
-            return Ok(Some(known));
-        }
-        if !mirror.is_on_host() && !indices.is_empty() {
-            return Ok(Some(indices.max(..).item()?));
-        }
-    }
-    Ok(indices.host()?.iter().max())
-}
-
-/// The lengths or strides `per_axis`, with the entries of `replacement` in place of that for `axis`.
-fn with_axis_replaced<T: Copy>(per_axis: &[T], axis: usize, replacement: &[T]) -> Vec<T> {
-    [&per_axis[..axis], replacement, &per_axis[axis + 1..]].concat()
+    };
 }
 
 /// The loops that visit each picked element.
-struct Picking<'a> {
+pub(super) struct Picking<'a> {
     indices: &'a RawRef,
     /// The length of the axis that is indexed.
     len: usize,
@@ -120,7 +46,8 @@ struct Picking<'a> {
 }
 
 impl<'a> Picking<'a> {
-    fn new(whole: &RawRef, axis: usize, indices: &'a RawRef, picked: &RawRef) -> Result<Self> {
+    /// The picking in which all lines along `axis` share the checked `indices`.
+    pub fn new(whole: &RawRef, axis: usize, indices: &'a RawRef, picked: &RawRef) -> Result<Self> {
         let ranks = Layout::packed(indices.shape(), Order::RowMajor)?;
         let zero_per_axis = vec![0; whole.shape().len()];
         let zero_per_index_axis = vec![0; indices.shape().len()];
@@ -136,7 +63,44 @@ impl<'a> Picking<'a> {
         Ok(Self { indices, len: whole.shape()[axis], step: whole.layout().strides()[axis], loops })
     }
 
-    fn gather_on_cpu<T: Element>(&self, whole: &RawRef, picked: &mut RawRef) -> Result<()> {
+    /// The picking in which each line along `axis` has its own checked `indices`. It is only for gathering, so it has no ranks.
+    pub fn per_line(whole: &RawRef, axis: usize, indices: &'a RawRef, picked: &RawRef) -> Result<Self> {
+        let len = whole.shape()[axis];
+        let lines = whole.layout().broadcast(&with_axis_replaced(picked.shape(), axis, &[len]))?;
+        let all_indices = indices.layout().broadcast(picked.shape())?;
+        let strides: [&[isize]; OPERANDS] = [
+            &with_axis_replaced(lines.strides(), axis, &[0]),
+            all_indices.strides(),
+            picked.layout().strides(),
+            &vec![0; picked.shape().len()],
+        ];
+        let loops = merged_loops(picked.shape(), &strides, picked.layout().fastest_first());
+        Ok(Self { indices, len, step: lines.strides()[axis], loops })
+    }
+
+    pub fn gather(&self, device: &Device, whole: &RawRef, picked: &mut RawRef) -> Result<()> {
+        if picked.layout().len() == 0 {
+            return Ok(());
+        }
+        match device.as_gpu() {
+            Some(gpu) => self.gather_on_gpu(device, gpu, whole, picked)?,
+            None => with_bytes!(whole.dtype(), T => self.gather_on_cpu::<T>(whole, picked))?,
+        }
+        picked.inherit_upper_bound(whole);
+        Ok(())
+    }
+
+    pub fn scatter(&self, device: &Device, picked: &RawRef, whole: &mut RawRef) -> Result<()> {
+        if picked.layout().len() == 0 {
+            return Ok(());
+        }
+        match device.as_gpu() {
+            Some(gpu) => self.scatter_on_gpu(device, gpu, picked, whole),
+            None => with_bytes!(whole.dtype(), T => self.scatter_on_cpu::<T>(picked, whole)),
+        }
+    }
+
+    fn gather_on_cpu<T: Copy>(&self, whole: &RawRef, picked: &mut RawRef) -> Result<()> {
         let whole = SharedPointer::<T>::to_read(whole)?;
         let indices = SharedPointer::<u32>::to_read(self.indices)?;
         let picked = SharedPointer::<T>::to_overwrite(picked)?;
@@ -148,7 +112,7 @@ impl<'a> Picking<'a> {
         Ok(())
     }
 
-    fn scatter_on_cpu<T: Element>(&self, picked: &RawRef, whole: &mut RawRef) -> Result<()> {
+    fn scatter_on_cpu<T: Copy>(&self, picked: &RawRef, whole: &mut RawRef) -> Result<()> {
         let mut table = NDArray::<u64>::zeros(self.len)?;
         let winners = table.host_mut()?.storage();
         for (rank, index) in self.indices.typed::<u32>().host()?.iter().enumerate() {

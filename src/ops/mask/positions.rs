@@ -1,0 +1,107 @@
+//! Listing where the ones are among flags, on each back end.
+
+use crate::array::RawRef;
+use crate::device::{Gpu, WORK_PER_BYTE};
+use crate::layout::Layout;
+use crate::ops::kernel_builder::{KernelBuilder, Recipe};
+use crate::ops::pointer::SharedPointer;
+use crate::ops::tasks::{SMALLEST_TASK, in_tasks};
+use crate::{ArrayRef, Device, NDArray, Order, Result};
+
+/// The flags that a thread of the CPU takes at a time.
+const BLOCK_LEN: usize = SMALLEST_TASK;
+/// A GPU reads a count for each flag, and may write a position.
+const WORK_PER_FLAG: u64 = 8 * WORK_PER_BYTE;
+
+/// The ascending positions of the ones among `flags`, which are 1 or 0, lie along one axis without gaps, and are fewer than 2³².
+pub(super) fn positions_of_ones(flags: &ArrayRef<u32>) -> Result<NDArray<u32>> {
+    let device = flags.device().unwrap_or_else(Device::cpu);
+    let positions = match device.as_gpu() {
+        Some(gpu) => on_gpu(&device, gpu, flags)?,
+        None => on_cpu(flags)?,
+    };
+    positions.raw().remember_upper_bound(flags.len().saturating_sub(1) as u32);
+    Ok(positions)
+}
+
+/// The last of `counts`, which have one axis, or 0 if there are none. Only that one is read back.
+pub(super) fn last_element(counts: &ArrayRef<u32>) -> Result<u32> {
+    match counts.len().checked_sub(1) {
+        Some(last) => counts.view().index_axis(0, last)?.copy()?.item(),
+        None => Ok(0),
+    }
+}
+
+fn new_positions(count: usize, flags: &RawRef) -> Result<NDArray<u32>> {
+    NDArray::zeros_in(Layout::packed(&[count], Order::RowMajor)?, flags.mirror().device())
+}
+
+fn on_cpu(flags: &ArrayRef<u32>) -> Result<NDArray<u32>> {
+    let all_flags = flags.host()?.as_slice().expect("flags have no gaps");
+    let blocks: Vec<&[u32]> = all_flags.chunks(BLOCK_LEN).collect();
+
+    // `starts[block]` becomes the number of ones before that block.
+    let mut starts = vec![0u32; blocks.len() + 1];
+    let counts = SharedPointer::<u32>::new(starts[1..].as_mut_ptr().cast());
+    in_tasks(blocks.len(), BLOCK_LEN, &|numbers| {
+        for number in numbers {
+            // SAFETY: each block has its own count.
+            unsafe { *counts.get().add(number) = blocks[number].iter().sum() };
+        }
+    });
+    for number in 0..blocks.len() {
+        starts[number + 1] += starts[number];
+    }
+
+    let mut positions = new_positions(starts[blocks.len()] as usize, flags.raw())?;
+    let first = SharedPointer::<u32>::to_overwrite(positions.raw_mut())?;
+    in_tasks(blocks.len(), BLOCK_LEN, &|numbers| {
+        for number in numbers {
+            let start = starts[number] as usize;
+            // SAFETY: each block has its own range of the positions.
+            let own =
+                unsafe { std::slice::from_raw_parts_mut(first.get().add(start), starts[number + 1] as usize - start) };
+            list_ones(blocks[number], number * BLOCK_LEN, own);
+        }
+    });
+    Ok(positions)
+}
+
+/// Fills `positions` with those of the ones in `block`, which starts at the position `first`.
+fn list_ones(block: &[u32], first: usize, positions: &mut [u32]) {
+    // Each position is written, and then overwritten unless its flag is set. A branch would be mispredicted all the time.
+    let mut found = 0;
+    for (index, &flag) in block.iter().enumerate() {
+        let Some(slot) = positions.get_mut(found) else { return };
+        *slot = (first + index) as u32;
+        found += flag as usize;
+    }
+}
+
+fn on_gpu(device: &Device, gpu: &Gpu, flags: &ArrayRef<u32>) -> Result<NDArray<u32>> {
+    let counts = flags.cumulative_sum(0)?;
+    let mut positions = new_positions(last_element(&counts)? as usize, flags.raw())?;
+    if positions.is_empty() {
+        return Ok(positions);
+    }
+
+    let mut kernel = KernelBuilder::new(device, gpu);
+    kernel.input("counts", counts.raw())?;
+    kernel.output(positions.raw_mut())?;
+    kernel.finish_for_each(ListOnes, flags.len(), WORK_PER_FLAG)?.write(positions.raw_mut())?;
+    Ok(positions)
+}
+
+/// The kernel that writes each position at which the cumulative sum of the flags rises.
+#[derive(PartialEq, Eq, Hash)]
+struct ListOnes;
+
+impl Recipe for ListOnes {
+    fn label(&self) -> &'static str {
+        "nonzero"
+    }
+
+    fn wgsl(&self) -> String {
+        include_str!("../../../shaders/nonzero.wgsl").to_owned()
+    }
+}
