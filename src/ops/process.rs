@@ -46,6 +46,10 @@ impl<F: Float> Process<Complex<F>, Complex<F>> for Fft {
         "fft"
     }
 
+    fn output_shape(&self, shape: &[usize]) -> Result<Vec<usize>> {
+        if self.has_lengths() { self.transformed_shape(shape) } else { Ok(shape.to_vec()) }
+    }
+
     fn launch(&self, input: &ArrayRef<Complex<F>>, output: &mut ArrayRef<Complex<F>>) -> Result<()> {
         self.apply_into(input, output)
     }

@@ -1,34 +1,69 @@
 //! Each thread's working memory for CPU kernels.
 
-use std::cell::Cell;
+use std::cell::RefCell;
 
 use bytemuck::Pod;
 
-use crate::array::CACHE_LINE;
+use crate::DType;
+use crate::array::{CACHE_LINE, HostBlock};
 
-/// A thread keeps its scratch memory for the next kernel, unless it has grown beyond this.
+/// A thread keeps up to this much scratch memory for the next kernel.
 const MOST_BYTES_KEPT: usize = 8 << 20;
 
 thread_local! {
-    static SCRATCH: Cell<Vec<u64>> = const { Cell::new(Vec::new()) };
+    /// The memory that is not lent out. A call from within another's `work` takes the next of these.
+    static SCRATCH: RefCell<Vec<Vec<u64>>> = const { RefCell::new(Vec::new()) };
 }
 
 /// Lends `work` `len` elements of this thread's scratch memory, which has any content and starts on a cache line.
 pub(crate) fn with_scratch<T: Pod, R>(len: usize, work: impl FnOnce(&mut [T]) -> R) -> R {
-    // While it is taken, a call from within `work` finds an empty vector and allocates its own.
-    let mut words = SCRATCH.take();
-    let bytes = len * size_of::<T>();
-    let words_needed = (bytes + CACHE_LINE).div_ceil(size_of::<u64>());
-    if words.len() < words_needed {
-        words.resize(words_needed, 0);
-    }
-
-    let bytes_to_next_line = words.as_ptr().addr().wrapping_neg() % CACHE_LINE;
-    let all_bytes: &mut [u8] = bytemuck::cast_slice_mut(&mut words);
-    let result = work(bytemuck::cast_slice_mut(&mut all_bytes[bytes_to_next_line..][..bytes]));
-
-    if size_of_val(&words[..]) <= MOST_BYTES_KEPT {
-        SCRATCH.set(words);
-    }
+    let mut scratch = Scratch::take(len * size_of::<T>());
+    let result = work(bytemuck::cast_slice_mut(scratch.bytes()));
+    scratch.give_back();
     result
+}
+
+/// Memory that is lent out.
+enum Scratch {
+    /// The thread's own, of which `bytes` are wanted.
+    Kept { words: Vec<u64>, bytes: usize },
+    /// Too much to keep. It is allocated as an array is, so that it may have huge pages.
+    Large(HostBlock),
+}
+
+impl Scratch {
+    fn take(bytes: usize) -> Self {
+        if bytes > MOST_BYTES_KEPT
+            && let Ok(block) = HostBlock::zeroed(DType::U8, bytes)
+        {
+            return Self::Large(block);
+        }
+
+        let mut words = SCRATCH.with_borrow_mut(Vec::pop).unwrap_or_default();
+        let words_needed = (bytes + CACHE_LINE).div_ceil(size_of::<u64>());
+        if words.len() < words_needed {
+            words.resize(words_needed, 0);
+        }
+        Self::Kept { words, bytes }
+    }
+
+    fn bytes(&mut self) -> &mut [u8] {
+        match self {
+            Self::Large(block) => block.bytes_mut(),
+            Self::Kept { words, bytes } => {
+                let bytes_to_next_line = words.as_ptr().addr().wrapping_neg() % CACHE_LINE;
+                &mut bytemuck::cast_slice_mut(words)[bytes_to_next_line..][..*bytes]
+            }
+        }
+    }
+
+    fn give_back(self) {
+        let Self::Kept { words, .. } = self else { return };
+        SCRATCH.with_borrow_mut(|kept| {
+            kept.push(words);
+            while kept.iter().map(|words| size_of_val(&words[..])).sum::<usize>() > MOST_BYTES_KEPT {
+                kept.remove(0);
+            }
+        });
+    }
 }

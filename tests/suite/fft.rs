@@ -139,6 +139,23 @@ fn lengths_beyond_workgroup_memory() {
 }
 
 #[test]
+fn cpu_folds_long_lines_of_any_small_factors() {
+    // Neither side of these matrices is a whole number of tiles, and the origin is in the middle of a row.
+    for len in [3 * 7 * 17 * 17 * 19, 2 * 3 * 5 * 7 * 11 * 31] {
+        let single = random_complex([1, len], 6);
+        let double = NDArray::from(wide(&single));
+        let outputs: Vec<usize> = (0..len).step_by(len / 20).chain([len - 1]).collect();
+        for transform in [Transform::INVERSE, Transform::CENTERED_FORWARD] {
+            let expected = transform.exact_at(&wide(&single), &outputs);
+            let error = |result: ArrayD<Complex64>| nrmse(&result.select(Axis(1), &outputs), &expected);
+            let result = wide(&transform.plan(&[1]).apply(&double).unwrap());
+            assert_close(&transform.plan(&[1]).apply(&single).unwrap(), &result, 3e-7, len);
+            assert!(error(result) < 1e-13, "length {len}, {transform:?}");
+        }
+    }
+}
+
+#[test]
 fn three_passes_at_the_smallest_workgroup_memory() {
     let gpu = open_gpu(Options::default().workgroup_bytes(16 << 10));
     check_long_length(&gpu, 3 << 15, 1);

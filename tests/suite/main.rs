@@ -40,6 +40,7 @@ mod expressions;
 #[cfg(all(feature = "cli", unix))]
 mod faults;
 mod fft;
+mod fft_real;
 mod files;
 mod foreign_memory;
 #[cfg(feature = "hdf5")]

@@ -21,6 +21,7 @@ const FAMILIES: [&str; 20] = [
     "matmul",
     "nonzero",
     "random",
+    "real fft",
     "reduce",
     "sample",
     "scan",

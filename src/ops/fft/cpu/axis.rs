@@ -2,17 +2,19 @@
 //! bundles are shared among threads.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use pulp::Arch;
 use rayon::prelude::*;
 
 use super::by_line::ByLine;
-use super::lines::{Lines, MOST_LINES};
+use super::four_step::FourStep;
+use super::lines::Lines;
 use super::recipe::Recipe;
 use super::tiled::Tiled;
 use super::vector::Precision;
 use crate::Complex;
-use crate::layout::{Loop, loop_count, offset_at};
+use crate::layout::{Loop, loop_count};
 use crate::ops::fft::problem::Variant;
 use crate::ops::pointer::SharedPointer;
 use crate::ops::scratch::with_scratch;
@@ -26,111 +28,97 @@ const SMALLEST_TASK: usize = 1 << 14;
 
 /// The plan of the transforms of all lines along one axis.
 pub(super) struct AxisPlan<F> {
-    len: usize,
     /// The distance between a line's elements, in the input and in the output.
     steps: [isize; 2],
     /// The loops over the lines, with the strides of the input and of the output.
     lines: Vec<Loop>,
+    bundles: Bundles,
     engine: Engine<F>,
 }
 
 /// What transforms a bundle.
 enum Engine<F> {
     Tiled(Tiled<F>),
+    FourStep(Arc<FourStep<F>>),
     ByLine(ByLine<F>),
 }
 
-impl<F: Precision> Engine<F> {
+/// How the lines along an axis are cut into bundles.
+pub(super) struct Bundles {
+    pub line_count: usize,
+    /// The complex elements in a line.
+    pub len: usize,
     /// The lines in a full bundle.
-    fn width(&self) -> usize {
-        match self {
-            Self::Tiled(tiled) => tiled.width(),
-            Self::ByLine(by_line) => by_line.width(),
-        }
-    }
+    pub width: usize,
+    /// The complex elements of scratch memory that a bundle needs.
+    pub scratch_len: usize,
+}
 
-    fn scratch_len(&self) -> usize {
-        match self {
-            Self::Tiled(tiled) => tiled.scratch_len(),
-            Self::ByLine(by_line) => by_line.scratch_len(),
-        }
+impl Bundles {
+    /// Calls `transform` with the numbers of the lines of each bundle and with scratch memory, on several threads.
+    pub fn for_each<F: Precision>(&self, transform: impl Fn(Range<usize>, &mut [Complex<F>]) + Sync) {
+        let Self { line_count, len, width, scratch_len } = *self;
+        let lines_per_task = SMALLEST_TASK.div_ceil(len).next_multiple_of(width);
+        let task = |index: usize| {
+            let end = line_count.min((index + 1) * lines_per_task);
+            with_scratch(scratch_len, |scratch| {
+                for first in (index * lines_per_task..end).step_by(width) {
+                    transform(first..end.min(first + width), scratch);
+                }
+            });
+        };
+        in_parallel(line_count.div_ceil(lines_per_task), &task);
     }
+}
+
+/// Calls `task` with each number below `count`, on several threads if there are several.
+pub(super) fn in_parallel(count: usize, task: &(dyn Fn(usize) + Sync)) {
+    match count {
+        1 => task(0),
+        _ => (0..count).into_par_iter().for_each(task),
+    }
+}
+
+/// The recipe for `line_count` lines of `len`, if they suit a tile.
+pub(super) fn recipe_for_tile(arch: Arch, len: usize, line_count: usize, variant: Variant) -> Option<Recipe> {
+    let suits = (2..=LONGEST_TILE).contains(&len) && line_count >= FEWEST_TILED_LINES && !matches!(arch, Arch::Scalar);
+    if suits { Recipe::new(len, variant) } else { None }
 }
 
 impl<F: Precision> AxisPlan<F> {
     pub fn new(arch: Arch, len: usize, steps: [isize; 2], lines: Vec<Loop>, variant: Variant) -> Self {
-        let count = loop_count(&lines);
-        let suits_a_tile = len <= LONGEST_TILE && count >= FEWEST_TILED_LINES && !matches!(arch, Arch::Scalar);
-        let recipe = if suits_a_tile { Recipe::new(len, variant) } else { None };
-        let engine = match recipe {
-            Some(recipe) => Engine::Tiled(Tiled::new(arch, &recipe, steps)),
-            None => Engine::ByLine(ByLine::new(len, variant, steps, count)),
+        let line_count = loop_count(&lines);
+        let engine = if let Some(recipe) = recipe_for_tile(arch, len, line_count, variant) {
+            Engine::Tiled(Tiled::new(arch, &recipe, steps))
+        } else if let Some(four_step) = FourStep::shared(arch, len, steps, variant) {
+            Engine::FourStep(four_step)
+        } else {
+            Engine::ByLine(ByLine::new(len, variant, steps, line_count))
         };
-        Self { len, steps, lines, engine }
+        let (width, scratch_len) = match &engine {
+            Engine::Tiled(tiled) => (tiled.width(), tiled.scratch_len()),
+            Engine::FourStep(_) => (1, 0),
+            Engine::ByLine(by_line) => (by_line.width(), by_line.scratch_len()),
+        };
+        Self { steps, lines, bundles: Bundles { line_count, len, width, scratch_len }, engine }
     }
 
     /// Transforms every line of the first array into the second, and multiplies by `scale`.
     ///
     /// # Safety
     /// The two arrays have this plan's layouts, are the same or apart, and nothing else uses the second.
-    pub unsafe fn run(&self, arrays: [SharedPointer<Complex<F>>; 2], scale: Option<F>) {
-        let count = loop_count(&self.lines);
-        let lines_per_task = SMALLEST_TASK.div_ceil(self.len).next_multiple_of(self.engine.width());
-        let task = |index: usize| {
-            let lines = index * lines_per_task..count.min((index + 1) * lines_per_task);
-            // SAFETY: the caller's promise, and each line is in one task only.
-            with_scratch(self.engine.scratch_len(), |scratch| unsafe { self.run_lines(arrays, lines, scale, scratch) });
-        };
-        match count.div_ceil(lines_per_task) {
-            1 => task(0),
-            tasks => (0..tasks).into_par_iter().for_each(task),
-        }
-    }
-
-    /// Transforms the lines with these numbers, a bundle at a time.
-    ///
-    /// # Safety
-    /// The two arrays have this plan's layouts, are the same or apart, and nothing else uses these lines of the second.
-    #[inline]
-    unsafe fn run_lines(
-        &self,
-        [input, output]: [SharedPointer<Complex<F>>; 2],
-        lines: Range<usize>,
-        scale: Option<F>,
-        scratch: &mut [Complex<F>],
-    ) {
-        let width = self.engine.width();
-        for first in lines.clone().step_by(width) {
-            let count = width.min(lines.end - first);
-            let from = self.bundle(input, 0, first, count);
-            let to = self.bundle(output, 1, first, count);
-            // SAFETY: the lines are the arrays', and each is in one bundle only.
+    pub unsafe fn run(&self, [input, output]: [SharedPointer<Complex<F>>; 2], scale: Option<F>) {
+        self.bundles.for_each(|numbers, scratch| {
+            let from = Lines::find(input, &self.lines, 0, numbers.clone(), self.steps[0]);
+            let to = Lines::find(output, &self.lines, 1, numbers, self.steps[1]);
+            // SAFETY: the caller's promise, and each line is in one bundle only.
             unsafe {
                 match &self.engine {
                     Engine::Tiled(tiled) => tiled.run(&from, &to, scale, scratch),
+                    Engine::FourStep(four_step) => four_step.run(from.starts[0], to.starts[0], scale),
                     Engine::ByLine(by_line) => by_line.run(&from, &to, scale, scratch),
                 }
             }
-        }
-    }
-
-    /// Finds `count` lines of `array`, from number `first` on. `side` is 0 for the input and 1 for the output.
-    fn bundle(&self, array: SharedPointer<Complex<F>>, side: usize, first: usize, count: usize) -> Lines<F> {
-        let start = |line: usize| array.offset(offset_at(&self.lines, side, line)).get();
-        // Most bundles lie within the innermost loop, and need no more divisions.
-        let even_spacing = match self.lines.first() {
-            Some(inner) if first % inner.len + count <= inner.len => Some(inner.strides[side]),
-            _ => None,
-        };
-
-        let mut starts = [start(first); MOST_LINES];
-        for line in 1..MOST_LINES {
-            starts[line] = match even_spacing {
-                _ if line >= count => starts[line - 1],
-                Some(spacing) => starts[line - 1].wrapping_offset(spacing),
-                None => start(first + line),
-            };
-        }
-        Lines { starts, step: self.steps[side] }
+        });
     }
 }

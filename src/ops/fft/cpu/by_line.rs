@@ -1,4 +1,5 @@
-//! The path for what a tile does not suit: large prime factors, very long lines, too few to fill a vector, or no SIMD.
+//! The path for what a tile does not suit: large prime factors, long lines that are not folded, too few to fill a
+//! vector, or no SIMD.
 //!
 //! RustFFT transforms each line, with Rader's or Bluestein's algorithm where it must.
 
@@ -52,7 +53,13 @@ impl<F: Precision> ByLine<F> {
     /// # Safety
     /// The lines have this plan's length. Those of `from` can be read, those of `to` written, and each line of `to` is
     /// the same as its line of `from` or overlaps none.
-    pub unsafe fn run(&self, from: &Lines<F>, to: &Lines<F>, scale: Option<F>, scratch: &mut [Complex<F>]) {
+    pub unsafe fn run(
+        &self,
+        from: &Lines<Complex<F>>,
+        to: &Lines<Complex<F>>,
+        scale: Option<F>,
+        scratch: &mut [Complex<F>],
+    ) {
         let len = self.fft.len();
         let scale = scale.unwrap_or(F::one());
         let (copies, scratch) = scratch.split_at_mut(self.width * len);
@@ -76,7 +83,7 @@ impl<F: Precision> ByLine<F> {
     #[inline(always)]
     fn for_each_run(
         &self,
-        lines: &Lines<F>,
+        lines: &Lines<Complex<F>>,
         copies: &mut [Complex<F>],
         visit: impl Fn(&mut [Complex<F>], *mut Complex<F>, isize),
     ) {

@@ -4,22 +4,25 @@
 //! - here, a *slab*: the fastest few axes of the array, small enough to stay in cache while all of them are
 //!   transformed;
 //! - `axis`, a *bundle*: a few lines along one axis, which a thread transforms together;
-//! - `tiled`, a *tile*: the copy of a bundle, with one line in each SIMD lane, so that a *row* holds one element of
+//! - `tiled` and `tile`, a *tile*: the copy of a bundle, with one line in each SIMD lane, so that a *row* holds one element of
 //!   each line;
 //! - `sweep`, a *sweep*: butterflies of one radix over all rows of a tile.
 //!
-//! `recipe` chooses the sweeps, by the prime-factor and Cooley-Tukey algorithms. `by_line` gives what does not suit a
-//! tile to RustFFT.
+//! `recipe` chooses the sweeps, by the prime-factor and Cooley-Tukey algorithms. `four_step` folds a long line into many
+//! that suit a tile, and `by_line` gives the rest to RustFFT. `real` has the transforms of real arrays.
 
 mod axis;
 mod butterflies;
 mod by_line;
 mod convolution;
+mod four_step;
 mod lines;
 mod memory;
 mod prefetch;
+mod real;
 mod recipe;
 mod sweep;
+mod tile;
 mod tiled;
 mod transpose;
 mod vector;
@@ -27,11 +30,11 @@ mod vector;
 use std::ops::RangeInclusive;
 
 use pulp::Arch;
-use rayon::prelude::*;
 
-use self::axis::AxisPlan;
+use self::axis::{AxisPlan, in_parallel};
 pub(super) use self::convolution::{Convolver, convolver_elements};
 pub(super) use self::memory::axis_memory;
+pub(super) use self::real::run_real;
 use self::vector::Precision;
 use super::problem::{Operands, Problem, Variant};
 use crate::array::cast;
@@ -139,10 +142,7 @@ impl<F: Precision> Plan<F> {
                     from = to;
                 }
             };
-            match loop_count(&stage.slabs) {
-                1 => transform_slab(0),
-                slabs => (0..slabs).into_par_iter().for_each(transform_slab),
-            }
+            in_parallel(loop_count(&stage.slabs), &transform_slab);
         }
     }
 }

@@ -23,12 +23,14 @@ pub(in crate::ops::fft) trait Precision: Float {
     fn times<S: Simd>(simd: S, a: Self::Register<S>, b: Self::Register<S>) -> Self::Register<S>;
     /// `a * b + c`, part by part.
     fn fused<S: Simd>(simd: S, a: Self::Register<S>, b: Self::Register<S>, c: Self::Register<S>) -> Self::Register<S>;
+    /// The complex product, lane by lane.
+    fn product<S: Simd>(simd: S, a: Self::Register<S>, b: Self::Register<S>) -> Self::Register<S>;
     /// Exchanges the real and the imaginary part of each lane.
     fn swap_parts<S: Simd>(simd: S, a: Self::Register<S>) -> Self::Register<S>;
 }
 
 macro_rules! precision {
-    ($float:ty, $register:ident, $splat:ident, $splat_pair:ident, $add:ident, $sub:ident, $mul:ident, $fused:ident, $swap:ident) => {
+    ($float:ty, $register:ident, $splat:ident, $splat_pair:ident, $add:ident, $sub:ident, $mul:ident, $fused:ident, $product:ident, $swap:ident) => {
         impl Precision for $float {
             type Register<S: Simd> = S::$register;
 
@@ -63,6 +65,11 @@ macro_rules! precision {
             }
 
             #[inline(always)]
+            fn product<S: Simd>(simd: S, a: S::$register, b: S::$register) -> S::$register {
+                simd.$product(a, b)
+            }
+
+            #[inline(always)]
             fn swap_parts<S: Simd>(simd: S, a: S::$register) -> S::$register {
                 simd.$swap(a)
             }
@@ -70,8 +77,30 @@ macro_rules! precision {
     };
 }
 
-precision!(f32, c32s, splat_f32s, splat_c32s, add_c32s, sub_c32s, mul_f32s, mul_add_e_f32s, swap_re_im_c32s);
-precision!(f64, c64s, splat_f64s, splat_c64s, add_c64s, sub_c64s, mul_f64s, mul_add_e_f64s, swap_re_im_c64s);
+precision!(
+    f32,
+    c32s,
+    splat_f32s,
+    splat_c32s,
+    add_c32s,
+    sub_c32s,
+    mul_f32s,
+    mul_add_e_f32s,
+    mul_e_c32s,
+    swap_re_im_c32s
+);
+precision!(
+    f64,
+    c64s,
+    splat_f64s,
+    splat_c64s,
+    add_c64s,
+    sub_c64s,
+    mul_f64s,
+    mul_add_e_f64s,
+    mul_e_c64s,
+    swap_re_im_c64s
+);
 
 /// A complex factor `w`, laid out so that multiplying by it takes one shuffle and two multiplications.
 #[derive(Clone, Copy)]
@@ -116,8 +145,14 @@ impl<F: Precision, S: Simd> Vector<F, S> {
 
     /// A vector of the same instruction set with `value` in every lane.
     #[inline(always)]
-    fn splat_pair(self, value: Complex<F>) -> Self {
+    pub fn splat_pair(self, value: Complex<F>) -> Self {
         self.with(F::splat_pair(self.simd, value))
+    }
+
+    /// The address of the first lane.
+    #[inline(always)]
+    pub fn as_ptr(&self) -> *const Complex<F> {
+        std::ptr::from_ref(&self.register).cast()
     }
 
     /// Reads a vector from memory of any alignment.
@@ -172,6 +207,18 @@ impl<F: Precision, S: Simd> Vector<F, S> {
     #[inline(always)]
     pub fn plus_minus_scaled(self, factor: F, other: Self) -> [Self; 2] {
         [other.mul_add(Self::splat(self.simd, factor), self), other.mul_add(Self::splat(self.simd, -factor), self)]
+    }
+
+    /// The complex conjugate.
+    #[inline(always)]
+    pub fn conj(self) -> Self {
+        self * self.splat_pair(Complex::new(F::one(), -F::one()))
+    }
+
+    /// The complex product with `other`, lane by lane.
+    #[inline(always)]
+    pub fn product(self, other: Self) -> Self {
+        self.with(F::product(self.simd, self.register, other.register))
     }
 
     /// The complex product with `twiddle`.

@@ -127,7 +127,7 @@ impl LinePlan {
 
     /// Describes each lane as a line for the FFT: of the line `in_plane` if there is one, and otherwise of `buffer`.
     #[inline]
-    fn lanes_of(&self, in_plane: Option<*mut Row>, buffer: *mut Row) -> Lines<f32> {
+    fn lanes_of(&self, in_plane: Option<*mut Row>, buffer: *mut Row) -> Lines<Complex32> {
         let first = in_plane.unwrap_or(buffer).cast::<Complex32>();
         let step_in_rows = if in_plane.is_some() { self.step } else { 1 };
         Lines { starts: std::array::from_fn(|lane| first.wrapping_add(lane)), step: (LANES * step_in_rows) as isize }
