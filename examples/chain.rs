@@ -1,10 +1,8 @@
-//! Puts a GPU kernel of your own between two FFTs, as a chain that is planned once, launched often, and timed by stage.
+//! Puts a kernel of your own between two FFTs, as a chain that is planned once, launched often, and timed by stage.
 //!
 //! `cargo run --release --example chain`
-//!
-//! It needs a GPU, for which a software driver such as lavapipe will do.
 
-use larmor::ops::{Chain, Fft, Kernel, Process, Random};
+use larmor::ops::{Chain, CpuLaunch, Fft, Kernel, Process, Random};
 use larmor::{ArrayRef, Complex32, Device, Result};
 
 /// Multiplies a centred spectrum by a Gaussian. larmor supplies `layouts`, `extent` and `position2`, which find an element
@@ -31,6 +29,18 @@ struct Settings {
     gain: f32,
 }
 
+/// What `LOW_PASS` does, for a machine without a GPU.
+fn low_pass_on_cpu(launch: &CpuLaunch) -> Result<()> {
+    let settings: Settings = launch.parameters()?;
+    let spectrum = launch.read::<Complex32>("spectrum")?.host()?;
+    let frequency = |axis: usize, index: usize| (index as f32 - (spectrum.shape()[axis] / 2) as f32) / settings.radius;
+
+    launch.for_each("filtered", |index, filtered: &mut Complex32| {
+        let k_sq = frequency(0, index[0]).powi(2) + frequency(1, index[1]).powi(2);
+        *filtered = spectrum[index] * settings.gain * (-k_sq).exp();
+    })
+}
+
 /// The kernel as a stage of a chain, which is any `Process`.
 struct LowPass {
     kernel: Kernel,
@@ -51,26 +61,27 @@ impl Process<Complex32, Complex32> for LowPass {
 }
 
 fn main() -> Result<()> {
-    let gpu = Device::gpu()?;
+    let device = Device::auto()?;
     let shape = [192, 256];
 
     // Plan the chain.
-    let low_pass = LowPass { kernel: Kernel::new(&gpu, LOW_PASS)?, settings: Settings { radius: 20.0, gain: 1.0 } };
+    let kernel = Kernel::with_cpu_side(&device, LOW_PASS, low_pass_on_cpu)?;
+    let low_pass = LowPass { kernel, settings: Settings { radius: 20.0, gain: 1.0 } };
     let smooth = Chain::<Complex32>::new(shape)
         .then(Fft::forward(&[0, 1]).centered())?
         .then(low_pass)?
         .then(Fft::inverse(&[0, 1]).centered())?;
 
     // The first launch compiles kernels and allocates arrays.
-    let noise = Random::new(1).on(&gpu).normal::<Complex32>(shape)?;
+    let noise = Random::new(1).on(&device).normal::<Complex32>(shape)?;
     let mut smoothed = smooth.apply(&noise)?;
 
-    // Later launches do neither, as the device's counters show.
-    let after_first_launch = gpu.counters();
+    // Later launches do neither, as a GPU's counters show.
+    let after_first_launch = device.counters();
     for _ in 0..10 {
         smooth.launch(&noise, &mut smoothed)?;
     }
-    println!("ten more launches on {gpu}: {:#?}", gpu.counters().since(&after_first_launch));
+    println!("ten more launches on {device}: {:#?}", device.counters().since(&after_first_launch));
 
     for stage in smooth.launch_timed(&noise, &mut smoothed)? {
         println!("{:10} {:?}", stage.name, stage.duration);

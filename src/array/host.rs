@@ -22,7 +22,7 @@ pub struct HostViewMut<'a, T> {
 }
 
 impl<'a, T: Element> HostView<'a, T> {
-    pub(super) fn new(storage: &'a [T], layout: &'a Layout) -> Self {
+    pub(crate) fn new(storage: &'a [T], layout: &'a Layout) -> Self {
         Self { storage, layout }
     }
 
@@ -85,7 +85,7 @@ impl<'a, T: Element> HostView<'a, T> {
 }
 
 impl<'a, T: Element> HostViewMut<'a, T> {
-    pub(super) fn new(storage: &'a mut [T], layout: &'a Layout) -> Self {
+    pub(crate) fn new(storage: &'a mut [T], layout: &'a Layout) -> Self {
         Self { storage, layout }
     }
 

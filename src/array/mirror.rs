@@ -10,7 +10,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use super::host_memory::{Access, HostMemory};
 use super::{DType, FailedUpdate, HostBlock};
-use crate::device::{Gpu, GpuBuffer, GpuTexture, TextureShape, check_element_count};
+use crate::device::{Gpu, GpuBuffer, GpuTexture, Texel, TextureShape, check_element_count};
 use crate::layout::Layout;
 use crate::{Device, Error, Result};
 
@@ -314,14 +314,14 @@ impl Mirror {
         Ok(())
     }
 
-    /// The current texture on `device`, which is filled from the buffer. A texture of another shape is given up.
-    pub fn texture(&self, device: &Device, shape: TextureShape) -> Result<Arc<GpuTexture>> {
+    /// The current texture on `device`, which is filled from the buffer. One of another shape or texel is given up.
+    pub fn texture(&self, device: &Device, shape: TextureShape, texel: Texel) -> Result<Arc<GpuTexture>> {
         let gpu = expect_gpu(device);
-        let texel = self.dtype.texel()?;
         let state = &mut *self.state_for(Coverage::Keep)?;
         self.hold_on(state, device)?;
 
-        let texture = match state.texture.as_ref().filter(|texture| texture.data.shape() == shape) {
+        let is_suitable = |held: &GpuTexture| held.shape() == shape && held.texel() == texel;
+        let texture = match state.texture.as_ref().filter(|texture| is_suitable(&texture.data)) {
             Some(Replica { data, is_current: true }) => return Ok(data.clone()),
             Some(stale) => stale.data.clone(),
             None => Arc::new(gpu.allocate_texture(shape, texel)?),

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::{ArrayRef, Element, RawRef};
-use crate::device::{GpuTexture, TextureShape};
+use crate::device::{GpuTexture, Texel, TextureShape};
 use crate::layout::Layout;
 use crate::{Device, Error, Order, Result, TextureKind};
 
@@ -25,6 +25,30 @@ impl RawRef {
 
     /// The shape of the texture of `kind` that mirrors the array. Its last side takes all the axes that remain.
     pub fn texture_shape(&self, kind: TextureKind) -> Result<TextureShape> {
+        self.texture_shape_along(kind, &self.texture_axes())
+    }
+
+    /// The shape of the texture of `kind` that mirrors the array as `texel`s. The channels of an RGBA texture are the fastest
+    /// axis, and its sides start with the next.
+    pub fn texture_shape_for(&self, kind: TextureKind, texel: Texel) -> Result<TextureShape> {
+        if !texel.is_rgba() {
+            return self.texture_shape(kind);
+        }
+        match self.texture_axes().split_first() {
+            Some((&channels, sides)) if self.shape()[channels] == Texel::RGBA_CHANNELS => {
+                self.texture_shape_along(kind, sides)
+            }
+            _ => Err(Error::invalid(format!(
+                "an RGBA texture has its 4 channels along the axis that is fastest in memory, as a row-major \
+                 height × width × 4 does, and shape {:?} with strides {:?} has no such axis",
+                self.shape(),
+                self.layout().strides()
+            ))),
+        }
+    }
+
+    /// The shape of the texture of `kind` whose sides run along `axes`.
+    fn texture_shape_along(&self, kind: TextureKind, axes: &[usize]) -> Result<TextureShape> {
         let is_empty = self.layout().len() == 0;
         if is_empty || !self.is_whole() {
             let reason = if is_empty { "is empty" } else { "is a part of one, or reversed; `copy` it first" };
@@ -41,7 +65,7 @@ impl RawRef {
             TextureKind::D2Array | TextureKind::D3 => 2,
         };
         let mut extent = [1; 3];
-        for (side, axis) in self.texture_axes().into_iter().enumerate() {
+        for (side, &axis) in axes.iter().enumerate() {
             extent[side.min(last_side)] *= self.shape()[axis];
         }
         Ok(TextureShape { kind, extent })
@@ -49,7 +73,7 @@ impl RawRef {
 
     /// The array's texture of `kind` on the GPU `device`, which is brought up to date first.
     pub fn texture(&self, device: &Device, kind: TextureKind) -> Result<Arc<GpuTexture>> {
-        self.mirror().texture(device, self.texture_shape(kind)?)
+        self.mirror().texture(device, self.texture_shape(kind)?, self.dtype().texel()?)
     }
 }
 

@@ -38,6 +38,10 @@ impl GpuTexture {
     pub fn shape(&self) -> TextureShape {
         self.shape
     }
+
+    pub fn texel(&self) -> Texel {
+        self.texel
+    }
 }
 
 impl Drop for GpuTexture {

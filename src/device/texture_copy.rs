@@ -70,9 +70,10 @@ impl CopyRecipe {
             concat!(include_str!("../../shaders/texture_copy.wgsl"), include_str!("../../shaders/for_each.wgsl"))
         );
         let element = texel.wgsl_element_type();
+        let element_bytes = if texel == Texel::Complex { 8 } else { 4 };
         KernelSource {
             label: "texture copy",
-            bindings: vec![Binding { name: "flat".into(), element, element_bytes: texel.bytes(), access }],
+            bindings: vec![Binding { name: "flat".into(), element, element_bytes, access }],
             handles: vec![Handle { name: "image", binding_type }],
             fields: ["width", "height", "count"].map(Field::Named).into(),
             threads: WORKGROUP_SIZE,
@@ -80,19 +81,44 @@ impl CopyRecipe {
         }
     }
 
-    /// WGSL that copies one element, which is at `index` in the buffer and at `at` in the texture.
+    /// WGSL that copies one texel, which is number `index` in the buffer and at `at` in the texture.
     fn copy_statement(&self) -> String {
         let address = self.kind.wgsl_address();
-        if self.direction == Direction::ToBuffer {
-            let channels = self.texel.wgsl_channels();
-            return format!("store_flat(index, textureLoad(image, {address}, 0).{channels});");
+        match self.direction {
+            Direction::ToTexture => format!("textureStore(image, {address}, {});", load_texel(self.texel)),
+            Direction::ToBuffer => format!("let texel = textureLoad(image, {address}, 0); {}", store_texel(self.texel)),
         }
+    }
+}
 
-        // A store takes all four channels.
-        let zeros = match self.texel {
-            Texel::Complex => "vec2<f32>()".to_owned(),
-            other => format!("vec3<{}>()", other.wgsl_channel_type()),
-        };
-        format!("textureStore(image, {address}, vec4(load_flat(index), {zeros}));")
+/// WGSL for texel number `index` of the buffer, with all four channels.
+fn load_texel(texel: Texel) -> String {
+    match texel {
+        Texel::Real | Texel::Unsigned | Texel::Signed => {
+            format!("vec4(load_flat(index), vec3<{}>())", texel.wgsl_channel_type())
+        }
+        Texel::Complex => "vec4(load_flat(index), vec2<f32>())".into(),
+        Texel::RgbaReal | Texel::RgbaUnsigned | Texel::RgbaSigned => {
+            let channels = [0, 1, 2, 3].map(|channel| format!("load_flat(4u * index + {channel}u)"));
+            format!("vec4({})", channels.join(", "))
+        }
+        Texel::RgbaFractions => "unpack4x8unorm(load_flat(index))".into(),
+        Texel::RgbaBytes => "(vec4(load_flat(index)) >> vec4(0u, 8u, 16u, 24u)) & vec4(255u)".into(),
+    }
+}
+
+/// WGSL that makes the four channels in `texel` number `index` of the buffer.
+fn store_texel(texel: Texel) -> String {
+    match texel {
+        Texel::Real | Texel::Complex | Texel::Unsigned | Texel::Signed => {
+            format!("store_flat(index, texel.{});", texel.wgsl_channels())
+        }
+        Texel::RgbaReal | Texel::RgbaUnsigned | Texel::RgbaSigned => {
+            [0, 1, 2, 3].map(|channel| format!("store_flat(4u * index + {channel}u, texel[{channel}]);")).join(" ")
+        }
+        Texel::RgbaFractions => "store_flat(index, pack4x8unorm(texel));".into(),
+        Texel::RgbaBytes => {
+            "store_flat(index, texel.x | (texel.y << 8u) | (texel.z << 16u) | (texel.w << 24u));".into()
+        }
     }
 }

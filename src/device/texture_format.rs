@@ -1,6 +1,7 @@
 //! The shapes and element types that a texture can have, and how wgpu and WGSL spell them.
 //!
-//! A *texel* is one element of a texture. WGSL always reads it as four *channels*, `xyzw`, of which we use one or two.
+//! A *texel* is one element of a texture. WGSL always reads it as four *channels*, `xyzw`, of which we use one, two
+//! or, in an *RGBA* texture, all four.
 
 /// What kind of texture an array is mirrored to.
 ///
@@ -33,6 +34,13 @@ pub(crate) enum Texel {
     Complex,
     Unsigned,
     Signed,
+    RgbaReal,
+    RgbaUnsigned,
+    RgbaSigned,
+    /// Four bytes, which WGSL sees as numbers from 0 to 1.
+    RgbaFractions,
+    /// Four bytes, which WGSL sees as whole numbers.
+    RgbaBytes,
 }
 
 impl TextureKind {
@@ -57,34 +65,55 @@ impl TextureKind {
 }
 
 impl Texel {
+    /// The elements of an array in one texel of an RGBA texture.
+    pub const RGBA_CHANNELS: usize = 4;
+
     pub fn format(self) -> wgpu::TextureFormat {
         match self {
             Self::Real => wgpu::TextureFormat::R32Float,
             Self::Complex => wgpu::TextureFormat::Rg32Float,
             Self::Unsigned => wgpu::TextureFormat::R32Uint,
             Self::Signed => wgpu::TextureFormat::R32Sint,
+            Self::RgbaReal => wgpu::TextureFormat::Rgba32Float,
+            Self::RgbaUnsigned => wgpu::TextureFormat::Rgba32Uint,
+            Self::RgbaSigned => wgpu::TextureFormat::Rgba32Sint,
+            Self::RgbaFractions => wgpu::TextureFormat::Rgba8Unorm,
+            Self::RgbaBytes => wgpu::TextureFormat::Rgba8Uint,
         }
     }
 
+    /// Whether a texel holds four of an array's elements, rather than one.
+    pub fn is_rgba(self) -> bool {
+        !matches!(self, Self::Real | Self::Complex | Self::Unsigned | Self::Signed)
+    }
+
     pub(super) fn bytes(self) -> u64 {
-        if self == Self::Complex { 8 } else { 4 }
+        match self {
+            Self::Real | Self::Unsigned | Self::Signed | Self::RgbaFractions | Self::RgbaBytes => 4,
+            Self::Complex => 8,
+            Self::RgbaReal | Self::RgbaUnsigned | Self::RgbaSigned => 16,
+        }
     }
 
     /// The WGSL type of one channel.
     pub fn wgsl_channel_type(self) -> &'static str {
         match self {
-            Self::Real | Self::Complex => "f32",
-            Self::Unsigned => "u32",
-            Self::Signed => "i32",
+            Self::Real | Self::Complex | Self::RgbaReal | Self::RgbaFractions => "f32",
+            Self::Unsigned | Self::RgbaUnsigned | Self::RgbaBytes => "u32",
+            Self::Signed | Self::RgbaSigned => "i32",
         }
     }
 
-    /// The WGSL type of an element of the array.
+    /// The WGSL type of an element of the array's buffer. Four bytes are one `u32` there.
     pub fn wgsl_element_type(self) -> &'static str {
-        if self == Self::Complex { "vec2<f32>" } else { self.wgsl_channel_type() }
+        match self {
+            Self::Complex => "vec2<f32>",
+            Self::RgbaFractions => "u32",
+            _ => self.wgsl_channel_type(),
+        }
     }
 
-    /// The channels that hold an element, as WGSL selects them.
+    /// The channels that hold an element, as WGSL selects them, unless the texture is RGBA.
     pub fn wgsl_channels(self) -> &'static str {
         if self == Self::Complex { "xy" } else { "x" }
     }
@@ -92,9 +121,11 @@ impl Texel {
     /// The binding type of a texture that a kernel loads or samples. `filterable` lets a sampler interpolate it.
     pub fn sampled(self, kind: TextureKind, filterable: bool) -> wgpu::BindingType {
         let sample_type = match self {
-            Self::Real | Self::Complex => wgpu::TextureSampleType::Float { filterable },
-            Self::Unsigned => wgpu::TextureSampleType::Uint,
-            Self::Signed => wgpu::TextureSampleType::Sint,
+            Self::Real | Self::Complex | Self::RgbaReal | Self::RgbaFractions => {
+                wgpu::TextureSampleType::Float { filterable }
+            }
+            Self::Unsigned | Self::RgbaUnsigned | Self::RgbaBytes => wgpu::TextureSampleType::Uint,
+            Self::Signed | Self::RgbaSigned => wgpu::TextureSampleType::Sint,
         };
         wgpu::BindingType::Texture { sample_type, view_dimension: kind.view_dimension(), multisampled: false }
     }

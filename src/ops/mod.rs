@@ -34,7 +34,7 @@ mod wavelet;
 mod wgsl;
 
 pub use chain::{Chain, StageTime};
-pub use custom::{Kernel, Launch};
+pub use custom::{CpuLaunch, Kernel, Launch};
 pub use diff::Diff;
 pub use eigen::leading_eigenpairs;
 pub use expr::{Assignments, Axes, Expr, Operand, Promote, PromoteProduct};

@@ -89,7 +89,7 @@ fn packed_arrays_of_a_type_that_wgsl_lacks_are_found_through_their_table() {
 
 /// Fails unless `result` is an error at `expected_line` of a kernel, whose message has each of `parts`.
 #[track_caller]
-fn assert_at_line<T: std::fmt::Debug>(result: larmor::Result<T>, expected_line: u32, parts: &[&str]) {
+pub fn assert_at_line<T: std::fmt::Debug>(result: larmor::Result<T>, expected_line: u32, parts: &[&str]) {
     assert!(matches!(result, Err(Error::Shader { line, .. }) if line == expected_line), "{result:?}");
     assert_refused(result, parts);
 }

@@ -49,6 +49,8 @@ mod indexing;
 mod interop;
 #[cfg(feature = "hdf5")]
 mod ismrmrd_files;
+mod kernel_records;
+mod kernel_sides;
 mod kernels;
 mod launches;
 mod layout;

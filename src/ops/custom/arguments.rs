@@ -1,5 +1,6 @@
 //! What has been given for one launch of a user's kernel, and its pairing by name with the *slots* that the kernel declares.
 
+use std::any::TypeId;
 use std::fmt::Display;
 
 use super::Kernel;
@@ -20,6 +21,8 @@ pub(super) struct Arguments<'a> {
 /// What the caller has given for one slot.
 pub(super) enum Argument<'a> {
     Read(&'a RawRef),
+    /// An array to read as a texture of four channels.
+    ReadRgba(&'a RawRef),
     Write(&'a mut RawRef),
     Sampler(Sampler),
     /// Where the arrays of a pack lie.
@@ -31,13 +34,14 @@ pub(super) struct GivenParameters {
     pub bytes: Vec<u8>,
     /// The name of the value's type, as `std::any::type_name` gives it.
     pub rust_type: &'static str,
+    pub type_id: TypeId,
 }
 
 impl Argument<'_> {
     /// The array, if the argument is one.
     pub fn array(&self) -> Option<&RawRef> {
         match self {
-            Self::Read(array) => Some(array),
+            Self::Read(array) | Self::ReadRgba(array) => Some(array),
             Self::Write(array) => Some(array),
             Self::Sampler(_) | Self::Layouts(_) => None,
         }

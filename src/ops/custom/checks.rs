@@ -4,7 +4,7 @@ use super::arguments::{Argument, Arguments, GivenParameters};
 use super::interface::{Role, Slot};
 use super::layouts::LayoutUse;
 use crate::array::RawRef;
-use crate::device::Texel;
+use crate::layout::Layout;
 use crate::{DType, Error, Result};
 
 impl Arguments<'_> {
@@ -13,6 +13,9 @@ impl Arguments<'_> {
         self.check_names()?;
         for (slot, argument) in self.by_slot() {
             self.check_argument(slot, argument)?;
+        }
+        for (slot, array) in self.arrays() {
+            self.check_layout(slot, array)?;
         }
         Ok(())
     }
@@ -71,19 +74,24 @@ impl Arguments<'_> {
 
     /// Checks that `argument` is the sort of thing that `slot` is declared as, and suits it.
     fn check_argument(&self, slot: &Slot, argument: &Argument) -> Result<()> {
-        let takes_array = matches!(slot.role, Role::Buffer { .. } | Role::Texture { .. });
+        let takes_array = match slot.role {
+            Role::Buffer { .. } | Role::Records { .. } => !matches!(argument, Argument::ReadRgba(_)),
+            Role::Texture { .. } => true,
+            _ => false,
+        };
         if takes_array && let Some(array) = argument.array() {
-            self.check_device_and_type(slot, array)?;
+            self.check_device(slot, array)?;
+            self.check_type(slot, array)?;
             if slot.role.writes() && !matches!(argument, Argument::Write(_)) {
                 return Err(self.slot_error(slot, "may be written, so give it with `write`"));
             }
             if slot.role.writes() {
                 array.check_writable()?;
             }
-            return self.check_layout(slot, array);
+            return self.seen_layout(slot, array).map(drop);
         }
 
-        match (slot.role, argument) {
+        match (&slot.role, argument) {
             (Role::Sampler, Argument::Sampler(sampler)) if sampler.has_zero_border() => {
                 Err(self.slot_error(slot, "cannot have a zero border"))
             }
@@ -92,28 +100,17 @@ impl Arguments<'_> {
         }
     }
 
-    /// Refuses an `array` that is on another GPU than the kernel, or whose elements `slot` cannot hold.
-    fn check_device_and_type(&self, slot: &Slot, array: &RawRef) -> Result<()> {
-        if let Some(device) = array.mirror().device()
-            && device.as_gpu().is_some()
-            && device != self.kernel.device
-        {
-            return Err(Error::DeviceMismatch { first: self.kernel.device.to_string(), second: device.to_string() });
+    /// Refuses an `array` that is on a GPU other than the kernel's device.
+    fn check_device(&self, slot: &Slot, array: &RawRef) -> Result<()> {
+        let Some(device) = array.mirror().device() else { return Ok(()) };
+        if device.as_gpu().is_none() || device == self.kernel.device {
+            return Ok(());
         }
-
-        let dtype = array.dtype();
-        let type_fits = match slot.role {
-            // A type that WGSL lacks can be taken as `u32`s, and taken apart by hand.
-            Role::Buffer { dtype: declared, .. } => {
-                declared == dtype || (declared == DType::U32 && dtype.wgsl().is_err())
-            }
-            Role::Texture { texel: Some(texel), .. } => dtype.texel().ok() == Some(texel),
-            _ => matches!(dtype.texel(), Ok(Texel::Real | Texel::Complex)),
-        };
-        if !type_fits {
-            return Err(self.slot_error(slot, format!("is given an array of {dtype}, which its type does not hold")));
+        if self.kernel.device.as_gpu().is_none() {
+            let reason = format!("is on {device}, and the kernel on the CPU; make it for that GPU, or move the array");
+            return Err(self.slot_error(slot, reason));
         }
-        Ok(())
+        Err(Error::DeviceMismatch { first: self.kernel.device.to_string(), second: device.to_string() })
     }
 
     /// Whether the kernel finds the elements of `slot` through their layout, and so copes with any strides.
@@ -136,8 +133,14 @@ impl Arguments<'_> {
             let remedy = "copy it with `to_order`, in the order of any other array of its shape";
             return refuse("is given a view that is not its whole array", remedy);
         }
+        let seen = self.seen_layout(slot, array)?;
         for (other_slot, other) in self.arrays() {
-            if !self.finds_positions(other_slot) && other.is_whole() && differ_only_in_order(array, other) {
+            if self.finds_positions(other_slot) || !other.is_whole() {
+                continue;
+            }
+            if differ_only_in_order(array.layout(), other.layout())
+                || differ_only_in_order(&seen, &self.seen_layout(other_slot, other)?)
+            {
                 let fault = format!("has the shape of '{}' but another memory order", other_slot.name);
                 return refuse(&fault, "call `to_order(Order::RowMajor)` on both");
             }
@@ -147,8 +150,8 @@ impl Arguments<'_> {
 }
 
 /// Whether `a` and `b` have one shape but not one layout. The strides of axes of length 1 do not matter.
-fn differ_only_in_order(a: &RawRef, b: &RawRef) -> bool {
-    a.shape() == b.shape() && a.layout().clone().squeeze() != b.layout().clone().squeeze()
+fn differ_only_in_order(a: &Layout, b: &Layout) -> bool {
+    a.shape() == b.shape() && a.clone().squeeze() != b.clone().squeeze()
 }
 
 /// Whether `rust_type` is a number, or an array of them, that WGSL lacks or that is not the uniform's `scalar`. Unsuffixed

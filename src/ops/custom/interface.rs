@@ -3,6 +3,7 @@
 use wgpu::StorageTextureAccess;
 use wgpu::naga::Span;
 
+use super::records::Record;
 use crate::device::{Pipeline, Texel};
 use crate::{DType, TextureKind};
 
@@ -25,23 +26,27 @@ pub(super) struct Slot {
 }
 
 /// What sort of resource a slot takes.
-#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Role {
     /// The uniform. `scalar` is the type of its numbers, unless it is a struct.
     Parameters {
         bytes: usize,
         scalar: Option<DType>,
     },
-    /// An array as a storage buffer.
+    /// An array as a storage buffer of numbers.
     Buffer {
         dtype: DType,
+        writes: bool,
+    },
+    /// An array as a storage buffer of vectors, matrices or structs.
+    Records {
+        record: Record,
         writes: bool,
     },
     /// An array as a texture.
     Texture {
         kind: TextureKind,
-        /// `None` for a sampled `f32` texture, which takes both real and complex arrays.
-        texel: Option<Texel>,
+        /// The format of a storage texture. A sampled one has only the type of its channels, and its array decides the rest.
+        texel: Texel,
         /// `None` unless it is a storage texture, which is the kind that a kernel can write.
         storage: Option<StorageTextureAccess>,
     },
@@ -51,14 +56,14 @@ pub(super) enum Role {
 }
 
 impl Role {
-    pub fn is_parameters(self) -> bool {
+    pub fn is_parameters(&self) -> bool {
         matches!(self, Self::Parameters { .. })
     }
 
     /// Whether the kernel may write the resource.
-    pub fn writes(self) -> bool {
-        match self {
-            Self::Buffer { writes, .. } => writes,
+    pub fn writes(&self) -> bool {
+        match *self {
+            Self::Buffer { writes, .. } | Self::Records { writes, .. } => writes,
             Self::Texture { storage: Some(access), .. } => access != StorageTextureAccess::ReadOnly,
             _ => false,
         }
@@ -66,17 +71,12 @@ impl Role {
 
     /// The type of the slot's binding, or `None` for the parameters, which are a uniform. `filterable` lets a sampler interpolate
     /// a texture.
-    pub fn binding_type(self, filterable: bool) -> Option<wgpu::BindingType> {
-        match self {
+    pub fn binding_type(&self, filterable: bool) -> Option<wgpu::BindingType> {
+        match *self {
             Self::Parameters { .. } => None,
-            Self::Buffer { .. } | Self::Layouts => Some(Pipeline::storage(self.writes())),
-            Self::Texture { kind, texel, storage } => {
-                let texel = texel.unwrap_or(Texel::Real);
-                match storage {
-                    Some(access) => Some(texel.storage(kind, access)),
-                    None => Some(texel.sampled(kind, filterable)),
-                }
-            }
+            Self::Buffer { .. } | Self::Records { .. } | Self::Layouts => Some(Pipeline::storage(self.writes())),
+            Self::Texture { kind, texel, storage: Some(access) } => Some(texel.storage(kind, access)),
+            Self::Texture { kind, texel, storage: None } => Some(texel.sampled(kind, filterable)),
             Self::Sampler => Some(wgpu::BindingType::Sampler(wgpu::SamplerBindingType::Filtering)),
         }
     }

@@ -8,14 +8,15 @@ use wgpu::naga::{
 
 use super::code::KernelCode;
 use super::interface::{Interface, Role, Slot};
-use super::layouts::LAYOUTS_BINDING;
+use super::layouts::{LAYOUT_WORDS, LAYOUTS_BINDING};
+use super::records::{Record, dtype_of};
 use crate::device::Texel;
-use crate::{DType, Result, TextureKind};
+use crate::{Result, TextureKind};
 
-const ALLOWED_BUFFERS: &str =
-    "a storage buffer is an array, without a length, of f32, vec2<f32>, u32, i32, their atomics, or Layout";
-const ALLOWED_TEXTURES: &str =
-    "a texture is 1d, 2d, 2d_array or 3d, and for storage is r32float, rg32float, r32uint or r32sint";
+const ALLOWED_BUFFERS: &str = "a storage buffer holds f32, u32, i32, their atomics, or vectors, matrices, arrays and \
+    structs of those; only the buffer itself may be an array without a length";
+const ALLOWED_TEXTURES: &str = "a texture is 1d, 2d, 2d_array or 3d, and for storage is r32float, rg32float, r32uint, \
+    r32sint, rgba32float, rgba32uint, rgba32sint, rgba8unorm or rgba8uint";
 
 /// Finds the interface of `code`. It fails if the code is not valid WGSL, or declares something that no launch could give.
 pub(super) fn reflect(code: &KernelCode) -> Result<Interface> {
@@ -89,37 +90,30 @@ fn role_of(module: &naga::Module, variable: &naga::GlobalVariable) -> Result<Rol
             let bytes = uniform.size(module.to_ctx()) as usize;
             Ok(Role::Parameters { bytes, scalar: uniform.scalar().and_then(dtype_of) })
         }
-        (AddressSpace::Storage { access }, &TypeInner::Array { base, size: naga::ArraySize::Dynamic, .. }) => {
-            buffer_role(&module.types[base], access).ok_or(ALLOWED_BUFFERS)
-        }
+        (AddressSpace::Storage { access }, _) => buffer_role(module, variable.ty, access).ok_or(ALLOWED_BUFFERS),
         (_, &TypeInner::Image { dim, arrayed, class }) => texture_role(dim, arrayed, class).ok_or(ALLOWED_TEXTURES),
         (_, TypeInner::Sampler { comparison: false }) => Ok(Role::Sampler),
         _ => Err(ALLOWED_BUFFERS),
     }
 }
 
-/// The element type for one of WGSL's 32-bit numbers.
-fn dtype_of(scalar: naga::Scalar) -> Option<DType> {
-    match scalar {
-        naga::Scalar::F32 => Some(DType::F32),
-        naga::Scalar::U32 => Some(DType::U32),
-        naga::Scalar::I32 => Some(DType::I32),
-        _ => None,
-    }
-}
-
-/// The role of a storage buffer that is an array of `element`, if that is allowed.
-fn buffer_role(element: &naga::Type, access: StorageAccess) -> Option<Role> {
+/// The role of a storage buffer of the type `handle`, if that is allowed.
+fn buffer_role(module: &naga::Module, handle: naga::Handle<naga::Type>, access: StorageAccess) -> Option<Role> {
     let writes = access.contains(StorageAccess::STORE);
+    let whole = &module.types[handle].inner;
+    let &TypeInner::Array { base, size: naga::ArraySize::Dynamic, stride } = whole else {
+        let record = Record::new(module, handle, whole.size(module.to_ctx()), true)?;
+        return Some(Role::Records { record, writes });
+    };
+
+    let element = &module.types[base];
+    let is_layout = element.name.as_deref() == Some("Layout") && stride as usize == size_of::<[u32; LAYOUT_WORDS]>();
     match element.inner {
         TypeInner::Scalar(scalar) | TypeInner::Atomic(scalar) => {
             Some(Role::Buffer { dtype: dtype_of(scalar)?, writes })
         }
-        TypeInner::Vector { size: naga::VectorSize::Bi, scalar: naga::Scalar::F32 } => {
-            Some(Role::Buffer { dtype: DType::C32, writes })
-        }
-        _ if element.name.as_deref() == Some("Layout") && !writes => Some(Role::Layouts),
-        _ => None,
+        _ if is_layout && !writes => Some(Role::Layouts),
+        _ => Some(Role::Records { record: Record::new(module, base, stride, false)?, writes }),
     }
 }
 
@@ -135,11 +129,11 @@ fn texture_role(dimension: ImageDimension, arrayed: bool, class: ImageClass) -> 
 
     let sampled = |texel| Some(Role::Texture { kind, texel, storage: None });
     match class {
-        ImageClass::Sampled { kind: ScalarKind::Float, multi: false } => sampled(None),
-        ImageClass::Sampled { kind: ScalarKind::Uint, multi: false } => sampled(Some(Texel::Unsigned)),
-        ImageClass::Sampled { kind: ScalarKind::Sint, multi: false } => sampled(Some(Texel::Signed)),
+        ImageClass::Sampled { kind: ScalarKind::Float, multi: false } => sampled(Texel::Real),
+        ImageClass::Sampled { kind: ScalarKind::Uint, multi: false } => sampled(Texel::Unsigned),
+        ImageClass::Sampled { kind: ScalarKind::Sint, multi: false } => sampled(Texel::Signed),
         ImageClass::Storage { format, access } => {
-            Some(Role::Texture { kind, texel: Some(texel_of(format)?), storage: Some(texture_access(access)) })
+            Some(Role::Texture { kind, texel: texel_of(format)?, storage: Some(texture_access(access)) })
         }
         _ => None,
     }
@@ -151,6 +145,11 @@ fn texel_of(format: StorageFormat) -> Option<Texel> {
         StorageFormat::Rg32Float => Some(Texel::Complex),
         StorageFormat::R32Uint => Some(Texel::Unsigned),
         StorageFormat::R32Sint => Some(Texel::Signed),
+        StorageFormat::Rgba32Float => Some(Texel::RgbaReal),
+        StorageFormat::Rgba32Uint => Some(Texel::RgbaUnsigned),
+        StorageFormat::Rgba32Sint => Some(Texel::RgbaSigned),
+        StorageFormat::Rgba8Unorm => Some(Texel::RgbaFractions),
+        StorageFormat::Rgba8Uint => Some(Texel::RgbaBytes),
         _ => None,
     }
 }

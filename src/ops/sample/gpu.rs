@@ -34,7 +34,7 @@ pub(super) fn read(
     let is_filtered = sampler.filter == Filter::Hardware;
     let route = texture_route(device, lookup, image, is_filtered)?;
     let texture = match &route {
-        Some(route) => Some(image.mirror().texture(device, route.shape)?),
+        Some(route) => Some(image.mirror().texture(device, route.shape, texel)?),
         None => None,
     };
     let filter = if is_filtered { Some(sampler.on_gpu(gpu)?) } else { None };
