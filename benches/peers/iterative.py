@@ -162,7 +162,7 @@ WORKLOADS = {
 
 
 def prepare(xp: Any, random: Random, workload: Workload) -> Callable[[], Any]:
-    """Returns the iterations of `workload`. Its set-up is left out of them, though larmor's times include it.
+    """Returns the iterations of `workload`. Its set-up is left out of them, as it is of larmor's row of the same name.
 
     `random` gives complex numbers with both parts between 0 and 1.
     """

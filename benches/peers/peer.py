@@ -98,6 +98,14 @@ def summed_expression(mebibytes: int, peer: Peer) -> Work:
     return lambda: terms().sum(1)
 
 
+def sum_of_rows(mebibytes: int, peer: Peer) -> Work:
+    return partial(peer.batch(mebibytes, (math.prod(COIL_IMAGES[1:]),)).sum, 1)
+
+
+def norm(mebibytes: int, peer: Peer) -> Work:
+    return partial(peer.module.linalg.norm, peer.batch(mebibytes, COIL_IMAGES).ravel())
+
+
 def real_matmul(side: int, peer: Peer) -> Work:
     # The sum makes the real parts contiguous.
     matrix = peer.random((side, side)).real + 0
@@ -141,6 +149,8 @@ def cases(mebibytes: int) -> dict[str, Callable[[Peer], Work]]:
         "expression copy": partial(copy, mebibytes),
         "expression a*conj(b)+c": partial(expression, mebibytes),
         "expression sum(a*conj(b)+c)": partial(summed_expression, mebibytes),
+        "expression sum of rows": partial(sum_of_rows, mebibytes),
+        "expression norm": partial(norm, mebibytes),
         "direct": partial(direct, mebibytes),
         "upload": partial(upload, mebibytes),
         "download": partial(download, mebibytes),

@@ -108,7 +108,9 @@ impl Report {
 
         self.timer.time("expression copy", || output.assign(&a))?;
         self.timer.time("expression a*conj(b)+c", || output.assign(&a * b.conj() + &c))?;
-        self.timer.time("expression sum(a*conj(b)+c)", || sums.assign((&a * b.conj() + &c).sum(1)))
+        self.timer.time("expression sum(a*conj(b)+c)", || sums.assign((&a * b.conj() + &c).sum(1)))?;
+        self.timer.time("expression sum of rows", || a.sum(2).eval().map(drop))?;
+        self.timer.time("expression norm", || a.norm().eval().map(drop))
     }
 
     fn matmul(&self) -> Result<()> {
@@ -177,12 +179,20 @@ impl Report {
         })
     }
 
-    /// Times fifty iterations of each workload with their set-up, from data and maps that are already on the device.
+    /// Times fifty iterations of each workload, from data and maps that are already on the device. One row includes their set-up. The
+    /// other is without it, as the peers' are: it is the time of a hundred iterations less that of fifty.
     fn iterative(&self) -> Result<()> {
         for workload in scans::workloads()?.iter().filter(|workload| self.wants(workload.name)) {
             let scan = workload.scan(&self.device)?;
-            let reconstruction = workload.reconstruction(50)?;
-            self.timer.time(workload.name, || reconstruction.run(scan.copy()?).map(drop))?;
+            let fifty = workload.reconstruction(50)?;
+            let hundred = workload.reconstruction(100)?;
+            let run = |reconstruction: &Reconstruction| reconstruction.run(scan.copy()?).map(drop);
+
+            let whole = self.timer.median_seconds(|| run(&fifty))?;
+            let longer = self.timer.median_seconds(|| run(&hundred))?;
+            timer::print_row(workload.name, longer - whole);
+            timer::print_row(&format!("{} with set-up", workload.name), whole);
+            self.timer.explain(|| run(&fifty))?;
         }
         Ok(())
     }

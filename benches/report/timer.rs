@@ -2,12 +2,17 @@
 
 use std::time::{Duration, Instant};
 
-use larmor::device::Kind;
+use larmor::device::{Counters, Kind};
 use larmor::{Device, Result};
 
 /// A row is measured until it has this many rounds, and has taken [`LEAST_TIME`].
 const LEAST_ROUNDS: usize = 3;
 const LEAST_TIME: Duration = Duration::from_secs(1);
+
+/// Prints one row of the report.
+pub fn print_row(name: &str, seconds: f64) {
+    println!("{name}\t{seconds:.7}");
+}
 
 pub struct Timer {
     pub device: Device,
@@ -18,6 +23,12 @@ pub struct Timer {
 impl Timer {
     /// Prints the median time of `work` after a warm-up.
     pub fn time(&self, name: &str, mut work: impl FnMut() -> Result<()>) -> Result<()> {
+        print_row(name, self.median_seconds(&mut work)?);
+        self.explain(work)
+    }
+
+    /// Returns the median time of `work` after a warm-up.
+    pub fn median_seconds(&self, mut work: impl FnMut() -> Result<()>) -> Result<f64> {
         let warm_up = self.round(&mut work)?;
 
         let mut seconds = Vec::new();
@@ -31,12 +42,7 @@ impl Timer {
             }
         }
         seconds.sort_by(f64::total_cmp);
-        println!("{name}\t{:.6}", seconds[seconds.len() / 2]);
-
-        if self.times_kernels {
-            self.print_kernel_times(work)?;
-        }
-        Ok(())
+        Ok(seconds[seconds.len() / 2])
     }
 
     /// Returns the seconds that one launch of `work` takes. A GPU gets several launches at once, to hide their latency.
@@ -58,11 +64,20 @@ impl Timer {
         self.device.adapter().map(|adapter| adapter.kind)
     }
 
-    /// Runs `work` once more, and prints a comment for each kernel that it launched.
-    fn print_kernel_times(&self, mut work: impl FnMut() -> Result<()>) -> Result<()> {
+    /// If kernels are timed, runs `work` once more, and prints comments on what it asked of the driver and on each of its kernels.
+    pub fn explain(&self, mut work: impl FnMut() -> Result<()>) -> Result<()> {
+        if !self.times_kernels {
+            return Ok(());
+        }
         // Forget the launches of the timed rounds.
         self.device.take_kernel_times()?;
+        let before = self.device.counters();
         work()?;
+        let Counters { submissions, downloads, allocations, bind_groups, .. } = self.device.counters().since(&before);
+        println!(
+            "#   {submissions} submissions, {downloads} downloads, {allocations} allocations, {bind_groups} bind groups"
+        );
+
         for kernel in self.device.take_kernel_times()? {
             let seconds = kernel.duration.as_secs_f64();
             let size = format!("{} x {}", kernel.workgroups, kernel.threads);
