@@ -100,8 +100,11 @@ fn map_slices<A: Copy, B: Copy, C: Copy, R>(
     c: &[C],
     function: impl Fn(A, B, C) -> R,
 ) {
-    for (((result, &a), &b), &c) in output.iter_mut().zip(a).zip(b).zip(c) {
-        *result = function(a, b, c);
+    // With `zip` in place of the index, the compiler forgets that, and leaves a short loop over a piece unvectorised.
+    let len = output.len();
+    let (a, b, c) = (&a[..len], &b[..len], &c[..len]);
+    for index in 0..len {
+        output[index] = function(a[index], b[index], c[index]);
     }
 }
 
