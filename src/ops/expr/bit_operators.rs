@@ -8,10 +8,6 @@ use crate::{ArrayRef, Integer, NDArray, Ordered, View, ViewMut};
 
 mod sealed {
     /// The integers that have `!`. Masks are `u32`, and flipping every bit of 0 and of 1 would leave both true.
-    #[diagnostic::on_unimplemented(
-        message = "`!` flips the bits of integers other than `u32`, and these elements are `{Self}`",
-        label = "use `logical_not()` to invert a mask, or `bitwise_invert()` to flip the bits of a `u32`"
-    )]
     pub trait IntegerButNoMask: crate::Integer {}
 
     impl IntegerButNoMask for u8 {}

@@ -52,3 +52,17 @@ impl Library {
         whole + "\n" + code
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::Library;
+
+    #[test]
+    fn a_kernel_gets_what_it_calls_and_no_more() {
+        let library = Library::new(&["fn inner() {\n}\nfn unused() {\n}\n", "fn outer() {\n inner();\n}\n"]);
+        let code = library.complete("// Not unused().\nfn run() { outer(); outer(); }");
+        assert_eq!(code.matches("fn inner").count(), 1);
+        assert_eq!(code.matches("fn outer").count(), 1);
+        assert!(!code.contains("fn unused"));
+    }
+}

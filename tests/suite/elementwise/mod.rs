@@ -26,7 +26,11 @@ fn with_both_signs(sizes: impl IntoIterator<Item = f32>) -> Vec<f32> {
 /// A number of either sign, whose logarithm is uniform over the given powers of two.
 fn log_uniform(random: &mut fastrand::Rng, lowest: i32, highest: i32) -> f32 {
     let size = (f64::from(lowest) + random.f64() * f64::from(highest - lowest)).exp2() as f32;
-    if random.bool() { size } else { -size }
+    size * random_sign(random)
+}
+
+fn random_sign(random: &mut fastrand::Rng) -> f32 {
+    if random.bool() { 1.0 } else { -1.0 }
 }
 
 /// Every pair of `special` values, and then `count` pairs from `draw`, as the list of the firsts and that of the seconds.

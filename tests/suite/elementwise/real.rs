@@ -50,7 +50,7 @@ fn arguments(device: &Device) -> Vec<f32> {
     for _ in 0..5000 {
         arguments.push(log_uniform(&mut random, -125, 127));
         arguments.push(log_uniform(&mut random, -4, 7));
-        arguments.push(log_uniform(&mut random, 0, 0) + log_uniform(&mut random, -24, -1));
+        arguments.push(random_sign(&mut random) + log_uniform(&mut random, -24, -1));
     }
     arguments
 }
@@ -99,7 +99,7 @@ fn powers_on_the_cpu_are_within_an_ulp() {
     let special = with_both_signs([0.0, 1e-45, 0.5, 1.0, 2.0, 3.0, 16_777_215.0, 1e30, INF, NAN]);
     let mut random = fastrand::Rng::with_seed(3);
     let (bases, exponents) = pairs(&special, 20_000, || {
-        let base = log_uniform(&mut random, 0, 0) + log_uniform(&mut random, -20, 30);
+        let base = random_sign(&mut random) + log_uniform(&mut random, -20, 30);
         let exponent = (2.0 * random.f32() - 1.0) * 160.0 / base.abs().log2();
         (base, if random.bool() { exponent.round() } else { exponent })
     });
