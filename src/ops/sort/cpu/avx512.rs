@@ -9,11 +9,14 @@ use std::arch::x86_64::__m512i as Vector;
 use pulp::x86::V4;
 
 use super::quicksort::{Key, Quicksort};
+use crate::ops::pointer::prefetch_cache_line;
 
 /// The most vectors that the network sorts, which is half of the registers.
 const MOST_VECTORS: usize = 16;
 /// The vectors that a partition reads at a time. It needs twice as many to start.
 const BLOCK: usize = MOST_VECTORS / 2;
+/// How far ahead of its reading a partition asks for memory.
+const PREFETCH_VECTORS: usize = 8 * BLOCK;
 /// The truth table of `a ^ b ^ c`. Given two keys and the lesser, that is the greater, and more ports can work it out than a maximum.
 const XOR_OF_THREE: i32 = 0x96;
 /// The number of each 32-bit word of a vector. Moves are in words, so that they serve both sizes of key.
@@ -29,8 +32,8 @@ pub(super) trait Lane: Key {
     /// The mask of the lanes that are below `pivot`.
     fn below(simd: V4, keys: Vector, pivot: Self) -> u16;
 
-    /// Moves the lanes in `mask` to the front.
-    fn compress(simd: V4, mask: u16, keys: Vector) -> Vector;
+    /// Writes the lanes of `keys` that are in `mask` over the front of `onto`.
+    fn compress(simd: V4, onto: Vector, mask: u16, keys: Vector) -> Vector;
 }
 
 macro_rules! lane {
@@ -47,8 +50,8 @@ macro_rules! lane {
             }
 
             #[inline(always)]
-            fn compress(simd: V4, mask: u16, keys: Vector) -> Vector {
-                simd.avx512f.$compress(keys, mask as _, keys)
+            fn compress(simd: V4, onto: Vector, mask: u16, keys: Vector) -> Vector {
+                simd.avx512f.$compress(onto, mask as _, keys)
             }
         }
     };
@@ -58,11 +61,13 @@ lane!(u64, _mm512_min_epu64, _mm512_cmplt_epu64_mask, _mm512_set1_epi64, _mm512_
 
 /// The sort, if this CPU has the instructions.
 pub(super) fn quicksort<K: Lane>() -> Option<Quicksort<K>> {
-    V4::is_available().then_some(Quicksort { few: MOST_VECTORS * K::LANES, sort_few, partition })
-}
-
-fn instructions() -> V4 {
-    V4::try_new().expect("this sort is chosen only where there is AVX-512")
+    V4::is_available().then_some(Quicksort {
+        few: MOST_VECTORS * K::LANES,
+        // SAFETY: this CPU has the instructions.
+        sort_few: |keys| unsafe { sort_few(V4::new_unchecked(), keys) },
+        // SAFETY: this CPU has the instructions.
+        partition: |keys, pivot| unsafe { partition(V4::new_unchecked(), keys, pivot) },
+    })
 }
 
 /// The mask of the first `count` lanes or words, of at most 16.
@@ -90,18 +95,15 @@ unsafe fn store_first<K: Lane>(simd: V4, address: *mut K, count: usize, vector: 
     unsafe { simd.avx512f._mm512_mask_storeu_epi32(address.cast(), first(count * K::WORDS), vector) }
 }
 
-fn sort_few<K: Lane>(keys: &mut [K]) {
-    let simd = instructions();
-    simd.vectorize(
-        #[inline(always)]
-        || match keys.len().div_ceil(K::LANES) {
-            ..=1 => sort_vectors::<K, 1>(simd, keys),
-            2 => sort_vectors::<K, 2>(simd, keys),
-            3..=4 => sort_vectors::<K, 4>(simd, keys),
-            5..=8 => sort_vectors::<K, 8>(simd, keys),
-            _ => sort_vectors::<K, MOST_VECTORS>(simd, keys),
-        },
-    );
+#[target_feature(enable = "avx512f,bmi2")]
+fn sort_few<K: Lane>(simd: V4, keys: &mut [K]) {
+    match keys.len().div_ceil(K::LANES) {
+        ..=1 => sort_vectors::<K, 1>(simd, keys),
+        2 => sort_vectors::<K, 2>(simd, keys),
+        3..=4 => sort_vectors::<K, 4>(simd, keys),
+        5..=8 => sort_vectors::<K, 8>(simd, keys),
+        _ => sort_vectors::<K, MOST_VECTORS>(simd, keys),
+    }
 }
 
 /// Sorts `keys`, which fit in `N` vectors.
@@ -180,7 +182,7 @@ fn exchange_lanes<K: Lane, const N: usize>(
 ) {
     let avx = simd.avx512f;
     let words: Vector = bytemuck::cast(WORD_NUMBERS);
-    let partner_words = avx._mm512_xor_si512(words, avx._mm512_set1_epi32((lane_difference * K::WORDS) as i32));
+    let partner_words = partner_words::<K>(simd, lane_difference);
     let later_words = avx._mm512_test_epi32_mask(words, avx._mm512_set1_epi32((later * K::WORDS) as i32));
 
     let before = *vectors;
@@ -189,6 +191,13 @@ fn exchange_lanes<K: Lane, const N: usize>(
         let lesser = K::min_of(simd, before[own], partner);
         vectors[own] = avx._mm512_mask_ternarylogic_epi32::<XOR_OF_THREE>(lesser, later_words, before[own], partner);
     }
+}
+
+/// The permutation that gives each lane the key of the lane whose number differs in the bits of `difference`.
+#[inline(always)]
+fn partner_words<K: Lane>(simd: V4, difference: usize) -> Vector {
+    let words = bytemuck::cast(WORD_NUMBERS);
+    simd.avx512f._mm512_xor_si512(words, simd.avx512f._mm512_set1_epi32((difference * K::WORDS) as i32))
 }
 
 /// Takes keys in turn from the first half of `vectors` and from the second, as a pack of cards is riffled. Doing so log₂ `N` times
@@ -225,19 +234,24 @@ impl<K: Lane> Partition<K> {
     /// Adds each of the first `count` keys of `vector` to its side.
     ///
     /// # Safety
-    /// A whole vector can be written at `low_end`, and `count` keys before `high_start`.
+    /// A whole vector can be written at `low_end`, and one before `high_start`. The two places are the same, or do not overlap.
     #[inline(always)]
     unsafe fn place(&mut self, vector: Vector, count: usize) {
-        let is_low = K::below(self.simd, vector, self.pivot) & first(count);
+        let simd = self.simd;
+        let is_low = K::below(simd, vector, self.pivot) & first(count);
         let low_count = is_low.count_ones() as usize;
-        let high_count = count - low_count;
-        self.high_start -= high_count;
-        // SAFETY: the caller's promise. The low side goes first, because its spare lanes may reach where the high side goes.
+
+        // One vector gets the low keys at its front and the high ones at its back, and serves both sides.
+        let high = K::compress(simd, vector, !is_low & first(count), vector);
+        let reversed = simd.avx512f._mm512_permutexvar_epi32(partner_words::<K>(simd, K::LANES - 1), high);
+        let both = K::compress(simd, reversed, is_low, vector);
+        // SAFETY: the caller's promise.
         unsafe {
-            self.keys.add(self.low_end).cast::<Vector>().write_unaligned(K::compress(self.simd, is_low, vector));
-            store_first(self.simd, self.keys.add(self.high_start), high_count, K::compress(self.simd, !is_low, vector));
+            self.keys.add(self.low_end).cast::<Vector>().write_unaligned(both);
+            self.keys.add(self.high_start - K::LANES).cast::<Vector>().write_unaligned(both);
         }
         self.low_end += low_count;
+        self.high_start -= count - low_count;
     }
 
     /// Places `N` vectors at a time from the `unread` keys, as long as those have so many.
@@ -248,13 +262,21 @@ impl<K: Lane> Partition<K> {
     unsafe fn place_blocks<const N: usize>(&mut self, unread: &mut std::ops::Range<usize>) {
         while unread.len() >= N * K::LANES {
             // Reading next to the smaller gap leaves room for the whole block on both sides.
-            let start = if unread.start - self.low_end <= self.high_start - unread.end {
+            let start;
+            let ahead;
+            if unread.start - self.low_end <= self.high_start - unread.end {
+                start = unread.start;
+                ahead = start + PREFETCH_VECTORS * K::LANES;
                 unread.start += N * K::LANES;
-                unread.start - N * K::LANES
             } else {
                 unread.end -= N * K::LANES;
-                unread.end
-            };
+                start = unread.end;
+                ahead = start.wrapping_sub(PREFETCH_VECTORS * K::LANES);
+            }
+            for number in 0..N {
+                prefetch_cache_line(self.keys.wrapping_add(ahead).wrapping_add(number * K::LANES).cast());
+            }
+
             // SAFETY: the block was in `unread`, and each gap now has room for `N` vectors.
             unsafe {
                 for vector in self.keys.add(start).cast::<[Vector; N]>().read_unaligned() {
@@ -266,31 +288,28 @@ impl<K: Lane> Partition<K> {
 }
 
 /// Partitions in place. A block from each end is set aside, which opens the gaps that the two sides grow into.
-fn partition<K: Lane>(keys: &mut [K], pivot: K) -> usize {
-    let simd = instructions();
+#[target_feature(enable = "avx512f,bmi2,popcnt")]
+fn partition<K: Lane>(simd: V4, keys: &mut [K], pivot: K) -> usize {
     let len = keys.len();
     assert!(len >= 2 * BLOCK * K::LANES);
     let mut unread = BLOCK * K::LANES..len - BLOCK * K::LANES;
     let keys = keys.as_mut_ptr();
+    let mut partition = Partition { simd, keys, pivot, low_end: 0, high_start: len };
 
-    simd.vectorize(
-        #[inline(always)]
-        // SAFETY: the two blocks are in `keys`, and setting them aside opens gaps of `2 * BLOCK` vectors. Once the rest has been read,
-        // there is one gap, as long as the keys that are yet to be placed. The last of those are whole vectors.
-        move || unsafe {
-            let first_block = keys.cast::<[Vector; BLOCK]>().read_unaligned();
-            let last_block = keys.add(unread.end).cast::<[Vector; BLOCK]>().read_unaligned();
-            let mut partition = Partition { simd, keys, pivot, low_end: 0, high_start: len };
-            partition.place_blocks::<BLOCK>(&mut unread);
-            partition.place_blocks::<1>(&mut unread);
+    // SAFETY: the two blocks are in `keys`, and setting them aside opens gaps of `2 * BLOCK` vectors. Once the rest has been read,
+    // there is one gap, as long as the keys that are yet to be placed. After the rest, that is a whole number of vectors.
+    unsafe {
+        let first_block = keys.cast::<[Vector; BLOCK]>().read_unaligned();
+        let last_block = keys.add(unread.end).cast::<[Vector; BLOCK]>().read_unaligned();
+        partition.place_blocks::<BLOCK>(&mut unread);
+        partition.place_blocks::<1>(&mut unread);
 
-            let rest = load_padded(simd, std::slice::from_raw_parts(keys.add(unread.start), unread.len()), 0);
-            partition.place(rest, unread.len());
-            for number in 0..BLOCK {
-                partition.place(first_block[number], K::LANES);
-                partition.place(last_block[number], K::LANES);
-            }
-            partition.low_end
-        },
-    )
+        let rest = load_padded(simd, std::slice::from_raw_parts(keys.add(unread.start), unread.len()), 0);
+        partition.place(rest, unread.len());
+        for number in 0..BLOCK {
+            partition.place(first_block[number], K::LANES);
+            partition.place(last_block[number], K::LANES);
+        }
+    }
+    partition.low_end
 }
