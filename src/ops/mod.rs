@@ -51,7 +51,7 @@ pub use rearrange::{concatenate, stack};
 pub use reshape::{Indexing, broadcast_arrays, meshgrid};
 pub use sample::{Border, Sampler};
 pub use scan::Cumulative;
-pub use sort::{Side, Sort};
+pub use sort::{Side, Sort, Unique};
 pub use tally::Bins;
 pub(crate) use wavelet::Shrinkage;
 pub use wavelet::Wavelet;

@@ -33,6 +33,7 @@ mod cli_workspace;
 mod concurrent_saves;
 mod constructors;
 mod conveniences;
+mod distinct_values;
 mod drivers;
 mod eigenpairs;
 mod elementwise;

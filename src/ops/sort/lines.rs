@@ -4,6 +4,7 @@
 
 use super::gpu::LONGEST_TILE;
 use crate::array::{Placement, RawArray, RawRef, RawView};
+use crate::error::check_limit;
 use crate::layout::{Layout, merged_loops};
 use crate::ops::expr::convert;
 use crate::{DType, Device, Result};
@@ -35,6 +36,11 @@ pub(super) fn checked_device<const N: usize>(operands: [&RawRef; N]) -> Result<D
         }
     }
     Ok(device)
+}
+
+/// Refuses a line of `len` elements if their indices would not fit the result's type.
+pub(super) fn check_index_range(len: usize) -> Result<()> {
+    check_limit("the number of elements that u32 indices count through", len as u64, u32::MAX.into())
 }
 
 /// The lines of an array.

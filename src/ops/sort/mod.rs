@@ -8,15 +8,16 @@ mod gpu;
 mod lines;
 mod quantile;
 mod search;
+mod unique;
 
 pub use search::Side;
+pub use unique::Unique;
 
-use self::lines::{Lines, Wanted};
+use self::lines::{Lines, Wanted, check_index_range, checked_device};
 use crate::array::{RawArray, RawRef};
-use crate::error::check_limit;
 use crate::layout::check_axis;
 use crate::ops::expr::convert;
-use crate::{ArrayRef, DType, Error, NDArray, Ordered, Result};
+use crate::{ArrayRef, DType, Element, Error, NDArray, Ordered, Result};
 
 /// A stable sort along one axis: equal elements stay in their order, also in a descending sort.
 ///
@@ -119,9 +120,9 @@ impl Sort {
             return Err(Error::invalid(format!("{kept} elements are asked for, but axis {axis} has only {len}")));
         }
         if wanted.has_indices() || kept < len {
-            check_limit("the length of an axis that u32 indices count along", len as u64, u32::MAX.into())?;
+            check_index_range(len)?;
         }
-        let device = lines::checked_device([array])?;
+        let device = checked_device([array])?;
 
         let mut shape = array.shape().to_vec();
         shape[self.axis] = kept;
@@ -154,7 +155,7 @@ impl Sorted {
         Ok(Self { values, indices })
     }
 
-    fn take_values<T: Ordered>(&mut self) -> NDArray<T> {
+    fn take_values<T: Element>(&mut self) -> NDArray<T> {
         NDArray::from_raw(self.values.take().expect("the values were wanted"))
     }
 

@@ -1,9 +1,8 @@
 //! Finding where values belong in a sorted array.
 
-use super::lines::{Lines, checked_device};
+use super::lines::{Lines, check_index_range, checked_device};
 use super::{cpu, gpu};
 use crate::array::{Placement, RawArray, RawRef};
-use crate::error::check_limit;
 use crate::{ArrayRef, DType, Error, NDArray, Ordered, Result};
 
 /// Where [`searchsorted`](ArrayRef::searchsorted) puts a value that equals some of the sorted elements.
@@ -59,7 +58,7 @@ fn check_searched(shape: &[usize]) -> Result<()> {
             "an array that is searched must have one axis, but its shape is {shape:?}"
         )));
     };
-    check_limit("the length of an axis that u32 indices count along", len as u64, u32::MAX.into())
+    check_index_range(len)
 }
 
 fn search(sorted: &RawRef, values: &RawRef, side: Side) -> Result<RawArray> {

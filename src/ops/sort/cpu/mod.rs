@@ -1,46 +1,44 @@
-//! Sorting, selection and search on the CPU.
+//! Sorting and selection on the CPU.
 //!
 //! Threads share short lines in *blocks* of neighbouring ones, and all work on a long line together.
 
 #[cfg(target_arch = "x86_64")]
 mod avx512;
 mod key;
+mod passes;
 mod quicksort;
+mod search;
 
 use std::ops::Range;
 use std::slice;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytemuck::Pod;
 use parking_lot::Mutex;
-use pulp::Arch;
 
 use self::key::{Bits, Encoding};
+use self::passes::{decode, encode, make_pairs, take_indices, take_values};
 use self::quicksort::Quicksort;
+pub(super) use self::search::search;
 use super::lines::{Lines, Wanted};
-use super::{Direction, Side, Sorted};
+use super::{Direction, Sorted};
 use crate::array::{HostBlock, RawArray, RawRef};
 use crate::ops::pointer::SharedPointer;
 use crate::ops::scratch::with_scratch;
-use crate::ops::tasks::{SMALLEST_TASK, in_tasks};
+use crate::ops::tasks::in_tasks;
 use crate::{DType, Result};
 
 /// More bytes of keys than this get an allocation of their own, which has huge pages and may fail.
 const MOST_SCRATCH_BYTES: usize = 4 << 20;
-/// The binary searches that go on side by side, so that their waits for memory overlap.
-const SEARCHES_AT_ONCE: usize = 16;
 
 /// The `wanted` results for the first `kept` elements of each line in sorted order.
 pub(super) fn sort(lines: &Lines, direction: Direction, kept: usize, wanted: Wanted) -> Result<Sorted> {
     let dtype = lines.array.dtype();
     let mut sorted = Sorted::zeros(wanted, dtype, &|dtype| lines.zeros(dtype, kept))?;
+    // The keys alone are enough for all the values. Of a few, they could not say which zeros and NaNs those are.
+    let needs_pairs = wanted.has_indices() || kept < lines.len;
     match (&mut sorted.values, dtype.size()) {
-        (Some(values), 4) if wanted == Wanted::Values && kept == lines.len => {
-            sort_keys::<u32>(lines, direction, values)?
-        }
-        (Some(values), _) if wanted == Wanted::Values && kept == lines.len => {
-            sort_keys::<u64>(lines, direction, values)?
-        }
+        (Some(values), 4) if !needs_pairs => sort_keys::<u32>(lines, direction, values)?,
+        (Some(values), _) if !needs_pairs => sort_keys::<u64>(lines, direction, values)?,
         (_, 4) => sort_pairs::<u32>(lines, direction, kept, &mut sorted)?,
         _ => sort_pairs::<u64>(lines, direction, kept, &mut sorted)?,
     }
@@ -55,14 +53,6 @@ pub(super) fn select(lines: &Lines, places: &[usize]) -> Result<RawArray> {
         _ => select_keys::<u64>(lines, places, &mut selected)?,
     }
     Ok(selected)
-}
-
-/// Fills `places` with where each of `values` belongs in `sorted`. None of the three has gaps.
-pub(super) fn search(sorted: &RawRef, values: &RawRef, side: Side, places: &mut RawRef) -> Result<()> {
-    match sorted.dtype().size() {
-        4 => search_keys::<u32>(sorted, values, side, places),
-        _ => search_keys::<u64>(sorted, values, side, places),
-    }
 }
 
 /// Sorts whole lines as keys, in the memory of the result.
@@ -141,111 +131,6 @@ fn select_keys<B: Bits>(lines: &Lines, places: &[usize], selected: &mut RawRef) 
             }
         }
     })
-}
-
-fn search_keys<B: Bits>(sorted: &RawRef, values: &RawRef, side: Side, places: &mut RawRef) -> Result<()> {
-    let encoding = Encoding::<B>::new(sorted.dtype(), Direction::Ascending);
-    let sorted = bits_of::<B>(sorted)?;
-    let values = bits_of::<B>(values)?;
-    let places = SharedPointer::<u32>::to_overwrite(places)?;
-
-    let steps = sorted.len().ilog2() as usize + 1;
-    in_tasks(values.len(), steps, &|range| {
-        // SAFETY: the result has these elements, and no other task does.
-        let places = unsafe { lines_of(places, range.clone(), 1) };
-        for (values, places) in values[range].chunks(SEARCHES_AT_ONCE).zip(places.chunks_mut(SEARCHES_AT_ONCE)) {
-            search_side_by_side(encoding, sorted, values, side, places);
-        }
-    });
-    Ok(())
-}
-
-/// Binary searches for up to [`SEARCHES_AT_ONCE`] `values` in `sorted`, which is not empty.
-fn search_side_by_side<B: Bits>(encoding: Encoding<B>, sorted: &[B], values: &[B], side: Side, places: &mut [u32]) {
-    let mut keys = [B::zero(); SEARCHES_AT_ONCE];
-    for (key, &bits) in keys.iter_mut().zip(values) {
-        *key = encoding.key(bits);
-    }
-    let comes_before = |place: u32, key: B| {
-        let own_key = encoding.key(sorted[place as usize]);
-        (own_key < key) | ((side == Side::Right) & (own_key == key))
-    };
-
-    // Each answer is from its place to `span` further on.
-    places.fill(0);
-    let mut span = sorted.len() as u32;
-    while span > 0 {
-        let stride = span.div_ceil(2);
-        for (place, &key) in places.iter_mut().zip(&keys) {
-            *place += std::hint::select_unpredictable(comes_before(*place + stride - 1, key), stride, 0);
-        }
-        span -= stride;
-    }
-}
-
-/// Fills `keys` with those of `elements`, and says whether one of the elements cannot be had back from its key.
-fn encode<B: Bits>(encoding: Encoding<B>, elements: &[B], keys: &mut [B]) -> bool {
-    let has_lost = AtomicBool::new(false);
-    in_pieces(keys, 0, &|start, keys| {
-        let mut is_lost = false;
-        for (key, &bits) in keys.iter_mut().zip(&elements[start..]) {
-            *key = encoding.key(bits);
-            is_lost |= encoding.loses(bits);
-        }
-        if is_lost {
-            has_lost.store(true, Ordering::Relaxed);
-        }
-    });
-    has_lost.into_inner()
-}
-
-fn decode<B: Bits>(encoding: Encoding<B>, keys: &mut [B]) {
-    in_pieces(keys, 0, &|_, keys| {
-        for key in keys {
-            *key = encoding.element(*key);
-        }
-    });
-}
-
-fn make_pairs<B: Bits>(encoding: Encoding<B>, line: &[B], pairs: &mut [B::Pair]) {
-    in_pieces(pairs, 0, &|start, pairs| {
-        for (offset, (pair, &bits)) in pairs.iter_mut().zip(&line[start..]).enumerate() {
-            *pair = encoding.key(bits).pair((start + offset) as u32);
-        }
-    });
-}
-
-fn take_values<B: Bits>(encoding: Encoding<B>, line: &[B], pairs: &[B::Pair], values: &mut [B]) {
-    in_pieces(values, 0, &|start, values| {
-        for (value, &pair) in values.iter_mut().zip(&pairs[start..]) {
-            // Reading each element from the line would be a cache miss.
-            let (key, index) = B::unpair(pair);
-            *value = if encoding.is_shared(key) { line[index as usize] } else { encoding.element(key) };
-        }
-    });
-}
-
-fn take_indices<B: Bits>(pairs: &[B::Pair], indices: &mut [u32]) {
-    in_pieces(indices, 0, &|start, indices| {
-        for (index, &pair) in indices.iter_mut().zip(&pairs[start..]) {
-            *index = B::unpair(pair).1;
-        }
-    });
-}
-
-/// Has `fill` write each piece of `output`, with the best instructions, and on several threads if it is long. It is told where its
-/// piece starts, counting from `start`.
-fn in_pieces<T: Send>(output: &mut [T], start: usize, fill: &(impl Fn(usize, &mut [T]) + Sync)) {
-    if output.len() <= 2 * SMALLEST_TASK {
-        Arch::new().dispatch(
-            #[inline(always)]
-            || fill(start, output),
-        );
-        return;
-    }
-    let half = output.len() / 2;
-    let (front, back) = output.split_at_mut(half);
-    rayon::join(|| in_pieces(front, start, fill), || in_pieces(back, start + half, fill));
 }
 
 /// What is done with a block of lines, given their numbers and scratch memory.
