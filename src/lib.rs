@@ -48,4 +48,5 @@ pub use {ndarray, wgpu};
 #[doc = concat!(include_str!("../README.md"), include_str!("../docs/kernels.md"), include_str!("../docs/formats.md"))]
 #[doc = concat!(include_str!("../docs/mri.md"), include_str!("../docs/solvers.md"), include_str!("../docs/operations.md"))]
 #[doc = concat!(include_str!("../docs/arrays.md"), include_str!("../docs/start.md"), include_str!("../docs/steps.md"))]
+#[doc = include_str!("../docs/sorting.md")]
 struct Manual;

@@ -9,7 +9,7 @@ use naga::back::{hlsl, msl};
 use naga::valid::{ValidationFlags, Validator};
 
 /// The kinds of kernel that the folder must have, so that one which no test reaches is noticed.
-const FAMILIES: [&str; 20] = [
+const FAMILIES: [&str; 25] = [
     "coil sum",
     "convolution",
     "eigen",
@@ -19,6 +19,8 @@ const FAMILIES: [&str; 20] = [
     "kernel",
     "map",
     "matmul",
+    "merge",
+    "merge split",
     "nonzero",
     "random",
     "real fft",
@@ -27,6 +29,8 @@ const FAMILIES: [&str; 20] = [
     "scan",
     "scatter",
     "scatter election",
+    "search",
+    "sort",
     "spread",
     "tally",
     "texture copy",
