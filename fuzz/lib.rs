@@ -10,7 +10,7 @@ use std::sync::LazyLock;
 use larmor::io::{self, Content, Limits, Variable};
 use larmor::{ArrayRef, Complex64};
 
-/// How many of a file's numeric arrays are read.
+/// How many of a file's numeric arrays, and of its texts, are read.
 const MOST_ARRAYS: usize = 8;
 /// An array with more elements is read only whole.
 const MOST_COMPARED: usize = 256;
@@ -29,7 +29,7 @@ pub fn write(name: &str, bytes: &[u8]) -> PathBuf {
     path
 }
 
-/// Writes `bytes` to a file called `name`, and reads the arrays that it lists. Errors are welcome, but panics are not.
+/// Writes `bytes` to a file called `name`, and reads the arrays and texts that it lists. Errors are welcome, but panics are not.
 pub fn read_everything(name: &str, bytes: &[u8]) {
     let limits = Limits::default().inflated_bytes(1 << 22).entries(1 << 10);
     let Ok(file) = io::open_with(write(name, bytes), limits) else { return };
@@ -39,6 +39,9 @@ pub fn read_everything(name: &str, bytes: &[u8]) {
         if let Ok(variable) = file.variable(&entry.name) {
             check_variable(variable);
         }
+    }
+    for entry in file.entries().iter().filter(|entry| entry.is_text()).take(MOST_ARRAYS) {
+        file.read_text(&entry.name).ok();
     }
 }
 

@@ -57,7 +57,7 @@ fn is_numeric(entry: &io::Entry) -> bool {
     matches!(entry.content, io::Content::Numeric(_))
 }
 
-/// Every file is listed and all its arrays are read, but for a few that are refused with their causes.
+/// Every file is listed and all its arrays and texts are read, but for a few that are refused with their causes.
 fn listings(corpus: &Path) {
     let refusals = [
         ("npyz_structured.npy", "named fields"),
@@ -79,6 +79,9 @@ fn listings(corpus: &Path) {
         for entry in file.entries().iter().filter(|entry| is_numeric(entry)) {
             assert_eq!(file.read_any(&entry.name).unwrap().shape(), entry.shape, "{name}");
             file.attributes(&entry.name).unwrap();
+        }
+        for entry in file.entries().iter().filter(|entry| entry.is_text()) {
+            file.read_text(&entry.name).unwrap();
         }
     }
 }

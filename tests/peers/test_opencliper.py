@@ -86,3 +86,24 @@ def test_an_echo_in_the_middle_changes_only_the_images_sign():
         larmor("recon scan.mat out.npy")
         images.append(np.load("out.npy"))
     assert nrmse(images[1] * signs, images[0]) < 1e-3
+
+
+@pytest.mark.parametrize("band", [(20, 16), (1, 1), (2 * np.pi, 2 * np.pi)])
+def test_trajectories_give_the_object_of_a_direct_sum_and_are_written_back(band):
+    height, width, shots, samples = 16, 20, 48, 40
+    y, x = np.mgrid[:height, :width] - np.array([height // 2, width // 2])[:, None, None]
+    truth = np.exp(-((x - 3) ** 2) / 9 - (y + 2) ** 2 / 5)
+    maps = np.stack([np.exp(0.1j * x), np.exp(-0.2j * y)], -1) / np.sqrt(2)
+    cycles = np.outer(np.exp(1j * np.pi * np.arange(shots) / shots), np.arange(samples) / samples - 0.5)
+    waves = np.exp(-2j * np.pi * (np.multiply.outer(cycles.real, x) + np.multiply.outer(cycles.imag, y)))
+    kspace = np.tensordot(waves, truth[..., None] * maps) / np.sqrt(truth.size)
+    points = np.stack([cycles.real, cycles.imag], -1) * band
+    dims = np.uint32([2, 1, 2, 1, 1, samples, shots])
+    scipy.io.savemat("scan.mat", {"Dims": dims, "KData": kspace, "SensitivityMaps": maps, "Trajectories": points})
+
+    larmor("convert scan.mat back.mat")
+    in_fov = np.stack([cycles.real * width, cycles.imag * height])
+    assert nrmse(scipy.io.loadmat("back.mat")["Trajectories"], in_fov) < 1e-6
+    for name in ("scan.mat", "back.mat"):
+        assert "taken to be" in larmor(f"recon {name} image.mat --opencliper --reg l2:1e-4")
+        assert nrmse(scipy.io.loadmat("image.mat")["XData"].squeeze(), truth) < 0.02

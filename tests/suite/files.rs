@@ -9,7 +9,7 @@ use larmor::{Complex64, DType, NDArray, SyncSource, io};
 use crate::support::*;
 
 /// Returns the bytes of a `.npy` file, as its specification lays them out.
-fn npy(version: u8, dictionary: &str, data: &[u8]) -> Vec<u8> {
+pub fn npy(version: u8, dictionary: &str, data: &[u8]) -> Vec<u8> {
     let length = (dictionary.len() as u32).to_le_bytes();
     let length_bytes = if version == 1 { 2 } else { 4 };
     [b"\x93NUMPY", &[version, 0][..], &length[..length_bytes], dictionary.as_bytes(), data].concat()

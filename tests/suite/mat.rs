@@ -27,7 +27,7 @@ const MI_UTF8: u32 = 16;
 // The classes of a matrix, and the flag that makes one complex.
 const CELL: u32 = 1;
 const STRUCT: u32 = 2;
-const CHAR: u32 = 4;
+pub const CHAR: u32 = 4;
 const DOUBLE: u32 = 6;
 const COMPLEX: u32 = 0x800;
 
@@ -41,7 +41,7 @@ impl Builder {
     }
 
     /// Returns a data element: a tag, `data`, and padding to 8 bytes. Up to 4 bytes of data take the short form of the tag.
-    fn element(self, data_type: u32, data: &[u8]) -> Vec<u8> {
+    pub fn element(self, data_type: u32, data: &[u8]) -> Vec<u8> {
         let len = data.len() as u32;
         let mut bytes =
             if (1..=4).contains(&len) { self.words(&[len << 16 | data_type]) } else { self.words(&[data_type, len]) };

@@ -18,14 +18,17 @@ struct Format {
     file_name: &'static str,
     mat_version: Option<MatVersion>,
     is_chunked: bool,
+    /// Whether it is compressed, without chunks.
+    is_deflated: bool,
 }
 
 fn formats() -> Vec<Format> {
-    let plain = |file_name| Format { file_name, mat_version: None, is_chunked: false };
+    let plain = |file_name| Format { file_name, mat_version: None, is_chunked: false, is_deflated: false };
     let mat = |version| Format { mat_version: Some(version), ..plain("a.mat") };
 
-    let mut formats = Vec::from(["a.npy", "a.cfl", "a.nii", "a.nii.gz", "a.raw"].map(plain));
+    let mut formats = Vec::from(["a.npy", "a.npz", "a.cfl", "a.nii", "a.nii.gz", "a.raw"].map(plain));
     formats.extend([mat(MatVersion::V5), mat(MatVersion::V7)]);
+    formats.push(Format { is_deflated: true, ..plain("a.npz") });
     if cfg!(feature = "hdf5") {
         for is_chunked in [false, true] {
             formats.push(Format { is_chunked, ..plain("a.h5") });
@@ -48,6 +51,9 @@ impl Format {
     fn options(self, rank: usize, random: &mut fastrand::Rng) -> SaveOptions {
         let chunk: Vec<usize> = (0..rank).map(|_| random.usize(1..6)).collect();
         let choice = random.u8(..3);
+        if self.is_deflated {
+            return SaveOptions::default().deflate(1);
+        }
         if !self.is_chunked {
             return SaveOptions::default();
         }
@@ -248,7 +254,11 @@ fn arrays_larger_than_a_slab_and_a_deflate_batch_join_up() {
     let array = NDArray::from_fn([7, 401, 403], |i| Complex32::new((i[0] * 401 + i[1]) as f32, i[2] as f32)).unwrap();
     for format in formats() {
         let mut file = format.writer(folder.path());
-        let options = if format.is_chunked { SaveOptions::default().deflate(1) } else { SaveOptions::default() };
+        let options = if format.is_chunked || format.is_deflated {
+            SaveOptions::default().deflate(1)
+        } else {
+            SaveOptions::default()
+        };
         file.write_with("a", &array, &options).unwrap();
         file.finish().unwrap();
 
@@ -294,7 +304,7 @@ fn sound_files(folder: &Path) -> Vec<SoundFile> {
             continue;
         }
         let variable = format.save(folder, &array, &mut fastrand::Rng::with_seed(0));
-        let has_checksum = !variable.entry().filters.is_empty();
+        let has_checksum = name == "a.npz" || !variable.entry().filters.is_empty();
         files.push(SoundFile { name, bytes: fs::read(folder.join(name)).unwrap(), has_checksum });
     }
     files.push(SoundFile { name: "a.hdr", bytes: b"# Dimensions\n3 2".into(), has_checksum: false });

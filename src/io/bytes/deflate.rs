@@ -24,6 +24,8 @@ const GZIP_HEADER: [u8; 10] = [0x1f, 0x8b, 8, 0, 0, 0, 0, 0, 0, 0xff];
 enum Checksum {
     Zlib(Adler32),
     Gzip(Crc),
+    /// The stream ends without one.
+    None,
 }
 
 /// A writer that compresses what it is given into `out`. The stream is complete only after [`Self::finish`].
@@ -44,6 +46,11 @@ impl<W: Write> Deflater<W> {
         Self::new(out, level, &GZIP_HEADER, Checksum::Gzip(Crc::new()))
     }
 
+    /// A stream without a header or a checksum, as a zip archive holds it.
+    pub fn bare(out: W, level: Option<u8>) -> io::Result<Self> {
+        Self::new(out, level, &[], Checksum::None)
+    }
+
     fn new(mut out: W, level: Option<u8>, header: &[u8], checksum: Checksum) -> io::Result<Self> {
         out.write_all(header)?;
         Ok(Self { out, level: Compression::new(level.unwrap_or(USUAL_LEVEL).into()), waiting: Vec::new(), checksum })
@@ -54,6 +61,7 @@ impl<W: Write> Deflater<W> {
         let trailer = match self.checksum {
             Checksum::Zlib(adler) => adler.finish().to_be_bytes().to_vec(),
             Checksum::Gzip(crc) => [crc.sum().to_le_bytes(), crc.amount().to_le_bytes()].concat(),
+            Checksum::None => Vec::new(),
         };
         self.out.write_all(&[&END[..], &trailer].concat())
     }
@@ -73,6 +81,7 @@ impl<W: Write> Write for Deflater<W> {
         match &mut self.checksum {
             Checksum::Zlib(adler) => adler.write(&self.waiting),
             Checksum::Gzip(crc) => crc.update(&self.waiting),
+            Checksum::None => {}
         }
 
         let level = self.level;

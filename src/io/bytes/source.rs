@@ -4,9 +4,10 @@ use std::io::{self, BufReader, Read};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
+use flate2::bufread::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use parking_lot::Mutex;
 
+use super::digest::{Checked, Digest};
 use super::section::Section;
 use crate::io::common::{FileResult, Limits, refuse};
 
@@ -29,6 +30,8 @@ pub(crate) enum Compression {
     None,
     Zlib,
     Gzip,
+    /// Deflate without a header or a checksum, as in a zip archive.
+    Bare,
 }
 
 /// A section of a file that gives its bytes uncompressed. Clones share their progress in inflating it.
@@ -38,6 +41,8 @@ pub(crate) struct ByteSource {
     pub compression: Compression,
     /// The most bytes that inflating may give.
     most_inflated: u64,
+    /// What the uncompressed bytes must come to, if that is stated outside them.
+    digest: Option<Digest>,
     progress: Arc<Progress>,
 }
 
@@ -69,7 +74,12 @@ impl ByteSource {
     }
 
     pub fn new(section: Section, compression: Compression, limits: &Limits) -> Self {
-        Self { section, compression, most_inflated: limits.inflated_bytes, progress: Arc::default() }
+        Self { section, compression, most_inflated: limits.inflated_bytes, digest: None, progress: Arc::default() }
+    }
+
+    /// The same source, which [`verify`](Self::verify) checks against `digest`.
+    pub fn with_digest(self, digest: Digest) -> Self {
+        Self { digest: Some(digest), ..self }
     }
 
     /// A whole file, inflated if it starts as gzip does.
@@ -80,14 +90,16 @@ impl ByteSource {
 
     /// The most bytes that the source can give.
     pub fn capacity(&self) -> u64 {
-        self.section.len().saturating_mul(if self.compression == Compression::None { 1 } else { BEST_COMPRESSION })
+        let factor = if self.compression == Compression::None { 1 } else { BEST_COMPRESSION };
+        let possible = self.section.len().saturating_mul(factor);
+        self.digest.map_or(possible, |digest| digest.bytes.min(possible))
     }
 
     /// The name of its compression, if any, as an entry lists it.
     pub fn filters(&self) -> Vec<String> {
         match self.compression {
             Compression::None => Vec::new(),
-            Compression::Zlib => vec!["deflate".into()],
+            Compression::Zlib | Compression::Bare => vec!["deflate".into()],
             Compression::Gzip => vec!["gzip".into()],
         }
     }
@@ -108,6 +120,7 @@ impl ByteSource {
             },
             Compression::Zlib => self.inflating(|deflated| Box::new(ZlibDecoder::new(deflated))),
             Compression::Gzip => self.inflating(|deflated| Box::new(MultiGzDecoder::new(deflated))),
+            Compression::Bare => self.inflating(|deflated| Box::new(DeflateDecoder::new(deflated))),
         };
         ByteStream { input, position: 0 }
     }
@@ -115,7 +128,10 @@ impl ByteSource {
     /// An input that reads the section through the decoder that `new_decoder` makes.
     fn inflating(&self, new_decoder: fn(BufReader<Section>) -> Box<dyn Read + Send>) -> Input {
         let buffer_bytes = self.section.len().min(DEFLATED_BUFFER_BYTES) as usize;
-        let decoder = new_decoder(BufReader::with_capacity(buffer_bytes, self.section.clone()));
+        let mut decoder = new_decoder(BufReader::with_capacity(buffer_bytes, self.section.clone()));
+        if let Some(digest) = self.digest {
+            decoder = Box::new(Checked::new(decoder, digest));
+        }
         Input::Inflating { reader: BufReader::with_capacity(INFLATED_BUFFER_BYTES, decoder), limit: self.most_inflated }
     }
 
@@ -142,13 +158,29 @@ impl ByteSource {
         }
     }
 
-    /// Inflates up to the end, once. Deflated data are known to be undamaged only there, where the checksum is.
+    /// Compares all the bytes with their checksum, once, if they have one. Deflated ones are inflated up to the end for that.
     pub fn verify(&self) -> FileResult<()> {
-        if self.compression != Compression::None && !self.progress.is_verified.load(Ordering::Relaxed) {
-            self.nearest_before(u64::MAX).skip_to(u64::MAX)?;
-            self.progress.is_verified.store(true, Ordering::Relaxed);
+        if self.progress.is_verified.load(Ordering::Relaxed) {
+            return Ok(());
         }
+        if self.compression != Compression::None {
+            self.nearest_before(u64::MAX).skip_to(u64::MAX)?;
+        } else if let Some(digest) = self.digest {
+            digest.check_section(&self.section)?;
+        }
+        self.progress.is_verified.store(true, Ordering::Relaxed);
         Ok(())
+    }
+
+    /// Reads the `len` bytes from `position` on, and verifies the source. The buffer grows only as bytes really come.
+    pub fn read_verified(&self, position: u64, len: u64) -> FileResult<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.read_from(position, |stream| Ok(stream.take(len).read_to_end(&mut bytes)?))?;
+        if (bytes.len() as u64) < len {
+            return Err(io::Error::from(io::ErrorKind::UnexpectedEof).into());
+        }
+        self.verify()?;
+        Ok(bytes)
     }
 }
 

@@ -36,10 +36,15 @@ pub enum Content {
     Other(&'static str),
 }
 
-/// The content of an HDF5 object that cannot be opened. It may well be an array, so no other counts as the file's only one.
+/// The content of an HDF5 object or an archive's member that cannot be opened. It may well be an array, so no other counts as the file's only one.
 pub(crate) const UNREADABLE: Content = Content::Other("unreadable");
 
 impl Entry {
+    /// Whether it is of the kind `char` or `string`, which [`File::read_text`](crate::io::File::read_text) reads.
+    pub fn is_text(&self) -> bool {
+        matches!(self.content, Content::Other("char" | "string"))
+    }
+
     /// An entry that is stored plainly: without chunks or filters, and little-endian.
     pub(crate) fn new(name: impl Into<String>, shape: Vec<usize>, content: Content, order: Order) -> Self {
         Self {

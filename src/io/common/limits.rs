@@ -2,6 +2,9 @@
 
 use super::fault::{FileResult, refuse};
 
+/// The most memory that reading one variable's text may take.
+const MOST_TEXT_BYTES: u128 = 1 << 30;
+
 /// Limits for [`open_with`](crate::io::open_with). What is stored uncompressed is bounded by the file's length instead.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
@@ -37,6 +40,21 @@ impl Limits {
     pub(crate) fn check_inflated(&self, bytes: u128) -> FileResult<()> {
         if bytes > u128::from(self.inflated_bytes) {
             refuse!("it would inflate to {bytes} bytes, above the limit of {}", self.inflated_bytes);
+        }
+        Ok(())
+    }
+
+    /// Refuses to read text of `count` strings with `width` characters each, if that takes too much memory.
+    pub(crate) fn check_text(&self, count: usize, width: usize) -> FileResult<()> {
+        // Empty strings take no room in a file, so its length is no bound on them.
+        if width == 0 && count > self.entries {
+            refuse!("it has {count} empty strings, above the limit of {}", self.entries);
+        }
+        let each = size_of::<String>() as u128 + width as u128 * size_of::<char>() as u128;
+        let bytes = each.saturating_mul(count as u128);
+        let limit = MOST_TEXT_BYTES.min(self.inflated_bytes.into());
+        if bytes > limit {
+            refuse!("text of {count} strings with {width} characters takes {bytes} bytes, above the limit of {limit}");
         }
         Ok(())
     }

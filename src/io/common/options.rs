@@ -56,12 +56,12 @@ impl SaveOptions {
     }
 
     /// Compresses at `level`, from 0 to 9. HDF5 and MAT 7.3 are otherwise uncompressed, and get chunks of about 1 MB if
-    /// none are given. MAT 7 and `.nii.gz` otherwise have level 3.
+    /// none are given. MAT 7 and `.nii.gz` otherwise have level 3, and a `.npz` is otherwise uncompressed.
     pub fn deflate(self, level: u8) -> Self {
         Self { deflate: Some(level), ..self }
     }
 
-    /// The order of a raw file, which is otherwise row-major, or of a `.npy`, which otherwise has the array's.
+    /// The order of a raw file, which is otherwise row-major, or of a `.npy` or `.npz`, which otherwise has the array's.
     pub fn order(self, order: Order) -> Self {
         Self { order: Some(order), ..self }
     }

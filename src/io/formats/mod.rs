@@ -1,6 +1,6 @@
 //! One module for each format, and the table of them all.
 //!
-//! `matlab` has what the versions of MAT share, and `libhdf5` does the work for both HDF5 and MAT 7.3.
+//! `matlab` and `matlab_text` have what the versions of MAT share, and `libhdf5` does the work for both HDF5 and MAT 7.3.
 
 mod cfl;
 mod hdf5;
@@ -8,8 +8,10 @@ mod hdf5;
 mod libhdf5;
 mod mat;
 mod matlab;
+mod matlab_text;
 mod nifti;
 mod npy;
+mod npz;
 mod pictures;
 mod raw;
 mod recognise;

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::path::Path;
 
-use crate::io::bytes::{ByteSource, Section, StoredType};
+use crate::io::bytes::{ByteSource, StoredType};
 use crate::io::common::{Fault, FileResult, refuse};
 use crate::io::interface::{
     Description, DraftedArray, Evidence, ExtraBytes, InputFile, Listing, NewArray, Packed, Recogniser, Setting,
@@ -25,7 +25,7 @@ pub(super) const DESCRIPTION: Description = Description {
     ..Description::BASIC
 };
 
-const MAGIC: &[u8] = b"\x93NUMPY";
+pub(super) const MAGIC: &[u8] = b"\x93NUMPY";
 /// The elements start at a multiple of this many bytes.
 const ALIGNMENT: usize = 64;
 const MOST_HEADER_BYTES: usize = 1 << 20;
@@ -48,22 +48,70 @@ const CODES: [(&str, DType); 12] = [
     ("c16", DType::C64),
 ];
 
+/// What a header says of its array.
+pub(super) struct Header {
+    pub elements: Elements,
+    pub shape: Vec<usize>,
+    pub order: Order,
+    /// The elements' type as NumPy spells it, such as `<f4`. It is empty for records.
+    pub code: String,
+}
+
+/// What the elements of an array are.
+#[derive(Clone, Copy)]
+pub(super) enum Elements {
+    Numbers(StoredType),
+    /// Strings of up to `width` Unicode characters, each of which takes four bytes.
+    Unicode {
+        width: usize,
+        big_endian: bool,
+    },
+    /// Strings of up to `width` bytes.
+    Bytes {
+        width: usize,
+    },
+    Pickles,
+    Records,
+    /// Anything else, by kind.
+    Other(&'static str),
+}
+
+impl Header {
+    /// Reads a header, and leaves `file` at the first element.
+    pub fn read(file: &mut dyn Read) -> FileResult<Self> {
+        let dictionary = read_dictionary(file)?;
+        let order = match value_of(&dictionary, "fortran_order")? {
+            value if value.starts_with("True") => Order::ColumnMajor,
+            value if value.starts_with("False") => Order::RowMajor,
+            _ => return Err(damaged("fortran_order")),
+        };
+        let shape = parse_shape(value_of(&dictionary, "shape")?).ok_or_else(|| damaged("shape"))?;
+
+        let description = value_of(&dictionary, "descr")?;
+        if description.starts_with('[') {
+            return Ok(Self { elements: Elements::Records, shape, order, code: String::new() });
+        }
+        let quoted = description.strip_prefix('\'').and_then(|rest| rest.split_once('\''));
+        let (code, _) = quoted.ok_or_else(|| damaged("descr"))?;
+        Ok(Self { elements: parse_type(code), shape, order, code: code.to_owned() })
+    }
+}
+
 fn list(file: InputFile) -> FileResult<Listing> {
     let mut file = file.whole;
-    let header = read_header(&mut file)?;
-    let order = match value_of(&header, "fortran_order")? {
-        value if value.starts_with("True") => Order::ColumnMajor,
-        value if value.starts_with("False") => Order::RowMajor,
-        _ => return Err(damaged("fortran_order")),
+    let Header { elements, shape, order, code } = Header::read(&mut file)?;
+    let stored = match elements {
+        Elements::Numbers(stored) => stored,
+        Elements::Records => refuse!("it holds records with named fields, not plain numbers"),
+        Elements::Pickles => refuse!("it holds pickled Python objects, which are never loaded"),
+        _ => refuse!("its element type '{}' is not one that larmor has", code.escape_debug()),
     };
-    let stored = parse_type(value_of(&header, "descr")?)?;
-    let shape = parse_shape(value_of(&header, "shape")?).ok_or_else(|| damaged("shape"))?;
     // NumPy lets further arrays follow the first.
     Packed::new(ByteSource::plain(file), 0, stored, &shape, order)?.list(order, ExtraBytes::Allowed)
 }
 
 /// Reads the dictionary, with all its quotes made single ones, and leaves `file` at the first element.
-fn read_header(file: &mut Section) -> FileResult<String> {
+fn read_dictionary(file: &mut dyn Read) -> FileResult<String> {
     let mut start = [0; 8];
     file.read_exact(&mut start)?;
     let mut length = [0; 4];
@@ -89,27 +137,30 @@ fn damaged(key: &str) -> Fault {
 
 /// The text of the header from the value of `key` on.
 fn value_of<'a>(header: &'a str, key: &str) -> FileResult<&'a str> {
-    let after_key = header.split_once(&format!("'{key}'")).and_then(|(_, rest)| rest.trim_start().strip_prefix(':'));
-    after_key.map(str::trim_start).ok_or_else(|| damaged(key))
+    // A record's field may have the name of a key, but has no colon after it.
+    let quoted = format!("'{key}'");
+    let mut mentions = header.match_indices(&quoted).map(|(start, _)| header[start + quoted.len()..].trim_start());
+    mentions.find_map(|rest| rest.strip_prefix(':')).map(str::trim_start).ok_or_else(|| damaged(key))
 }
 
-/// Parses the value of `descr`, such as `'<f4'`.
-fn parse_type(value: &str) -> FileResult<StoredType> {
-    if value.starts_with('[') {
-        refuse!("it holds records with named fields, not plain numbers");
-    }
-    let (description, _) =
-        value.strip_prefix('\'').and_then(|rest| rest.split_once('\'')).ok_or_else(|| damaged("descr"))?;
+/// Parses the value of `descr`, such as `<f4`.
+fn parse_type(description: &str) -> Elements {
     let big_endian = description.starts_with('>');
     let code = description.strip_prefix(['<', '>', '|', '=']).unwrap_or(description);
     if let Some(&(_, dtype)) = CODES.iter().find(|(known, _)| *known == code) {
-        return Ok(StoredType::new(dtype, big_endian));
+        return Elements::Numbers(StoredType::new(dtype, big_endian));
     }
-    match code {
-        "b1" | "?" => Ok(StoredType::new(DType::U8, big_endian)),
-        "f2" => Ok(StoredType::half(big_endian)),
-        _ if code.starts_with('O') => refuse!("it holds pickled Python objects, which are never loaded"),
-        _ => refuse!("its element type '{}' is not one that larmor has", description.escape_debug()),
+
+    let (letter, size) = code.split_at_checked(1).unwrap_or_default();
+    match (letter, size.parse::<usize>()) {
+        ("b", Ok(1)) | ("?", _) => Elements::Numbers(StoredType::new(DType::U8, big_endian)),
+        ("f", Ok(2)) => Elements::Numbers(StoredType::half(big_endian)),
+        ("U", Ok(width)) => Elements::Unicode { width, big_endian },
+        ("S", Ok(width)) => Elements::Bytes { width },
+        ("O", _) => Elements::Pickles,
+        ("M" | "m", _) => Elements::Other("datetime"),
+        ("f", Ok(12 | 16)) | ("c", Ok(24 | 32)) => Elements::Other("long double"),
+        _ => Elements::Other("unknown"),
     }
 }
 
@@ -121,20 +172,24 @@ fn parse_shape(value: &str) -> Option<Vec<usize>> {
 }
 
 fn begin(path: &Path, array: &NewArray) -> FileResult<DraftedArray> {
-    crate::error::check_limit("the number of axes in a .npy file", array.shape.len() as u64, MOST_AXES)?;
     let order = array.options.order.unwrap_or(array.order);
-    let header = header_around(&dictionary(array, order));
-    begin_packed(path, &header, array, order, StoredType::little_endian(array.dtype))
+    begin_packed(path, &header_of_array(array, order)?, array, order, StoredType::little_endian(array.dtype))
 }
 
-/// The Python dictionary that describes `array`, stored in `order`.
-fn dictionary(array: &NewArray, order: Order) -> String {
-    let is_fortran = if order == Order::ColumnMajor { "True" } else { "False" };
+/// The header of `array`, stored in `order` and little-endian.
+pub(super) fn header_of_array(array: &NewArray, order: Order) -> FileResult<Vec<u8>> {
+    crate::error::check_limit("the number of axes in a .npy file", array.shape.len() as u64, MOST_AXES)?;
     let (code, _) = CODES.iter().find(|(_, dtype)| *dtype == array.dtype).expect("every type has a code");
     let byte_order = if array.dtype.size() == 1 { '|' } else { '<' };
-    let lengths = array.shape.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
-    let comma = if array.shape.len() == 1 { "," } else { "" };
-    format!("{{'descr': '{byte_order}{code}', 'fortran_order': {is_fortran}, 'shape': ({lengths}{comma}), }}")
+    Ok(header(&format!("{byte_order}{code}"), &array.shape, order))
+}
+
+/// The header of an array whose elements have the type `code`, such as `<f4`.
+pub(super) fn header(code: &str, shape: &[usize], order: Order) -> Vec<u8> {
+    let is_fortran = if order == Order::ColumnMajor { "True" } else { "False" };
+    let lengths = shape.iter().map(usize::to_string).collect::<Vec<_>>().join(", ");
+    let comma = if shape.len() == 1 { "," } else { "" };
+    header_around(&format!("{{'descr': '{code}', 'fortran_order': {is_fortran}, 'shape': ({lengths}{comma}), }}"))
 }
 
 /// A header of version 1.0: the magic string, two bytes each for the version and the length, and the padded `dictionary`.

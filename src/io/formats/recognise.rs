@@ -46,7 +46,6 @@ fn why_unreadable(head: &[u8]) -> String {
     }
 
     let kind = match head {
-        [b'P', b'K', 3, 4, ..] => "a zip archive, such as .npz, so unpack it first",
         [0x1f, 0x8b, ..] => "compressed with gzip and is not NIfTI, so unpack it first",
         [b'G', b'I', b'F', b'8', ..] => "a GIF, which is only written",
         _ if head.get(128..132) == Some(b"DICM") => "a DICOM file",

@@ -29,11 +29,14 @@ pub enum Format {
     Jpeg,
     /// A GIF animation, which is only written.
     Gif,
+    /// NumPy's `.npz`, a zip archive of named arrays.
+    Npz,
 }
 
 /// Every format with its description. Where two recognise a file by the same kind of evidence, the earlier wins.
 pub(super) static FORMATS: &[(Format, Description)] = &[
     (Format::Npy, super::npy::DESCRIPTION),
+    (Format::Npz, super::npz::DESCRIPTION),
     (Format::Nifti, super::nifti::DESCRIPTION),
     (Format::Cfl, super::cfl::DESCRIPTION),
     (Format::Mat, super::mat::DESCRIPTION),
@@ -45,9 +48,9 @@ pub(super) static FORMATS: &[(Format, Description)] = &[
 ];
 
 /// The formats that the message about an unknown input suggests.
-pub(super) const SUGGESTED_INPUTS: &str = "MAT, HDF5, .npy, .cfl, NIfTI, PNG and JPEG";
+pub(super) const SUGGESTED_INPUTS: &str = "MAT, HDF5, .npy, .npz, .cfl, NIfTI, PNG and JPEG";
 /// The extensions that the message about an unknown output suggests.
-const SUGGESTED_OUTPUTS: &str = ".npy, .cfl, .mat, .h5, .nii, .nii.gz, .raw, .png or .gif";
+const SUGGESTED_OUTPUTS: &str = ".npy, .npz, .cfl, .mat, .h5, .nii, .nii.gz, .raw, .png or .gif";
 
 impl Format {
     /// The format that saving to `path` would write. A path without an extension is the stem of a `.cfl` pair.

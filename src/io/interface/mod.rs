@@ -18,6 +18,8 @@ pub(crate) use packed_target::begin_packed;
 pub(crate) use reader::{Listing, Reader};
 #[cfg(feature = "hdf5")]
 pub(crate) use sink::BlockTarget;
-pub(crate) use sink::{Access, Destination, DraftedArray, NewArray, OneArraySink, Sink, is_made_of_chunks};
+pub(crate) use sink::{
+    Access, Destination, DraftedArray, NewArray, OneArraySink, Sink, is_made_of_chunks, stored_name,
+};
 pub(crate) use slabs::Slabs;
 pub(crate) use spool::Spool;

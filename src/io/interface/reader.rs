@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use crate::DType;
 use crate::array::RawArray;
-use crate::io::common::{Attribute, Entry, FileResult, Geometry, Selection, refuse};
+use crate::io::common::{Attribute, Entry, FileResult, Geometry, Limits, Selection, refuse};
 
 /// Reads the data of the entries that a format's module has listed.
 pub(crate) trait Reader: Send + Sync {
@@ -12,9 +12,14 @@ pub(crate) trait Reader: Send + Sync {
     /// selection is not empty.
     fn read(&self, index: usize, entry: &Entry, selection: &Selection, dtype: DType) -> FileResult<RawArray>;
 
-    /// Reads the strings of entry number `index`, whose kind is `string`.
-    fn read_text(&self, _index: usize) -> FileResult<Vec<String>> {
-        refuse!("text is read only from HDF5 files")
+    /// Reads the strings of entry number `index`, which [is text](Entry::is_text).
+    fn read_text(&self, _index: usize, _entry: &Entry, _limits: &Limits) -> FileResult<Vec<String>> {
+        refuse!("text is read only from MAT, HDF5 and .npz files")
+    }
+
+    /// Why entry number `index` is listed as unreadable, in words that go on from its name.
+    fn why_unreadable(&self, _index: usize) -> String {
+        "cannot be opened by libhdf5: it is a broken link, damaged, or needs a newer version of that library".into()
     }
 
     /// Reads the attributes of the variable or group `name`.

@@ -14,6 +14,12 @@ use crate::{DType, Order, Shape};
 /// The name of an array that was given none.
 const DEFAULT_NAME: &str = "data";
 
+/// The name that what a user has called `name` is stored under. Slashes around it are dropped, and an empty one becomes `data`.
+pub(crate) fn stored_name(name: &str) -> &str {
+    let name = name.trim_matches('/');
+    if name.is_empty() { DEFAULT_NAME } else { name }
+}
+
 /// An array that is about to be written, without its elements.
 #[derive(Clone, Debug)]
 pub(crate) struct NewArray {
@@ -26,12 +32,10 @@ pub(crate) struct NewArray {
 }
 
 impl NewArray {
-    /// An array that a user has called `name`. Slashes around that are dropped, and an empty one becomes `data`.
+    /// An array that a user has called `name`.
     pub fn named(name: &str, dtype: DType, shape: &Shape, options: &SaveOptions) -> Self {
-        let name = name.trim_matches('/');
-        let name = if name.is_empty() { DEFAULT_NAME } else { name };
         Self {
-            name: name.to_owned(),
+            name: stored_name(name).to_owned(),
             dtype,
             shape: shape.lengths().to_vec(),
             order: shape.order(),
@@ -44,6 +48,11 @@ impl NewArray {
 pub(crate) trait Sink: Send {
     /// Makes room for `array`, and says where its elements go.
     fn begin(&mut self, array: &NewArray) -> FileResult<Destination>;
+
+    /// Writes `strings` as the variable `name`.
+    fn write_text(&mut self, _name: &str, _strings: &[String]) -> FileResult<()> {
+        refuse!("only MAT, HDF5 and .npz files hold text")
+    }
 
     /// Sets the attribute `name` of the dataset or group `object`.
     fn set_attribute(&mut self, _object: &str, _name: &str, _value: &Attribute) -> FileResult<()> {
@@ -143,7 +152,7 @@ impl OneArraySink {
 impl Sink for OneArraySink {
     fn begin(&mut self, array: &NewArray) -> FileResult<Destination> {
         if !self.drafts.is_empty() {
-            refuse!("its format holds only one array; MAT and HDF5 hold several");
+            refuse!("its format holds only one array; MAT, HDF5 and .npz hold several");
         }
         let drafted = (self.begin)(&self.path, array)?;
         self.drafts = drafted.drafts;

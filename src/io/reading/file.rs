@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::io::common::{Attribute, Content, Entry, Limits, listed};
+use crate::io::common::{Attribute, Entry, Limits, listed};
 use crate::io::formats::{Format, recognise_and_list};
 use crate::io::interface::{Listing, Reader};
 use crate::{Error, Result};
@@ -78,17 +78,19 @@ impl File {
         &self.0.entries
     }
 
-    /// The strings of the HDF5 dataset `name`, in row-major order.
+    /// The text of the variable `name`: each row of a MATLAB `char` array, with the blanks that pad it, or each string of an HDF5
+    /// dataset or a `.npz` member, in row-major order. What is not valid Unicode becomes U+FFFD.
     ///
     /// # Errors
-    /// If the file has no such dataset, it does not hold strings, it needs a filter that libhdf5 lacks, or it is
+    /// If the file has no such variable, it [is not text](Entry::is_text), it needs a filter that libhdf5 lacks, or it is
     /// damaged or beyond the [`Limits`].
     pub fn read_text(&self, name: &str) -> Result<Vec<String>> {
         let index = self.find(name)?;
-        if self.entries()[index].content != Content::Other("string") {
-            return Err(self.refusal(name, "is not an HDF5 dataset of strings".into()));
+        let entry = &self.entries()[index];
+        if !entry.is_text() {
+            return Err(self.refusal(name, "is not text, which is a char array or a dataset of strings".into()));
         }
-        self.0.reader.read_text(index).map_err(|fault| fault.at(self.path()))
+        self.0.reader.read_text(index, entry, &self.0.limits).map_err(|fault| fault.at(self.path()))
     }
 
     /// The attributes of the HDF5 dataset or group `name`, by name; `/` is the file itself. Other formats have none.

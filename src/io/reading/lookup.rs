@@ -14,11 +14,7 @@ impl File {
         let index = self.find(name)?;
         match self.entries()[index].content {
             Content::Numeric(dtype) => Ok(Variable::new(self.clone(), index, dtype)),
-            UNREADABLE => Err(self.refusal(
-                name,
-                "cannot be opened by libhdf5: it is a broken link, damaged, or needs a newer version of that library"
-                    .into(),
-            )),
+            UNREADABLE => Err(self.refusal(name, self.0.reader.why_unreadable(index))),
             Content::Other(kind) => Err(self.refusal(name, format!("is of kind {kind}, not a numeric array"))),
         }
     }
@@ -26,7 +22,7 @@ impl File {
     /// The file's only numeric array.
     ///
     /// # Errors
-    /// If the file has none, or has several, which the message then lists. An HDF5 object that cannot be opened counts
+    /// If the file has none, or has several, which the message then lists. An entry that is `unreadable` counts
     /// as one.
     pub fn sole_variable(&self) -> Result<Variable> {
         let mut numeric: Vec<&Entry> = Vec::new();

@@ -33,6 +33,7 @@ impl Redraft for Revision {
         for change in self.changes {
             match change {
                 Change::Array(array) => copy_array(&draft, &array, &mut writer)?,
+                Change::Text { name, strings } => writer.write_text(&name, &strings)?,
                 Change::Attribute { object, name, value } => writer.set_attribute(&object, &name, value)?,
             }
         }
@@ -54,10 +55,14 @@ impl Revision {
         draft.entries().iter().all(|entry| names.contains(entry.name.as_str()) || self.wrote(entry))
     }
 
-    /// Whether `entry` of the draft is one of the arrays that were added.
+    /// Whether `entry` of the draft is one of the arrays or texts that were added.
     fn wrote(&self, entry: &Entry) -> bool {
         let name = entry.name.trim_start_matches('/');
-        self.changes.iter().any(|change| matches!(change, Change::Array(array) if array.name == name))
+        self.changes.iter().any(|change| match change {
+            Change::Array(array) => array.name == name,
+            Change::Text { name: written, .. } => written == name,
+            Change::Attribute { .. } => false,
+        })
     }
 }
 

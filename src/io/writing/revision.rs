@@ -1,4 +1,4 @@
-//! What a writer adds to a MAT or HDF5 file, recorded so that it can be added again if another writer finishes first.
+//! What a writer adds to a file of named arrays, recorded so that it can be added again if another writer finishes first.
 
 use crate::io::atomic::Stamp;
 use crate::io::common::{Attribute, MatVersion};
@@ -21,5 +21,6 @@ impl std::panic::RefUnwindSafe for Revision {}
 #[derive(Debug)]
 pub(super) enum Change {
     Array(NewArray),
+    Text { name: String, strings: Vec<String> },
     Attribute { object: String, name: String, value: Attribute },
 }

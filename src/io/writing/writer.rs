@@ -8,14 +8,16 @@ use crate::array::{RawRef, with_array};
 use crate::io::atomic::{Drafts, Stamp};
 use crate::io::common::{Attribute, FileResult, MatVersion, SaveOptions, is_named_gzip, refuse};
 use crate::io::formats::Format;
-use crate::io::interface::{Destination, NewArray, OneArraySink, OutputFile, Setting, Sink, Slabs, Writing};
+use crate::io::interface::{
+    Destination, NewArray, OneArraySink, OutputFile, Setting, Sink, Slabs, Writing, stored_name,
+};
 use crate::layout::element_count;
 use crate::{AnyArray, ArrayRef, Element, Error, Result, Shape};
 
 /// A file that takes arrays, and appears when it is [finished](Self::finish).
 ///
-/// Until then, and after any failure, an earlier file of its name stays as it was. A read-only one is refused. MAT and
-/// HDF5 files take several arrays, each by its name, which is `data` if it is empty. The other formats take one, and
+/// Until then, and after any failure, an earlier file of its name stays as it was. A read-only one is refused. MAT,
+/// HDF5 and `.npz` files take several arrays, each by its name, which is `data` if it is empty. The other formats take one, and
 /// keep no name.
 ///
 /// ```
@@ -71,7 +73,7 @@ impl Writer {
         Self { sink: Some(Box::new(Relay::new(save))), ..Self::with_format(path, format) }
     }
 
-    /// A MAT or HDF5 file that keeps what it holds, but for arrays of the names that are written. It need not exist.
+    /// A MAT, HDF5 or `.npz` file that keeps what it holds, but for arrays of the names that are written. It need not exist.
     ///
     /// To be safe from a crash this works on a copy, which takes the time and the space of one. Several threads or
     /// processes may add to one file at once: one that finds another's arrays there when it finishes copies the file
@@ -139,6 +141,32 @@ impl Writer {
         let destination = self.begin(&NewArray::named(name, array.dtype(), &shape, options))?;
         destination.fill(&Slabs::Memory(array)).map_err(|fault| fault.at(&self.path))?;
         self.is_whole = true;
+        Ok(())
+    }
+
+    /// Writes `strings` as text that [`File::read_text`](crate::io::File::read_text) gives back.
+    ///
+    /// In a MAT file they are the rows of a `char` array, so the shorter ones are padded with blanks. In an HDF5 or `.npz` file one
+    /// string is a scalar, and several are a vector.
+    ///
+    /// # Errors
+    /// If the format is none of those or cannot hold the name, a string for HDF5 has a zero byte, the name has been used, an array
+    /// was left partly written, or the file is read-only, cannot be added to, or cannot be written.
+    pub fn write_text(&mut self, name: &str, strings: &[impl AsRef<str>]) -> Result<()> {
+        let strings = strings.iter().map(|string| string.as_ref().to_owned()).collect();
+        self.put_text(stored_name(name), strings).map_err(|fault| fault.at(&self.path))
+    }
+
+    fn put_text(&mut self, name: &str, strings: Vec<String>) -> FileResult<()> {
+        self.check_setting(Setting::MatVersion, self.mat_version.is_some())?;
+        self.check_is_unused(name)?;
+        let sink = self.take_sink(None)?;
+        self.names.push(name.to_owned());
+
+        self.is_whole = false;
+        self.sink.insert(sink).write_text(name, &strings)?;
+        self.is_whole = true;
+        self.record(Change::Text { name: name.to_owned(), strings });
         Ok(())
     }
 
@@ -214,16 +242,24 @@ impl Writer {
             (Setting::MatVersion, self.mat_version.is_some()),
         ];
         for (setting, is_chosen) in settings {
-            if is_chosen && !self.offers(setting) {
-                refuse!("a {} file is written with no {}", self.format, setting.name());
-            }
+            self.check_setting(setting, is_chosen)?;
         }
         if let Some(level @ 10..) = options.deflate {
             refuse!("the compression level is {level}, and must be from 0 to 9");
         }
+        self.check_is_unused(&array.name)
+    }
 
-        if self.format.has_names() && self.names.contains(&array.name) {
-            refuse!("two arrays would be named '{}'", array.name.escape_debug());
+    fn check_is_unused(&self, name: &str) -> FileResult<()> {
+        if self.format.has_names() && self.names.iter().any(|used| used == name) {
+            refuse!("two arrays would be named '{}'", name.escape_debug());
+        }
+        Ok(())
+    }
+
+    fn check_setting(&self, setting: Setting, is_chosen: bool) -> FileResult<()> {
+        if is_chosen && !self.offers(setting) {
+            refuse!("a {} file is written with no {}", self.format, setting.name());
         }
         Ok(())
     }

@@ -65,7 +65,11 @@ impl ScanFile {
         }
         let scan = self.scan()?;
         opencliper::save_stored_scan(path, &scan, max_memory)?;
-        remarks_on(&scan)
+        let mut remarks = remarks_on(&scan)?;
+        if scan.density.is_some() {
+            remarks.push("the density weights are not converted, so they will be estimated".into());
+        }
+        Ok(remarks)
     }
 }
 
@@ -95,11 +99,15 @@ fn kspace_for(scan: &StoredScan, dialect: Dialect, format: Format) -> Result<Exp
     let arrangement = Arrangement::new(&layout, Some(dialect), format, Coils::Kept);
     let name_of = |pick: &Option<usize>| pick.map_or(Axis::Other, |axis| scan.axes.as_slice()[axis]);
     let names: Vec<Axis> = arrangement.picks.iter().map(name_of).collect();
+    let mut remarks = remarks_on(scan)?;
+    if scan.trajectory.is_some() {
+        remarks.push("the trajectory is not converted".into());
+    }
     Ok(Export {
         array: scan.kspace.clone().with_shape(&arrangement.shape_of(&layout.shape))?,
         axes: Some(AxisNames::new(&names)?),
         geometry: None,
-        remarks: remarks_on(scan)?,
+        remarks,
     })
 }
 
@@ -123,9 +131,7 @@ fn remarks_on(scan: &StoredScan) -> Result<Vec<String>> {
         remarks.push("the noise readouts are not converted, and the k-space is not whitened".into());
     }
     let size = scan.coil_image_layout()?.size();
-    if scan.trajectory.is_some() {
-        remarks.push("the trajectory is not converted".into());
-    } else if let Some(crop) = scan.crop
+    if let Some(crop) = scan.crop
         && crop != size
     {
         remarks.push(format!(

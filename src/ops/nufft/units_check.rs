@@ -105,6 +105,20 @@ impl Units {
         self.warn_of_short_axis(points, reach, &axes, size)
     }
 
+    /// The only units that a trajectory can be in, by how far it reaches, if there are such. `points` is as for
+    /// [`Trajectory::new`](super::Trajectory::new).
+    pub(crate) fn told_by(points: &ArrayRef<f32>) -> Result<Self> {
+        let farthest = Reach::of(points)?.farthest();
+        if farthest >= LEAST_CYCLES {
+            return Ok(Self::FieldOfView);
+        }
+        Self::FieldOfView.other_filled_by(farthest).ok_or_else(|| {
+            Error::invalid(format!(
+                "the trajectory reaches {farthest:.3}, which is the edge of no units' band; state them, as with --traj-units"
+            ))
+        })
+    }
+
     /// The fraction of the band that `reach` covers, on an axis of `len` pixels.
     fn filling(self, reach: f64, len: usize) -> f64 {
         // Samples on whole cycles end half a cycle short of the edge where the size is odd.

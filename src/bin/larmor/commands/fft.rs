@@ -65,7 +65,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         output.options = output.options.geometry(geometry.clone());
     }
     if is_same_file(&output.place().path, input.file().path()) {
-        output.default_name = own_name(&input, output.format());
+        output.default_name = own_name(input.file(), &input.entry().name, output.format());
     }
 
     let computing = &arguments.computing;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use larmor::io::{Attribute, Content, Entry, File, Geometry};
+use larmor::io::{Attribute, Content, Entry, File, Format, Geometry};
 use larmor::job::ArrayPath;
 use larmor::mri::Summary;
 use larmor::{Order, Result};
@@ -11,8 +11,10 @@ use serde_json::{Map, Value, json};
 use crate::messages::{escaped, note, print};
 use crate::options::array_path;
 
-/// A longer attribute is cut short, unless the output is JSON.
+/// A longer attribute or text is cut short, unless the output is JSON.
 const MOST_SHOWN: usize = 100;
+/// A text with more elements than this is not read.
+const MOST_READ: usize = 1 << 16;
 /// Whole numbers below this are exact in double precision.
 const EXACT_BELOW: f64 = 1e15;
 
@@ -79,14 +81,12 @@ fn is_within(entry: &Entry, group: &str) -> bool {
 impl Listing<'_> {
     fn as_text(&self) -> String {
         let mut lines = vec![format!("{}: {}", self.file.path().display(), self.file.format())];
-        lines.extend(table(&self.entries));
+        lines.extend(table(self.entries.iter().map(|entry| self.cells(entry)).collect()));
         if let Some(geometry) = &self.geometry {
             lines.push(format!("voxel size {}", joined(geometry.voxel_size.iter().map(|&step| step as f32))));
         }
         for (name, value) in &self.attributes {
-            let text = value.to_string();
-            let ellipsis = if text.chars().count() > MOST_SHOWN { "..." } else { "" };
-            lines.push(format!("@{name} = {text:.MOST_SHOWN$}{ellipsis}"));
+            lines.push(format!("@{name} = {}", cut_short(value)));
         }
         if let Some(summary) = &self.summary {
             lines.extend(summary.to_string().lines().map(String::from));
@@ -117,12 +117,46 @@ impl Listing<'_> {
             "storage": { "order": order(entry), "big_endian": entry.big_endian, "chunk": entry.chunk, "filters": entry.filters },
             "attributes": attributes(self.file, &entry.name),
         });
+        if let Some(strings) = self.text_of(entry) {
+            described["text"] = json!(strings);
+        }
         if let Some(geometry) = &self.geometry {
             described["voxel_size"] = json!(geometry.voxel_size);
             described["affine"] = json!(geometry.affine);
         }
         described
     }
+
+    /// The strings of `entry`, if it is a short text that can be read. A scanner's header is left out, since it names the patient.
+    fn text_of(&self, entry: &Entry) -> Option<Vec<String>> {
+        let elements = entry.shape.iter().fold(1, |count: usize, &len| count.saturating_mul(len.max(1)));
+        let is_of_scanner = self.summary.is_some() && self.file.format() == Format::Hdf5;
+        if !entry.is_text() || elements > MOST_READ || is_of_scanner {
+            return None;
+        }
+        self.file.read_text(&entry.name).ok()
+    }
+
+    /// The name, the type and the shape of `entry`, and then its storage or its text.
+    fn cells(&self, entry: &Entry) -> [String; 4] {
+        if is_numeric(entry) {
+            let shape = if entry.shape.is_empty() { "scalar".to_owned() } else { joined(&entry.shape) };
+            return [escaped(&entry.name), kind(entry), shape, storage(entry)];
+        }
+        let text = match self.text_of(entry).as_deref() {
+            Some([only]) => cut_short(&json!(only)),
+            Some(strings) => cut_short(&json!(strings)),
+            None => String::new(),
+        };
+        [escaped(&entry.name), kind(entry), joined(&entry.shape), text]
+    }
+}
+
+/// The start of `value` as JSON, with dots if there is more.
+fn cut_short(value: &Value) -> String {
+    let text = value.to_string();
+    let ellipsis = if text.chars().count() > MOST_SHOWN { "..." } else { "" };
+    format!("{text:.MOST_SHOWN$}{ellipsis}")
 }
 
 /// `lengths` as in "64 x 48".
@@ -161,18 +195,8 @@ fn storage(entry: &Entry) -> String {
     words.join(", ")
 }
 
-/// The name, the type, the shape and the storage of `entry`.
-fn cells(entry: &Entry) -> [String; 4] {
-    if !is_numeric(entry) {
-        return [escaped(&entry.name), kind(entry), joined(&entry.shape), String::new()];
-    }
-    let shape = if entry.shape.is_empty() { "scalar".to_owned() } else { joined(&entry.shape) };
-    [escaped(&entry.name), kind(entry), shape, storage(entry)]
-}
-
-/// A line for each of `entries`, in aligned columns. A column that is empty throughout is left out.
-fn table(entries: &[&Entry]) -> Vec<String> {
-    let rows: Vec<[String; 4]> = entries.iter().map(|entry| cells(entry)).collect();
+/// A line for each of `rows`, in aligned columns. A column that is empty throughout is left out.
+fn table(rows: Vec<[String; 4]>) -> Vec<String> {
     let mut lines = vec![String::new(); rows.len()];
     for column in 0..4 {
         let width = rows.iter().map(|row| row[column].chars().count().min(MOST_SHOWN)).max().unwrap_or(0);

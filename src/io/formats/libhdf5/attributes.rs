@@ -116,7 +116,7 @@ fn remove(object: &Location, name: &str) -> FileResult<()> {
     Ok(())
 }
 
-/// `text` as the value of the attribute `name`.
-fn unicode(text: &str, name: &str) -> FileResult<VarLenUnicode> {
+/// `text` as the value of the attribute or dataset `name`.
+pub(super) fn unicode(text: &str, name: &str) -> FileResult<VarLenUnicode> {
     text.parse().map_err(|_| Fault::Content(format!("the text of '{}' has a zero byte", name.escape_debug())))
 }

@@ -8,6 +8,7 @@ use crate::array::RawArray;
 use crate::io::bytes::Section;
 use crate::io::common::{Content, Entry, FileResult, Limits, Selection, refuse};
 use crate::io::formats::matlab::{CLASSES, cell_name, field_name};
+use crate::io::formats::matlab_text::{Codes, TextSize};
 use crate::io::interface::{InputFile, Listing, Reader};
 use crate::{DType, Order};
 
@@ -219,5 +220,26 @@ impl Reader for MatFile {
         let array = dataset::read(&found, Some(&self.whole), &reversed, dtype)?;
         let last_to_first: Vec<usize> = (0..selection.0.len()).rev().collect();
         Ok(array.relayout(|layout| layout.permute(&last_to_first))?)
+    }
+
+    fn read_text(&self, index: usize, entry: &Entry, limits: &Limits) -> FileResult<Vec<String>> {
+        let size = TextSize::of(&entry.shape, limits)?;
+        if size.len() == 0 {
+            return Ok(size.strings(&[], Codes::Unicode));
+        }
+
+        let found = self.file.open_by_token(self.tokens[index])?.as_dataset()?;
+        let stored = dataset::describe(&found, "")?;
+        let kind = match stored.content {
+            _ if is_set(&found, EMPTY)? => None,
+            Content::Numeric(DType::U8) => Some(Codes::Bytes),
+            Content::Numeric(DType::U16 | DType::U32) => Some(Codes::Unicode),
+            _ => None,
+        };
+        let Some(kind) = kind else { refuse!("it is damaged: '{}' holds no characters", entry.name.escape_debug()) };
+
+        // With the shape reversed, HDF5's order of the codes is MATLAB's.
+        let codes = dataset::read(&found, Some(&self.whole), &Selection::whole(&stored.shape), DType::U32)?;
+        Ok(size.strings(&codes.typed::<u32>().to_vec()?, kind))
     }
 }

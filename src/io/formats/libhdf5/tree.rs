@@ -20,7 +20,6 @@ struct Tree {
     whole: Section,
     /// The path of each entry.
     paths: Vec<String>,
-    limits: Limits,
 }
 
 /// A key that is equal for two links to one object.
@@ -74,7 +73,7 @@ pub(crate) fn list(input: InputFile) -> FileResult<Listing> {
     }
 
     let paths = entries.iter().map(|entry| entry.name.clone()).collect();
-    Ok(Listing::new(entries, Tree { file, whole: input.whole, paths, limits: *input.limits }))
+    Ok(Listing::new(entries, Tree { file, whole: input.whole, paths }))
 }
 
 fn describe(file: &hdf5::File, path: &str) -> FileResult<Entry> {
@@ -102,10 +101,10 @@ impl Reader for Tree {
         dataset::read(&found, is_own.then_some(&self.whole), selection, dtype)
     }
 
-    fn read_text(&self, index: usize) -> FileResult<Vec<String>> {
+    fn read_text(&self, index: usize, _: &Entry, limits: &Limits) -> FileResult<Vec<String>> {
         let found = self.file.dataset(&self.paths[index])?;
         dataset::usable_filters(&found)?;
-        self.limits.check_inflated(found.size() as u128 * found.dtype()?.size() as u128)?;
+        limits.check_inflated(found.size() as u128 * found.dtype()?.size() as u128)?;
         attributes::strings(&found)
     }
 

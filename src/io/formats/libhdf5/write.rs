@@ -3,19 +3,21 @@
 use std::path::Path;
 
 use hdf5::plist::CharEncoding;
+use hdf5::types::VarLenUnicode;
 use hdf5::{Dataset, Datatype, LinkType, LocationType};
 
 use super::attributes::{self, H5PY_PARTS};
 use super::open::{create_draft, open_draft, open_to_read};
 use super::target::{DatasetTarget, stored_lengths};
 use super::{mat_file, sys, tree, types};
+use crate::Order;
 use crate::io::atomic::{Draft, Drafts};
 use crate::io::bytes::write_at;
 use crate::io::common::{Attribute, FileResult, MatVersion, refuse};
 use crate::io::formats::matlab;
+use crate::io::formats::matlab_text::CharArray;
 use crate::io::interface::{Destination, NewArray, Sink};
 use crate::layout::Blocks;
-use crate::{DType, Order};
 
 /// The names of the members that MATLAB reads as a complex number.
 const MATLAB_PARTS: [&str; 2] = ["real", "imag"];
@@ -115,6 +117,28 @@ impl Hdf5Sink {
         dataset.new_attr::<u8>().create(mat_file::EMPTY)?.write_scalar(&1u8)?;
         Ok(dataset)
     }
+
+    /// Writes `strings` as MATLAB does: a matrix of UTF-16 units, with its shape reversed.
+    fn write_chars(&self, name: &str, strings: &[String]) -> FileResult<()> {
+        let CharArray { shape, codes } = CharArray::new(strings, |string| string.encode_utf16().collect());
+        if codes.is_empty() {
+            return set_matlab_class(&self.create_empty_matrix(name, &shape)?, "char");
+        }
+
+        let dataset = self.create(name, &Datatype::from_type::<u16>()?, &[shape[1], shape[0]], None, None)?;
+        dataset.write_raw(&codes)?;
+        let bytes_of_a_unit = 2;
+        dataset.new_attr::<i32>().create("MATLAB_int_decode")?.write_scalar(&bytes_of_a_unit)?;
+        set_matlab_class(&dataset, "char")
+    }
+
+    /// Writes `strings` as h5py does: in UTF-8, each with its own length, and as a scalar if there is one.
+    fn write_strings(&self, name: &str, strings: &[String]) -> FileResult<()> {
+        let texts: Vec<_> = strings.iter().map(|text| attributes::unicode(text, name)).collect::<FileResult<_>>()?;
+        let shape = if texts.len() == 1 { Vec::new() } else { vec![texts.len()] };
+        let dataset = self.create(name, &Datatype::from_type::<VarLenUnicode>()?, &shape, None, None)?;
+        Ok(dataset.write_raw(&texts)?)
+    }
 }
 
 /// The chunk shape that `array` asks for, or needs in order to be compressed.
@@ -142,9 +166,8 @@ fn chunk_for(array: &NewArray, order: Order) -> FileResult<Option<Vec<usize>>> {
     Ok(Some(chunk))
 }
 
-/// Marks `dataset` with the MATLAB class of `dtype`.
-fn set_matlab_class(dataset: &Dataset, dtype: DType) -> FileResult<()> {
-    let class = matlab::class_of(dtype).name;
+/// Marks `dataset` with the name of its MATLAB `class`.
+fn set_matlab_class(dataset: &Dataset, class: &str) -> FileResult<()> {
     let text = types::fixed_string_type(class.len())?;
     let attribute = dataset.new_attr_builder().empty_as(&text).create(mat_file::CLASS)?;
     sys::write_attribute(&attribute, &text, class.as_bytes())
@@ -169,11 +192,19 @@ impl Sink for Hdf5Sink {
             self.create(name, &datatype, &stored_lengths(&array.shape, order), stored_chunk.as_deref(), deflate)?
         };
         if self.is_matlab {
-            set_matlab_class(&dataset, array.dtype)?;
+            set_matlab_class(&dataset, matlab::class_of(array.dtype).name)?;
         }
 
         let target = DatasetTarget { dataset, datatype, shape: array.shape.clone(), order, chunk, deflate };
         Ok(Destination::blocks(order, target))
+    }
+
+    fn write_text(&mut self, name: &str, strings: &[String]) -> FileResult<()> {
+        if self.is_matlab {
+            matlab::check_name(name)?;
+        }
+        self.make_room(name)?;
+        if self.is_matlab { self.write_chars(name, strings) } else { self.write_strings(name, strings) }
     }
 
     fn set_attribute(&mut self, object: &str, name: &str, value: &Attribute) -> FileResult<()> {

@@ -4,6 +4,7 @@
 
 mod elements;
 mod read;
+mod text;
 mod variables;
 mod version4;
 mod write;

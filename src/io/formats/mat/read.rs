@@ -4,10 +4,11 @@ use std::ops::Range;
 use std::sync::OnceLock;
 
 use super::elements::{Elements, Tag, is_big_endian, visit_top_level};
-use super::variables;
+use super::{text, variables};
 use crate::array::RawArray;
 use crate::io::bytes::{ByteSource, Parts, Section, StoredType};
 use crate::io::common::{Content, Entry, FileResult, Limits, Selection, refuse};
+use crate::io::formats::matlab_text::{Codes, TextSize};
 use crate::io::interface::{ExtraBytes, Listing, Packed, Reader};
 use crate::{DType, Order};
 
@@ -87,5 +88,19 @@ impl Reader for MatFile {
         }
         place.source.verify()?;
         Ok(RawArray::from_host(block, layout))
+    }
+
+    fn read_text(&self, index: usize, entry: &Entry, limits: &Limits) -> FileResult<Vec<String>> {
+        let size = TextSize::of(&entry.shape, limits)?;
+        if size.len() == 0 {
+            return Ok(size.strings(&[], Codes::Unicode));
+        }
+
+        let place = &self.places[index];
+        let tag = self.tag(place, &place.tags[0], place.bytes.start)?;
+        if tag.start + tag.bytes > place.bytes.end || tag.bytes > (size.len() * size_of::<char>()) as u64 {
+            refuse!("it is damaged: the text of '{}' runs past its end", entry.name.escape_debug());
+        }
+        text::decode(tag, &place.source.read_verified(tag.start, tag.bytes)?, self.big_endian, &size)
     }
 }

@@ -3,7 +3,8 @@
 use super::variables::text;
 use crate::array::RawArray;
 use crate::io::bytes::{ByteSource, Parts, Section, StoredType};
-use crate::io::common::{Content, Entry, FileResult, Selection, refuse};
+use crate::io::common::{Content, Entry, FileResult, Limits, Selection, refuse};
+use crate::io::formats::matlab_text::{Codes, TextSize};
 use crate::io::interface::{ExtraBytes, InputFile, Listing, Packed, Reader};
 use crate::{DType, Order};
 
@@ -109,5 +110,14 @@ impl Reader for Matrices {
             imaginary.fill(selection, &mut block, Parts::Imaginary)?;
         }
         Ok(RawArray::from_host(block, layout))
+    }
+
+    fn read_text(&self, index: usize, entry: &Entry, limits: &Limits) -> FileResult<Vec<String>> {
+        let size = TextSize::of(&entry.shape, limits)?;
+        if size.len() == 0 {
+            return Ok(size.strings(&[], Codes::Bytes));
+        }
+        let (codes, _) = self.0[index].real.read_selection(&Selection::whole(&entry.shape), DType::I32)?;
+        Ok(size.strings(bytemuck::cast_slice(codes.bytes()), Codes::Bytes))
     }
 }

@@ -5,7 +5,8 @@ use std::io::{self, BufReader, Seek, SeekFrom, Write};
 use std::path::Path;
 
 use super::elements::{COMPRESSED, Elements, IS_COMPLEX, MATRIX, TAG_BYTES, is_big_endian, visit_top_level};
-use super::variables::heading;
+use super::text;
+use super::variables::{CHAR, heading};
 use crate::io::atomic::{Draft, Drafts};
 use crate::io::bytes::{Compression, Deflater, Section, StoredType, one_part, write_at};
 use crate::io::common::{FileResult, Limits, MatVersion, refuse};
@@ -99,8 +100,22 @@ impl Sink for MatSink {
 
         let file = self.draft.file.clone();
         let array = array.clone();
-        let append = if self.is_deflated { append_deflated } else { append_plain };
-        Ok(Destination::sequential(Order::ColumnMajor, move |slabs| append(&file, &array, slabs)))
+        let is_deflated = self.is_deflated;
+        Ok(Destination::sequential(Order::ColumnMajor, move |slabs| {
+            append(&file, is_deflated, array.options.deflate, &|out| write_matrix(out, &array, slabs))
+        }))
+    }
+
+    fn write_text(&mut self, name: &str, strings: &[String]) -> FileResult<()> {
+        check_name(name)?;
+        let text = text::encode(strings);
+        if text.data.len() as u128 > MOST_BYTES {
+            refuse!("MAT 5 and 7 hold under 2 GiB a variable, so text of shape {:?} needs version 7.3", text.shape);
+        }
+        self.names.push(name.to_owned());
+
+        let content = [heading_of(CHAR, &text.shape, name), element(text.data_type, &text.data)].concat();
+        append(&self.draft.file, self.is_deflated, None, &|out| Ok(out.write_all(&element(MATRIX, &content))?))
     }
 
     fn finish(self: Box<Self>) -> FileResult<Drafts> {
@@ -111,18 +126,21 @@ impl Sink for MatSink {
     }
 }
 
-/// Writes `array` at the end of `file`, as version 5 does.
-fn append_plain(mut file: &fs::File, array: &NewArray, slabs: &Slabs) -> FileResult<()> {
-    file.seek(SeekFrom::End(0))?;
-    write_matrix(&mut file, array, slabs)
-}
-
-/// Writes `array` at the end of `file`, as version 7 does.
-fn append_deflated(mut file: &fs::File, array: &NewArray, slabs: &Slabs) -> FileResult<()> {
+/// Has `write_variable` write a matrix element at the end of `file`, plainly as version 5 does, or deflated as version 7 does.
+fn append(
+    mut file: &fs::File,
+    is_deflated: bool,
+    level: Option<u8>,
+    write_variable: &dyn Fn(&mut dyn Write) -> FileResult<()>,
+) -> FileResult<()> {
     let start = file.seek(SeekFrom::End(0))?;
+    if !is_deflated {
+        return write_variable(&mut file);
+    }
+
     file.write_all(&tag(COMPRESSED, 0))?;
-    let mut deflater = Deflater::zlib(file, array.options.deflate)?;
-    write_matrix(&mut deflater, array, slabs)?;
+    let mut deflater = Deflater::zlib(file, level)?;
+    write_variable(&mut deflater)?;
     deflater.finish()?;
 
     // The length in the tag is known only now.
@@ -140,21 +158,25 @@ fn padding(bytes: u64) -> &'static [u8] {
     &[0; 8][..(bytes.next_multiple_of(8) - bytes) as usize]
 }
 
-/// A whole element: its tag, its `data`, which are numbers of `dtype`, and its padding.
-fn element(dtype: DType, data: &[u8]) -> Vec<u8> {
-    [&tag(class_of(dtype).data_type, data.len() as u64), data, padding(data.len() as u64)].concat()
+/// A whole element: its tag, its `data` of `data_type`, and its padding.
+fn element(data_type: u32, data: &[u8]) -> Vec<u8> {
+    [&tag(data_type, data.len() as u64), data, padding(data.len() as u64)].concat()
 }
 
-/// Writes a matrix element: the flags, the shape and the name, then the real part, and then any imaginary part.
+/// The elements that start a variable: its `flags`, its `shape` and its `name`.
+fn heading_of(flags: u32, shape: &[usize], name: &str) -> Vec<u8> {
+    let numbers = |dtype: DType, data: &[u8]| element(class_of(dtype).data_type, data);
+    let flags = [flags, 0].map(u32::to_le_bytes).concat();
+    let lengths: Vec<u8> = matrix_shape(shape).into_iter().flat_map(|len| (len as u32).to_le_bytes()).collect();
+    [numbers(DType::U32, &flags), numbers(DType::I32, &lengths), numbers(DType::I8, name.as_bytes())].concat()
+}
+
+/// Writes a matrix element: the heading, then the real part, and then any imaginary part.
 fn write_matrix(out: &mut dyn Write, array: &NewArray, slabs: &Slabs) -> FileResult<()> {
     let dtype = array.dtype;
     let class = class_of(dtype);
     let flags = if dtype.is_complex() { class.number | IS_COMPLEX } else { class.number };
-    let flags = [flags, 0].map(u32::to_le_bytes).concat();
-    let lengths: Vec<u8> = matrix_shape(&array.shape).into_iter().flat_map(|len| (len as u32).to_le_bytes()).collect();
-    let heading =
-        [element(DType::U32, &flags), element(DType::I32, &lengths), element(DType::I8, array.name.as_bytes())]
-            .concat();
+    let heading = heading_of(flags, &array.shape, &array.name);
 
     let part_bytes = (array.shape.iter().product::<usize>() * class.dtype.size()) as u64;
     let bytes = heading.len() as u64 + dtype.scalars() as u64 * (TAG_BYTES + part_bytes.next_multiple_of(8));

@@ -1,4 +1,4 @@
-//! The MAT container: `Dims`, `KData` or `XData`, and perhaps `SensitivityMaps` and `SamplingMasks`.
+//! The MAT container: `Dims`, `KData` or `XData`, and perhaps `SensitivityMaps`, `SamplingMasks` and `Trajectories`.
 //!
 //! Drafts are files that are written under temporary names, and get their own names together when they are published.
 
@@ -7,6 +7,7 @@ use std::path::Path;
 use super::dims::Dims;
 use super::output::{COIL, Mask, Output, TIME};
 use super::stored::{DataKind, Stored};
+use super::trajectories;
 use crate::io::{self, Content, Drafts, File, SaveOptions, Variable, Writer};
 use crate::mri::Axis;
 use crate::{ArrayRef, Complex32, DType, Element, Error, NDArray, Order, Result};
@@ -32,11 +33,12 @@ pub(super) fn read(file: &File) -> Result<Option<Stored>> {
         kind: if has_kspace { DataKind::Kspace } else { DataKind::Images },
         maps: None,
         mask: None,
-        has_trajectories: has_numbers(file, "Trajectories"),
+        has_trajectories: trajectories::are_in(file),
     };
 
     if has_kspace && has_numbers(file, "SensitivityMaps") {
-        stored.maps = Some(fit_maps(file.variable("SensitivityMaps")?, &dims)?);
+        let maps = file.variable("SensitivityMaps")?;
+        stored.maps = Some(if stored.has_trajectories { maps } else { fit_maps(maps, &dims)? });
     }
     if has_kspace && has_numbers(file, "SamplingMasks") {
         stored.mask = Some(read_mask(file.variable("SamplingMasks")?, &dims)?);
@@ -91,6 +93,9 @@ pub(super) fn write(path: &Path, output: &Output) -> Result<Drafts> {
             write_array(&mut writer, "SamplingMasks", pixels, &with_times(&[HEIGHT, WIDTH], output))?;
         }
         None => {}
+    }
+    if let Some(points) = output.trajectory {
+        writer.write(trajectories::NAME, points)?;
     }
     into_drafts(writer)
 }

@@ -12,6 +12,7 @@ mod pair;
 mod save;
 mod series;
 mod stored;
+mod trajectories;
 
 use std::path::{Path, PathBuf};
 

@@ -11,7 +11,8 @@ pub(super) const TIME: usize = 4;
 /// Small frames are written together, up to this many elements.
 const BLOCK_ELEMENTS: usize = 1 << 17;
 
-/// K-space or images to be written, with the axes `x,y,z,coil,time` and then any further ones of time.
+/// K-space or images to be written, with the axes `x,y,z,coil,time` and then any further ones of time. With a trajectory,
+/// the samples stand for `x` and the shots for `y`, except in the maps.
 pub(super) struct Output<'a> {
     pub shape: &'a [usize],
     /// What gives the data. It is asked only for whole frames.
@@ -19,6 +20,8 @@ pub(super) struct Output<'a> {
     pub has_images: bool,
     pub maps: Option<View<'a, Complex32>>,
     pub mask: Option<Mask>,
+    /// The trajectory, as it is stored.
+    pub trajectory: Option<&'a NDArray<f32>>,
 }
 
 /// OpenCLIPER's two kinds of sampling mask.

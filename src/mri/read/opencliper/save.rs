@@ -5,10 +5,10 @@
 use std::path::Path;
 
 use super::output::{COIL, Mask, Output, TIME};
-use super::{container, origin, pair, series};
+use super::{container, origin, pair, series, trajectories};
 use crate::io::{Drafts, Format, ReadBlock, Writer};
 use crate::layout::Block;
-use crate::mri::{Acquisition, Axis, AxisNames, Image, StoredScan};
+use crate::mri::{Acquisition, Axis, AxisNames, Image, Scan, StoredScan};
 use crate::{Complex32, Error, NDArray, Order, Result};
 
 /// The copies of a frame's k-space that assembling it, moving its origin and reordering it take.
@@ -16,16 +16,20 @@ const FRAME_COPIES: u64 = 6;
 /// The bytes that each element of a mask takes: its value as it is read, and the steps to OpenCLIPER's kind.
 const MASK_BYTES: u64 = 24;
 
-/// Saves a Cartesian `scan` with its maps and its mask: as a container to a `.mat`, as a pair to a `.cfl`, or as a series of
+/// Saves `scan` with its maps and its mask: as a container to a `.mat`, as a pair to a `.cfl`, or as a series of
 /// files that start with the stem of a `.raw`. A mask with length 1 in `x` is one of rows, and any other one of pixels.
+///
+/// Only a container holds a non-Cartesian scan. It gets the trajectory in cycles per field of view, but no density weights, and keeps
+/// the image's size only through the maps.
 ///
 /// # Errors
 /// If the extension names none of the three forms, the scan's arrays do not fit each other, it has an axis that the form lacks or a
-/// mask that differs between coils, an earlier scan's files would be taken to belong to it, or a file cannot be written.
+/// trajectory that it cannot hold, its mask differs between coils, an earlier scan's files would be taken to belong to it, or a file cannot be written.
 pub fn save_scan(path: impl AsRef<Path>, scan: &Acquisition) -> Result<()> {
-    scan.check()?;
+    let trajectory = written_trajectory(scan, &scan.check()?.size())?;
     let read = |block: &Block| Ok(NDArray::from_raw(scan.kspace.raw().block(block)?.copy_on_host(Order::ColumnMajor)?));
-    let kspace = Kspace { axes: &scan.axes, shape: scan.kspace.shape(), read: &read };
+    let kspace =
+        Kspace { axes: &scan.axes, shape: scan.kspace.shape(), read: &read, image_axes: scan.image_axes(), trajectory };
     kspace.save(path.as_ref(), scan.maps.as_ref(), scan.mask.as_ref())
 }
 
@@ -35,8 +39,10 @@ pub fn save_scan(path: impl AsRef<Path>, scan: &Acquisition) -> Result<()> {
 /// If one frame, the maps and the mask together need more than `max_memory` bytes, the scan's file cannot be read, or
 /// [`save_scan`] would refuse the path or the axes.
 pub fn save_stored_scan(path: impl AsRef<Path>, scan: &StoredScan, max_memory: u64) -> Result<()> {
+    let trajectory = written_trajectory(scan, &scan.coil_image_layout()?.size())?;
     let read = |block: &Block| scan.kspace.clone().block(block)?.read_cast();
-    let kspace = Kspace { axes: &scan.axes, shape: scan.kspace.shape(), read: &read };
+    let kspace =
+        Kspace { axes: &scan.axes, shape: scan.kspace.shape(), read: &read, image_axes: scan.image_axes(), trajectory };
     let needed = bytes_needed(scan, &kspace.written_shape()?);
     if needed > max_memory {
         return Err(Error::above_memory_limit("writing a frame for OpenCLIPER needs", needed, max_memory));
@@ -92,7 +98,7 @@ fn draft_images(path: &Path, name: Option<&str>, shape: &[usize], read: ReadBloc
     if shape[COIL] > 1 {
         return Err(Error::invalid(format!("OpenCLIPER's images have no coils, and these have {}", shape[COIL])));
     }
-    let output = Output { shape, read, has_images: true, maps: None, mask: None };
+    let output = Output { shape, read, has_images: true, maps: None, mask: None, trajectory: None };
     match name {
         Some(name) => container::add_images(path, name, &output),
         None => draft(path, &output),
@@ -104,6 +110,10 @@ struct Kspace<'a> {
     axes: &'a AxisNames,
     shape: &'a [usize],
     read: ReadBlock<'a>,
+    /// The axes of the scan's images and maps.
+    image_axes: AxisNames,
+    /// The trajectory as it is written, if the scan is not Cartesian.
+    trajectory: Option<NDArray<f32>>,
 }
 
 impl Kspace<'_> {
@@ -113,16 +123,17 @@ impl Kspace<'_> {
         Ok(shape)
     }
 
-    /// Saves the k-space with `maps` and `mask`, which have the scan's axes too.
+    /// Saves the k-space with `maps`, which have the images' axes, and `mask`, which has the scan's.
     fn save(&self, path: &Path, maps: Option<&NDArray<Complex32>>, mask: Option<&NDArray<u32>>) -> Result<()> {
-        let wanted = written_axes(self.axes);
+        let wanted = written_axes(&self.image_axes);
         let shape = self.written_shape()?;
         let output = Output {
             shape: &shape,
             read: &|frames| self.read_frames(frames),
             has_images: false,
-            maps: maps.map(|maps| self.axes.arrange(maps.view(), &wanted[..TIME])).transpose()?,
+            maps: maps.map(|maps| self.image_axes.arrange(maps.view(), &wanted[..TIME])).transpose()?,
             mask: mask.map(|mask| self.written_mask(mask)).transpose()?,
+            trajectory: self.trajectory.as_ref(),
         };
         draft(path, &output)?.publish()
     }
@@ -146,10 +157,11 @@ impl Kspace<'_> {
         }
 
         let centred = (self.read)(&own)?;
-        origin::to_start(&self.axes.arrange(centred.view(), &written_axes(self.axes))?, &[0, 1, 2])
+        let arranged = self.axes.arrange(centred.view(), &written_axes(self.axes))?;
+        if self.axes.is_cartesian() { origin::to_start(&arranged, &[0, 1, 2]) } else { arranged.copy() }
     }
 
-    /// Converts the scan's `mask` to one of OpenCLIPER's two kinds, with its origin at index 0.
+    /// Converts the scan's `mask` to one of OpenCLIPER's two kinds. A Cartesian one gets its origin at index 0.
     fn written_mask(&self, mask: &NDArray<u32>) -> Result<Mask> {
         let mask = self.axes.arrange(mask.view(), &written_axes(self.axes))?;
         if mask.shape()[COIL] > 1 {
@@ -158,7 +170,10 @@ impl Kspace<'_> {
         let mut shape = self.written_shape()?;
         shape[0] = mask.shape()[0];
         shape[COIL] = 1;
-        let sampled = mask.broadcast(&shape)?.ifftshift(&[0, 1, 2])?.not_equal(0).eval()?;
+        let mut sampled = mask.broadcast(&shape)?.not_equal(0).eval()?;
+        if self.axes.is_cartesian() {
+            sampled = sampled.ifftshift(&[0, 1, 2])?;
+        }
         Ok(if shape[0] == 1 { Mask::Rows(sampled) } else { Mask::Pixels((&sampled * 255).cast().eval()?) })
     }
 }
@@ -171,7 +186,7 @@ fn bytes_needed(scan: &StoredScan, written: &[usize]) -> u64 {
     let mut bytes = frame.saturating_add(maps).saturating_mul(size_of::<Complex32>() as u64);
     if let Some(mask) = &scan.mask {
         let mut shape = written.to_vec();
-        shape[0] = scan.axes.len_of(Axis::X, mask.shape());
+        shape[0] = scan.axes.len_of(written_axes(&scan.axes)[0], mask.shape());
         shape[COIL] = 1;
         bytes = bytes.saturating_add(count(&shape).saturating_mul(MASK_BYTES));
     }
@@ -181,7 +196,17 @@ fn bytes_needed(scan: &StoredScan, written: &[usize]) -> u64 {
 /// The axes that data with `axes` are written with. Any `_` is a further axis of time.
 fn written_axes(axes: &AxisNames) -> Vec<Axis> {
     let others = axes.as_slice().iter().copied().filter(|&axis| axis == Axis::Other);
-    [Axis::X, Axis::Y, Axis::Z, Axis::Coil, Axis::Time].into_iter().chain(others).collect()
+    let [across, down] = if axes.is_cartesian() { [Axis::X, Axis::Y] } else { [Axis::Sample, Axis::Shot] };
+    [across, down, Axis::Z, Axis::Coil, Axis::Time].into_iter().chain(others).collect()
+}
+
+/// The trajectory of `scan`, whose images have `size`, as it is written. A Cartesian scan has none.
+fn written_trajectory<V, M>(scan: &Scan<V, M>, size: &[usize]) -> Result<Option<NDArray<f32>>> {
+    match &scan.trajectory {
+        Some(points) => trajectories::to_write(points, &scan.axes, scan.units, size).map(Some),
+        None if scan.axes.is_cartesian() => Ok(None),
+        None => Err(Error::invalid(format!("data with the axes {} need a trajectory", scan.axes))),
+    }
 }
 
 /// The format that the extension of `path` names, if it is one of OpenCLIPER's.
@@ -199,6 +224,7 @@ fn draft(path: &Path, output: &Output) -> Result<Drafts> {
         _ if output.shape[TIME + 1..].iter().any(|&len| len > 1) => {
             Err(Error::file(path, "only OpenCLIPER's .mat has several axes of time"))
         }
+        _ if output.trajectory.is_some() => Err(Error::file(path, "only OpenCLIPER's .mat has trajectories")),
         Format::Cfl => pair::write(path, output),
         _ => series::write(path, output),
     }

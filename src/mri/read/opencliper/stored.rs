@@ -1,14 +1,15 @@
 //! What has been found in any of OpenCLIPER's three forms, and the scan or the images that it makes.
 
-use super::origin;
+use super::{origin, trajectories};
 use crate::io::Variable;
 use crate::mri::read::contents::{FileContents, ReadOptions, holds_images, holds_kspace};
 use crate::mri::read::dialect::Dialect;
 use crate::mri::read::summary::Summary;
 use crate::mri::{AxisNames, Image, StoredScan};
-use crate::{Error, NDArray, Result};
+use crate::{NDArray, Result};
 
-/// What a container, a pair or a raw series holds. The maps and the mask have the data's axes.
+/// What a container, a pair or a raw series holds. The mask has the data's axes, and so have the maps unless there are
+/// trajectories.
 pub(super) struct Stored {
     pub data: Variable,
     pub axes: AxisNames,
@@ -61,14 +62,12 @@ impl FileContents for Stored {
         summary
     }
 
-    fn scan(&self, _: ReadOptions) -> Result<StoredScan> {
+    fn scan(&self, options: ReadOptions) -> Result<StoredScan> {
         if self.kind == DataKind::Images {
             return Err(holds_images());
         }
         if self.has_trajectories {
-            return Err(Error::invalid(
-                "its Trajectories are not read, as their layout and units are not published; name KData, and give its axes and its trajectory",
-            ));
+            return trajectories::scan(self, options.trajectory_units);
         }
 
         let mut scan = StoredScan::new(self.centred_kspace(), self.axes.clone())?;

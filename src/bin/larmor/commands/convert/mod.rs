@@ -1,5 +1,6 @@
-//! `larmor convert`, which copies an array or a scan to another format.
+//! `larmor convert`, which copies an array, a text, a file of those or a scan to another format.
 
+mod bare_file;
 mod cast;
 mod geometry;
 mod raw;
@@ -7,7 +8,7 @@ mod raw;
 use std::path::PathBuf;
 
 use larmor::device::Selector;
-use larmor::io::{Attribute, Drafts, Format, Geometry, MatVersion, Variable, Writer};
+use larmor::io::{Attribute, Drafts, File, Format, Geometry, MatVersion, Variable, Writer};
 use larmor::job::Output;
 use larmor::mri::{Axis, Dialect, Export, ScanFile};
 use larmor::{DType, Error, Result};
@@ -24,9 +25,9 @@ use crate::shapes::without_ones;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The array, the scan or the series of images, as FILE or FILE:NAME
+    /// The array, the text, the scan or the series of images, as FILE or FILE:NAME
     input: PathBuf,
-    /// Its copy, in the format that the extension names. FILE:NAME adds it to a MAT or HDF5 file
+    /// Its copy, in the format that the extension names. FILE:NAME adds it to a MAT, HDF5 or .npz file
     output: PathBuf,
     /// Cast to u8, i16, f32, c32 and so on. Fractions are cut off, and a value out of range is an error
     #[arg(long = "type", value_name = "TYPE")]
@@ -40,7 +41,7 @@ pub struct Arguments {
     /// Store HDF5 or MAT 7.3 in chunks of this shape
     #[arg(long, value_name = "1,64,64", value_delimiter = ',', value_parser = values::count)]
     chunk: Option<Vec<usize>>,
-    /// Compress HDF5, MAT or .nii.gz at this level
+    /// Compress HDF5, MAT, .npz or .nii.gz at this level
     #[arg(long, value_name = "0-9", value_parser = clap::value_parser!(u8).range(..=9))]
     deflate: Option<u8>,
     /// For NIfTI, in millimetres, and seconds for a fourth axis [default: the input's]
@@ -69,7 +70,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
                 "--opencliper takes an ISMRMRD, fastMRI or OpenCLIPER file, and no names of arrays",
             ));
         }
-        return arguments.convert(array_path::open(&arguments.input)?.into(), output, run);
+        return arguments.convert_bare(&array_path::parse(&arguments.input), output, run);
     };
     let is_between_containers = is_between_containers(&file, &output)?;
     let stays_a_container = is_between_containers && arguments.are_plain() && output.place().name.is_none();
@@ -114,8 +115,14 @@ impl Arguments {
         !changes_array && !changes_storage
     }
 
-    /// Writes the array of `export` to `output`, and says what the user should know.
+    /// Saves the array of `export` to `output`.
     fn convert(&self, export: Export, output: Output, mut run: Run) -> Result<()> {
+        let writer = self.write(export, output, &mut run)?;
+        run.finish(writer)
+    }
+
+    /// Writes the array of `export` to `output`, says what the user should know, and leaves the file to be finished.
+    fn write(&self, export: Export, output: Output, run: &mut Run) -> Result<Writer> {
         let remarks = self.remarks_on(&export, output.format());
         let geometry = self.geometry(export.geometry, export.array.shape());
         let mut input = export.array;
@@ -128,9 +135,8 @@ impl Arguments {
 
         let mut writer = Cast { runner: &mut run.runner, input: &input, output: &output }.to(dtype)?;
         if input.file().format() == Format::Hdf5 && output.format() == Format::Hdf5 {
-            copy_attributes(&input, &mut writer, output.name())?;
+            copy_attributes(input.file(), &input.entry().name, &mut writer, output.name())?;
         }
-        run.finish(writer)?;
 
         note_all(&remarks);
         if output.format() == Format::Cfl && !dtype.widens_to(DType::C32) {
@@ -139,7 +145,7 @@ impl Arguments {
         if output.is_picture() && output.picture.is_some() {
             note("these are not pixels, so their magnitude was windowed as `show` does");
         }
-        Ok(())
+        Ok(writer)
     }
 
     /// The remarks of `export`, and what becomes of its axes in `format`.
@@ -187,6 +193,20 @@ impl Arguments {
         check_fits(&format!("chunks of {chunk:?} need"), needed, limit)
     }
 
+    /// `output` with what the arguments say of how any array is stored there.
+    fn with_storage(&self, mut output: Output) -> Result<Output> {
+        let format = output.format();
+        output.mat_version = self.mat_version;
+        if let Some(level) = self.deflate {
+            output.options = output.options.deflate(level);
+        }
+        if let Some(chunk) = &self.chunk {
+            output.options = output.options.chunk(chunk);
+        }
+        output.options = self.raw.apply_to(output.options, format)?;
+        Ok(output)
+    }
+
     /// `output` with all that the arguments say of how `input` is stored there as `dtype`.
     fn configure(
         &self,
@@ -196,18 +216,11 @@ impl Arguments {
         geometry: Option<Geometry>,
     ) -> Result<Output> {
         let format = output.format();
-        output.default_name = own_name(input, format);
-        output.mat_version = self.mat_version;
-        if let Some(level) = self.deflate {
-            output.options = output.options.deflate(level);
-        }
-        if let Some(chunk) = &self.chunk {
-            output.options = output.options.chunk(chunk);
-        }
+        output.default_name = own_name(input.file(), &input.entry().name, format);
+        output = self.with_storage(output)?;
         if let Some(geometry) = geometry {
             output.options = output.options.geometry(geometry);
         }
-        output.options = self.raw.apply_to(output.options, format)?;
         if self.voxel_size.is_some() && format != Format::Nifti {
             return Err(Error::invalid("--voxel-size is for NIfTI outputs"));
         }
@@ -227,9 +240,9 @@ fn are_pixels(format: Format, dtype: DType, shape: &[usize]) -> bool {
     }
 }
 
-/// Gives the array `name` of `writer` the HDF5 attributes of `input`, and says which it cannot have.
-fn copy_attributes(input: &Variable, writer: &mut Writer, name: &str) -> Result<()> {
-    for (attribute, value) in input.file().attributes(&input.entry().name)? {
+/// Gives the array `name` of `writer` the HDF5 attributes of the array `own` of `file`, and says which it cannot have.
+fn copy_attributes(file: &File, own: &str, writer: &mut Writer, name: &str) -> Result<()> {
+    for (attribute, value) in file.attributes(own)? {
         if let Attribute::Other(kind) = value {
             note(format!("the attribute '{attribute}' ({kind}) is not copied"));
         } else if let Err(error) = writer.set_attribute(name, &attribute, value) {
