@@ -153,7 +153,7 @@ fn downloads<R>(gpu: &Device, work: impl FnOnce() -> larmor::Result<R>) -> u64 {
 #[test]
 fn a_gpu_reads_back_only_lengths_and_indices_of_unknown_origin() {
     let gpu = fresh_gpu();
-    let mut a = random_real([6, 5], 1).on(&gpu);
+    let mut a = random_real([100, 5], 1).on(&gpu);
     let mut labels = a.argmin(&[1]).eval().unwrap();
     let loop_of_labels = || {
         for _ in 0..3 {
@@ -161,7 +161,7 @@ fn a_gpu_reads_back_only_lengths_and_indices_of_unknown_origin() {
             a.gather(1, &labels)?;
             a.take_along_axis(1, &labels.view().insert_axis(1)?)?;
             a.gather(1, &labels.gather(0, &labels.copy()?)?)?;
-            a.view().reshape(30)?.gather(0, &(ops::index(6, 0) * 5 + &labels).eval()?)?;
+            a.view().reshape(500)?.gather(0, &(ops::index(100, 0) * 5 + &labels).eval()?)?;
             labels.bincount(5)?;
         }
         Ok(())
@@ -170,6 +170,7 @@ fn a_gpu_reads_back_only_lengths_and_indices_of_unknown_origin() {
 
     let unknown = (a.abs() * 4.9).cast::<u32>().eval().unwrap();
     assert_eq!(downloads(&gpu, || a.gather(1, &unknown.minimum(4).eval()?)), 0);
+    assert_eq!(downloads(&gpu, || a.gather(1, &(&unknown % 5).eval()?)), 0);
     assert_eq!(downloads(&gpu, || a.gather(1, &unknown)), 1);
     assert_eq!(downloads(&gpu, || a.gather(1, &unknown.view().index_axis(0, 2)?)), 0);
 
@@ -192,6 +193,7 @@ fn a_known_bound_never_hides_a_bad_index() {
         let labels = || a.argmax(&[1]).eval().unwrap();
         assert_refused(a.gather(0, &labels()), &["index 2", "length 2"]);
         assert_refused(a.gather(1, &(&labels() + 1).eval().unwrap()), &["index 3"]);
+        assert_refused(a.gather(1, &((&labels() + 1) % 4).eval().unwrap()), &["index 3"]);
         assert_refused(a.gather(1, &(&labels() - 1).eval().unwrap()), &["index 4294967295"]);
         assert_refused(a.gather(1, &(&labels() * (1 << 31) + 7).eval().unwrap()), &["index 7"]);
 

@@ -25,14 +25,15 @@ fn bound(node: &Node) -> u32 {
         Kind::Array(array) => array.known_upper_bound().unwrap_or(u32::MAX),
         Kind::Scalar(value) => value.get(),
         Kind::Index(index) => last_index(index.shape[index.axis]),
-        Kind::Apply(Op::Less | Op::LessEqual | Op::Equal | Op::NotEqual | Op::IsFinite) => 1,
+        Kind::Apply(Op::Less | Op::LessEqual | Op::Equal | Op::NotEqual | Op::IsFinite | Op::SignBit) => 1,
         Kind::Apply(Op::Add) => operand(0).saturating_add(operand(1)),
         Kind::Apply(Op::Multiply) => operand(0).saturating_mul(operand(1)),
-        Kind::Apply(Op::Divide) => match node.operands[1].kind {
+        Kind::Apply(Op::Divide | Op::FloorDivide) => match node.operands[1].kind {
             Kind::Scalar(divisor) => operand(0).checked_div(divisor.get()).unwrap_or(0),
             _ => operand(0),
         },
-        Kind::Apply(Op::Minimum) => operand(0).min(operand(1)),
+        Kind::Apply(Op::Remainder) => operand(0).min(operand(1).saturating_sub(1)),
+        Kind::Apply(Op::Minimum | Op::BitAnd) => operand(0).min(operand(1)),
         Kind::Apply(Op::Maximum) => operand(0).max(operand(1)),
         Kind::Apply(Op::Select) => operand(1).max(operand(2)),
         Kind::Reduce(reduction) => {

@@ -55,13 +55,7 @@ impl<T: Element> ArrayRef<T> {
     pub fn gather_where<'a>(&self, mask: impl Operand<'a, u32, Element = u32>) -> Result<NDArray<T>> {
         let mask = Mask::new(mask.into_expr(), self.shape(), self.device())?;
         let positions = positions_of_ones(&mask.flags)?;
-
-        // Only a copy can join axes that do not run on from one another in memory.
-        let joined = mask.with_leading_axis(mask.flags.len());
-        match self.view().reshape(&joined) {
-            Ok(view) => view.gather(0, &positions),
-            Err(_) => self.to_order(Order::RowMajor)?.reshape(&joined)?.gather(0, &positions),
-        }
+        self.reshaped(mask.with_leading_axis(mask.flags.len()))?.gather(0, &positions)
     }
 
     /// Writes `values` where `mask` is not 0, in row-major order: NumPy's `a[mask] = values`.

@@ -27,7 +27,7 @@ pub(super) fn positions_of_ones(flags: &ArrayRef<u32>) -> Result<NDArray<u32>> {
 /// The last of `counts`, which have one axis, or 0 if there are none. Only that one is read back.
 pub(super) fn last_element(counts: &ArrayRef<u32>) -> Result<u32> {
     match counts.len().checked_sub(1) {
-        Some(last) => counts.view().index_axis(0, last)?.copy()?.item(),
+        Some(last) => counts.get(last),
         None => Ok(0),
     }
 }
