@@ -194,7 +194,7 @@ fn a_struct_of_parameters_and_every_function_of_the_prelude_beside_clashing_name
     }
 
     // Both names hide a function of WGSL's, but the prelude needs only the first.
-    assert_at_line(Kernel::new(&gpu(), &whole_prelude_kernel("exp")), 2, &["'exp' hides"]);
+    assert_at_line(Kernel::new(&gpu(), &whole_prelude_kernel("fract")), 2, &["'fract' hides"]);
     let kernel = Kernel::new(&gpu(), &whole_prelude_kernel("floor")).unwrap();
 
     let settings = Settings { z: [0.6, 0.8], count: 1, gain: 2.0 };
