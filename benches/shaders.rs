@@ -73,6 +73,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     let images = NDArray::<Complex32>::zeros([8, 256, 256])?.on(&device);
     listing.add("NUFFT", || nufft.adjoint(&nufft.forward(&images)?))?;
 
+    let line = NDArray::<f32>::zeros(1 << 14)?.on(&device);
+    listing.add("sort", || line.sort(0))?;
+    listing.add("argsort", || line.argsort(0))?;
+
     std::fs::write(folder.join("kernels.tsv"), listing.table)?;
     Ok(())
 }
