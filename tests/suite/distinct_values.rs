@@ -19,8 +19,8 @@ fn check_unique<T: Element>(array: &ArrayRef<T>, ascending: fn(&T, &T) -> Orderi
     order.sort_by(|&i, &j| ascending(&elements[i], &elements[j]));
 
     let mut values: Vec<T> = Vec::new();
-    let mut indices = Vec::new();
-    let mut counts = Vec::new();
+    let mut indices: Vec<u32> = Vec::new();
+    let mut counts: Vec<u32> = Vec::new();
     let mut inverse = vec![0; elements.len()];
     for group in order.chunk_by(|&i, &j| elements[i] == elements[j]) {
         for &index in group {

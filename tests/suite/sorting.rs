@@ -41,7 +41,7 @@ fn by_line<T: Ordered>(array: &ArrayRef<T>, axis: usize) -> Vec<T> {
 /// Checks the values, bit for bit, and the indices of the first `kept` elements. `calls` has a bit for each of the three ways to ask.
 fn check_sort<T: Ordered>(array: &ArrayRef<T>, axis: usize, is_descending: bool, kept: usize, calls: u8) {
     let mut values = Vec::new();
-    let mut indices = Vec::new();
+    let mut indices: Vec<u32> = Vec::new();
     for line in by_line(array, axis).chunks(array.shape()[axis]) {
         let mut order: Vec<u32> = (0..line.len() as u32).collect();
         order.sort_by(|&i, &j| compare(&line[i as usize], &line[j as usize], is_descending));
@@ -55,7 +55,10 @@ fn check_sort<T: Ordered>(array: &ArrayRef<T>, axis: usize, is_descending: bool,
     shape[axis] = kept;
     let check_values = |found: NDArray<T>| {
         assert_eq!((found.shape(), found.device()), (&shape[..], array.device()), "{case}");
-        assert!(bytemuck::cast_slice::<T, u8>(&by_line(&found, axis)) == bytemuck::cast_slice(&values), "{case}");
+        assert!(
+            bytemuck::cast_slice::<T, u8>(&by_line(&found, axis)) == bytemuck::cast_slice::<T, u8>(&values),
+            "{case}"
+        );
     };
     let check_indices = |found: NDArray<u32>| {
         assert_eq!((found.shape(), found.device()), (&shape[..], array.device()), "{case}");
