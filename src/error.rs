@@ -94,6 +94,16 @@ pub enum Error {
     #[non_exhaustive]
     Diverged { iteration: usize },
 
+    /// A matrix has no inverse. `index` is its place in its batch.
+    #[error("{} is singular", matrix_at(index))]
+    #[non_exhaustive]
+    Singular { index: Vec<usize> },
+
+    /// A matrix has no Cholesky factor. `index` is its place in its batch.
+    #[error("{} is not positive definite", matrix_at(index))]
+    #[non_exhaustive]
+    NotPositiveDefinite { index: Vec<usize> },
+
     /// A sync-back named a copy that is stale or absent.
     #[error("the array's {named} copy is {state}")]
     #[non_exhaustive]
@@ -176,6 +186,11 @@ impl Error {
     pub(crate) fn shape_mismatch(operation: &'static str, left: &[usize], right: &[usize]) -> Self {
         Self::ShapeMismatch { operation, left: left.to_vec(), right: right.to_vec() }
     }
+}
+
+/// Names the matrix at `index` of a batch, which may have no axes.
+fn matrix_at(index: &[usize]) -> String {
+    if index.is_empty() { "the matrix".into() } else { format!("matrix {index:?} of the batch") }
 }
 
 /// Refuses `value` if it is above `limit`.

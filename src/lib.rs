@@ -41,6 +41,7 @@ pub use error::{Error, Result};
 pub use layout::{Order, Shape};
 pub use num_complex::{Complex, Complex32, Complex64};
 pub use ops::expr::Inexact;
+pub use ops::linalg;
 pub use {ndarray, wgpu};
 
 /// Has the tests compile the manual's programs.

@@ -13,6 +13,7 @@ mod fft;
 mod gather;
 mod indices;
 mod kernel_builder;
+pub mod linalg;
 mod mask;
 mod matmul;
 mod nufft;

@@ -57,6 +57,7 @@ mod launches;
 mod layout;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 mod leaks;
+mod linalg;
 mod long_expressions;
 mod manipulation;
 mod mat;

@@ -1,16 +1,18 @@
 //! Batched matrix products.
 
 mod cpu;
+mod factors;
 mod gpu;
 mod product;
 
+pub(super) use self::factors::Factors;
 use self::product::Product;
-use crate::array::Placement;
-use crate::layout::{Layout, broadcast_shapes};
+use crate::array::{Placement, RawArray, RawRef};
+use crate::layout::Layout;
 use crate::{ArrayRef, DType, Error, Inexact, NDArray, Order, Result};
 
-/// The matrix product over the last two axes, with the others broadcast as a batch: NumPy's `@`, except that a vector
-/// needs a second axis.
+/// The matrix product over the last two axes, with the others broadcast as a batch: NumPy's `@`. A vector is a row on the
+/// left and a column on the right, and the result lacks that axis. Integers have [`linalg::matmul`](super::linalg::matmul).
 ///
 /// Operands may have any strides, so one is transposed by taking a [view](crate::View::transpose).
 ///
@@ -42,13 +44,10 @@ impl MatMul {
     /// Computes the product, as a new row-major array.
     ///
     /// # Errors
-    /// If the shapes are not `[.., m, k]` and `[.., k, n]` with batches that broadcast together, the operands are on
-    /// different GPUs or in double precision on one, or the device fails or runs out of memory.
+    /// If the shapes are not `[.., m, k]` or `[k]`, and `[.., k, n]` or `[k]`, with batches that broadcast together, the operands are
+    /// on different GPUs or in double precision on one, or the device fails or runs out of memory.
     pub fn apply<T: Inexact>(&self, left: &ArrayRef<T>, right: &ArrayRef<T>) -> Result<NDArray<T>> {
-        let layout = Layout::packed(&product_shape(left.shape(), right.shape())?, Order::RowMajor)?;
-        let mut output = NDArray::zeros_in(layout, Placement::of([left.raw(), right.raw()])?.0)?;
-        self.apply_into(left, right, &mut output)?;
-        Ok(output)
+        self.product(left.raw(), right.raw()).map(NDArray::from_raw)
     }
 
     /// Writes the product to `output`, which has its shape and any strides.
@@ -61,21 +60,48 @@ impl MatMul {
         right: &ArrayRef<T>,
         output: &mut ArrayRef<T>,
     ) -> Result<()> {
-        let shape = product_shape(left.shape(), right.shape())?;
-        if shape != output.shape() {
-            return Err(Error::shape_mismatch("a matrix product and its output", &shape, output.shape()));
+        let factors = Factors::new(left.raw(), right.raw())?;
+        if factors.product_shape != output.shape() {
+            return Err(Error::shape_mismatch(
+                "a matrix product and its output",
+                &factors.product_shape,
+                output.shape(),
+            ));
         }
-        let device = Placement::of([left.raw(), right.raw(), output.raw()])?.device();
         if left.is_empty() || right.is_empty() {
+            Placement::of([left.raw(), right.raw(), output.raw()])?;
             return output.assign(T::default());
         }
+        self.multiply(&factors, output.raw_mut())
+    }
 
-        let conjugate = self.conjugate.map(|wanted| wanted && T::DTYPE.is_complex());
-        let product = Product::new(left.raw(), right.raw(), output.raw(), conjugate)?;
-        match (device.as_gpu(), T::DTYPE.real()) {
-            (Some(gpu), _) => gpu::run(&device, gpu, &product, output.raw_mut()),
-            (None, DType::F32) => cpu::run(&product, output.raw_mut(), matrixmultiply::sgemm),
-            (None, _) => cpu::run(&product, output.raw_mut(), matrixmultiply::dgemm),
+    /// The product of real or complex operands of one type, as a new row-major array.
+    pub(super) fn product(&self, left: &RawRef, right: &RawRef) -> Result<RawArray> {
+        let factors = Factors::new(left, right)?;
+        let layout = Layout::packed(&factors.product_shape, Order::RowMajor)?;
+        let mut output = RawArray::zeros(left.dtype(), layout, Placement::of([left, right])?.0)?;
+        if left.layout().len() > 0 && right.layout().len() > 0 {
+            self.multiply(&factors, &mut output)?;
+        }
+        Ok(output)
+    }
+
+    /// Overwrites `output`, which has the shape of the product, for `factors` that are not empty.
+    fn multiply(&self, factors: &Factors, output: &mut RawRef) -> Result<()> {
+        let device = Placement::of([&*factors.left, &*factors.right, &*output])?.device();
+        let dtype = output.dtype();
+        let mut output = output.view_mut();
+        if factors.product_shape != factors.matrix_shape {
+            // This puts back the axes of length 1 that vectors lack.
+            output = output.relayout(|layout| layout.reshape(&factors.matrix_shape, Order::RowMajor))?;
+        }
+
+        let conjugate = self.conjugate.map(|wanted| wanted && dtype.is_complex());
+        let product = Product::new(&factors.left, &factors.right, &output, conjugate)?;
+        match (device.as_gpu(), dtype.real()) {
+            (Some(gpu), _) => gpu::run(&device, gpu, &product, &mut output),
+            (None, DType::F32) => cpu::run(&product, &mut output, matrixmultiply::sgemm),
+            (None, _) => cpu::run(&product, &mut output, matrixmultiply::dgemm),
         }
     }
 }
@@ -84,21 +110,8 @@ impl<T: Inexact> ArrayRef<T> {
     /// The matrix product with `right`. See [`MatMul`].
     ///
     /// # Errors
-    /// If the shapes are not `[.., m, k]` and `[.., k, n]`, and in the other cases that [`MatMul::apply`] lists.
+    /// If the shapes are not `[.., m, k]` or `[k]`, and `[.., k, n]` or `[k]`, and in the other cases that [`MatMul::apply`] lists.
     pub fn matmul(&self, right: &ArrayRef<T>) -> Result<NDArray<T>> {
         MatMul::default().apply(self, right)
     }
-}
-
-/// The shape of the product of operands with these shapes, or an error if they do not fit.
-fn product_shape(left: &[usize], right: &[usize]) -> Result<Vec<usize>> {
-    let mismatch = || Error::shape_mismatch("a matrix product of [.., m, k] and [.., k, n]", left, right);
-    let [left_batch @ .., rows, depth] = left else { return Err(mismatch()) };
-    let [right_batch @ .., right_depth, columns] = right else { return Err(mismatch()) };
-    if depth != right_depth {
-        return Err(mismatch());
-    }
-    let mut shape = broadcast_shapes(left_batch, right_batch).map_err(|_| mismatch())?;
-    shape.extend([*rows, *columns]);
-    Ok(shape)
 }
