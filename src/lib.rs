@@ -51,4 +51,5 @@ pub use {ndarray, wgpu};
 #[doc = concat!(include_str!("../docs/arrays.md"), include_str!("../docs/start.md"), include_str!("../docs/steps.md"))]
 #[doc = include_str!("../docs/sorting.md")]
 #[doc = include_str!("../docs/indexing.md")]
+#[doc = include_str!("../docs/linear-algebra.md")]
 struct Manual;

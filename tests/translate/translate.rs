@@ -9,13 +9,16 @@ use naga::back::{hlsl, msl};
 use naga::valid::{ValidationFlags, Validator};
 
 /// The kinds of kernel that the folder must have, so that one which no test reaches is noticed.
-const FAMILIES: [&str; 25] = [
+const FAMILIES: [&str; 28] = [
     "coil sum",
     "convolution",
     "eigen",
+    "elimination",
     "fft",
     "gather",
     "gridding",
+    "householder",
+    "jacobi",
     "kernel",
     "map",
     "matmul",
