@@ -21,7 +21,8 @@ const NEGLIGIBLE_SHARE: f64 = 1.0 / 256.0;
 #[derive(Clone, Copy)]
 struct Rotation<S: Simd, N> {
     pair: [usize; 2],
-    cosine: Reals<S>,
+    /// `1 - cosine`. Unlike a cosine near 1 it is not rounded the same way each time, so that columns keep their lengths.
+    versine: Reals<S>,
     sine: N,
     /// What the first diagonal element loses, and the second gains.
     shift: Reals<S>,
@@ -115,8 +116,10 @@ impl<S: Simd, N: Number<S>> Rotation<S, N> {
         let inverse = one / (half_gap + (-radius).if_else(zero.exceeds(half_gap), radius));
         let inverse = inverse.if_else(is_needed, zero);
         let tangent = between.scaled(inverse);
-        let cosine = one / (one + tangent.abs2()).sqrt();
-        Some(Self { pair, cosine, sine: tangent.scaled(cosine), shift: between_sq * inverse, is_needed })
+        let secant = (one + tangent.abs2()).sqrt();
+        let versine = tangent.abs2() / secant.plus_product(secant, secant);
+        let sine = tangent.scaled(one - versine);
+        Some(Self { pair, versine, sine, shift: between_sq * inverse, is_needed })
     }
 
     #[inline(always)]
@@ -149,9 +152,10 @@ impl<S: Simd, N: Number<S>> Rotation<S, N> {
     #[inline(always)]
     fn turn(&self, [left, right]: [&mut [N]; 2]) {
         for (a, b) in left.iter_mut().zip(right) {
-            let old_a = *a;
-            *a = old_a.scaled(self.cosine).minus_product(self.sine.conj(), *b);
-            *b = b.scaled(self.cosine).plus_product(self.sine, old_a);
+            let from_a = a.scaled(self.versine).plus_product(self.sine.conj(), *b);
+            let from_b = b.scaled(self.versine).minus_product(self.sine, *a);
+            *a = *a - from_a;
+            *b = *b - from_b;
         }
     }
 }

@@ -35,7 +35,7 @@ pub(super) struct Mask<S: Simd> {
 ///
 /// # Safety
 /// The type is made of nothing but [`Reals`].
-pub(super) unsafe trait Number<S: Simd>: Copy {
+pub(super) unsafe trait Number<S: Simd>: Copy + Sub<Output = Self> {
     fn from_real(real: Reals<S>) -> Self;
     fn re(self) -> Reals<S>;
     fn conj(self) -> Self;
@@ -122,6 +122,15 @@ impl<S: Simd> Neg for Reals<S> {
     #[inline(always)]
     fn neg(self) -> Self {
         self.with(self.simd.neg_f64s(self.register))
+    }
+}
+
+impl<S: Simd> Sub for Complexes<S> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        Self { re: self.re - other.re, im: self.im - other.im }
     }
 }
 
