@@ -32,7 +32,7 @@ VALGRIND := valgrind --quiet --error-exitcode=1 --fair-sched=yes --leak-check=fu
 	--errors-for-leak-kinds=definite
 VALGRIND_TESTS := eigenpairs:: elementwise::real::a_result expressions:: fft:: foreign_memory:: matmul:: nufft:: operators:: random:: rearranging:: \
 	reductions:: sampling:: sorting:: views:: constructors::an_index \
-	indexing:: scans:: tallies::
+	indexing:: scans:: tallies:: filters::
 # Parts of the names of those among them that are about a GPU. Any other that opens one fails, and names this list.
 NEED_A_GPU := gpu dispatch upload transfer texture bindings smallest_workgroup_memory in_proportion_to_its_depth \
 	than_a_launch_takes sampling::bad_arguments foreign_memory::neither_an_update foreign_memory::a_mapped_file

@@ -1,7 +1,6 @@
-// Finds the pixels around a point. The generator adds `Params`, IS_NEAREST, BORDER and `visit`.
+// Finds the pixels around a point. The generator adds `border.wgsl`, `Params`, IS_NEAREST, BORDER and `visit`.
 
-const ZERO_BORDER = 1u;
-const WRAP_BORDER = 2u;
+const IS_REFLECTED = BORDER == REFLECT_BORDER || BORDER == MIRROR_BORDER;
 
 // A point along one axis: `cell + fraction`.
 struct Point {
@@ -25,9 +24,12 @@ fn locate(index: u32, step: vec2<u32>, start: vec2<u32>, coordinate: f32) -> Poi
     return Point(bitcast<i32>(high) + i32(floor(moved)) + i32(fraction), fraction - floor(fraction), is_finite(coordinate));
 }
 
-// Unsigned, since drivers differ on the remainder of a negative number.
-fn wrapped(pixel: i32, len: u32) -> u32 {
-    return select(u32(pixel) % len, len - 1u - u32(-1 - pixel) % len, pixel < 0);
+// The pixel that the border gives for one that may be outside.
+fn source_pixel(pixel: i32, len: u32) -> u32 {
+    if u32(pixel) < len {
+        return u32(pixel);
+    }
+    return source_beyond_edge(BORDER, pixel < 0, select(u32(pixel) - len, u32(-1 - pixel), pixel < 0), len);
 }
 
 fn around(point: Point, len: u32) -> Pair {
@@ -38,15 +40,18 @@ fn around(point: Point, len: u32) -> Pair {
     if BORDER == ZERO_BORDER {
         pair.weights = select(vec2(0.0), pair.weights, cells == inside);
     }
-    if BORDER == WRAP_BORDER && any(cells != inside) {
-        pair.pixels = vec2(wrapped(cells.x, len), wrapped(cells.y, len));
+    if (BORDER == WRAP_BORDER || IS_REFLECTED) && any(cells != inside) {
+        pair.pixels = vec2(source_pixel(cells.x, len), source_pixel(cells.y, len));
     }
     return pair;
 }
 
 // A point's texture coordinate, and the weight that makes a clamping sampler fade to a zero border.
 fn for_sampler(point: Point, len: u32) -> vec2<f32> {
-    let cell = select(f32(point.cell), f32(wrapped(point.cell, len)), BORDER == WRAP_BORDER);
-    let weights = around(point, len).weights;
-    return vec2((cell + point.fraction + 0.5) / f32(len), weights.x + weights.y);
+    let pair = around(point, len);
+    var place = select(f32(point.cell), f32(pair.pixels.x), BORDER == WRAP_BORDER) + point.fraction;
+    if IS_REFLECTED {
+        place = f32(pair.pixels.x) + point.fraction * (f32(pair.pixels.y) - f32(pair.pixels.x));
+    }
+    return vec2((place + 0.5) / f32(len), pair.weights.x + pair.weights.y);
 }

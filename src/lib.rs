@@ -52,4 +52,5 @@ pub use {ndarray, wgpu};
 #[doc = include_str!("../docs/sorting.md")]
 #[doc = include_str!("../docs/indexing.md")]
 #[doc = include_str!("../docs/linear-algebra.md")]
+#[doc = include_str!("../docs/filters.md")]
 struct Manual;

@@ -4,6 +4,7 @@
 //! go with them, and the operations that have settings of their own.
 
 mod accumulate;
+mod border;
 mod chain;
 mod custom;
 mod diff;
@@ -29,11 +30,13 @@ mod sample;
 mod scan;
 mod scratch;
 mod sort;
+mod stencil;
 mod tally;
 mod tasks;
 mod wavelet;
 mod wgsl;
 
+pub use border::Border;
 pub use chain::{Chain, StageTime};
 pub use custom::{CpuLaunch, Kernel, Launch};
 pub use diff::Diff;
@@ -50,9 +53,10 @@ pub use process::Process;
 pub use random::Random;
 pub use rearrange::{concatenate, stack};
 pub use reshape::{Indexing, broadcast_arrays, meshgrid};
-pub use sample::{Border, Sampler};
+pub use sample::Sampler;
 pub use scan::Cumulative;
 pub use sort::{Side, Sort, Unique};
+pub use stencil::{Filter, FilterMethod};
 pub use tally::Bins;
 pub(crate) use wavelet::Shrinkage;
 pub use wavelet::Wavelet;

@@ -43,6 +43,7 @@ mod faults;
 mod fft;
 mod fft_real;
 mod files;
+mod filters;
 mod foreign_memory;
 #[cfg(feature = "hdf5")]
 mod hdf5_files;

@@ -7,8 +7,6 @@ use larmor::{ArrayRef, Complex32, Complex64, NDArray, Order, SyncSource, Texture
 use crate::support::*;
 use crate::views::{random_shape, random_view};
 
-const BORDERS: [Border; 3] = [Border::Clamp, Border::Zero, Border::Wrap];
-
 /// A way to interpolate. It makes larmor's sampler, and computes by the definition what that should give.
 #[derive(Clone, Copy)]
 struct Interpolation {
@@ -30,7 +28,9 @@ impl Interpolation {
     fn value_at(self, image: &ArrayD<Complex64>, index: &[usize], axes: &[usize], point: &[f64]) -> Complex64 {
         let Some((&axis, other_axes)) = axes.split_first() else { return image[index] };
         let pixel = |position: f64| {
-            let Some(inside) = self.index_inside(position, image.shape()[axis]) else { return Complex64::ZERO };
+            let Some(inside) = fold(self.border, position as isize, image.shape()[axis]) else {
+                return Complex64::ZERO;
+            };
             let mut index = index.to_vec();
             index[axis] = inside;
             self.value_at(image, &index, other_axes, &point[1..])
@@ -41,16 +41,6 @@ impl Interpolation {
         let below = point[0].floor();
         let fraction = point[0] - below;
         pixel(below) * (1.0 - fraction) + pixel(below + 1.0) * fraction
-    }
-
-    /// Returns the index that the border gives to a whole `position` on an axis of `len`, or `None` if the value there is 0.
-    fn index_inside(self, position: f64, len: usize) -> Option<usize> {
-        let len = len as f64;
-        match self.border {
-            Border::Wrap => Some(position.rem_euclid(len) as usize),
-            Border::Zero if !(0.0..len).contains(&position) => None,
-            _ => Some(position.clamp(0.0, len - 1.0) as usize),
-        }
     }
 
     fn warp(self, image: &ArrayD<Complex64>, axes: &[usize], field: &ArrayD<Complex64>) -> ArrayD<Complex64> {
@@ -130,7 +120,7 @@ fn sampling_resizing_and_warping_random_views() {
         let mut axes: Vec<usize> = (0..image.rank()).collect();
         random.shuffle(&mut axes);
         axes.truncate(random.usize(1..=3));
-        let exact = Interpolation { is_linear: seed % 4 != 3, border: BORDERS[seed as usize % 3] };
+        let exact = Interpolation { is_linear: seed % 4 != 3, border: BORDERS[seed as usize % BORDERS.len()] };
         let sampler = exact.sampler();
 
         // With an odd seed, the field is shared along the first axis.
@@ -192,6 +182,30 @@ fn the_adjoint_piles_up_many_values_at_each_images_own_scale() {
         assert!((host[[1, 0]] / 4096e20 - 1.0).abs() < 1e-4, "{spread} on {device}");
         assert_eq!(host.iter().filter(|&x| x != 0.0).count(), 2);
     }
+}
+
+#[test]
+fn long_rows_are_warped_and_sampled_with_special_values_in_any_lane() {
+    let exact = Interpolation::linear(Border::Mirror);
+    for shape in [&[300][..], &[2, 9, 300], &[4, 5, 40]] {
+        let axes: Vec<usize> = (0..shape.len()).filter(|&axis| shape[axis] > 2).collect();
+        let array = random_real(shape, 1);
+        let image = array.view().flip(axes[0]).unwrap();
+        let field = random_real([shape, &[axes.len()]].concat(), 2);
+        let warped = exact.sampler().warp(&image, &axes, &field).unwrap();
+        assert_close(&warped, &exact.warp(&wide(&image), &axes, &wide(&field)), 1e-6, "warp");
+
+        let points = displacements(&[2, 150, axes.len()], 3);
+        let sampled = exact.sampler().sample(&image, &axes, &points).unwrap();
+        assert_close(&sampled, &exact.sample(&wide(&image), &axes, &wide(&points)), 1e-6, "sample");
+    }
+
+    // The infinite pixel has the weight 0 in its neighbour's value.
+    let line = NDArray::from_fn(40, |i| if i[0] == 20 { f32::INFINITY } else { 1.0 }).unwrap();
+    let field = NDArray::from_fn([40, 1], |i| if i[0] == 30 { f32::NAN } else { 0.0 }).unwrap();
+    let mut expected = line.to_vec().unwrap();
+    expected[30] = 0.0;
+    assert_eq!(Sampler::linear().warp(&line, &[0], &field).unwrap().to_vec().unwrap(), expected);
 }
 
 #[test]

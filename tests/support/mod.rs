@@ -2,6 +2,7 @@
 
 #![allow(dead_code, unused_imports, reason = "each test binary uses a part")]
 
+mod borders;
 mod comparisons;
 mod devices;
 #[cfg(feature = "hdf5")]
@@ -13,6 +14,7 @@ pub mod reference;
 #[cfg(feature = "hdf5")]
 pub mod scanner;
 
+pub use borders::*;
 pub use comparisons::*;
 pub use devices::*;
 pub use random_arrays::*;

@@ -9,7 +9,7 @@ use naga::back::{hlsl, msl};
 use naga::valid::{ValidationFlags, Validator};
 
 /// The kinds of kernel that the folder must have, so that one which no test reaches is noticed.
-const FAMILIES: [&str; 28] = [
+const FAMILIES: [&str; 29] = [
     "coil sum",
     "convolution",
     "eigen",
@@ -35,6 +35,7 @@ const FAMILIES: [&str; 28] = [
     "search",
     "sort",
     "spread",
+    "stencil",
     "tally",
     "texture copy",
     "wavelet",

@@ -92,8 +92,8 @@ impl Arguments<'_> {
         }
 
         match (&slot.role, argument) {
-            (Role::Sampler, Argument::Sampler(sampler)) if sampler.has_zero_border() => {
-                Err(self.slot_error(slot, "cannot have a zero border"))
+            (Role::Sampler, Argument::Sampler(sampler)) if !sampler.has_hardware_border() => {
+                Err(self.slot_error(slot, "cannot have a zero border or a mirror border"))
             }
             (Role::Sampler, Argument::Sampler(_)) | (Role::Layouts, Argument::Layouts(_)) => Ok(()),
             _ => Err(self.slot_error(slot, "is given something of another kind than it is declared as")),

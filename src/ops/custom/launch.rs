@@ -48,7 +48,7 @@ impl<'a> Launch<'a> {
         self
     }
 
-    /// Gives the `sampler` called `name`, which filters in hardware and cannot have a zero border.
+    /// Gives the `sampler` called `name`, which filters in hardware and cannot have a zero border or a mirror border.
     pub fn sampler(self, name: &'a str, sampler: Sampler) -> Self {
         self.with(name, Argument::Sampler(sampler))
     }

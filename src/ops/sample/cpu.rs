@@ -8,6 +8,7 @@ use std::ops::{AddAssign, Mul};
 use super::lookup::{Lookup, OPERANDS, VALUES};
 use super::sampler::Sampler;
 use super::taps::{AnyTaps, Offsets, Taps, WarpTaps};
+use super::vectorised;
 use crate::array::RawRef;
 use crate::layout::{add_offsets, loop_count};
 use crate::ops::pointer::SharedPointer;
@@ -48,13 +49,26 @@ impl Job<'_> {
     fn run_with_sides<const D: usize>(self) -> Result<()> {
         let any = AnyTaps::<D>::new(self.sampler, self.lookup)?;
         match (self.input.dtype(), WarpTaps::new(&any)) {
-            (DType::F32, Some(warp)) => self.run_with_taps::<f32>(warp),
-            (DType::C32, Some(warp)) => self.run_with_taps::<Complex32>(warp),
+            (DType::F32, Some(warp)) => self.run_warp::<f32, D>(warp),
+            (DType::C32, Some(warp)) => self.run_warp::<Complex32, D>(warp),
             (DType::F32, None) => self.run_with_taps::<f32>(&any),
             (DType::C32, None) => self.run_with_taps::<Complex32>(&any),
             (DType::F64, _) => self.run_with_taps::<f64>(&any),
             _ => self.run_with_taps::<Complex64>(&any),
         }
+    }
+
+    fn run_warp<T, const D: usize>(self, taps: WarpTaps<D>) -> Result<()>
+    where
+        T: Element<Real = f32> + AddAssign + Mul<f32, Output = T>,
+    {
+        if self.is_adjoint || !vectorised::suits(self.lookup) {
+            return self.run_with_taps::<T>(taps);
+        }
+        // SAFETY: `vectorised::read` gives offsets from the lookup's loops, and the pointer to its image.
+        vectorised::read::<T>(self.lookup, self.input, self.output, &|image, offsets| unsafe {
+            interpolate(taps, image, offsets)
+        })
     }
 
     fn run_with_taps<T: Element + AddAssign + Mul<T::Real, Output = T>>(self, taps: impl Taps<T::Real>) -> Result<()> {
@@ -63,6 +77,25 @@ impl Job<'_> {
         } else {
             read_with::<T>(taps, self.lookup, self.input, self.output)
         }
+    }
+}
+
+/// One value: the weighted sum of its taps.
+///
+/// # Safety
+/// `offsets` come from the loops of the lookup that `taps` are for, and `image` is its image.
+#[inline(always)]
+unsafe fn interpolate<T: Element + AddAssign + Mul<T::Real, Output = T>>(
+    taps: impl Taps<T::Real>,
+    image: SharedPointer<T>,
+    offsets: Offsets,
+) -> T {
+    // SAFETY: the caller's promise, and taps lie in the image.
+    unsafe {
+        taps.fold(offsets, T::default(), move |mut sum, pixel, weight| {
+            sum += *image.offset(pixel).get() * weight;
+            sum
+        })
     }
 }
 
@@ -83,14 +116,8 @@ fn read_with<T: Element + AddAssign + Mul<T::Real, Output = T>>(
             iterations,
             #[inline(always)]
             move |offsets: Offsets| {
-                // SAFETY: taps lie in the image, and each visit writes its own value.
-                unsafe {
-                    *values.offset(offsets[VALUES]).get() =
-                        taps.fold(offsets, T::default(), move |mut sum, pixel, weight| {
-                            sum += *image.offset(pixel).get() * weight;
-                            sum
-                        });
-                }
+                // SAFETY: the offsets come from the lookup's loops, and each visit writes its own value.
+                unsafe { *values.offset(offsets[VALUES]).get() = interpolate(taps, image, offsets) };
             },
         );
     });

@@ -6,12 +6,12 @@ use std::sync::Arc;
 
 use super::kernels::{ImageStorage, PointFinder, ReadKernel, SpreadKernel};
 use super::lookup::Lookup;
-use super::sampler::{Border, Filter, Sampler};
+use super::sampler::{Filter, Sampler};
 use crate::array::{Coverage, RawRef};
 use crate::device::{Access, Gpu, GpuSampler, Handle, Resource, TextureShape};
 use crate::layout::Layout;
 use crate::ops::kernel_builder::KernelBuilder;
-use crate::ops::{Axes, Expr};
+use crate::ops::{Axes, Border, Expr};
 use crate::{ArrayRef, Device, Error, Inexact, NDArray, Result, TextureKind};
 
 /// The work for each of the pixels around a point, which may lie anywhere in memory.
@@ -166,7 +166,7 @@ fn sums_to_floats<T: Inexact>(sums: &ArrayRef<i32>, peaks: &NDArray<f32>, result
 }
 
 impl Sampler {
-    /// The GPU's sampler that comes closest to this one. Texture units have no zero border, and clamp instead.
+    /// The GPU's sampler that comes closest to this one. Texture units have no zero or mirror border, and clamp instead.
     pub(in crate::ops) fn on_gpu(self, gpu: &Gpu) -> Result<Arc<GpuSampler>> {
         if !gpu.has_features(wgpu::Features::FLOAT32_FILTERABLE) {
             return Err(Error::invalid(format!(
@@ -174,8 +174,11 @@ impl Sampler {
                 gpu.info().name
             )));
         }
-        let address =
-            if self.border == Border::Wrap { wgpu::AddressMode::Repeat } else { wgpu::AddressMode::ClampToEdge };
+        let address = match self.border {
+            Border::Wrap => wgpu::AddressMode::Repeat,
+            Border::Reflect => wgpu::AddressMode::MirrorRepeat,
+            Border::Clamp | Border::Zero | Border::Mirror => wgpu::AddressMode::ClampToEdge,
+        };
         let filter = if self.filter == Filter::Nearest { wgpu::FilterMode::Nearest } else { wgpu::FilterMode::Linear };
         let descriptor = wgpu::SamplerDescriptor {
             address_mode_u: address,
@@ -188,7 +191,8 @@ impl Sampler {
         gpu.plans().get_or_build(self, |_| GpuSampler::new(gpu, &descriptor))
     }
 
-    pub(in crate::ops) fn has_zero_border(self) -> bool {
-        self.border == Border::Zero
+    /// Whether texture units can give this sampler's border with no help from the kernel.
+    pub(in crate::ops) fn has_hardware_border(self) -> bool {
+        !matches!(self.border, Border::Zero | Border::Mirror)
     }
 }

@@ -3,8 +3,9 @@
 //! A *side* is one sampled axis of the image, and a *tap* is one of the pixels around a point.
 
 use super::lookup::{COORDINATES, IMAGE, INDICES, Lookup, OPERANDS, VALUES};
-use super::sampler::{Border, Filter, Sampler};
+use super::sampler::{Filter, Sampler};
 use crate::device::Texel;
+use crate::ops::border::BORDER_WGSL;
 use crate::ops::kernel_builder::{KernelBuilder, Recipe};
 use crate::ops::parameters::{LoopNest, Stride, Word};
 use crate::ops::wgsl::emit;
@@ -56,13 +57,10 @@ impl PointFinder {
 
     /// Opens `visit`, defines `point0` and so on, and returns the operands' offsets.
     fn start_visit(&self, code: &mut String) -> Vec<String> {
-        let border = match self.sampler.border {
-            Border::Clamp => "0u",
-            Border::Zero => "ZERO_BORDER",
-            Border::Wrap => "WRAP_BORDER",
-        };
+        let border = self.sampler.border.number();
+        code.push_str(BORDER_WGSL);
         code.push_str(include_str!("../../../shaders/sample.wgsl"));
-        emit!(code, "const IS_NEAREST = {};\nconst BORDER = {border};", self.sampler.filter == Filter::Nearest);
+        emit!(code, "const IS_NEAREST = {};\nconst BORDER = {border}u;", self.sampler.filter == Filter::Nearest);
         emit!(code, "fn visit(index: u32) {{");
         let offsets = self.loops.emit_offsets(code, "index");
         for (number, side) in self.sides.iter().enumerate() {

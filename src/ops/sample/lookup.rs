@@ -57,9 +57,9 @@ impl Side {
         self.start = (self.step + 1) / 2 - ONE_PIXEL / 2;
     }
 
-    /// Whether value `i` lies at pixel `i`, as in a warp.
-    pub fn is_pixel_for_pixel(&self) -> bool {
-        self.step == ONE_PIXEL && self.start == 0
+    /// Whether value `i` lies at pixel `i`, as in a warp, or all lie at pixel 0, as points do before their coordinates are added.
+    pub fn is_on_whole_pixels(&self) -> bool {
+        (self.step == ONE_PIXEL || self.step == 0) && self.start == 0
     }
 }
 

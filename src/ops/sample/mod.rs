@@ -9,10 +9,11 @@ mod kernels;
 mod lookup;
 mod sampler;
 mod taps;
+mod vectorised;
 
 use self::lookup::{Grid, Lookup};
 use self::sampler::Filter;
-pub use self::sampler::{Border, Sampler};
+pub use self::sampler::Sampler;
 use crate::array::{Placement, RawRef};
 use crate::layout::{Layout, axis_flags};
 use crate::{ArrayRef, Device, Error, Inexact, NDArray, Order, Result, View};

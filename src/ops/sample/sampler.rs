@@ -1,17 +1,6 @@
 //! The settings of a sampler: its interpolation and its border.
 
-/// What lies beyond an image's edge.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Border {
-    /// The nearest pixel of the edge.
-    #[default]
-    Clamp,
-    /// Zeros.
-    Zero,
-    /// The image again.
-    Wrap,
-}
+use crate::ops::Border;
 
 /// How values between pixels are found.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -4,7 +4,7 @@
 //! that has a tap at each of its `2^D` corners.
 
 use super::lookup::{COORDINATES, FARTHEST, FRACTION_BITS, IMAGE, INDICES, Lookup, ONE_PIXEL, OPERANDS, Side};
-use super::sampler::{Border, Filter, Sampler};
+use super::sampler::{Filter, Sampler};
 use crate::array::cast;
 use crate::ops::pointer::SharedPointer;
 use crate::{Element, Result};
@@ -12,7 +12,7 @@ use crate::{Element, Result};
 /// Adding this to a small `f32` rounds it to a whole number, which the sum's low bits then hold.
 const ROUNDER: f32 = (3 << 22) as f32;
 /// A displacement below this is small enough for [`ROUNDER`].
-const LARGEST_FAST_DISPLACEMENT: f32 = (1 << 21) as f32;
+pub(super) const LARGEST_FAST_DISPLACEMENT: f32 = (1 << 21) as f32;
 
 /// Where each operand of the lookup's loops is, for one value.
 pub(super) type Offsets = [isize; OPERANDS];
@@ -80,12 +80,7 @@ impl<'a, const D: usize> AnyTaps<'a, D> {
     /// The neighbour that the border gives for a `pixel` which may lie outside the image.
     #[cold]
     fn with_border(&self, side: &Side, pixel: i64, weight: f64) -> Neighbour {
-        let len = side.len as i64;
-        let inside = match self.sampler.border {
-            Border::Zero if !(0..len).contains(&pixel) => return Neighbour::NONE,
-            Border::Zero | Border::Clamp => pixel.clamp(0, len - 1),
-            Border::Wrap => pixel.rem_euclid(len),
-        };
+        let Some(inside) = self.sampler.border.source(pixel, side.len) else { return Neighbour::NONE };
         Neighbour { offset: inside as isize * side.stride, weight }
     }
 }
@@ -122,7 +117,8 @@ impl<W: Element, const D: usize> Taps<W> for &AnyTaps<'_, D> {
     }
 }
 
-/// Finds the taps of a linear warp in single precision, which is much faster than [`AnyTaps`] away from the edges.
+/// Finds the taps of a linear warp in single precision, which is much faster than [`AnyTaps`] away from the edges. Sampling at points
+/// counts as a warp that displaces them all from pixel 0.
 #[derive(Clone, Copy)]
 pub(super) struct WarpTaps<'a, const D: usize> {
     /// What takes over near the edges.
@@ -143,7 +139,7 @@ impl<'a, const D: usize> WarpTaps<'a, D> {
     /// The faster form of `any`, if that is a linear warp.
     pub fn new(any: &'a AnyTaps<D>) -> Option<Self> {
         let sides = &any.lookup.sides;
-        if any.sampler.filter == Filter::Nearest || !sides.iter().all(Side::is_pixel_for_pixel) {
+        if any.sampler.filter == Filter::Nearest || !sides.iter().all(Side::is_on_whole_pixels) {
             return None;
         }
         Some(Self {
@@ -209,7 +205,7 @@ impl<const D: usize> Taps<f32> for WarpTaps<'_, D> {
 /// Rounds a small `value` down, without the call that `f32::floor` takes on some CPUs. A large one gives a meaningless
 /// number.
 #[inline(always)]
-fn fast_floor(value: f32) -> i32 {
+pub(super) fn fast_floor(value: f32) -> i32 {
     let sum = value + ROUNDER;
     let nearest = sum.to_bits().wrapping_sub(ROUNDER.to_bits()) as i32;
     let was_rounded_up = sum - ROUNDER > value;
