@@ -74,13 +74,23 @@ impl Parameters {
 
     /// Adds the lengths of `loops`, and the strides of their first `operands`.
     pub fn loops(&mut self, loops: &[Loop], operands: usize) -> LoopNest {
+        self.loops_with(loops, operands, Self::stride)
+    }
+
+    /// As [`Self::loops`], but no stride is written into the code. That suits a long kernel, which is slow to compile and runs the
+    /// loops' code only once.
+    pub fn loops_of_any_strides(&mut self, loops: &[Loop], operands: usize) -> LoopNest {
+        self.loops_with(loops, operands, |parameters, stride| Stride::Given(parameters.word(stride as u32)))
+    }
+
+    fn loops_with(&mut self, loops: &[Loop], operands: usize, add_stride: fn(&mut Self, isize) -> Stride) -> LoopNest {
         let inner_loops = &loops[..loops.len().saturating_sub(1)];
         // An empty loop never runs, but its code must not divide by 0.
         let lengths = inner_loops.iter().map(|each| self.word(each.len.max(1) as u32)).collect();
 
         let mut strides = Vec::new();
         for operand in 0..operands {
-            strides.push(loops.iter().map(|each| self.stride(each.strides[operand])).collect());
+            strides.push(loops.iter().map(|each| add_stride(self, each.strides[operand])).collect());
         }
         LoopNest { lengths, strides }
     }

@@ -118,14 +118,15 @@ fn awkward_matrices_of_small_shapes_on_a_gpu() {
 fn the_largest_matrices_of_a_gpu_and_lowered_limits() {
     check_all::<Complex32>(1, [64, 64], Mode::Reduced, &[3, 6], &gpu());
     check_all::<Complex32>(2, [500, 32], Mode::Reduced, &[0, 2], &gpu());
-    check_all::<Complex32>(3, [31, 31], Mode::Reduced, &[0, 3], &cramped_gpu());
+    check_all::<Complex32>(3, [512, 64], Mode::Reduced, &[0], &gpu());
+    check_all::<Complex32>(4, [31, 31], Mode::Reduced, &[0, 3], &cramped_gpu());
 }
 
 #[test]
 fn large_matrices_give_results_on_their_device() {
-    check_all::<f32>(1, [65, 65], Mode::Reduced, &[], &gpu());
+    check_all::<f32>(1, [65, 65], Mode::Reduced, &[0, 1, 3, 8, 9], &gpu());
     check_all::<Complex32>(2, [66, 70], Mode::Complete, &[0, 2, 3], &gpu());
-    check_all::<f64>(3, [140, 140], Mode::Reduced, &[2, 5], &Device::cpu());
+    check_all::<f64>(3, [130, 130], Mode::Reduced, &[2, 5], &Device::cpu());
     check_all::<Complex64>(4, [20, 20], Mode::Reduced, &[6], &Device::cpu());
 }
 

@@ -49,8 +49,6 @@ const IDENTITY: &str = "fn extra_element(row: u32, column: u32) -> Element { ret
 struct Factorisation {
     task: Task,
     is_complex: bool,
-    /// Which of the three results are wanted.
-    is_wanted: [bool; 3],
     workgroup_elements: Option<usize>,
     batch: LoopNest,
 }
@@ -75,15 +73,30 @@ pub(super) fn run(gpu: &Gpu, problem: &Problem, results: &mut Results) -> Result
         launches = Some(prepare(gpu, problem, &plan, own_items, results, scratch.as_mut())?.after(launches));
     }
 
-    let outputs = [&mut results.first, &mut results.second, &mut results.values];
-    let mut wanted = outputs.into_iter().filter(|output| output.layout().len() > 0);
-    if let (Some(launches), Some(output)) = (launches, wanted.next()) {
+    let mut outputs = own_results(problem.task, results);
+    if let (Some(launches), Some((_, output))) = (launches, outputs.next()) {
         launches.write(output)?;
     }
-    for output in wanted {
+    for (_, output) in outputs {
         output.buffer_written();
     }
     Ok(())
+}
+
+/// Which of the three results a task has. They are bound even if they are empty, so that one kernel serves with and without vectors.
+fn has_results(task: Task) -> [bool; 3] {
+    match task {
+        Task::Solve | Task::Invert | Task::Cholesky => [true, false, true],
+        Task::Qr => [true, true, false],
+        Task::Eigh => [false, true, true],
+        Task::Determinant | Task::Svd => [true; 3],
+    }
+}
+
+/// The results that `task` has, with their names.
+fn own_results(task: Task, results: &mut Results) -> impl Iterator<Item = (&'static str, &mut RawArray)> {
+    let named = RESULT_NAMES.into_iter().zip([&mut results.first, &mut results.second, &mut results.values]);
+    named.zip(has_results(task)).filter_map(|(result, is_own)| is_own.then_some(result))
 }
 
 /// The launch for these `items`.
@@ -104,12 +117,8 @@ fn prepare<'a>(
         kernel.parameters.named(across, strides[1] as u32);
         operands += 1;
     }
-    let outputs = [&mut results.first, &mut results.second, &mut results.values];
-    let is_wanted = outputs.each_ref().map(|output| output.layout().len() > 0);
-    for ((output, name), is_wanted) in outputs.into_iter().zip(RESULT_NAMES).zip(is_wanted) {
-        if is_wanted {
-            kernel.writable_array(name, output, Access::Write, Coverage::Replace)?;
-        }
+    for (name, output) in own_results(problem.task, results) {
+        kernel.writable_array(name, output, Access::Write, Coverage::Replace)?;
     }
     if let Some(scratch) = scratch {
         kernel.writable_array("work", scratch, Access::Write, Coverage::Replace)?;
@@ -131,14 +140,14 @@ fn prepare<'a>(
         kernel.parameters.count(name, value)?;
     }
 
-    // One matrix is given a loop too, whose stride is never used, so that it has the kernel of a batch.
-    let alone = [Loop { len: 1, strides: vec![isize::MAX; operands] }];
+    // One matrix is given a loop too, so that it has the kernel of a batch.
+    let alone = [Loop::unit(operands)];
+    let batch = if problem.batch.is_empty() { &alone } else { &problem.batch[..] };
     let recipe = Factorisation {
         task: problem.task,
         is_complex: problem.matrices.dtype().is_complex(),
-        is_wanted,
         workgroup_elements: plan.workgroup_elements,
-        batch: kernel.parameters.loops(if problem.batch.is_empty() { &alone } else { &problem.batch }, operands),
+        batch: kernel.parameters.loops_of_any_strides(batch, operands),
     };
     let groups = items.len().div_ceil(WORKGROUP_SIZE / plan.team);
     kernel.finish(recipe, Extent::new(groups, items.len(), plan.work_per_item))
@@ -195,9 +204,10 @@ impl Factorisation {
             emit!(code, "fn sync() {{ storageBarrier(); workgroupBarrier(); }}");
         }
 
-        // The shaders' code for a result that is not wanted is never reached, but must compile.
-        for ((name, element), is_wanted) in RESULT_NAMES.iter().zip(["Element", "Element", "f32"]).zip(self.is_wanted) {
-            if !is_wanted {
+        // Tasks share shaders, whose code for a result that this one lacks is never reached, but must compile.
+        let elements = RESULT_NAMES.into_iter().zip(["Element", "Element", "f32"]);
+        for ((name, element), is_own) in elements.zip(has_results(self.task)) {
+            if !is_own {
                 emit!(code, "fn store_{name}(i: u32, value: {element}) {{}}");
             }
         }

@@ -22,8 +22,8 @@ const ELEMENTS_PER_THREAD: usize = 8;
 const RESERVED_BYTES: usize = 4736;
 /// The amounts of workgroup memory that shaders are compiled for. With the smallest, the most workgroups run at once.
 const WORKGROUP_BYTES: [usize; 3] = [16 << 10, 24 << 10, 48 << 10];
-/// The operations that one turn of a loop takes the time of, with its share of barriers.
-const WORK_PER_TURN: u64 = 64;
+/// The operations that one turn of a loop takes the time of.
+const WORK_PER_TURN: u64 = 16;
 /// The turns for one element in one round of Jacobi's method, times the usual number of sweeps.
 const JACOBI_TURNS: usize = 16;
 
