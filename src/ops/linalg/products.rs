@@ -7,7 +7,7 @@ use crate::ops::matmul::{Factors, MatMul};
 use crate::{ArrayRef, Element, Error, NDArray, Order, Result};
 
 /// The matrix product over the last two axes, with the others broadcast as a batch: NumPy's `@`. It is
-/// [`ArrayRef::matmul`](crate::ArrayRef::matmul) for every type of element.
+/// [`ArrayRef::matmul`] for every type of element.
 ///
 /// A vector is a row on the left and a column on the right, and the result lacks that axis.
 ///
