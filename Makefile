@@ -121,5 +121,5 @@ $(VENV)/peers: $(VENV)/pyvenv.cfg Makefile
 	touch $@
 
 $(VENV)/rivals: $(VENV)/peers
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check finufft sigpy
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check finufft sigpy ducc0 'mkl_fft; platform_machine == "x86_64"'
 	touch $@

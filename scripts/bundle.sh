@@ -6,7 +6,7 @@ set -eu
 bundle=target/bundle
 # 39 MB.
 most_kibibytes=38085
-scripts="common.py gpu.py iterative.py peer.py sides.py"
+scripts="common.py gpu.py iterative.py library.py peer.py sides.py"
 
 # Builds one cargo target without HDF5, which no GPU code needs, and prints the path of its executable.
 executable() {

@@ -9,8 +9,6 @@ from collections.abc import Callable, Sequence
 
 Seconds = dict[str, float]
 
-TIMED_SECONDS = 1.0
-
 # The batch and the transformed lengths, as in benches/report.
 FFTS: list[tuple[int, tuple[int, ...]]] = [
     (64, (256, 256)),
@@ -18,6 +16,7 @@ FFTS: list[tuple[int, tuple[int, ...]]] = [
     (32, (640, 368)),
     (64, (230, 180)),
     (1, (128, 128, 128)),
+    (1, (1 << 22,)),
 ]
 
 
@@ -25,11 +24,15 @@ def fft_name(lengths: Sequence[int]) -> str:
     return "fft " + "x".join(map(str, lengths))
 
 
-def median_seconds(work: Callable[[], object]) -> float:
-    """The median of a second's runs, and of at least three, after a warm-up."""
+def real_fft_name(lengths: Sequence[int]) -> str:
+    return "r" + fft_name(lengths)
+
+
+def median_seconds(work: Callable[[], object], timed_seconds: float = 1.0) -> float:
+    """The median of the runs that fill `timed_seconds`, and of at least three, after a warm-up."""
     work()
     seconds: list[float] = []
-    while len(seconds) < 3 or sum(seconds) < TIMED_SECONDS:
+    while len(seconds) < 3 or sum(seconds) < timed_seconds:
         started = time.perf_counter()
         work()
         seconds.append(time.perf_counter() - started)

@@ -1,4 +1,4 @@
-"""Times larmor's CPU back end beside FFTW, FINUFFT, SciPy, h5py, SigPy and BART, on all cores."""
+"""Times larmor's CPU back end beside FFTW, ducc0, MKL, FINUFFT, SciPy, h5py, SigPy and BART, on all cores."""
 
 import math
 import os
@@ -9,9 +9,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import ffts
 import fftw
 import finufft
 import h5py
+import library
 import numpy as np
 import scipy
 import workloads
@@ -28,23 +30,24 @@ def random_complex(shape: tuple[int, ...]) -> NDArray[np.complex64]:
 
 
 def kernel_peers() -> dict[str, Seconds]:
-    native: Seconds = {}
     python: Seconds = {}
-    for batch, lengths in FFTS:
-        data, axes = random_complex((batch, *lengths)), tuple(range(1, len(lengths) + 1))
-        plan = fftw.measured_plan(data, CORES)
-        np.testing.assert_allclose(plan()[-1], scipy.fft.fftn(data[-1]), atol=0.01)
-        native[fft_name(lengths)] = median_seconds(plan)
-        python[fft_name(lengths)] = median_seconds(partial(scipy.fft.fftn, data, axes=axes, workers=CORES))
+    for name, case in library.CASES.items():
+        python[name] = median_seconds(case(library.Sizes(), library.Library(np, scipy.ndimage)))
+
     a, b, c = (random_complex((32, 16, 256 * 256)) for _ in range(3))
     python["expression copy"] = median_seconds(partial(np.copyto, np.empty_like(a), a))
     python["expression a*conj(b)+c"] = median_seconds(lambda: a * b.conj() + c)
     python["expression sum(a*conj(b)+c)"] = median_seconds(lambda: (a * b.conj() + c).sum(1))
+    python["expression sum of rows"] = median_seconds(partial(a.sum, 2))
+    python["expression norm"] = median_seconds(partial(np.linalg.norm, a.ravel()))
     matrix = random_complex((1024, 1024))
     real = matrix.real.copy()
     python["matmul f32 1024"] = median_seconds(lambda: real @ real)
     python["matmul c32 1024"] = median_seconds(lambda: matrix @ matrix)
-    return {"FFTW, FINUFFT": native | nufft_peer(), "SciPy, NumPy, h5py": python}
+
+    peers = ffts.times(CORES)
+    peers["FFTW, FINUFFT"] = peers.pop("FFTW") | nufft_peer()
+    return peers | {"SciPy, NumPy, h5py": python}
 
 
 def nufft_peer() -> Seconds:

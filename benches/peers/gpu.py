@@ -32,7 +32,7 @@ PEER_ATTEMPTS = 4
 
 # The starts of the names of larmor's rows.
 ITERATIVE_GROUPS = ["SENSE", "wavelet", "cine", "radial"]
-GROUPS_WITH_TARGETS = [*ITERATIVE_GROUPS, "fft", "expression", "upload"]
+GROUPS_WITH_TARGETS = [*ITERATIVE_GROUPS, "fft", "rfft", "expression", "upload", "vector", "filter", "matrices"]
 # For the work whose names start with each key, the options that are tried in place of the defaults.
 SWEEPS = {
     "expression": ["--expression-threads 64", "--expression-threads 128"],
@@ -132,14 +132,13 @@ def parse_options() -> argparse.Namespace:
 def main() -> int:
     options = parse_options()
     comparison = Comparison(options)
-    all_cases = list(peer.cases(options.mib))
 
     # The sides that the targets need come first.
     if options.report is not None:
         comparison.run_larmor(LARMOR, [], SHARES[LARMOR])
-    comparison.run_peer(PYTORCH, "pytorch", all_cases)
+    comparison.run_peer(PYTORCH, "pytorch", list(peer.cases(options.mib)))
     comparison.run_peer(GRAPH, "pytorch-graph", list(iterative.WORKLOADS))
-    comparison.run_peer(CUPY, "cupy", all_cases)
+    comparison.run_peer(CUPY, "cupy", list(peer.cupy_cases(options.mib)))
 
     # If larmor could not open its device, each further run would only fail or hang in the same way.
     if LARMOR in comparison.devices:

@@ -13,12 +13,14 @@ from functools import partial
 from typing import Any
 
 import iterative
-from common import FFTS, fft_name, median_seconds
+import library
+from common import FFTS, fft_name, median_seconds, real_fft_name
 
 Work = Callable[[], Any]
 
 # As in benches/report, several launches go together to hide their latency.
 LAUNCHES = 4
+TIMED_SECONDS = 0.3
 COIL_IMAGES = (16, 256, 256)
 # A replay runs the same kernels as the eager work, so it may differ only by the order of a sum.
 REPLAY_TOLERANCE = 1e-3
@@ -80,6 +82,12 @@ def reconstruction(workload: iterative.Workload, peer: Peer) -> Work:
 def fft(mebibytes: int, lengths: tuple[int, ...], peer: Peer) -> Work:
     axes = tuple(range(1, len(lengths) + 1))
     return partial(peer.module.fft.fftn, peer.batch(mebibytes, lengths), None, axes)
+
+
+def real_fft(mebibytes: int, lengths: tuple[int, ...], peer: Peer) -> Work:
+    axes = tuple(range(1, len(lengths) + 1))
+    # The sum makes the real parts contiguous.
+    return partial(peer.module.fft.rfftn, peer.batch(mebibytes, lengths).real + 0, None, axes)
 
 
 def copy(mebibytes: int, peer: Peer) -> Work:
@@ -146,6 +154,7 @@ def cases(mebibytes: int) -> dict[str, Callable[[Peer], Work]]:
     return {
         **{name: partial(reconstruction, workload) for name, workload in iterative.WORKLOADS.items()},
         **{fft_name(lengths): partial(fft, mebibytes, lengths) for _, lengths in FFTS},
+        **{real_fft_name(lengths): partial(real_fft, mebibytes, lengths) for _, lengths in FFTS},
         "expression copy": partial(copy, mebibytes),
         "expression a*conj(b)+c": partial(expression, mebibytes),
         "expression sum(a*conj(b)+c)": partial(summed_expression, mebibytes),
@@ -159,13 +168,23 @@ def cases(mebibytes: int) -> dict[str, Callable[[Peer], Work]]:
     }
 
 
+def library_work(name: str, mebibytes: int, peer: Peer) -> Work:
+    modules = library.Library(peer.module, importlib.import_module("cupyx.scipy.ndimage"))
+    return library.CASES[name](library.sizes_for(mebibytes), modules)
+
+
+def cupy_cases(mebibytes: int) -> dict[str, Callable[[Peer], Work]]:
+    """All of `cases`, and the work for which PyTorch has other functions or none."""
+    return cases(mebibytes) | {name: partial(library_work, name, mebibytes) for name in library.CASES}
+
+
 def eager_seconds(peer: Peer, work: Work) -> float:
     def launch_and_wait() -> None:
         for _ in range(LAUNCHES):
             work()
         peer.synchronize()
 
-    return median_seconds(launch_and_wait) / LAUNCHES
+    return median_seconds(launch_and_wait, TIMED_SECONDS) / LAUNCHES
 
 
 def graph_seconds(peer: Peer, work: Work) -> float:
@@ -198,9 +217,9 @@ def graph_seconds(peer: Peer, work: Work) -> float:
 
 
 def main() -> int:
-    library, mebibytes, case_seconds, *names = sys.argv[1:]
-    open_peer = {"cupy": cupy, "pytorch": pytorch, "pytorch-graph": pytorch}[library]
-    measure = graph_seconds if library == "pytorch-graph" else eager_seconds
+    side, mebibytes, case_seconds, *names = sys.argv[1:]
+    open_peer = {"cupy": cupy, "pytorch": pytorch, "pytorch-graph": pytorch}[side]
+    measure = graph_seconds if side == "pytorch-graph" else eager_seconds
 
     # Each library has its own errors for a missing card, a missing driver or a lack of memory.
     try:
@@ -210,7 +229,7 @@ def main() -> int:
         return 1
     print(f"# {peer.description}", flush=True)
 
-    known = cases(int(mebibytes))
+    known = (cupy_cases if side == "cupy" else cases)(int(mebibytes))
     status = 0
     for name in names or known:
         # This ends the process even inside a call to the driver, and says where it hung.

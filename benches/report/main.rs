@@ -7,6 +7,7 @@
 
 mod arguments;
 mod dispatch;
+mod library;
 mod scans;
 mod timer;
 
@@ -18,6 +19,16 @@ use larmor::{Complex32, Device, NDArray, Result, TextureKind, io};
 
 use arguments::Arguments;
 use timer::Timer;
+
+/// The batch and the transformed lengths of each FFT.
+const FFTS: [(usize, &[usize]); 6] = [
+    (64, &[256, 256]),
+    (64, &[320, 320]),
+    (32, &[640, 368]),
+    (64, &[230, 180]),
+    (1, &[128, 128, 128]),
+    (1, &[1 << 22]),
+];
 
 /// The rows of the report, as one method for each group of them.
 struct Report {
@@ -37,21 +48,27 @@ fn main() -> Result<()> {
     let timer = Timer { device: device.clone(), times_kernels: arguments.times_kernels };
     let report = Report { device, timer, arguments };
     report.dispatch()?;
-    report.fft(64, &[256, 256])?;
-    report.fft(64, &[320, 320])?;
-    report.fft(32, &[640, 368])?;
-    report.fft(64, &[230, 180])?;
-    report.fft(1, &[128, 128, 128])?;
+    for (batch, lengths) in FFTS {
+        report.fft(batch, lengths)?;
+        report.real_fft(batch, lengths)?;
+    }
     report.expressions()?;
     report.matmul()?;
     report.warp()?;
     report.nufft()?;
     report.direct()?;
     report.iterative()?;
+    report.library()?;
     for path in &report.arguments.files {
         report.read(path)?;
     }
     report.transfers()
+}
+
+/// Writes `lengths` as in `256x256`.
+fn as_text(lengths: &[usize]) -> String {
+    let words: Vec<String> = lengths.iter().map(usize::to_string).collect();
+    words.join("x")
 }
 
 impl Report {
@@ -83,8 +100,7 @@ impl Report {
 
     /// Times `batch` FFTs over axes of `lengths`.
     fn fft(&self, batch: usize, lengths: &[usize]) -> Result<()> {
-        let lengths_as_text: Vec<String> = lengths.iter().map(usize::to_string).collect();
-        let name = format!("fft {}", lengths_as_text.join("x"));
+        let name = format!("fft {}", as_text(lengths));
         if !self.wants(&name) {
             return Ok(());
         }
@@ -93,6 +109,19 @@ impl Report {
         let axes: Vec<usize> = (1..input.rank()).collect();
         let fft = Fft::forward(&axes);
         self.timer.time(&name, || fft.apply_into(&input, &mut output))
+    }
+
+    /// Times as many FFTs of real data as [`Self::fft`] does of complex data.
+    fn real_fft(&self, batch: usize, lengths: &[usize]) -> Result<()> {
+        let name = format!("rfft {}", as_text(lengths));
+        if !self.wants(&name) {
+            return Ok(());
+        }
+        let input = self.data(batch, lengths)?.real().eval()?;
+        let axes: Vec<usize> = (1..input.rank()).collect();
+        let fft = Fft::forward(&axes);
+        let mut output = fft.real_to_complex(&input)?;
+        self.timer.time(&name, || fft.real_to_complex_into(&input, &mut output))
     }
 
     fn expressions(&self) -> Result<()> {

@@ -5,9 +5,11 @@ use std::time::{Duration, Instant};
 use larmor::device::{Counters, Kind};
 use larmor::{Device, Result};
 
-/// A row is measured until it has this many rounds, and has taken [`LEAST_TIME`].
+/// A row is measured until it has this many rounds, and has taken the least time for its device.
 const LEAST_ROUNDS: usize = 3;
-const LEAST_TIME: Duration = Duration::from_secs(1);
+const LEAST_TIME_ON_CPU: Duration = Duration::from_secs(1);
+/// A card's times are steadier.
+const LEAST_TIME_ON_GPU: Duration = Duration::from_millis(300);
 
 /// Prints one row of the report.
 pub fn print_row(name: &str, seconds: f64) {
@@ -36,8 +38,9 @@ impl Timer {
             // A software adapter's times say nothing, and repeating them would take many minutes.
             seconds.push(warm_up);
         } else {
+            let least_time = if self.adapter_kind().is_some() { LEAST_TIME_ON_GPU } else { LEAST_TIME_ON_CPU };
             let started = Instant::now();
-            while seconds.len() < LEAST_ROUNDS || started.elapsed() < LEAST_TIME {
+            while seconds.len() < LEAST_ROUNDS || started.elapsed() < least_time {
                 seconds.push(self.round(&mut work)?);
             }
         }

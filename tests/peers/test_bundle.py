@@ -17,6 +17,7 @@ PEERS = ROOT / "benches/peers"
 sys.path.insert(0, str(PEERS))
 
 import iterative  # noqa: E402
+import library  # noqa: E402
 import sides  # noqa: E402
 
 SEES_GPU = "echo 'gpu:0  Mock card'; echo 'auto picks gpu:0'"
@@ -28,15 +29,18 @@ REPORT = r"printf '# Mock card\nSENSE\t0.000002\n# a kernel\t0.5\ndispatch one\t
 STAND_IN = """
 import contextlib, os, signal, time
 from types import SimpleNamespace as Namespace
-import __main__ as peer, common, iterative
+import __main__ as peer, iterative, library
 import numpy as np
-from numpy import clip, complex64, conj, copyto, fft, float32, roll, zeros_like
+from numpy import clip, complex64, conj, copyto, fft, float32, linalg, roll, zeros_like
+from numpy import cumsum, exp, histogram, indices, sin, sort, tanh
 
 __version__ = "0"
-common.TIMED_SECONDS = 0
+peer.TIMED_SECONDS = 0
 peer.LAUNCHES = 1
 peer.COIL_IMAGES = (2, 4, 4)
 peer.Peer.batch = lambda self, mebibytes, lengths: self.random((2, *(min(4, length) for length in lengths)))
+library.sizes_for = lambda mebibytes: library.Sizes(100, 20, 1, 3)
+library.WARP_SIDE = 8
 iterative.ITERATIONS = 2
 iterative.WAVELET_LEVELS = 1
 for name, workload in iterative.WORKLOADS.items():
@@ -66,7 +70,7 @@ def replay():
     while erased and "EMPTY_GRAPH" not in os.environ:
         np.copyto(*erased.pop())
 
-def stack(arrays, axis):
+def stack(arrays, axis=0):
     return np.stack(arrays, axis).view(Tensor)
 
 def uniform(shape, dtype):
@@ -76,7 +80,7 @@ def rand(shape, dtype, device):
     return uniform((*shape, 2), float32).view(dtype)[..., 0]
 
 asnumpy = np.array
-random = Namespace(random=uniform)
+random = Namespace(random=uniform, default_rng=np.random.default_rng)
 cuda = Namespace(
     runtime=Namespace(deviceSynchronize=lambda: None, getDeviceProperties=lambda index: {"name": b"NumPy"}),
     get_device_name=lambda index: "NumPy",
@@ -100,22 +104,23 @@ class Bundle:
         for script in carried[1].split():
             shutil.copy(PEERS / script, "bundle")
         shutil.copy(ROOT / "scripts/bundle-run.sh", "bundle/run")
-        for library in ("libm.so.6", "libabsent.so.1"):
-            Path(f"bundle/lib/{library}.gz").write_bytes(gzip.compress(b"carried"))
+        for name in ("libm.so.6", "libabsent.so.1"):
+            Path(f"bundle/lib/{name}.gz").write_bytes(gzip.compress(b"carried"))
 
         self.program("larmor", SEES_GPU)
         self.program("report", REPORT)
         self.program("tests", "true")
         executable("host/nvidia-smi", "echo 'Mock SMI'")
         executable("host/python3", f'exec "{sys.executable}" "$@"')
-        for library in ("cupy", "torch"):
-            write(f"host/{library}.py", "raise ImportError('not installed')")
+        for name in ("cupy", "torch"):
+            write(f"host/{name}.py", "raise ImportError('not installed')")
 
     def program(self, name, script):
         executable(f"bundle/bin/{name}", f'echo {name} "$@" >>"{Path.cwd()}/calls"\n{script}')
 
-    def install(self, library):
-        write(f"host/{library}.py", STAND_IN)
+    def install(self, name):
+        write(f"host/{name}.py", STAND_IN)
+        write("host/cupyx/scipy/ndimage.py", "from scipy.ndimage import *")
 
     def run(self, *arguments, **variables):
         environment = {
@@ -168,7 +173,8 @@ def test_a_whole_run_has_every_column_and_tests_last(bundle):
 
     assert bundle.column("larmor") == {"SENSE": "0.00200", "dispatch one": "0.00123"}
     assert list(bundle.column("PyTorch graph")) == list(iterative.WORKLOADS)
-    assert {"SENSE 16 slices", "fft 320x320", "direct", "download"} < bundle.column("CuPy").keys()
+    assert {"SENSE 16 slices", "fft 320x320", "rfft 320x320", "direct", "download"} < bundle.column("CuPy").keys()
+    assert library.CASES.keys() < bundle.column("CuPy").keys()
     sense = {heading: float(bundle.column(heading)["SENSE"]) for heading in ("CuPy", "PyTorch", "PyTorch graph")}
     eager = float(bundle.column("speed-up, eager")["SENSE"])
     graph = float(bundle.column("speed-up, graph")["SENSE"])
@@ -219,8 +225,8 @@ def test_a_mounted_driver_is_found_and_only_missing_libraries_are_supplied(bundl
 
 
 def test_a_driver_without_a_manifest_gets_one(bundle):
-    for library in ("libGLX_nvidia.so.0", "libEGL_nvidia.so.0", "libnvidia-glsi.so.1", "libc.so.6"):
-        write(f"driver/lib64/{library}", "")
+    for name in ("libGLX_nvidia.so.0", "libEGL_nvidia.so.0", "libnvidia-glsi.so.1", "libc.so.6"):
+        write(f"driver/lib64/{name}", "")
     # As on a host without X11, where only the second library loads.
     bundle.program("larmor", f'if grep -qs libEGL_ "$VK_DRIVER_FILES"; then {SEES_GPU}; else {SEES_NOTHING}; fi')
     bundle.program("tests", 'python3 -m json.tool "$__EGL_VENDOR_LIBRARY_FILENAMES" && ls $LD_LIBRARY_PATH')
