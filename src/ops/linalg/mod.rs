@@ -20,7 +20,8 @@
 //! The host shares a batch among threads, with one thread for a matrix. It works in double precision, and rounds the results.
 //!
 //! # NaN and infinity
-//! A matrix that has either gives results that are NaN, and leaves the rest of its batch alone.
+//! A matrix that has either gives results that are NaN, and leaves the rest of its batch alone. In [`qr`], a column beyond the
+//! square part of a wide matrix affects only its own column of `r`.
 //!
 //! # Failures of the device
 //! Beside the errors that it lists, each function fails if its operands are on two GPUs, if their GPU lacks their type, such as double
