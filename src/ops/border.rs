@@ -44,14 +44,14 @@ impl Border {
         let index = match self {
             Self::Zero => return None,
             Self::Clamp => position.clamp(0, len - 1),
-            Self::Wrap => position.rem_euclid(len),
+            Self::Wrap => phase_of(position, len),
             Self::Reflect => {
-                let phase = position.rem_euclid(2 * len);
+                let phase = phase_of(position, 2 * len);
                 phase.min(2 * len - 1 - phase)
             }
             Self::Mirror => {
                 let period = (2 * len - 2).max(1);
-                let phase = position.rem_euclid(period);
+                let phase = phase_of(position, period);
                 phase.min(period - phase)
             }
         };
@@ -68,4 +68,10 @@ impl Border {
             Self::Mirror => 4,
         }
     }
+}
+
+/// `position` modulo `period`. Most positions are within a period of 0, and need no division.
+fn phase_of(position: i64, period: i64) -> i64 {
+    let ahead = if position < 0 { position + period } else { position };
+    if (0..period).contains(&ahead) { ahead } else { position.rem_euclid(period) }
 }

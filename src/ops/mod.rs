@@ -29,6 +29,7 @@ mod reshape;
 mod sample;
 mod scan;
 mod scratch;
+mod simd;
 mod sort;
 mod stencil;
 mod tally;

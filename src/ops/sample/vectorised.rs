@@ -12,6 +12,7 @@ use super::taps::{LARGEST_FAST_DISPLACEMENT, Offsets, fast_floor};
 use crate::array::RawRef;
 use crate::layout::{Loop, add_offsets, loop_count};
 use crate::ops::pointer::SharedPointer;
+use crate::ops::simd::with_simd;
 use crate::ops::tasks::in_tasks;
 use crate::{Element, Result};
 
@@ -54,14 +55,19 @@ where
 
     let arch = Arch::new();
     in_tasks(loop_count(&loops), COST_PER_VALUE, &|iterations| {
-        let mut cells =
-            Cells { first_corners: [0; LANES], is_easy: [0; LANES], weights: [[[0.0; LANES]; 2]; MOST_SIDES] };
+        let mut cells = Cells {
+            first_corners: [0; LANES],
+            is_easy: [0; LANES],
+            weights: [[[0.0; LANES]; 2]; MOST_SIDES],
+            pairs: [[T::default(); 2]; LANES],
+        };
         let mut index = iterations.start;
         while index < iterations.end {
             let mut offsets = [0; OPERANDS];
             add_offsets(&loops, index, &mut offsets);
             let count = (reader.row.len - index % reader.row.len).min(iterations.end - index).min(LANES);
-            arch.dispatch(
+            with_simd(
+                arch,
                 #[inline(always)]
                 // SAFETY: the values are in one row of the loops, and no other task has them.
                 || unsafe { reader.read_lanes(offsets, count, &mut cells) },
@@ -74,13 +80,15 @@ where
 
 /// The cell of each lane's point.
 #[repr(align(64))]
-struct Cells {
+struct Cells<T> {
     /// The offset of the cell's first pixel. It is of some cell of the image, even if the point is outside.
     first_corners: [i32; LANES],
     /// 1 if the lane's result is right, and 0 if it must be done again.
     is_easy: [u32; LANES],
     /// For each side, the weights of the near pixel and of the far one.
     weights: [[[f32; LANES]; 2]; MOST_SIDES],
+    /// Two pixels of the cell, once they have been read.
+    pairs: [[T; 2]; LANES],
 }
 
 /// The operands of one call of [`read`].
@@ -101,7 +109,7 @@ impl<T: Element + AddAssign + Mul<f32, Output = T>> Reader<'_, T> {
     /// # Safety
     /// The values are in one row of the lookup's loops, and no other thread uses them.
     #[inline(always)]
-    unsafe fn read_lanes(&self, offsets: Offsets, count: usize, cells: &mut Cells) {
+    unsafe fn read_lanes(&self, offsets: Offsets, count: usize, cells: &mut Cells<T>) {
         let count = count.min(LANES);
         for lane in 0..count {
             cells.first_corners[lane] = lane as i32 * self.row.strides[IMAGE] as i32;
@@ -115,9 +123,13 @@ impl<T: Element + AddAssign + Mul<f32, Output = T>> Reader<'_, T> {
         // SAFETY: the caller's promise, and `suits` has seen that values lie side by side.
         let values = unsafe { std::slice::from_raw_parts_mut(self.values.offset(offsets[VALUES]).get(), count) };
         values.fill(T::default());
+        // The pixels of a cell are read in pairs, along the side where they are closest.
+        let paired = (0..self.sides.len()).min_by_key(|&number| self.sides[number].stride.unsigned_abs()).unwrap_or(0);
         for corner in 0..1 << self.sides.len() {
-            // SAFETY: the cells lie in the image that starts at this offset.
-            unsafe { self.add_corner(corner, offsets[IMAGE], cells, values) };
+            if corner >> paired & 1 == 0 {
+                // SAFETY: the cells lie in the image that starts at this offset.
+                unsafe { self.add_pair(corner, paired, offsets[IMAGE], cells, values) };
+            }
         }
 
         // A pixel that is not finite must not count where its weight is 0, but here it has made NaN.
@@ -138,17 +150,18 @@ impl<T: Element + AddAssign + Mul<f32, Output = T>> Reader<'_, T> {
     /// # Safety
     /// The `count` values from `offsets` on are in one row of the lookup's loops.
     #[inline(always)]
-    unsafe fn locate(&self, number: usize, offsets: Offsets, count: usize, cells: &mut Cells) {
-        let [near_weights, far_weights] = &mut cells.weights[number];
+    unsafe fn locate(&self, number: usize, offsets: Offsets, count: usize, cells: &mut Cells<T>) {
+        // The compiler vectorises best where it can see that arrays do not overlap, as with one on the stack.
+        let mut lanes = [0.0; LANES];
         let first = self.coordinates.offset(offsets[COORDINATES] + number as isize * self.coordinate_step);
         let stride = self.row.strides[COORDINATES];
         // The pairs of a plane's coordinates are the usual case, and a constant stride takes them apart faster.
         // SAFETY: the caller's promise.
         unsafe {
             if stride == 2 {
-                copy_strided(first, 2, &mut far_weights[..count])
+                copy_strided(first, 2, &mut lanes[..count])
             } else {
-                copy_strided(first, stride, &mut far_weights[..count])
+                copy_strided(first, stride, &mut lanes[..count])
             }
         }
 
@@ -158,34 +171,61 @@ impl<T: Element + AddAssign + Mul<f32, Output = T>> Reader<'_, T> {
         let first_index = offsets[INDICES + number] as i32;
         let index_step = self.row.strides[INDICES + number] as i32;
         for lane in 0..count {
-            let displacement = far_weights[lane];
+            let displacement = lanes[lane];
             let whole = fast_floor(displacement);
             // A cell below 0 becomes a large `u32`, so one comparison checks both ends.
             let cell = (first_index + lane as i32 * index_step).wrapping_add(whole) as u32;
             cells.is_easy[lane] &=
                 u32::from(displacement.abs() < LARGEST_FAST_DISPLACEMENT) & u32::from(cell <= last_cell);
             cells.first_corners[lane] += cell.min(last_cell) as i32 * side_stride;
-            far_weights[lane] = displacement - whole as f32;
-            near_weights[lane] = 1.0 - far_weights[lane];
+            lanes[lane] = displacement - whole as f32;
+        }
+
+        let [near_weights, far_weights] = &mut cells.weights[number];
+        for lane in 0..count {
+            near_weights[lane] = 1.0 - lanes[lane];
+            far_weights[lane] = lanes[lane];
         }
     }
 
-    /// Adds to `values` the pixel at one `corner` of each cell, whose bits choose the near or the far pixel along each side.
+    /// Adds to `values` the pixel at one `corner` of each cell, and the next one along the side `paired`. The corner's bits choose the near
+    /// or the far pixel along each side.
     ///
     /// # Safety
-    /// `cells` have been located for these values, in the image that starts at `image_offset`.
+    /// `cells` have been located for these values, in the image that starts at `image_offset`. The corner is near along `paired`.
     #[inline(always)]
-    unsafe fn add_corner(&self, corner: usize, image_offset: isize, cells: &Cells, values: &mut [T]) {
+    unsafe fn add_pair(
+        &self,
+        corner: usize,
+        paired: usize,
+        image_offset: isize,
+        cells: &mut Cells<T>,
+        values: &mut [T],
+    ) {
         static ONES: [f32; LANES] = [1.0; LANES];
         let mut pixels = self.image.offset(image_offset);
-        let mut weights = [&ONES; MOST_SIDES];
-        for (number, side) in self.sides.iter().enumerate() {
+        let mut other_weights = [&ONES; MOST_SIDES - 1];
+        for (slot, number) in (0..self.sides.len()).filter(|&number| number != paired).enumerate() {
             let is_far = corner >> number & 1;
-            pixels = pixels.offset(is_far as isize * side.stride);
-            weights[number] = &cells.weights[number][is_far];
+            pixels = pixels.offset(is_far as isize * self.sides[number].stride);
+            other_weights[slot] = &cells.weights[number][is_far];
         }
-        // SAFETY: the caller's promise.
-        unsafe { add_weighted(pixels.get(), &cells.first_corners, weights, values) }
+
+        let count = values.len().min(LANES);
+        let stride = self.sides[paired].stride;
+        for (pair, &offset) in cells.pairs[..count].iter_mut().zip(&cells.first_corners) {
+            let near = pixels.offset(offset as isize);
+            // SAFETY: the caller's promise. Neighbours in memory take one read.
+            *pair = unsafe { if stride == 1 { *near.get().cast() } else { [*near.get(), *near.offset(stride).get()] } };
+        }
+
+        let [near_weights, far_weights] = &cells.weights[paired];
+        for lane in 0..count {
+            let [near, far] = cells.pairs[lane];
+            let weight = other_weights[0][lane] * other_weights[1][lane];
+            values[lane] += near * (weight * near_weights[lane]);
+            values[lane] += far * (weight * far_weights[lane]);
+        }
     }
 
     #[inline(never)]
@@ -208,23 +248,5 @@ unsafe fn copy_strided(first: SharedPointer<f32>, stride: isize, lanes: &mut [f3
     for (lane, slot) in lanes.iter_mut().enumerate() {
         // SAFETY: the caller's promise.
         *slot = unsafe { *first.offset(lane as isize * stride).get() };
-    }
-}
-
-/// Adds to each of `values` the pixel at its offset, times the product of its weights.
-///
-/// # Safety
-/// The pixel at the offset of each of `values` can be read.
-#[inline(always)]
-unsafe fn add_weighted<T: Element + AddAssign + Mul<f32, Output = T>>(
-    pixels: *const T,
-    offsets: &[i32; LANES],
-    weights: [&[f32; LANES]; MOST_SIDES],
-    values: &mut [T],
-) {
-    for lane in 0..values.len().min(LANES) {
-        let weight = weights[0][lane] * weights[1][lane] * weights[2][lane];
-        // SAFETY: the caller's promise.
-        values[lane] += unsafe { *pixels.offset(offsets[lane] as isize) } * weight;
     }
 }

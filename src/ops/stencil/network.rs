@@ -2,9 +2,6 @@
 //!
 //! They have no branches, so SIMD lanes and a GPU's threads all do the same.
 
-/// The most values whose median is found by a network. Beyond this, bisecting the range of their keys is about as fast.
-pub(super) const MOST_NETWORK_VALUES: usize = 64;
-
 /// The comparisons that leave the median of `count` values in place `count / 2`. Each puts the lesser of two places' values in the
 /// first and the greater in the second.
 pub(super) fn median_network(count: usize) -> Vec<[usize; 2]> {
@@ -51,9 +48,9 @@ mod tests {
     #[test]
     fn networks_of_every_size_find_the_median() {
         let mut random = fastrand::Rng::with_seed(0);
-        for count in 1..=MOST_NETWORK_VALUES {
+        for count in (1..=64).chain([81, 125, 225, 256]) {
             let network = median_network(count);
-            for _ in 0..100 {
+            for _ in 0..50 {
                 let mut values: Vec<usize> = (0..count).collect();
                 random.shuffle(&mut values);
                 for &[low, high] in &network {

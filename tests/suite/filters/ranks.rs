@@ -49,7 +49,7 @@ fn check_values<T: Wide + Ordered>(values: &[T], devices: &[larmor::Device]) {
         let image = NDArray::from_fn([9, 11], |_| values[random.usize(..values.len())]).unwrap().on(device);
         let settings = Settings { constant: 3.0, ..Settings::along(&[0, 1], Border::Zero) };
         check_median(&settings, &image, &[3, 2]);
-        check_median(&settings, &image, &[11, 7]);
+        check_median(&settings, &image, &[19, 14]);
         check_extremes(&settings, &image, &[1, 2]);
     }
 }

@@ -10,8 +10,9 @@ use pulp::Arch;
 use super::tiling::Runs;
 use super::{LANES, TileRule};
 use crate::array::cast;
+use crate::ops::simd::with_simd;
 use crate::ops::stencil::keys::KeyCode;
-use crate::ops::stencil::network::{MOST_NETWORK_VALUES, median_network};
+use crate::ops::stencil::network::median_network;
 use crate::ops::stencil::stage::Rule;
 use crate::{DType, Element};
 
@@ -19,6 +20,14 @@ use crate::{DType, Element};
 trait Key: Element + PrimInt + Pod {}
 
 impl<K: Element + PrimInt + Pod> Key for K {}
+
+/// The most taps whose median is found by a network. Beyond this, bisection is about as fast.
+const MOST_NETWORK_TAPS: usize = 256;
+
+/// One place of a network, for all lanes. It starts on a cache line, since stores that straddle two are slow.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+struct Place<K>([K; LANES]);
 
 /// How one key of each window is found.
 enum Search {
@@ -40,7 +49,7 @@ struct Selection {
 /// The selection that `rule` asks for in a tile of `dtype`.
 pub(super) fn rule(dtype: DType, taps: Vec<usize>, rule: &Rule) -> Box<dyn TileRule> {
     let search = match rule {
-        Rule::Median if taps.len() <= MOST_NETWORK_VALUES => Search::Network(median_network(taps.len())),
+        Rule::Median if taps.len() <= MOST_NETWORK_TAPS => Search::Network(median_network(taps.len())),
         Rule::Median => Search::Bisection,
         _ => Search::Greatest,
     };
@@ -60,9 +69,10 @@ impl TileRule for Selection {
 
 impl Selection {
     fn apply_to_bits<K: Key>(&self, runs: &Runs, from: &mut [K], to: &mut [K]) {
-        let mut places = vec![[K::zero(); LANES]; self.taps.len().min(MOST_NETWORK_VALUES)];
+        let mut places = vec![Place([K::zero(); LANES]); self.taps.len().min(MOST_NETWORK_TAPS)];
         let len = runs.len.next_multiple_of(LANES);
-        Arch::new().dispatch(
+        with_simd(
+            Arch::new(),
             #[inline(always)]
             || {
                 encode(self.code, from);
@@ -126,25 +136,28 @@ fn median_by_network<K: Key>(
     network: &[[usize; 2]],
     taps: &[usize],
     windows: &[K],
-    places: &mut [[K; LANES]],
+    places: &mut [Place<K>],
 ) -> [K; LANES] {
     for (place, &tap) in places.iter_mut().zip(taps) {
-        place.copy_from_slice(&windows[tap..tap + LANES]);
+        place.0.copy_from_slice(&windows[tap..tap + LANES]);
     }
     for &[low, high] in network {
         let (before, after) = places.split_at_mut(high);
-        order_lanes(&mut before[low], &mut after[0]);
+        order_lanes(&mut before[low].0, &mut after[0].0);
     }
-    places[taps.len() / 2]
+    places[taps.len() / 2].0
 }
 
 /// Leaves the lesser key of each lane in `low`, and the greater in `high`.
 #[inline(always)]
 fn order_lanes<K: Key>(low: &mut [K; LANES], high: &mut [K; LANES]) {
+    let first = *low;
+    let second = *high;
     for lane in 0..LANES {
-        let lesser = low[lane].min(high[lane]);
-        high[lane] = low[lane].max(high[lane]);
-        low[lane] = lesser;
+        low[lane] = first[lane].min(second[lane]);
+    }
+    for lane in 0..LANES {
+        high[lane] = first[lane].max(second[lane]);
     }
 }
 

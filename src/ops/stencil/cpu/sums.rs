@@ -9,6 +9,7 @@ use pulp::Arch;
 use super::tiling::Runs;
 use super::{LANES, TileRule};
 use crate::array::RawRef;
+use crate::ops::simd::with_simd;
 use crate::ops::stencil::stage::ZeroWeights;
 use crate::{Complex, DType, Float, Result};
 
@@ -89,7 +90,8 @@ impl<F: Float> TileRule for WeightedSum<F> {
 /// Fills `run`, whose length is a multiple of [`LANES`], with the sums over the windows that start at each of `windows`.
 fn sum_run<F: Float>(arch: Arch, taps: &[Tap<F>], windows: &[F], run: &mut [F]) {
     let (first_group, more) = taps.split_at(taps.len().min(TAPS_PER_GROUP));
-    arch.dispatch(
+    with_simd(
+        arch,
         #[inline(always)]
         || {
             for (step, totals) in run.as_chunks_mut::<LANES>().0.iter_mut().enumerate() {

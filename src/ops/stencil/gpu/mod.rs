@@ -11,7 +11,6 @@ use std::sync::Arc;
 
 use self::shader::{Combination, SideCode, StencilKernel};
 use super::keys::KeyCode;
-use super::network::MOST_NETWORK_VALUES;
 use super::stage::{Rule, Side, Stage};
 use crate::array::{Coverage, RawRef};
 use crate::device::{Access, Field, Gpu, GpuBuffer, WORK_PER_BYTE};
@@ -31,6 +30,8 @@ const LONG_STRIP: usize = 8;
 const WARP: isize = 32;
 /// A larger window takes several launches, since drivers may end a thread's loops early.
 const MOST_BLOCKS_PER_LAUNCH: usize = 1024;
+/// The most taps whose median is found by a network, which has them all in registers.
+const MOST_NETWORK_TAPS: usize = 64;
 /// A median cannot be split over launches, and goes through its window once for each bit.
 const MOST_MEDIAN_TAPS: u64 = 1 << 14;
 const WORK_PER_TAP: u64 = 4;
@@ -116,7 +117,7 @@ impl Launch<'_> {
                 Combination::Sum { is_complex: weights.dtype().is_complex(), zeros: *zeros }
             }
             Rule::Least | Rule::Greatest => Combination::Greatest,
-            Rule::Median if taps <= MOST_NETWORK_VALUES => Combination::Network,
+            Rule::Median if taps <= MOST_NETWORK_TAPS => Combination::Network,
             Rule::Median => {
                 check_limit("the number of elements in a median's window on a GPU", taps as u64, MOST_MEDIAN_TAPS)?;
                 Combination::Bisection
