@@ -77,6 +77,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     listing.add("sort", || line.sort(0))?;
     listing.add("argsort", || line.argsort(0))?;
 
+    let picture = NDArray::<f32>::zeros([256, 256])?.on(&device);
+    let kernel = NDArray::full([5, 5], 1.0f32)?;
+    listing.add("Gaussian filter", || picture.gaussian_filter(2.0))?;
+    listing.add("5 x 5 convolution", || picture.convolve(&kernel))?;
+    listing.add("5 x 5 median", || picture.median_filter(5))?;
+
     std::fs::write(folder.join("kernels.tsv"), listing.table)?;
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Convolution and correlation, by each method.
 
 use larmor::ops::{Border, Filter, FilterMethod};
-use larmor::{ArrayRef, Complex32, Complex64, Device, Inexact, NDArray};
+use larmor::{ArrayRef, Complex32, Complex64, Device, Inexact, NDArray, Order};
 
 use super::reference::Settings;
 use super::small_shape;
@@ -24,7 +24,11 @@ fn check<T: Wide + Inexact, K: Wide>(
         let filter = settings.filter().method(method);
         let result = if is_convolved { filter.convolve(image, kernel) } else { filter.correlate(image, kernel) };
         let case = format!("seed {seed}, {method:?}, {settings:?}, {:?} by {:?}", image.shape(), kernel.shape());
-        assert_close(&result.unwrap(), &expected, tolerance, case);
+        let result = result.unwrap();
+        assert_close(&result, &expected, tolerance, &case);
+        for order in [Order::RowMajor, Order::ColumnMajor] {
+            assert!(result.is_packed(order) || !image.is_packed(order), "{case}: the memory order has changed");
+        }
     }
 }
 

@@ -5,11 +5,12 @@
 //! of what is read. The code is written out for a *block* of the window, and loops over the blocks of a larger one. Threads share no
 //! memory, so there are no barriers.
 
+mod recipe;
 mod shader;
 
 use std::sync::Arc;
 
-use self::shader::{Combination, SideCode, StencilKernel};
+use self::recipe::{Combination, SideCode, StencilKernel};
 use super::keys::KeyCode;
 use super::stage::{Rule, Side, Stage};
 use crate::array::{Coverage, RawRef};
