@@ -170,15 +170,15 @@ impl<T: Element + AddAssign + Mul<f32, Output = T>> Reader<'_, T> {
         let side_stride = side.stride as i32;
         let first_index = offsets[INDICES + number] as i32;
         let index_step = self.row.strides[INDICES + number] as i32;
-        for lane in 0..count {
-            let displacement = lanes[lane];
+        for (lane, slot) in lanes[..count].iter_mut().enumerate() {
+            let displacement = *slot;
             let whole = fast_floor(displacement);
             // A cell below 0 becomes a large `u32`, so one comparison checks both ends.
             let cell = (first_index + lane as i32 * index_step).wrapping_add(whole) as u32;
             cells.is_easy[lane] &=
                 u32::from(displacement.abs() < LARGEST_FAST_DISPLACEMENT) & u32::from(cell <= last_cell);
             cells.first_corners[lane] += cell.min(last_cell) as i32 * side_stride;
-            lanes[lane] = displacement - whole as f32;
+            *slot = displacement - whole as f32;
         }
 
         let [near_weights, far_weights] = &mut cells.weights[number];
