@@ -55,7 +55,7 @@ impl Report {
 
     /// Times the decompositions of a batch of `matrices`, with their vectors.
     fn small_matrices<T: Inexact>(&self, type_name: &str, matrices: &NDArray<T>) -> Result<()> {
-        let hermitian = (matrices + matrices.view().transpose().conj()).eval()?;
+        let hermitian = (matrices + matrices.view().transpose()?.conj()).eval()?;
 
         self.timer.time(&format!("matrices svd {type_name}"), || linalg::svd(matrices, Mode::Reduced).map(drop))?;
         self.timer.time(&format!("matrices eigh {type_name}"), || linalg::eigh(&hermitian).map(drop))
