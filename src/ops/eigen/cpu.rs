@@ -11,6 +11,7 @@ use super::lanes::{ComplexLanes, LANES, Lanes, divide, fill_lane, multiply, norm
 use super::problem::{LEAST_FOR_PHASE, LEAST_START, MARGIN, Problem, RESOLUTION, SHIFT, SMALLEST};
 use crate::ops::pointer::SharedPointer;
 use crate::ops::scratch::with_scratch;
+use crate::ops::simd::with_simd;
 use crate::ops::tasks::in_tasks;
 use crate::{Complex32, Result};
 
@@ -71,7 +72,8 @@ impl Batch<'_> {
                 fill_lane(eigenvectors, lane, &self.starts[number / matrices_per_start * wanted * rows..]);
                 fill_lane(matrix, lane, &self.matrices[number * rows * rows..]);
             }
-            let gains = Arch::new().dispatch(
+            let gains = with_simd(
+                Arch::new(),
                 #[inline(always)]
                 || solve(matrix, eigenvectors, sizes, product, iterations, check_at),
             );

@@ -12,6 +12,7 @@ use super::window::MOST_TAPS;
 use crate::Result;
 use crate::array::RawRef;
 use crate::ops::pointer::SharedPointer;
+use crate::ops::simd::with_simd;
 
 /// The numbers of members that there are kernels for.
 pub(super) const MEMBER_COUNTS: [usize; 4] = [1, 2, 4, 8];
@@ -124,7 +125,8 @@ fn interpolate_floats<const FLOATS: usize>(
 
     let arch = Arch::new();
     stripes.order.par_chunks(SAMPLES_PER_TASK).for_each(|samples| {
-        arch.dispatch(
+        with_simd(
+            arch,
             #[inline(always)]
             || {
                 for &sample in samples {
@@ -156,7 +158,8 @@ fn spread_floats<const FLOATS: usize>(
     let arch = Arch::new();
     for parity in 0..2 {
         (parity..stripes.count()).into_par_iter().step_by(2).with_max_len(1).for_each(|stripe| {
-            arch.dispatch(
+            with_simd(
+                arch,
                 #[inline(always)]
                 || {
                     for &sample in stripes.samples(stripe) {

@@ -14,6 +14,7 @@ use crate::array::RawRef;
 use crate::layout::{Loop, loop_count, offset_at};
 use crate::ops::pointer::SharedPointer;
 use crate::ops::scratch::with_scratch;
+use crate::ops::simd::with_simd;
 use crate::ops::tasks::in_tasks;
 
 /// Shorter rows are not worth a loop of their own.
@@ -93,7 +94,8 @@ impl<'a, const PARTS: usize, const TAPS: usize> Kernel<'a, PARTS, TAPS> {
         let arch = Arch::new();
         let pairs = self.step.len.div_ceil(2);
         in_tasks(loop_count(outer) * pairs, 2 * width, &|numbers| {
-            arch.dispatch(
+            with_simd(
+                arch,
                 #[inline(always)]
                 || {
                     for number in numbers {
@@ -111,7 +113,8 @@ impl<'a, const PARTS: usize, const TAPS: usize> Kernel<'a, PARTS, TAPS> {
         let arch = Arch::new();
         in_tasks(loop_count(&self.step.lines), self.step.len, &|numbers| {
             with_scratch(4 * (self.pairs + TAPS) * PARTS, |scratch: &mut [f32]| {
-                arch.dispatch(
+                with_simd(
+                    arch,
                     #[inline(always)]
                     || self.lines(numbers, scratch.as_chunks_mut().0),
                 );
