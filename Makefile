@@ -41,11 +41,14 @@ valgrind: packages
 	LARMOR_TEST_CPU_ONLY=1 cargo test --locked --test suite --config "target.'cfg(unix)'.runner = '$(VALGRIND)'" \
 		-- $(VALGRIND_TESTS) $(addprefix --skip ,$(NEED_A_GPU))
 
-# `lint` and `test` have none and both of the default features. Debian 12's CMake is too old for libhdf5.
+# `lint` and `test` have none and both of the default features. Debian 12's CMake is too old for libhdf5. The tests of the static
+# build are short, so optimising it would only make them wait.
+UNOPTIMISED := --config profile.dev.package.larmor.opt-level=0 --config profile.dev.package.hdf5-metno-src.opt-level=0
 features: packages $(VENV)/cmake
 	cargo clippy --locked --all-targets --no-default-features --features cli -- -D warnings
 	cargo clippy --locked --all-targets --no-default-features --features hdf5 -- -D warnings
-	PATH="$(abspath $(VENV))/bin:$$PATH" cargo test --locked --features hdf5-static --test suite -- hdf5 mat round_trips
+	PATH="$(abspath $(VENV))/bin:$$PATH" cargo test --locked --features hdf5-static $(UNOPTIMISED) --test suite \
+		-- hdf5 mat:: round_trips
 	cargo package --locked --allow-dirty --no-verify
 
 lint: packages $(VENV)/lint
