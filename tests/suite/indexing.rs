@@ -69,7 +69,7 @@ fn masks_at_their_edges() {
         assert_refused(NDArray::full([], 1).unwrap().nonzero(), &["no axis 0"]);
 
         let mut a = NDArray::from_vec([3, 2], vec![1, 2, 3, 4, 5, 6]).unwrap().on(&device);
-        assert_eq!(a.gather_where(&indices(&[0, 0, 0])).unwrap().shape(), [0, 2]);
+        assert_eq!(a.gather_where(indices(&[0, 0, 0])).unwrap().shape(), [0, 2]);
         assert_eq!(a.gather_where(1).unwrap().shape(), [1, 3, 2]);
         assert_eq!(a.gather_where(0).unwrap().shape(), [0, 3, 2]);
 
@@ -80,7 +80,7 @@ fn masks_at_their_edges() {
         a.scatter_where(&indices(&[0, 1, 0]), &NDArray::from_vec([1, 1], vec![5]).unwrap()).unwrap();
         a.scatter_where(&indices(&[0, 0, 0]), &NDArray::zeros([0, 2]).unwrap()).unwrap();
 
-        assert_refused(a.gather_where(&indices(&[1, 0])), &["mask", "[2]", "[3, 2]"]);
+        assert_refused(a.gather_where(indices(&[1, 0])), &["mask", "[2]", "[3, 2]"]);
         assert_refused(a.scatter_where(&mask, &NDArray::zeros([3, 2]).unwrap()), &["[3, 2]", "[2, 2]"]);
         assert_refused(
             a.scatter_where(&NDArray::full([3, 2], 1).unwrap(), &NDArray::zeros(2).unwrap()),
@@ -154,10 +154,10 @@ fn downloads<R>(gpu: &Device, work: impl FnOnce() -> larmor::Result<R>) -> u64 {
 fn a_gpu_reads_back_only_lengths_and_indices_of_unknown_origin() {
     let gpu = fresh_gpu();
     let mut a = random_real([100, 5], 1).on(&gpu);
-    let mut labels = a.argmin(&[1]).eval().unwrap();
+    let mut labels = a.argmin(1).eval().unwrap();
     let loop_of_labels = || {
         for _ in 0..3 {
-            labels.assign(a.argmax(&[1]))?;
+            labels.assign(a.argmax(1))?;
             a.gather(1, &labels)?;
             a.take_along_axis(1, &labels.view().insert_axis(1)?)?;
             a.gather(1, &labels.gather(0, &labels.copy()?)?)?;
@@ -190,7 +190,7 @@ fn a_gpu_reads_back_only_lengths_and_indices_of_unknown_origin() {
 fn a_known_bound_never_hides_a_bad_index() {
     for device in both_back_ends() {
         let a = NDArray::from_vec([2, 3], vec![0.0f32, 1.0, 2.0, 2.0, 1.0, 0.0]).unwrap().on(&device);
-        let labels = || a.argmax(&[1]).eval().unwrap();
+        let labels = || a.argmax(1).eval().unwrap();
         assert_refused(a.gather(0, &labels()), &["index 2", "length 2"]);
         assert_refused(a.gather(1, &(&labels() + 1).eval().unwrap()), &["index 3"]);
         assert_refused(a.gather(1, &((&labels() + 1) % 4).eval().unwrap()), &["index 3"]);

@@ -63,7 +63,7 @@ fn lines_of_every_length_and_number_are_summed_exactly() {
 
 #[test]
 fn a_long_sum_in_single_precision_does_not_drift() {
-    // Added one by one in single precision, the last of these sums is wrong by 4%.
+    // Added one by one in single precision, the last of these sums is wrong by several percent.
     let len = 1 << 22;
     for device in both_back_ends() {
         let tenth = NDArray::full([], 0.1f32).unwrap().on(&device);

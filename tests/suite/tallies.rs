@@ -183,6 +183,9 @@ fn elements_on_and_beside_edges_fall_into_the_right_bins() {
             Bins::between(-1e10, 1e10, 7),
             Bins::with_edges([-0.7, -0.1, 0.0, 0.0, 0.1, 0.3, 0.3]),
             Bins::with_edges([-INFINITY, -1e300, -0.0, 16_777_217.0, 1e300, INFINITY]),
+            Bins::with_edges([-INFINITY, 0.0, INFINITY]),
+            Bins::with_edges([1.0, 1.0]),
+            Bins::with_edges([f64::MIN, -1.0, 0.5, f64::MAX]),
             Bins::with_edges([-5.0, -2.5]),
             Bins::with_edges([0.25, 0.26]),
         ];

@@ -46,6 +46,7 @@ pub use ranges::{arange, linspace, linspace_half_open};
 use self::listing::Target;
 use self::node::Node;
 use self::output::as_output;
+use crate::array::Placement;
 use crate::array::cast;
 use crate::{ArrayRef, Device, Element, NDArray, Order, Result, View};
 
@@ -105,6 +106,11 @@ impl<'a, T: Element> Expr<'a, T> {
     /// it looks at a device.
     pub fn shape(&self) -> Result<&[usize]> {
         self.node.checked_shape()
+    }
+
+    /// The device of the arrays that the expression reads.
+    pub(crate) fn placement(&self) -> Result<Placement> {
+        Placement::of(self.node.arrays())
     }
 
     /// Runs the expression into a new array, whose memory order follows the operands'. On a GPU this only queues the work.

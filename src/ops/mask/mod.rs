@@ -1,15 +1,11 @@
 //! Finding, reading and writing the elements that a mask selects.
-//!
-//! A mask's *flags* are its elements as 1 or 0, along one axis in row-major order. Their cumulative sum tells each selected element
-//! its place among the selected.
 
 mod positions;
 
-use self::positions::{last_element, positions_of_ones};
+use self::positions::{Test, last_element};
 use super::{Expr, Operand};
-use crate::error::check_limit;
 use crate::layout::Layout;
-use crate::{ArrayRef, Device, Element, Error, NDArray, Order, Result, View};
+use crate::{ArrayRef, Device, Element, Error, NDArray, Order, Result};
 
 /// Selection by a mask. Where the result's length depends on the data, a GPU reads that one number back.
 impl<T: Element> ArrayRef<T> {
@@ -31,7 +27,7 @@ impl<T: Element> ArrayRef<T> {
     /// is lost.
     #[doc(alias = "flatnonzero", alias = "find")]
     pub fn flat_nonzero(&self) -> Result<NDArray<u32>> {
-        positions_of_ones(&flags(self.not_equal(T::default()), None)?)
+        Test::new(self.not_equal(T::default()), None)?.positions()
     }
 
     /// The elements where `mask` is not 0, in row-major order: NumPy's `a[mask]`.
@@ -54,8 +50,8 @@ impl<T: Element> ArrayRef<T> {
     #[doc(alias = "compress", alias = "extract", alias = "masked_select")]
     pub fn gather_where<'a>(&self, mask: impl Operand<'a, u32, Element = u32>) -> Result<NDArray<T>> {
         let mask = Mask::new(mask.into_expr(), self.shape(), self.device())?;
-        let positions = positions_of_ones(&mask.flags)?;
-        self.reshaped(mask.with_leading_axis(mask.flags.len()))?.gather(0, &positions)
+        let positions = mask.test.positions()?;
+        self.reshaped(mask.with_leading_axis(mask.test.len))?.gather(0, &positions)
     }
 
     /// Writes `values` where `mask` is not 0, in row-major order: NumPy's `a[mask] = values`.
@@ -74,45 +70,45 @@ impl<T: Element> ArrayRef<T> {
     ) -> Result<()> {
         let mask = Mask::new(mask.into_expr(), self.shape(), self.device())?;
         let values = values.into_expr();
-        let flags = mask.flags_for_broadcasting()?;
+        let flags = mask.test.flags::<u32>()?.reshape(mask.shape_for_broadcasting())?;
         if values.shape()?.len() <= mask.other_axes.len() {
             Layout::packed(values.shape()?, Order::RowMajor)?.broadcast(&mask.other_axes)?;
             return self.update(|old| flags.select(values, old));
         }
 
-        let values = evaluate_beside(values, mask.flags.device())?;
+        let values = mask.test.evaluate_beside(values)?;
         if values.shape()[0] == 1 {
             let values = values.view().broadcast(&mask.with_leading_axis(1))?.index_axis(0, 0)?;
             return self.update(|old| flags.select(values, old));
         }
 
-        let (count, places) = mask.places_among_selected()?;
+        let (count, places) = places_among_selected(&flags)?;
         let values = values.view().broadcast(&mask.with_leading_axis(count))?;
         if count == 0 {
             return Ok(());
         }
-        let spread_out = values.gather(0, &places)?;
+        let spread_out = values.gather(0, &places.reshape(&mask.shape)?)?;
         self.update(|old| flags.select(&spread_out, old))
     }
 }
 
-/// A mask that has been checked against an array, and evaluated.
-struct Mask {
-    flags: NDArray<u32>,
+/// A mask that has been checked against an array.
+struct Mask<'a> {
+    test: Test<'a>,
     /// The lengths of the array's axes that the mask has.
     shape: Vec<usize>,
     /// The lengths of the array's other axes.
     other_axes: Vec<usize>,
 }
 
-impl Mask {
-    /// Evaluates `mask` for an array with `array_shape` on `device`.
-    fn new(mask: Expr<u32>, array_shape: &[usize], device: Option<Device>) -> Result<Self> {
+impl<'a> Mask<'a> {
+    /// Checks `mask` for an array with `array_shape` on `device`.
+    fn new(mask: Expr<'a, u32>, array_shape: &[usize], device: Option<Device>) -> Result<Self> {
         let shape = mask.shape()?.to_vec();
         let Some(other_axes) = array_shape.strip_prefix(&shape[..]) else {
             return Err(Error::shape_mismatch("a mask of an array's leading axes", &shape, array_shape));
         };
-        Ok(Self { flags: flags(mask.not_equal(0), device)?, shape, other_axes: other_axes.to_vec() })
+        Ok(Self { test: Test::new(mask.not_equal(0), device)?, shape, other_axes: other_axes.to_vec() })
     }
 
     /// The array's shape, with one axis of `len` in place of the mask's.
@@ -120,39 +116,19 @@ impl Mask {
         [&[len], &self.other_axes[..]].concat()
     }
 
-    /// The flags in the mask's shape, and then an axis of length 1 for each other axis of the array.
-    fn flags_for_broadcasting(&self) -> Result<View<'_, u32>> {
-        self.flags.view().reshape([self.shape.clone(), vec![1; self.other_axes.len()]].concat())
-    }
-
-    /// The number of selected elements, and for each its place among them, in the mask's shape. The others get any valid place.
-    fn places_among_selected(&self) -> Result<(usize, NDArray<u32>)> {
-        let mut places = self.flags.cumulative_sum(0)?;
-        let count = last_element(&places)?;
-        places.update(|up_to_here| up_to_here.maximum(1) - 1)?;
-        places.raw().remember_upper_bound(count.saturating_sub(1));
-        Ok((count as usize, places.reshape(&self.shape)?))
+    /// The mask's shape, and then a length of 1 for each other axis of the array.
+    fn shape_for_broadcasting(&self) -> Vec<usize> {
+        [self.shape.clone(), vec![1; self.other_axes.len()]].concat()
     }
 }
 
-/// Evaluates `value` as an operand beside an array on `device`.
-fn evaluate_beside<T: Element>(value: Expr<T>, device: Option<Device>) -> Result<NDArray<T>> {
-    match device {
-        Some(device) => value.eval_on(&device),
-        None => value.eval(),
-    }
-}
-
-/// Evaluates a `test`, whose elements are 1 or 0, into one axis in row-major order, beside an array on `device`.
-fn flags(test: Expr<u32>, device: Option<Device>) -> Result<NDArray<u32>> {
-    let len = Layout::packed(test.shape()?, Order::RowMajor)?.len();
-    check_limit("the number of elements in a mask", len as u64, u32::MAX.into())?;
-
-    let mut flags = evaluate_beside(test, device)?;
-    if !flags.is_packed(Order::RowMajor) {
-        flags = flags.to_order(Order::RowMajor)?;
-    }
-    flags.reshape(len)
+/// The number of ones among row-major `flags`, and along one axis, each one's place among them. The zeros get any valid place.
+fn places_among_selected(flags: &ArrayRef<u32>) -> Result<(usize, NDArray<u32>)> {
+    let mut places = flags.flatten()?.cumulative_sum(0)?;
+    let count = last_element(&places)?;
+    places.update(|up_to_here| up_to_here.maximum(1) - 1)?;
+    places.raw().remember_upper_bound(count.saturating_sub(1));
+    Ok((count as usize, places))
 }
 
 /// Turns row-major `positions` in an array of `shape`, which has axes, into an array of indices for each axis.

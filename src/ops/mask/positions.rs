@@ -1,27 +1,64 @@
-//! Listing where the ones are among flags, on each back end.
+//! Listing where a test holds, on each back end.
+//!
+//! A test's *flags* are its results as 1 or 0, along one axis in row-major order. Their cumulative sum tells each 1 its place in the list.
 
-use crate::array::RawRef;
+use crate::array::{Placement, RawRef};
 use crate::device::{Gpu, WORK_PER_BYTE};
+use crate::error::check_limit;
 use crate::layout::Layout;
+use crate::ops::Expr;
 use crate::ops::kernel_builder::{KernelBuilder, Recipe};
 use crate::ops::pointer::SharedPointer;
 use crate::ops::tasks::{SMALLEST_TASK, in_tasks};
-use crate::{ArrayRef, Device, NDArray, Order, Result};
+use crate::{ArrayRef, Device, Element, NDArray, Order, Result};
 
 /// The flags that a thread of the CPU takes at a time.
 const BLOCK_LEN: usize = SMALLEST_TASK;
 /// A GPU reads a count for each flag, and may write a position.
 const WORK_PER_FLAG: u64 = 8 * WORK_PER_BYTE;
 
-/// The ascending positions of the ones among `flags`, which are 1 or 0, lie along one axis without gaps, and are fewer than 2³².
-pub(super) fn positions_of_ones(flags: &ArrayRef<u32>) -> Result<NDArray<u32>> {
-    let device = flags.device().unwrap_or_else(Device::cpu);
-    let positions = match device.as_gpu() {
-        Some(gpu) => on_gpu(&device, gpu, flags)?,
-        None => on_cpu(flags)?,
-    };
-    positions.raw().remember_upper_bound(flags.len().saturating_sub(1) as u32);
-    Ok(positions)
+/// An expression whose elements are 1 or 0, with the device that it is for.
+pub(super) struct Test<'a> {
+    results: Expr<'a, u32>,
+    placement: Placement,
+    /// The number of elements, which fits a `u32`.
+    pub len: usize,
+}
+
+impl<'a> Test<'a> {
+    /// The test with these `results`, as an operand beside an array on `device`.
+    pub fn new(results: Expr<'a, u32>, device: Option<Device>) -> Result<Self> {
+        let len = Layout::packed(results.shape()?, Order::RowMajor)?.len();
+        check_limit("the number of elements in a mask", len as u64, u32::MAX.into())?;
+        Ok(Self { placement: results.placement()?.with(device)?, results, len })
+    }
+
+    /// Evaluates `value` on the test's device.
+    pub fn evaluate_beside<T: Element>(&self, value: Expr<T>) -> Result<NDArray<T>> {
+        match &self.placement.0 {
+            Some(device) => value.eval_on(device),
+            None => value.eval(),
+        }
+    }
+
+    /// The flags, as `T`.
+    pub fn flags<T: Element>(&self) -> Result<NDArray<T>> {
+        let layout = Layout::packed(self.results.shape()?, Order::RowMajor)?;
+        let mut flags = NDArray::zeros_in(layout, self.placement.0.clone())?;
+        flags.assign(self.results.cast::<T>())?;
+        flags.reshape(self.len)
+    }
+
+    /// The ascending row-major positions at which the test holds.
+    pub fn positions(&self) -> Result<NDArray<u32>> {
+        let device = self.placement.device();
+        let positions = match device.as_gpu() {
+            Some(gpu) => on_gpu(&device, gpu, &self.flags::<u32>()?)?,
+            None => on_cpu(&self.flags::<u8>()?)?,
+        };
+        positions.raw().remember_upper_bound(self.len.saturating_sub(1) as u32);
+        Ok(positions)
+    }
 }
 
 /// The last of `counts`, which have one axis, or 0 if there are none. Only that one is read back.
@@ -36,9 +73,9 @@ fn new_positions(count: usize, flags: &RawRef) -> Result<NDArray<u32>> {
     NDArray::zeros_in(Layout::packed(&[count], Order::RowMajor)?, flags.mirror().device())
 }
 
-fn on_cpu(flags: &ArrayRef<u32>) -> Result<NDArray<u32>> {
+fn on_cpu(flags: &ArrayRef<u8>) -> Result<NDArray<u32>> {
     let all_flags = flags.host()?.as_slice().expect("flags have no gaps");
-    let blocks: Vec<&[u32]> = all_flags.chunks(BLOCK_LEN).collect();
+    let blocks: Vec<&[u8]> = all_flags.chunks(BLOCK_LEN).collect();
 
     // `starts[block]` becomes the number of ones before that block.
     let mut starts = vec![0u32; blocks.len() + 1];
@@ -46,7 +83,7 @@ fn on_cpu(flags: &ArrayRef<u32>) -> Result<NDArray<u32>> {
     in_tasks(blocks.len(), BLOCK_LEN, &|numbers| {
         for number in numbers {
             // SAFETY: each block has its own count.
-            unsafe { *counts.get().add(number) = blocks[number].iter().sum() };
+            unsafe { *counts.get().add(number) = blocks[number].iter().map(|&flag| u32::from(flag)).sum() };
         }
     });
     for number in 0..blocks.len() {
@@ -68,13 +105,13 @@ fn on_cpu(flags: &ArrayRef<u32>) -> Result<NDArray<u32>> {
 }
 
 /// Fills `positions` with those of the ones in `block`, which starts at the position `first`.
-fn list_ones(block: &[u32], first: usize, positions: &mut [u32]) {
+fn list_ones(block: &[u8], first: usize, positions: &mut [u32]) {
     // Each position is written, and then overwritten unless its flag is set. A branch would be mispredicted all the time.
     let mut found = 0;
     for (index, &flag) in block.iter().enumerate() {
         let Some(slot) = positions.get_mut(found) else { return };
         *slot = (first + index) as u32;
-        found += flag as usize;
+        found += usize::from(flag);
     }
 }
 

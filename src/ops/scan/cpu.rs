@@ -1,7 +1,4 @@
-//! Scans on the CPU.
-//!
-//! A *strip* is some neighbouring lines that advance together, so that interleaved or very short lines are still read in the order of
-//! memory. A *row* is one element from each line of a strip. Any other line is a strip by itself.
+//! Scans on the CPU, a [strip](super::strips) at a time.
 
 use std::ops::Range;
 use std::slice::{from_raw_parts, from_raw_parts_mut};
@@ -9,20 +6,19 @@ use std::slice::{from_raw_parts, from_raw_parts_mut};
 use bytemuck::Zeroable;
 
 use super::lines::{INPUT, Lines, OUTPUT, Operation};
+use super::strips::Strips;
 use crate::Result;
 use crate::array::RawRef;
-use crate::layout::{Loop, add_offsets, loop_count};
+use crate::layout::Loop;
 use crate::ops::accumulate::{Accumulate, with_accumulate};
 use crate::ops::pointer::SharedPointer;
 use crate::ops::scratch::with_scratch;
 use crate::ops::tasks::in_tasks;
 
-/// The most interleaved lines in a strip. A row is then a few pages, and its running totals stay in the nearest cache.
-const WIDEST_STRIP: usize = 1024;
-/// Starting a line that is shorter than this costs more than scanning it.
-const SHORT_LINE: usize = 12;
-/// The most short lines in a strip, all of which must stay in the nearest cache.
-const SHORT_LINES_PER_STRIP: usize = 128;
+/// The rows of a strip with fewer lines are too short for a loop, so its lines take turns.
+const NARROW_STRIP: usize = 8;
+/// The rows in one such turn, which stay in the nearest cache for the next line.
+const ROWS_PER_TURN: usize = 512;
 /// With this many strips the threads have enough to share, and cutting lines would only read them twice.
 const ENOUGH_STRIPS: usize = 32;
 /// The elements in one part of a strip that is cut.
@@ -35,43 +31,6 @@ pub(super) fn scan(operation: Operation, lines: &Lines, input: &RawRef, output: 
         Operation::Product => Scan::<T, true>::new(lines, input, output)?.run(),
     });
     Ok(())
-}
-
-/// How the lines are grouped into strips.
-struct Strips<'a> {
-    along: &'a Loop,
-    /// The loop that is divided into strips.
-    divided: Loop,
-    /// The other loops over the lines.
-    outer: &'a [Loop],
-    /// The lines in each strip but the last of `divided`.
-    width: usize,
-}
-
-impl<'a> Strips<'a> {
-    fn new(lines: &'a Lines) -> Self {
-        let along = &lines.along;
-        match lines.across.split_first() {
-            Some((inner, outer)) if lines.are_interleaved() || along.len < SHORT_LINE => {
-                let widest = if lines.are_interleaved() { WIDEST_STRIP } else { SHORT_LINES_PER_STRIP };
-                Self { along, divided: inner.clone(), outer, width: inner.len.min(widest) }
-            }
-            _ => Self { along, divided: Loop::unit(2), outer: &lines.across, width: 1 },
-        }
-    }
-
-    fn count(&self) -> usize {
-        self.divided.len.div_ceil(self.width) * loop_count(self.outer)
-    }
-
-    /// Where strip `number` starts in the input and the output, and how many lines it has.
-    fn locate(&self, number: usize) -> ([isize; 2], usize) {
-        let per_loop = self.divided.len.div_ceil(self.width);
-        let first_line = number % per_loop * self.width;
-        let mut offsets = [INPUT, OUTPUT].map(|operand| first_line as isize * self.divided.strides[operand]);
-        add_offsets(self.outer, number / per_loop, &mut offsets);
-        (offsets, self.width.min(self.divided.len - first_line))
-    }
 }
 
 /// One scan of elements of `T`.
@@ -223,22 +182,29 @@ impl<'a, T: Accumulate, const IS_PRODUCT: bool> Scan<'a, T, IS_PRODUCT> {
                 rows.start = 1;
             }
 
-            if width == 1 {
-                Self::scan_line(self.run_from(offsets, rows.start, self.strips.along), rows.len(), totals[0]);
+            if width >= NARROW_STRIP {
+                for index in rows {
+                    Self::advance_row(self.run_from(offsets, index, &self.strips.divided), totals);
+                }
                 return;
             }
-            for index in rows {
-                Self::advance_row(self.run_from(offsets, index, &self.strips.divided), totals);
+            for start in rows.clone().step_by(ROWS_PER_TURN) {
+                let mut line = self.run_from(offsets, start, self.strips.along);
+                for total in totals.iter_mut() {
+                    *total = Self::scan_line(line, ROWS_PER_TURN.min(rows.end - start), *total);
+                    line.input = line.input.offset(self.strips.divided.strides[INPUT]);
+                    line.output = line.output.offset(self.strips.divided.strides[OUTPUT]);
+                }
             }
         }
     }
 
-    /// Scans `len` elements of a `line`, which come after others whose total is `carry`.
+    /// Scans `len` elements of a `line`, which come after others whose total is `carry`. Returns the total after them.
     ///
     /// # Safety
     /// The line has those elements, and no other thread writes them.
     #[inline(always)]
-    unsafe fn scan_line(line: Run<T>, len: usize, mut carry: T::Wide) {
+    unsafe fn scan_line(line: Run<T>, len: usize, mut carry: T::Wide) -> T::Wide {
         let in_fours = if Self::MAY_REGROUP { len / 4 * 4 } else { 0 };
         // SAFETY: the caller's promise.
         unsafe {
@@ -257,6 +223,7 @@ impl<'a, T: Accumulate, const IS_PRODUCT: bool> Scan<'a, T, IS_PRODUCT> {
                 line.write(index, carry);
             }
         }
+        carry
     }
 
     /// Takes one `row` into the `totals` of its lines, and writes those.

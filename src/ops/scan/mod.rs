@@ -7,6 +7,7 @@
 mod cpu;
 mod gpu;
 mod lines;
+mod strips;
 
 use std::ops::Bound;
 

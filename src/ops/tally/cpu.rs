@@ -3,6 +3,7 @@
 //! The terms are cut into *shares*, whose number depends only on the sizes. Each share is added in order into its own *table* of wide
 //! sums, one for each cell. The tables are then added up in order too, so the bits do not depend on the number of threads.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::slice::from_raw_parts_mut;
 
@@ -87,10 +88,13 @@ fn deliver<T: Accumulate>(sums: &mut [T::Wide], walk: &Walk, count: usize, targe
     let loops = loops_over_cells(target.layout());
     let target = SharedPointer::<T>::to_modify(target)?;
     let add_to = |offset: isize, sum: T::Wide| {
-        if sum != T::Wide::zeroed() {
-            let element = target.offset(offset).get();
-            // SAFETY: the offset is that of a cell, and each cell is one thread's.
-            unsafe { element.write(T::from_wide(T::add(element.read().to_wide(), sum))) };
+        let element = target.offset(offset).get();
+        // SAFETY: the offset is that of a cell, and each cell is one thread's.
+        unsafe {
+            // A cell without terms keeps its bits, which adding 0 might change.
+            let old = element.read();
+            let new = T::from_wide(T::add(old.to_wide(), sum));
+            element.write(select_unpredictable(sum == T::Wide::zeroed(), old, new));
         }
     };
 
@@ -192,7 +196,7 @@ impl<'a> Walk<'a> {
             // SAFETY: the caller's promise.
             let bin = bin_of(unsafe { key.get().read() });
             let in_bin = in_first_bin.wrapping_add(bin.wrapping_mul(self.bin_step));
-            *cell = std::hint::select_unpredictable(bin < self.bins, in_bin, self.cells);
+            *cell = select_unpredictable(bin < self.bins, in_bin, self.cells);
             key = key.offset(key_stride);
             in_first_bin += cell_stride;
         }
