@@ -53,4 +53,5 @@ pub use {ndarray, wgpu};
 #[doc = include_str!("../docs/indexing.md")]
 #[doc = include_str!("../docs/linear-algebra.md")]
 #[doc = include_str!("../docs/filters.md")]
+#[doc = include_str!("../docs/fft.md")]
 struct Manual;

@@ -101,7 +101,7 @@ impl Drop for HostBlock {
 
 /// Asks Linux to back an allocation with huge pages. Faulting a large array in by 4 KiB pages takes longer than most kernels do.
 #[cfg(target_os = "linux")]
-fn advise_huge_pages(base: *mut u8, bytes: usize) {
+pub(crate) fn advise_huge_pages(base: *mut u8, bytes: usize) {
     const HUGE_PAGE: usize = 2 << 20;
     if bytes >= 2 * HUGE_PAGE {
         let before = base.addr().wrapping_neg() % HUGE_PAGE;
@@ -112,4 +112,4 @@ fn advise_huge_pages(base: *mut u8, bytes: usize) {
 }
 
 #[cfg(not(target_os = "linux"))]
-fn advise_huge_pages(_: *mut u8, _: usize) {}
+pub(crate) fn advise_huge_pages(_: *mut u8, _: usize) {}

@@ -29,7 +29,7 @@ pub(crate) use element::cast;
 pub use element::{Element, Float, Integer, Ordered};
 pub(crate) use failed_update::FailedUpdate;
 pub use host::{HostView, HostViewMut};
-pub(crate) use host_block::{CACHE_LINE, HostBlock};
+pub(crate) use host_block::{CACHE_LINE, HostBlock, advise_huge_pages};
 pub(crate) use host_copy::Canvas;
 pub use mirror::SyncSource;
 pub(crate) use mirror::{Coverage, Mirror};

@@ -45,7 +45,7 @@ pub use eigen::leading_eigenpairs;
 pub use expr::{Assignments, Axes, Expr, Operand, Promote, PromoteProduct};
 pub use expr::{arange, eye, eye_with_offset, index, linspace, linspace_half_open};
 pub(crate) use fft::ConvolutionSizes;
-pub use fft::{Convolution, Fft, Norm, RealAsComplex};
+pub use fft::{Convolution, Fft, Norm, RealAsComplex, fftfreq, rfftfreq};
 pub use matmul::MatMul;
 pub(crate) use nufft::NufftSizes;
 pub use nufft::{Accuracy, Nufft, Trajectory, Units};

@@ -4,8 +4,9 @@ use std::cell::RefCell;
 
 use bytemuck::Pod;
 
-use crate::DType;
-use crate::array::{CACHE_LINE, HostBlock};
+use super::pointer::SharedPointer;
+use crate::array::{CACHE_LINE, HostBlock, advise_huge_pages};
+use crate::{DType, Error, Result};
 
 /// A thread keeps up to this much scratch memory for the next kernel.
 const MOST_BYTES_KEPT: usize = 8 << 20;
@@ -65,5 +66,25 @@ impl Scratch {
                 kept.remove(0);
             }
         });
+    }
+}
+
+/// Memory for a whole temporary array, which saves the pass that would zero it. No element may be read before it is written.
+pub(crate) struct Unwritten(Vec<u8>);
+
+impl Unwritten {
+    /// Room for `len` elements of `T`. Running out of memory is an error, not an abort.
+    pub fn new<T>(len: usize) -> Result<Self> {
+        let bytes = len.saturating_mul(size_of::<T>()).saturating_add(CACHE_LINE);
+        let mut room = Vec::new();
+        room.try_reserve_exact(bytes).map_err(|_| Error::host_out_of_memory(bytes))?;
+        advise_huge_pages(room.as_mut_ptr(), bytes);
+        Ok(Self(room))
+    }
+
+    /// The first element, which is on a cache line.
+    pub fn start<T>(&mut self) -> SharedPointer<T> {
+        let base = self.0.as_mut_ptr();
+        SharedPointer::new(base.wrapping_add(base.addr().wrapping_neg() % CACHE_LINE))
     }
 }

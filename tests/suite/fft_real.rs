@@ -2,7 +2,7 @@
 
 use larmor::Order::{ColumnMajor, RowMajor};
 use larmor::ndarray::{ArrayD, Axis, Dimension, IxDyn, Slice};
-use larmor::ops::{Fft, Norm, Process};
+use larmor::ops::{Fft, Norm, Process, fftfreq, rfftfreq};
 use larmor::{Complex32, Complex64, Device, NDArray};
 
 use crate::support::reference::{dft, dft_at, roots};
@@ -303,13 +303,13 @@ fn empty_arrays() {
 
 #[test]
 fn frequencies_are_numpys() {
-    assert_eq!(NDArray::<f64>::fftfreq(1, 2.0).unwrap().to_vec().unwrap(), [0.0]);
-    assert_eq!(NDArray::<f64>::fftfreq(5, 0.1).unwrap().to_vec().unwrap(), [0.0, 2.0, 4.0, -4.0, -2.0]);
-    assert_eq!(NDArray::<f32>::fftfreq(4, 1.0).unwrap().to_vec().unwrap(), [0.0, 0.25, -0.5, -0.25]);
-    assert_eq!(NDArray::<f64>::rfftfreq(5, 0.1).unwrap().to_vec().unwrap(), [0.0, 2.0, 4.0]);
-    assert_eq!(NDArray::<f32>::rfftfreq(4, 1.0).unwrap().to_vec().unwrap(), [0.0, 0.25, 0.5]);
-    assert_refused(NDArray::<f32>::fftfreq(0, 1.0), &["0 samples"]);
-    assert_refused(NDArray::<f32>::rfftfreq(3, 0.0), &["spacing of 0"]);
+    assert_eq!(fftfreq::<f64>(1, 2.0).unwrap().to_vec().unwrap(), [0.0]);
+    assert_eq!(fftfreq::<f64>(5, 0.1).unwrap().to_vec().unwrap(), [0.0, 2.0, 4.0, -4.0, -2.0]);
+    assert_eq!(fftfreq::<f32>(4, 1.0).unwrap().to_vec().unwrap(), [0.0, 0.25, -0.5, -0.25]);
+    assert_eq!(rfftfreq::<f64>(5, 0.1).unwrap().to_vec().unwrap(), [0.0, 2.0, 4.0]);
+    assert_eq!(rfftfreq::<f32>(4, 1.0).unwrap().to_vec().unwrap(), [0.0, 0.25, 0.5]);
+    assert_refused(fftfreq::<f32>(0, 1.0), &["0 samples"]);
+    assert_refused(rfftfreq::<f32>(3, 0.0), &["spacing of 0"]);
 }
 
 #[test]

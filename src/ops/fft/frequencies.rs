@@ -3,35 +3,36 @@
 use crate::array::cast;
 use crate::{Error, Float, NDArray, Result};
 
-/// The frequencies of a Fourier transform. They are computed in double precision on the host, and have no device.
-impl<F: Float> NDArray<F> {
-    /// The frequency of each element of the FFT of `len` samples that are `spacing` apart, as `numpy.fft.fftfreq` gives it:
-    /// first 0 and the positive ones, and then the negative ones. Samples that are seconds apart give hertz.
-    ///
-    /// ```
-    /// use larmor::NDArray;
-    /// assert_eq!(NDArray::<f32>::fftfreq(4, 0.25)?.to_vec()?, [0.0, 1.0, -2.0, -1.0]);
-    /// assert_eq!(NDArray::<f32>::rfftfreq(4, 0.25)?.to_vec()?, [0.0, 1.0, 2.0]);
-    /// # Ok::<(), larmor::Error>(())
-    /// ```
-    ///
-    /// # Errors
-    /// If `len` or `spacing` is 0, or memory runs out.
-    pub fn fftfreq(len: usize, spacing: f64) -> Result<Self> {
-        let step = frequency_step(len, spacing)?;
-        let cycles = |k: usize| if k < len.div_ceil(2) { k as f64 } else { -((len - k) as f64) };
-        Self::from_fn(len, |index| cast(cycles(index[0]) * step))
-    }
+/// The frequency of each element of the FFT of `len` samples that are `spacing` apart, as `numpy.fft.fftfreq` gives it:
+/// first 0 and the positive ones, and then the negative ones. A spacing in seconds gives hertz.
+///
+/// The array is made on the host, and has no device.
+///
+/// ```
+/// use larmor::ops;
+/// assert_eq!(ops::fftfreq(4, 0.25f32)?.to_vec()?, [0.0, 1.0, -2.0, -1.0]);
+/// assert_eq!(ops::rfftfreq(4, 0.25f32)?.to_vec()?, [0.0, 1.0, 2.0]);
+/// # Ok::<(), larmor::Error>(())
+/// ```
+///
+/// # Errors
+/// If `len` or `spacing` is 0, or memory runs out.
+pub fn fftfreq<F: Float>(len: usize, spacing: F) -> Result<NDArray<F>> {
+    let step = frequency_step(len, cast(spacing))?;
+    let cycles = |k: usize| if k < len.div_ceil(2) { k as f64 } else { -((len - k) as f64) };
+    NDArray::from_fn(len, |index| cast(cycles(index[0]) * step))
+}
 
-    /// The `len / 2 + 1` frequencies of the [real FFT](crate::ArrayRef::rfft) of `len` samples that are `spacing` apart,
-    /// from 0 upwards, as `numpy.fft.rfftfreq` gives them.
-    ///
-    /// # Errors
-    /// If `len` or `spacing` is 0, or memory runs out.
-    pub fn rfftfreq(len: usize, spacing: f64) -> Result<Self> {
-        let step = frequency_step(len, spacing)?;
-        Self::from_fn(len / 2 + 1, |index| cast(index[0] as f64 * step))
-    }
+/// The `len / 2 + 1` frequencies of the [real FFT](crate::ArrayRef::rfft) of `len` samples that are `spacing` apart, from 0
+/// upwards, as `numpy.fft.rfftfreq` gives them.
+///
+/// The array is made on the host, and has no device.
+///
+/// # Errors
+/// If `len` or `spacing` is 0, or memory runs out.
+pub fn rfftfreq<F: Float>(len: usize, spacing: F) -> Result<NDArray<F>> {
+    let step = frequency_step(len, cast(spacing))?;
+    NDArray::from_fn(len / 2 + 1, |index| cast(index[0] as f64 * step))
 }
 
 /// The distance between neighbouring frequencies.

@@ -19,6 +19,7 @@ mod real_on_gpu;
 mod sizes;
 
 pub use self::convolution::Convolution;
+pub use self::frequencies::{fftfreq, rfftfreq};
 use self::lengths::{pad_into, truncated};
 pub(crate) use self::numbers::next_fast_len;
 use self::problem::{Operands, Problem, Variant};

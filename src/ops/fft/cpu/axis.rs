@@ -34,6 +34,8 @@ pub(super) struct AxisPlan<F> {
     lines: Vec<Loop>,
     bundles: Bundles,
     engine: Engine<F>,
+    /// What transforms a last line that would have a tile to itself.
+    last_line: Option<ByLine<F>>,
 }
 
 /// What transforms a bundle.
@@ -100,7 +102,13 @@ impl<F: Precision> AxisPlan<F> {
             Engine::FourStep(_) => (1, 0),
             Engine::ByLine(by_line) => (by_line.width(), by_line.scratch_len()),
         };
-        Self { steps, lines, bundles: Bundles { line_count, len, width, scratch_len }, engine }
+
+        // A half spectrum mostly has one column more than a whole number of tiles.
+        let are_columns = matches!(&lines[..], [only] if only.strides == [1, 1]);
+        let has_last_line = matches!(engine, Engine::Tiled(_)) && are_columns && line_count % width == 1;
+        let last_line = has_last_line.then(|| ByLine::new(len, variant, steps, 1));
+        let scratch_len = scratch_len.max(last_line.as_ref().map_or(0, ByLine::scratch_len));
+        Self { steps, lines, bundles: Bundles { line_count, len, width, scratch_len }, engine, last_line }
     }
 
     /// Transforms every line of the first array into the second, and multiplies by `scale`.
@@ -109,10 +117,14 @@ impl<F: Precision> AxisPlan<F> {
     /// The two arrays have this plan's layouts, are the same or apart, and nothing else uses the second.
     pub unsafe fn run(&self, [input, output]: [SharedPointer<Complex<F>>; 2], scale: Option<F>) {
         self.bundles.for_each(|numbers, scratch| {
+            let last_line = self.last_line.as_ref().filter(|_| numbers.len() == 1);
             let from = Lines::find(input, &self.lines, 0, numbers.clone(), self.steps[0]);
             let to = Lines::find(output, &self.lines, 1, numbers, self.steps[1]);
             // SAFETY: the caller's promise, and each line is in one bundle only.
             unsafe {
+                if let Some(by_line) = last_line {
+                    return by_line.run(&from, &to, scale, scratch);
+                }
                 match &self.engine {
                     Engine::Tiled(tiled) => tiled.run(&from, &to, scale, scratch),
                     Engine::FourStep(four_step) => four_step.run(from.starts[0], to.starts[0], scale),

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use pulp::{Arch, Simd, WithSimd};
 
-use super::axis::in_parallel;
+use super::axis::LONGEST_TILE;
 use super::lines::MOST_LINES;
 use super::prefetch::Stream;
 use super::recipe::Recipe;
@@ -24,10 +24,9 @@ use crate::ops::fft::numbers::{root_of_unity, small_prime_factors, suits_tiles};
 use crate::ops::fft::problem::Variant;
 use crate::ops::pointer::{SharedPointer, prefetch_cache_line};
 use crate::ops::scratch::with_scratch;
+use crate::ops::tasks::in_tasks;
 use crate::{Complex, Device};
 
-/// The shortest line that is folded. A shorter one stays in cache, where RustFFT is as fast.
-const SHORTEST_FOLDED: usize = 1 << 15;
 /// The most bytes in a group of tiles, which must stay in the second-level cache.
 const GROUP_BYTES: usize = 512 << 10;
 /// The most tiles in a group.
@@ -59,7 +58,7 @@ struct Pass<F> {
 
 /// The rows of the squarest matrix that `len` folds into, if its rows and columns both suit a tile.
 fn folded_rows(len: usize) -> Option<usize> {
-    if len < SHORTEST_FOLDED {
+    if len <= LONGEST_TILE {
         return None;
     }
     small_prime_factors(len)?;
@@ -139,7 +138,7 @@ impl<F: Precision> FourStep<F> {
                 let output = Stream { next: to.cast_const().cast(), step: CACHE_LINE as isize };
                 let line_count = width.min(columns.end - first_column);
                 // SAFETY: the tile is the pass's.
-                unsafe { pass.sweeps.run(tile, [None, None], scale, [Some(output), None]) };
+                unsafe { pass.sweeps.run(tile, scale, [Some(output), None]) };
                 self.arch.dispatch(TwiddleAndStore { plan: self, tile, first_column, line_count, to });
             }
         });
@@ -153,7 +152,7 @@ impl<F: Precision> FourStep<F> {
         pass.for_each_group(&|columns, tiles| unsafe {
             pass.copy_group::<true>(from, columns.clone(), tiles);
             for tile in tiles.chunks_exact_mut(pass.tile_len()) {
-                pass.sweeps.run(tile.as_mut_ptr().cast(), [None, None], None, [None, None]);
+                pass.sweeps.run(tile.as_mut_ptr().cast(), None, [None, None]);
             }
             pass.copy_group::<false>(to, columns, tiles);
         });
@@ -189,10 +188,12 @@ impl<F: Precision> Pass<F> {
 
     /// Calls `task` for each group, on several threads.
     fn for_each_group(&self, task: &GroupTask<'_, F>) {
-        in_parallel(self.columns.div_ceil(self.group_width), &|group| {
-            let columns = group * self.group_width..self.columns.min((group + 1) * self.group_width);
-            let tile_count = columns.len().div_ceil(tile::width::<F>());
-            with_scratch(tile_count * self.tile_len(), |tiles| task(columns, tiles));
+        in_tasks(self.columns.div_ceil(self.group_width), self.rows * self.group_width, &|groups| {
+            for group in groups {
+                let columns = group * self.group_width..self.columns.min((group + 1) * self.group_width);
+                let tile_count = columns.len().div_ceil(tile::width::<F>());
+                with_scratch(tile_count * self.tile_len(), |tiles| task(columns, tiles));
+            }
         });
     }
 

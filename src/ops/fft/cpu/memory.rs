@@ -10,7 +10,8 @@ const LARGEST_SPLIT_FACTOR: usize = 11;
 /// The most by which RustFFT lengthens a line for Bluestein's algorithm, with AVX and without.
 const BLUESTEIN_GROWTH: f64 = if cfg!(target_arch = "x86_64") { 2.3 } else { 3.0 };
 
-/// About the memory for transforming `lines` of length `len`. `is_contiguous` says that a line has no gaps.
+/// About the memory for transforming `lines` of length `len`. `is_contiguous` says that a line has no gaps. A long line that
+/// is folded takes less than this, which is what RustFFT would.
 pub fn axis_memory<F>(len: usize, lines: f64, is_contiguous: bool) -> AxisMemory {
     if len <= LONGEST_TILE {
         let tiles = lines.min((rayon::current_num_threads() * MOST_LINES) as f64);

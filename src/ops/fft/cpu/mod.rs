@@ -153,7 +153,7 @@ mod tests {
     use crate::Complex64;
 
     /// Every instruction set that this machine has. The public tests reach only the widest.
-    fn instruction_sets() -> Vec<Arch> {
+    pub fn instruction_sets() -> Vec<Arch> {
         let mut sets = vec![Arch::Scalar, Arch::new()];
         #[cfg(target_arch = "x86_64")]
         if let Some(avx2) = pulp::x86::V3::try_new() {
@@ -206,6 +206,25 @@ mod tests {
                     assert!(relative_error::<f32>(arch, len, axis) < 5e-7, "f32, {arch:?}, length {len}, axis {axis}");
                     assert!(relative_error::<f64>(arch, len, axis) < 5e-15, "f64, {arch:?}, length {len}, axis {axis}");
                 }
+            }
+        }
+    }
+
+    #[test]
+    fn every_instruction_set_folds_a_long_line() {
+        // An impulse at `PLACE` has the roots of unity for its spectrum.
+        const LEN: usize = 70 * 75;
+        const PLACE: usize = 1237;
+        let problem = Problem::new(&[LEN], [&[1], &[1]], &[0]).unwrap();
+        for arch in instruction_sets() {
+            let mut line = vec![Complex::<f32>::ZERO; LEN];
+            line[PLACE] = Complex::ONE;
+            let plan = Plan::<f32>::new(arch, &problem, Variant { inverse: false, centered: false });
+            // SAFETY: `line` has the problem's layout.
+            unsafe { plan.run([SharedPointer::new(line.as_mut_ptr().cast()); 2], 1.0) };
+            for (k, &value) in line.iter().enumerate() {
+                let expected = Complex64::cis(-std::f64::consts::TAU * (PLACE * k) as f64 / LEN as f64);
+                assert!((cast::<_, Complex64>(value) - expected).norm() < 1e-6, "{arch:?}, frequency {k}");
             }
         }
     }

@@ -2,6 +2,18 @@
 
 use crate::ops::pointer::prefetch_cache_line;
 
+/// Fetches a row, which may straddle two cache lines, into the first-level cache. Its address need not be valid.
+#[inline(always)]
+pub(super) fn fetch_row(_start: *const i8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: SSE is part of x86-64, and a prefetch of any address is harmless.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(_start);
+        _mm_prefetch::<_MM_HINT_T0>(_start.wrapping_add(crate::array::CACHE_LINE - 1));
+    }
+}
+
 /// Evenly spaced cache lines that will be needed soon, one for each row of a tile.
 #[derive(Clone, Copy)]
 pub(super) struct Stream {

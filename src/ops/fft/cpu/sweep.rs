@@ -6,7 +6,7 @@
 use pulp::{Arch, Simd, WithSimd};
 
 use super::butterflies::{Sink, constants, transform};
-use super::prefetch::Prefetch;
+use super::prefetch::{Prefetch, fetch_row};
 use super::recipe::{self, LARGEST_REPEATED_RADIX};
 use super::vector::{Precision, Twiddle, Vector};
 
@@ -35,6 +35,9 @@ pub(super) struct Job<'a, F> {
     /// A factor on all results. Only a sweep without twiddles takes one, and the last sweep never has any.
     pub scale: Option<F>,
     pub prefetch: &'a mut Prefetch,
+    /// Whether each butterfly fetches the rows that the next will write. Stores that miss the first-level cache wait in turn.
+    /// Only the last sweep does this.
+    pub is_output_cold: bool,
 }
 
 impl<F: Precision> Sweep<F> {
@@ -88,18 +91,25 @@ impl<F: Precision, const R: usize> WithSimd for Kernel<'_, '_, F, R> {
 impl<F: Precision, const R: usize> Kernel<'_, '_, F, R> {
     /// Loads, transforms and stores the rows of each butterfly, one vector of lines after another.
     #[inline(always)]
-    fn butterflies<S: Simd>(&mut self, simd: S, mut finish: impl Finish<F, S>) {
-        let Job { from, to, width, .. } = self.job;
+    fn butterflies<S: Simd, A: Finish<F, S>>(&mut self, simd: S, mut finish: A) {
+        let Job { from, to, width, is_output_cold, .. } = self.job;
         let constants = &self.sweep.constants[..];
         let mut prefetch = *self.job.prefetch;
         // Offsets count scalars, of which a complex number has two.
         for column in (0..2 * width).step_by(2 * Vector::<F, S>::LANES) {
             let from_base = from.base.wrapping_add(column);
             let to_base = to.base.wrapping_add(column);
+            let to_fetch = if A::MAY_BE_LAST && is_output_cold && column == 0 { &to.offsets[R..] } else { &[] };
+            let mut to_fetch = to_fetch.as_chunks::<R>().0.iter();
             for (inputs, outputs) in from.offsets.as_chunks::<R>().0.iter().zip(to.offsets.as_chunks::<R>().0) {
                 finish.next_butterfly(R);
                 if column == 0 {
                     prefetch.advance(R);
+                }
+                if let Some(next_outputs) = to_fetch.next() {
+                    for &offset in next_outputs {
+                        fetch_row(to.base.wrapping_offset(offset as isize).cast());
+                    }
                 }
                 let mut x = [Vector::splat(simd, F::zero()); R];
                 for j in 0..R {
@@ -115,6 +125,9 @@ impl<F: Precision, const R: usize> Kernel<'_, '_, F, R> {
 
 /// What is done to a butterfly's results before they are stored.
 trait Finish<F: Precision, S: Simd> {
+    /// Whether the last sweep of a transform may finish in this way.
+    const MAY_BE_LAST: bool = true;
+
     /// Moves on to the next butterfly, before any of its results.
     #[inline(always)]
     fn next_butterfly(&mut self, _radix: usize) {}
@@ -151,6 +164,8 @@ struct Twiddled<'a, F> {
 }
 
 impl<F: Precision, S: Simd> Finish<F, S> for Twiddled<'_, F> {
+    const MAY_BE_LAST: bool = false;
+
     #[inline(always)]
     fn next_butterfly(&mut self, radix: usize) {
         self.current = if self.current.len() >= radix { &self.current[radix - 1..] } else { self.all };

@@ -20,6 +20,13 @@ pub(super) const fn width<F>() -> usize {
     CACHE_LINE / size_of::<Complex<F>>()
 }
 
+/// The offset within a row of each of its vectors.
+#[inline(always)]
+pub(super) fn columns<F: Precision, S: Simd>() -> impl Iterator<Item = usize> {
+    let lanes = Vector::<F, S>::LANES;
+    (0..width::<F>() / lanes).map(move |vector| 2 * lanes * vector)
+}
+
 /// Where each of `rows` starts in a tile.
 pub(super) fn offsets<F>(rows: &[usize]) -> Vec<i32> {
     rows.iter().map(|row| (2 * width::<F>() * row) as i32).collect()
@@ -37,6 +44,14 @@ struct SweepInTile<F> {
     offsets: Vec<i32>,
 }
 
+/// The rows of arrays that the first sweep reads, and the last writes, instead of the tile's.
+pub(super) struct DirectRows<'a, F> {
+    pub input: Option<Rows<'a, F>>,
+    pub output: Option<Rows<'a, F>>,
+    /// Whether the output's rows are unlikely to be in the first-level cache.
+    pub is_output_cold: bool,
+}
+
 impl<F: Precision> Sweeps<F> {
     pub fn new(arch: Arch, recipe: &Recipe) -> Self {
         let in_tile =
@@ -44,17 +59,27 @@ impl<F: Precision> Sweeps<F> {
         Self { arch, sweeps: recipe.sweeps.iter().map(in_tile).collect() }
     }
 
-    /// Transforms the lines of `tile`, multiplies by `scale`, and meanwhile fetches `streams` into the cache. If there is a
-    /// direct input, the first sweep reads that instead of the tile, and if there is a direct output, the last writes that.
+    /// Transforms the lines of `tile`, multiplies by `scale`, and meanwhile fetches `streams` into the cache.
+    ///
+    /// # Safety
+    /// `tile` has the recipe's rows.
+    #[inline]
+    pub unsafe fn run(&self, tile: *mut F, scale: Option<F>, streams: [Option<Stream>; 2]) {
+        let within_tile = DirectRows { input: None, output: None, is_output_cold: false };
+        // SAFETY: the caller's promise.
+        unsafe { self.run_with(tile, within_tile, scale, streams) }
+    }
+
+    /// Transforms as [`Self::run`] does, but from and to the `direct` rows where there are any.
     ///
     /// # Safety
     /// `tile` has the recipe's rows. The direct rows are those of the first and the last sweep, can be read and written,
     /// and are the same or apart.
     #[inline]
-    pub unsafe fn run(
+    pub unsafe fn run_with(
         &self,
         tile: *mut F,
-        [direct_input, direct_output]: [Option<Rows<'_, F>>; 2],
+        direct: DirectRows<'_, F>,
         scale: Option<F>,
         streams: [Option<Stream>; 2],
     ) {
@@ -64,11 +89,12 @@ impl<F: Precision> Sweeps<F> {
             let is_first = index == 0;
             let is_last = index + 1 == self.sweeps.len();
             let job = Job {
-                from: if is_first { direct_input.unwrap_or(in_tile) } else { in_tile },
-                to: if is_last { direct_output.unwrap_or(in_tile) } else { in_tile },
+                from: if is_first { direct.input.unwrap_or(in_tile) } else { in_tile },
+                to: if is_last { direct.output.unwrap_or(in_tile) } else { in_tile },
                 width: width::<F>(),
                 scale: if is_last { scale } else { None },
                 prefetch: &mut prefetch,
+                is_output_cold: is_last && direct.is_output_cold,
             };
             // SAFETY: the caller's promise. A sole sweep is one butterfly, which loads all before it stores, so it may run
             // in place.

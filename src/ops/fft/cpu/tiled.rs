@@ -9,7 +9,7 @@ use super::lines::Lines;
 use super::prefetch::Stream;
 use super::recipe::Recipe;
 use super::sweep::Rows;
-use super::tile::{self, Sweeps, copy_lines};
+use super::tile::{self, DirectRows, Sweeps, copy_lines};
 use super::vector::Precision;
 use crate::Complex;
 
@@ -88,8 +88,10 @@ impl<F: Precision> Tiled<F> {
         let is_in_place = from.starts[0] == to.starts[0];
         let next_input = from.next_bundle(self.len, self.width());
         let next_output = if is_in_place { None } else { to.next_bundle(self.len, self.width()) };
+        let mut direct = self.direct_rows(from, to);
+        direct.is_output_cold = direct.output.is_some() && !is_in_place;
         // SAFETY: the caller's promise.
-        unsafe { self.run_fetching(from, to, scale, scratch, [next_input, next_output]) }
+        unsafe { self.transform([from, to], direct, scale, scratch, [next_input, next_output]) }
     }
 
     /// Transforms the lines `from` into the lines `to`, and meanwhile fetches `streams` into the cache.
@@ -104,16 +106,37 @@ impl<F: Precision> Tiled<F> {
         scratch: &mut [Complex<F>],
         streams: [Option<Stream>; 2],
     ) {
+        // SAFETY: the caller's promise.
+        unsafe { self.transform([from, to], self.direct_rows(from, to), scale, scratch, streams) }
+    }
+
+    #[inline]
+    fn direct_rows(&self, from: &Lines<Complex<F>>, to: &Lines<Complex<F>>) -> DirectRows<'_, F> {
+        DirectRows { input: self.input.direct(from), output: self.output.direct(to), is_output_cold: false }
+    }
+
+    /// Runs the sweeps, with a copy on each side that has no `direct` rows.
+    ///
+    /// # Safety
+    /// The lines meet the conditions of [`Self::run`], and the direct rows are theirs.
+    #[inline]
+    unsafe fn transform(
+        &self,
+        [from, to]: [&Lines<Complex<F>>; 2],
+        direct: DirectRows<'_, F>,
+        scale: Option<F>,
+        scratch: &mut [Complex<F>],
+        streams: [Option<Stream>; 2],
+    ) {
         let tile = scratch[..self.scratch_len()].as_mut_ptr().cast::<F>();
-        let direct_input = self.input.direct(from);
-        let direct_output = self.output.direct(to);
+        let copies_output = direct.output.is_none();
         // SAFETY: the caller's promise, and the offsets were made from the tile's size or the lines' steps.
         unsafe {
-            if direct_input.is_none() {
+            if direct.input.is_none() {
                 copy_lines::<F, true>(self.arch, from, tile, &self.input.tile_offsets);
             }
-            self.sweeps.run(tile, [direct_input, direct_output], scale, streams);
-            if direct_output.is_none() {
+            self.sweeps.run_with(tile, direct, scale, streams);
+            if copies_output {
                 copy_lines::<F, false>(self.arch, to, tile, &self.output.tile_offsets);
             }
         }

@@ -181,8 +181,9 @@ impl<F: Precision, S: Simd> Vector<F, S> {
         self.with(F::fused(self.simd, self.register, factor.register, addend.register))
     }
 
+    /// Exchanges the real and the imaginary part of each lane.
     #[inline(always)]
-    fn swap_parts(self) -> Self {
+    pub fn swap_parts(self) -> Self {
         self.with(F::swap_parts(self.simd, self.register))
     }
 

@@ -10,6 +10,7 @@
 
 mod by_line;
 mod halved_axis;
+mod rows;
 mod tangle;
 mod tiled;
 
@@ -23,8 +24,11 @@ use crate::array::{RawRef, cast};
 use crate::layout::{Layout, Loop, axes_fastest_first, loop_count, merged_loops, offset_at};
 use crate::ops::fft::problem::{Problem, RealDirection, RealProblem};
 use crate::ops::pointer::SharedPointer;
-use crate::ops::scratch::with_scratch;
-use crate::{Complex, Device, NDArray, Result};
+use crate::ops::scratch::{Unwritten, with_scratch};
+use crate::{Complex, Device, Result};
+
+/// A larger slab does not stay in the second-level cache beside a copy of itself.
+const LARGEST_COPIED_SLAB: usize = 512 << 10;
 
 /// Transforms `input` into `output` and multiplies by `scale`, with a plan that is built on first use.
 pub fn run_real<F: Precision>(problem: RealProblem, scale: f64, input: &RawRef, output: &mut RawRef) -> Result<()> {
@@ -38,12 +42,11 @@ pub fn run_real<F: Precision>(problem: RealProblem, scale: f64, input: &RawRef, 
         return Ok(());
     }
 
-    let mut copy = NDArray::<Complex<F>>::zeros(plan.copy_len)?;
-    let copy = SharedPointer::to_overwrite(copy.raw_mut())?;
+    let mut copy = Unwritten::new::<Complex<F>>(plan.copy_len)?;
     let spectrum = SharedPointer::to_read(input)?;
     let real = SharedPointer::to_overwrite(output)?;
-    // SAFETY: the plan was made for these layouts, and the three arrays are apart.
-    unsafe { plan.run_to_real(spectrum, copy, real, scale) };
+    // SAFETY: the plan was made for these layouts, the three arrays are apart, and it writes the copy before it reads it.
+    unsafe { plan.run_to_real(spectrum, copy.start(), real, scale) };
     Ok(())
 }
 
@@ -58,7 +61,8 @@ struct RealPlan<F> {
     across_slabs: Option<Plan<F>>,
     /// The spectrum must stay as it is when it is the input. Then `across_slabs` writes a copy of this many elements.
     copy_len: usize,
-    /// The elements of the scratch memory that `within_slab` then writes.
+    /// The elements of scratch memory that hold a slab between `halved_axis` and `within_slab`, or 0 if the spectrum does.
+    /// That spares an input. For an output it gives aligned rows, and lets both steps share the traffic to memory.
     slab_len: usize,
 }
 
@@ -77,14 +81,15 @@ impl<F: Precision> RealPlan<F> {
             slab_shape[axis] = 1;
         }
 
-        // The spectrum is in these layouts before and after the transform within a slab.
         let is_to_real = problem.direction == RealDirection::ToReal;
         let copy = Layout::packed_in_sequence(&shape, &memory_order)?;
         let scratch = Layout::packed_in_sequence(&padded::<F>(&slab_shape, inside), &memory_order)?;
         let has_copy = is_to_real && !across.is_empty();
-        let has_scratch = is_to_real && !within.is_empty();
+        let is_small = scratch.len() * size_of::<Complex<F>>() <= LARGEST_COPIED_SLAB;
+        let has_scratch = !within.is_empty() && (is_to_real || is_small);
         let whole_strides = if has_copy { copy.strides() } else { spectrum_strides };
         let slab_strides = if has_scratch { scratch.strides() } else { whole_strides };
+        let within_strides = if is_to_real { [whole_strides, slab_strides] } else { [slab_strides, whole_strides] };
 
         let plan = |complex: Problem| Plan::new(arch, &complex, problem.variant);
         let other_inside = inside.iter().copied().filter(|&axis| axis != problem.halved_axis);
@@ -93,7 +98,7 @@ impl<F: Precision> RealPlan<F> {
         Ok(Self {
             slabs: merged_loops(&shape, &[real_strides, whole_strides], outside.iter().copied()),
             halved_axis: HalvedAxis::new(arch, problem, steps, lines),
-            within_slab: Problem::new(&slab_shape, [whole_strides, slab_strides], &within).map(plan),
+            within_slab: Problem::new(&slab_shape, within_strides, &within).map(plan),
             across_slabs: Problem::new(&shape, [spectrum_strides, whole_strides], &across).map(plan),
             copy_len: if has_copy { copy.len() } else { 0 },
             slab_len: if has_scratch { scratch.len() } else { 0 },
@@ -103,14 +108,17 @@ impl<F: Precision> RealPlan<F> {
     /// # Safety
     /// The two arrays have this plan's layouts and are apart, and nothing else uses `spectrum`.
     unsafe fn run_to_spectrum(&self, real: SharedPointer<F>, spectrum: SharedPointer<Complex<F>>, scale: f64) {
-        // SAFETY: the caller's promise, and slabs do not overlap.
+        // SAFETY: the caller's promise, slabs do not overlap, and the scratch memory is as large as its layout.
         in_parallel(loop_count(&self.slabs), &|slab| unsafe {
             let real = real.offset(offset_at(&self.slabs, 0, slab));
             let spectrum = spectrum.offset(offset_at(&self.slabs, 1, slab));
-            self.halved_axis.run(real, spectrum, cast(scale));
-            if let Some(plan) = &self.within_slab {
-                plan.run([spectrum; 2], 1.0);
-            }
+            let Some(plan) = &self.within_slab else { return self.halved_axis.run(real, spectrum, cast(scale)) };
+            with_scratch(self.slab_len, |scratch: &mut [Complex<F>]| {
+                let between =
+                    if scratch.is_empty() { spectrum } else { SharedPointer::new(scratch.as_mut_ptr().cast()) };
+                self.halved_axis.run(real, between, cast(scale));
+                plan.run([between, spectrum], 1.0);
+            });
         });
         if let Some(plan) = &self.across_slabs {
             // SAFETY: the caller's promise.
@@ -173,4 +181,60 @@ fn padded<F>(slab_shape: &[usize], inside: &[usize]) -> Vec<usize> {
         shape[fastest] = shape[fastest].next_multiple_of(tile::width::<F>());
     }
     shape
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Complex64;
+    use crate::ops::fft::cpu::tests::instruction_sets;
+    use crate::ops::fft::problem::Variant;
+
+    const LINES: usize = 11;
+
+    /// The plan for the rows of a row-major matrix.
+    fn plan_for_rows(arch: Arch, len: usize, direction: RealDirection) -> RealPlan<f32> {
+        let problem = RealProblem {
+            shape: vec![LINES, len],
+            real_strides: vec![len as isize, 1],
+            spectrum_strides: vec![len as isize / 2 + 1, 1],
+            halved_axis: 1,
+            other_axes: Vec::new(),
+            direction,
+            variant: Variant { inverse: direction == RealDirection::ToReal, centered: false },
+        };
+        RealPlan::new(arch, &problem).unwrap()
+    }
+
+    #[test]
+    fn every_instruction_set_transforms_even_and_odd_lengths() {
+        for arch in instruction_sets() {
+            for len in [2, 21, 40, 74] {
+                let mut random = fastrand::Rng::with_seed(len as u64);
+                let mut input: Vec<f32> = (0..LINES * len).map(|_| random.f32()).collect();
+                let mut spectra = vec![Complex::<f32>::ZERO; LINES * (len / 2 + 1)];
+                let mut restored = vec![0.0f32; LINES * len];
+                let [from, to] = [&mut input, &mut restored].map(|real| SharedPointer::new(real.as_mut_ptr().cast()));
+                let between = SharedPointer::new(spectra.as_mut_ptr().cast());
+                // SAFETY: the arrays have the problem's layouts, and one axis needs no copy of the spectrum.
+                unsafe {
+                    plan_for_rows(arch, len, RealDirection::ToSpectrum).run_to_spectrum(
+                        from,
+                        between,
+                        1.0 / len as f64,
+                    );
+                    plan_for_rows(arch, len, RealDirection::ToReal).run_to_real(between, between, to, 1.0);
+                }
+
+                for (line, spectrum) in input.chunks(len).zip(spectra.chunks(len / 2 + 1)) {
+                    for (k, &value) in spectrum.iter().enumerate() {
+                        let root = |j: usize| Complex64::cis(-std::f64::consts::TAU * (j * k) as f64 / len as f64);
+                        let expected = (0..len).map(|j| root(j) * f64::from(line[j])).sum::<Complex64>() / len as f64;
+                        assert!((cast::<_, Complex64>(value) - expected).norm() < 3e-7, "{arch:?}, length {len}");
+                    }
+                }
+                assert!(input.iter().zip(&restored).all(|(a, b)| (a - b).abs() < 1e-6), "{arch:?}, length {len}");
+            }
+        }
+    }
 }

@@ -70,8 +70,7 @@ impl<F: Precision> WithSimd for MixTile<'_, F> {
         let minus_conjugate = Vector::splat(simd, -self.scale).conj();
         let rows = &self.rows[1..self.rows.len() - 1];
         for ((&low_row, &high_row), twiddle) in rows.iter().zip(rows.iter().rev()).zip(self.twiddles) {
-            // Offsets count scalars, of which a complex number has two.
-            for column in (0..2 * tile::width::<F>()).step_by(2 * Vector::<F, S>::LANES) {
+            for column in tile::columns::<F, S>() {
                 // SAFETY: promised to `mix_tile`.
                 unsafe {
                     let at_low = self.tile.offset(low_row as isize).add(column);
