@@ -1,7 +1,7 @@
 //! The Gaussian, uniform and Sobel filters.
 
 use larmor::ops::{Border, Filter};
-use larmor::{Complex64, NDArray};
+use larmor::{Complex64, NDArray, Order};
 
 use super::reference::{Settings, gaussian_weights};
 use super::small_shape;
@@ -73,6 +73,16 @@ fn the_shorthands_filter_all_axes_and_reflect() {
     assert_eq!(wide(&image.minimum_filter(4).unwrap()), settings.rank(&wide(&image), &[4, 4], 0));
     assert_eq!(wide(&image.median_filter(4).unwrap()), settings.rank(&wide(&image), &[4, 4], 8));
     assert_eq!(wide(&image.maximum_filter(4).unwrap()), settings.rank(&wide(&image), &[4, 4], 15));
+}
+
+#[test]
+fn a_mean_along_an_axis_of_length_one_changes_nothing() {
+    // For one of these lengths, the stride of that axis happens to be the length of the CPU's tiles.
+    for len in [1 << 12, 1 << 13, 1 << 14, 1 << 15] {
+        let frames = random_real((vec![len, 1, 3], Order::ColumnMajor), 1);
+        let result = Filter::along(&[1]).uniform(&frames, &[3]).unwrap();
+        assert_close(&result, &wide(&frames), 1e-6, &format!("length {len}"));
+    }
 }
 
 #[test]

@@ -61,7 +61,8 @@ impl<'a, const BYTES: usize> Copier<'a, BYTES> {
                 break;
             }
             packed_sides += 1;
-            if span.inside().len() < span.count {
+            // A slower side's layers are copied from this one's index 0, even if its stride happens to fit.
+            if span.first != 0 || span.count > span.from_len {
                 break;
             }
             layer *= span.count as isize;
