@@ -113,11 +113,12 @@ fn log_of_ratio(s: f32) -> f32 {
     return s * (2.0 + t * (2.0 / 3.0 + t * (2.0 / 5.0 + t * (2.0 / 7.0 + t * (2.0 / 9.0)))));
 }
 
-// For a finite x above 0, which is m 2^e with m from √½ to √2: e and log(m).
+// For a finite x other than 0, whose size is m 2^e with m from √½ to √2: e and log(m).
 fn split_log(x: f32) -> vec2<f32> {
-    // The bits of a subnormal number count steps of 2^-149.
-    let is_subnormal = bitcast<u32>(x) < 0x800000u;
-    let bits = bitcast<i32>(select(x, f32(bitcast<u32>(x)), is_subnormal));
+    // The bits of a subnormal number count steps of 2^-149. `abs` may turn it into 0.
+    let size = bitcast<u32>(x) & ~SIGN_BIT;
+    let is_subnormal = size < 0x800000u;
+    let bits = select(bitcast<i32>(size), bitcast<i32>(f32(size)), is_subnormal);
     let exponent = (bits - 0x3f3504f3) >> 23u;
     let mantissa = bitcast<f32>(bits - exponent * 0x800000);
     return vec2(f32(exponent - select(0, 149, is_subnormal)), log_of_ratio((mantissa - 1.0) / (mantissa + 1.0)));
@@ -130,17 +131,17 @@ fn checked_log(x: f32, value: f32) -> f32 {
 }
 
 fn real_log(x: f32) -> f32 {
-    let parts = split_log(abs(x));
+    let parts = split_log(x);
     return checked_log(x, parts.x * LN_2 + parts.y);
 }
 
 fn real_log2(x: f32) -> f32 {
-    let parts = split_log(abs(x));
+    let parts = split_log(x);
     return checked_log(x, parts.x + parts.y * (1.0 / LN_2));
 }
 
 fn real_log10(x: f32) -> f32 {
-    let parts = split_log(abs(x));
+    let parts = split_log(x);
     // log10(2) comes in two parts, so that powers of 10 give whole numbers. The `min` only keeps a compiler from joining them.
     return checked_log(x, parts.x * 0.30078125 + min(parts.x * 2.4874566e-4 + parts.y * 0.4342944819, 1.0));
 }
@@ -231,7 +232,7 @@ fn real_pow(base: f32, exponent: f32) -> f32 {
     if is_nan(base) || is_nan(exponent) || (is_negative(base) && !is_extreme && floor(exponent) != exponent) {
         return nan_from(base);
     }
-    let parts = split_log(abs(base));
+    let parts = split_log(base);
     let power_of_two = exponent * (parts.x + parts.y / LN_2);
     var size = within_range(exp2(power_of_two), power_of_two);
     if is_extreme {
