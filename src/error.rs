@@ -70,7 +70,10 @@ pub enum Error {
     DeviceMismatch { first: String, second: String },
 
     /// A GPU was asked to compute with a type that WGSL lacks.
-    #[error("a GPU cannot compute with {dtype}; cast to f32, c32, u32 or i32, or use the CPU device")]
+    #[error(
+        "a GPU cannot compute with {dtype}; cast to f32, c32, u32 or i32, or use the CPU device{}",
+        if *dtype == DType::F64 { " (a bare literal such as `1.0` is f64; write `1.0f32`)" } else { "" }
+    )]
     #[non_exhaustive]
     UnsupportedOnGpu { dtype: DType },
 

@@ -126,6 +126,17 @@ fn masks_multiply_and_choose_between_literals() {
 }
 
 #[test]
+fn a_gpu_says_how_to_write_a_literal_in_single_precision() {
+    let x = NDArray::full(3, 2.0f32).unwrap().on(&gpu());
+    assert_refused(x.greater(0.0).select(1.0, 0.0).eval(), &["cannot compute with f64", "write `1.0f32`"]);
+    assert_refused((&x + ops::linspace(0.0, 1.0, 3)).eval(), &["write `1.0f32`"]);
+
+    let bytes = NDArray::full(3, 2u8).unwrap().on(&gpu());
+    let message = (&bytes + 1).eval().unwrap_err().to_string();
+    assert!(message.contains("cannot compute with u8") && !message.contains("literal"), "{message}");
+}
+
+#[test]
 fn one_element_comes_from_a_gpu_alone() {
     // The array has several segments, and the element is not in the first.
     let gpu = open_gpu(larmor::device::Options::default().binding_bytes(10_000));
