@@ -272,7 +272,7 @@ fn ignored_imaginary_parts_and_other_lines_may_be_nan() {
 }
 
 #[test]
-fn a_gpu_takes_one_dispatch_more_than_it_has_axes() {
+fn a_gpu_takes_one_dispatch_an_axis() {
     let gpu = fresh_gpu();
     let mut images = random_real([3, 16, 32], 11).on(&gpu);
     let mut spectra = NDArray::zeros([3, 16, 17]).unwrap();
@@ -284,7 +284,7 @@ fn a_gpu_takes_one_dispatch_more_than_it_has_axes() {
     let first = gpu.counters();
     there_and_back();
     let second = gpu.counters().since(&first);
-    assert!(second.dispatches <= 6, "{second:?}");
+    assert!(second.dispatches <= 4, "{second:?}");
     assert_eq!([second.compilations, second.allocations, second.uploads, second.downloads], [0; 4], "{second:?}");
 }
 

@@ -26,7 +26,6 @@ const FAMILIES: [&str; 29] = [
     "merge split",
     "nonzero",
     "random",
-    "real fft",
     "reduce",
     "sample",
     "scan",

@@ -198,7 +198,7 @@ fn run(problem: Problem, variant: Variant, scale: f64, operands: Operands) -> Re
         (None, DType::C32) => cpu::run::<f32>(problem, variant, scale, operands),
         (None, _) => cpu::run::<f64>(problem, variant, scale, operands),
         (Some(gpu), _) => {
-            let plan = gpu.plans().get_or_build(problem, |problem| gpu::Plan::new(gpu, problem))?;
+            let plan = gpu.plans().get_or_build(problem, |problem| gpu::Plan::new(gpu, problem, None))?;
             plan.launch(&device, gpu, variant, scale, operands)
         }
     }

@@ -19,9 +19,9 @@ mod transform;
 
 pub(super) use self::convolution::Convolver;
 use self::planned::{Code, PlannedKernel, given_at_launch};
-use self::recipe::{Axis, Pass, Place, Side};
+use self::recipe::{Axis, Holding, Pass, Place, Side};
 use self::table::Table;
-use super::problem::{Operands, Problem, Variant};
+use super::problem::{Operands, Problem, RealDirection, Variant};
 use crate::device::{Access, Commands, Extent, Gpu, GpuBuffer};
 use crate::layout::loop_count;
 use crate::{Complex32, DType, Device, Result};
@@ -42,7 +42,9 @@ struct PlannedPass {
 }
 
 impl Plan {
-    pub fn new(gpu: &Gpu, problem: &Problem) -> Result<Self> {
+    /// Plans a complex transform or, if `real` is given, one between a real array of the problem's shape and its half spectrum. That
+    /// has a single axis.
+    pub fn new(gpu: &Gpu, problem: &Problem, real: Option<RealDirection>) -> Result<Self> {
         let Problem { shape, input_strides, output_strides, axes } = problem;
         let output = Side { place: Place::Output, strides: output_strides };
         let mut plan = Self { passes: Vec::new(), scratch: Vec::new() };
@@ -55,23 +57,24 @@ impl Plan {
                     plan.scratch.resize(plan.scratch.len().max(index + 1), 0);
                     plan.scratch[index] = plan.scratch[index].max(recipe.scratch_len);
                 }
-                plan.add(gpu, pass)?;
+                plan.add(gpu, pass, real)?;
             }
         }
         Ok(plan)
     }
 
     /// Generates the kernel of `pass` and uploads its table.
-    fn add(&mut self, gpu: &Gpu, pass: Pass) -> Result<()> {
+    fn add(&mut self, gpu: &Gpu, pass: Pass, real: Option<RealDirection>) -> Result<()> {
+        let holdings = Holding::of_sides(&pass, real);
         let parts = loop_count(&pass.parts);
         let mut parameters = given_at_launch(&["source_start", "target_start", "origin", "direction", "scale"]);
         parameters.count("parts", parts)?;
         let mut table = Table::default();
-        let body = shader::generate(&pass, &mut parameters, &mut table);
+        let body = shader::generate(&pass, holdings, &mut parameters, &mut table);
 
         let bindings = vec![
-            DType::C32.binding("source", Access::Read)?,
-            DType::C32.binding("target", Access::Write)?,
+            holdings[0].dtype().binding("source", Access::Read)?,
+            holdings[1].dtype().binding("target", Access::Write)?,
             DType::C32.binding("table", Access::Read)?,
         ];
         let code = Code { label: "fft", bindings, threads: pass.tile.threads(), body };

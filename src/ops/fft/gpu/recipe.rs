@@ -8,10 +8,11 @@
 //! convolution of a friendlier length (Bluestein's algorithm), which is still one pass if that fits.
 
 use super::tile::{SECTOR, Tile, radices};
-use crate::Result;
 use crate::device::Limits;
 use crate::layout::{Layout, Loop, axes_fastest_first, merged_loops};
 use crate::ops::fft::numbers::small_prime_factors;
+use crate::ops::fft::problem::RealDirection;
+use crate::{DType, Result};
 
 /// The longest transform that takes one pass whenever it fits. Beyond it, strided lines are split if a workgroup takes too
 /// few of them to fill a 32-byte memory sector.
@@ -37,6 +38,33 @@ pub(super) enum Place {
 pub(super) struct Side<'a> {
     pub place: Place,
     pub strides: &'a [isize],
+}
+
+/// What an array that a pass reads or writes has of each complex line.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Holding {
+    Whole,
+    RealParts,
+    /// The frequencies from 0 to half the length. The others are their conjugates.
+    HalfSpectrum,
+}
+
+impl Holding {
+    /// What the source and the target of `pass` hold, in a transform that is `real` or, for `None`, complex.
+    pub fn of_sides(pass: &Pass, real: Option<RealDirection>) -> [Self; 2] {
+        let [input, output] = match real {
+            None => [Self::Whole, Self::Whole],
+            Some(RealDirection::ToSpectrum) => [Self::RealParts, Self::HalfSpectrum],
+            Some(RealDirection::ToReal) => [Self::HalfSpectrum, Self::RealParts],
+        };
+        let source = if pass.is_first() { input } else { Self::Whole };
+        let target = if pass.is_last() { output } else { Self::Whole };
+        [source, target]
+    }
+
+    pub fn dtype(self) -> DType {
+        if self == Self::RealParts { DType::F32 } else { DType::C32 }
+    }
 }
 
 /// One dispatch, which transforms `total / tile.len` interleaved parts of every line.

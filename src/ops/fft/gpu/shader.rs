@@ -1,6 +1,6 @@
 //! Generates the kernel of one pass of an FFT, around the loads and stores of `shaders/fft.wgsl`.
 
-use super::recipe::Pass;
+use super::recipe::{Holding, Pass};
 use super::stages::Stages;
 use super::table::Table;
 use super::transform::emit_transform;
@@ -8,10 +8,11 @@ use crate::ops::parameters::Parameters;
 use crate::ops::wgsl::{COMPLEX, emit};
 
 /// The body of the pass's kernel. Its strides and its counts of lines are added to `parameters`, and its constants to
-/// `table`.
-pub(super) fn generate(pass: &Pass, parameters: &mut Parameters, table: &mut Table) -> String {
+/// `table`. `holdings` are those of its source and its target.
+pub(super) fn generate(pass: &Pass, holdings: [Holding; 2], parameters: &mut Parameters, table: &mut Table) -> String {
     let mut code = COMPLEX.to_owned();
     emit_constants(&mut code, table, pass);
+    emit_accessors(&mut code, holdings);
     emit!(code, "fn source_step() -> u32 {{ return {}; }}", parameters.stride(pass.steps[0]));
     emit!(code, "fn target_step() -> u32 {{ return {}; }}", parameters.stride(pass.steps[1]));
     code.push_str(include_str!("../../../../shaders/fft.wgsl"));
@@ -55,6 +56,16 @@ fn emit_constants(code: &mut String, table: &mut Table, pass: &Pass) {
     for (name, value) in flags {
         emit!(code, "const {name} = {value};");
     }
+}
+
+/// Writes `source_at` and `set_target`, which take both arrays for complex ones, and says which of them is a half spectrum.
+fn emit_accessors(code: &mut String, [source, target]: [Holding; 2]) {
+    let loaded = if source == Holding::RealParts { "vec2(load_source(i), 0.0)" } else { "load_source(i)" };
+    let stored = if target == Holding::RealParts { "value.x" } else { "value" };
+    emit!(code, "fn source_at(i: u32) -> vec2<f32> {{ return {loaded}; }}");
+    emit!(code, "fn set_target(i: u32, value: vec2<f32>) {{ store_target(i, {stored}); }}");
+    emit!(code, "const READS_HALF = {};", source == Holding::HalfSpectrum);
+    emit!(code, "const WRITES_HALF = {};", target == Holding::HalfSpectrum);
 }
 
 /// Writes `locate`, which finds a part of a line in the source and the target from its number.
