@@ -117,9 +117,51 @@ fn writers_that_overlap_replace_only_their_own_arrays() {
 }
 
 #[test]
+fn replaced_arrays_leave_no_bytes_behind_and_the_comment_stays() {
+    let old = array("'|u1'", "(8,)", b"outdated");
+    let kept = array("'|u1'", "(1,)", &[7]);
+    with_file("a.npz", &archive(&[stored("a.npy", &old), deflated("b.npy", &kept), stored("c", &old)]), |path| {
+        let mut writer = Writer::append(path).unwrap();
+        writer.write_with("a", &NDArray::full(1, 1u8).unwrap(), &SaveOptions::default().deflate(0)).unwrap();
+        writer.write_with("c", &NDArray::full(1, 3u8).unwrap(), &SaveOptions::default().deflate(9)).unwrap();
+        writer.finish().unwrap();
+
+        assert_eq!(names(path), ["b", "a", "c"]);
+        let file = io::open(path).unwrap();
+        assert_eq!(["a", "b", "c"].map(|name| file.read::<u8>(name).unwrap().item().unwrap()), [1, 7, 3]);
+        let bytes = fs::read(path).unwrap();
+        assert!(bytes.ends_with(b"hi") && !bytes.windows(8).any(|some| some == b"outdated"));
+        assert_eq!(fs::read_dir(path.parent().unwrap()).unwrap().count(), 1);
+    });
+}
+
+#[test]
+fn a_damaged_directory_hides_and_renames_nothing() {
+    let one = array("'|u1'", "()", &[1]);
+    let sound = archive(&[stored("a.npy", &one), stored("b.npy", &one)]);
+    let counts = sound.len() - 16;
+    for count in [0, 1] {
+        let mut bytes = sound.clone();
+        bytes[counts..counts + 4].copy_from_slice(&[count, 0, count, 0]);
+        assert_refused(with_file("a.npz", &bytes, |path| io::open(path)), &["damaged"]);
+    }
+
+    let mut renamed = sound.clone();
+    renamed[sound.windows(5).rposition(|name| name == b"b.npy").unwrap()] = b'c';
+    assert_refused(with_file("a.npz", &renamed, |path| io::open(path)?.read_any("c")), &["another name"]);
+
+    let nested = archive(&[stored("a.npy", &one), stored("inner.npz", &sound)]);
+    for len in 4..nested.len() {
+        assert!(with_file("a.npz", &nested[..len], |path| io::open(path)).is_err(), "cut to {len} bytes");
+    }
+}
+
+#[test]
 fn nothing_is_added_to_a_file_that_would_lose_by_it() {
     let sound = archive(&[stored("a.npy", &array("'|u1'", "()", &[1]))]);
-    for (bytes, reason) in [(&b"precious"[..], "not a zip"), (&sound[..sound.len() - 9], "truncated")] {
+    let twice = archive(&[stored("a.npy", b"first"), stored("a.npy", b"second")]);
+    let cut = &sound[..sound.len() - 9];
+    for (bytes, reason) in [(&b"precious"[..], "not a zip"), (cut, "truncated"), (&twice[..], "two members")] {
         with_file("a.npz", bytes, |path| {
             assert_refused(Writer::append(path).unwrap().write("b", &NDArray::full(1, 1u8).unwrap()), &[reason]);
             assert_eq!(fs::read(path).unwrap(), bytes);

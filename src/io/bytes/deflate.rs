@@ -46,7 +46,7 @@ impl<W: Write> Deflater<W> {
         Self::new(out, level, &GZIP_HEADER, Checksum::Gzip(Crc::new()))
     }
 
-    /// A stream without a header or a checksum, as a zip archive holds it.
+    /// A stream without a header or a checksum, as a zip archive holds it. Once it is flushed, another such stream may end it.
     pub fn bare(out: W, level: Option<u8>) -> io::Result<Self> {
         Self::new(out, level, &[], Checksum::None)
     }

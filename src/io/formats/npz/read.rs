@@ -1,9 +1,10 @@
 //! Lists and reads the members of a `.npz`. One that cannot be read does not stop the others.
 
-use super::directory;
-use super::records::{DEFLATED, Member, STORED};
+use zip::CompressionMethod;
+
+use super::directory::{self, Archive, Member};
 use crate::array::RawArray;
-use crate::io::bytes::{ByteSource, Compression, Section};
+use crate::io::bytes::{ByteSource, Compression, Digest, Section};
 use crate::io::common::{Content, Entry, Fault, FileResult, Limits, Selection, UNREADABLE, refuse};
 use crate::io::formats::npy::{self, Elements, Header};
 use crate::io::interface::{ExtraBytes, InputFile, Listing, Packed, Reader};
@@ -11,7 +12,7 @@ use crate::layout::{Layout, merged_loops, offset_at};
 use crate::{DType, Order};
 
 /// The reader of an archive: a place for each entry.
-struct Archive(Vec<Place>);
+struct Places(Vec<Place>);
 
 /// Where an entry's elements are, if they can be read.
 enum Place {
@@ -34,38 +35,41 @@ struct Strings {
 }
 
 pub(super) fn list(file: InputFile) -> FileResult<Listing> {
-    let mut members = directory::members(&file.whole, file.limits)?;
-    members.retain(|member| !member.file_name.ends_with(b"/"));
-
+    let mut archive = directory::open(&file.whole, file.limits)?;
     let mut entries = Vec::new();
     let mut places = Vec::new();
-    for member in &members {
-        let (entry, place) = match examine(&file.whole, member, file.limits) {
+    let mut has_array = false;
+    for index in 0..archive.len() {
+        let file_name = archive.by_index_data(index)?.name()?.into_owned();
+        if file_name.ends_with('/') {
+            continue;
+        }
+        let (entry, place) = match examine(&file.whole, &mut archive, index, file.limits) {
             Ok(found) => found,
             Err(Fault::Content(reason)) => (without_shape(UNREADABLE), Place::Unreadable(reason)),
             Err(fault) => return Err(fault),
         };
-        entries.push(Entry { name: member.name(), ..entry });
+        has_array |= file_name.ends_with(".npy") || matches!(place, Place::Numbers(_));
+        entries.push(Entry { name: directory::array_name(&file_name).to_owned(), ..entry });
         places.push(place);
     }
 
-    let has_array = members.iter().any(|member| member.file_name.ends_with(b".npy"))
-        || places.iter().any(|place| matches!(place, Place::Numbers(_)));
-    if !members.is_empty() && !has_array {
+    if !entries.is_empty() && !has_array {
         refuse!("it is a zip archive without NumPy arrays, so unpack it first");
     }
-    Ok(Listing::new(entries, Archive(places)))
+    Ok(Listing::new(entries, Places(places)))
 }
 
 fn without_shape(content: Content) -> Entry {
     Entry::new("", Vec::new(), content, Order::RowMajor)
 }
 
-/// Finds out from its header what `member` holds. The entry has no name yet.
-fn examine(whole: &Section, member: &Member, limits: &Limits) -> FileResult<(Entry, Place)> {
-    let source = source_of(whole, member, limits)?;
+/// Finds out from its header what member number `index` holds. The entry has no name yet.
+fn examine(whole: &Section, archive: &mut Archive, index: usize, limits: &Limits) -> FileResult<(Entry, Place)> {
+    let member = archive.by_index_raw(index)?;
+    let source = source_of(whole, &member, limits)?;
     if source.head(npy::MAGIC.len() as u64)? != npy::MAGIC {
-        if member.file_name.ends_with(b".npy") {
+        if member.name_raw().ends_with(b".npy") {
             refuse!("it does not start as a .npy file does");
         }
         return Ok((without_shape(Content::Other("file")), Place::Nowhere));
@@ -95,16 +99,21 @@ fn examine(whole: &Section, member: &Member, limits: &Limits) -> FileResult<(Ent
 
 /// The uncompressed bytes of `member`.
 fn source_of(whole: &Section, member: &Member, limits: &Limits) -> FileResult<ByteSource> {
-    let compression = match member.method {
-        _ if member.is_encrypted() => refuse!("it is encrypted"),
-        STORED => Compression::None,
-        DEFLATED => Compression::Bare,
-        method => refuse!("it is compressed by zip's method {method}, and only deflate is read"),
+    let compression = match member.compression() {
+        _ if member.encrypted() => refuse!("it is encrypted"),
+        CompressionMethod::Stored => Compression::None,
+        CompressionMethod::Deflated => Compression::Bare,
+        method => {
+            #[expect(deprecated, reason = "nothing else gives the number of a method")]
+            let number = method.to_u16();
+            refuse!("it is compressed by zip's method {number}, and only deflate is read")
+        }
     };
-    Ok(ByteSource::new(directory::stored_bytes(whole, member)?, compression, limits).with_digest(member.digest))
+    let digest = Digest { bytes: member.size(), crc: member.crc32() };
+    Ok(ByteSource::new(directory::stored_bytes(whole, member)?, compression, limits).with_digest(digest))
 }
 
-impl Reader for Archive {
+impl Reader for Places {
     fn read(&self, index: usize, entry: &Entry, selection: &Selection, dtype: DType) -> FileResult<RawArray> {
         let Place::Numbers(packed) = &self.0[index] else { unreachable!("a numeric entry has numbers") };
         packed.read(index, entry, selection, dtype)

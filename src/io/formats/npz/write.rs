@@ -1,146 +1,136 @@
 //! Writes a `.npz`, and keeps the other members of the one that it is added to.
+//!
+//! Those come first, and are copied once the first name to be written is known.
 
-use std::collections::HashSet;
-use std::fs;
-use std::io::{self, BufReader, Seek, SeekFrom, Write};
+use std::io::Write;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 
-use super::directory;
-use super::records::{self, DEFLATED, END, LOCAL_HEADER, Member, STORED};
+use super::directory::{self, Archive};
+use super::output::Output;
 use crate::Order;
 use crate::error::check_limit;
 use crate::io::atomic::{Draft, Drafts};
-use crate::io::bytes::{Deflater, Digesting, Section, StoredType, write_at};
+use crate::io::bytes::{Section, StoredType};
 use crate::io::common::{FileResult, Limits, refuse};
 use crate::io::formats::npy;
 use crate::io::interface::{Destination, NewArray, OutputFile, Sink};
 
-/// The length of a file's name takes 16 bits, and that name ends with `.npy`.
-const MOST_NAME_BYTES: u64 = u16::MAX as u64 - 4;
+/// A member's whole header must be under 64 KiB.
+const MOST_NAME_BYTES: u64 = 65_000;
 
 /// An archive that is being written.
 struct NpzSink {
+    /// Each array's destination shares it.
+    output: Arc<Mutex<Output>>,
     draft: Draft,
-    /// The members of the file that is added to, each with its bytes.
-    earlier: Vec<(Member, Section)>,
-    /// The members that have been written. Each array's destination adds its own.
-    written: Arc<Mutex<Vec<Member>>>,
+    path: PathBuf,
+    /// The archive that is added to, until its members have been copied.
+    earlier: Option<Archive>,
+    /// The file names of the members that were copied from it.
+    copied: Vec<String>,
+    /// Whether one of those has been replaced since, and still takes room.
+    has_gaps: bool,
 }
-
-/// A function that writes the uncompressed bytes of a member.
-type Content<'a> = &'a dyn Fn(&mut dyn Write) -> FileResult<()>;
 
 pub(super) fn open_sink(file: &OutputFile) -> FileResult<Box<dyn Sink>> {
-    let mut earlier = Vec::new();
+    let mut earlier = None;
     if file.keeps_others && file.path.exists() {
-        earlier = earlier_members(&Section::open(file.path)?)?;
+        earlier = open_earlier(&Section::open(file.path)?)?;
     }
-    Ok(Box::new(NpzSink { draft: Draft::new(file.path)?, earlier, written: Arc::default() }))
+    let draft = Draft::new(file.path)?;
+    let output = Arc::new(Mutex::new(Output::new(draft.file.clone())));
+    Ok(Box::new(NpzSink { output, draft, path: file.path.to_owned(), earlier, copied: Vec::new(), has_gaps: false }))
 }
 
-/// The members of the file `whole`, each with its bytes. It is refused unless all of them can be copied.
-fn earlier_members(whole: &Section) -> FileResult<Vec<(Member, Section)>> {
+/// The archive in the file `whole`, unless that is empty. It is refused unless all its members can be copied.
+fn open_earlier(whole: &Section) -> FileResult<Option<Archive>> {
     if whole.len() == 0 {
-        return Ok(Vec::new());
+        return Ok(None);
     }
-    let signature = whole.head(END.len() as u64)?;
-    if signature != LOCAL_HEADER && signature != END {
+    if !directory::is_archive(&whole.head(4)?) {
         refuse!("it is not a zip archive, so nothing can be added to it");
     }
 
-    let mut members = Vec::new();
-    for member in directory::members(whole, &Limits::default())? {
-        if member.is_encrypted() {
+    let mut archive = directory::open(whole, &Limits::default())?;
+    if archive.has_duplicate_names() {
+        refuse!("it has two members of one name, and only one could be kept; write a new file");
+    }
+    for index in 0..archive.len() {
+        let member = archive.by_index_raw(index)?;
+        if member.encrypted() {
             refuse!("it is an encrypted archive, to which nothing is added; write a new file");
         }
-        let bytes = directory::stored_bytes(whole, &member)?;
-        members.push((member, bytes));
+        directory::stored_bytes(whole, &member)?;
     }
-    Ok(members)
+    Ok(Some(archive))
+}
+
+impl NpzSink {
+    /// Prepares for the array or text `name`, and gives the file name of its member.
+    fn make_room(&mut self, name: &str) -> FileResult<String> {
+        if name.contains('\0') {
+            refuse!("the name '{}' has a zero byte", name.escape_debug());
+        }
+        check_limit("the number of bytes in a name", name.len() as u64, MOST_NAME_BYTES)?;
+
+        self.copy_earlier(Some(name))?;
+        for file_name in &self.copied {
+            if directory::array_name(file_name) == name {
+                self.output.lock().hide(file_name)?;
+                self.has_gaps = true;
+            }
+        }
+        Ok(format!("{name}.npy"))
+    }
+
+    /// Copies the earlier archive but for the array that is `replaced`, unless that has been done.
+    fn copy_earlier(&mut self, replaced: Option<&str>) -> FileResult<()> {
+        if let Some(earlier) = self.earlier.take() {
+            self.copied = self.output.lock().copy(earlier, replaced)?;
+        }
+        Ok(())
+    }
 }
 
 impl Sink for NpzSink {
     fn begin(&mut self, array: &NewArray) -> FileResult<Destination> {
-        check_name(&array.name)?;
         let order = array.options.order.unwrap_or(array.order);
         let header = npy::header_of_array(array, order)?;
+        let file_name = self.make_room(&array.name)?;
 
-        let file = self.draft.file.clone();
-        let written = self.written.clone();
-        let array = array.clone();
+        let output = self.output.clone();
+        let level = array.options.deflate;
+        let stored = StoredType::little_endian(array.dtype);
         Ok(Destination::sequential(order, move |slabs| {
-            let member = append(&file, &array.name, array.options.deflate, &|out| {
+            output.lock().write(&file_name, level, &|out| {
                 out.write_all(&header)?;
-                slabs.visit_bytes(order, StoredType::little_endian(array.dtype), &mut |bytes| Ok(out.write_all(bytes)?))
-            })?;
-            written.lock().push(member);
-            Ok(())
+                slabs.visit_bytes(order, stored, &mut |bytes| Ok(out.write_all(bytes)?))
+            })
         }))
     }
 
     fn write_text(&mut self, name: &str, strings: &[String]) -> FileResult<()> {
-        check_name(name)?;
-        let member = append(&self.draft.file, name, None, &|out| write_strings(out, strings))?;
-        self.written.lock().push(member);
-        Ok(())
+        let file_name = self.make_room(name)?;
+        self.output.lock().write(&file_name, None, &|out| write_strings(out, strings))
     }
 
-    fn finish(self: Box<Self>) -> FileResult<Drafts> {
-        let mut file = &*self.draft.file;
-        let written = std::mem::take(&mut *self.written.lock());
-        let replaced: HashSet<String> = written.iter().map(Member::name).collect();
-
-        // The directory lists what was there before what is new.
-        let mut members = Vec::new();
-        for (member, bytes) in self.earlier {
-            if !replaced.contains(&member.name()) {
-                let member = Member { position: file.seek(SeekFrom::End(0))?, ..member };
-                file.write_all(&member.local_header())?;
-                if io::copy(&mut BufReader::with_capacity(1 << 20, bytes), &mut file)? < member.stored_bytes {
-                    refuse!("it was cut short while its arrays were being copied");
-                }
-                members.push(member);
-            }
+    fn finish(mut self: Box<Self>) -> FileResult<Drafts> {
+        self.copy_earlier(None)?;
+        self.output.lock().finish()?;
+        if !self.has_gaps {
+            return Ok(Drafts::of([self.draft]));
         }
-        members.extend(written);
 
-        let start = file.seek(SeekFrom::End(0))?;
-        file.write_all(&records::directory(&members, start))?;
-        Ok(Drafts::of([self.draft]))
+        let with_gaps = directory::open(&Section::of(self.draft.file.try_clone()?)?, &Limits::default())?;
+        let draft = Draft::new(&self.path)?;
+        let mut output = Output::new(draft.file.clone());
+        output.copy(with_gaps, None)?;
+        output.finish()?;
+        Ok(Drafts::of([draft]))
     }
-}
-
-fn check_name(name: &str) -> FileResult<()> {
-    if name.contains('\0') {
-        refuse!("the name '{}' has a zero byte", name.escape_debug());
-    }
-    Ok(check_limit("the number of bytes in a name", name.len() as u64, MOST_NAME_BYTES)?)
-}
-
-/// Writes a member for the array `name` at the end of `file`. It is deflated if there is a `level`.
-fn append(mut file: &fs::File, name: &str, level: Option<u8>, content: Content) -> FileResult<Member> {
-    let mut member = Member::for_array(name, if level.is_some() { DEFLATED } else { STORED });
-    member.position = file.seek(SeekFrom::End(0))?;
-    file.write_all(&member.local_header())?;
-    let start = file.stream_position()?;
-
-    if level.is_some() {
-        let mut out = Digesting::new(Deflater::bare(file, level)?);
-        content(&mut out)?;
-        member.digest = out.digest();
-        out.inner.finish()?;
-    } else {
-        let mut out = Digesting::new(file);
-        content(&mut out)?;
-        member.digest = out.digest();
-    }
-
-    // The header's sizes and checksum are known only now.
-    member.stored_bytes = file.stream_position()? - start;
-    write_at(file, &member.local_header(), member.position)?;
-    Ok(member)
 }
 
 /// Writes a `.npy` of Unicode `strings`, which is a scalar if there is one.
