@@ -94,6 +94,14 @@ def test_zip64_records_and_an_archive_that_was_streamed(save, monkeypatch):
     assert_holds("a.npz", {"a": ARRAYS["kspace"], "b": ARRAYS["fortran"], "c": ARRAYS["fortran"]})
 
 
+def test_what_a_conversion_changes_or_cannot_read_is_named():
+    np.savez("a.npz", a=np.eye(2), b=np.eye(2), grid=[["a", "b"], ["c", "d"]], binary=b"\xff")
+    with zipfile.ZipFile("a.npz", "a") as archive:
+        archive.writestr("cut.npy", b"\x93NUMPY")
+    notes = larmor("convert a.npz b.h5")
+    assert "list of 4 strings" in notes and "U+FFFD" in notes and "'cut' cannot be read" in notes
+
+
 def test_an_empty_archive_is_listed_and_added_to():
     np.savez("a.npz")
     assert entries("a.npz") == {}
@@ -106,7 +114,7 @@ def test_an_empty_archive_is_listed_and_added_to():
 def test_scipys_text_survives_each_format(compressed):
     variables = {name: np.array(rows) for name, rows in TEXTS.items()}
     cell = np.array(["in a céll", {"unit": "µT"}], object)
-    scipy.io.savemat("theirs.mat", variables | {"image": np.eye(2), "c": cell}, do_compression=compressed)
+    scipy.io.savemat("theirs.mat", variables | {"image": np.eye(2), "mask": np.eye(2), "c": cell}, do_compression=compressed)
     expected = TEXTS | {"c{1}": ["in a céll"], "c{2}.unit": ["µT"]}
     assert texts("theirs.mat") == expected
     assert '"3 µs, 中文"' in larmor("info theirs.mat")

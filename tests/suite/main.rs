@@ -29,6 +29,8 @@ mod cli_systems;
 #[cfg(feature = "cli")]
 mod cli_trajectories;
 #[cfg(feature = "cli")]
+mod cli_whole_files;
+#[cfg(feature = "cli")]
 mod cli_workspace;
 mod concurrent_saves;
 mod constructors;

@@ -4,6 +4,7 @@ mod bare_file;
 mod cast;
 mod geometry;
 mod raw;
+mod whole_file;
 
 use std::path::PathBuf;
 
@@ -115,14 +116,8 @@ impl Arguments {
         !changes_array && !changes_storage
     }
 
-    /// Saves the array of `export` to `output`.
+    /// Writes the array of `export` to `output`, and says what the user should know.
     fn convert(&self, export: Export, output: Output, mut run: Run) -> Result<()> {
-        let writer = self.write(export, output, &mut run)?;
-        run.finish(writer)
-    }
-
-    /// Writes the array of `export` to `output`, says what the user should know, and leaves the file to be finished.
-    fn write(&self, export: Export, output: Output, run: &mut Run) -> Result<Writer> {
         let remarks = self.remarks_on(&export, output.format());
         let geometry = self.geometry(export.geometry, export.array.shape());
         let mut input = export.array;
@@ -137,6 +132,7 @@ impl Arguments {
         if input.file().format() == Format::Hdf5 && output.format() == Format::Hdf5 {
             copy_attributes(input.file(), &input.entry().name, &mut writer, output.name())?;
         }
+        run.finish(writer)?;
 
         note_all(&remarks);
         if output.format() == Format::Cfl && !dtype.widens_to(DType::C32) {
@@ -145,7 +141,7 @@ impl Arguments {
         if output.is_picture() && output.picture.is_some() {
             note("these are not pixels, so their magnitude was windowed as `show` does");
         }
-        Ok(writer)
+        Ok(())
     }
 
     /// The remarks of `export`, and what becomes of its axes in `format`.
@@ -240,7 +236,7 @@ fn are_pixels(format: Format, dtype: DType, shape: &[usize]) -> bool {
     }
 }
 
-/// Gives the array `name` of `writer` the HDF5 attributes of the array `own` of `file`, and says which it cannot have.
+/// Gives `name` in `writer` the HDF5 attributes of the dataset or group `own` of `file`, and says which it cannot have.
 fn copy_attributes(file: &File, own: &str, writer: &mut Writer, name: &str) -> Result<()> {
     for (attribute, value) in file.attributes(own)? {
         if let Attribute::Other(kind) = value {
