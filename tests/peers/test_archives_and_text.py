@@ -96,10 +96,13 @@ def test_zip64_records_and_an_archive_that_was_streamed(save, monkeypatch):
 
 def test_what_a_conversion_changes_or_cannot_read_is_named():
     np.savez("a.npz", a=np.eye(2), b=np.eye(2), grid=[["a", "b"], ["c", "d"]], binary=b"\xff")
+    notes = larmor("convert a.npz b.h5")
+    assert "list of 4 strings" in notes and "U+FFFD" in notes
+
     with zipfile.ZipFile("a.npz", "a") as archive:
         archive.writestr("cut.npy", b"\x93NUMPY")
-    notes = larmor("convert a.npz b.h5")
-    assert "list of 4 strings" in notes and "U+FFFD" in notes and "'cut' cannot be read" in notes
+    assert "'cut' cannot be read" in larmor("convert a.npz c.h5", status=1)
+    assert not Path("c.h5").exists()
 
 
 def test_an_empty_archive_is_listed_and_added_to():

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashSet};
 
 use larmor::io::{Content, Entry, File, Format, SaveOptions, Writer};
-use larmor::{DType, Error, Result};
+use larmor::{DType, Result};
 
 use super::copy_attributes;
 use crate::memory::check_fits;
@@ -27,14 +27,10 @@ impl WholeFile<'_> {
         for (entry, name) in entries.into_iter().zip(names) {
             if let Content::Numeric(dtype) = entry.content {
                 self.copy_array(entry, dtype, &name)?;
+            } else if let Some(strings) = self.text_to_copy(entry)? {
+                self.writer.write_text(&name, &strings)?;
             } else {
-                match self.text_to_copy(entry) {
-                    Ok(strings) => self.writer.write_text(&name, &strings)?,
-                    Err(reason) => {
-                        note(format!("{entry} is not copied: {reason}"));
-                        continue;
-                    }
-                }
+                continue;
             }
 
             if name != entry.name.trim_matches('/') {
@@ -57,19 +53,23 @@ impl WholeFile<'_> {
         self.writer.write_any(name, &self.file.read_any(&entry.name)?, self.options)
     }
 
-    /// The strings of `entry`, which is not an array, or why the output cannot have it.
-    fn text_to_copy(&self, entry: &Entry) -> Result<Vec<String>> {
+    /// The strings of `entry`, which is not an array, if the output can have them. Otherwise the user is told why not.
+    fn text_to_copy(&self, entry: &Entry) -> Result<Option<Vec<String>>> {
+        // What cannot be read may well be an array, so this fails with the reason.
         if entry.content == Content::Other("unreadable") {
             self.file.variable(&entry.name)?;
         }
         if !entry.is_text() {
-            return Err(Error::invalid("it is neither an array nor text"));
+            note(format!("{entry} is not copied: it is neither an array nor text"));
+            return Ok(None);
         }
+
         let strings = text_of(self.file, entry)?;
         if self.writer.format() == Format::Hdf5 && strings.iter().any(|string| string.contains('\0')) {
-            return Err(Error::invalid("it has a zero byte, which HDF5's strings cannot"));
+            note(format!("{entry} is not copied: it has a zero byte, which HDF5's strings cannot"));
+            return Ok(None);
         }
-        Ok(strings)
+        Ok(Some(strings))
     }
 
     /// Gives `name` the HDF5 attributes of the input's dataset or group `own`, or says that it cannot have them.
