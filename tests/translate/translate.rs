@@ -9,7 +9,7 @@ use naga::back::{hlsl, msl};
 use naga::valid::{ValidationFlags, Validator};
 
 /// The kinds of kernel that the folder must have, so that one which no test reaches is noticed.
-const FAMILIES: [&str; 29] = [
+const FAMILIES: &[&str] = &[
     "coil sum",
     "convolution",
     "eigen",
