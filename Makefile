@@ -66,9 +66,10 @@ lint: packages $(VENV)/lint
 compat: packages
 	scripts/compat.sh $(RELEASES)
 
+# The program is the one that `test` builds, with its checks for overflow. A release would take ten more minutes to compile.
 interop: packages $(VENV)/peers
 	@scripts/install.sh peers
-	cargo build --locked --release
+	cargo test --locked --no-run --test corpus
 	$(VENV)/bin/python -B -m pytest -q -p no:cacheprovider tests/peers
 
 # FUZZ_SECONDS for each parser. They are safe Rust, so no sanitizer, and no nightly compiler, is needed.

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-PROGRAM = str(Path(os.environ.get("LARMOR_PROGRAM", "target/release/larmor")).resolve())
+PROGRAM = str(Path(os.environ.get("LARMOR_PROGRAM", "target/debug/larmor")).resolve())
 CORPUS = os.environ.get("LARMOR_CORPUS") and Path(os.environ["LARMOR_CORPUS"]).resolve()
 
 

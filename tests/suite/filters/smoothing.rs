@@ -81,7 +81,7 @@ fn a_mean_along_an_axis_of_length_one_changes_nothing() {
     for len in [1 << 12, 1 << 13, 1 << 14, 1 << 15] {
         let frames = random_real((vec![len, 1, 3], Order::ColumnMajor), 1);
         let result = Filter::along(&[1]).uniform(&frames, &[3]).unwrap();
-        assert_close(&result, &wide(&frames), 1e-6, &format!("length {len}"));
+        assert_close(&result, &wide(&frames), 1e-6, format!("length {len}"));
     }
 }
 
