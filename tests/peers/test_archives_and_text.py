@@ -117,7 +117,9 @@ def test_an_empty_archive_is_listed_and_added_to():
 def test_scipys_text_survives_each_format(compressed):
     variables = {name: np.array(rows) for name, rows in TEXTS.items()}
     cell = np.array(["in a céll", {"unit": "µT"}], object)
-    scipy.io.savemat("theirs.mat", variables | {"image": np.eye(2), "mask": np.eye(2), "c": cell}, do_compression=compressed)
+    scipy.io.savemat(
+        "theirs.mat", variables | {"image": np.eye(2), "mask": np.eye(2), "c": cell}, do_compression=compressed
+    )
     expected = TEXTS | {"c{1}": ["in a céll"], "c{2}.unit": ["µT"]}
     assert texts("theirs.mat") == expected
     assert '"3 µs, 中文"' in larmor("info theirs.mat")
