@@ -30,9 +30,8 @@ portability: test
 # so the kernels take their AVX2 paths. The operators' tests include those of convolutions and wavelets. It is too slow for CI.
 VALGRIND := valgrind --quiet --error-exitcode=1 --fair-sched=yes --leak-check=full --show-leak-kinds=definite \
 	--errors-for-leak-kinds=definite
-VALGRIND_TESTS := eigenpairs:: elementwise::real::a_result expressions:: fft:: foreign_memory:: matmul:: nufft:: operators:: random:: rearranging:: \
-	reductions:: sampling:: sorting:: views:: constructors::an_index \
-	indexing:: scans:: tallies:: filters::
+VALGRIND_TESTS := constructors::an_index eigenpairs:: elementwise::real::a_result expressions:: fft:: filters:: foreign_memory:: \
+	indexing:: matmul:: nufft:: operators:: random:: rearranging:: reductions:: sampling:: scans:: sorting:: tallies:: views::
 # Parts of the names of those among them that are about a GPU. Any other that opens one fails, and names this list.
 NEED_A_GPU := gpu dispatch upload transfer texture bindings smallest_workgroup_memory in_proportion_to_its_depth \
 	than_a_launch_takes sampling::bad_arguments foreign_memory::neither_an_update foreign_memory::a_mapped_file
