@@ -30,15 +30,16 @@ portability: test
 # so the kernels take their AVX2 paths. The operators' tests include those of convolutions and wavelets. It is too slow for CI.
 VALGRIND := valgrind --quiet --error-exitcode=1 --fair-sched=yes --leak-check=full --show-leak-kinds=definite \
 	--errors-for-leak-kinds=definite
-VALGRIND_TESTS := constructors::an_index eigenpairs:: elementwise::real::a_result expressions:: fft:: filters:: foreign_memory:: \
-	indexing:: matmul:: nufft:: operators:: random:: rearranging:: reductions:: sampling:: scans:: sorting:: tallies:: views::
+VALGRIND_TESTS := constructors::an_index eigenpairs:: elementwise::real::a_result expressions:: fft:: fft_real:: filters:: \
+	foreign_memory:: indexing:: linalg:: matmul:: nufft:: operators:: random:: rearranging:: reductions:: sampling:: scans:: \
+	sorting:: tallies:: views::
 # Parts of the names of those among them that are about a GPU. Any other that opens one fails, and names this list.
 NEED_A_GPU := gpu dispatch upload transfer texture bindings smallest_workgroup_memory in_proportion_to_its_depth \
 	than_a_launch_takes sampling::bad_arguments foreign_memory::neither_an_update foreign_memory::a_mapped_file
 valgrind: packages
 	@scripts/install.sh valgrind
 	LARMOR_TEST_CPU_ONLY=1 cargo test --locked --test suite --config "target.'cfg(unix)'.runner = '$(VALGRIND)'" \
-		-- $(VALGRIND_TESTS) $(addprefix --skip ,$(NEED_A_GPU))
+		-- $(VALGRIND_TESTS) --skip cli_scans:: $(addprefix --skip ,$(NEED_A_GPU))
 
 # `lint` and `test` have none and both of the default features. Debian 12's CMake is too old for libhdf5. The tests of the static
 # build are short, so optimising it would only make them wait.
