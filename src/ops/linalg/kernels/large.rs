@@ -150,22 +150,28 @@ impl OneMatrix<'_> {
     fn eigh<T: Double>(&self, matrix: MatRef<T>, gain: f64) {
         if self.problem.extra_columns == 0 {
             let Ok(values) = matrix.self_adjoint_eigenvalues(Side::Lower) else { return self.spoil() };
-            return self.write_values(&|place| values[place] / gain);
+            let order = sorting_order(&values, 1.0);
+            return self.write_values(&|place| values[order[place]] / gain);
         }
         let Ok(eigen) = matrix.self_adjoint_eigen(Side::Lower) else { return self.spoil() };
-        self.write_values(&|place| eigen.S()[place].into().re / gain);
-        self.write_second(&|row, column| eigen.U()[(row, column)].into());
+        let values: Vec<f64> = (0..eigen.S().dim()).map(|place| eigen.S()[place].into().re).collect();
+        let order = sorting_order(&values, 1.0);
+        self.write_values(&|place| values[order[place]] / gain);
+        self.write_second(&|row, column| eigen.U()[(row, order[column])].into());
     }
 
     fn svd<T: Double>(&self, matrix: MatRef<T>, gain: f64) {
         if self.problem.extra_columns == 0 {
             let Ok(values) = matrix.singular_values() else { return self.spoil() };
-            return self.write_values(&|place| values[place] / gain);
+            let order = sorting_order(&values, -1.0);
+            return self.write_values(&|place| values[order[place]] / gain);
         }
         let Ok(svd) = matrix.thin_svd() else { return self.spoil() };
-        self.write_values(&|place| svd.S()[place].into().re / gain);
-        self.write_first(&|row, column| svd.U()[(row, column)].into());
-        self.write_second(&|row, column| svd.V()[(column, row)].into().conj());
+        let values: Vec<f64> = (0..svd.S().dim()).map(|place| svd.S()[place].into().re).collect();
+        let order = sorting_order(&values, -1.0);
+        self.write_values(&|place| values[order[place]] / gain);
+        self.write_first(&|row, column| svd.U()[(row, order[column])].into());
+        self.write_second(&|row, column| svd.V()[(column, order[row])].into().conj());
     }
 
     /// A copy of this matrix of `input`, and its greatest part.
@@ -200,6 +206,15 @@ impl OneMatrix<'_> {
         // SAFETY: this type's promise.
         unsafe { self.arrays.spoil(self.number) }
     }
+}
+
+/// The places of `values` in ascending order if `sign` is 1, and in descending order if it is -1.
+///
+/// `faer` can leave them out of order, as it does with AVX2 for some matrices of low rank.
+fn sorting_order(values: &[f64], sign: f64) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..values.len()).collect();
+    order.sort_by(|&a, &b| (sign * values[a]).total_cmp(&(sign * values[b])));
+    order
 }
 
 /// Whether the pivot of a `step` is at most `share` of what was subtracted to make it.
