@@ -211,17 +211,19 @@ impl Report {
     /// Times fifty iterations of each workload, from data and maps that are already on the device. One row includes their set-up. The
     /// other is without it, as the peers' are: it is the time of a hundred iterations less that of fifty.
     fn iterative(&self) -> Result<()> {
+        // A software adapter's times say nothing, and fifty iterations would take it many minutes.
+        let iterations = if self.timer.is_on_software() { 1 } else { 50 };
         for workload in scans::workloads()?.iter().filter(|workload| self.wants(workload.name)) {
             let scan = workload.scan(&self.device)?;
-            let fifty = workload.reconstruction(50)?;
-            let hundred = workload.reconstruction(100)?;
+            let once = workload.reconstruction(iterations)?;
+            let twice = workload.reconstruction(2 * iterations)?;
             let run = |reconstruction: &Reconstruction| reconstruction.run(scan.copy()?).map(drop);
 
-            let whole = self.timer.median_seconds(|| run(&fifty))?;
-            let longer = self.timer.median_seconds(|| run(&hundred))?;
+            let whole = self.timer.median_seconds(|| run(&once))?;
+            let longer = self.timer.median_seconds(|| run(&twice))?;
             timer::print_row(workload.name, longer - whole);
             timer::print_row(&format!("{} with set-up", workload.name), whole);
-            self.timer.explain(|| run(&fifty))?;
+            self.timer.explain(|| run(&once))?;
         }
         Ok(())
     }

@@ -34,7 +34,7 @@ impl Timer {
         let warm_up = self.round(&mut work)?;
 
         let mut seconds = Vec::new();
-        if self.adapter_kind() == Some(Kind::Software) {
+        if self.is_on_software() {
             // A software adapter's times say nothing, and repeating them would take many minutes.
             seconds.push(warm_up);
         } else {
@@ -60,6 +60,10 @@ impl Timer {
         }
         self.device.finish()?;
         Ok(started.elapsed().as_secs_f64() / f64::from(launches))
+    }
+
+    pub fn is_on_software(&self) -> bool {
+        self.adapter_kind() == Some(Kind::Software)
     }
 
     /// Returns `None` for the CPU back end.
