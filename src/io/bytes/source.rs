@@ -77,7 +77,7 @@ impl ByteSource {
         Self { section, compression, most_inflated: limits.inflated_bytes, digest: None, progress: Arc::default() }
     }
 
-    /// The same source, which [`verify`](Self::verify) checks against `digest`.
+    /// Gives this source the `digest` that [`verify`](Self::verify) checks its bytes against.
     pub fn with_digest(self, digest: Digest) -> Self {
         Self { digest: Some(digest), ..self }
     }

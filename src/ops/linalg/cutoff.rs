@@ -40,7 +40,7 @@ impl<F: Float> Default for Cutoff<'_, F> {
 }
 
 impl<'a, F: Float> Cutoff<'a, F> {
-    /// The same `share` for all matrices.
+    /// Counts as 0 the singular values up to this `share` of the greatest, in every matrix of a batch.
     pub fn rtol(share: f64) -> Self {
         Self { share: Share::ForAll(share) }
     }

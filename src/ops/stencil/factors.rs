@@ -4,7 +4,8 @@ use crate::Complex64;
 
 /// How many roundings the product of the factors may be from the kernel, summed over all weights and relative to their magnitudes.
 const ROUNDINGS_IN_ALL: f64 = 4.0;
-/// The same for any one weight. It is looser because the tails of a Gaussian are less precise, but keeps a small weight from being lost.
+/// How many roundings any one weight may be off by. That is looser than for all together, because the tails of a Gaussian are less
+/// precise, but it keeps a small weight from being lost.
 const ROUNDINGS_IN_EACH: f64 = 256.0;
 
 /// The precision that a kernel is used in.

@@ -102,7 +102,9 @@ fn map_slices<A: Copy, B: Copy, C: Copy, R>(
 ) {
     // With `zip` in place of the index, the compiler forgets that, and leaves a short loop over a piece unvectorised.
     let len = output.len();
-    let (a, b, c) = (&a[..len], &b[..len], &c[..len]);
+    let a = &a[..len];
+    let b = &b[..len];
+    let c = &c[..len];
     for index in 0..len {
         output[index] = function(a[index], b[index], c[index]);
     }
