@@ -135,6 +135,10 @@ pub struct ReadoutGradient {
     pub ramp_down_us: Option<f64>,
     /// The microseconds from the gradient's start to the first sample, or 0 if they are not stated.
     pub sampling_delay_us: f64,
+    /// How long the samples of one readout take in microseconds, if the header says so.
+    pub(crate) sampling_time_us: Option<f64>,
+    /// Whether each ramp is a quarter of a sine wave, rather than straight.
+    pub(crate) has_sine_ramps: bool,
 }
 
 impl fmt::Debug for Patient {

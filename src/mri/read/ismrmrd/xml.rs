@@ -118,6 +118,8 @@ fn readout_gradient(encoding: Node) -> Option<ReadoutGradient> {
         flat_top_us: parameter("flatTopTime"),
         ramp_down_us: parameter("rampDownTime"),
         sampling_delay_us: parameter("acqDelayTime").unwrap_or(0.0),
+        sampling_time_us: parameter("dwellTime").zip(parameter("numSamples")).map(|(dwell, samples)| dwell * samples),
+        has_sine_ramps: parameter("sineRamps") == Some(1.0),
     })
 }
 
