@@ -33,7 +33,8 @@ fn element_count(shape: &[usize]) -> f64 {
 
 /// Whether any step of a reconstruction with `settings` needs all the frames of a piece of `scan` together.
 fn joins_frames(scan: &StoredScan, settings: &Reconstruction) -> bool {
-    let by_correction = settings.corrections.iter().any(|correction| correction.scope() != Scope::ManyFrames);
+    let by_correction = settings.virtual_coils.is_some()
+        || settings.corrections.iter().any(|correction| correction.scope() != Scope::ManyFrames);
     let Some(algorithm) = settings.chosen_algorithm() else { return by_correction };
     // Maps are estimated from the average over time. A correction may take the scan's own away.
     let estimates_maps = algorithm.uses_maps() && (scan.maps.is_none() || !settings.corrections.is_empty());
@@ -61,7 +62,7 @@ impl<'a> Needs<'a> {
             maps = if joins_frames { coil_images * frames_of_maps / frames } else { coil_images };
         }
         let mut working = input_copies(scan) + 2.0 * image + maps;
-        if !settings.corrections.is_empty() {
+        if !settings.corrections.is_empty() || settings.virtual_coils.is_some() {
             // Corrected pieces are joined in a new scan, and data that are all in memory are surveyed in a copy.
             working += 2.0 + maps;
         }
@@ -185,7 +186,8 @@ fn input_copies(scan: &OpenScan) -> f64 {
 
 /// What stays in memory from the first block to the last.
 fn held_bytes(stored: &StoredScan) -> u64 {
-    stored.trajectory.as_ref().map_or(0, |points| (points.len() * size_of::<f32>()) as u64)
+    let numbers: usize = [&stored.trajectory, &stored.density].into_iter().flatten().map(|array| array.len()).sum();
+    (numbers * size_of::<f32>()) as u64
 }
 
 /// The copy that a `block` gets of a trajectory of shape `whole`.

@@ -217,6 +217,13 @@ impl Plan {
                 .remarks
                 .push(format!("the method {name} has no use for coil maps, so their options are left unused"));
         }
+        if self.job.weights.is_some() && outcome.method.is_some_and(Method::is_iterative) {
+            let weights = self.job.spell("weights");
+            outcome.remarks.push(format!(
+                "the method {} fits the data as they are, so {weights} is left unused",
+                algorithm.name()
+            ));
+        }
         Ok((writer, outcome))
     }
 

@@ -139,7 +139,7 @@ impl Job {
         }
         let mut files = FileUse::default();
         files.reads(self.input.clone());
-        for input in [&self.maps, &self.mask, &self.trajectory].into_iter().flatten() {
+        for input in [&self.maps, &self.mask, &self.noise, &self.weights, &self.trajectory].into_iter().flatten() {
             files.reads(input.clone());
         }
         files.writes(&output)?;

@@ -1,6 +1,7 @@
 //! What a job reads, does and writes.
 
 use super::ArrayPath;
+use crate::Error;
 use crate::mri::{AxisNames, Reconstruction};
 use crate::ops::Units;
 
@@ -31,6 +32,8 @@ pub struct Job {
     pub(super) axes: Option<AxisNames>,
     pub(super) maps: Option<ArrayPath>,
     pub(super) mask: Option<ArrayPath>,
+    pub(super) noise: Option<ArrayPath>,
+    pub(super) weights: Option<ArrayPath>,
     pub(super) trajectory: Option<ArrayPath>,
     pub(super) trajectory_units: Option<Units>,
     pub(super) size: Option<Vec<usize>>,
@@ -69,6 +72,8 @@ impl Job {
             axes: None,
             maps: None,
             mask: None,
+            noise: None,
+            weights: None,
             trajectory: None,
             trajectory_units: None,
             size: None,
@@ -94,6 +99,18 @@ impl Job {
     /// Takes the sampling pattern from a file. By default it is where the data are not zero.
     pub fn mask(self, mask: impl Into<ArrayPath>) -> Self {
         Self { mask: Some(mask.into()), ..self }
+    }
+
+    /// Takes the noise samples for prewhitening from a file, in place of any that the scan has. That is an array with the coils along
+    /// one axis, or a scanner's file with noise readouts.
+    pub fn noise(self, noise: impl Into<ArrayPath>) -> Self {
+        Self { noise: Some(noise.into()), ..self }
+    }
+
+    /// Takes the density weights of non-Cartesian data from a file, with the data's axes or only those of the samples and the shots.
+    /// Gridding multiplies the data by them as they are. By default they are estimated.
+    pub fn weights(self, weights: impl Into<ArrayPath>) -> Self {
+        Self { weights: Some(weights.into()), ..self }
     }
 
     /// Takes the trajectory of bare non-Cartesian data from a file, with its coordinates on the first axis or the last.
@@ -141,6 +158,11 @@ impl Job {
     /// reconstruction or its ESPIRiT, such as `voxel_size`. By default that is put in backticks.
     pub fn spelling(self, spelling: fn(&str) -> String) -> Self {
         Self { spelling, ..self }
+    }
+
+    /// A function for `map_err` that says which `setting` an error is about.
+    pub(super) fn naming(&self, setting: &str) -> impl FnOnce(Error) -> Error {
+        move |error| Error::invalid(format!("{}: {error}", self.spell(setting)))
     }
 
     /// What the user calls `setting`.

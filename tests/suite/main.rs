@@ -71,6 +71,7 @@ mod mirror_model;
 mod mri;
 mod mri_batches;
 mod mri_coils;
+mod mri_compression;
 #[cfg(feature = "cli")]
 mod mri_defaults;
 mod mri_iterative;

@@ -4,6 +4,8 @@
 
 mod bare_arrays;
 mod given_maps;
+mod given_noise;
+mod given_weights;
 mod trajectory;
 
 use super::{ArrayPath, Job};
@@ -89,7 +91,13 @@ impl OpenScan {
             scan.fit_maps(maps)?;
         }
         if let Some(mask) = open_if_given(job.mask.as_ref(), &mut remarks)? {
-            scan.fit_mask(mask).map_err(|error| Error::invalid(format!("{}: {error}", job.spell("mask"))))?;
+            scan.fit_mask(mask).map_err(job.naming("mask"))?;
+        }
+        if let Some(noise) = &job.noise {
+            given_noise::fit(&mut scan.stored, noise).map_err(job.naming("noise"))?;
+        }
+        if let Some(weights) = open_if_given(job.weights.as_ref(), &mut remarks)? {
+            given_weights::fit(&mut scan.stored, &weights).map_err(job.naming("weights"))?;
         }
         let given_sets = scan.stored.maps.as_ref().map(|maps| scan.coil_images.axes.len_of(Axis::Map, maps.shape()));
         scan.coil_images = scan.coil_images.with_len(Axis::Map, given_sets.unwrap_or(request.sets));

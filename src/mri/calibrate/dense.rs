@@ -66,7 +66,7 @@ pub(crate) fn along_axis<T: Inexact>(matrix: &ArrayRef<T>, array: &ArrayRef<T>, 
 }
 
 /// The permutation that puts axes back where they were before `permutation`.
-pub(super) fn inverse_permutation(permutation: &[usize]) -> Vec<usize> {
+pub(crate) fn inverse_permutation(permutation: &[usize]) -> Vec<usize> {
     let mut inverse = vec![0; permutation.len()];
     for (place, &axis) in permutation.iter().enumerate() {
         inverse[axis] = place;
@@ -88,7 +88,7 @@ pub(crate) fn covariance(array: &ArrayRef<Complex32>, axis: usize) -> Result<NDA
 }
 
 /// The matrix product `left rightᴴ`.
-pub(super) fn times_adjoint(left: &ArrayRef<Complex32>, right: &ArrayRef<Complex32>) -> Result<NDArray<Complex32>> {
+pub(crate) fn times_adjoint(left: &ArrayRef<Complex32>, right: &ArrayRef<Complex32>) -> Result<NDArray<Complex32>> {
     MatMul::default().conj_right().apply(left, &right.view().transpose()?)
 }
 

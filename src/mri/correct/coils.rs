@@ -42,11 +42,17 @@ impl CoilMatrix {
     /// # Errors
     /// If `count` is 0 or more than there are coils, or the data are not finite.
     pub fn compression(data: &ArrayRef<Complex32>, axis: usize, count: usize) -> Result<Self> {
-        let coils = coil_count(data, axis)?;
+        coil_count(data, axis)?;
+        Self::leading_eigenvectors(&covariance(data, axis)?, count)
+    }
+
+    /// The matrix that keeps the most of data with this `covariance` in `count` virtual coils.
+    pub(super) fn leading_eigenvectors(covariance: &ArrayRef<Complex32>, count: usize) -> Result<Self> {
+        let coils = covariance.shape()[0];
         if !(1..=coils).contains(&count) {
             return Err(Error::invalid(format!("{coils} coils cannot be compressed to {count}")));
         }
-        let (_, vectors) = eigenpairs(&covariance(data, axis)?)?;
+        let (_, vectors) = eigenpairs(covariance)?;
         let vectors = vectors.host()?;
 
         let mut rows = Vec::new();
@@ -118,16 +124,22 @@ impl Acquisition {
             *calibration = matrix.apply(calibration, axis)?;
         }
         self.kspace = matrix.apply(&self.kspace, axis)?;
-        // A new coil has a sample wherever any of the old had.
+        self.fit_mask_to_coils(axis)?;
+        Ok(self)
+    }
+
+    /// Makes the mask fit the new coils along `axis`. Each has a sample wherever any of the old had.
+    pub(super) fn fit_mask_to_coils(&mut self, axis: usize) -> Result<()> {
         if let Some(mask) = &mut self.mask
             && ![1, self.kspace.shape()[axis]].contains(&self.axes.len_of(Axis::Coil, mask.shape()))
         {
             *mask = mask.max(Axes::keep(axis)).eval()?;
         }
-        Ok(self)
+        Ok(())
     }
 
-    /// Compresses the coils to `count`, unless there are no more than that.
+    /// Compresses the coils to `count`, unless there are no more than that, by one matrix for the whole scan.
+    /// [`Reconstruction::compress`](crate::mri::Reconstruction::compress) has one for each slice, or each plane of a volume.
     ///
     /// # Errors
     /// If `count` is 0, or the samples are not finite.

@@ -1,8 +1,11 @@
-//! The second step of a reconstruction: correcting k-space. The noise is prewhitened, and then any other corrections follow.
+//! The second step of a reconstruction: correcting k-space. The noise is prewhitened, any other corrections follow, and the coils
+//! are compressed last.
 //!
 //! A piece is a slice, an echo or the like, with all of its coils and frames.
 
 pub(crate) mod coils;
+pub(crate) mod compression;
+mod geometric;
 pub(crate) mod prewhitening;
 mod uncorrected;
 

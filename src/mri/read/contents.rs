@@ -6,7 +6,7 @@ use super::summary::Summary;
 use crate::io::Variable;
 use crate::mri::{Image, StoredScan};
 use crate::ops::Units;
-use crate::{Error, Result};
+use crate::{Complex32, Error, NDArray, Result};
 
 /// A recogniser's answer: `None` for a file of another format, and an error for a damaged one of its own.
 pub(super) type Recognised = Result<Option<Box<dyn FileContents>>>;
@@ -22,6 +22,11 @@ pub(super) trait FileContents: Send + Sync {
     /// The scan, with its k-space still in the file. A file of images has none.
     fn scan(&self, _: ReadOptions) -> Result<StoredScan> {
         Err(holds_images())
+    }
+
+    /// Reads the noise readouts, as coils × samples. Only a file of readouts can have any.
+    fn noise(&self) -> Result<NDArray<Complex32>> {
+        Err(has_no_noise())
     }
 
     /// Reads the images. A file of k-space has none.
@@ -47,6 +52,11 @@ pub(super) fn holds_images() -> Error {
 /// The refusal to read images from a file of k-space.
 pub(super) fn holds_kspace() -> Error {
     Error::invalid("it holds k-space, not images")
+}
+
+/// The refusal to read noise from a file without any.
+pub(super) fn has_no_noise() -> Error {
+    Error::invalid("it has no noise readouts")
 }
 
 /// A function for `map_err` that adds `path` to an error that names no file.

@@ -19,7 +19,7 @@ pub use self::summary::Summary;
 use crate::io::{self, File, Variable};
 use crate::mri::{Acquisition, Image, StoredScan};
 use crate::ops::Units;
-use crate::{Error, Result};
+use crate::{Complex32, Error, NDArray, Result};
 
 /// The formats, in the sequence in which they are tried. Those that go by the path come first, since `io::open` may refuse their
 /// files.
@@ -141,6 +141,11 @@ impl ScanFile {
     /// If the file holds readouts that [`scan`](Self::scan) refuses.
     pub fn data(&self) -> Result<Variable> {
         self.contents.data().map_err(naming_file(&self.path))
+    }
+
+    /// Reads the file's noise readouts, as coils × samples. It need not have any others.
+    pub(crate) fn noise(&self) -> Result<NDArray<Complex32>> {
+        self.contents.noise().map_err(naming_file(&self.path))
     }
 
     /// Reads the file's images.

@@ -4,11 +4,12 @@
 //! peak and how fully they are sampled. To settle a setting is to fix it for the whole scan, where the user has left it to the data.
 
 use super::{Callback, Choice, Reconstruction, Status, memory};
-use crate::Result;
+use crate::mri::correct::compression::Compression;
 use crate::mri::correct::prewhitening::Prewhitening;
 use crate::mri::solve::algorithm::{self, refusal};
-use crate::mri::{Acquisition, Algorithm, Context, Correction, Image, Survey, correct, finish};
+use crate::mri::{Acquisition, Algorithm, Axis, Context, Correction, Image, Survey, correct, finish};
 use crate::solve::Progress;
+use crate::{Error, Result};
 
 impl Reconstruction {
     /// The image of `scan`, with the remarks of its reader and of the user's steps. What was left to the data is settled on the way.
@@ -16,6 +17,7 @@ impl Reconstruction {
         let scan = self.accept(scan)?;
         let mut scan = self.correct(scan)?;
         self.calibrate(&mut scan)?;
+        let scan = self.compress_if_asked(scan)?;
         let crop = scan.crop;
         let image = self.solve(scan, callback)?;
         finish::crop(image, crop)
@@ -85,6 +87,20 @@ impl Reconstruction {
         scan.internal.levels.given_scale = self.scale;
         scan.internal.levels.peak = self.survey.as_ref().map(Survey::peak);
         Ok(())
+    }
+
+    /// Compresses the coils. That keeps the scale and the sampling, so the survey that came before it holds.
+    fn compress_if_asked(&self, mut scan: Acquisition) -> Result<Acquisition> {
+        let Some(virtual_coils) = self.virtual_coils else { return Ok(scan) };
+        let coils = scan.len_of(Axis::Coil);
+        if virtual_coils == 0 {
+            return Err(Error::invalid("the coils cannot be compressed to 0"));
+        }
+        if coils <= virtual_coils {
+            scan.remarks.push(format!("the coils are not compressed to {virtual_coils}, as there are only {coils}"));
+            return Ok(scan);
+        }
+        correct::apply(&Compression { virtual_coils }, scan, self.at_once())
     }
 
     /// Runs the algorithm, with `callback` told of its progress.

@@ -43,6 +43,8 @@ pub struct Reconstruction {
     /// Whether the scan's noise samples are used to prewhiten it.
     whitens: bool,
     pub(crate) corrections: Vec<Arc<dyn Correction>>,
+    /// How many coils there are to be after compression.
+    pub(crate) virtual_coils: Option<usize>,
     pub(crate) espirit: Espirit,
     /// What the user wants the data divided by, in place of their peak.
     scale: Option<f32>,
@@ -84,6 +86,7 @@ impl Default for Reconstruction {
         Self {
             whitens: true,
             corrections: Vec::new(),
+            virtual_coils: None,
             espirit: Espirit::default(),
             scale: None,
             choice: Choice::LeftOpen,
@@ -113,6 +116,23 @@ impl Reconstruction {
     pub fn correction(mut self, correction: impl Correction + 'static) -> Self {
         self.corrections.push(Arc::new(correction));
         self
+    }
+
+    /// Compresses the coils to `count` virtual coils, after prewhitening and any corrections. Iterative methods then take time and
+    /// memory in proportion to that count. A scan with no more coils stays as it is.
+    ///
+    /// Each slice, echo or the like gets the leading singular vectors of its reference lines, or else of its k-space. A Cartesian volume
+    /// is compressed geometrically, with a matrix for each plane across its readout, which loses far less. Given maps are compressed too.
+    ///
+    /// ```
+    /// use larmor::mri::{Phantom, Reconstruction};
+    /// let scan = Phantom::new(&[64, 64])?.coils(16).simulate()?;
+    /// let image = Reconstruction::default().compress(8).run(scan.acquisition)?;
+    /// assert!((image.values.abs() - scan.truth.abs()).norm().item()? < 0.01 * scan.truth.norm().item()?);
+    /// # Ok::<(), larmor::Error>(())
+    /// ```
+    pub fn compress(self, count: usize) -> Self {
+        Self { virtual_coils: Some(count), ..self }
     }
 
     /// Adds a regulariser. Compressed sensing without any has `wavelet`, and for a series `tv-time` too, with
@@ -328,6 +348,7 @@ impl fmt::Debug for Reconstruction {
         f.debug_struct("Reconstruction")
             .field("whitens", &self.whitens)
             .field("corrections", &self.corrections.len())
+            .field("virtual_coils", &self.virtual_coils)
             .field("espirit", &self.espirit)
             .field("scale", &self.scale)
             .field("algorithm", &self.chosen_algorithm().as_ref().map(|algorithm| algorithm.name()))

@@ -34,6 +34,15 @@ pub struct ReconstructionOptions {
     /// Leave a scan's noise readouts unused
     #[arg(long)]
     no_whiten: bool,
+    /// Noise samples for prewhitening: an array with the coils along one axis, or a scanner's noise scan [default: the scan's own]
+    #[arg(long, value_name = "FILE", conflicts_with = "no_whiten")]
+    noise: Option<PathBuf>,
+    /// Compress the coils to this many virtual coils, geometrically in a volume
+    #[arg(long, value_name = "N", value_parser = values::count)]
+    compress: Option<usize>,
+    /// Density weights for gridding non-Cartesian data [default: estimated]
+    #[arg(long, value_name = "FILE")]
+    weights: Option<PathBuf>,
     /// Keep the wavelet in one place, rather than shifting it in each iteration
     #[arg(long)]
     no_spin: bool,
@@ -81,6 +90,12 @@ impl ReconstructionOptions {
         if let Some(maps) = &self.maps {
             job = job.maps(array_path::parse(maps));
         }
+        if let Some(noise) = &self.noise {
+            job = job.noise(array_path::parse(noise));
+        }
+        if let Some(weights) = &self.weights {
+            job = job.weights(array_path::parse(weights));
+        }
         if self.magnitude {
             job = job.product(Product::Magnitude);
         } else if self.complex {
@@ -89,9 +104,11 @@ impl ReconstructionOptions {
         job
     }
 
-    /// The maps, the mask and the trajectory that the options name, each as `FILE` or `FILE:NAME`.
+    /// The maps, the mask and the other inputs that the options name, each as `FILE` or `FILE:NAME`.
     pub fn named_files(&self) -> impl Iterator<Item = &Path> {
-        [&self.maps, &self.scan.mask, &self.scan.traj].into_iter().filter_map(Option::as_deref)
+        [&self.maps, &self.noise, &self.weights, &self.scan.mask, &self.scan.traj]
+            .into_iter()
+            .filter_map(Option::as_deref)
     }
 
     fn reconstruction(&self) -> Reconstruction {
@@ -118,6 +135,9 @@ impl ReconstructionOptions {
         }
         if let Some(rounds) = self.motion_rounds {
             reconstruction = reconstruction.motion_rounds(rounds);
+        }
+        if let Some(count) = self.compress {
+            reconstruction = reconstruction.compress(count);
         }
         if self.no_scale {
             reconstruction = reconstruction.scale(1.0);

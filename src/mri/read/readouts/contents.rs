@@ -15,10 +15,10 @@ use super::source::ReadoutSource;
 use super::{completeness, non_cartesian};
 use crate::io::Variable;
 use crate::mri::StoredScan;
-use crate::mri::read::contents::{FileContents, ReadOptions};
+use crate::mri::read::contents::{FileContents, ReadOptions, has_no_noise};
 use crate::mri::read::dialect::Dialect;
 use crate::mri::read::summary::Summary;
-use crate::{Error, Result};
+use crate::{Complex32, Error, NDArray, Result};
 
 /// The contents of the file at `path`, which is of `dialect`, and whose readouts `source` decodes. Only their headers are read.
 pub(in crate::mri::read) fn open(
@@ -43,6 +43,11 @@ impl FileContents for ReadoutFile {
         let kspace = self.scan(ReadOptions::default())?.kspace;
         let long_axes: Vec<usize> = kspace.shape().iter().copied().filter(|&len| len > 1).collect();
         kspace.with_shape(&long_axes)
+    }
+
+    fn noise(&self) -> Result<NDArray<Complex32>> {
+        let noise = self.measurement.read_noise()?;
+        if noise.is_empty() { Err(has_no_noise()) } else { Ok(noise) }
     }
 
     fn summary(&self) -> Summary {

@@ -129,7 +129,7 @@ impl Measurement {
         Ok(has_signal)
     }
 
-    /// Reads the samples of the noise readouts, as coils × samples.
+    /// Reads the samples of the noise readouts, as coils × samples, and as strong as they would be at the image's bandwidth.
     pub fn read_noise(&self) -> Result<NDArray<Complex32>> {
         let mut rows = Vec::new();
         let mut count = 0;
@@ -141,12 +141,18 @@ impl Measurement {
         }
 
         let mut by_coil = vec![Vec::new(); self.coils];
-        self.each_coil(&rows, &mut |_, coil, samples| by_coil[coil].extend_from_slice(samples))?;
+        let image_dwell_time = self.readouts.iter().find(|readout| readout.is_image()).map(|first| first.dwell_time_us);
+        self.each_coil(&rows, &mut |place, coil, samples| {
+            // The noise's power is in proportion to the bandwidth. A dwell time that is not known is 0.
+            let power_ratio = self.readouts[rows[place]].dwell_time_us / image_dwell_time.unwrap_or(0.0);
+            let gain = if power_ratio.is_normal() && power_ratio > 0.0 { power_ratio.sqrt() } else { 1.0 };
+            by_coil[coil].extend(samples.iter().map(|sample| sample * gain));
+        })?;
         NDArray::from_vec(([self.coils, count], Order::RowMajor), by_coil.concat())
     }
 }
 
-/// The channel count that most image readouts have, or without any, that of the first readout.
+/// The channel count that most image readouts have, or without any, that of the first noise readout or else the first of all.
 fn commonest_channel_count(readouts: &[ReadoutHeader]) -> usize {
     let mut counts = BTreeMap::new();
     for readout in readouts.iter().filter(|readout| readout.is_image()) {
@@ -154,6 +160,9 @@ fn commonest_channel_count(readouts: &[ReadoutHeader]) -> usize {
     }
     match counts.into_iter().max_by_key(|&(_, count)| count) {
         Some((channels, _)) => channels.into(),
-        None => readouts.first().map_or(0, |first| first.channels.into()),
+        None => {
+            let noise = readouts.iter().find(|readout| readout.is_noise());
+            noise.or(readouts.first()).map_or(0, |first| first.channels.into())
+        }
     }
 }

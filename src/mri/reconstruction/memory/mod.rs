@@ -157,6 +157,7 @@ impl WorkingMemory {
         if !settings.corrections.is_empty() {
             memory.copies_of_data = CORRECTION_COPIES;
         }
+        memory.coils = memory.coils.min(settings.virtual_coils.unwrap_or(usize::MAX));
         let algorithm = settings.chosen_algorithm();
         if scan.maps.is_some() || !algorithm.as_ref().is_some_and(|algorithm| algorithm.uses_maps()) {
             memory.sides = None;

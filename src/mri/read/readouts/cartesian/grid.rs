@@ -1,18 +1,20 @@
-//! Reading Cartesian lines onto their grid.
+//! The grid that Cartesian lines lie on, and which part of it each one fills.
 
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::filling::{self, LineInBlock};
 use super::lines::{self, Line, index};
+use crate::Order;
 use crate::io::Variable;
 use crate::layout::Block;
 use crate::mri::Axis;
-use crate::mri::finish::cropped;
 use crate::mri::read::readouts::frames::{self, Frame};
 use crate::mri::read::readouts::log::{Arrangement, Footprint};
 use crate::mri::read::readouts::measurement::Measurement;
-use crate::ops::Fft;
-use crate::{Complex32, NDArray, Order, Result};
+
+/// A block has all of x, y and the coils. It may have only some partitions, so that a large volume can be streamed.
+const WHOLE_AXES: [usize; 3] = [0, 1, 3];
 
 /// Lines on a grid. Where several meet, they are averaged.
 pub(super) struct LineGrid {
@@ -26,16 +28,6 @@ pub(super) struct LineGrid {
     wraps: [bool; 2],
 }
 
-/// A line that is in the block that is being read.
-#[derive(Clone, Copy)]
-struct LineInBlock<'a> {
-    line: &'a Line,
-    /// The number of its frame among the block's.
-    frame: usize,
-    /// Its number among the lines of the grid, with y fastest.
-    phase_encode: usize,
-}
-
 impl LineGrid {
     pub fn new(lines: Vec<Line>, size: [usize; 3], width: usize) -> Self {
         let wraps =
@@ -47,8 +39,8 @@ impl LineGrid {
     pub fn into_kspace(self: Arc<Self>, measurement: &Arc<Measurement>, frames: Frame) -> Variable {
         let shape = crate::shape![self.width, &self.size[1..], measurement.coils, 1, frames];
         let source = measurement.clone();
-        let read = move |block: &Block| self.read(&source, block);
-        Variable::computed(&measurement.path, shape.with_order(Order::ColumnMajor), &[0, 1, 2, 3], read)
+        let read = move |block: &Block| filling::read(&source, self.lines_in(block), self.size[0], &block.shape);
+        Variable::computed(&measurement.path, shape.with_order(Order::ColumnMajor), &WHOLE_AXES, read)
     }
 
     /// The indices of the k-space along x, y and z from the first that any line fills to the last.
@@ -81,55 +73,16 @@ impl LineGrid {
         if wraps_around || self.width < nx { 0..self.width } else { indices_between(low, high, nx) }
     }
 
-    /// Reads `block`, which has whole frames.
-    fn read(&self, measurement: &Measurement, block: &Block) -> Result<NDArray<Complex32>> {
-        let mut kspace = self.read_with_oversampling(measurement, block)?;
-        if self.width < self.size[0] {
-            Fft::inverse(&[0]).centered().apply_in_place(&mut kspace)?;
-            kspace = cropped(&kspace, &block.shape)?;
-            Fft::forward(&[0]).centered().apply_in_place(&mut kspace)?;
-        }
-        Ok(kspace)
-    }
-
-    /// Reads the frames of `block` with the grid's whole length in x.
-    fn read_with_oversampling(&self, measurement: &Measurement, block: &Block) -> Result<NDArray<Complex32>> {
-        let [nx, ny, nz] = self.size;
-        let coils = measurement.coils;
-        let in_block = self.lines_in(block);
-        let rows: Vec<usize> = in_block.iter().map(|placed| placed.line.row).collect();
-
-        let mut kspace =
-            NDArray::<Complex32>::zeros(crate::shape![nx, &block.shape[1..]].with_order(Order::ColumnMajor))?;
-        let mut counts =
-            NDArray::<f32>::zeros(crate::shape![self.size, 1, &block.shape[4..]].with_order(Order::ColumnMajor))?;
-        let sums = kspace.host_mut()?.into_slice().expect("a new array has no gaps");
-        let tallies = counts.host_mut()?.into_slice().expect("a new array has no gaps");
-        measurement.each_coil(&rows, &mut |place, coil, samples| {
-            let LineInBlock { line, frame, phase_encode } = in_block[place];
-            let sums = &mut sums[((frame * coils + coil) * ny * nz + phase_encode) * nx..][..nx];
-            for (number, sample) in samples.iter().enumerate() {
-                let Some(x) = index(line.offset_of(number), nx, samples.len() <= nx) else { continue };
-                sums[x] += sample;
-                if coil == 0 {
-                    tallies[(frame * ny * nz + phase_encode) * nx + x] += 1.0;
-                }
-            }
-        })?;
-
-        if counts.max(..).item()? > 1.0 {
-            kspace.update(|sums| sums / counts.maximum(1.0))?;
-        }
-        Ok(kspace)
-    }
-
-    /// The lines that belong to the frames of `block` and fit on the grid, each with its place there.
+    /// The lines that belong to the frames and the partitions of `block`, each with its place there.
     fn lines_in(&self, block: &Block) -> Vec<LineInBlock<'_>> {
+        let partitions = block.range(2);
         let mut in_block = Vec::new();
         for line in &self.lines {
             let Some(frame) = frames::number_in(block, line.frame) else { continue };
             let Some([y, z]) = self.indices_of(line) else { continue };
-            in_block.push(LineInBlock { line, frame, phase_encode: z * self.size[1] + y });
+            if partitions.contains(&z) {
+                in_block.push(LineInBlock { line, frame, phase_encode: (z - partitions.start) * self.size[1] + y });
+            }
         }
         in_block
     }

@@ -3,6 +3,7 @@
 mod checks;
 mod completeness;
 mod echo;
+mod filling;
 mod grid;
 mod lines;
 mod positions;
