@@ -40,9 +40,9 @@ pub(crate) use common::joined;
 pub use common::{Attribute, Content, Entry, Geometry, Limits, MatVersion, Pending, SaveOptions, prefetch};
 pub use formats::Format;
 pub(crate) use formats::bare_header;
-#[cfg(feature = "hdf5")]
-pub(crate) use formats::open_hdf5;
 pub use one_array::{load, load_any, load_in_background, save, save_in_background};
 pub use reading::{Class, File, Raw, Variable, assemble_images, open, open_with};
 pub use writing::{BlockWriter, Writer};
 pub(crate) use writing::{ReadBlock, UntypedBlockWriter};
+#[cfg(feature = "hdf5")]
+pub(crate) use {common::FileResult, formats::draft_hdf5, formats::open_hdf5};

@@ -46,6 +46,8 @@ mod fft;
 mod fft_real;
 mod files;
 mod filters;
+#[cfg(feature = "cli")]
+mod foreign_files;
 mod foreign_memory;
 #[cfg(feature = "hdf5")]
 mod hdf5_files;
@@ -53,6 +55,8 @@ mod indexing;
 mod interop;
 #[cfg(feature = "hdf5")]
 mod ismrmrd_files;
+#[cfg(all(feature = "cli", feature = "hdf5"))]
+mod ismrmrd_output;
 mod kernel_records;
 mod kernel_sides;
 mod kernels;

@@ -30,7 +30,7 @@ const USAGE_ERROR: u8 = 2;
 /// FFTs, pictures and MRI reconstruction, on any GPU or none.
 ///
 /// Inputs are ISMRMRD, fastMRI, OpenCLIPER, MAT, HDF5, .npy, .npz, .cfl, NIfTI, PNG or JPEG files; FILE:NAME picks an array, as in scan.mat:raw.data or
-/// scan.h5:/group/set. Outputs go by extension: .npy, .npz, .cfl, .mat, .h5, .nii, .nii.gz, .raw, .png or .gif.
+/// scan.h5:/group/set. Outputs go by extension: .npy, .npz, .cfl, .mat, .h5, .mrd, .nii, .nii.gz, .raw, .png or .gif.
 #[derive(Parser)]
 #[command(name = "larmor", version)]
 struct Arguments {

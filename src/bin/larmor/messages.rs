@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 
+use larmor::io::File;
 use larmor::{Error, Result};
 
 /// `text` as it is safe to show. Names from a file may hold anything, and a terminal would act on control characters and changes of
@@ -29,6 +30,13 @@ pub fn note(message: impl Display) {
 pub fn note_all(remarks: &[String]) {
     for remark in remarks {
         note(remark);
+    }
+}
+
+/// Says what `file` is and what converts it, if it holds a scan of which only the bare arrays are read.
+pub fn note_if_foreign(file: &File) {
+    if let Some(kind) = file.foreign_format() {
+        note(format!("{}: it is {kind}", file.path().display()));
     }
 }
 

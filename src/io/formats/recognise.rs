@@ -3,16 +3,29 @@
 use std::path::Path;
 
 use super::cfl;
+use super::foreign::{foreign_file, foreign_folder};
 use super::table::{FORMATS, Format, SUGGESTED_INPUTS};
-use crate::io::common::{FileResult, Limits, refuse};
+use crate::io::common::{Fault, FileResult, Limits, refuse};
 use crate::io::interface::{Evidence, InputFile, Listing, Recogniser};
 
 /// Finds the format of the file that `path` names, and lists its variables. A `.cfl` pair may be named by its stem.
 pub(crate) fn recognise_and_list(path: &Path, limits: &Limits) -> FileResult<(Format, Listing)> {
     let header = cfl::header_beside(path).filter(|header| !path.is_file() && header.is_file());
+    if header.is_none()
+        && let Some(kind) = foreign_folder(path)
+    {
+        refuse!("it is {kind}");
+    }
     let file = InputFile::open(header.as_deref().unwrap_or(path), limits)?;
     let (format, recogniser) = recognise(&file)?;
-    Ok((format, (recogniser.list)(file)?))
+
+    // A foreign file may have a format's short mark by chance, and then seems to be damaged.
+    let is_guess = matches!(recogniser.evidence, Evidence::ShortMark | Evidence::PlausibleContent);
+    let foreign = if is_guess { foreign_file(file.path, &file.head) } else { None };
+    match ((recogniser.list)(file), foreign) {
+        (Err(Fault::Content(_)), Some(kind)) => refuse!("it is {kind}"),
+        (listing, _) => Ok((format, listing?)),
+    }
 }
 
 /// The format of `file`, and the one of its recognisers that matched.
@@ -30,7 +43,10 @@ fn recognise(file: &InputFile) -> FileResult<(Format, &'static Recogniser)> {
             }
         }
     }
-    refuse!("{}", why_unreadable(&file.head))
+    match foreign_file(file.path, &file.head) {
+        Some(kind) => refuse!("it is {kind}"),
+        None => refuse!("{}", why_unreadable(&file.head)),
+    }
 }
 
 /// Says what a file that starts with `head` seems to be, when no format has recognised it.
@@ -48,7 +64,6 @@ fn why_unreadable(head: &[u8]) -> String {
     let kind = match head {
         [0x1f, 0x8b, ..] => "compressed with gzip and is not NIfTI, so unpack it first",
         [b'G', b'I', b'F', b'8', ..] => "a GIF, which is only written",
-        _ if head.get(128..132) == Some(b"DICM") => "a DICOM file",
         _ => "in no known format",
     };
     format!("it is {kind}; larmor reads {SUGGESTED_INPUTS}, and raw data if given their shape and type")

@@ -31,6 +31,8 @@ pub enum Format {
     Gif,
     /// NumPy's `.npz`, a zip archive of named arrays.
     Npz,
+    /// ISMRMRD's `.mrd`, which takes a scan's readouts or its images, and no bare array. A file that is read is [`Self::Hdf5`].
+    Ismrmrd,
 }
 
 /// Every format with its description. Where two recognise a file by the same kind of evidence, the earlier wins.
@@ -41,6 +43,7 @@ pub(super) static FORMATS: &[(Format, Description)] = &[
     (Format::Cfl, super::cfl::DESCRIPTION),
     (Format::Mat, super::mat::DESCRIPTION),
     (Format::Hdf5, super::hdf5::DESCRIPTION),
+    (Format::Ismrmrd, super::ismrmrd::DESCRIPTION),
     (Format::Raw, super::raw::DESCRIPTION),
     (Format::Png, super::pictures::png::DESCRIPTION),
     (Format::Jpeg, super::pictures::jpeg::DESCRIPTION),
@@ -50,7 +53,7 @@ pub(super) static FORMATS: &[(Format, Description)] = &[
 /// The formats that the message about an unknown input suggests.
 pub(super) const SUGGESTED_INPUTS: &str = "MAT, HDF5, .npy, .npz, .cfl, NIfTI, PNG and JPEG";
 /// The extensions that the message about an unknown output suggests.
-const SUGGESTED_OUTPUTS: &str = ".npy, .npz, .cfl, .mat, .h5, .nii, .nii.gz, .raw, .png or .gif";
+const SUGGESTED_OUTPUTS: &str = ".npy, .npz, .cfl, .mat, .h5, .mrd, .nii, .nii.gz, .raw, .png or .gif";
 
 impl Format {
     /// The format that saving to `path` would write. A path without an extension is the stem of a `.cfl` pair.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::io::common::{Attribute, Entry, Limits, listed};
-use crate::io::formats::{Format, recognise_and_list};
+use crate::io::formats::{Format, foreign_hdf5, recognise_and_list};
 use crate::io::interface::{Listing, Reader};
 use crate::{Error, Result};
 
@@ -71,6 +71,12 @@ impl File {
     /// The file's format.
     pub fn format(&self) -> Format {
         self.0.format
+    }
+
+    /// What the file is and what converts it, in words, if it is HDF5 and holds a scan that larmor cannot put together: GE's
+    /// ScanArchive or MRD v2. Its arrays can be read all the same.
+    pub fn foreign_format(&self) -> Option<&'static str> {
+        if self.format() == Format::Hdf5 { foreign_hdf5(self.path(), self.entries()) } else { None }
     }
 
     /// Every variable, with those inside structs, cells and groups in place of their containers.

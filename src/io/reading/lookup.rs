@@ -33,10 +33,11 @@ impl File {
             }
         }
 
-        let reason = match numeric[..] {
-            [sole] => return self.variable(&sole.name),
-            [] => format!("it has no numeric array; it holds {}", listed(self.entries())),
-            _ => format!("it has several arrays, so name one: {}", listed(numeric)),
+        let reason = match (&numeric[..], self.foreign_format()) {
+            ([sole], _) => return self.variable(&sole.name),
+            (_, Some(kind)) => format!("it is {kind}"),
+            ([], None) => format!("it has no numeric array; it holds {}", listed(self.entries())),
+            (_, None) => format!("it has several arrays, so name one: {}", listed(numeric)),
         };
         Err(Error::file(self.path(), reason))
     }

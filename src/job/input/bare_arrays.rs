@@ -15,6 +15,9 @@ const MANY_COILS: usize = 64;
 /// how many of BART's axes there are, and the image's size.
 pub(super) fn scan(job: &Job, points: Option<&Variable>, maps: Option<&Variable>, sets: usize) -> Result<StoredScan> {
     let mut kspace = job.input.open_bare()?;
+    if let (None, Some(kind)) = (&job.input.name, kspace.file().foreign_format()) {
+        return Err(Error::file(&job.input.path, format!("it is {kind}")));
+    }
     let mut least_rank = maps.map_or(0, |maps| maps.shape().len());
     if sets > 1 {
         least_rank = least_rank.max(BART_AXES_WITH_SETS);

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::readouts::MeasuredReadouts;
 use super::summary::Summary;
 use crate::io::Variable;
 use crate::mri::{Image, StoredScan};
@@ -18,6 +19,11 @@ pub(super) trait FileContents: Send + Sync {
 
     /// The k-space or the images as a bare array.
     fn data(&self) -> Result<Variable>;
+
+    /// The readouts as they were measured, if the file is a list of those.
+    fn measured_readouts(&self) -> Option<MeasuredReadouts> {
+        None
+    }
 
     /// The scan, with its k-space still in the file. A file of images has none.
     fn scan(&self, _: ReadOptions) -> Result<StoredScan> {

@@ -8,13 +8,14 @@ mod dialect;
 mod fastmri;
 mod ismrmrd;
 pub mod opencliper;
-mod readouts;
+pub(super) mod readouts;
 mod summary;
 
 use std::path::{Path, PathBuf};
 
 use self::contents::{FileContents, ReadOptions, Recognised, naming_file};
 pub use self::dialect::Dialect;
+use self::readouts::MeasuredReadouts;
 pub use self::summary::Summary;
 use crate::io::{self, File, Variable};
 use crate::mri::{Acquisition, Image, StoredScan};
@@ -52,6 +53,8 @@ pub struct ScanFile {
     path: PathBuf,
     contents: Box<dyn FileContents>,
     options: ReadOptions,
+    /// Whether the patient and the study are left out of what is read.
+    anonymises: bool,
 }
 
 impl ScanFile {
@@ -62,6 +65,9 @@ impl ScanFile {
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         Self::recognise(path)?.ok_or_else(|| {
+            if let Some(kind) = io::open(path).ok().and_then(|file| file.foreign_format()) {
+                return Error::file(path, format!("it is {kind}"));
+            }
             Error::file(path, "it is not an ISMRMRD, fastMRI or OpenCLIPER file; `io::open` reads its arrays")
         })
     }
@@ -104,7 +110,12 @@ impl ScanFile {
                 },
             };
             if let Some(contents) = recognised.map_err(naming_file(path))? {
-                return Ok(Some(Self { path: path.to_owned(), contents, options: ReadOptions::default() }));
+                return Ok(Some(Self {
+                    path: path.to_owned(),
+                    contents,
+                    options: ReadOptions::default(),
+                    anonymises: false,
+                }));
             }
         }
         Ok(None)
@@ -122,6 +133,11 @@ impl ScanFile {
         self
     }
 
+    /// Sets whether the patient and the study are left out of its [scan](Self::scan) and of its [copy](Self::save_as_ismrmrd).
+    pub fn anonymise(self, anonymises: bool) -> Self {
+        Self { anonymises, ..self }
+    }
+
     /// Describes what the file holds.
     pub fn summary(&self) -> Summary {
         self.contents.summary()
@@ -132,7 +148,20 @@ impl ScanFile {
     /// # Errors
     /// If the file holds images, is damaged, or has a scan that cannot be reconstructed properly. The error says why.
     pub fn scan(&self) -> Result<StoredScan> {
-        self.contents.scan(self.options).map_err(naming_file(&self.path))
+        let mut scan = self.contents.scan(self.options).map_err(naming_file(&self.path))?;
+        if self.anonymises {
+            scan.metadata = scan.metadata.anonymised().into();
+        }
+        Ok(scan)
+    }
+
+    /// The file's readouts as they were measured, if it is a list of those.
+    pub(super) fn measured_readouts(&self) -> Option<MeasuredReadouts> {
+        let mut readouts = self.contents.measured_readouts()?;
+        if self.anonymises {
+            readouts.anonymise();
+        }
+        Some(readouts)
     }
 
     /// The file's k-space or its images as a bare array, as the file has them. ISMRMRD's readouts are put in their places.

@@ -25,6 +25,20 @@ pub struct Metadata {
     pub sequence: Sequence,
 }
 
+impl Metadata {
+    /// A copy without what leads to the patient: the patient's and the study's fields, the institution, the station and the name of
+    /// the protocol. How the patient lay is kept. In an output that has it, the times of the images count from the first.
+    #[must_use]
+    pub fn anonymised(&self) -> Self {
+        Self {
+            patient: Patient::default(),
+            study: Study { patient_position: self.study.patient_position.clone(), ..Study::default() },
+            scanner: Scanner { institution: None, station: None, ..self.scanner.clone() },
+            sequence: Sequence { protocol: None, ..self.sequence.clone() },
+        }
+    }
+}
+
 /// Who was scanned. Its `Debug` output shows none of its fields, so that they stay out of logs.
 #[derive(Clone, Default, PartialEq)]
 #[non_exhaustive]

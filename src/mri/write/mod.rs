@@ -2,3 +2,6 @@
 
 pub(crate) mod arrangement;
 pub(crate) mod export;
+#[cfg_attr(not(feature = "hdf5"), path = "ismrmrd/absent.rs")]
+mod ismrmrd;
+mod to_ismrmrd;

@@ -8,7 +8,7 @@ use larmor::mri::Summary;
 use larmor::{Order, Result};
 use serde_json::{Map, Value, json};
 
-use crate::messages::{escaped, note, print};
+use crate::messages::{escaped, note, note_if_foreign, print};
 use crate::options::array_path;
 
 /// A longer attribute or text is cut short, unless the output is JSON.
@@ -41,6 +41,7 @@ struct Listing<'a> {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let input = array_path::parse(&arguments.input);
     let (file, summary) = open(&input)?;
+    note_if_foreign(&file);
     let group = input.name.as_deref().unwrap_or_default().trim_matches('/');
     let entries: Vec<&Entry> = file.entries().iter().filter(|entry| is_within(entry, group)).collect();
     if entries.is_empty() && !group.is_empty() {

@@ -73,7 +73,7 @@ pub fn extension(text: &str) -> Parsed<String> {
     }
     if extension.is_empty() || extension.contains(['/', '\\']) || Format::for_output(format!("a.{extension}")).is_err()
     {
-        return Err("the formats are npy, npz, cfl, mat, h5, nii, nii.gz, raw, png and gif");
+        return Err("the formats are npy, npz, cfl, mat, h5, mrd, nii, nii.gz, raw, png and gif");
     }
     Ok(extension)
 }

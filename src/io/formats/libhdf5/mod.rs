@@ -18,4 +18,5 @@ mod write;
 pub(super) use self::mat_file::list as list_mat;
 pub(crate) use self::open::open_to_read;
 pub(super) use self::tree::list;
+pub(crate) use self::write::draft_with;
 pub(super) use self::write::{mat_sink, sink};

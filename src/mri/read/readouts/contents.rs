@@ -8,6 +8,7 @@ use super::cartesian::{self, Positions};
 use super::frames::{FrameTable, SLICE};
 use super::geometry::{SlicePlane, orient};
 use super::log::{Assembled, Log};
+use super::measured::MeasuredReadouts;
 use super::measurement::Measurement;
 use super::readout_header::ReadoutHeader;
 use super::scan_header::{Encoding, TrajectoryKind};
@@ -29,16 +30,22 @@ pub(in crate::mri::read) fn open(
     let mut measurement = Measurement::new(path, Box::new(source))?;
     let embedded = cartesian::embedded_rows(&measurement);
     measurement.use_for_image(&embedded);
-    Ok(Box::new(ReadoutFile { dialect, measurement: Arc::new(measurement) }))
+    Ok(Box::new(ReadoutFile { dialect, measurement: Arc::new(measurement), embedded }))
 }
 
 /// The contents of a file of readouts.
 struct ReadoutFile {
     dialect: Dialect,
     measurement: Arc<Measurement>,
+    /// The rows of the calibration lines that have been made lines of the image too.
+    embedded: Vec<usize>,
 }
 
 impl FileContents for ReadoutFile {
+    fn measured_readouts(&self) -> Option<MeasuredReadouts> {
+        Some(MeasuredReadouts::new(&self.measurement, &self.embedded))
+    }
+
     fn data(&self) -> Result<Variable> {
         let kspace = self.scan(ReadOptions::default())?.kspace;
         let long_axes: Vec<usize> = kspace.shape().iter().copied().filter(|&len| len > 1).collect();

@@ -112,6 +112,11 @@ impl Measurement {
         })
     }
 
+    /// Gives `visit` the place of each of `rows`, which ascend, with its samples as the source has them.
+    pub fn each_as_measured(&self, rows: &[usize], visit: RowVisitor) -> Result<()> {
+        self.source.read_samples(rows, visit)
+    }
+
     /// Gives `visit` the place of each of `rows`, which ascend, with its trajectory as the source has it.
     pub fn each_trajectory(&self, rows: &[usize], visit: RowVisitor) -> Result<()> {
         self.source.read_trajectories(rows, visit)

@@ -74,7 +74,7 @@ impl ReadoutHeader {
         [self.counters.line, self.counters.partition].map(usize::from)
     }
 
-    pub(super) fn frame_counters(&self) -> FrameCounters {
+    pub fn frame_counters(&self) -> FrameCounters {
         let counters = &self.counters;
         [counters.contrast, counters.set, counters.phase, counters.repetition, counters.slice]
     }

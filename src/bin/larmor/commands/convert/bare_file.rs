@@ -7,7 +7,7 @@ use larmor::{Error, Result};
 use super::Arguments;
 use super::whole_file::{WholeFile, current_entries, is_numeric, text_of};
 use crate::memory::UNCOUNTED_BYTES;
-use crate::messages::note;
+use crate::messages::{note, note_if_foreign};
 use crate::own_name::own_name;
 use crate::run::Run;
 
@@ -22,8 +22,15 @@ impl Arguments {
                 Some(entry) => self.convert_text(&file, entry, output, run),
                 None => self.convert(file.variable(name)?.into(), output, run),
             },
-            None if takes_all => self.convert_all(&file, output, run),
-            None => self.convert(file.sole_variable()?.into(), output, run),
+            None => {
+                if takes_all {
+                    self.convert_all(&file, output, run)?;
+                } else {
+                    self.convert(file.sole_variable()?.into(), output, run)?;
+                }
+                note_if_foreign(&file);
+                Ok(())
+            }
         }
     }
 

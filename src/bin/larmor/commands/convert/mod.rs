@@ -3,6 +3,7 @@
 mod bare_file;
 mod cast;
 mod geometry;
+mod ismrmrd;
 mod raw;
 mod whole_file;
 
@@ -51,6 +52,12 @@ pub struct Arguments {
     /// Write a scanner's file, or OpenCLIPER's, as OpenCLIPER's .mat, .cfl or .raw [default from its .mat to a .mat]
     #[arg(long, conflicts_with_all = ["dtype", "squeeze", "mat_version", "chunk", "deflate", "voxel_size", "shape"])]
     opencliper: bool,
+    /// Write all the readouts of a scanner's file as ISMRMRD, whatever the output's extension [default for a .mrd]
+    #[arg(long)]
+    ismrmrd: bool,
+    /// Leave the patient and the study out of an ISMRMRD output. No other has them
+    #[arg(long, alias = "anonymize")]
+    anonymise: bool,
     #[command(flatten)]
     raw: RawArguments,
     #[command(flatten)]
@@ -60,6 +67,9 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     // It is all host work.
     let run = Run::with_selector(&arguments.computing, Selector::Cpu);
+    if arguments.are_for_ismrmrd() {
+        return arguments.convert_to_ismrmrd(run);
+    }
     let output = Output::new(array_path::parse(&arguments.output))?;
     if let Some(raw) = arguments.raw.description() {
         return arguments.convert(raw.open(&arguments.input)?.sole_variable()?.into(), output, run);

@@ -47,6 +47,11 @@ impl RawArguments {
         self.endian == Some(Endian::Big)
     }
 
+    /// Whether any of them is given.
+    pub fn are_given(&self) -> bool {
+        self.shape.is_some() || self.order.is_some() || self.endian.is_some()
+    }
+
     /// What they say of the input, if that is raw.
     pub fn description(&self) -> Option<Raw> {
         let raw = Raw::new(self.raw_type?, (self.shape.as_ref()?, self.order())).big_endian(self.is_big_endian());
