@@ -36,8 +36,9 @@ pub mod split;
 mod writing;
 
 pub use atomic::Drafts;
-pub(crate) use common::joined;
+pub(crate) use bytes::Section;
 pub use common::{Attribute, Content, Entry, Geometry, Limits, MatVersion, Pending, SaveOptions, prefetch};
+pub(crate) use common::{Fault, joined};
 pub use formats::Format;
 pub(crate) use formats::bare_header;
 pub use one_array::{load, load_any, load_in_background, save, save_in_background};

@@ -43,7 +43,7 @@ impl ArrayPath {
         let Some(file) = self.scan_file()? else { return Err(error) };
         let summary = file.summary();
         if summary.dialect.is_made_of_readouts() && !summary.has_images {
-            remarks.extend(file.scan()?.remarks);
+            remarks.extend(file.scan_to_convert()?.remarks);
         }
         file.data()
     }

@@ -48,6 +48,8 @@ pub(super) struct ReadOptions {
     pub trajectory_units: Option<Units>,
     /// Whether slices go by their positions, rather than by their counter.
     pub sorts_slices: bool,
+    /// Whether readouts without places in k-space are given as they are, rather than refused.
+    pub takes_unplaced: bool,
 }
 
 /// The refusal to read a scan from a file of images.

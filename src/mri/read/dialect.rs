@@ -13,6 +13,8 @@ pub enum Dialect {
     FastMri,
     /// OpenCLIPER's MAT container, with the axes `y,x,[z,][coil,][time]`, or its `.cfl` pair or raw series, with `x` first.
     OpenCliper,
+    /// Siemens' raw data, the `.dat` file of VB, VD, VE or XA. Its k-space has the axes that [`Self::Ismrmrd`] lists.
+    Twix,
 }
 
 impl Dialect {
@@ -28,6 +30,7 @@ impl fmt::Display for Dialect {
             Self::Ismrmrd => "ISMRMRD",
             Self::FastMri => "fastMRI",
             Self::OpenCliper => "OpenCLIPER",
+            Self::Twix => "Siemens twix",
         })
     }
 }

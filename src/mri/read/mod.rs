@@ -10,6 +10,7 @@ mod ismrmrd;
 pub mod opencliper;
 pub(super) mod readouts;
 mod summary;
+mod twix;
 
 use std::path::{Path, PathBuf};
 
@@ -25,6 +26,7 @@ use crate::{Complex32, Error, NDArray, Result};
 /// The formats, in the sequence in which they are tried. Those that go by the path come first, since `io::open` may refuse their
 /// files.
 const RECOGNISERS: &[Recogniser] = &[
+    Recogniser::ByPath(twix::recognise),
     Recogniser::ByPath(opencliper::recognise_series),
     Recogniser::ByArrays(ismrmrd::recognise),
     Recogniser::ByArrays(fastmri::recognise),
@@ -68,11 +70,12 @@ impl ScanFile {
             if let Some(kind) = io::open(path).ok().and_then(|file| file.foreign_format()) {
                 return Error::file(path, format!("it is {kind}"));
             }
-            Error::file(path, "it is not an ISMRMRD, fastMRI or OpenCLIPER file; `io::open` reads its arrays")
+            Error::file(path, "it is not an ISMRMRD, twix, fastMRI or OpenCLIPER file; `io::open` reads its arrays")
         })
     }
 
-    /// Opens one of the ISMRMRD datasets or series of images in a file, by the `name` of its group, such as `/dataset_2`.
+    /// Opens one of the ISMRMRD datasets or series of images in a file, by the `name` of its group, such as `/dataset_2`. A
+    /// measurement of a twix file goes by its protocol's name, or by its number from 1.
     ///
     /// # Errors
     /// If the file cannot be read, there is none of that name, or it is damaged.
@@ -164,7 +167,14 @@ impl ScanFile {
         Some(readouts)
     }
 
-    /// The file's k-space or its images as a bare array, as the file has them. ISMRMRD's readouts are put in their places.
+    /// The file's scan for converting it. Readouts that have no places in k-space, such as spectra, are side by side as its shots.
+    pub(crate) fn scan_to_convert(&self) -> Result<StoredScan> {
+        let options = ReadOptions { takes_unplaced: true, ..self.options };
+        self.contents.scan(options).map_err(naming_file(&self.path))
+    }
+
+    /// The file's k-space or its images as a bare array, as the file has them. Readouts are put in their places, or side by side if
+    /// they have none, as those of spectroscopy.
     ///
     /// # Errors
     /// If the file holds readouts that [`scan`](Self::scan) refuses.

@@ -25,6 +25,10 @@ pub struct Summary {
     pub counters: Vec<(&'static str, usize)>,
     /// The trajectory, how much is sampled, and what else was acquired, in words.
     pub sampling: Vec<String>,
+    /// The names of all measurements in a twix file, by which [`ScanFile::open_named`](crate::mri::ScanFile::open_named) opens them.
+    pub measurements: Vec<String>,
+    /// What the reader chose or found doubtful on opening the file, in sentences for the user.
+    pub remarks: Vec<String>,
 }
 
 impl Summary {
@@ -53,6 +57,8 @@ impl Summary {
             coils: axes.len_of(Axis::Coil, shape),
             counters,
             sampling: Vec::new(),
+            measurements: Vec::new(),
+            remarks: Vec::new(),
         }
     }
 }
@@ -74,6 +80,9 @@ impl fmt::Display for Summary {
             if !items.is_empty() {
                 write!(f, "\n  {heading}       {}", items.join(", "))?;
             }
+        }
+        for (index, name) in self.measurements.iter().enumerate() {
+            write!(f, "\n  measurement {:<2} {}", index + 1, name.escape_debug())?;
         }
         Ok(())
     }

@@ -43,7 +43,7 @@ impl ScanFile {
             return Ok(None);
         }
         let export = if !summary.has_images {
-            kspace_for(&self.scan()?, summary.dialect, format)?
+            kspace_for(&self.scan_to_convert()?, summary.dialect, format)?
         } else if format == Format::Nifti {
             volume_of(self, max_memory)?
         } else {

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use larmor::io::{Attribute, Content, Entry, File, Format, Geometry};
 use larmor::job::ArrayPath;
-use larmor::mri::Summary;
+use larmor::mri::{Dialect, ScanFile, Summary};
 use larmor::{Order, Result};
 use serde_json::{Map, Value, json};
 
-use crate::messages::{escaped, note, note_if_foreign, print};
+use crate::messages::{escaped, note, note_all, note_if_foreign, print};
 use crate::options::array_path;
 
 /// A longer attribute or text is cut short, unless the output is JSON.
@@ -40,7 +40,15 @@ struct Listing<'a> {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let input = array_path::parse(&arguments.input);
-    let (file, summary) = open(&input)?;
+    let scan = input.scan_file();
+    if let Ok(Some(file)) = &scan
+        && let summary = file.summary()
+        && summary.dialect == Dialect::Twix
+    {
+        return describe_twix(&input, &summary, arguments.json);
+    }
+
+    let (file, summary) = open(&input, scan)?;
     note_if_foreign(&file);
     let group = input.name.as_deref().unwrap_or_default().trim_matches('/');
     let entries: Vec<&Entry> = file.entries().iter().filter(|entry| is_within(entry, group)).collect();
@@ -59,9 +67,27 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     print(&if arguments.json { listing.as_json() } else { listing.as_text() })
 }
 
-/// The file of `input`, with the summary of its scan if it has one. Its arrays are listed even if it describes them wrongly.
-fn open(input: &ArrayPath) -> Result<(File, Option<Summary>)> {
-    match (larmor::io::open(&input.path), input.scan_file()) {
+/// Prints the `summary` of a twix file, which has measurements and no arrays.
+fn describe_twix(input: &ArrayPath, summary: &Summary, as_json: bool) -> Result<()> {
+    note_all(&summary.remarks);
+    if !as_json {
+        let text = format!("{}: {summary}", input.path.display());
+        return print(&text.lines().map(|line| escaped(line) + "\n").collect::<String>());
+    }
+    let whole = json!({
+        "path": input.path.to_string_lossy(),
+        "format": summary.dialect.to_string(),
+        "attributes": {},
+        "arrays": [],
+        "measurements": summary.measurements,
+        "scan": summary_as_json(summary),
+    });
+    print(&with_controls_escaped(&format!("{whole:#}\n")))
+}
+
+/// The file of `input`, with the summary of its `scan` if it has one. Its arrays are listed even if it describes them wrongly.
+fn open(input: &ArrayPath, scan: Result<Option<ScanFile>>) -> Result<(File, Option<Summary>)> {
+    match (larmor::io::open(&input.path), scan) {
         (Ok(file), Ok(scan)) => Ok((file, scan.map(|scan| scan.summary()))),
         (Ok(file), Err(error)) => {
             note(error);

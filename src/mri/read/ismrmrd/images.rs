@@ -94,6 +94,8 @@ impl FileContents for Series {
             coils: self.channels(),
             counters: self.frames(false).varying_counters(),
             sampling: Vec::new(),
+            measurements: Vec::new(),
+            remarks: Vec::new(),
         }
     }
 

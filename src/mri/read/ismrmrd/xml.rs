@@ -41,7 +41,7 @@ pub(in crate::mri::read) fn read(file: &File, name: &str) -> Result<ScanHeader> 
         has_opposite_fourier_sign: is_siemens,
         centre_counters: Some(CentreCounters { user: CENTRE_COUNTERS, are_trusted: is_siemens }),
         metadata,
-        remarks: Vec::new(),
+        ..ScanHeader::default()
     })
 }
 
@@ -61,6 +61,7 @@ fn encoding(node: Node) -> Result<Encoding> {
         echo_train_length: count(node, &["echoTrainLength"]),
         acceleration: acceleration(node),
         calibration_mode: calibration_mode(node),
+        ..Encoding::default()
     })
 }
 

@@ -13,7 +13,7 @@ use super::measurement::Measurement;
 use super::readout_header::ReadoutHeader;
 use super::scan_header::{Encoding, TrajectoryKind};
 use super::source::ReadoutSource;
-use super::{completeness, non_cartesian};
+use super::{completeness, non_cartesian, unplaced};
 use crate::io::Variable;
 use crate::mri::StoredScan;
 use crate::mri::read::contents::{FileContents, ReadOptions, has_no_noise};
@@ -47,7 +47,7 @@ impl FileContents for ReadoutFile {
     }
 
     fn data(&self) -> Result<Variable> {
-        let kspace = self.scan(ReadOptions::default())?.kspace;
+        let kspace = self.scan(ReadOptions { takes_unplaced: true, ..ReadOptions::default() })?.kspace;
         let long_axes: Vec<usize> = kspace.shape().iter().copied().filter(|&len| len > 1).collect();
         kspace.with_shape(&long_axes)
     }
@@ -77,6 +77,8 @@ impl FileContents for ReadoutFile {
             coils: measurement.coils,
             counters,
             sampling: describe_sampling(measurement, encoding, &frames, &rows),
+            measurements: measurement.header.measurements.clone(),
+            remarks: measurement.header.remarks.clone(),
         }
     }
 
@@ -93,6 +95,9 @@ impl FileContents for ReadoutFile {
         }
 
         let stated_encoding = measurement.image_encoding()?;
+        if let Some(reason) = &stated_encoding.why_unplaced {
+            return unplaced::scan(measurement, &frames, &rows, reason, options);
+        }
         let positions = Positions::read(measurement, stated_encoding, &rows)?;
         let is_cartesian = !matches!(positions, Positions::OffGrid);
         let encoding = &flattened_if_2d(measurement, stated_encoding, &frames, &rows, is_cartesian);

@@ -22,6 +22,7 @@ mod scan_header;
 mod source;
 #[cfg(test)]
 mod tests;
+mod unplaced;
 
 pub(super) use self::contents::open;
 pub(super) use self::frames::{FRAME_AXES, FrameTable};

@@ -64,7 +64,7 @@ impl ReadoutHeader {
     }
 
     /// The samples that are not to be discarded.
-    pub(super) fn kept(&self) -> Range<usize> {
+    pub fn kept(&self) -> Range<usize> {
         let end = usize::from(self.samples.saturating_sub(self.discarded_at_end));
         end.min(self.discarded_at_start.into())..end
     }

@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 use crate::mri::{Metadata, ReadoutGradient};
 
 /// What holds for all the readouts of a scan.
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct ScanHeader {
     /// There is at least one. A separate reference scan may have its own.
     pub encodings: Vec<Encoding>,
@@ -18,6 +18,13 @@ pub(crate) struct ScanHeader {
     pub metadata: Metadata,
     /// What the reader chose on opening the file, in sentences for the user.
     pub remarks: Vec<String>,
+    /// The names of all measurements in a twix file.
+    pub measurements: Vec<String>,
+    /// How many of the first readouts are the noise of another measurement, which this one's sequence did not play.
+    pub borrowed_noise: usize,
+    /// Where the isocentre is in the coordinates of the readouts' planes, in millimetres. It is 0 unless the table has moved.
+    #[allow(dead_code, reason = "EPI is to use it")]
+    pub isocentre: [f32; 3],
 }
 
 /// The user counters in which a writer may put the line and the partition that pass through the centre of k-space.
@@ -50,6 +57,8 @@ pub(crate) struct Encoding {
     /// The factors of undersampling in y and z.
     pub acceleration: Option<[usize; 2]>,
     pub calibration_mode: CalibrationMode,
+    /// The refusal to reconstruct the readouts, if their counters are no places in k-space and they have no positions either.
+    pub why_unplaced: Option<String>,
 }
 
 /// The kind of path through k-space that a header states. Positions that come with the readouts may contradict it.

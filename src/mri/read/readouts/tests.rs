@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::*;
 use crate::mri::read::contents::{FileContents, ReadOptions};
-use crate::mri::{Dialect, Metadata, ReadoutCounters, ReadoutPurpose, StoredScan};
+use crate::mri::{Dialect, ReadoutCounters, ReadoutPurpose, StoredScan};
 use crate::{Complex32, Result};
 
 const WIDTH: usize = 8;
@@ -31,13 +31,7 @@ impl ReadoutSource for InMemory {
         let space = Space { matrix: [WIDTH, HEIGHT, 1], field_of_view: [16.0, 12.0, 5.0] };
         let encoding =
             Encoding { encoded: space, recon: space, trajectory: self.trajectory.clone(), ..Encoding::default() };
-        ScanHeader {
-            encodings: vec![encoding],
-            has_opposite_fourier_sign: false,
-            centre_counters: None,
-            metadata: Metadata::default(),
-            remarks: Vec::new(),
-        }
+        ScanHeader { encodings: vec![encoding], ..ScanHeader::default() }
     }
 
     fn readout_headers(&mut self) -> Result<Vec<ReadoutHeader>> {

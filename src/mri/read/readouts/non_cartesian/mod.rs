@@ -7,7 +7,8 @@ mod units;
 
 use std::sync::Arc;
 
-use self::shots::{Shots, points_in};
+pub(super) use self::shots::Shots;
+use self::shots::points_in;
 use self::units::Scaling;
 use super::frames::{FRAME_AXES, FrameTable, LEADING_AXES};
 use super::log::Assembled;

@@ -28,7 +28,7 @@ struct Shot {
 
 /// Readouts with their places, and the lengths of the arrays that they fill.
 #[derive(Clone)]
-pub(super) struct Shots {
+pub(in crate::mri::read::readouts) struct Shots {
     /// The headers of all the source's rows.
     readouts: Arc<Vec<ReadoutHeader>>,
     /// The shots, in the sequence of their rows.
