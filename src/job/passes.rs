@@ -269,7 +269,8 @@ impl Plan {
 
     /// Whether the image is written as real numbers.
     fn writes_magnitude(&self, settings: &Reconstruction) -> bool {
-        let is_root_sum_of_squares = self.job.combines_sets || settings.chosen_method() == Some(Method::Rss);
+        let is_root_sum_of_squares =
+            self.job.combines_sets || matches!(settings.chosen_method(), Some(Method::Rss | Method::Grappa));
         let is_for_viewer = self.scan.dialect.is_some() && self.output.format() == Format::Nifti;
         match self.job.product {
             Product::Magnitude => true,

@@ -53,6 +53,7 @@ pub use simulate::phantom::{Phantom, Simulation};
 pub use simulate::sampling::Sampling;
 pub use solve::algorithm::Algorithm;
 pub use solve::context::Context;
+pub use solve::grappa::Grappa;
 pub use solve::method::Method;
 pub use solve::motion::Registration;
 pub use solve::regulariser::Regulariser;

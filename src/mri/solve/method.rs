@@ -4,11 +4,11 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::settings::SolverSettings;
-use super::{compressed_sensing, direct, motion_compensated, sense};
+use super::{compressed_sensing, direct, grappa, motion_compensated, sense};
 use crate::mri::Algorithm;
 use crate::{Error, Result};
 
-/// One of larmor's own [algorithms](Algorithm), by name. It parses from `rss`, `combine`, `sense`, `cs` and `mc`.
+/// One of larmor's own [algorithms](Algorithm), by name. It parses from `rss`, `combine`, `sense`, `cs`, `mc` and `grappa`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Method {
@@ -22,6 +22,8 @@ pub enum Method {
     CompressedSensing,
     /// Compressed sensing of a series, with `tv-time` taken along the estimated motion.
     MotionCompensated,
+    /// GRAPPA, which fills regularly skipped lines from the coils, and then the root sum of squares. See [`Grappa`](crate::mri::Grappa).
+    Grappa,
 }
 
 /// All that the rest of the library knows of a method.
@@ -42,6 +44,7 @@ const PRESETS: &[Preset] = &[
     sense::PRESET,
     compressed_sensing::PRESET,
     motion_compensated::PRESET,
+    grappa::PRESET,
 ];
 
 impl Method {

@@ -7,6 +7,7 @@ mod compressed_sensing;
 pub(crate) mod context;
 mod direct;
 mod encoding;
+pub(crate) mod grappa;
 mod iterative;
 pub(crate) mod method;
 pub(crate) mod motion;

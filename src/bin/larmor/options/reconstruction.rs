@@ -15,7 +15,7 @@ use super::{array_path, values};
 
 #[derive(clap::Args)]
 pub struct ReconstructionOptions {
-    /// rss, combine, sense, cs or mc [default: if fully sampled, combine with maps and rss without; else cs]
+    /// rss, combine, sense, cs, mc or grappa [default: if fully sampled, combine with maps and rss without; else cs]
     #[arg(long)]
     method: Option<Method>,
     /// wavelet, tv, tv-time or l2, with its weight or else one from the noise; may be repeated

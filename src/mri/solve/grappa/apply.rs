@@ -1,0 +1,211 @@
+//! Filling the skipped points of one frame with a fitted kernel.
+//!
+//! The kernel is placed at each anchor, which is a point of the measured lattice that has skipped points to fill. Anchors are grouped
+//! by the weights that suit them, and a group is one product of matrices.
+//!
+//! The best regularisation is about the share of noise in an anchor's sources, as in a Wiener filter. That is tiny near the echo and
+//! large at the edge of k-space. It is rounded to a power of [`LEVEL_RATIO`], whose exponent is called the level.
+
+use std::collections::BTreeMap;
+
+use rayon::prelude::*;
+
+use super::fit::Fit;
+use super::frame::{Frame, Point, PowerMap, moved};
+use super::kernel::MOST_SOURCES;
+use super::pattern::Pattern;
+use crate::{ArrayRef, Complex32, NDArray, Result};
+
+const LEVEL_RATIO: f64 = 4.0;
+/// The regularisation, as a share of the ratio of noise to signal. It is below 1 because the reference lines' noise regularises too.
+const REGULARISATION_PER_NOISE: f32 = 0.25;
+/// The noise is never taken for more than this share of an anchor's power.
+const MOST_NOISE: f32 = 0.9;
+/// A filled point keeps this share of a measured one's noise. More regularisation would blur, and darken the image where signal is low.
+const LEAST_NOISE_GAIN: f32 = 0.5;
+/// The noise is estimated from at most this many anchors, among the weakest quarter.
+const ANCHORS_FOR_NOISE: usize = 256;
+/// Anchors that lack the same sources get weights of their own if their signal is this share of the noise of all anchors together.
+const WORTH_OWN_WEIGHTS: f64 = 0.002;
+/// The most groups that get weights of their own. The others take their missing sources for 0.
+const MOST_OWN_WEIGHTS: usize = 64;
+/// The weights of this many such groups are solved for side by side.
+const SOLVED_AT_ONCE: usize = 4;
+/// The sources that are gathered at once are half as many as the frame's samples, within these limits.
+const GATHERED_AT_ONCE: [usize; 2] = [1 << 18, 1 << 24];
+
+/// A place of the kernel.
+struct Anchor {
+    point: Point,
+    /// The mean power of those of its sources that were measured.
+    power: f32,
+    /// A bit for each source that was not measured, as at the edge of what the scan covers.
+    missing: u128,
+}
+
+/// What the weights of an anchor depend on.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Kind {
+    missing: u128,
+    level: i32,
+}
+
+/// The anchors of one kind.
+#[derive(Default)]
+struct Group {
+    points: Vec<Point>,
+    /// The sum of their powers, without the noise.
+    signal: f64,
+}
+
+/// Fills what `pattern` has skipped of `frame`. The regularisation follows the noise, unless one is `given`.
+pub(super) fn fill(frame: &mut Frame, pattern: &Pattern, fit: &Fit, given: Option<f64>) -> Result<()> {
+    let anchors = find_anchors(&frame.power, pattern, fit);
+    let noise = fit.noise_power(frame, &weakest(&anchors))?;
+    let mut levels = vec![0; anchors.len()];
+    if given.is_none() {
+        levels = choose_levels(&anchors, noise, fit)?;
+    }
+    let regularisation = |level| given.unwrap_or(LEVEL_RATIO.powi(level)).max(fit.least_regularisation);
+
+    let mut at_edges = Vec::new();
+    for (kind, group) in group(&anchors, &levels, noise) {
+        if kind.missing == 0 {
+            let weights = fit.weights(regularisation(kind.level))?;
+            apply(frame, pattern, &group.points, &fit.kernel.sources, &fit.kernel.targets, &weights)?;
+        } else {
+            at_edges.push((kind, group));
+        }
+    }
+
+    let coils = frame.coils();
+    let kept_by = |kind: &Kind| {
+        (0..fit.kernel.sources.len()).filter(|source| kind.missing >> source & 1 == 0).collect::<Vec<_>>()
+    };
+    let solve = |(kind, _): &(Kind, Group)| fit.weights_from(&kept_by(kind), coils, regularisation(kind.level));
+    for groups in at_edges.chunks(SOLVED_AT_ONCE) {
+        let all_weights: Vec<NDArray<Complex32>> = groups.par_iter().map(solve).collect::<Result<_>>()?;
+        for ((kind, group), weights) in groups.iter().zip(all_weights) {
+            let sources: Vec<Point> = kept_by(kind).into_iter().map(|source| fit.kernel.sources[source]).collect();
+            apply(frame, pattern, &group.points, &sources, &fit.kernel.targets, &weights)?;
+        }
+    }
+    Ok(())
+}
+
+/// Whether GRAPPA is to give `point` a value.
+fn is_skipped(map: &PowerMap, pattern: &Pattern, point: Point) -> bool {
+    !map.is_measured(point) && pattern.coverage.contains(point)
+}
+
+/// The anchors that have any skipped target and any measured source. Some lie just outside the matrix.
+fn find_anchors(map: &PowerMap, pattern: &Pattern, fit: &Fit) -> Vec<Anchor> {
+    let directions = pattern.lattice.directions;
+    let margin = pattern.lattice.acceleration() as i32;
+    let [len_u, len_v] = directions.line(map.size);
+    let mut lines = Vec::new();
+    for v in -margin..len_v + margin {
+        let on_row = (-margin..len_u + margin).map(|u| [u, v]);
+        lines.extend(on_row.filter(|&line| pattern.lattice.copy_with(line) == pattern.copy));
+    }
+
+    let has_work =
+        |&point: &Point| fit.kernel.targets.iter().any(|&offset| is_skipped(map, pattern, moved(point, offset)));
+    let points_on = |line| (0..map.size[directions.readout]).map(move |sample| directions.point(sample, line));
+    let anchors_on =
+        |line| points_on(line).filter(has_work).filter_map(|point| Anchor::at(point, map, &fit.kernel.sources));
+    lines.into_par_iter().flat_map_iter(anchors_on).collect()
+}
+
+impl Anchor {
+    /// The anchor at `point`, unless none of its `sources` was measured.
+    fn at(point: Point, map: &PowerMap, sources: &[Point]) -> Option<Self> {
+        debug_assert!(sources.len() <= MOST_SOURCES);
+        let mut sum = 0.0;
+        let mut missing = 0u128;
+        for (source, &offset) in sources.iter().enumerate() {
+            let power = map.at(moved(point, offset));
+            sum += power;
+            if power == 0.0 {
+                missing |= 1 << source;
+            }
+        }
+        let measured = sources.len() - missing.count_ones() as usize;
+        (measured > 0).then(|| Self { point, power: sum / measured as f32, missing })
+    }
+}
+
+/// Some of the weakest quarter of those `anchors` that have the most of their sources.
+fn weakest(anchors: &[Anchor]) -> Vec<Point> {
+    let fewest_missing = anchors.iter().map(|anchor| anchor.missing.count_ones()).min();
+    let whole: Vec<&Anchor> =
+        anchors.iter().filter(|anchor| Some(anchor.missing.count_ones()) == fewest_missing).collect();
+    // An odd step does not keep to a few columns of the usual matrices.
+    let step = (whole.len() / (4 * ANCHORS_FOR_NOISE)) | 1;
+    let mut some: Vec<&Anchor> = whole.into_iter().step_by(step).collect();
+    some.sort_by(|a, b| a.power.total_cmp(&b.power));
+    some.truncate(some.len().div_ceil(4).min(ANCHORS_FOR_NOISE));
+    some.into_iter().map(|anchor| anchor.point).collect()
+}
+
+/// The level of each of `anchors`, whose noise has the power `noise`.
+fn choose_levels(anchors: &[Anchor], noise: f32, fit: &Fit) -> Result<Vec<i32>> {
+    let level_of = |anchor: &Anchor| {
+        let noise_share = (noise / anchor.power).min(MOST_NOISE);
+        let regularisation = f64::from(REGULARISATION_PER_NOISE * noise_share / (1.0 - noise_share));
+        regularisation.max(fit.least_regularisation).log(LEVEL_RATIO).round() as i32
+    };
+    let levels: Vec<i32> = anchors.par_iter().map(level_of).collect();
+
+    let mut ceiling = levels.iter().copied().min().unwrap_or(0);
+    let highest = levels.iter().copied().max().unwrap_or(0);
+    while ceiling < highest && noise_gain(fit.weights(LEVEL_RATIO.powi(ceiling + 1))?.as_ref())? >= LEAST_NOISE_GAIN {
+        ceiling += 1;
+    }
+    Ok(levels.into_iter().map(|level| level.min(ceiling)).collect())
+}
+
+/// What `weights` multiply the power of white noise by, on average over their targets.
+fn noise_gain(weights: &ArrayRef<Complex32>) -> Result<f32> {
+    let energy: f32 = weights.host()?.iter().map(|weight| weight.norm_sqr()).sum();
+    Ok(energy / weights.shape()[1] as f32)
+}
+
+/// Groups `anchors` by their kind. Those that lack sources join the others of their level, unless they are worth weights of their own.
+fn group(anchors: &[Anchor], levels: &[i32], noise: f32) -> BTreeMap<Kind, Group> {
+    let mut groups: BTreeMap<Kind, Group> = BTreeMap::new();
+    for (anchor, &level) in anchors.iter().zip(levels) {
+        let group = groups.entry(Kind { missing: anchor.missing, level }).or_default();
+        group.points.push(anchor.point);
+        group.signal += f64::from(anchor.power - noise);
+    }
+
+    let mut at_edges: Vec<Kind> = groups.keys().copied().filter(|kind| kind.missing != 0).collect();
+    at_edges.sort_by(|a, b| groups[b].signal.total_cmp(&groups[a].signal));
+    let least_signal = WORTH_OWN_WEIGHTS * f64::from(noise) * anchors.len() as f64;
+    for (rank, kind) in at_edges.into_iter().enumerate() {
+        if rank >= MOST_OWN_WEIGHTS || groups[&kind].signal < least_signal {
+            let group = groups.remove(&kind).expect("it is one of the keys");
+            groups.entry(Kind { missing: 0, ..kind }).or_default().points.extend(group.points);
+        }
+    }
+    groups
+}
+
+/// Writes the skipped `targets` of `anchors` in `frame`, as their `sources` times `weights`.
+fn apply(
+    frame: &mut Frame,
+    pattern: &Pattern,
+    anchors: &[Point],
+    sources: &[Point],
+    targets: &[Point],
+    weights: &ArrayRef<Complex32>,
+) -> Result<()> {
+    let [least, most] = GATHERED_AT_ONCE;
+    let at_once = (frame.points() * frame.coils() / 2).clamp(least, most);
+    for anchors in anchors.chunks(at_once.div_ceil(weights.shape()[0])) {
+        let values = frame.gather(anchors, sources)?.matmul(weights)?;
+        frame.scatter(anchors, targets, &values, &|map, point| is_skipped(map, pattern, point))?;
+    }
+    Ok(())
+}
