@@ -37,6 +37,8 @@ mod writing;
 
 pub use atomic::Drafts;
 pub(crate) use bytes::Section;
+#[cfg(feature = "dicom")]
+pub(crate) use atomic::{DraftFolder, FolderKind};
 pub use common::{Attribute, Content, Entry, Geometry, Limits, MatVersion, Pending, SaveOptions, prefetch};
 pub(crate) use common::{Fault, joined};
 pub use formats::Format;

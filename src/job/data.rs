@@ -3,7 +3,7 @@
 use super::{Output, Runner};
 use crate::io::{Variable, Writer};
 use crate::layout::Block;
-use crate::stream::Pipeline;
+use crate::stream::{Pipeline, Receive};
 use crate::{Element, NDArray, Result};
 
 /// An array in a file, with the plan of its blocks.
@@ -66,9 +66,7 @@ impl<T: Element> Data<T> {
         let mut writer = output.writer()?;
         let pipeline = self.pipeline.save_options(output.options.clone());
         if let Some(whole) = self.whole {
-            runner.stage("upload", || whole.upload())?;
-            let result = runner.stage("compute", || compute(None, whole))?;
-            runner.stage("download", || result.host().map(drop))?;
+            let result = compute_whole(runner, whole, compute)?;
             runner.stage("write", || output.write(&mut writer, &result))?;
         } else if output.is_picture() && output.picture.is_some() {
             // A picture's grey levels go by all of its values.
@@ -81,4 +79,28 @@ impl<T: Element> Data<T> {
         }
         Ok(writer)
     }
+
+    /// Gives `receive` the result of `compute` for each block, or for all of the data.
+    pub fn deliver<O: Element>(self, runner: &mut Runner, compute: Compute<T, O>, receive: Receive<O>) -> Result<()> {
+        if let Some(whole) = self.whole {
+            let result = compute_whole(runner, whole, compute)?;
+            let shape = result.shape().to_vec();
+            return runner.stage("write", || receive(&vec![0; shape.len()], &shape, result));
+        }
+        let report = self.pipeline.deliver(|block, array| compute(Some(block), array), receive)?;
+        runner.record(&report);
+        Ok(())
+    }
+}
+
+/// The result of `compute` for the `whole` of some data, which has been brought to the host.
+fn compute_whole<T: Element, O: Element>(
+    runner: &mut Runner,
+    whole: NDArray<T>,
+    compute: Compute<T, O>,
+) -> Result<NDArray<O>> {
+    runner.stage("upload", || whole.upload())?;
+    let result = runner.stage("compute", || compute(None, whole))?;
+    runner.stage("download", || result.host().map(drop))?;
+    Ok(result)
 }

@@ -15,6 +15,7 @@
 
 mod array_path;
 mod data;
+mod destination;
 mod file_use;
 mod input;
 mod maps;

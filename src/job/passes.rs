@@ -4,19 +4,24 @@
 //! such as the method or the scale. A block is the part of the scan that is in memory at one time, and `None` for a block stands for all
 //! of the scan.
 
-use super::data::Data;
+use std::sync::Arc;
+
+use super::data::{Compute, Data};
+use super::destination::{Destination, Unfinished, write_series};
 use super::input::OpenScan;
 use super::needs::Needs;
-use super::{Job, Outcome, Output, Product, Runner};
-use crate::io::{Format, Writer};
+use super::{Job, Outcome, Product, Runner};
+use crate::io::Format;
 use crate::layout::Block;
 use crate::mri::finish::blank::BlankImageCheck;
 use crate::mri::finish::finite_on_host;
 use crate::mri::reconstruction::Callback;
+use crate::mri::scan::frame_log::NO_STACK;
 use crate::mri::write::arrangement::{Arrangement, Coils};
+use crate::mri::write::series::Series;
 use crate::mri::{Acquisition, Axis, Espirit, Method, Reconstruction, Status, Survey};
 use crate::solve::Progress;
-use crate::{Complex32, Error, NDArray, Result};
+use crate::{Complex32, Element, Error, NDArray, Result};
 
 type Kspace = NDArray<Complex32>;
 
@@ -31,25 +36,34 @@ struct Plan {
     job: Job,
     scan: OpenScan,
     arrangement: Arrangement,
-    output: Output,
+    destination: Destination,
 }
 
 /// An image that has been written, and what there is to say of it.
-type Written = (Writer, Outcome);
+type Written = (Unfinished, Outcome);
 
 impl Loaded {
     /// Opens the scan of `job`, and reads it now if it fits in `limit`.
-    pub fn new(job: &Job, mut output: Output, limit: u64) -> Result<Self> {
-        let scan = OpenScan::for_image(job, output.format(), limit)?;
-        let arrangement = arrangement(job, &scan, output.format())?;
-        output.default_name = "image".into();
-        output.picture = Some(arrangement.picture.clone());
-        if let Some(geometry) = &scan.stored.geometry {
-            output.options = output.options.geometry(geometry.clone());
+    pub fn new(job: &Job, mut destination: Destination, limit: u64) -> Result<Self> {
+        let mut scan = OpenScan::for_image(job, destination.format(), limit)?;
+        let arrangement = arrangement(job, &scan, &destination)?;
+        if let Destination::Array(output) = &mut destination {
+            output.default_name = "image".into();
+            output.picture = Some(arrangement.picture.clone());
+            if let Some(geometry) = &scan.stored.geometry {
+                output.options = output.options.clone().geometry(geometry.clone());
+            }
+        } else {
+            scan.stored.remarks.retain(|remark| remark != NO_STACK);
         }
         let pipeline = Needs::of(&scan, &job.reconstruction)?.pipeline(&arrangement, limit);
         let data = Data::load(&scan.stored.kspace, pipeline)?;
-        Ok(Self { plan: Plan { job: job.clone(), scan, arrangement, output }, data })
+        Ok(Self { plan: Plan { job: job.clone(), scan, arrangement, destination }, data })
+    }
+
+    /// What the reader of the scan chose, left out or found missing.
+    pub fn remarks_of_reader(&self) -> Vec<String> {
+        self.plan.scan.stored.remarks.clone()
     }
 
     /// Reconstructs the scan and writes its image.
@@ -194,13 +208,13 @@ impl Plan {
 
         let mut blank_check = BlankImageCheck::default();
         let writer = if self.writes_magnitude(&settings) {
-            data.write(runner, &self.output, &mut |block, kspace| {
+            self.save(runner, data, &mut |block, kspace| {
                 let image = finite_on_host(image_of(block, kspace)?.abs().eval()?)?;
                 blank_check.watch(&image)?;
                 self.arrangement.apply(image)
             })?
         } else {
-            data.write(runner, &self.output, &mut |block, kspace| {
+            self.save(runner, data, &mut |block, kspace| {
                 let image = finite_on_host(image_of(block, kspace)?)?;
                 blank_check.watch(&image)?;
                 self.arrangement.apply(image)
@@ -210,6 +224,12 @@ impl Plan {
         outcome.warn_of_reports(&self.job, self.scan.coil_images.len_of(Axis::Map));
         if let Some(warning) = blank_check.warning(stored, &settings, algorithm.as_ref())? {
             outcome.remarks.push(warning);
+        }
+        if self.job.is_dicom && self.job.product == Product::Complex && self.writes_magnitude(&settings) {
+            let advice = format!("{} combine keeps it", self.job.spell("method"));
+            outcome
+                .remarks
+                .push(format!("a root sum of squares has no phase, so only its magnitude is written; {advice}"));
         }
         if !algorithm.uses_maps() && settings.espirit != Espirit::default() {
             let name = algorithm.name();
@@ -225,6 +245,32 @@ impl Plan {
             ));
         }
         Ok((writer, outcome))
+    }
+
+    /// Writes the image that `compute` makes of `data` to its destination.
+    fn save<T: Element>(
+        &self,
+        runner: &mut Runner,
+        data: Data<Complex32>,
+        compute: Compute<Complex32, T>,
+    ) -> Result<Unfinished> {
+        let (format, path) = match &self.destination {
+            Destination::Array(output) => return Ok(Unfinished::Array(Box::new(data.write(runner, output, compute)?))),
+            Destination::Series(format, path) => (*format, path),
+        };
+        let stored = &self.scan.stored;
+        let series = Series {
+            layout: self.scan.coil_images.clone(),
+            geometry: stored.geometry.clone(),
+            log: stored.internal.frame_log.clone(),
+            metadata: if self.job.anonymises {
+                Arc::new(stored.metadata.anonymised())
+            } else {
+                stored.metadata.clone()
+            },
+            is_complex: T::DTYPE.is_complex(),
+        };
+        write_series(data, runner, format, path, series, &mut |block, kspace| compute(block, kspace)?.cast().eval())
     }
 
     /// The image of `part`, which is `block` of the scan or all of it. What there is to say of it is added to `outcome`.
@@ -271,7 +317,8 @@ impl Plan {
     fn writes_magnitude(&self, settings: &Reconstruction) -> bool {
         let is_root_sum_of_squares =
             self.job.combines_sets || matches!(settings.chosen_method(), Some(Method::Rss | Method::Grappa));
-        let is_for_viewer = self.scan.dialect.is_some() && self.output.format() == Format::Nifti;
+        let is_for_viewer =
+            self.job.is_dicom || (self.scan.dialect.is_some() && self.destination.format() == Format::Nifti);
         match self.job.product {
             Product::Magnitude => true,
             Product::Image => is_root_sum_of_squares || is_for_viewer,
@@ -296,8 +343,10 @@ impl Plan {
     }
 }
 
-/// The axes that the image of `scan` has in `format`. Sets of maps that are combined leave no last axis behind, as coils leave none.
-fn arrangement(job: &Job, scan: &OpenScan, format: Format) -> Result<Arrangement> {
+/// The axes that the image of `scan` has at its `destination`. Sets of maps that are combined leave no last axis behind, as coils leave none.
+fn arrangement(job: &Job, scan: &OpenScan, destination: &Destination) -> Result<Arrangement> {
+    let Destination::Array(output) = destination else { return Ok(Arrangement::unchanged(&scan.coil_images)) };
+    let format = output.format();
     let mut layout = scan.coil_images.clone();
     if job.combines_sets {
         layout = layout.with_len(Axis::Map, 1);

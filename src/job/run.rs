@@ -4,8 +4,9 @@
 
 use std::ops::ControlFlow;
 
+use super::destination::{Destination, Unfinished, checked_output};
 use super::passes::Loaded;
-use super::{FileUse, Job, Outcome, Output, Product, Runner, maps};
+use super::{Job, Outcome, Product, Runner, maps};
 use crate::io::{self, Drafts};
 use crate::mri::Status;
 use crate::mri::reconstruction::Callback;
@@ -53,7 +54,8 @@ impl Job {
     }
 
     /// Does `jobs` in turn, as `larmor batch` does: the input of the next is read while one is computed. `finished` is told each job's
-    /// number and what became of it, and one that fails does not stop the others.
+    /// number and what became of it, and one that fails does not stop the others. What the reader had to say of its input then goes
+    /// to the runner's [listener](Runner::on_remark).
     ///
     /// # Errors
     /// If the device cannot be opened or is lost, or the `watcher` returns an error. The remaining jobs are then not done.
@@ -75,10 +77,20 @@ impl Job {
         for (number, (loaded, job)) in io::prefetch(read_ahead, 1).enumerate() {
             let mut has_watcher_failed = false;
             let mut watch = |status: &Status| watcher(status).inspect_err(|_| has_watcher_failed = true);
+            let remarks_of_reader = match &loaded {
+                Ok(Some(loaded)) => loaded.remarks_of_reader(),
+                _ => Vec::new(),
+            };
             let mut drafts = Drafts::default();
             let drafted = loaded.and_then(|loaded| job.draft_from(loaded, runner, &mut drafts, &mut watch));
             let outcome = drafted.and_then(|outcome| drafts.publish().map(|()| outcome));
             runner.return_to_device();
+            if outcome.is_err() {
+                // They may well tell why it failed.
+                for remark in remarks_of_reader {
+                    runner.tell_listener(&format!("{}: {remark}", job.input.path.display()));
+                }
+            }
             match outcome {
                 Err(error) if has_watcher_failed || matches!(error, Error::DeviceLost { .. }) => return Err(error),
                 outcome => finished(number, outcome),
@@ -92,9 +104,9 @@ impl Job {
         if self.product == Product::Maps {
             return Ok(None);
         }
-        let output = self.checked_output()?;
-        match Loaded::new(self, output.clone(), limit) {
-            Err(_) if greatest_limit > limit => Loaded::new(self, output, greatest_limit).map(Some),
+        let destination = Destination::checked(self)?;
+        match Loaded::new(self, destination.clone(), limit) {
+            Err(_) if greatest_limit > limit => Loaded::new(self, destination, greatest_limit).map(Some),
             loaded => loaded.map(Some),
         }
     }
@@ -108,7 +120,11 @@ impl Job {
         callback: Callback,
     ) -> Result<Outcome> {
         let (writer, mut outcome) = if self.product == Product::Maps {
-            maps::write(self, self.checked_output()?, runner)?
+            if self.is_dicom {
+                return Err(Error::invalid("coil maps are not written as DICOM"));
+            }
+            let (writer, outcome) = maps::write(self, checked_output(self)?, runner)?;
+            (Unfinished::Array(Box::new(writer)), outcome)
         } else {
             runner.or_on_cpu(|runner| {
                 let loaded = match loaded.take() {
@@ -118,32 +134,16 @@ impl Job {
                 loaded.write_image(runner, callback)
             })?
         };
-        runner.stage("write", || writer.finish_into(drafts))?;
+        outcome.remarks.extend(runner.stage("write", || writer.finish_into(drafts))?);
         outcome.remarks.extend(runner.take_remarks());
         Ok(outcome)
     }
 
     /// Opens the scan, and reads it if it fits, while the runner's device is opened.
     fn load(&self, runner: &mut Runner) -> Result<Loaded> {
-        let output = self.checked_output()?;
+        let destination = Destination::checked(self)?;
         // The plan is made again for the device, which may have less room.
         let limit = runner.host_limit();
-        runner.open_while(|| Loaded::new(self, output, limit))
-    }
-
-    /// The output, if it can be written and destroys none of the job's inputs.
-    fn checked_output(&self) -> Result<Output> {
-        let mut output = Output::new(self.output.clone())?;
-        if self.is_for_opencliper {
-            output = output.for_opencliper()?;
-        }
-        let mut files = FileUse::default();
-        files.reads(self.input.clone());
-        for input in [&self.maps, &self.mask, &self.noise, &self.weights, &self.trajectory].into_iter().flatten() {
-            files.reads(input.clone());
-        }
-        files.writes(&output)?;
-        files.check()?;
-        Ok(output)
+        runner.open_while(|| Loaded::new(self, destination, limit))
     }
 }

@@ -278,6 +278,13 @@ impl Runner {
         self.add_time("write", report.writing);
     }
 
+    /// Tells the listener, if there is one, of a `remark` that belongs in no outcome.
+    pub(super) fn tell_listener(&self, remark: &str) {
+        if let Some(listener) = &self.listener {
+            listener(remark);
+        }
+    }
+
     /// Tells the listener of `remark`, or keeps it for later if there is none.
     fn remark(&mut self, remark: String) {
         match &self.listener {

@@ -42,6 +42,8 @@ pub struct Job {
     pub(super) product: Product,
     pub(super) combines_sets: bool,
     pub(super) is_for_opencliper: bool,
+    pub(super) is_dicom: bool,
+    pub(super) anonymises: bool,
     spelling: fn(&str) -> String,
 }
 
@@ -82,6 +84,8 @@ impl Job {
             product: Product::default(),
             combines_sets: false,
             is_for_opencliper: false,
+            is_dicom: false,
+            anonymises: false,
             spelling: |setting| format!("`{setting}`"),
         }
     }
@@ -128,7 +132,7 @@ impl Job {
         Self { size: Some(size.to_vec()), ..self }
     }
 
-    /// Gives the NIfTI image of a scan that states no voxel size two to four `steps`: millimetres along x, y and z or the slices, and
+    /// Gives the NIfTI or DICOM image of a scan that states no voxel size two to four `steps`: millimetres along x, y and z or the slices, and
     /// seconds between frames.
     pub fn voxel_size(self, steps: &[f64]) -> Self {
         Self { voxel_size: Some(steps.to_vec()), ..self }
@@ -152,6 +156,20 @@ impl Job {
     /// Whether the image is written as [OpenCLIPER](crate::mri::opencliper) writes a `.mat`, a `.cfl` or a `.raw`.
     pub fn opencliper(self, is_for_opencliper: bool) -> Self {
         Self { is_for_opencliper, ..self }
+    }
+
+    /// Whether the output is a folder of DICOM files, one for each flat image. It has the magnitude, and with [`Product::Complex`] a
+    /// second series with the phase. The folder must be new or empty, or hold only an earlier series of larmor's, which is replaced.
+    ///
+    /// The job fails if larmor was built without its feature `dicom`.
+    pub fn dicom(self, is_dicom: bool) -> Self {
+        Self { is_dicom, ..self }
+    }
+
+    /// Whether the output has only the [anonymised](crate::mri::Metadata::anonymised) metadata of the scan. Formats of arrays, such
+    /// as NIfTI, never have any.
+    pub fn anonymise(self, anonymises: bool) -> Self {
+        Self { anonymises, ..self }
     }
 
     /// Sets how messages name a setting, for a front end with names of its own. `spelling` is given the name of a method of the job, its

@@ -29,7 +29,7 @@ pub(crate) mod finish;
 mod pieces;
 mod read;
 pub(crate) mod reconstruction;
-mod scan;
+pub(crate) mod scan;
 mod simulate;
 mod solve;
 pub(crate) mod write;

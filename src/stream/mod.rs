@@ -26,3 +26,4 @@ mod process_limits;
 pub use memory::default_memory;
 pub use overlap::Report;
 pub use pipeline::Pipeline;
+pub(crate) use pipeline::Receive;

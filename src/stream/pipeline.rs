@@ -32,6 +32,9 @@ pub struct Pipeline {
 /// A computation that turns the elements of a block into its result.
 type Compute<'a> = &'a mut dyn FnMut(&Block, RawArray) -> Result<RawArray>;
 
+/// A function that is given the index that a block's result starts at, the shape of all results, and the result.
+pub(crate) type Receive<'a, T> = &'a mut (dyn FnMut(&[usize], &[usize], NDArray<T>) -> Result<()> + Send);
+
 impl Pipeline {
     /// A pipeline over `input` that runs on the CPU, within [`default_memory`], and takes every axis to be independent.
     pub fn new(input: &Variable) -> Self {
@@ -173,6 +176,18 @@ impl Pipeline {
             whole.view_mut().block(&block)?.assign(&result)
         })?;
         Ok((joined.expect("there is always a block"), report))
+    }
+
+    /// Gives `receive` what `compute` makes of each block, on the host.
+    pub(crate) fn deliver<I: Element, O: Element>(
+        &self,
+        mut compute: impl FnMut(&Block, NDArray<I>) -> Result<NDArray<O>>,
+        receive: Receive<O>,
+    ) -> Result<Report> {
+        let compute: Compute = &mut |block, input| compute(block, NDArray::from_raw(input)).map(NDArray::into_raw);
+        self.run_and_place(I::DTYPE, compute, &mut |start, shape, result| {
+            receive(&start, shape.lengths(), NDArray::from_raw(result).on(&Device::cpu()))
+        })
     }
 
     /// Reads blocks as `dtype`, and writes what `compute` makes of them to the array `name` of `output`.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::claim::temporary_beside;
+use super::folder::DraftFolder;
 use super::locks::Locks;
 use super::temporary::{Temporary, hold_off_interrupts};
 use crate::io::common::folder_of;
@@ -18,7 +19,10 @@ use crate::{Error, Result};
 /// removes the files, and leaves earlier ones of their names as they were.
 #[derive(Debug, Default)]
 #[must_use = "nothing appears until it is published"]
-pub struct Drafts(Vec<Replacement>);
+pub struct Drafts {
+    files: Vec<Replacement>,
+    folders: Vec<DraftFolder>,
+}
 
 /// A file that is being written under a temporary name.
 pub(crate) struct Draft {
@@ -67,26 +71,34 @@ impl Drafts {
     /// If a file cannot be locked, flushed or renamed, or another program has removed a temporary file. If arrays were
     /// added to a file that has changed meanwhile, and they cannot be added to its present form.
     pub fn publish(mut self) -> Result<()> {
-        for replacement in &self.0 {
+        for replacement in &self.files {
             replacement.prepare()?;
         }
 
         let locks = self.lock()?;
-        for replacement in &mut self.0 {
+        for replacement in &mut self.files {
             if replacement.is_outdated() {
                 locks.hold_during(|| replacement.catch_up())?;
             }
         }
         // A program that does not take these locks may have written meanwhile.
-        if let Some(outdated) = self.0.iter().find(|replacement| replacement.is_outdated()) {
+        if let Some(outdated) = self.files.iter().find(|replacement| replacement.is_outdated()) {
             return Err(changed_meanwhile(&outdated.path));
         }
+        let mut replaced_files = Vec::new();
+        for folder in &self.folders {
+            replaced_files.push(locks.hold_during(|| folder.replaced_files())?);
+        }
         if !locks.are_held() {
-            return Err(Error::file(&self.0[0].path, "another program began to write it while this one stood still"));
+            let path = self.files.first().map_or_else(|| &self.folders[0].path, |file| &file.path);
+            return Err(Error::file(path, "another program began to write it while this one stood still"));
         }
 
         let _together = hold_off_interrupts();
-        for Replacement { temporary, path, target, .. } in self.0 {
+        for (folder, replaced) in self.folders.into_iter().zip(replaced_files) {
+            folder.publish(&replaced)?;
+        }
+        for Replacement { temporary, path, target, .. } in self.files {
             temporary.rename(&target).map_err(|cause| Error::io(&path, cause))?;
         }
         Ok(())
@@ -107,7 +119,7 @@ impl Drafts {
 
     /// Closes the files that have been drafted so far, since a process may have only so many open.
     pub(crate) fn close(&mut self) -> Result<()> {
-        for replacement in &mut self.0 {
+        for replacement in &mut self.files {
             replacement.prepare()?;
             replacement.temporary.close();
         }
@@ -115,36 +127,53 @@ impl Drafts {
     }
 
     pub(crate) fn of(drafts: impl IntoIterator<Item = Draft>) -> Self {
-        Self(drafts.into_iter().map(|draft| draft.replacement).collect())
+        Self { files: drafts.into_iter().map(|draft| draft.replacement).collect(), folders: Vec::new() }
+    }
+
+    /// Takes over a `folder` that has all its files, unless it would replace another of these drafts.
+    #[cfg(feature = "dicom")]
+    pub(crate) fn add_folder(&mut self, folder: DraftFolder) -> Result<()> {
+        let files = self.files.iter().map(|file| &file.target);
+        let folders = self.folders.iter().map(|other| &other.target);
+        if files.chain(folders).any(|target| target.starts_with(&folder.target)) {
+            return Err(Error::file(&folder.path, "two outputs would be written to it"));
+        }
+        self.folders.push(folder);
+        Ok(())
     }
 
     /// Marks the one draft as a copy of the earlier file with some changes.
     pub(crate) fn set_revision(&mut self, revision: Box<dyn Redraft>) {
-        self.0[0].revision = Some(revision);
+        self.files[0].revision = Some(revision);
     }
 
-    /// Takes over `others`, unless one of them would replace the same file as one of these.
+    /// Takes over the files of `others`, unless one of them would replace the same file as one of these.
     pub(crate) fn append(&mut self, others: Self) -> Result<()> {
-        for replacement in others.0 {
+        for replacement in others.files {
             self.push(replacement)?;
         }
         Ok(())
     }
 
     fn push(&mut self, replacement: Replacement) -> Result<()> {
-        if self.0.iter().any(|other| other.target.as_os_str() == replacement.target.as_os_str()) {
+        if self.files.iter().any(|other| other.target.as_os_str() == replacement.target.as_os_str()) {
             return Err(Error::file(&replacement.path, "two outputs would be written to it"));
         }
-        self.0.push(replacement);
+        if let Some(folder) = self.folders.iter().find(|folder| replacement.target.starts_with(&folder.target)) {
+            return Err(Error::file(&folder.path, "two outputs would be written to it"));
+        }
+        self.files.push(replacement);
         Ok(())
     }
 
     /// Waits for the right to replace the files. A lock is an open file too, so the first of a closed series stands for
     /// all of it.
     fn lock(&self) -> Result<Locks> {
-        let open = self.0.iter().filter(|replacement| replacement.temporary.file().is_some());
-        let first_closed = self.0.iter().find(|replacement| replacement.temporary.file().is_none());
-        let targets: Vec<&Path> = open.chain(first_closed).map(|replacement| replacement.target.as_path()).collect();
+        let open = self.files.iter().filter(|replacement| replacement.temporary.file().is_some());
+        let first_closed = self.files.iter().find(|replacement| replacement.temporary.file().is_none());
+        let mut targets: Vec<&Path> =
+            open.chain(first_closed).map(|replacement| replacement.target.as_path()).collect();
+        targets.extend(self.folders.iter().map(|folder| folder.target.as_path()));
         Locks::take(&targets)
     }
 }
@@ -214,14 +243,14 @@ impl Replacement {
     /// Starts again from the file that another writer has put there.
     fn catch_up(&mut self) -> Result<()> {
         if let Some(revision) = self.revision.take() {
-            *self = revision.redraft(self.temporary.path(), &self.path)?.0.remove(0);
+            *self = revision.redraft(self.temporary.path(), &self.path)?.files.remove(0);
         }
         self.prepare()
     }
 }
 
 /// Follows the links in `path`, also to a file that does not exist yet.
-fn follow_links(path: &Path) -> io::Result<PathBuf> {
+pub(super) fn follow_links(path: &Path) -> io::Result<PathBuf> {
     match fs::canonicalize(path) {
         Err(absent) if absent.kind() == io::ErrorKind::NotFound => match fs::read_link(path) {
             Ok(target) => follow_links(&folder_of(path).join(target)),
@@ -233,7 +262,7 @@ fn follow_links(path: &Path) -> io::Result<PathBuf> {
 
 /// Whether this user may not write to `file`, though others may.
 #[cfg(unix)]
-fn is_denied(file: &Path) -> bool {
+pub(super) fn is_denied(file: &Path) -> bool {
     let Ok(name) = std::ffi::CString::new(file.as_os_str().as_encoded_bytes()) else { return false };
     // SAFETY: the name ends with a zero, and the call only reads it.
     let status = unsafe { libc::access(name.as_ptr(), libc::W_OK) };
@@ -241,7 +270,7 @@ fn is_denied(file: &Path) -> bool {
 }
 
 #[cfg(not(unix))]
-fn is_denied(_: &Path) -> bool {
+pub(super) fn is_denied(_: &Path) -> bool {
     false
 }
 

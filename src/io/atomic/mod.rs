@@ -4,6 +4,7 @@
 
 mod claim;
 mod drafts;
+mod folder;
 #[cfg(unix)]
 mod interrupt;
 mod locks;
@@ -12,6 +13,8 @@ mod temporary;
 
 pub use drafts::Drafts;
 pub(crate) use drafts::{Draft, Redraft, changed_meanwhile};
+#[cfg(feature = "dicom")]
+pub(crate) use folder::{DraftFolder, FolderKind};
 pub(crate) use stamp::Stamp;
 #[cfg(feature = "hdf5")]
 pub(crate) use temporary::hold_off_interrupts;

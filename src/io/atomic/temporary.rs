@@ -12,7 +12,7 @@ use parking_lot::{ReentrantMutex, ReentrantMutexGuard};
 /// The paths of the temporary files that exist.
 type Paths = RefCell<BTreeSet<PathBuf>>;
 
-/// Every temporary file of this process, for an interrupt to remove.
+/// Every temporary file and folder of this process, for an interrupt to remove.
 static EXISTING: ReentrantMutex<Paths> = ReentrantMutex::new(RefCell::new(BTreeSet::new()));
 
 /// Makes an interrupt wait until the guard is dropped.
@@ -20,12 +20,16 @@ pub(crate) fn hold_off_interrupts() -> ReentrantMutexGuard<'static, Paths> {
     EXISTING.lock()
 }
 
-/// Removes every temporary file, and makes any thread wait for ever that would create or rename one.
+/// Removes every temporary file and folder, and makes any thread wait for ever that would create or rename one.
 #[cfg(unix)]
 pub(crate) fn remove_all_before_exit() {
     let existing = hold_off_interrupts();
     for path in existing.borrow().iter() {
-        fs::remove_file(path).ok();
+        if path.is_dir() {
+            fs::remove_dir_all(path).ok();
+        } else {
+            fs::remove_file(path).ok();
+        }
     }
     std::mem::forget(existing);
 }

@@ -109,6 +109,8 @@ impl Reconstruction {
         self.check(algorithm.as_ref(), &scan)?;
         let axes = scan.image_axes();
         let geometry = scan.geometry.clone();
+        let metadata = scan.metadata.clone();
+        let frame_log = scan.internal.frame_log.clone();
         let mut remarks = std::mem::take(&mut scan.remarks);
 
         let pieces = scan.piece_count();
@@ -122,7 +124,7 @@ impl Reconstruction {
         let mut reports = context.findings.reports;
         reports.sort_by_key(|report| report.piece);
         remarks.extend(context.findings.remarks);
-        Ok(Image { values, axes, geometry, remarks, reports })
+        Ok(Image { values, axes, geometry, remarks, reports, metadata, frame_log })
     }
 
     /// Refuses settings that `algorithm` would leave unused, or cannot use on `scan`.

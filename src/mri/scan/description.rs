@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::io::Geometry;
+use crate::mri::scan::frame_log::FrameLog;
 use crate::mri::scan::gaps::Reported;
 use crate::mri::scan::readout::ReadoutLog;
 use crate::mri::{AxisNames, Metadata};
@@ -71,6 +72,8 @@ pub(crate) struct Internal {
     pub levels: Levels,
     /// The readouts of the whole scan, if its k-space is assembled from readouts.
     pub readout_log: Option<Arc<dyn ReadoutLog>>,
+    /// Where and when each frame of the whole scan was measured.
+    pub frame_log: Arc<FrameLog>,
 }
 
 /// The levels of signal and noise that a reconstruction has found for a whole scan. They hold for each part of it, so that dividing

@@ -1,7 +1,10 @@
 //! A reconstructed image, with named axes.
 
+use std::sync::Arc;
+
+use super::frame_log::FrameLog;
 use crate::io::Geometry;
-use crate::mri::{Axis, AxisNames, PieceReport};
+use crate::mri::{Axis, AxisNames, Metadata, PieceReport};
 use crate::{Complex32, NDArray, Result, View};
 
 /// A reconstructed image, or a series of them.
@@ -18,6 +21,10 @@ pub struct Image {
     pub remarks: Vec<String>,
     /// A report for each slice, echo or the like, if a solver ran or maps were estimated.
     pub reports: Vec<PieceReport>,
+    /// What its scan's file says of the patient, the study, the scanner and the sequence. Change it through [`Arc::make_mut`].
+    pub metadata: Arc<Metadata>,
+    /// Where and when each of its frames was measured.
+    pub(crate) frame_log: Arc<FrameLog>,
 }
 
 impl Image {
@@ -27,7 +34,15 @@ impl Image {
     /// If the names do not [fit](AxisNames::check) the shape.
     pub fn new(values: NDArray<Complex32>, axes: AxisNames) -> Result<Self> {
         axes.check(values.shape())?;
-        Ok(Self { values, axes, geometry: None, remarks: Vec::new(), reports: Vec::new() })
+        Ok(Self {
+            values,
+            axes,
+            geometry: None,
+            remarks: Vec::new(),
+            reports: Vec::new(),
+            metadata: Arc::default(),
+            frame_log: Arc::default(),
+        })
     }
 
     /// One coil's image, without the coil axis.

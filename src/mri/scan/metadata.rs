@@ -23,6 +23,8 @@ pub struct Metadata {
     pub scanner: Scanner,
     /// How the scan was measured.
     pub sequence: Sequence,
+    /// Whether it has been [anonymised](Self::anonymised), so that an output is not to tell the time of day either.
+    pub(crate) is_anonymised: bool,
 }
 
 impl Metadata {
@@ -35,6 +37,7 @@ impl Metadata {
             study: Study { patient_position: self.study.patient_position.clone(), ..Study::default() },
             scanner: Scanner { institution: None, station: None, ..self.scanner.clone() },
             sequence: Sequence { protocol: None, ..self.sequence.clone() },
+            is_anonymised: true,
         }
     }
 }

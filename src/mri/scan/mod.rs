@@ -5,6 +5,7 @@ pub(crate) mod axes;
 pub(crate) mod description;
 pub(crate) mod echo_position;
 pub(crate) mod fitting;
+pub(crate) mod frame_log;
 pub(crate) mod gaps;
 pub(crate) mod image;
 pub(crate) mod layout;

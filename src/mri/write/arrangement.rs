@@ -59,6 +59,11 @@ impl Arrangement {
         Self { picture: subject.picture(&picks), picks }
     }
 
+    /// All the axes of an array with `layout`, as they are.
+    pub fn unchanged(layout: &ImageLayout) -> Self {
+        Self { picks: (0..layout.shape.len()).map(Some).collect(), picture: Picture::default() }
+    }
+
     /// The axes that OpenCLIPER's [image writer](crate::mri::opencliper) takes, for coil images with `layout` that are combined.
     pub fn for_opencliper(layout: &ImageLayout) -> Result<Self> {
         let names = layout.axes.as_slice();

@@ -13,10 +13,10 @@ use crate::run::Run;
 pub struct Arguments {
     /// A scanner's file, or k-space with its centre in the middle, as FILE or FILE:NAME
     input: PathBuf,
-    /// The image, in the format that the extension names
+    /// The image, in the format that the extension names, or with --dicom its folder
     output: PathBuf,
     /// Write the .mat, .cfl or .raw as OpenCLIPER does
-    #[arg(long, conflicts_with = "magnitude")]
+    #[arg(long, conflicts_with_all = ["magnitude", "dicom"])]
     opencliper: bool,
     #[command(flatten)]
     reconstruction: ReconstructionOptions,
@@ -26,7 +26,8 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let input = array_path::parse(&arguments.input);
-    let output = array_path::parse(&arguments.output);
+    let output =
+        if arguments.reconstruction.dicom { (&arguments.output).into() } else { array_path::parse(&arguments.output) };
     let job = arguments.reconstruction.job(input, output, &arguments.computing).opencliper(arguments.opencliper);
     Run::new(&arguments.computing).do_job(&job)
 }

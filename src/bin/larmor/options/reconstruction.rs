@@ -58,9 +58,15 @@ pub struct ReconstructionOptions {
     /// Write the magnitude, as a scanner's file does to NIfTI by default
     #[arg(long)]
     magnitude: bool,
-    /// Write complex values even there
+    /// Write complex values even there, and to DICOM a second series with the phase
     #[arg(long, conflicts_with = "magnitude")]
     complex: bool,
+    /// Write a folder of DICOM files, one for each flat image
+    #[arg(long)]
+    pub dicom: bool,
+    /// Leave the patient's and the study's fields out of the output
+    #[arg(long, alias = "anonymize")]
+    anonymise: bool,
     #[command(flatten)]
     espirit: EspiritOptions,
     #[command(flatten)]
@@ -87,6 +93,7 @@ impl ReconstructionOptions {
     pub fn job(&self, input: ArrayPath, output: ArrayPath, computing: &ComputingOptions) -> Job {
         let reconstruction = self.reconstruction().measure_residuals(computing.stats.is_some());
         let mut job = self.scan.job(input, output).reconstruction(reconstruction).combine_sets(self.combine_sets);
+        job = job.dicom(self.dicom).anonymise(self.anonymise);
         if let Some(maps) = &self.maps {
             job = job.maps(array_path::parse(maps));
         }

@@ -1,13 +1,14 @@
 //! A series of ISMRMRD images, which are placed by their counters as readouts are.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use super::records::ImageHead;
 use super::table::Table;
 use crate::io::{File, Variable};
 use crate::mri::read::contents::{FileContents, ReadOptions};
 use crate::mri::read::dialect::Dialect;
-use crate::mri::read::readouts::{FRAME_AXES, FrameTable, Space, orient};
+use crate::mri::read::readouts::{FRAME_AXES, FrameTable, Space, frame_log, orient};
 use crate::mri::read::summary::Summary;
 use crate::mri::{Axis, AxisNames, Image};
 use crate::{Complex32, Error, NDArray, Order, Result};
@@ -121,6 +122,7 @@ impl FileContents for Series {
 
         if let Some(voxel_size) = self.space.voxel_size() {
             let oriented = orient(voxel_size, self.space.matrix.map(|len| len / 2), &frames.planes);
+            image.frame_log = Arc::new(frame_log(&frames, Some(&oriented), std::iter::empty()));
             image.geometry = Some(oriented.geometry);
             if options.sorts_slices {
                 image.remarks.extend(oriented.remark);

@@ -9,7 +9,13 @@ use crate::mri::{Metadata, Patient, Scanner, Sequence, Study};
 
 /// Decodes the `ismrmrdHeader` element `root`, apart from what each `encoding` has for itself.
 pub(super) fn decode(root: Node) -> Metadata {
-    Metadata { patient: patient(root), study: study(root), scanner: scanner(root), sequence: sequence(root) }
+    Metadata {
+        patient: patient(root),
+        study: study(root),
+        scanner: scanner(root),
+        sequence: sequence(root),
+        ..Metadata::default()
+    }
 }
 
 fn patient(root: Node) -> Patient {

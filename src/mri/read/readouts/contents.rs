@@ -5,8 +5,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::cartesian::{self, Positions};
+use super::frame_log::frame_log;
 use super::frames::{FrameTable, SLICE};
-use super::geometry::{SlicePlane, orient};
+use super::geometry::{Oriented, SlicePlane, orient};
 use super::log::{Assembled, Log};
 use super::measured::MeasuredReadouts;
 use super::measurement::Measurement;
@@ -114,7 +115,8 @@ impl FileContents for ReadoutFile {
         completeness::remark_on_absent_frames(&mut scan, encoding, &frames);
 
         set_noise(&mut scan, measurement)?;
-        set_geometry(&mut scan, measurement, encoding, &frames, options);
+        let oriented = set_geometry(&mut scan, measurement, encoding, &frames, options);
+        scan.internal.frame_log = Arc::new(frame_log(&frames, oriented.as_ref(), measurement.headers_of(&rows)));
         scan.metadata = Arc::new(measurement.header.metadata_with(encoding));
         scan.internal.readout_log = Some(Arc::new(Log::new(measurement, arrangement, frames)));
         Ok(scan)
@@ -219,15 +221,15 @@ fn set_noise(scan: &mut StoredScan, measurement: &Measurement) -> Result<()> {
     Ok(())
 }
 
-/// Gives the scan its voxel size and its orientation, as far as they are stated.
+/// Gives the scan its voxel size and its orientation, as far as they are stated, and returns them.
 fn set_geometry(
     scan: &mut StoredScan,
     measurement: &Measurement,
     encoding: &Encoding,
     frames: &FrameTable,
     options: ReadOptions,
-) {
-    let Some(voxel_size) = encoding.recon.voxel_size() else { return };
+) -> Option<Oriented> {
+    let voxel_size = encoding.recon.voxel_size()?;
     let grid = scan.size.clone().unwrap_or(encoding.grid().to_vec());
     let size = scan.crop.unwrap_or(encoding.recon.matrix);
     // The FFT puts the centre of the field of view at index N / 2, and then the image is cropped.
@@ -239,8 +241,9 @@ fn set_geometry(
     let planes: Vec<SlicePlane> = frames.planes.iter().map(|plane| plane.reversed(reversed_axes)).collect();
 
     let oriented = orient(voxel_size, middle, &planes);
-    scan.geometry = Some(oriented.geometry);
+    scan.geometry = Some(oriented.geometry.clone());
     if options.sorts_slices {
-        scan.remarks.extend(oriented.remark);
+        scan.remarks.extend(oriented.remark.clone());
     }
+    Some(oriented)
 }

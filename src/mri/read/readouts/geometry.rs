@@ -1,11 +1,10 @@
 //! From the positions and directions of slices, which are in DICOM's coordinates, to NIfTI's affine.
 
 use crate::io::Geometry;
+use crate::mri::scan::frame_log::{DICOM_TO_NIFTI, NO_STACK, Placement};
 
 /// The share of a step, or of a unit vector, by which slices may be off their places.
 const SLACK: f64 = 0.02;
-/// DICOM's coordinates run to the left and the back, and NIfTI's to the right and the front.
-const DICOM_TO_NIFTI: [f64; 3] = [-1.0, -1.0, 1.0];
 /// The index of the direction that is normal to a slice.
 const NORMAL: usize = 2;
 
@@ -48,6 +47,16 @@ impl SlicePlane {
         self
     }
 
+    /// Where an image with `voxel_size` lies that has this plane's centre at the index `middle`.
+    fn placement(&self, voxel_size: [f64; 3], middle: [usize; 3]) -> Placement {
+        let steps = [0, 1, 2].map(|axis| scaled(self.direction(axis), voxel_size[axis]));
+        let mut first_voxel = self.centre();
+        for axis in 0..3 {
+            first_voxel = difference(first_voxel, scaled(steps[axis], middle[axis] as f64));
+        }
+        Placement { first_voxel, steps }
+    }
+
     /// Whether the directions are orthonormal and the centre is finite. Simulators leave the directions at 0.
     fn is_stated(&self) -> bool {
         let is_right = |a: usize, b: usize| {
@@ -63,24 +72,26 @@ pub(crate) struct Oriented {
     pub geometry: Geometry,
     /// Why the geometry has no orientation, though the planes state one.
     pub remark: Option<String>,
+    /// Where each slice lies by itself, if the planes state that. They need not be a stack.
+    pub placements: Vec<Placement>,
 }
 
 /// The geometry of images that lie in `planes`, and have the planes' centres at the index `middle`. Flat images follow one another
 /// along z.
 pub(crate) fn orient(mut voxel_size: [f64; 3], middle: [usize; 3], planes: &[SlicePlane]) -> Oriented {
     if planes.is_empty() || !planes.iter().all(SlicePlane::is_stated) {
-        return Oriented { geometry: Geometry::new(&voxel_size), remark: None };
+        return Oriented { geometry: Geometry::new(&voxel_size), remark: None, placements: Vec::new() };
     }
+    let placements: Vec<Placement> = planes.iter().map(|plane| plane.placement(voxel_size, middle)).collect();
     let first = planes[0];
     // The columns of the affine lead from a voxel to its neighbours.
-    let mut columns = [0, 1, 2].map(|axis| scaled(first.direction(axis), voxel_size[axis]));
+    let mut columns = placements[0].steps;
 
     if planes.len() > 1 {
         let are_flat = middle[2] == 0;
         let step = mean_step(planes);
         if !are_flat || !are_one_stack(planes, step) {
-            let remark = "the slices are not one evenly spaced stack, so they get no orientation";
-            return Oriented { geometry: Geometry::new(&voxel_size), remark: Some(remark.into()) };
+            return Oriented { geometry: Geometry::new(&voxel_size), remark: Some(NO_STACK.into()), placements };
         }
         if dot(step, first.direction(NORMAL)).abs() > SLACK * voxel_size[2] {
             columns[2] = step;
@@ -88,13 +99,10 @@ pub(crate) fn orient(mut voxel_size: [f64; 3], middle: [usize; 3], planes: &[Sli
         }
     }
 
-    let mut origin = first.centre();
-    for axis in 0..3 {
-        origin = difference(origin, scaled(columns[axis], middle[axis] as f64));
-    }
+    let origin = placements[0].first_voxel;
     let row =
         |axis: usize| [columns[0], columns[1], columns[2], origin].map(|vector| vector[axis] * DICOM_TO_NIFTI[axis]);
-    Oriented { geometry: Geometry::new(&voxel_size).with_affine([0, 1, 2].map(row)), remark: None }
+    Oriented { geometry: Geometry::new(&voxel_size).with_affine([0, 1, 2].map(row)), remark: None, placements }
 }
 
 /// The mean vector from one of several `planes` to the next.

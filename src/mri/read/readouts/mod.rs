@@ -10,6 +10,7 @@
 mod cartesian;
 mod completeness;
 mod contents;
+mod frame_log;
 mod frames;
 mod geometry;
 mod log;
@@ -25,6 +26,7 @@ mod tests;
 mod unplaced;
 
 pub(super) use self::contents::open;
+pub(super) use self::frame_log::frame_log;
 pub(super) use self::frames::{FRAME_AXES, FrameTable};
 pub(super) use self::geometry::{SlicePlane, orient};
 pub(crate) use self::measured::MeasuredReadouts;

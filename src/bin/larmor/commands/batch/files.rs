@@ -16,8 +16,8 @@ use crate::overwrite;
 /// What a batch's arguments say of its files.
 pub struct Files<'a> {
     pub outdir: &'a Path,
-    /// The extension of the outputs.
-    pub extension: &'a str,
+    /// The extension of the outputs, or `None` if each is a folder of DICOM files.
+    pub extension: Option<&'a str>,
     pub is_recursive: bool,
     pub overwrites: bool,
     /// The maps, the mask and the trajectory that serve all inputs.
@@ -33,11 +33,15 @@ impl Files<'_> {
         let named: HashSet<PathBuf> = patterns.iter().filter_map(|pattern| identity(Path::new(pattern))).collect();
         let by_products = self.earlier_outputs_and_shared_files(&found, &named);
 
+        let is_by_product = |file: &Path| {
+            let is_in_series = is_dicom(file) && file.parent().is_some_and(|folder| by_products.contains(folder));
+            is_in_series || by_products.contains(file)
+        };
+
         // A file that is named is an input, whatever it is.
         let is_part_of_another = |path: &Path| {
-            identity(path).is_some_and(|own| {
-                !named.contains(&own) && (by_products.contains(&own) || opencliper::is_companion(path))
-            })
+            identity(path)
+                .is_some_and(|own| !named.contains(&own) && (is_by_product(&own) || opencliper::is_companion(path)))
         };
         let inputs = found.filter(|file| !is_header_of_pair(&file.path, &paths) && !is_part_of_another(&file.path));
         if inputs.files().is_empty() {
@@ -55,7 +59,7 @@ impl Files<'_> {
         // What would be overwritten in a folder of inputs may be an input itself, and is then refused rather than passed over.
         let is_outdir_searched =
             !self.is_recursive || identity(self.outdir).is_some_and(|outdir| named.contains(&outdir));
-        if self.overwrites && is_outdir_searched {
+        if self.overwrites && is_outdir_searched && self.extension.is_some() {
             return files;
         }
         for file in found.files() {
@@ -71,13 +75,17 @@ impl Files<'_> {
     /// Where the image of `input` goes.
     pub fn output_for(&self, input: &Path) -> PathBuf {
         let unzipped = if has_extension(input, "gz") { input.with_extension("") } else { input.to_owned() };
-        self.outdir.join(unzipped.file_stem().unwrap_or_default()).with_added_extension(self.extension)
+        let stem = self.outdir.join(unzipped.file_stem().unwrap_or_default());
+        stem.with_added_extension(self.extension.unwrap_or_default())
     }
 
     /// Whether the output of `input` is there. Outputs appear whole, and the header of a pair appears last.
     pub fn is_finished(&self, input: &Path) -> bool {
         let is_there = |path: &Path| path.metadata().is_ok_and(|found| found.is_file() && found.len() > 0);
         let output = self.output_for(input);
+        if self.extension.is_none() {
+            return holds_dicom(&output);
+        }
         let is_pair = Format::for_output(&output).ok() == Some(Format::Cfl);
         is_there(&output) && (!is_pair || is_there(&output.with_extension("hdr")))
     }
@@ -123,7 +131,9 @@ impl Files<'_> {
 
         let place = resolved(path);
         for input in inputs.files() {
-            for output in Writer::create(self.output_for(&input.path))?.paths() {
+            let output = self.output_for(&input.path);
+            let outputs = if self.extension.is_some() { Writer::create(output)?.paths() } else { vec![output] };
+            for output in outputs {
                 if output.file_name() == place.file_name() && resolved(&output) == place {
                     return Err(Error::invalid(format!("{}: two outputs would be written to it", path.display())));
                 }
@@ -131,6 +141,15 @@ impl Files<'_> {
         }
         Ok(())
     }
+}
+
+fn is_dicom(path: &Path) -> bool {
+    has_extension(path, "dcm")
+}
+
+/// Whether `folder` has any DICOM file.
+fn holds_dicom(folder: &Path) -> bool {
+    std::fs::read_dir(folder).is_ok_and(|entries| entries.flatten().any(|entry| is_dicom(&entry.path())))
 }
 
 fn holds_json(file: std::fs::File) -> bool {

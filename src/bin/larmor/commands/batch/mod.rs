@@ -28,10 +28,10 @@ pub struct Arguments {
     /// Files, folders, globs or re:EXPRESSION, joined by ;
     #[arg(required = true, num_args = 1..)]
     inputs: Vec<OsString>,
-    /// The folder for OUTDIR/<input's stem>.<format>, which is created
+    /// The folder for OUTDIR/<input's stem>.<format>, or with --dicom for the folders OUTDIR/<input's stem>. It is created
     outdir: PathBuf,
     /// The outputs' extension
-    #[arg(long, default_value = "npy", value_parser = values::extension)]
+    #[arg(long, default_value = "npy", value_parser = values::extension, conflicts_with = "dicom")]
     format: String,
     /// Do part R of N, from 0 [default: from mpirun, srun or a Slurm job array]
     #[arg(long, value_name = "R/N")]
@@ -105,7 +105,7 @@ impl Arguments {
     fn files(&self) -> Files<'_> {
         Files {
             outdir: &self.outdir,
-            extension: &self.format,
+            extension: if self.reconstruction.dicom { None } else { Some(&self.format) },
             is_recursive: self.recursive,
             overwrites: self.overwrite,
             shared: self.reconstruction.named_files().map(|argument| array_path::parse(argument).path).collect(),

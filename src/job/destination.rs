@@ -1,0 +1,104 @@
+//! Where a job's image goes: to one array in a file, or frame by frame to a series, such as DICOM's.
+//!
+//! Drafts are files that are written under temporary names, and get their own names together when they are published.
+
+use std::path::{Path, PathBuf};
+
+use super::data::{Compute, Data};
+use super::{FileUse, Job, Output, Runner};
+use crate::io::{Drafts, Format, Writer};
+use crate::mri::write::dicom;
+use crate::mri::write::series::{Series, SeriesFormat, SeriesWriter};
+use crate::{Complex32, Error, Result};
+
+/// Where an image goes.
+#[derive(Clone)]
+pub(super) enum Destination {
+    Array(Box<Output>),
+    Series(SeriesFormat, PathBuf),
+}
+
+/// An output that has all its values, and is still to be finished.
+pub(super) enum Unfinished {
+    Array(Box<Writer>),
+    Series(Box<dyn SeriesWriter>),
+}
+
+impl Destination {
+    /// Where the image of `job` goes, if it can be written there and destroys none of the job's inputs.
+    pub fn checked(job: &Job) -> Result<Self> {
+        if !job.is_dicom {
+            return Ok(Self::Array(Box::new(checked_output(job)?)));
+        }
+        if job.is_for_opencliper || job.output.name.is_some() {
+            return Err(Error::invalid("a DICOM series is a folder, with no names of arrays or OpenCLIPER's forms"));
+        }
+        // No input is at risk, since only an earlier series is ever replaced.
+        dicom::check_place(&job.output.path)?;
+        Ok(Self::Series(SeriesFormat::Dicom, job.output.path.clone()))
+    }
+
+    /// The format of arrays that the scan is opened for. A series is like NIfTI: its slices go by their positions, it takes a voxel
+    /// size, and a scanner's file gives it the magnitude.
+    pub fn format(&self) -> Format {
+        match self {
+            Self::Array(output) => output.format(),
+            Self::Series(..) => Format::Nifti,
+        }
+    }
+}
+
+impl Unfinished {
+    /// Completes the output among `drafts`. Returns what there is to say of it, in sentences for the user.
+    pub fn finish_into(self, drafts: &mut Drafts) -> Result<Vec<String>> {
+        match self {
+            Self::Array(writer) => writer.finish_into(drafts).map(|()| Vec::new()),
+            Self::Series(writer) => writer.finish_into(drafts),
+        }
+    }
+}
+
+/// The array that `job` writes, if it can be written and destroys none of the job's inputs.
+pub(super) fn checked_output(job: &Job) -> Result<Output> {
+    let mut output = Output::new(job.output.clone())?;
+    if job.is_for_opencliper {
+        output = output.for_opencliper()?;
+    }
+    let mut files = files_read_by(job);
+    files.writes(&output)?;
+    files.check()?;
+    Ok(output)
+}
+
+/// The inputs of `job`, to which its output is still to be added.
+fn files_read_by(job: &Job) -> FileUse {
+    let mut files = FileUse::default();
+    files.reads(job.input.clone());
+    for input in [&job.maps, &job.mask, &job.noise, &job.weights, &job.trajectory].into_iter().flatten() {
+        files.reads(input.clone());
+    }
+    files
+}
+
+/// Writes what `compute` makes of `data` to `path` in `format`. `series` describes that, but the first result tells its shape.
+pub(super) fn write_series(
+    data: Data<Complex32>,
+    runner: &mut Runner,
+    format: SeriesFormat,
+    path: &Path,
+    mut series: Series,
+    compute: Compute<Complex32, Complex32>,
+) -> Result<Unfinished> {
+    let mut begun: Option<Box<dyn SeriesWriter>> = None;
+    data.deliver(runner, compute, &mut |start, whole_shape, block| {
+        let writer = match &mut begun {
+            Some(writer) => writer,
+            None => {
+                series.layout.shape = whole_shape.to_vec();
+                begun.insert(format.begin(path, series.clone())?)
+            }
+        };
+        series.write_block(writer.as_mut(), start, &block)
+    })?;
+    Ok(Unfinished::Series(begun.expect("there is always a block")))
+}
