@@ -6,6 +6,6 @@ pub(crate) mod dicom;
 pub(crate) mod export;
 #[cfg_attr(not(feature = "hdf5"), path = "ismrmrd/absent.rs")]
 mod ismrmrd;
-mod to_ismrmrd;
 mod save_dicom;
 pub(crate) mod series;
+mod to_ismrmrd;

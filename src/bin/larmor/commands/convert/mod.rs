@@ -2,6 +2,7 @@
 
 mod bare_file;
 mod cast;
+mod dicom;
 mod geometry;
 mod ismrmrd;
 mod raw;
@@ -46,7 +47,7 @@ pub struct Arguments {
     /// Compress HDF5, MAT, .npz or .nii.gz at this level
     #[arg(long, value_name = "0-9", value_parser = clap::value_parser!(u8).range(..=9))]
     deflate: Option<u8>,
-    /// For NIfTI, in millimetres, and seconds for a fourth axis [default: the input's]
+    /// For NIfTI or DICOM, in millimetres, and seconds for a fourth axis [default: the input's]
     #[arg(long, value_name = "X,Y,Z", value_delimiter = ',')]
     voxel_size: Option<Vec<f64>>,
     /// Write a scanner's file, or OpenCLIPER's, as OpenCLIPER's .mat, .cfl or .raw [default from its .mat to a .mat]
@@ -55,7 +56,10 @@ pub struct Arguments {
     /// Write all the readouts of a scanner's file as ISMRMRD, whatever the output's extension [default for a .mrd]
     #[arg(long)]
     ismrmrd: bool,
-    /// Leave the patient and the study out of an ISMRMRD output. No other has them
+    /// Write ISMRMRD images or a NIfTI file as a folder of DICOM files
+    #[arg(long, conflicts_with_all = ["dtype", "squeeze", "mat_version", "chunk", "deflate", "shape", "opencliper", "ismrmrd"])]
+    dicom: bool,
+    /// Leave the patient and the study out of an ISMRMRD or DICOM output. No other has them
     #[arg(long, alias = "anonymize")]
     anonymise: bool,
     #[command(flatten)]
@@ -67,6 +71,9 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     // It is all host work.
     let run = Run::with_selector(&arguments.computing, Selector::Cpu);
+    if arguments.dicom {
+        return arguments.convert_to_dicom(run);
+    }
     if arguments.are_for_ismrmrd() {
         return arguments.convert_to_ismrmrd(run);
     }
