@@ -36,9 +36,9 @@ pub mod split;
 mod writing;
 
 pub use atomic::Drafts;
-pub(crate) use bytes::Section;
 #[cfg(feature = "dicom")]
 pub(crate) use atomic::{DraftFolder, FolderKind};
+pub(crate) use bytes::Section;
 pub use common::{Attribute, Content, Entry, Geometry, Limits, MatVersion, Pending, SaveOptions, prefetch};
 pub(crate) use common::{Fault, joined};
 pub use formats::Format;

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::readouts::MeasuredReadouts;
 use super::summary::Summary;
 use crate::io::Variable;
-use crate::mri::{Image, StoredScan};
+use crate::mri::{Image, Metadata, StoredScan};
 use crate::ops::Units;
 use crate::{Complex32, Error, NDArray, Result};
 
@@ -16,6 +16,11 @@ pub(super) type Recognised = Result<Option<Box<dyn FileContents>>>;
 pub(super) trait FileContents: Send + Sync {
     /// What the file says of itself.
     fn summary(&self) -> Summary;
+
+    /// What the file says of the patient, the study, the scanner and the sequence.
+    fn metadata(&self) -> Metadata {
+        Metadata::default()
+    }
 
     /// The k-space or the images as a bare array.
     fn data(&self) -> Result<Variable>;

@@ -72,6 +72,10 @@ impl FileContents for FastMri {
         Ok(self.kspace.clone())
     }
 
+    fn metadata(&self) -> Metadata {
+        Metadata::clone(&self.metadata)
+    }
+
     fn summary(&self) -> Summary {
         let mut summary = Summary::of_array(Dialect::FastMri, false, &self.axes, self.kspace.shape());
         summary.recon_matrix = self.recon.matrix;

@@ -19,7 +19,7 @@ pub use self::dialect::Dialect;
 use self::readouts::MeasuredReadouts;
 pub use self::summary::Summary;
 use crate::io::{self, File, Variable};
-use crate::mri::{Acquisition, Image, StoredScan};
+use crate::mri::{Acquisition, Image, Metadata, StoredScan};
 use crate::ops::Units;
 use crate::{Complex32, Error, NDArray, Result};
 
@@ -144,6 +144,12 @@ impl ScanFile {
     /// Describes what the file holds.
     pub fn summary(&self) -> Summary {
         self.contents.summary()
+    }
+
+    /// What the file says of the patient, the study, the scanner and the sequence, even if its scan cannot be reconstructed.
+    pub fn metadata(&self) -> Metadata {
+        let metadata = self.contents.metadata();
+        if self.anonymises { metadata.anonymised() } else { metadata }
     }
 
     /// The file's scan, ready to be read.

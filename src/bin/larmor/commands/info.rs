@@ -8,6 +8,7 @@ use larmor::mri::{Dialect, ScanFile, Summary};
 use larmor::{Order, Result};
 use serde_json::{Map, Value, json};
 
+use super::patient::PatientFields;
 use crate::messages::{escaped, note, note_all, note_if_foreign, print};
 use crate::options::array_path;
 
@@ -25,6 +26,9 @@ pub struct Arguments {
     /// Print JSON, with every attribute
     #[arg(long)]
     json: bool,
+    /// Print what a scanner's file says of the patient and the study, which is otherwise left out
+    #[arg(long)]
+    patient: bool,
 }
 
 /// What there is to say of a file, or of a part of it.
@@ -36,18 +40,29 @@ struct Listing<'a> {
     geometry: Option<Geometry>,
     /// The summary of its scan, if it describes one.
     summary: Option<Summary>,
+    /// Whether it is a scanner's file, even a damaged one, whose header and attributes may name the patient.
+    is_of_scanner: bool,
+    patient: PatientFields,
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let input = array_path::parse(&arguments.input);
     let scan = input.scan_file();
+    let patient = match &scan {
+        Ok(Some(file)) if arguments.patient => PatientFields::of(&file.metadata()),
+        _ => PatientFields::default(),
+    };
+    if arguments.patient && patient.is_empty() {
+        note("no field of a patient or a study was found in it");
+    }
     if let Ok(Some(file)) = &scan
         && let summary = file.summary()
         && summary.dialect == Dialect::Twix
     {
-        return describe_twix(&input, &summary, arguments.json);
+        return describe_twix(&input, &summary, &patient, arguments.json);
     }
 
+    let has_only_arrays = matches!(scan, Ok(None));
     let (file, summary) = open(&input, scan)?;
     note_if_foreign(&file);
     let group = input.name.as_deref().unwrap_or_default().trim_matches('/');
@@ -57,24 +72,34 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         file.variable(group)?;
     }
 
+    let is_of_scanner = !has_only_arrays && file.format() == Format::Hdf5;
+    let mut attributes = attributes(&file, group);
+    if is_of_scanner && !arguments.patient {
+        // fastMRI's files have a `patient_id`.
+        attributes.retain(|name, _| !name.to_lowercase().contains("patient"));
+    }
+
     let listing = Listing {
         file: &file,
         entries,
-        attributes: attributes(&file, group),
+        attributes,
         geometry: file.sole_variable().ok().and_then(|sole| sole.geometry().cloned()),
         summary,
+        is_of_scanner,
+        patient,
     };
     print(&if arguments.json { listing.as_json() } else { listing.as_text() })
 }
 
 /// Prints the `summary` of a twix file, which has measurements and no arrays.
-fn describe_twix(input: &ArrayPath, summary: &Summary, as_json: bool) -> Result<()> {
+fn describe_twix(input: &ArrayPath, summary: &Summary, patient: &PatientFields, as_json: bool) -> Result<()> {
     note_all(&summary.remarks);
     if !as_json {
         let text = format!("{}: {summary}", input.path.display());
-        return print(&text.lines().map(|line| escaped(line) + "\n").collect::<String>());
+        let lines = text.lines().map(String::from).chain(patient.lines());
+        return print(&lines.map(|line| escaped(&line) + "\n").collect::<String>());
     }
-    let whole = json!({
+    let mut whole = json!({
         "path": input.path.to_string_lossy(),
         "format": summary.dialect.to_string(),
         "attributes": {},
@@ -82,6 +107,7 @@ fn describe_twix(input: &ArrayPath, summary: &Summary, as_json: bool) -> Result<
         "measurements": summary.measurements,
         "scan": summary_as_json(summary),
     });
+    patient.add_to(&mut whole);
     print(&with_controls_escaped(&format!("{whole:#}\n")))
 }
 
@@ -118,6 +144,7 @@ impl Listing<'_> {
         if let Some(summary) = &self.summary {
             lines.extend(summary.to_string().lines().map(String::from));
         }
+        lines.extend(self.patient.lines());
         lines.iter().map(|line| escaped(line.trim_end()) + "\n").collect()
     }
 
@@ -132,6 +159,7 @@ impl Listing<'_> {
         if let Some(summary) = &self.summary {
             whole["scan"] = summary_as_json(summary);
         }
+        self.patient.add_to(&mut whole);
         with_controls_escaped(&format!("{whole:#}\n"))
     }
 
@@ -157,8 +185,7 @@ impl Listing<'_> {
     /// The strings of `entry`, if it is a short text that can be read. A scanner's header is left out, since it names the patient.
     fn text_of(&self, entry: &Entry) -> Option<Vec<String>> {
         let elements = entry.shape.iter().fold(1, |count: usize, &len| count.saturating_mul(len.max(1)));
-        let is_of_scanner = self.summary.is_some() && self.file.format() == Format::Hdf5;
-        if !entry.is_text() || elements > MOST_READ || is_of_scanner {
+        if !entry.is_text() || elements > MOST_READ || self.is_of_scanner {
             return None;
         }
         self.file.read_text(&entry.name).ok()

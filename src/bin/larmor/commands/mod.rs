@@ -8,6 +8,7 @@ mod fft;
 mod info;
 mod maps;
 mod nufft;
+mod patient;
 mod phantom;
 mod recon;
 mod show;

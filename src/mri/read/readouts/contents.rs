@@ -16,10 +16,10 @@ use super::scan_header::{Encoding, TrajectoryKind};
 use super::source::ReadoutSource;
 use super::{completeness, non_cartesian, unplaced};
 use crate::io::Variable;
-use crate::mri::StoredScan;
 use crate::mri::read::contents::{FileContents, ReadOptions, has_no_noise};
 use crate::mri::read::dialect::Dialect;
 use crate::mri::read::summary::Summary;
+use crate::mri::{Metadata, StoredScan};
 use crate::{Complex32, Error, NDArray, Result};
 
 /// The contents of the file at `path`, which is of `dialect`, and whose readouts `source` decodes. Only their headers are read.
@@ -51,6 +51,11 @@ impl FileContents for ReadoutFile {
         let kspace = self.scan(ReadOptions { takes_unplaced: true, ..ReadOptions::default() })?.kspace;
         let long_axes: Vec<usize> = kspace.shape().iter().copied().filter(|&len| len > 1).collect();
         kspace.with_shape(&long_axes)
+    }
+
+    fn metadata(&self) -> Metadata {
+        let header = &self.measurement.header;
+        header.metadata_with(self.measurement.image_encoding().unwrap_or(&header.encodings[0]))
     }
 
     fn noise(&self) -> Result<NDArray<Complex32>> {

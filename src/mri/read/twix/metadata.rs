@@ -22,6 +22,7 @@ pub(super) fn decode(protocol: &Protocol, headers: &[ReadoutHeader]) -> Metadata
         study: study(protocol, headers),
         scanner: scanner(protocol),
         sequence: sequence(protocol),
+        ..Metadata::default()
     }
 }
 
