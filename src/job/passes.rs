@@ -150,7 +150,7 @@ impl Plan {
     }
 
     /// Surveys the blocks as it reconstructs them by a direct method, so that a fully sampled scan is read only once. It gives up, with
-    /// `None`, at the first block that is undersampled.
+    /// `None`, at the first block that is undersampled or has partial Fourier.
     fn write_if_fully_sampled(
         &self,
         runner: &mut Runner,
@@ -169,7 +169,9 @@ impl Plan {
         let mut is_undersampled = false;
         let mut inspect = |part: &Acquisition| {
             survey = survey.merge(Survey::of(part)?);
-            is_undersampled = undecided.settled(stored, &survey).chosen_method() != Some(method);
+            let settled = undecided.settled(stored, &survey);
+            is_undersampled =
+                settled.chosen_method() != Some(method) || settled.fills_missing_side() != direct.fills_missing_side();
             if is_undersampled { Err(Error::Cancelled) } else { Ok(()) }
         };
         let written = self.write(runner, &direct, data, &mut inspect, callback);

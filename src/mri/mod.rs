@@ -56,6 +56,7 @@ pub use solve::context::Context;
 pub use solve::grappa::Grappa;
 pub use solve::method::Method;
 pub use solve::motion::Registration;
+pub use solve::partial_fourier::PartialFourier;
 pub use solve::regulariser::Regulariser;
 pub use solve::report::{PieceReport, SolverReport};
 pub use write::export::Export;

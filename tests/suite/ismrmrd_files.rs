@@ -411,7 +411,8 @@ fn what_is_missing_is_said_once_with_its_slice_or_frame() {
         (vec![slice(0, 0..N), slice(2, 0..N)], "slice 1 is missing"),
     ] {
         let scan = load(&header, &parts.concat()).unwrap();
-        assert_remarks(&Reconstruction::default().run(scan).unwrap().remarks, &[remark]);
+        let zero_filling = Reconstruction::default().partial_fourier(larmor::mri::PartialFourier::Zero);
+        assert_remarks(&zero_filling.run(scan).unwrap().remarks, &[remark]);
     }
 
     let announcing_five_slices = header.clone().limit("slice", 4);
@@ -557,7 +558,10 @@ fn remarks_on_bare_array(is_measured: fn([usize; 3]) -> bool) -> Vec<String> {
 fn a_bare_array_is_told_what_it_lacks() {
     assert_remarks(&remarks_on_bare_array(|_| true), &[]);
     assert_remarks(&remarks_on_bare_array(|[x, y, _]| (4..28).contains(&y) && [x, y] != [3, 7]), &[]);
-    assert_remarks(&remarks_on_bare_array(|[x, _, _]| x >= 10), &["along x, only positions 10 to 31"]);
+    assert_remarks(
+        &remarks_on_bare_array(|[x, _, _]| x >= 10),
+        &["along x, only positions 10 to 31", "filled by pocs"],
+    );
     assert_remarks(&remarks_on_bare_array(|[_, y, _]| y != 20), &["32 of its 1024 samples are missing"]);
     assert_remarks(
         &remarks_on_bare_array(|[_, y, slice]| slice == 0 || y < 8 * (slice - 1)),

@@ -88,6 +88,8 @@ mod opencliper_trajectories;
 mod operators;
 mod own_operators;
 mod own_steps;
+#[cfg(feature = "cli")]
+mod partial_fourier;
 mod pictures;
 mod processes;
 mod quantiles;

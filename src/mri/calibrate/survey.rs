@@ -139,6 +139,11 @@ impl Survey {
         self.reported != Reported::default() || !self.remarks().is_empty()
     }
 
+    /// Whether any slice, frame or the like has the shape of partial Fourier along any axis.
+    pub(crate) fn has_partial_fourier(&self) -> bool {
+        self.gaps.has_partial_fourier
+    }
+
     /// What an [incomplete](Self::is_incomplete) scan lacks, and in which slices or frames, unless [its own
     /// remarks](Acquisition::remarks) say so already.
     pub(crate) fn remarks(&self) -> Vec<String> {

@@ -112,6 +112,9 @@ impl Reconstruction {
         let metadata = scan.metadata.clone();
         let frame_log = scan.internal.frame_log.clone();
         let mut remarks = std::mem::take(&mut scan.remarks);
+        if self.fills_missing_side() && !scan.axes.is_cartesian() {
+            remarks.push("partial Fourier is for Cartesian scans, so its setting is left unused".into());
+        }
 
         let pieces = scan.piece_count();
         let mut watcher = |piece, &solver: &Progress| callback(&Status { piece, pieces, solver });
@@ -131,6 +134,9 @@ impl Reconstruction {
     fn check(&self, algorithm: &dyn Algorithm, scan: &Acquisition) -> Result<()> {
         if matches!(self.choice, Choice::Own(_)) && self.solving.need_iterative_method() {
             return Err(refusal(algorithm, "is your own, and takes no regulariser, penalty, solver or iterations"));
+        }
+        if matches!(self.choice, Choice::Own(_)) && self.fills_missing_side() {
+            return Err(refusal(algorithm, "is your own, and takes no setting for partial Fourier"));
         }
         algorithm.check(scan)?;
         if algorithm.uses_maps() && scan.maps.is_none() {

@@ -16,7 +16,8 @@ use crate::Result;
 use crate::mri::solve::report;
 use crate::mri::solve::settings::{OwnPenalty, SolverSettings};
 use crate::mri::{
-    Acquisition, Algorithm, Correction, Espirit, Image, ImageLayout, Method, Regulariser, StoredScan, Survey,
+    Acquisition, Algorithm, Correction, Espirit, Image, ImageLayout, Method, PartialFourier, Regulariser, StoredScan,
+    Survey,
 };
 use crate::solve::{Penalty, Progress, Solver};
 
@@ -101,13 +102,16 @@ impl Default for Reconstruction {
 impl Reconstruction {
     /// Chooses one of larmor's methods. By default it is `rss` for fully sampled data, or `combine` if they have maps, and otherwise
     /// compressed sensing. Asking for a regulariser, a penalty, a solver or iterations makes it iterative.
-    pub fn method(self, method: Method) -> Self {
+    pub fn method(mut self, method: Method) -> Self {
+        // GRAPPA stands for what a scanner does, and that includes partial Fourier.
+        self.solving.fills_by_default = method == Method::Grappa;
         Self { choice: Choice::Method(method), ..self }
     }
 
     /// Chooses an algorithm of your own, in place of a [method](Self::method). It takes no regulariser, penalty, solver or iterations
     /// from here.
-    pub fn algorithm(self, algorithm: impl Algorithm + 'static) -> Self {
+    pub fn algorithm(mut self, algorithm: impl Algorithm + 'static) -> Self {
+        self.solving.fills_by_default = false;
         Self { choice: Choice::Own(Arc::new(algorithm)), ..self }
     }
 
@@ -133,6 +137,21 @@ impl Reconstruction {
     /// ```
     pub fn compress(self, count: usize) -> Self {
         Self { virtual_coils: Some(count), ..self }
+    }
+
+    /// Sets how the side of k-space that partial Fourier or a partial echo leaves out is filled, with any of larmor's methods.
+    ///
+    /// By default that is [`PartialFourier::Pocs`] if the method is [left to the data](Self::chosen_method) or is [`Method::Grappa`].
+    /// Otherwise nothing fills it. The missing side is found from the mask or the zeros of Cartesian k-space, and the image's remarks
+    /// say what was done. An [algorithm](Self::algorithm) of your own refuses homodyne and POCS.
+    ///
+    /// ```
+    /// use larmor::mri::{Method, PartialFourier, Reconstruction};
+    /// let sharp = Reconstruction::default().method(Method::Rss).partial_fourier(PartialFourier::Homodyne);
+    /// ```
+    pub fn partial_fourier(mut self, way: PartialFourier) -> Self {
+        self.solving.partial_fourier = Some(way);
+        self
     }
 
     /// Adds a regulariser. Compressed sensing without any has `wavelet`, and for a series `tv-time` too, with
@@ -247,6 +266,11 @@ impl Reconstruction {
         Some(Arc::from((preset.algorithm)(&self.solving)))
     }
 
+    /// Whether a missing side of k-space is filled, as far as that is settled.
+    pub(crate) fn fills_missing_side(&self) -> bool {
+        self.solving.filling().is_some()
+    }
+
     /// Whether anything is left to the data, so that blocks of `scan` would need [`settled`](Self::settled) to be done alike.
     pub fn needs_survey(&self, scan: &StoredScan) -> bool {
         self.depends_on_data(scan.noise.is_some())
@@ -287,6 +311,7 @@ impl Reconstruction {
             let is_fully_sampled = survey.sampled_fraction() >= FULLY_SAMPLED;
             let method = if is_fully_sampled { Method::direct(has_maps) } else { Method::CompressedSensing };
             settled.choice = Choice::Method(method);
+            settled.solving.fills_by_default = survey.has_partial_fourier();
         }
         settled
     }

@@ -6,8 +6,11 @@ use rayon::prelude::*;
 
 use super::algorithm::{expected_layout, refusal};
 use super::method::Preset;
+use super::partial_fourier::Filling;
+use super::settings::SolverSettings;
 use crate::mri::pieces::batch::{Batch, COILS};
 use crate::mri::pieces::division::Division;
+use crate::mri::scan::echo_position::{alternating_axes, restore_signs};
 use crate::mri::{Acquisition, Algorithm, Axis, Context, Espirit, ImageLayout, Method, PieceReport, Scope};
 use crate::ops::{Axes, Fft};
 use crate::{ArrayRef, Complex32, NDArray, Result};
@@ -17,7 +20,7 @@ pub(super) const ROOT_SUM_OF_SQUARES: Preset = Preset {
     name: "rss",
     is_iterative: false,
     keeps_map_power: false,
-    algorithm: |settings| Box::new(Direct { uses_maps: false, is_asked_for_solver: settings.need_iterative_method() }),
+    algorithm: |settings| Box::new(Direct::root_sum_of_squares(settings)),
 };
 
 pub(super) const COIL_COMBINATION: Preset = Preset {
@@ -25,7 +28,7 @@ pub(super) const COIL_COMBINATION: Preset = Preset {
     name: "combine",
     is_iterative: false,
     keeps_map_power: true,
-    algorithm: |settings| Box::new(Direct { uses_maps: true, is_asked_for_solver: settings.need_iterative_method() }),
+    algorithm: |settings| Box::new(Direct { uses_maps: true, ..Direct::root_sum_of_squares(settings) }),
 };
 
 /// The algorithm of the methods `rss` and `combine`.
@@ -34,12 +37,15 @@ struct Direct {
     uses_maps: bool,
     /// Whether the user has set what only an iterative method can use, which is refused.
     is_asked_for_solver: bool,
+    /// What fills a missing side of k-space, unless that stays zero.
+    filling: Option<Filling>,
 }
 
 /// The image of one batch, with a report for each piece whose maps were estimated.
 struct BatchImage {
     values: NDArray<Complex32>,
     reports: Vec<PieceReport>,
+    remarks: Vec<String>,
 }
 
 impl Algorithm for Direct {
@@ -50,7 +56,7 @@ impl Algorithm for Direct {
     fn reconstruct(&self, scan: Acquisition, context: &mut Context) -> Result<NDArray<Complex32>> {
         let estimates_maps = self.uses_maps && scan.maps.is_none();
         if scan.axes.is_cartesian() && !estimates_maps {
-            return self.reconstruct_in_place(scan);
+            return self.reconstruct_in_place(scan, &mut context.findings.remarks);
         }
 
         let shape = expected_layout(self, &scan, context)?.shape;
@@ -62,6 +68,9 @@ impl Algorithm for Direct {
             for image in finished {
                 images.push(image.values);
                 context.findings.reports.extend(image.reports);
+                for remark in image.remarks {
+                    context.remark(remark);
+                }
             }
             Ok(images)
         })
@@ -92,8 +101,13 @@ impl Algorithm for Direct {
 }
 
 impl Direct {
-    /// Transforms all of a Cartesian `scan` where it lies, which takes no memory but the image's.
-    fn reconstruct_in_place(&self, mut scan: Acquisition) -> Result<NDArray<Complex32>> {
+    /// The algorithm of the method `rss`, for the user's `settings`.
+    fn root_sum_of_squares(settings: &SolverSettings) -> Self {
+        Self { uses_maps: false, is_asked_for_solver: settings.need_iterative_method(), filling: settings.filling() }
+    }
+
+    /// Transforms all of a Cartesian `scan` where it lies, which without partial Fourier takes no memory but the image's.
+    fn reconstruct_in_place(&self, mut scan: Acquisition, remarks: &mut Vec<String>) -> Result<NDArray<Complex32>> {
         if !self.uses_maps {
             scan.maps = None;
         }
@@ -104,15 +118,25 @@ impl Direct {
             scan.kspace = scan.kspace.on(&device);
         }
         scan.clear_unsampled()?;
-        Fft::inverse(&scan.axes.spatial()).centered().apply_in_place(&mut scan.kspace)?;
+        if let Some(filling) = self.filling {
+            let alternates = scan.centre_echo()?;
+            filling.transform_in_place(&mut scan.kspace, &scan.axes, remarks)?;
+            restore_signs(&mut scan.kspace, &alternating_axes(&scan.axes, alternates))?;
+        } else {
+            Fft::inverse(&scan.axes.spatial()).centered().apply_in_place(&mut scan.kspace)?;
+        }
         sum_coils(&scan.kspace, scan.maps.as_deref(), scan.axes.position(Axis::Coil).as_slice())
     }
 
     /// Makes the coil images of `batch` and combines them. Maps that are needed and absent are estimated by `espirit`.
     fn reconstruct_batch(&self, batch: &Batch, espirit: &Espirit) -> Result<BatchImage> {
-        let coil_images = batch.coil_images()?;
+        let mut remarks = Vec::new();
+        let coil_images = match self.filling {
+            Some(filling) if batch.points.is_none() => filling.coil_images(batch, &mut remarks)?,
+            _ => batch.coil_images()?,
+        };
         if !self.uses_maps {
-            return Ok(BatchImage { values: sum_coils(&coil_images, None, &[COILS])?, reports: Vec::new() });
+            return Ok(BatchImage { values: sum_coils(&coil_images, None, &[COILS])?, reports: Vec::new(), remarks });
         }
 
         let maps = espirit.unless_given(batch)?;
@@ -122,7 +146,7 @@ impl Direct {
                 reports.push(PieceReport { piece, needs_another_set, solver: None });
             }
         }
-        Ok(BatchImage { values: sum_coils(&coil_images, Some(&maps.values), &[COILS])?, reports })
+        Ok(BatchImage { values: sum_coils(&coil_images, Some(&maps.values), &[COILS])?, reports, remarks })
     }
 }
 

@@ -15,7 +15,7 @@ use crate::mri::pieces::batch::{Batch, IMAGE_AXES, PIECES, SETS};
 use crate::mri::pieces::division::Division;
 use crate::mri::{Acquisition, Axis, AxisNames, Context, Espirit, ImageLayout, PieceReport, Regulariser, SolverReport};
 use crate::solve::{Ending, LeastSquares, Penalty, Run, Solver, Stop};
-use crate::{ArrayRef, Complex32, NDArray, Result};
+use crate::{ArrayRef, Complex32, NDArray, Result, View};
 
 /// Without a sparse penalty, conjugate gradients would go on to fit the noise.
 const SENSE_STOP: Stop = Stop { tolerance: Some(2e-3), max_iterations: 50 };
@@ -48,6 +48,8 @@ pub(super) struct Problem<'a> {
     mask: Linop<'a>,
     transform: Linop<'a>,
     maps: Linop<'a>,
+    /// The coil maps that `S` multiplies by.
+    sensitivities: View<'a, Complex32>,
     /// How strongly each piece is regularised.
     weightings: Vec<Weighting>,
     /// Whether each piece seems to need another set of maps.
@@ -95,8 +97,9 @@ impl Objective<'_> {
 
             let mut images = Vec::new();
             let mut reports = Vec::new();
-            for (problem, solution) in problems.iter().zip(solutions) {
+            for (problem, mut solution) in problems.iter().zip(solutions) {
                 reports.extend(problem.reports(&solution)?);
+                problem.fill_missing_side(&mut solution.image, &mut context.findings.remarks)?;
                 images.push(problem.batch.unrolled(solution.image)?);
             }
             // Only now, since a batch that fails is tried again in halves.
@@ -175,7 +178,8 @@ impl<'a> Problem<'a> {
             batch,
             mask: Linop::mask(batch.kspace.shape(), batch.sampled()?)?,
             transform: batch.transform()?,
-            maps: Linop::coil_map_sets(&shape, maps.values, SETS)?,
+            maps: Linop::coil_map_sets(&shape, maps.values.clone(), SETS)?,
+            sensitivities: maps.values,
             weightings: Weighting::of(batch, objective.weights_from_noise)?,
             needs_another_set: maps.needs_another_set,
         })
@@ -245,6 +249,16 @@ impl<'a> Problem<'a> {
             model = (&self.mask * model)?;
         }
         model.adjoint().apply(&self.batch.kspace)
+    }
+
+    /// Fills the side of k-space that partial Fourier has left out of the solver's `image`, unless that is to stay as it is.
+    fn fill_missing_side(&self, image: &mut ArrayRef<Complex32>, remarks: &mut Vec<String>) -> Result<()> {
+        match self.objective.settings.filling() {
+            Some(filling) if self.batch.points.is_none() => {
+                filling.complete(image, self.batch, &self.sensitivities, remarks)
+            }
+            _ => Ok(()),
+        }
     }
 
     /// `‖M F S x − y‖ / ‖y‖` for each piece of `image`, or 0 for one without data.

@@ -6,8 +6,9 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::partial_fourier::Filling;
 use crate::Result;
-use crate::mri::{ImageLayout, Regulariser};
+use crate::mri::{ImageLayout, PartialFourier, Regulariser};
 use crate::solve::{Penalty, Solver};
 
 /// A user's function that makes a penalty for the image of one piece.
@@ -17,7 +18,7 @@ pub(crate) struct OwnPenalty(pub Arc<MakePenalty>);
 /// A function from the layout of an image to a penalty for it.
 type MakePenalty = dyn Fn(&ImageLayout) -> Result<Penalty<'static>> + Send + Sync;
 
-/// The settings of the iterative methods. The user sets them through a [`Reconstruction`](crate::mri::Reconstruction).
+/// The settings of larmor's methods, most of which are for the iterative ones. The user sets them through a [`Reconstruction`](crate::mri::Reconstruction).
 #[derive(Clone, Debug)]
 pub(crate) struct SolverSettings {
     pub regularisers: Vec<Regulariser>,
@@ -34,6 +35,10 @@ pub(crate) struct SolverSettings {
     pub cycle_spinning: bool,
     /// How often motion compensation estimates the motion and solves again.
     pub motion_rounds: usize,
+    /// How the user wants a missing side of k-space filled, if they have said so.
+    pub partial_fourier: Option<PartialFourier>,
+    /// Whether a missing side is filled although the user has not said how.
+    pub fills_by_default: bool,
 }
 
 impl Default for SolverSettings {
@@ -47,11 +52,23 @@ impl Default for SolverSettings {
             measures_residuals: false,
             cycle_spinning: true,
             motion_rounds: 2,
+            partial_fourier: None,
+            fills_by_default: false,
         }
     }
 }
 
 impl SolverSettings {
+    /// The step that fills a missing side of k-space, unless that is to stay zero.
+    pub fn filling(&self) -> Option<Filling> {
+        match self.partial_fourier {
+            Some(PartialFourier::Zero) => None,
+            Some(way) => Some(Filling { way, is_asked_for: true }),
+            None if self.fills_by_default => Some(Filling { way: PartialFourier::Pocs, is_asked_for: false }),
+            None => None,
+        }
+    }
+
     /// Whether the user has chosen the terms of the objective, so that a method adds none of its own.
     pub fn has_penalties(&self) -> bool {
         !self.regularisers.is_empty() || !self.own_penalties.is_empty()

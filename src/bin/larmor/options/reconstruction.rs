@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use larmor::job::{ArrayPath, Job, Product};
-use larmor::mri::{Method, Reconstruction, Regulariser};
+use larmor::mri::{Method, PartialFourier, Reconstruction, Regulariser};
 use larmor::solve::Solver;
 use larmor::{Error, Result};
 
@@ -18,6 +18,10 @@ pub struct ReconstructionOptions {
     /// rss, combine, sense, cs, mc or grappa [default: if fully sampled, combine with maps and rss without; else cs]
     #[arg(long)]
     method: Option<Method>,
+    /// zero, homodyne or pocs: how a side of k-space that was not measured is filled
+    /// [default: pocs if the method is grappa or is left to the data; else zero]
+    #[arg(long, value_name = "HOW")]
+    partial_fourier: Option<PartialFourier>,
     /// wavelet, tv, tv-time or l2, with its weight or else one from the noise; may be repeated
     /// [default for cs: wavelet, and for a series tv-time too]
     #[arg(long, value_name = "NAME[:WEIGHT]")]
@@ -133,6 +137,9 @@ impl ReconstructionOptions {
         }
         if let Some(method) = self.method {
             reconstruction = reconstruction.method(method);
+        }
+        if let Some(way) = self.partial_fourier {
+            reconstruction = reconstruction.partial_fourier(way);
         }
         if let Some(solver) = self.solver {
             reconstruction = reconstruction.solver(solver);

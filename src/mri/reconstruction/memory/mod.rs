@@ -28,6 +28,8 @@ pub(crate) struct WorkingMemory {
     /// The sizes that ESPIRiT works with, if maps are estimated.
     sides: Option<Sides>,
     is_surveyed: bool,
+    /// Whether the side of k-space that partial Fourier leaves out is filled.
+    fills_missing_side: bool,
     work: Work,
     /// How many copies of a piece's k-space the user's own steps hold.
     copies_of_data: f64,
@@ -145,6 +147,7 @@ impl WorkingMemory {
             samples: scan.samples()?,
             sides: Some(espirit.sides(size, scan.trajectory.is_none())),
             is_surveyed: false,
+            fills_missing_side: false,
             work: Work::Maps,
             copies_of_data: 0.0,
         })
@@ -154,6 +157,7 @@ impl WorkingMemory {
     fn reconstructing(scan: &Outline, settings: &Reconstruction) -> Result<Self> {
         let mut memory = Self::estimating_maps(scan, &settings.espirit)?;
         memory.work = Work::Direct;
+        memory.fills_missing_side = settings.fills_missing_side() && scan.trajectory.is_none();
         if !settings.corrections.is_empty() {
             memory.copies_of_data = CORRECTION_COPIES;
         }
@@ -167,6 +171,8 @@ impl WorkingMemory {
 
         if settings.chosen_method().is_none() || algorithm.scope() == Scope::OnePiece {
             memory.copies_of_data = OWN_ALGORITHM_COPIES;
+            // Partial Fourier comes last, when two of those copies are free for it.
+            memory.fills_missing_side = false;
         }
         let mut image = scan.layout.clone().with_len(Axis::Coil, 1).with_len(Axis::Map, memory.sets);
         for axis in image.axes.independent() {
@@ -187,6 +193,9 @@ impl WorkingMemory {
             Work::Direct => piece.direct(),
             Work::Iterative(images) => piece.estimating_maps().max(piece.iterative(images)),
         };
+        if self.fills_missing_side {
+            largest_step = largest_step.max(piece.filling_missing_side());
+        }
         if self.is_surveyed {
             largest_step = largest_step.max(piece.surveying());
         }

@@ -3,7 +3,7 @@
 //! A piece is a slice, an echo or the like, with all of its coils and frames. A survey is a first pass over the data, which finds their
 //! peak and how fully they are sampled.
 
-use super::WorkingMemory;
+use super::{Work, WorkingMemory};
 use crate::mri::calibrate::espirit::{SLAB_ELEMENTS, Sides};
 use crate::ops::{ConvolutionSizes, Fft};
 use crate::{Complex32, Device};
@@ -155,6 +155,21 @@ impl Piece<'_> {
         let grids = samples.nufft.buffer_bytes(self.images_gridded_together(), self.device);
         let gridding = self.data() + grids + self.coil_images();
         (plan + density + compensating.max(gridding)).max(self.coil_images() + self.estimating_maps())
+    }
+
+    /// Partial Fourier, which takes one frame at a time: two sets of its coil images, and a few single images.
+    pub fn filling_missing_side(&self) -> f64 {
+        let image = COMPLEX * self.voxels();
+        let of_frame = image * self.sizes.coils as f64;
+        let filling = 2.0 * of_frame + 5.0 * image + REAL * self.positions();
+        match self.sizes.work {
+            Work::Iterative(_) => {
+                let solution = image * (self.frames * self.sizes.sets) as f64;
+                self.own_maps() + self.sampling_pattern() + solution + of_frame + filling
+            }
+            _ if self.sizes.sides.is_some() => self.coil_images() + self.sampling_pattern() + filling,
+            _ => filling,
+        }
     }
 
     /// A solver that holds so many `images`, with its operator.

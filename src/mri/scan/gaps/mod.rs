@@ -57,6 +57,8 @@ pub(crate) struct Gaps {
     emptiest: [Option<CountedImage>; MOST_NAMED],
     /// Of the images that skip nothing within their spans, the one with the least room.
     narrowest: Option<UnacceleratedImage>,
+    /// Whether any image has a span that is [partial Fourier](Span::is_partial_fourier).
+    pub has_partial_fourier: bool,
 }
 
 /// The images that have the highest count.
@@ -101,7 +103,8 @@ impl Gaps {
             _ => None,
         };
         let fullest = Fullest { count, images: 1, room };
-        Self { images: 1, total_count: count, fullest, spans, emptiest, narrowest }
+        let has_partial_fourier = spans.is_some_and(|spans| spans.iter().any(Span::is_partial_fourier));
+        Self { images: 1, total_count: count, fullest, spans, emptiest, narrowest, has_partial_fourier }
     }
 
     /// Joins the summaries of two parts of a scan into the summary of both.
@@ -126,6 +129,7 @@ impl Gaps {
             spans,
             emptiest: std::array::from_fn(|rank| emptiest.get(rank).copied()),
             narrowest,
+            has_partial_fourier: self.has_partial_fourier || other.has_partial_fourier,
         }
     }
 

@@ -3,6 +3,10 @@
 /// The names of the axes of space, as messages give them.
 pub(super) const AXIS_NAMES: [&str; 3] = ["x", "y", "z"];
 
+/// Partial Fourier leaves out at least this many indices, and more than one in so many of those of a side. Fewer are stray lines.
+const FEWEST_LEFT_OUT: usize = 3;
+const LEFT_OUT_ONE_IN: usize = 16;
+
 /// Which indices of one axis of k-space have samples.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Span {
@@ -62,6 +66,19 @@ impl Span {
         let centre = self.len / 2;
         let asymmetry = (self.first + self.last).abs_diff(2 * centre);
         !self.has_centre() || asymmetry > self.slack()
+    }
+
+    /// Whether the samples cover the centre, and one side lacks enough of what the other has to be worth filling.
+    pub fn is_partial_fourier(&self) -> bool {
+        if !self.has_centre() || !self.is_one_sided() {
+            return false;
+        }
+        let centre = self.len / 2;
+        let after = self.last - centre;
+        // Index 0 of an even length has no opposite.
+        let before = (centre - self.first).min(self.len - 1 - centre);
+        let left_out = before.abs_diff(after);
+        left_out >= FEWEST_LEFT_OUT && left_out * LEFT_OUT_ONE_IN > before.max(after)
     }
 
     /// Says what is missing of `axis`, which is 0 for x, and the likely cause.
