@@ -43,6 +43,7 @@ pub use common::{Attribute, Content, Entry, Geometry, Limits, MatVersion, Pendin
 pub(crate) use common::{Fault, joined};
 pub use formats::Format;
 pub(crate) use formats::bare_header;
+pub(crate) use interface::Spool;
 pub use one_array::{load, load_any, load_in_background, save, save_in_background};
 pub use reading::{Class, File, Raw, Variable, assemble_images, open, open_with};
 pub use writing::{BlockWriter, Writer};

@@ -12,6 +12,8 @@ pub(super) struct Data<T> {
     pipeline: Pipeline,
     /// All of the input, if that fits.
     whole: Option<NDArray<T>>,
+    /// Whether the results of all blocks are put together in memory before they are delivered.
+    joins_results: bool,
 }
 
 /// What is done to the elements of a block, or to all of the data if there is no block.
@@ -24,7 +26,7 @@ impl<T: Element> Data<T> {
         if pipeline.block_shape::<T>()? == input.shape() {
             whole = Some(input.read_cast()?);
         }
-        Ok(Self { input: input.clone(), pipeline: pipeline.cast(true), whole })
+        Ok(Self { input: input.clone(), pipeline: pipeline.cast(true), whole, joins_results: false })
     }
 
     /// Moves on to the runner's device and to the pipeline that `pipeline_within` gives for a memory limit. There may be less room for
@@ -36,7 +38,7 @@ impl<T: Element> Data<T> {
         if pipeline.block_shape::<T>()? == self.input.shape() {
             whole = self.whole.map(|whole| whole.on(runner.device()));
         }
-        Ok(Self { input: self.input, pipeline, whole })
+        Ok(Self { pipeline, whole, ..self })
     }
 
     /// Whether all of the input is in memory.
@@ -46,7 +48,7 @@ impl<T: Element> Data<T> {
 
     /// Another stream of the same blocks, for a pass that may be given up.
     pub fn another_stream(&self) -> Self {
-        Self { input: self.input.clone(), pipeline: self.pipeline.clone(), whole: None }
+        Self { input: self.input.clone(), pipeline: self.pipeline.clone(), whole: None, ..*self }
     }
 
     /// Goes over the data before they are computed. `visit` gives the whole back as it was, and anything for a block.
@@ -80,16 +82,26 @@ impl<T: Element> Data<T> {
         Ok(writer)
     }
 
+    /// Sets whether [`deliver`](Self::deliver) gives one result for all of the data, even if those are streamed.
+    pub fn joining_results(self, joins_results: bool) -> Self {
+        Self { joins_results, ..self }
+    }
+
     /// Gives `receive` the result of `compute` for each block, or for all of the data.
     pub fn deliver<O: Element>(self, runner: &mut Runner, compute: Compute<T, O>, receive: Receive<O>) -> Result<()> {
-        if let Some(whole) = self.whole {
-            let result = compute_whole(runner, whole, compute)?;
-            let shape = result.shape().to_vec();
-            return runner.stage("write", || receive(&vec![0; shape.len()], &shape, result));
-        }
-        let report = self.pipeline.deliver(|block, array| compute(Some(block), array), receive)?;
-        runner.record(&report);
-        Ok(())
+        let result = if let Some(whole) = self.whole {
+            compute_whole(runner, whole, compute)?
+        } else if self.joins_results {
+            let (joined, report) = self.pipeline.collect(|block, array| compute(Some(block), array))?;
+            runner.record(&report);
+            joined
+        } else {
+            let report = self.pipeline.deliver(|block, array| compute(Some(block), array), receive)?;
+            runner.record(&report);
+            return Ok(());
+        };
+        let shape = result.shape().to_vec();
+        runner.stage("write", || receive(&vec![0; shape.len()], &shape, result))
     }
 }
 

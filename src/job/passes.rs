@@ -4,6 +4,7 @@
 //! such as the method or the scale. A block is the part of the scan that is in memory at one time, and `None` for a block stands for all
 //! of the scan.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::data::{Compute, Data};
@@ -21,7 +22,7 @@ use crate::mri::write::arrangement::{Arrangement, Coils};
 use crate::mri::write::series::Series;
 use crate::mri::{Acquisition, Axis, Espirit, Method, Reconstruction, Status, Survey};
 use crate::solve::Progress;
-use crate::{Complex32, Element, Error, NDArray, Result};
+use crate::{Complex32, Device, Element, Error, NDArray, Result};
 
 type Kspace = NDArray<Complex32>;
 
@@ -43,8 +44,9 @@ struct Plan {
 type Written = (Unfinished, Outcome);
 
 impl Loaded {
-    /// Opens the scan of `job`, and reads it now if it fits in `limit`.
-    pub fn new(job: &Job, mut destination: Destination, limit: u64) -> Result<Self> {
+    /// Opens the scan of `job`, and reads it now if it fits in `limit`. A volume that does not fit in the `greatest_limit` that the
+    /// work can be given is divided into planes.
+    pub fn new(job: &Job, mut destination: Destination, limit: u64, greatest_limit: u64) -> Result<Self> {
         let mut scan = OpenScan::for_image(job, destination.format(), limit)?;
         let arrangement = arrangement(job, &scan, &destination)?;
         if let Destination::Array(output) = &mut destination {
@@ -56,9 +58,10 @@ impl Loaded {
         } else {
             scan.stored.remarks.retain(|remark| remark != NO_STACK);
         }
-        let pipeline = Needs::of(&scan, &job.reconstruction)?.pipeline(&arrangement, limit);
-        let data = Data::load(&scan.stored.kspace, pipeline)?;
-        Ok(Self { plan: Plan { job: job.clone(), scan, arrangement, destination }, data })
+        let mut plan = Plan { job: job.clone(), scan, arrangement, destination };
+        plan.divide_if_too_large(&job.reconstruction, greatest_limit)?;
+        let data = plan.load(&job.reconstruction, limit)?;
+        Ok(Self { plan, data })
     }
 
     /// What the reader of the scan chose, left out or found missing.
@@ -68,8 +71,8 @@ impl Loaded {
 
     /// Reconstructs the scan and writes its image.
     pub fn write_image(self, runner: &mut Runner, callback: Callback) -> Result<Written> {
-        let Self { plan, data } = self;
-        let settings = &plan.job.reconstruction;
+        let Self { mut plan, data } = self;
+        let settings = &plan.job.reconstruction.clone();
         let mut data = plan.replan(data, runner, settings)?;
         let is_method_open = settings.chosen_algorithm().is_none();
         // With all of the scan before it and a method, a reconstruction finds the rest by itself.
@@ -92,6 +95,10 @@ impl Loaded {
         }
 
         let (settled, survey) = plan.survey(runner, &mut data)?;
+        if plan.divide_if_too_large(&settled, runner.greatest_limit())? {
+            drop(data);
+            data = plan.load(&settled, runner.greatest_limit())?;
+        }
         let data = plan.replan(data, runner, &settled)?;
         let (writer, mut outcome) = plan.write(runner, &settled, data, &mut |_| Ok(()), callback)?;
         if is_method_open {
@@ -102,6 +109,23 @@ impl Loaded {
 }
 
 impl Plan {
+    /// Divides a volume into planes, if it can be and a reconstruction with `settings` needs more than `limit`. Returns whether it has.
+    fn divide_if_too_large(&mut self, settings: &Reconstruction, limit: u64) -> Result<bool> {
+        if !self.scan.can_be_divided_into_planes(&self.job)
+            || Needs::of(&self.scan, settings)?.fit_in(limit, &Device::cpu())
+        {
+            return Ok(false);
+        }
+        let folder = self.job.output.path.parent().unwrap_or(Path::new(""));
+        self.scan.divide_into_planes(&Path::new(".").join(folder), limit)?;
+        Ok(true)
+    }
+
+    /// The k-space for a reconstruction with `settings`, which is read now if it fits in `limit`.
+    fn load(&self, settings: &Reconstruction, limit: u64) -> Result<Data<Complex32>> {
+        Data::load(&self.scan.stored.kspace, Needs::of(&self.scan, settings)?.pipeline(&self.arrangement, limit))
+    }
+
     /// Plans the blocks of `data` for a reconstruction with `settings`.
     fn replan(&self, data: Data<Complex32>, runner: &mut Runner, settings: &Reconstruction) -> Result<Data<Complex32>> {
         let needs = Needs::of(&self.scan, settings)?;
@@ -272,6 +296,8 @@ impl Plan {
             },
             is_complex: T::DTYPE.is_complex(),
         };
+        // A series is written in whole frames, and each plane has only a line of one.
+        let data = data.joining_results(self.scan.is_in_planes);
         write_series(data, runner, format, path, series, &mut |block, kspace| compute(block, kspace)?.cast().eval())
     }
 

@@ -105,8 +105,10 @@ impl Job {
             return Ok(None);
         }
         let destination = Destination::checked(self)?;
-        match Loaded::new(self, destination.clone(), limit) {
-            Err(_) if greatest_limit > limit => Loaded::new(self, destination, greatest_limit).map(Some),
+        match Loaded::new(self, destination.clone(), limit, greatest_limit) {
+            Err(_) if greatest_limit > limit => {
+                Loaded::new(self, destination, greatest_limit, greatest_limit).map(Some)
+            }
             loaded => loaded.map(Some),
         }
     }
@@ -144,6 +146,6 @@ impl Job {
         let destination = Destination::checked(self)?;
         // The plan is made again for the device, which may have less room.
         let limit = runner.host_limit();
-        runner.open_while(|| Loaded::new(self, destination, limit))
+        runner.open_while(|| Loaded::new(self, destination, limit, limit))
     }
 }

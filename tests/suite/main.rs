@@ -60,6 +60,8 @@ mod ismrmrd_output;
 mod kernel_records;
 mod kernel_sides;
 mod kernels;
+#[cfg(all(feature = "cli", feature = "hdf5"))]
+mod large_volumes;
 mod launches;
 mod layout;
 #[cfg(all(target_os = "linux", target_env = "gnu"))]

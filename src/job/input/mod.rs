@@ -6,6 +6,7 @@ mod bare_arrays;
 mod given_maps;
 mod given_noise;
 mod given_weights;
+mod planes;
 mod trajectory;
 
 use super::{ArrayPath, Job};
@@ -21,6 +22,8 @@ pub(super) struct OpenScan {
     pub dialect: Option<Dialect>,
     /// The layout of the coil images before cropping, with the sets of maps.
     pub coil_images: ImageLayout,
+    /// Whether it is a volume that has been [divided into planes](Self::divide_into_planes).
+    pub is_in_planes: bool,
 }
 
 /// What is wanted of a job's scan.
@@ -86,7 +89,7 @@ impl OpenScan {
             stored = stored.with_map_axis()?;
         }
 
-        let mut scan = Self { coil_images: stored.coil_image_layout()?, stored, dialect };
+        let mut scan = Self { coil_images: stored.coil_image_layout()?, stored, dialect, is_in_planes: false };
         if let Some(maps) = maps {
             scan.fit_maps(maps)?;
         }

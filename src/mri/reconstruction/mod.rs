@@ -271,6 +271,11 @@ impl Reconstruction {
         self.solving.filling().is_some()
     }
 
+    /// Whether the user has added a correction, a penalty or an algorithm of their own.
+    pub(crate) fn has_own_steps(&self) -> bool {
+        !self.corrections.is_empty() || !self.solving.own_penalties.is_empty() || matches!(self.choice, Choice::Own(_))
+    }
+
     /// Whether anything is left to the data, so that blocks of `scan` would need [`settled`](Self::settled) to be done alike.
     pub fn needs_survey(&self, scan: &StoredScan) -> bool {
         self.depends_on_data(scan.noise.is_some())
