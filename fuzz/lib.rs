@@ -3,6 +3,8 @@
 #[path = "../tests/support/ismrmrd.rs"]
 pub mod ismrmrd;
 pub mod scans;
+#[path = "../tests/support/twix.rs"]
+pub mod twix;
 
 use std::path::PathBuf;
 use std::sync::LazyLock;

@@ -54,4 +54,5 @@ pub use {ndarray, wgpu};
 #[doc = include_str!("../docs/linear-algebra.md")]
 #[doc = include_str!("../docs/filters.md")]
 #[doc = include_str!("../docs/fft.md")]
+#[doc = include_str!("../docs/twix.md")]
 struct Manual;

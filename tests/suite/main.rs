@@ -113,5 +113,6 @@ mod tallies;
 mod text;
 mod textures;
 mod trajectories;
+mod twix;
 mod unusual_operators;
 mod views;

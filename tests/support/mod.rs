@@ -13,6 +13,7 @@ mod random_arrays;
 pub mod reference;
 #[cfg(feature = "hdf5")]
 pub mod scanner;
+pub mod twix;
 
 pub use borders::*;
 pub use comparisons::*;

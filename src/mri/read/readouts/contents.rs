@@ -117,6 +117,10 @@ impl FileContents for ReadoutFile {
         let first_remarks = [measurement.header.remarks.clone(), completeness::unused_readouts(measurement)].concat();
         scan.remarks.splice(..0, first_remarks);
         scan.remarks.extend(remark_on_movement(measurement, encoding, &frames, &rows));
+        if self.dialect == Dialect::Twix && !frames.are_slices_in_sequence() {
+            scan.remarks
+                .push("its slices are in the order of their measurement; NIfTI and DICOM get them by position".into());
+        }
         completeness::remark_on_absent_frames(&mut scan, encoding, &frames);
 
         set_noise(&mut scan, measurement)?;

@@ -74,6 +74,12 @@ impl FrameTable {
         self.indices.each_ref().map(BTreeMap::len)
     }
 
+    /// Whether each slice lies beyond the one before it, which interleaved ones do not until they are sorted.
+    pub(super) fn are_slices_in_sequence(&self) -> bool {
+        let heights = || self.planes.iter().map(|plane| self.planes[0].height_of(plane));
+        heights().is_sorted() || heights().rev().is_sorted()
+    }
+
     /// Refuses counters that would make a huge array of a little data.
     pub fn check_filling(&self) -> Result<()> {
         let frames: u128 = self.lengths().iter().map(|&len| len as u128).product();

@@ -95,7 +95,7 @@ fn sequence(protocol: &Protocol) -> Sequence {
     let inversions = if is_inverted { protocol.count("lInvContrasts").unwrap_or(1) } else { 0 };
     let kind = SEQUENCE_KINDS.iter().find(|(number, _)| protocol.count("ucSequenceType") == Some(*number));
     Sequence {
-        protocol: protocol.setting_text("tProtocolName").filter(|name| !name.is_empty()).map(str::to_owned),
+        protocol: protocol.name().map(str::to_owned),
         kind: kind.map(|(_, name)| name.to_string()),
         repetition_times_ms: in_ms(list("alTR", 1)),
         echo_times_ms: in_ms(list("alTE", contrasts)),

@@ -85,6 +85,11 @@ impl Protocol {
         self.parameters.get(name).map(String::as_str)
     }
 
+    /// The name that the user gave the protocol. VB's setting has it in UTF-7, so the parameter comes first.
+    pub fn name(&self) -> Option<&str> {
+        self.parameter_text("tProtocolName").or(self.setting_text("tProtocolName")).filter(|name| !name.is_empty())
+    }
+
     /// The name of the sequence's program in lower case, such as `ep2d_bold`.
     pub fn sequence_name(&self) -> String {
         let path = self.setting_text("tSequenceFileName").unwrap_or_default();

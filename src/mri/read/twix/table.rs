@@ -16,6 +16,8 @@ const LENGTH_IN_ENTRY: usize = 16;
 const NAME_IN_ENTRY: usize = 88;
 /// Where scanners put the first measurement.
 const USUAL_START: u64 = 10_240;
+/// Zeros pad each measurement to a multiple of so many bytes.
+const ALIGNMENT: u64 = 512;
 
 /// The two ways in which a file and its packets are laid out.
 #[derive(Clone, Copy, PartialEq)]
@@ -49,7 +51,7 @@ impl Table {
         let head = file.up_to(0, USUAL_START)?;
         if protocol::starts(&head) {
             let mut only = Entry { name: String::new(), start: 0, end: file.len(), stated_end: None };
-            only.name = Protocol::read(file, &only)?.setting_text("tProtocolName").unwrap_or_default().to_owned();
+            only.name = Protocol::read(file, &only)?.name().unwrap_or_default().to_owned();
             return Ok(Some(Self { layout: Layout::Vb, entries: vec![only] }));
         }
         if !has_table(file, &head)? {
@@ -67,10 +69,10 @@ impl Table {
         };
         let mut entries: Vec<Entry> =
             listed.chunks(ENTRY_BYTES).map(|entry| Entry::decode(entry, file.len())).collect();
-        for next in 1..count {
-            if entries[next].start > entries[next - 1].start {
-                entries[next - 1].end = entries[next - 1].end.min(entries[next].start);
-            }
+        let starts: Vec<u64> = entries.iter().map(|entry| entry.start).collect();
+        for entry in &mut entries {
+            let next_start = starts.iter().copied().filter(|&start| start > entry.start).min();
+            entry.end_before(next_start.unwrap_or(u64::MAX));
         }
         Ok(Some(Self { layout: Layout::Vd, entries }))
     }
@@ -119,8 +121,19 @@ impl Entry {
         Self {
             name: String::from_utf8_lossy(before_zero(&bytes[NAME_IN_ENTRY..])).into_owned(),
             start,
-            end: stated_end.unwrap_or(file_len).min(file_len),
+            end: file_len,
             stated_end,
+        }
+    }
+
+    /// Ends it where the next measurement starts, or before the padding that leads up to that. A stated length that leaves more than
+    /// padding is not believed, so that no readout is lost to it.
+    fn end_before(&mut self, next_start: u64) {
+        self.end = self.end.min(next_start);
+        if let Some(stated_end) = self.stated_end
+            && self.end.checked_sub(stated_end).is_some_and(|padding| padding < ALIGNMENT)
+        {
+            self.end = stated_end;
         }
     }
 }

@@ -59,6 +59,11 @@ pub(super) fn find(
         return Ok(Some(Unplaced::because(kind, &format!("its trajectory is {kind}"))));
     }
 
+    if protocol.sequence_name().contains("resolve") {
+        let reason = "it is readout-segmented EPI, which is not reconstructed; `larmor convert` gives its samples";
+        return Ok(Some(Unplaced { kind: "readout-segmented epi", reason: reason.into() }));
+    }
+
     if !protocol.is_pulseq() {
         return Ok(None);
     }
@@ -79,7 +84,7 @@ pub(super) fn warning(protocol: &Protocol, headers: &[ReadoutHeader]) -> Option<
     let mut images = headers.iter().filter(|header| header.is_image());
     let first = images.next().filter(|_| protocol.is_pulseq())?;
     let doubt = if extent::of_images(headers)[1].centre.is_none() {
-        "its line counter may only count its readouts, which are taken for the lines of k-space in turn"
+        "its line counter may only count its readouts: they are taken for the lines in turn, and the image may be turned by 180 degrees"
     } else if images.any(|header| header.is_reversed != first.is_reversed) {
         "its readouts run both ways, and are taken not to be sampled on the ramps"
     } else {

@@ -57,6 +57,9 @@ impl Readouts {
             remarks
                 .push(format!("warning: the scan {cause}: its end packet is missing after {} readouts", headers.len()));
         }
+        if is_complete && entry.stated_end.is_some_and(|stated_end| stated_end != entry.end) {
+            remarks.push("its table gives the measurement a wrong length, so that is read up to its end packet".into());
+        }
         remarks.extend(check_corrections(&mut places, &protocol.coils));
         Ok(Self { headers, places, coils: protocol.coils.clone(), is_aborted: !is_complete, remarks })
     }
@@ -86,7 +89,7 @@ impl Walk<'_> {
                 return Ok(false);
             }
             if buffer.len() < self.layout.header_bytes() {
-                return self.stop_within_packet();
+                return self.stop_within_packet(true);
             }
 
             let packet = Packet { layout: self.layout, bytes: &buffer };
@@ -97,9 +100,9 @@ impl Walk<'_> {
             let is_readout = !packet.has(flag::SYNCHRONISATION);
             let len = if is_readout { packet.readout_len() } else { packet.stated_len() };
             if len > room {
-                return self.stop_within_packet();
+                return self.stop_within_packet(is_readout && len == packet.stated_len());
             }
-            if is_readout {
+            if is_readout && packet.channels() > 0 && packet.samples() > 0 {
                 visit(self.offset, &packet);
                 self.measurement_id = packet.measurement_id();
             }
@@ -118,7 +121,8 @@ impl Walk<'_> {
             has_few_flags && packet.stated_len() >= self.layout.header_bytes() as u64
         } else {
             let has_sizes = (1..=MOST_CHANNELS).contains(&packet.channels()) && packet.samples() > 0;
-            has_sizes && (!is_foreign || packet.stated_len() == packet.readout_len())
+            let has_own_length = packet.stated_len() == packet.readout_len() && packet.stated_len() > 0;
+            has_own_length || (has_sizes && !is_foreign)
         };
         if is_sound {
             return Ok(());
@@ -131,10 +135,11 @@ impl Walk<'_> {
         )))
     }
 
-    /// Ends at a packet that the measurement has no room for. If the file is as long as its table says, the scanner left it so.
-    fn stop_within_packet(&self) -> Result<bool> {
+    /// Ends at a packet that the measurement has no room for. If that `is_sound` as far as it goes, and the file is as long as its
+    /// table says, the scanner left it so.
+    fn stop_within_packet(&self, is_sound: bool) -> Result<bool> {
         let Entry { end, stated_end, .. } = *self.entry;
-        if stated_end == Some(end) {
+        if is_sound && stated_end == Some(end) {
             return Ok(false);
         }
         Err(Error::invalid(format!(

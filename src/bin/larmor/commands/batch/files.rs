@@ -40,8 +40,10 @@ impl Files<'_> {
 
         // A file that is named is an input, whatever it is.
         let is_part_of_another = |path: &Path| {
-            identity(path)
-                .is_some_and(|own| !named.contains(&own) && (is_by_product(&own) || opencliper::is_companion(path)))
+            identity(path).is_some_and(|own| {
+                let is_companion = opencliper::is_companion(path) || has_extension(path, "seq");
+                !named.contains(&own) && (is_by_product(&own) || is_companion)
+            })
         };
         let inputs = found.filter(|file| !is_header_of_pair(&file.path, &paths) && !is_part_of_another(&file.path));
         if inputs.files().is_empty() {
