@@ -35,6 +35,8 @@ mod cli_workspace;
 mod concurrent_saves;
 mod constructors;
 mod conveniences;
+#[cfg(all(feature = "cli", feature = "dicom", feature = "hdf5"))]
+mod dicom;
 mod distinct_values;
 mod drivers;
 mod eigenpairs;

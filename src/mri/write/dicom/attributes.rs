@@ -20,6 +20,8 @@ const NAME_COMPONENTS: usize = 5;
 const NAME_SPELLINGS: usize = 3;
 /// The significant digits of a decimal number, which leave room for its signs and its exponent.
 const DECIMAL_DIGITS: usize = 9;
+/// The significant digits of single precision, in which files state their geometry. Further ones would be noise.
+pub(super) const SINGLE_DIGITS: usize = 7;
 
 /// The attributes of a file, or of an item in one.
 #[derive(Clone)]

@@ -6,7 +6,7 @@
 use dicom_core::VR;
 use dicom_dictionary_std::tags;
 
-use super::attributes::{Attributes, rounded};
+use super::attributes::{Attributes, SINGLE_DIGITS, rounded};
 use super::view::{Vector, View, cross, dot, length, moved, unit};
 use crate::mri::Axis;
 use crate::mri::scan::frame_log::Placement;
@@ -19,8 +19,6 @@ const LONGEST_SIDE: usize = u16::MAX as usize;
 const SLACK: f64 = 0.02;
 /// The least cosine between the normals of sections that count as parallel.
 const PARALLEL: f64 = 0.9999;
-/// Scanners state geometry in single precision, so further digits would be noise.
-const DIGITS: usize = 7;
 
 /// All the sections of a series.
 pub(super) struct Sections {
@@ -111,7 +109,7 @@ impl Sections {
         attributes.put(tags::ROWS, VR::US, rows as u16);
 
         let mut state =
-            |tag, values: &[f64]| attributes.decimals(tag, values.iter().map(|&value| rounded(value, DIGITS)));
+            |tag, values: &[f64]| attributes.decimals(tag, values.iter().map(|&value| rounded(value, SINGLE_DIGITS)));
         // The directions must be at a right angle to more digits than a file's may be.
         let across = unit(section.across);
         let down = cross(section.normal(), across);

@@ -7,7 +7,7 @@ use dicom_core::VR;
 use dicom_core::chrono::{NaiveTime, TimeDelta};
 use dicom_dictionary_std::tags;
 
-use super::attributes::{Attributes, time_text};
+use super::attributes::{Attributes, SINGLE_DIGITS, rounded, time_text};
 use crate::mri::scan::frame_log::FrameIndex;
 use crate::mri::write::series::Series;
 use crate::mri::{Axis, Sequence};
@@ -49,9 +49,14 @@ pub(super) fn describe_sequence(attributes: &mut Attributes, series: &Series) {
     let counts = series.counts();
     if counts.time * counts.rep > 1 {
         attributes.integer(tags::NUMBER_OF_TEMPORAL_POSITIONS, counts.time * counts.rep);
-        let seconds = series.geometry.as_ref().and_then(|geometry| geometry.voxel_size.get(3));
-        attributes.decimals(tags::TEMPORAL_RESOLUTION, seconds.map(|seconds| 1000.0 * seconds));
+        attributes.decimals(tags::TEMPORAL_RESOLUTION, time_step(series));
     }
+}
+
+/// The milliseconds from one frame to the next in time, if the geometry of `series` has them.
+fn time_step(series: &Series) -> Option<f64> {
+    let seconds = stated(series.geometry.as_ref()?.voxel_size.get(3))?;
+    Some(rounded(1000.0 * seconds, SINGLE_DIGITS))
 }
 
 /// Says in `attributes` which `frame` of `series` an image is of, with its contrast and its times.
@@ -84,7 +89,8 @@ fn describe_contrast(attributes: &mut Attributes, series: &Series, echo: usize) 
     let sequence = &series.metadata.sequence;
     let counts = series.counts();
     let own_or_first = |list: &[f64]| stated(list.get(if list.len() == counts.echo { echo } else { 0 }));
-    attributes.decimals(tags::REPETITION_TIME, own_or_first(&sequence.repetition_times_ms));
+    // NIfTI's converters take the time step from TR.
+    attributes.decimals(tags::REPETITION_TIME, own_or_first(&sequence.repetition_times_ms).or(time_step(series)));
     attributes.decimals(tags::FLIP_ANGLE, own_or_first(&sequence.flip_angles_deg));
 
     // A file may hold only some of the echoes that its protocol lists.
@@ -107,9 +113,16 @@ fn stated(entry: Option<&f64>) -> Option<f64> {
     entry.copied().filter(|&value| value > 0.0)
 }
 
-/// DICOM's codes for the kind of `sequence`: research mode or echo planar, and inversion recovery if it `has_inversion`.
+/// DICOM's codes for the kind of `sequence`, with that of inversion recovery if it `has_inversion`.
 fn scanning_sequence(sequence: &Sequence, has_inversion: bool) -> String {
-    let kind = if sequence.readout_gradient.is_some() { "EP" } else { "RM" };
+    let kind = match &sequence.kind.as_deref().unwrap_or_default().to_lowercase()[..] {
+        _ if sequence.readout_gradient.is_some() => "EP",
+        "epi" => "EP",
+        "flash" | "ssfp" | "truefisp" | "gre" => "GR",
+        "turbospinecho" | "tse" => "SE",
+        // Research mode says nothing of the echo.
+        _ => "RM",
+    };
     if has_inversion { format!(r"{kind}\IR") } else { kind.to_owned() }
 }
 
