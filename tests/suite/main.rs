@@ -51,6 +51,7 @@ mod filters;
 #[cfg(feature = "cli")]
 mod foreign_files;
 mod foreign_memory;
+mod grappa;
 #[cfg(feature = "hdf5")]
 mod hdf5_files;
 mod indexing;

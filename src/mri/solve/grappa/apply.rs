@@ -10,9 +10,10 @@ use std::collections::BTreeMap;
 
 use rayon::prelude::*;
 
+use super::anchors::Anchor;
 use super::fit::Fit;
-use super::frame::{Frame, Point, PowerMap, moved};
-use super::kernel::MOST_SOURCES;
+use super::frame::{Frame, Point};
+use super::kernel::Kernel;
 use super::pattern::Pattern;
 use crate::{ArrayRef, Complex32, NDArray, Result};
 
@@ -23,8 +24,6 @@ const REGULARISATION_PER_NOISE: f32 = 0.25;
 const MOST_NOISE: f32 = 0.9;
 /// A filled point keeps this share of a measured one's noise. More regularisation would blur, and darken the image where signal is low.
 const LEAST_NOISE_GAIN: f32 = 0.5;
-/// The noise is estimated from at most this many anchors, among the weakest quarter.
-const ANCHORS_FOR_NOISE: usize = 256;
 /// Anchors that lack the same sources get weights of their own if their signal is this share of the noise of all anchors together.
 const WORTH_OWN_WEIGHTS: f64 = 0.002;
 /// The most groups that get weights of their own. The others take their missing sources for 0.
@@ -34,20 +33,18 @@ const SOLVED_AT_ONCE: usize = 4;
 /// The sources that are gathered at once are half as many as the frame's samples, within these limits.
 const GATHERED_AT_ONCE: [usize; 2] = [1 << 18, 1 << 24];
 
-/// A place of the kernel.
-struct Anchor {
-    point: Point,
-    /// The mean power of those of its sources that were measured.
-    power: f32,
-    /// A bit for each source that was not measured, as at the edge of what the scan covers.
-    missing: u128,
-}
-
 /// What the weights of an anchor depend on.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Kind {
     missing: u128,
     level: i32,
+}
+
+impl Kind {
+    /// The numbers of the sources of `kernel` that such anchors have.
+    fn sources(self, kernel: &Kernel) -> Vec<usize> {
+        (0..kernel.sources.len()).filter(|source| self.missing & (1 << source) == 0).collect()
+    }
 }
 
 /// The anchors of one kind.
@@ -58,94 +55,39 @@ struct Group {
     signal: f64,
 }
 
-/// Fills what `pattern` has skipped of `frame`. The regularisation follows the noise, unless one is `given`.
-pub(super) fn fill(frame: &mut Frame, pattern: &Pattern, fit: &Fit, given: Option<f64>) -> Result<()> {
-    let anchors = find_anchors(&frame.power, pattern, fit);
-    let noise = fit.noise_power(frame, &weakest(&anchors))?;
-    let mut levels = vec![0; anchors.len()];
-    if given.is_none() {
-        levels = choose_levels(&anchors, noise, fit)?;
-    }
+/// Fills what `pattern` has skipped of `frame`, at its `anchors`, whose noise has the power `noise`. The regularisation follows that,
+/// unless one is `given`.
+pub(super) fn fill(
+    frame: &mut Frame,
+    pattern: &Pattern,
+    fit: &Fit,
+    anchors: &[Anchor],
+    noise: f32,
+    given: Option<f64>,
+) -> Result<()> {
+    let levels = if given.is_some() { vec![0; anchors.len()] } else { choose_levels(anchors, noise, fit)? };
     let regularisation = |level| given.unwrap_or(LEVEL_RATIO.powi(level)).max(fit.least_regularisation);
+    let kernel = &fit.kernel;
 
     let mut at_edges = Vec::new();
-    for (kind, group) in group(&anchors, &levels, noise) {
+    for (kind, group) in group(anchors, &levels, noise) {
         if kind.missing == 0 {
             let weights = fit.weights(regularisation(kind.level))?;
-            apply(frame, pattern, &group.points, &fit.kernel.sources, &fit.kernel.targets, &weights)?;
+            apply(frame, pattern, &group.points, &kernel.sources, &kernel.targets, &weights)?;
         } else {
             at_edges.push((kind, group));
         }
     }
 
-    let coils = frame.coils();
-    let kept_by = |kind: &Kind| {
-        (0..fit.kernel.sources.len()).filter(|source| kind.missing >> source & 1 == 0).collect::<Vec<_>>()
-    };
-    let solve = |(kind, _): &(Kind, Group)| fit.weights_from(&kept_by(kind), coils, regularisation(kind.level));
+    let solve = |(kind, _): &(Kind, Group)| fit.weights_from(&kind.sources(kernel), regularisation(kind.level));
     for groups in at_edges.chunks(SOLVED_AT_ONCE) {
         let all_weights: Vec<NDArray<Complex32>> = groups.par_iter().map(solve).collect::<Result<_>>()?;
         for ((kind, group), weights) in groups.iter().zip(all_weights) {
-            let sources: Vec<Point> = kept_by(kind).into_iter().map(|source| fit.kernel.sources[source]).collect();
-            apply(frame, pattern, &group.points, &sources, &fit.kernel.targets, &weights)?;
+            let sources: Vec<Point> = kind.sources(kernel).into_iter().map(|source| kernel.sources[source]).collect();
+            apply(frame, pattern, &group.points, &sources, &kernel.targets, &weights)?;
         }
     }
     Ok(())
-}
-
-/// Whether GRAPPA is to give `point` a value.
-fn is_skipped(map: &PowerMap, pattern: &Pattern, point: Point) -> bool {
-    !map.is_measured(point) && pattern.coverage.contains(point)
-}
-
-/// The anchors that have any skipped target and any measured source. Some lie just outside the matrix.
-fn find_anchors(map: &PowerMap, pattern: &Pattern, fit: &Fit) -> Vec<Anchor> {
-    let directions = pattern.lattice.directions;
-    let margin = pattern.lattice.acceleration() as i32;
-    let [len_u, len_v] = directions.line(map.size);
-    let mut lines = Vec::new();
-    for v in -margin..len_v + margin {
-        let on_row = (-margin..len_u + margin).map(|u| [u, v]);
-        lines.extend(on_row.filter(|&line| pattern.lattice.copy_with(line) == pattern.copy));
-    }
-
-    let has_work =
-        |&point: &Point| fit.kernel.targets.iter().any(|&offset| is_skipped(map, pattern, moved(point, offset)));
-    let points_on = |line| (0..map.size[directions.readout]).map(move |sample| directions.point(sample, line));
-    let anchors_on =
-        |line| points_on(line).filter(has_work).filter_map(|point| Anchor::at(point, map, &fit.kernel.sources));
-    lines.into_par_iter().flat_map_iter(anchors_on).collect()
-}
-
-impl Anchor {
-    /// The anchor at `point`, unless none of its `sources` was measured.
-    fn at(point: Point, map: &PowerMap, sources: &[Point]) -> Option<Self> {
-        debug_assert!(sources.len() <= MOST_SOURCES);
-        let mut sum = 0.0;
-        let mut missing = 0u128;
-        for (source, &offset) in sources.iter().enumerate() {
-            let power = map.at(moved(point, offset));
-            sum += power;
-            if power == 0.0 {
-                missing |= 1 << source;
-            }
-        }
-        let measured = sources.len() - missing.count_ones() as usize;
-        (measured > 0).then(|| Self { point, power: sum / measured as f32, missing })
-    }
-}
-
-/// Some of the weakest quarter of those `anchors` that have the most of their sources.
-fn weakest(anchors: &[Anchor]) -> Vec<Point> {
-    let fewest_missing = anchors.iter().map(|anchor| anchor.missing.count_ones()).min();
-    let whole: Vec<&Anchor> =
-        anchors.iter().filter(|anchor| Some(anchor.missing.count_ones()) == fewest_missing).collect();
-    // An odd step does not keep to a few columns of the usual matrices.
-    let step = (whole.len() / (4 * ANCHORS_FOR_NOISE)) | 1;
-    let mut some: Vec<&Anchor> = whole.into_iter().step_by(step).collect();
-    some.sort_by(|a, b| a.power.total_cmp(&b.power));
-    some.truncate(some.len().div_ceil(4).min(ANCHORS_FOR_NOISE));
-    some.into_iter().map(|anchor| anchor.point).collect()
 }
 
 /// The level of each of `anchors`, whose noise has the power `noise`.
@@ -203,9 +145,9 @@ fn apply(
 ) -> Result<()> {
     let [least, most] = GATHERED_AT_ONCE;
     let at_once = (frame.points() * frame.coils() / 2).clamp(least, most);
-    for anchors in anchors.chunks(at_once.div_ceil(weights.shape()[0])) {
+    for anchors in anchors.chunks(at_once / weights.shape()[0]) {
         let values = frame.gather(anchors, sources)?.matmul(weights)?;
-        frame.scatter(anchors, targets, &values, &|map, point| is_skipped(map, pattern, point))?;
+        frame.scatter(anchors, targets, &values, &|map, point| pattern.has_skipped(map, point))?;
     }
     Ok(())
 }

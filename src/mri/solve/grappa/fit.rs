@@ -32,6 +32,7 @@ pub(super) struct Fit {
     /// Whether the reference lines were enough for a good fit.
     pub had_ample_examples: bool,
     pub least_regularisation: f64,
+    coils: usize,
     equations: NormalEquations,
     weak_directions: WeakDirections,
     /// The weights that have been solved for, by the bits of their regularisation.
@@ -52,12 +53,12 @@ impl Fit {
         let kernel = examples.kernel;
 
         let mut least_regularisation = LEAST_IN_SINGLE;
-        let mut equations = equations::<Complex32>(reference, &kernel, &weighted, &reference.device())?;
+        let mut equations = equations_at::<Complex32>(reference, &kernel, &weighted, &reference.device())?;
         let mut weak_directions = equations.weak_directions(least_regularisation)?;
         if weak_directions.as_ref().is_none_or(|weak| weak.power < NOISE_OVER_ROUNDING * LEAST_IN_SINGLE) {
             // Data with next to no noise, such as a simulation's, are good for more digits than a GPU has.
             least_regularisation = LEAST_IN_DOUBLE;
-            equations = self::equations::<Complex64>(reference, &kernel, &weighted, &Device::cpu())?;
+            equations = equations_at::<Complex64>(reference, &kernel, &weighted, &Device::cpu())?;
             weak_directions = equations.weak_directions(least_regularisation)?;
         }
         let weak_directions = weak_directions.ok_or_else(|| Error::invalid("the fit of GRAPPA's kernel has failed"))?;
@@ -67,6 +68,7 @@ impl Fit {
             kernel,
             had_ample_examples: examples.are_ample,
             least_regularisation,
+            coils: reference.coils(),
             equations,
             weak_directions,
             solved: Mutex::default(),
@@ -84,21 +86,23 @@ impl Fit {
         Ok(weights)
     }
 
-    /// The weights of a kernel that has only the sources with the numbers `kept`, of so many `coils`.
-    pub fn weights_from(&self, kept: &[usize], coils: usize, regularisation: f64) -> Result<NDArray<Complex32>> {
-        let unknowns: Vec<usize> = kept.iter().flat_map(|source| source * coils..(source + 1) * coils).collect();
+    /// The weights of a kernel that has only the sources with the numbers `kept`.
+    pub fn weights_from(&self, kept: &[usize], regularisation: f64) -> Result<NDArray<Complex32>> {
+        let unknowns: Vec<usize> =
+            kept.iter().flat_map(|source| source * self.coils..(source + 1) * self.coils).collect();
         self.equations.solve_from(&unknowns, regularisation)
     }
 
-    /// The power of the noise in the sources of `anchors` in `frame`, relative to its peak.
-    ///
-    /// The coils are redundant, so that signal leaves some combinations of the sources empty. What the frame has in those is its noise,
-    /// whatever the contrast, the scale and the noise of the reference lines are.
-    pub fn noise_power(&self, frame: &Frame, anchors: &[Point]) -> Result<f32> {
+    /// For each of `anchors` in `frame`, the power of those combinations of its sources in which the reference lines are weakest.
+    pub fn unexplained_powers(&self, frame: &Frame, anchors: &[Point]) -> Result<Vec<f32>> {
         let mut sources = frame.gather(anchors, &self.kernel.sources)?;
         sources.update(|sources| sources / frame.peak)?;
-        let energy = sources.matmul(&self.weak_directions.filter)?.abs2().sum(..).item()?;
-        Ok(energy / anchors.len() as f32)
+        sources.matmul(&self.weak_directions.filter)?.abs2().sum(1).eval()?.to_vec()
+    }
+
+    /// The power that the reference lines themselves have in their weakest combinations, as a share of their mean power.
+    pub fn own_unexplained_share(&self) -> f32 {
+        self.weak_directions.power as f32
     }
 }
 
@@ -118,7 +122,7 @@ fn strongest(reference: &Frame, examples: &Examples) -> Vec<Weighted> {
 }
 
 /// The equations of `kernel` at the `examples` of `reference`, whose products are taken on `device` in the precision of `T`.
-fn equations<T: Inexact>(
+fn equations_at<T: Inexact>(
     reference: &Frame,
     kernel: &Kernel,
     examples: &[Weighted],

@@ -44,13 +44,20 @@ impl PowerMap {
         self.at(point) > 0.0
     }
 
+    /// Whether the points at `offsets` from `anchor` were all measured.
+    pub fn has_all(&self, anchor: Point, offsets: &[Point]) -> bool {
+        offsets.iter().all(|&offset| self.is_measured(moved(anchor, offset)))
+    }
+
     /// Calls `visit` for each measured point, with x fastest.
     pub fn each_sample(&self, mut visit: impl FnMut(Point)) {
         let [nx, ny, _] = self.size;
         for (line, powers) in (0..).zip(self.powers.chunks(nx as usize)) {
+            let y = line % ny;
+            let z = line / ny;
             for (x, &power) in (0..).zip(powers) {
                 if power > 0.0 {
-                    visit([x, line % ny, line / ny]);
+                    visit([x, y, z]);
                 }
             }
         }

@@ -3,14 +3,14 @@
 //! A kernel is placed at an anchor on a measured line. Its targets are the skipped points that belong to that anchor, and its sources
 //! are the samples on the nearest measured lines. An example is a place in the reference lines at which all of them are known.
 
-use super::frame::{Point, PowerMap, moved};
+use super::frame::{Point, PowerMap};
 use super::lattice::{Lattice, Line};
 
 /// A kernel has no more sources than a `u128` has bits, so that one of those can tell which are there.
 pub(super) const MOST_SOURCES: usize = 128;
 /// The sources of all coils together, beyond which a smaller kernel is preferred. Time grows with them, and little is gained.
 const PREFERRED_UNKNOWNS: usize = 340;
-/// Reference lines are ample if they have this many examples for each unknown, on twice as many lines as the kernel has.
+/// Reference lines are ample if they have this many examples for each unknown, on as many lines as the kernel spreads over.
 const AMPLE_EXAMPLES: f64 = 1.5;
 /// With fewer examples than this for each unknown, there is no fit.
 const LEAST_EXAMPLES: f64 = 0.25;
@@ -29,7 +29,7 @@ const fn size(samples: usize, lines: usize) -> KernelSize {
 }
 
 /// The sizes that are tried, from the most accurate to the one that needs the fewest reference lines.
-const SIZES_FOR_SLICES: &[KernelSize] = &[size(9, 4), size(7, 4), size(7, 2), size(5, 2), size(3, 2)];
+const SIZES_FOR_SLICES: &[KernelSize] = &[size(9, 4), size(7, 4), size(9, 2), size(7, 2), size(5, 2), size(3, 2)];
 const SIZES_FOR_VOLUMES: &[KernelSize] = &[size(5, 12), size(3, 12), size(5, 6), size(5, 4), size(3, 6), size(3, 4)];
 const SIZES_WITHOUT_READOUT: &[KernelSize] = &[size(1, 32), size(1, 20), size(1, 12), size(1, 8), size(1, 4)];
 
@@ -53,9 +53,8 @@ impl Examples {
     /// The best kernel for `lattice` that the `reference` lines of so many `coils` can fit, or else that of the `given` size. It is
     /// `None` if they are too few.
     pub fn find(reference: &PowerMap, coils: usize, lattice: &Lattice, given: Option<KernelSize>) -> Option<Self> {
-        let lengths = lattice.directions.line(reference.size);
-        let reaches =
-            [0, 1].map(|axis| lengths[axis] >= THIN || lattice.periods()[lattice.directions.across[axis]] > 1);
+        let periods = lattice.periods();
+        let reaches = lattice.directions.across.map(|axis| reference.size[axis] >= THIN || periods[axis] > 1);
         let has_readout = reference.size[lattice.directions.readout] > 1;
         let sizes = match given {
             Some(given) => &[if has_readout { given } else { size(1, given.lines) }][..],
@@ -66,11 +65,9 @@ impl Examples {
 
         let targets = target_lines(lattice);
         let target_points: Vec<Point> = targets.iter().map(|&line| lattice.directions.point(0, line)).collect();
-        let are_known =
-            |anchor, offsets: &[Point]| offsets.iter().all(|&offset| reference.is_measured(moved(anchor, offset)));
         let mut with_targets = Vec::new();
         reference.each_sample(|anchor| {
-            if are_known(anchor, &target_points) {
+            if reference.has_all(anchor, &target_points) {
                 with_targets.push(anchor);
             }
         });
@@ -82,10 +79,11 @@ impl Examples {
             if unknowns > PREFERRED_UNKNOWNS && !is_smallest {
                 continue;
             }
-            let anchors: Vec<Point> =
-                with_targets.iter().copied().filter(|&anchor| are_known(anchor, &kernel.sources)).collect();
+            let mut anchors = with_targets.clone();
+            anchors.retain(|&anchor| reference.has_all(anchor, &kernel.sources));
             let per_unknown = anchors.len() as f64 / unknowns as f64;
-            let are_ample = per_unknown >= AMPLE_EXAMPLES && count_lines(&anchors, lattice) >= 2 * kernel.size.lines;
+            let spread = kernel.size.lines * lattice.acceleration();
+            let are_ample = per_unknown >= AMPLE_EXAMPLES && count_lines(&anchors, lattice) >= spread;
             if are_ample || (is_smallest && per_unknown >= LEAST_EXAMPLES) {
                 return Some(Self { kernel, anchors, are_ample });
             }
@@ -106,7 +104,8 @@ impl Kernel {
     /// The kernel of `size` for the skipped lines `targets`. Its sources spread along those of `u` and `v` that it `reaches` across.
     fn new(lattice: &Lattice, targets: &[Line], size: KernelSize, reaches: [bool; 2]) -> Self {
         // No line that is further along an axis can be among the nearest.
-        let furthest = (size.lines * lattice.acceleration()) as i32;
+        let periods = if reaches == [true; 2] { size.lines.isqrt() + 3 } else { size.lines };
+        let furthest = (periods * lattice.acceleration()) as i32;
         let mut lines = lines_within(reaches.map(|reaches| if reaches { furthest } else { 0 }));
         lines.retain(|&line| lattice.copy_with(line) == 0);
         lines.sort_by_key(|&line| remoteness(line, targets));

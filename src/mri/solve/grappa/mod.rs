@@ -3,9 +3,10 @@
 //! A kernel is a set of weights that turns such samples, its sources, into the skipped ones, its targets. It is fitted to reference
 //! lines (ACS lines), in which both are known.
 //!
-//! For each frame, `pattern.rs` finds how it was sampled, `kernel.rs` chooses the kernel's shape, `fit.rs` fits it, and `apply.rs`
-//! fills k-space. `series.rs` runs those steps, and chooses the reference lines.
+//! For each frame, `pattern.rs` finds how it was sampled, `kernel.rs` chooses the kernel's shape, `fit.rs` fits it, `anchors.rs`
+//! finds where it is needed, and `apply.rs` fills k-space there. `series.rs` runs those steps, and chooses the reference lines.
 
+mod anchors;
 mod apply;
 mod coverage;
 pub(crate) mod equations;

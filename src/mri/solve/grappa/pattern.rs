@@ -37,6 +37,13 @@ pub(super) struct Pattern {
     pub has_lost_lines: bool,
 }
 
+impl Pattern {
+    /// Whether `point` is one that GRAPPA is to fill, in the frame with this `map`.
+    pub fn has_skipped(&self, map: &PowerMap, point: Point) -> bool {
+        !map.is_measured(point) && self.coverage.contains(point)
+    }
+}
+
 /// The lines of a frame, seen along the readout.
 struct Lines {
     measured: Vec<Line>,

@@ -10,7 +10,7 @@ use super::frame::Frame;
 use super::kernel::{Examples, MOST_SOURCES};
 use super::lattice::Lattice;
 use super::pattern::{self, Pattern, Sampled};
-use super::{Grappa, apply};
+use super::{Grappa, anchors, apply};
 use crate::mri::calibrate::frame_phases::turns_into_phase;
 use crate::mri::pieces::batch::narrowed;
 use crate::mri::{Acquisition, Axis};
@@ -75,8 +75,7 @@ pub(super) fn fill(
         }
         let mut frame = Frame::new(at_time(kspace.view(), time)?, mask)?;
         if let Some(pattern) = series.pattern_of(&frame)? {
-            let fit = series.fit_for(&frame, time, pattern.lattice)?;
-            apply::fill(&mut frame, &pattern, &fit, settings.regularisation.map(f64::from))?;
+            series.fill_frame(&mut frame, time, &pattern)?;
             kspace.view_mut().index_axis(0, time)?.assign(frame.kspace()?)?;
         }
         progress(time + 1, frames)?;
@@ -157,6 +156,20 @@ impl Series<'_> {
         Ok(())
     }
 
+    /// Fills what `pattern` has skipped of `frame`, which is the one at `time`.
+    fn fill_frame(&mut self, frame: &mut Frame, time: usize, pattern: &Pattern) -> Result<()> {
+        let fit = self.fit_for(frame, time, pattern.lattice)?;
+        let anchors = anchors::find(&frame.power, pattern, &fit.kernel);
+        let inspection = anchors::inspect(frame, &anchors, &fit)?;
+        if !inspection.agrees_with_reference {
+            self.remark(
+                "warning: the reference lines do not agree with the image's lines, as if of other coils or another place, \
+                 so GRAPPA's image may be wrong",
+            );
+        }
+        apply::fill(frame, pattern, &fit, &anchors, inspection.noise, self.settings.regularisation.map(f64::from))
+    }
+
     /// The kernel for `frame`, which is the one at `time` and is sampled on `lattice`.
     fn fit_for(&mut self, frame: &Frame, time: usize, lattice: Lattice) -> Result<Arc<Fit>> {
         if let Some(calibration) = self.calibration.clone() {
@@ -207,7 +220,7 @@ impl Series<'_> {
     fn describe(&mut self, fit: &Fit, source: &str) {
         let size = fit.kernel.size;
         self.remark(format!(
-            "GRAPPA undoes an acceleration of {}, with a kernel of {} samples on each of {} lines that is fitted to {source}",
+            "GRAPPA undoes an acceleration of {}, with a kernel of {} x {} (samples x lines) from {source}",
             fit.lattice, size.samples, size.lines
         ));
         if !fit.had_ample_examples {
