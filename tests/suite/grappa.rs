@@ -159,7 +159,7 @@ fn each_slice_has_the_kernel_of_its_own_separate_reference_lines() {
 #[test]
 fn frames_without_reference_lines_use_an_earlier_frames_or_the_average() {
     let still = kspace_of(phantom(&[32, 36]));
-    let full = ndarray::concatenate(Axis(TIME), &[still.view(); 3]).unwrap();
+    let full = ndarray::concatenate(Axis(TIME), &vec![still.view(); 3]).unwrap();
     let interleaved: Rule = &|[_, y, _], frame| (y + frame as i32) % 3 == 0;
     let first_has_them: Rule = &|[_, y, _], frame| y % 2 == 0 || (frame == 0 && y.abs() < 8);
     for (rule, source) in [(interleaved, "the average over time"), (first_has_them, "within the image")] {
