@@ -36,6 +36,7 @@ pub struct Job {
     pub(super) weights: Option<ArrayPath>,
     pub(super) trajectory: Option<ArrayPath>,
     pub(super) trajectory_units: Option<Units>,
+    pub(super) corrects_ghosts: bool,
     pub(super) size: Option<Vec<usize>>,
     pub(super) voxel_size: Option<Vec<f64>>,
     pub(super) reconstruction: Reconstruction,
@@ -78,6 +79,7 @@ impl Job {
             weights: None,
             trajectory: None,
             trajectory_units: None,
+            corrects_ghosts: true,
             size: None,
             voxel_size: None,
             reconstruction: Reconstruction::default(),
@@ -125,6 +127,11 @@ impl Job {
     /// Says the trajectory's units. By default they are cycles per field of view, or are inferred for an ISMRMRD file.
     pub fn trajectory_units(self, units: Units) -> Self {
         Self { trajectory_units: Some(units), ..self }
+    }
+
+    /// Sets whether the ghosts of EPI in a scanner's file are corrected, as they are by default.
+    pub fn ghost_correction(self, corrects_ghosts: bool) -> Self {
+        Self { corrects_ghosts, ..self }
     }
 
     /// Sets the image's size for bare non-Cartesian data. By default it is the maps', or what the trajectory reaches.

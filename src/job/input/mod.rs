@@ -189,6 +189,7 @@ fn described_scan(mut file: ScanFile, request: &Request) -> Result<StoredScan> {
     if let Some(units) = job.trajectory_units {
         file = file.trajectory_units(units);
     }
+    file = file.ghost_correction(job.corrects_ghosts);
     // The user's maps and mask go by the slices' counter.
     let is_volume = request.output == Format::Nifti && request.maps.is_none() && job.mask.is_none();
     let mut stored = file.slices_by_position(is_volume).scan()?;

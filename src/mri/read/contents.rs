@@ -55,6 +55,8 @@ pub(super) struct ReadOptions {
     pub sorts_slices: bool,
     /// Whether readouts without places in k-space are given as they are, rather than refused.
     pub takes_unplaced: bool,
+    /// Whether the ghosts of EPI are left uncorrected.
+    pub keeps_ghosts: bool,
 }
 
 /// The refusal to read a scan from a file of images.

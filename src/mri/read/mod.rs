@@ -141,6 +141,13 @@ impl ScanFile {
         Self { anonymises, ..self }
     }
 
+    /// Sets whether the ghosts of EPI are corrected in its [`scan`](Self::scan), as they are by default. Ramp-sampled readouts are
+    /// regridded either way.
+    pub fn ghost_correction(mut self, corrects_ghosts: bool) -> Self {
+        self.options.keeps_ghosts = !corrects_ghosts;
+        self
+    }
+
     /// Describes what the file holds.
     pub fn summary(&self) -> Summary {
         self.contents.summary()

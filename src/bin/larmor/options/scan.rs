@@ -25,6 +25,9 @@ pub struct ScanOptions {
     /// [default: fov, or inferred for ISMRMRD]
     #[arg(long, value_name = "UNITS")]
     traj_units: Option<Units>,
+    /// Leave the ghosts of EPI in. Its ramps are still regridded
+    #[arg(long)]
+    no_ghost_correction: bool,
     /// The image's size for non-Cartesian data [default: the maps', or what the trajectory reaches]
     #[arg(long, value_name = "X,Y[,Z]", value_delimiter = ',', value_parser = values::count)]
     size: Option<Vec<usize>>,
@@ -49,6 +52,7 @@ impl ScanOptions {
         if let Some(units) = self.traj_units {
             job = job.trajectory_units(units);
         }
+        job = job.ghost_correction(!self.no_ghost_correction);
         if let Some(size) = &self.size {
             job = job.size(size);
         }

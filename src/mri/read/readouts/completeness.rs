@@ -12,12 +12,16 @@ use crate::mri::{ReadoutPurpose, StoredScan};
 /// A list in a remark ends after so many runs of consecutive values.
 const MOST_RUNS: usize = 6;
 
-/// Remarks on the readouts that serve neither the image, nor its maps, nor whitening.
-pub(super) fn unused_readouts(measurement: &Measurement) -> Vec<String> {
+/// Remarks on the readouts that serve neither the image, nor its maps, nor whitening, nor the correction of ghosts if that
+/// `uses_navigators`.
+pub(super) fn unused_readouts(measurement: &Measurement, uses_navigators: bool) -> Vec<String> {
     let mut by_reason = BTreeMap::new();
     let mut lost_readouts = 0;
     let mut their_slices = BTreeSet::new();
     for readout in measurement.readouts.iter() {
+        if uses_navigators && readout.purpose == ReadoutPurpose::PhaseCorrection {
+            continue;
+        }
         if readout.is_image() && usize::from(readout.channels) != measurement.coils {
             lost_readouts += 1;
             their_slices.insert(usize::from(readout.counters.slice));

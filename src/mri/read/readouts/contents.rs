@@ -14,7 +14,7 @@ use super::measurement::Measurement;
 use super::readout_header::ReadoutHeader;
 use super::scan_header::{Encoding, TrajectoryKind};
 use super::source::ReadoutSource;
-use super::{completeness, non_cartesian, unplaced};
+use super::{completeness, epi, non_cartesian, unplaced};
 use crate::io::Variable;
 use crate::mri::read::contents::{FileContents, ReadOptions, has_no_noise};
 use crate::mri::read::dialect::Dialect;
@@ -100,10 +100,12 @@ impl FileContents for ReadoutFile {
             return Err(Error::invalid(format!("every sample of its {} image readouts is zero", rows.len())));
         }
 
-        let stated_encoding = measurement.image_encoding()?;
-        if let Some(reason) = &stated_encoding.why_unplaced {
+        if let Some(reason) = &measurement.image_encoding()?.why_unplaced {
             return unplaced::scan(measurement, &frames, &rows, reason, options);
         }
+        let corrected = epi::correct(measurement, options)?;
+        let measurement = &corrected.measurement;
+        let stated_encoding = measurement.image_encoding()?;
         let positions = Positions::read(measurement, stated_encoding, &rows)?;
         let is_cartesian = !matches!(positions, Positions::OffGrid);
         let encoding = &flattened_if_2d(measurement, stated_encoding, &frames, &rows, is_cartesian);
@@ -114,8 +116,9 @@ impl FileContents for ReadoutFile {
             non_cartesian::assemble(measurement, encoding, &frames, &rows, options.trajectory_units)?
         };
 
-        let first_remarks = [measurement.header.remarks.clone(), completeness::unused_readouts(measurement)].concat();
-        scan.remarks.splice(..0, first_remarks);
+        let unused = completeness::unused_readouts(measurement, corrected.uses_navigators);
+        scan.remarks.splice(..0, [measurement.header.remarks.clone(), unused].concat());
+        scan.remarks.extend((encoding.is_epi() && !is_cartesian).then(|| epi::UNCORRECTED_GHOSTS.into()));
         scan.remarks.extend(remark_on_movement(measurement, encoding, &frames, &rows));
         if self.dialect == Dialect::Twix && !frames.are_slices_in_sequence() {
             scan.remarks
@@ -127,7 +130,8 @@ impl FileContents for ReadoutFile {
         let oriented = set_geometry(&mut scan, measurement, encoding, &frames, options);
         scan.internal.frame_log = Arc::new(frame_log(&frames, oriented.as_ref(), measurement.headers_of(&rows)));
         scan.metadata = Arc::new(measurement.header.metadata_with(encoding));
-        scan.internal.readout_log = Some(Arc::new(Log::new(measurement, arrangement, frames)));
+        scan.internal.readout_log =
+            Some(Arc::new(Log::new(&self.measurement, corrected.as_measured(arrangement), frames)));
         Ok(scan)
     }
 }

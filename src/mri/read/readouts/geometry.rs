@@ -32,6 +32,12 @@ impl SlicePlane {
         dot(difference(other.centre(), self.centre()), self.direction(NORMAL))
     }
 
+    /// How far its centre is from the magnet's along the readout, or 0 if that is not stated.
+    pub(super) fn offset_along_readout(&self) -> f64 {
+        let offset = dot(self.centre(), self.direction(0));
+        if offset.is_finite() { offset } else { 0.0 }
+    }
+
     /// Whether `other` lies in another plane, for slices of `thickness`. A turn within the plane does not count.
     pub(super) fn is_apart_from(&self, other: &Self, thickness: f64) -> bool {
         let is_tilted = dot(self.direction(NORMAL), other.direction(NORMAL)).abs() < 1.0 - SLACK;

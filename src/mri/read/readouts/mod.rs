@@ -10,6 +10,7 @@
 mod cartesian;
 mod completeness;
 mod contents;
+mod epi;
 mod frame_log;
 mod frames;
 mod geometry;

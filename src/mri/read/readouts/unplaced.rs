@@ -37,7 +37,7 @@ pub(super) fn scan(
 
     let axes = AxisNames::new(&[[Axis::X, Axis::Sample, Axis::Shot, Axis::Coil, Axis::Map], FRAME_AXES].concat())?;
     let mut scan = StoredScan::new(shots.into_kspace(measurement), axes)?;
-    scan.remarks = [measurement.header.remarks.clone(), completeness::unused_readouts(measurement)].concat();
+    scan.remarks = [measurement.header.remarks.clone(), completeness::unused_readouts(measurement, false)].concat();
     scan.remarks.push("its readouts have no places in k-space, so each is a shot, as it was measured".into());
     Ok(scan)
 }

@@ -62,6 +62,9 @@ pub struct Arguments {
     /// Leave the patient and the study out of an ISMRMRD or DICOM output. No other has them
     #[arg(long, alias = "anonymize")]
     anonymise: bool,
+    /// Leave the ghosts of EPI in its k-space. Its ramps are still regridded
+    #[arg(long)]
+    no_ghost_correction: bool,
     #[command(flatten)]
     raw: RawArguments,
     #[command(flatten)]
@@ -90,6 +93,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         }
         return arguments.convert_bare(&array_path::parse(&arguments.input), output, run);
     };
+    let file = file.ghost_correction(!arguments.no_ghost_correction);
     let is_between_containers = is_between_containers(&file, &output)?;
     let stays_a_container = is_between_containers && arguments.are_plain() && output.place().name.is_none();
     if arguments.opencliper || stays_a_container {

@@ -13,17 +13,12 @@ const MOST_OUTSIDE: f64 = 0.3;
 /// No acceleration or zero-filling leaves more grid points for each sample.
 const MOST_POINTS_PER_SAMPLE: f64 = 4096.0;
 
-/// Refuses readouts without positions that the header puts off the grid. Siemens' converter calls EPI Cartesian, and describes its
-/// ramps.
+/// Refuses readouts without positions that the header puts off the grid.
 pub(super) fn check_trajectory_kind(encoding: &Encoding) -> Result<()> {
-    let fault = match (&encoding.trajectory, encoding.readout_gradient) {
-        (TrajectoryKind::Other(name), _) => format!("its trajectory is '{}'", name.escape_debug()),
-        (_, Some(gradient)) if gradient.ramp_up_us > gradient.sampling_delay_us => "it is ramp-sampled EPI".to_owned(),
-        (_, None) if encoding.is_epi() => "it is EPI that may be ramp-sampled".to_owned(),
-        _ => return Ok(()),
-    };
+    let TrajectoryKind::Other(name) = &encoding.trajectory else { return Ok(()) };
     Err(Error::invalid(format!(
-        "{fault}, which is not reconstructed unless the readouts come with their samples' positions"
+        "its trajectory is '{}', which is not reconstructed unless the readouts come with their samples' positions",
+        name.escape_debug()
     )))
 }
 

@@ -62,7 +62,7 @@ pub(super) fn index(offset: isize, len: usize, wraps: bool) -> Option<usize> {
 }
 
 /// Where the headers say that the centre of k-space is.
-pub(super) struct StatedCentre {
+pub(in crate::mri::read::readouts) struct StatedCentre {
     /// The counters of y and z there.
     pub steps: [usize; 2],
     /// The length in x of the encoded matrix.
@@ -86,7 +86,7 @@ impl StatedCentre {
     }
 
     /// Places `readout`, which is in `row` and belongs to `frame`.
-    pub fn line(&self, row: usize, readout: &ReadoutHeader, frame: Frame) -> Line {
+    pub(super) fn line(&self, row: usize, readout: &ReadoutHeader, frame: Frame) -> Line {
         let len = readout.samples as isize;
         let mut kept = readout.kept().start as isize..readout.kept().end as isize;
         if readout.is_reversed {
@@ -96,6 +96,12 @@ impl StatedCentre {
 
         let offsets = [0, 1].map(|axis| readout.steps()[axis] as isize - self.steps[axis] as isize);
         Line { row, frame, offsets, span: kept.start - centre..kept.end - centre, is_reversed: readout.is_reversed }
+    }
+
+    /// The offsets in x of the samples that `readout` keeps, in the sequence that they are stored in.
+    pub fn offsets_of_samples(&self, readout: &ReadoutHeader) -> impl Iterator<Item = isize> + use<> {
+        let line = self.line(0, readout, Frame::default());
+        (0..line.span.len()).map(move |number| line.offset_of(number))
     }
 
     /// The sample of `readout` that is at the centre. Both it and the `kept` samples are counted once the readout runs forward.

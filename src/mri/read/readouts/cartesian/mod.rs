@@ -12,10 +12,12 @@ mod reference;
 use std::sync::Arc;
 
 use self::grid::LineGrid;
-use self::lines::{Line, StatedCentre};
-pub(super) use self::positions::Positions;
+use self::lines::Line;
+pub(super) use self::lines::StatedCentre;
+pub(super) use self::positions::{Positions, offsets_of_lines};
 use self::reference::Reference;
 pub(super) use self::reference::embedded_rows;
+use super::epi::UNCORRECTED_GHOSTS;
 use super::frames::{FRAME_AXES, FrameTable, SLICE, slice_alone};
 use super::log::Assembled;
 use super::measurement::Measurement;
@@ -88,8 +90,8 @@ fn place_lines(
 
     let mut remarks = positions.correct(&mut lines, encoding);
     remarks.extend(checks::check_repeats(readouts, encoding, &lines)?);
-    if encoding.is_epi() || checks::run_both_ways(&lines) {
-        remarks.push("its readouts are those of EPI, and EPI ghosts are not corrected".into());
+    if checks::run_both_ways(&lines) {
+        remarks.push(UNCORRECTED_GHOSTS.into());
     }
 
     // Reference lines that are numbered as the image's may be all that there is of the centre, so they join the search for it.

@@ -1,9 +1,9 @@
 //! What the positions that come with readouts say: whether they are on a grid, and whether the counters agree with them.
 
 use super::lines::{Line, StatedCentre};
+use crate::Result;
 use crate::mri::read::readouts::measurement::Measurement;
 use crate::mri::read::readouts::scan_header::{Encoding, TrajectoryKind};
-use crate::{Error, Result};
 
 /// The share of a step by which a position may be off its place on the grid.
 const SLACK: f64 = 0.1;
@@ -51,13 +51,8 @@ enum Verdict {
 impl Positions {
     /// Reads as much of the trajectories of `rows` as tells their kind. There is at least one row.
     pub fn read(measurement: &Measurement, encoding: &Encoding, rows: &[usize]) -> Result<Self> {
-        let readouts = measurement.headers_of(rows);
         let some_rows: Vec<usize> = rows.iter().copied().step_by(rows.len() / FIRST_LOOK + 1).collect();
-        let has_straight_readouts = matches!(encoding.trajectory, TrajectoryKind::Cartesian | TrajectoryKind::Epi);
-        if has_straight_readouts && readouts.clone().all(|readout| readout.trajectory_columns == 1) {
-            check_not_ramp_sampled(measurement, &some_rows)?;
-        }
-        if readouts.clone().any(|readout| readout.trajectory_columns < 2) {
+        if measurement.headers_of(rows).any(|readout| readout.trajectory_columns < 2) {
             return Ok(Self::Absent);
         }
         if encoding.trajectory != TrajectoryKind::Cartesian || read_even_runs(measurement, &some_rows)?.is_none() {
@@ -79,21 +74,11 @@ impl Positions {
             return Self::OffGrid;
         }
 
-        let centre = StatedCentre::new(encoding, measurement.headers_of(rows));
-        let mut offsets = [None, None];
-        for axis in (1..3).filter(|&axis| encoding.encoded.matrix[axis] > 1) {
-            let mut lines = Vec::with_capacity(rows.len());
-            for (readout, run) in measurement.headers_of(rows).zip(&runs) {
-                let counter = readout.steps()[axis - 1] as f64 - centre.steps[axis - 1] as f64;
-                lines.push(Whereabouts { counter, position: run.first[axis] });
-            }
-            match judge_counters(&lines, encoding, axis, step) {
-                Verdict::CountersHold => {}
-                Verdict::Offsets(found) => offsets[axis - 1] = Some(found),
-                Verdict::OffGrid => return Self::OffGrid,
-            }
+        let heights: Vec<[f64; 2]> = runs.iter().map(|run| [run.first[1], run.first[2]]).collect();
+        match offsets_of_lines(measurement, encoding, rows, &heights, step) {
+            Some(offsets) => Self::OnGrid { runs, offsets },
+            None => Self::OffGrid,
         }
-        Self::OnGrid { runs, offsets }
     }
 
     /// Moves `lines`, one for each row that these were read from, to where their positions put them, and says what that changed.
@@ -170,19 +155,30 @@ fn read_even_runs(measurement: &Measurement, rows: &[usize]) -> Result<Option<Ve
     Ok(runs.into_iter().collect())
 }
 
-/// Refuses uneven steps in trajectories of a single column. That holds the positions along the readout, if it only rises or only falls.
-fn check_not_ramp_sampled(measurement: &Measurement, rows: &[usize]) -> Result<()> {
-    measurement.each_trajectory(rows, &mut |place, trajectory| {
-        let row = rows[place];
-        let points = measurement.readouts[row].kept_points(trajectory);
-        let along_x = || points.iter().map(|point| point[0]);
-        if (along_x().is_sorted() || along_x().rev().is_sorted()) && EvenRun::through(&points).is_none() {
-            return Err(Error::invalid(format!(
-                "readout {row} is ramp-sampled, which is not reconstructed unless its positions have y as well as x"
-            )));
+/// In y and z, the offset from the centre of each of `rows`, where its counter does not tell that. Their `heights` are their positions in
+/// y and z, in units in which the grid's points are `step` apart in x. It is `None` if they are not on the grid.
+pub(in crate::mri::read::readouts) fn offsets_of_lines(
+    measurement: &Measurement,
+    encoding: &Encoding,
+    rows: &[usize],
+    heights: &[[f64; 2]],
+    step: f64,
+) -> Option<[Option<Vec<isize>>; 2]> {
+    let centre = StatedCentre::new(encoding, measurement.headers_of(rows));
+    let mut offsets = [None, None];
+    for axis in (1..3).filter(|&axis| encoding.encoded.matrix[axis] > 1) {
+        let mut lines = Vec::with_capacity(rows.len());
+        for (readout, height) in measurement.headers_of(rows).zip(heights) {
+            let counter = readout.steps()[axis - 1] as f64 - centre.steps[axis - 1] as f64;
+            lines.push(Whereabouts { counter, position: height[axis - 1] });
         }
-        Ok(())
-    })
+        match judge_counters(&lines, encoding, axis, step) {
+            Verdict::CountersHold => {}
+            Verdict::Offsets(found) => offsets[axis - 1] = Some(found),
+            Verdict::OffGrid => return None,
+        }
+    }
+    Some(offsets)
 }
 
 /// Compares the counters of `lines` along `axis` with their positions. Samples are `step` apart in x.

@@ -10,6 +10,7 @@ use std::sync::Arc;
 pub(super) use self::shots::Shots;
 use self::shots::points_in;
 use self::units::Scaling;
+pub(super) use self::units::steps_per_unit_along_x;
 use super::frames::{FRAME_AXES, FrameTable, LEADING_AXES};
 use super::log::Assembled;
 use super::measurement::Measurement;

@@ -36,10 +36,7 @@ impl Scaling {
         };
         let farthest = band.farthest();
         if band.fullest_share(&units) > OVERSHOOT {
-            return Err(Error::invalid(format!(
-                "its trajectory reaches {farthest:.3}, which in the units {} is far outside the band of the matrix {crop:?}",
-                units.name
-            )));
+            return Err(far_outside(farthest, &units.name, crop));
         }
 
         // A readout's oversampling widens the field of view in each direction that it turns through.
@@ -79,6 +76,36 @@ impl Scaling {
         };
         is_inside
     }
+}
+
+/// The steps of the encoded grid in one unit of positions along x that `reach` so far, in the `given` units or in those that fit best.
+/// What is chosen or doubtful gets one of the `remarks`.
+pub(in crate::mri::read::readouts) fn steps_per_unit_along_x(
+    encoding: &Encoding,
+    reach: f64,
+    given: Option<Units>,
+    remarks: &mut Vec<String>,
+) -> Result<f64> {
+    let band = Band::new(encoding, [reach, 0.0, 0.0], 1);
+    let units = match given {
+        Some(units) => band.in_proportion(units),
+        None => band.infer_units()?,
+    };
+    if band.fullest_share(&units) > OVERSHOOT {
+        return Err(far_outside(reach, &units.name, encoding.recon.matrix));
+    }
+    if given.is_none() {
+        remarks.push(format!("the trajectory reaches {reach:.3}, so its units are taken to be {}", units.name));
+    }
+    remarks.extend(band.warning(&units));
+    Ok(units.factors[0] * encoding.oversampling(0))
+}
+
+/// The refusal of a trajectory whose `reach` in `units` is far beyond the band of `matrix`.
+fn far_outside(reach: f64, units: &str, matrix: [usize; 3]) -> Error {
+    Error::invalid(format!(
+        "its trajectory reaches {reach:.3}, which in the units {units} is far outside the band of the matrix {matrix:?}"
+    ))
 }
 
 #[cfg(test)]

@@ -1,0 +1,292 @@
+//! Estimating the ghost of each line, when it is first read.
+//!
+//! A shot's navigators tell most of it. They come early in the echo train, before the eddy currents have settled, so the lines
+//! themselves then tell the rest. Without navigators the lines tell it all. Where neither is clear, as in a slice of mere noise, the
+//! scan's *typical* ghost is taken, which is that of an image near its middle.
+
+mod ghost;
+mod images;
+mod navigators;
+mod patches;
+mod shots;
+
+use std::collections::HashMap;
+use std::f64::consts::{PI, TAU};
+use std::hash::Hash;
+use std::sync::Mutex;
+
+use self::ghost::{Ghost, LinearPhase};
+use self::images::{Images, Origin};
+use self::navigators::EchoPairs;
+use self::patches::{Finding, PlacedLine};
+use self::shots::Trains;
+use super::profiles::Profiles;
+use super::sweeps::alternating_lines;
+use crate::mri::read::readouts::readout_header::ReadoutHeader;
+use crate::{Complex32, NDArray, Result};
+
+/// The most images that are tried in search of the typical ghost.
+const MOST_PROBES: usize = 8;
+/// A phase of fewer radians makes a ghost of under half a per cent, and is within the error of an estimate from the lines.
+const NEGLIGIBLE: f64 = 0.01;
+/// Lines that contradict their navigators by more radians are not believed.
+const MOST_REFINEMENT: f64 = 0.5;
+/// An image is taken to be moved by half its field of view if it is this many times as strong at its edge as in its middle.
+const EDGE_OVER_MIDDLE: f32 = 4.0;
+
+/// The ghosts of a scan's lines.
+#[derive(Default)]
+pub(super) struct Ghosts {
+    trains: Trains,
+    images: Images,
+    typical: Ghost,
+    /// What the navigators show, by a shot's train and that of its image's first shot.
+    of_shots: Mutex<HashMap<(u32, Option<u32>), Ghost>>,
+    /// What the lines of each image show beyond that.
+    of_images: Mutex<HashMap<u32, LinearPhase>>,
+}
+
+impl Ghosts {
+    /// Finds the typical ghost of the corrected `readouts`, unless they are to keep their ghosts, and adds to `remarks` what is done.
+    pub fn new(
+        profiles: &Profiles,
+        readouts: &[ReadoutHeader],
+        keeps_ghosts: bool,
+        remarks: &mut Vec<String>,
+    ) -> Result<Self> {
+        let mut alternating = alternating_lines(&profiles.measured, |row| profiles.sweeps.is_reversed(row));
+        for (row, has_ghost) in alternating.iter_mut().enumerate() {
+            *has_ghost &= profiles.sweeps.of_row[row].is_some();
+        }
+        if !alternating.contains(&true) {
+            return Ok(Self::default());
+        }
+        if keeps_ghosts {
+            remarks.push(UNCORRECTED_GHOSTS.into());
+            return Ok(Self::default());
+        }
+
+        let trains = Trains::new(profiles);
+        if !trains.all.is_empty() {
+            let mut ghosts = Self { images: Images::new(readouts, &alternating, &trains), trains, ..Self::default() };
+            if let Some(typical) = ghosts.typical_of_navigators(profiles, readouts)? {
+                remarks.push(format!("EPI ghosts are corrected from the navigators, {}", in_words(typical.phase)));
+                ghosts.typical = typical;
+                return Ok(ghosts);
+            }
+            remarks.push("warning: the phase-correction navigators show no clear echo, and are left unused".into());
+        }
+
+        let mut ghosts = Self { images: Images::new(readouts, &alternating, &Trains::default()), ..Self::default() };
+        match ghosts.typical_of_lines(profiles, readouts, remarks)? {
+            Some(phase) => {
+                remarks.push(format!("EPI ghosts are corrected from the lines themselves, {}", in_words(phase)));
+                remarks.extend(ghosts.warning_on_undersampling(profiles, readouts));
+                ghosts.typical = Ghost::of_phase(phase);
+            }
+            None => {
+                remarks.push(
+                    "warning: EPI ghosts are not corrected, as there are no navigators to use, and the lines are too few, \
+                     too noisy or too undersampled to show them"
+                        .into(),
+                );
+                ghosts = Self::default();
+            }
+        }
+        Ok(ghosts)
+    }
+
+    /// Whether any ghost comes from navigators.
+    pub fn uses_navigators(&self) -> bool {
+        !self.trains.all.is_empty()
+    }
+
+    /// What the ghost of `row` is estimated from, if it is corrected.
+    pub fn origin_of(&self, row: usize) -> Option<Origin> {
+        self.images.origins.get(row).copied().flatten()
+    }
+
+    /// The ghost of the lines that have `origin`.
+    pub fn ghost(&self, origin: Origin, profiles: &Profiles) -> Result<Ghost> {
+        let mut ghost = self.of_shot(origin, profiles)?;
+        let rest = remembered(&self.of_images, origin.image, || self.of_image(origin.image as usize, profiles))?;
+        ghost.phase = ghost.phase.plus(rest);
+        Ok(ghost)
+    }
+
+    /// The ghost that the navigators of `origin` show, which is none if there are none.
+    fn of_shot(&self, origin: Origin, profiles: &Profiles) -> Result<Ghost> {
+        let Some(train) = origin.train else { return Ok(Ghost::default()) };
+        remembered(&self.of_shots, (train, origin.first_train), || {
+            let (mut ghost, pairs) = self.of_train(train, profiles)?;
+            if let Some(first_train) = origin.first_train {
+                let (first_ghost, first_pairs) = self.of_train(first_train, profiles)?;
+                let phase = pairs.without(&ghost).phase_against(&first_pairs.without(&first_ghost));
+                ghost.shot_phase = phase.unwrap_or_default();
+            }
+            Ok(ghost)
+        })
+    }
+
+    /// The ghost that `train` shows or else the typical one, and its echoes.
+    fn of_train(&self, train: u32, profiles: &Profiles) -> Result<(Ghost, EchoPairs)> {
+        let pairs = EchoPairs::read(profiles, &self.trains.all[train as usize].rows)?;
+        let mut ghost = pairs.ghost().unwrap_or_else(|| self.typical.clone());
+        // Half of the phase is applied to each direction, so a whole turn more would change the image's sign.
+        ghost.phase = ghost.phase.nearest_to(self.typical.phase, TAU);
+        Ok((ghost, pairs))
+    }
+
+    /// The phase that the lines of `image` show beyond what any navigators do.
+    fn of_image(&self, image: usize, profiles: &Profiles) -> Result<LinearPhase> {
+        let lines = self.images.central_lines(image, profiles);
+        if self.uses_navigators() && !patches::have_enough_coils(&lines, profiles.measured.coils) {
+            return Ok(LinearPhase::default());
+        }
+        let finding = patches::find_phase(&lines, &self.read(&lines, profiles)?)?;
+        if self.uses_navigators() {
+            let is_refinement = |finding: &Finding| (NEGLIGIBLE..MOST_REFINEMENT).contains(&finding.size);
+            return Ok(finding.filter(is_refinement).map(|finding| finding.phase).unwrap_or_default());
+        }
+
+        let Some(finding) = finding else { return Ok(self.typical.phase) };
+        let period = if patches::alternate(&lines) { PI } else { TAU };
+        Ok(unless_negligible(&finding).nearest_to(self.typical.phase, period))
+    }
+
+    /// The profiles of `lines` without the ghosts that navigators show, as lines × coils × pixels.
+    fn read(&self, lines: &[PlacedLine], profiles: &Profiles) -> Result<NDArray<Complex32>> {
+        let mut rows: Vec<usize> = lines.iter().map(|line| line.row).collect();
+        rows.sort_unstable();
+        let by_row = profiles.read(&rows)?;
+
+        let coils = profiles.measured.coils;
+        let len = profiles.len_per_row();
+        let mut values = Vec::with_capacity(by_row.len());
+        for line in lines {
+            let origin = self.origin_of(line.row).expect("the lines of an image have origins");
+            let factors = self.of_shot(origin, profiles)?.remedy(line.is_reversed, coils, profiles.width);
+            let place = rows.partition_point(|&row| row < line.row);
+            values.extend(by_row[place * len..][..len].iter().zip(factors).map(|(value, factor)| value * factor));
+        }
+        NDArray::from_vec([lines.len(), coils, profiles.width], values)
+    }
+
+    /// The images in which the typical ghost is looked for, from the middle slice outwards. Fully sampled references show it best.
+    fn probes(&self, readouts: &[ReadoutHeader]) -> Vec<usize> {
+        let first_line = |image: usize| &readouts[self.images.rows[image][0]];
+        let mut images: Vec<usize> = (0..self.images.rows.len()).collect();
+        images.sort_by_key(|&image| (first_line(image).counters.slice, first_line(image).is_image(), image));
+        images.dedup_by_key(|image| first_line(*image).counters.slice);
+
+        let middle = images.len() / 2;
+        let stride = images.len().div_ceil(MOST_PROBES);
+        let mut places: Vec<usize> = (middle % stride..images.len()).step_by(stride).collect();
+        places.sort_by_key(|place| place.abs_diff(middle));
+        places.into_iter().map(|place| images[place]).collect()
+    }
+
+    /// The ghost of the first probe whose navigators show one.
+    fn typical_of_navigators(&self, profiles: &Profiles, readouts: &[ReadoutHeader]) -> Result<Option<Ghost>> {
+        for image in self.probes(readouts) {
+            let Some(train) = self.origin_of(self.images.rows[image][0]).and_then(|origin| origin.train) else {
+                continue;
+            };
+            if let Some(ghost) = EchoPairs::read(profiles, &self.trains.all[train as usize].rows)?.ghost() {
+                return Ok(Some(ghost));
+            }
+        }
+        Ok(None)
+    }
+
+    /// A warning if the first image has too few coils for its lines to tell their ghost reliably.
+    fn warning_on_undersampling(&self, profiles: &Profiles, readouts: &[ReadoutHeader]) -> Option<String> {
+        let image = self.images.rows.iter().position(|rows| readouts[rows[0]].is_image())?;
+        let coils = profiles.measured.coils;
+        let is_reliable = patches::have_enough_coils(&self.images.central_lines(image, profiles), coils);
+        (!is_reliable)
+            .then(|| format!("warning: {coils} coils are few for such undersampled lines, so a ghost may remain"))
+    }
+
+    /// The phase of the first probe whose lines show one. A doubtful choice gets one of the `remarks`.
+    fn typical_of_lines(
+        &self,
+        profiles: &Profiles,
+        readouts: &[ReadoutHeader],
+        remarks: &mut Vec<String>,
+    ) -> Result<Option<LinearPhase>> {
+        for image in self.probes(readouts) {
+            let lines = self.images.central_lines(image, profiles);
+            let values = self.read(&lines, profiles)?;
+            let Some(finding) = patches::find_phase(&lines, &values)? else { continue };
+            let mut phase = unless_negligible(&finding);
+            let can_tell =
+                finding.size >= NEGLIGIBLE && patches::alternate(&lines) && patches::spacing(&lines) == Some(1);
+            if can_tell && wraps_around(&lines, &values, phase)? {
+                phase.constant -= PI.copysign(phase.constant);
+                remarks.push(
+                    "warning: without navigators the object cannot be told from its ghost, and is taken to be the one in the \
+                     middle of the field of view"
+                        .into(),
+                );
+            }
+            return Ok(Some(phase));
+        }
+        Ok(None)
+    }
+}
+
+/// The remark on EPI whose ghosts are left in.
+pub(in crate::mri::read::readouts) const UNCORRECTED_GHOSTS: &str =
+    "its readouts are those of EPI, and EPI ghosts are not corrected";
+
+/// The value that `cache` has for `key`, which is estimated if it has none. The lock is not held meanwhile, since array operations
+/// take up other threads' work. Threads that estimate the same value get the same.
+fn remembered<K: Eq + Hash, V: Clone>(
+    cache: &Mutex<HashMap<K, V>>,
+    key: K,
+    estimate: impl FnOnce() -> Result<V>,
+) -> Result<V> {
+    let locked = || cache.lock().expect("nothing panics while it has the lock");
+    if let Some(value) = locked().get(&key) {
+        return Ok(value.clone());
+    }
+    let value = estimate()?;
+    locked().insert(key, value.clone());
+    Ok(value)
+}
+
+fn unless_negligible(finding: &Finding) -> LinearPhase {
+    if finding.size < NEGLIGIBLE { LinearPhase::default() } else { finding.phase }
+}
+
+/// Whether the image of `lines`, whose `profiles` are corrected by `phase`, lies across the edge of its field of view in y and leaves
+/// the middle empty.
+fn wraps_around(lines: &[PlacedLine], profiles: &NDArray<Complex32>, phase: LinearPhase) -> Result<bool> {
+    let coils = profiles.shape()[1];
+    let width = profiles.shape()[2];
+    let remedies = [false, true].map(|is_reversed| Ghost::of_phase(phase).remedy(is_reversed, coils, width));
+    let factors = lines.iter().flat_map(|line| remedies[usize::from(line.is_reversed)].iter().copied()).collect();
+    let corrected = (profiles * &NDArray::from_vec(profiles.shape(), factors)?).eval()?;
+
+    let energy_at = |y: f64| {
+        let turns = lines.iter().map(|line| Complex32::cis((TAU * (y * line.steps[0] as f64).fract()) as f32));
+        (&corrected * &NDArray::from_vec([lines.len(), 1, 1], turns.collect())?).sum(0).eval()?.norm().powi(2).item()
+    };
+    let mut weakest_at_edge = f32::INFINITY;
+    let mut strongest_in_middle = 0.0f32;
+    for y in [-1.0 / 16.0, 0.0, 1.0 / 16.0] {
+        weakest_at_edge = weakest_at_edge.min(energy_at(0.5 + y)?);
+        strongest_in_middle = strongest_in_middle.max(energy_at(y)?);
+    }
+    Ok(weakest_at_edge > EDGE_OVER_MIDDLE * strongest_in_middle)
+}
+
+/// The end of a remark, on the typical `phase`.
+fn in_words(phase: LinearPhase) -> String {
+    format!(
+        "where the two directions are {:.2} points of k-space and {:.0}° apart",
+        phase.slope.abs() / TAU,
+        phase.constant.abs().to_degrees()
+    )
+}
