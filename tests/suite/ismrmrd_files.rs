@@ -363,7 +363,7 @@ fn epi_header(label: &'static str, times: &[(&str, u32)]) -> Header {
 }
 
 #[test]
-fn ramp_sampled_epi_is_refused_whatever_its_label() {
+fn epi_with_unknown_ramps_is_refused_whatever_its_label() {
     let kspace = kspace([N, N, 1]);
     let readouts = lines(&kspace, 0..N, |readout, y| {
         if y % 2 == 1 {
@@ -380,15 +380,12 @@ fn ramp_sampled_epi_is_refused_whatever_its_label() {
         let starts_after_ramp = epi_header(label, &[("rampUpTime", 160), ("acqDelayTime", 160)]);
         let on_flat_top = load(&starts_after_ramp, &readouts).unwrap();
         assert_holds(&on_flat_top.kspace, &kspace);
-        assert_remarks(&on_flat_top.remarks, &["ghosts are not corrected"]);
+        assert_remarks(&on_flat_top.remarks, &["ghosts are corrected from the lines"]);
     }
-    assert_remarks(&load(&Header::new([N, N, 1]), &readouts).unwrap().remarks, &["ghosts are not corrected"]);
-
-    let with_uneven_kx = lines(&kspace, 0..N, |readout, _| {
-        readout.head.trajectory_dimensions = 1;
-        readout.trajectory = (0..N).map(|x| 16.0 * (x as f32 / 11.0 - 1.4).sin()).collect();
-    });
-    assert_refused(load(&Header::new([N, N, 1]), &with_uneven_kx), &["ramp-sampled"]);
+    assert_remarks(
+        &load(&Header::new([N, N, 1]), &readouts).unwrap().remarks,
+        &["ghosts are corrected from the lines"],
+    );
 }
 
 #[test]

@@ -41,6 +41,7 @@ mod distinct_values;
 mod drivers;
 mod eigenpairs;
 mod elementwise;
+mod epi;
 mod expressions;
 #[cfg(all(feature = "cli", unix))]
 mod faults;
