@@ -32,9 +32,9 @@ impl SlicePlane {
         dot(difference(other.centre(), self.centre()), self.direction(NORMAL))
     }
 
-    /// How far its centre is from the magnet's along the readout, or 0 if that is not stated.
-    pub(super) fn offset_along_readout(&self) -> f64 {
-        let offset = dot(self.centre(), self.direction(0));
+    /// How far its centre is from the `isocentre` along the readout, or 0 if that is not stated.
+    pub(super) fn offset_along_readout(&self, isocentre: [f32; 3]) -> f64 {
+        let offset = dot(difference(self.centre(), isocentre.map(f64::from)), self.direction(0));
         if offset.is_finite() { offset } else { 0.0 }
     }
 

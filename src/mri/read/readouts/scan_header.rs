@@ -23,7 +23,6 @@ pub(crate) struct ScanHeader {
     /// How many of the first readouts are the noise of another measurement, which this one's sequence did not play.
     pub borrowed_noise: usize,
     /// Where the isocentre is in the coordinates of the readouts' planes, in millimetres. It is 0 unless the table has moved.
-    #[allow(dead_code, reason = "EPI is to use it")]
     pub isocentre: [f32; 3],
 }
 

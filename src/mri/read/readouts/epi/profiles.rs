@@ -90,7 +90,8 @@ impl Profiles {
         let mut known_turns = HashMap::new();
         self.measured.each_coil(rows, &mut |place, _, samples| {
             let sweep = sweep_of(rows[place]);
-            let off_centre = self.measured.readouts[rows[place]].plane.offset_along_readout();
+            let plane = self.measured.readouts[rows[place]].plane;
+            let off_centre = plane.offset_along_readout(self.measured.header.isocentre);
             let lags = &self.sweeps.all[sweep].lags;
             if lags.is_empty() || off_centre == 0.0 {
                 samples_by_sweep[sweep].extend_from_slice(samples);
