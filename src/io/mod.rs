@@ -49,4 +49,4 @@ pub use reading::{Class, File, Raw, Variable, assemble_images, open, open_with};
 pub use writing::{BlockWriter, Writer};
 pub(crate) use writing::{ReadBlock, UntypedBlockWriter};
 #[cfg(feature = "hdf5")]
-pub(crate) use {common::FileResult, formats::draft_hdf5, formats::open_hdf5};
+pub(crate) use {common::FileResult, formats::Hdf5Draft, formats::open_hdf5};

@@ -27,6 +27,9 @@ pub(super) enum Unfinished {
 impl Destination {
     /// Where the image of `job` goes, if it can be written there and destroys none of the job's inputs.
     pub fn checked(job: &Job) -> Result<Self> {
+        if job.writes_ismrmrd() {
+            return Self::checked_ismrmrd(job);
+        }
         if !job.is_dicom {
             return Ok(Self::Array(Box::new(checked_output(job)?)));
         }
@@ -36,6 +39,17 @@ impl Destination {
         // No input is at risk, since only an earlier series is ever replaced.
         dicom::check_place(&job.output.path)?;
         Ok(Self::Series(SeriesFormat::Dicom, job.output.path.clone()))
+    }
+
+    /// The ISMRMRD file of `job`, if it can be written and destroys none of the job's inputs.
+    fn checked_ismrmrd(job: &Job) -> Result<Self> {
+        if job.is_dicom || job.is_for_opencliper || job.output.name.is_some() {
+            return Err(Error::invalid("ISMRMRD is written as a whole file, with no name in it and in no other form"));
+        }
+        let mut files = files_read_by(job);
+        files.writes_report(&job.output.path)?;
+        files.check()?;
+        Ok(Self::Series(SeriesFormat::Ismrmrd, job.output.path.clone()))
     }
 
     /// The format of arrays that the scan is opened for. A series is like NIfTI: its slices go by their positions, it takes a voxel

@@ -122,8 +122,8 @@ impl Job {
         callback: Callback,
     ) -> Result<Outcome> {
         let (writer, mut outcome) = if self.product == Product::Maps {
-            if self.is_dicom {
-                return Err(Error::invalid("coil maps are not written as DICOM"));
+            if self.is_dicom || self.writes_ismrmrd() {
+                return Err(Error::invalid("coil maps are not written as DICOM or as ISMRMRD"));
             }
             let (writer, outcome) = maps::write(self, checked_output(self)?, runner)?;
             (Unfinished::Array(Box::new(writer)), outcome)

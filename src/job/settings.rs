@@ -2,6 +2,7 @@
 
 use super::ArrayPath;
 use crate::Error;
+use crate::io::Format;
 use crate::mri::{AxisNames, Reconstruction};
 use crate::ops::Units;
 
@@ -44,6 +45,7 @@ pub struct Job {
     pub(super) combines_sets: bool,
     pub(super) is_for_opencliper: bool,
     pub(super) is_dicom: bool,
+    is_ismrmrd: bool,
     pub(super) anonymises: bool,
     spelling: fn(&str) -> String,
 }
@@ -87,6 +89,7 @@ impl Job {
             combines_sets: false,
             is_for_opencliper: false,
             is_dicom: false,
+            is_ismrmrd: false,
             anonymises: false,
             spelling: |setting| format!("`{setting}`"),
         }
@@ -171,6 +174,18 @@ impl Job {
     /// The job fails if larmor was built without its feature `dicom`.
     pub fn dicom(self, is_dicom: bool) -> Self {
         Self { is_dicom, ..self }
+    }
+
+    /// Whether the output is an ISMRMRD file of images, whatever its extension. A `.mrd` is one anyway. As for NIfTI, a scanner's file
+    /// gives it the magnitude, unless [`Product::Complex`] is asked for.
+    pub fn ismrmrd(self, is_ismrmrd: bool) -> Self {
+        Self { is_ismrmrd, ..self }
+    }
+
+    /// Whether the output is ISMRMRD, by the setting or by its extension. A folder of DICOM files may have any name.
+    pub(super) fn writes_ismrmrd(&self) -> bool {
+        let has_extension = Format::for_output(&self.output.path).is_ok_and(|format| format == Format::Ismrmrd);
+        self.is_ismrmrd || (has_extension && !self.is_dicom)
     }
 
     /// Whether the output has only the [anonymised](crate::mri::Metadata::anonymised) metadata of the scan. Formats of arrays, such

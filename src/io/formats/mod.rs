@@ -22,6 +22,6 @@ mod table;
 pub(crate) use cfl::bare_header;
 pub(crate) use foreign::foreign_hdf5;
 #[cfg(feature = "hdf5")]
-pub(crate) use libhdf5::{draft_with as draft_hdf5, open_to_read as open_hdf5};
+pub(crate) use libhdf5::{Hdf5Draft, open_to_read as open_hdf5};
 pub(crate) use recognise::recognise_and_list;
 pub use table::Format;

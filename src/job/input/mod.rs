@@ -141,7 +141,7 @@ impl OpenScan {
         let fault = if !(2..=4).contains(&steps.len()) || !steps.iter().all(is_step) {
             "is two to four numbers above 0"
         } else if request.output != Format::Nifti {
-            "is for images that are written as NIfTI or DICOM"
+            "is for images that are written as NIfTI, DICOM or ISMRMRD"
         } else if self.stored.geometry.is_some() {
             "is for scans that state none, and this one does; `larmor convert --voxel-size` changes that of its image"
         } else if steps.len() == 2 && (is_long(Axis::Z) || is_long(Axis::Slice)) {

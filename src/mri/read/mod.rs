@@ -6,7 +6,7 @@
 mod contents;
 mod dialect;
 mod fastmri;
-mod ismrmrd;
+pub(super) mod ismrmrd;
 pub mod opencliper;
 pub(super) mod readouts;
 mod summary;
@@ -136,7 +136,7 @@ impl ScanFile {
         self
     }
 
-    /// Sets whether the patient and the study are left out of its [scan](Self::scan) and of its [copy](Self::save_as_ismrmrd).
+    /// Sets whether the patient and the study are left out of all that is read from it, and of its [copy](Self::save_ismrmrd).
     pub fn anonymise(self, anonymises: bool) -> Self {
         Self { anonymises, ..self }
     }
@@ -205,7 +205,9 @@ impl ScanFile {
     /// # Errors
     /// If the file holds k-space, cannot be read, or has counters that declare far more images than there are.
     pub fn image(&self) -> Result<Image> {
-        self.contents.image(self.options).map_err(naming_file(&self.path))
+        let mut image = self.contents.image(self.options).map_err(naming_file(&self.path))?;
+        image.metadata = self.metadata().into();
+        Ok(image)
     }
 }
 

@@ -7,5 +7,5 @@ pub(crate) mod export;
 #[cfg_attr(not(feature = "hdf5"), path = "ismrmrd/absent.rs")]
 mod ismrmrd;
 mod save_dicom;
+mod save_ismrmrd;
 pub(crate) mod series;
-mod to_ismrmrd;

@@ -8,7 +8,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::dicom;
+use super::{dicom, ismrmrd};
 use crate::io::{Drafts, Geometry};
 use crate::mri::scan::frame_log::{DICOM_TO_NIFTI, FrameIndex, FrameLog, Placement, Stamps};
 use crate::mri::{Axis, Image, ImageLayout, Metadata};
@@ -20,6 +20,7 @@ const SPACE: [Axis; 3] = [Axis::X, Axis::Y, Axis::Z];
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum SeriesFormat {
     Dicom,
+    Ismrmrd,
 }
 
 impl SeriesFormat {
@@ -27,6 +28,7 @@ impl SeriesFormat {
     pub fn begin(self, path: &Path, series: Series) -> Result<Box<dyn SeriesWriter>> {
         match self {
             Self::Dicom => dicom::begin(path, series),
+            Self::Ismrmrd => ismrmrd::begin_images(path, series),
         }
     }
 }

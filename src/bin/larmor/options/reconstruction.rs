@@ -59,7 +59,7 @@ pub struct ReconstructionOptions {
     /// Write one image, the root sum of squares of those of all the sets of maps
     #[arg(long)]
     combine_sets: bool,
-    /// Write the magnitude, as a scanner's file does to NIfTI by default
+    /// Write the magnitude, as a scanner's file does to NIfTI and ISMRMRD by default
     #[arg(long)]
     magnitude: bool,
     /// Write complex values even there, and to DICOM a second series with the phase
@@ -68,6 +68,9 @@ pub struct ReconstructionOptions {
     /// Write a folder of DICOM files, one for each flat image
     #[arg(long)]
     pub dicom: bool,
+    /// Write ISMRMRD images, whatever the output's extension [default for a .mrd]
+    #[arg(long, conflicts_with = "dicom")]
+    ismrmrd: bool,
     /// Leave the patient's and the study's fields out of the output
     #[arg(long, alias = "anonymize")]
     anonymise: bool,
@@ -97,7 +100,7 @@ impl ReconstructionOptions {
     pub fn job(&self, input: ArrayPath, output: ArrayPath, computing: &ComputingOptions) -> Job {
         let reconstruction = self.reconstruction().measure_residuals(computing.stats.is_some());
         let mut job = self.scan.job(input, output).reconstruction(reconstruction).combine_sets(self.combine_sets);
-        job = job.dicom(self.dicom).anonymise(self.anonymise);
+        job = job.dicom(self.dicom).ismrmrd(self.ismrmrd).anonymise(self.anonymise);
         if let Some(maps) = &self.maps {
             job = job.maps(array_path::parse(maps));
         }

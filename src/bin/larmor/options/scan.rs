@@ -31,7 +31,7 @@ pub struct ScanOptions {
     /// The image's size for non-Cartesian data [default: the maps', or what the trajectory reaches]
     #[arg(long, value_name = "X,Y[,Z]", value_delimiter = ',', value_parser = values::count)]
     size: Option<Vec<usize>>,
-    /// For NIfTI or DICOM: millimetres along x, y and z or the slices, and seconds between frames [default: a scanner's file's own]
+    /// For NIfTI, DICOM or ISMRMRD: millimetres along x, y and z or the slices, and seconds between frames [default: a scanner's file's own]
     #[arg(long, value_name = "X,Y[,Z[,T]]", value_parser = values::voxel_size)]
     voxel_size: Option<std::vec::Vec<f64>>,
 }

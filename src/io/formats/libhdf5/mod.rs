@@ -3,6 +3,7 @@
 
 mod attributes;
 mod dataset;
+mod draft;
 mod errors;
 mod filters;
 mod mat_file;
@@ -15,8 +16,8 @@ mod tree;
 mod types;
 mod write;
 
+pub(crate) use self::draft::Hdf5Draft;
 pub(super) use self::mat_file::list as list_mat;
 pub(crate) use self::open::open_to_read;
 pub(super) use self::tree::list;
-pub(crate) use self::write::draft_with;
 pub(super) use self::write::{mat_sink, sink};

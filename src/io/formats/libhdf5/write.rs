@@ -13,7 +13,7 @@ use super::{mat_file, sys, tree, types};
 use crate::Order;
 use crate::io::atomic::{Draft, Drafts};
 use crate::io::bytes::write_at;
-use crate::io::common::{Attribute, Fault, FileResult, MatVersion, refuse};
+use crate::io::common::{Attribute, FileResult, MatVersion, refuse};
 use crate::io::formats::matlab;
 use crate::io::formats::matlab_text::CharArray;
 use crate::io::interface::{Destination, NewArray, Sink};
@@ -42,14 +42,6 @@ pub(crate) fn sink(path: &Path, keeps_others: bool) -> FileResult<Box<dyn Sink>>
 /// Starts a MAT 7.3 file, as a copy of the earlier one if it `keeps_others`.
 pub(crate) fn mat_sink(path: &Path, keeps_others: bool) -> FileResult<Box<dyn Sink>> {
     open(path, keeps_others, true)
-}
-
-/// Drafts a new HDF5 file at `path`, with the groups and tables that `fill` puts in it.
-pub(crate) fn draft_with(path: &Path, fill: impl FnOnce(&hdf5::File) -> FileResult<()>) -> crate::Result<Drafts> {
-    let draft = Draft::new(path)?;
-    let file = create_draft(draft.temporary_path(), 0).map_err(|error| Fault::from(error).at(path))?;
-    let sink = Box::new(Hdf5Sink { file, draft, is_matlab: false });
-    fill(&sink.file).and_then(|()| sink.finish()).map_err(|fault| fault.at(path))
 }
 
 fn open(path: &Path, keeps_others: bool, is_matlab: bool) -> FileResult<Box<dyn Sink>> {

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use super::records::ImageHead;
 use super::table::Table;
+use super::xml;
 use crate::io::{File, Variable};
 use crate::mri::read::contents::{FileContents, ReadOptions};
 use crate::mri::read::dialect::Dialect;
 use crate::mri::read::readouts::{FRAME_AXES, FrameTable, Space, frame_log, orient};
 use crate::mri::read::summary::Summary;
-use crate::mri::{Axis, AxisNames, Image};
+use crate::mri::{Axis, AxisNames, Image, Metadata};
 use crate::{Complex32, Error, NDArray, Order, Result};
 
 /// The axes of one image. Those that tell the images apart follow them.
@@ -22,6 +23,7 @@ struct Series {
     data: Variable,
     heads: Vec<ImageHead>,
     space: Space,
+    metadata: Metadata,
 }
 
 /// Opens the series in `group`.
@@ -35,7 +37,16 @@ pub(super) fn open(file: &File, group: &str) -> Result<Box<dyn FileContents>> {
         matrix: [4, 3, 2].map(|axis| data.shape()[axis]),
         field_of_view: heads[0].field_of_view.map(f64::from),
     };
-    Ok(Box::new(Series { data, heads, space }))
+    Ok(Box::new(Series { data, heads, space, metadata: metadata_beside(file, group) }))
+}
+
+/// What the XML header beside `group` says. No image depends on that, so one that is absent or damaged says nothing.
+fn metadata_beside(file: &File, group: &str) -> Metadata {
+    let (parent, _) = group.rsplit_once('/').unwrap_or_default();
+    match xml::read(file, &format!("{parent}/xml")) {
+        Ok(header) => header.metadata_with(&header.encodings[0]),
+        Err(_) => Metadata::default(),
+    }
 }
 
 impl Series {
@@ -83,6 +94,10 @@ impl Series {
 impl FileContents for Series {
     fn data(&self) -> Result<Variable> {
         Ok(self.data.clone())
+    }
+
+    fn metadata(&self) -> Metadata {
+        self.metadata.clone()
     }
 
     fn summary(&self) -> Summary {

@@ -9,7 +9,7 @@ mod metadata;
 mod records;
 #[cfg_attr(not(feature = "hdf5"), path = "no_table.rs")]
 mod table;
-pub(super) mod xml;
+pub(in crate::mri) mod xml;
 
 use self::records::Head;
 use self::table::Table;
@@ -31,7 +31,12 @@ impl ReadoutSource for IsmrmrdScan {
     }
 
     fn readout_headers(&mut self) -> Result<Vec<ReadoutHeader>> {
-        self.table.heads(Head::decode)
+        let mut readouts = self.table.heads(Head::decode)?;
+        for readout in &mut readouts {
+            let centre = readout.plane.centre;
+            readout.plane.centre = [0, 1, 2].map(|axis| centre[axis] + self.header.isocentre[axis]);
+        }
+        Ok(readouts)
     }
 
     fn read_samples(&self, rows: &[usize], visit: RowVisitor) -> Result<()> {

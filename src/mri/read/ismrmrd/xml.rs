@@ -19,6 +19,8 @@ const LONGEST: f64 = 65535.0;
 const STEP_NAMES: [&str; 2] = ["kspace_encoding_step_1", "kspace_encoding_step_2"];
 /// The user counters in which Siemens' converter puts the true centre line and partition.
 const CENTRE_COUNTERS: [usize; 2] = [5, 6];
+/// The user parameters in which larmor keeps where the isocentre is in the patient. The readouts' positions count from there.
+pub(in crate::mri) const ISOCENTRE_NAMES: [&str; 3] = ["isocentre_x_mm", "isocentre_y_mm", "isocentre_z_mm"];
 const SIEMENS_CLOCK_TICK_MS: f64 = 2.5;
 
 /// Reads the header in the dataset `name`.
@@ -41,8 +43,15 @@ pub(in crate::mri::read) fn read(file: &File, name: &str) -> Result<ScanHeader> 
         has_opposite_fourier_sign: is_siemens,
         centre_counters: Some(CentreCounters { user: CENTRE_COUNTERS, are_trusted: is_siemens }),
         metadata,
+        isocentre: ISOCENTRE_NAMES.map(|name| user_parameter(root, name).unwrap_or(0.0)),
         ..ScanHeader::default()
     })
+}
+
+/// The value of the user parameter `name`, if that is a finite number.
+fn user_parameter(root: Node, name: &str) -> Option<f32> {
+    let found = find(root, &["userParameters"])?.children().find(|&node| text(node, &["name"]) == Some(name))?;
+    text(found, &["value"])?.parse().ok().filter(|value: &f32| value.is_finite())
 }
 
 /// Decodes an `encoding` element.

@@ -28,8 +28,8 @@ mod unplaced;
 
 pub(super) use self::contents::open;
 pub(super) use self::frame_log::frame_log;
-pub(super) use self::frames::{FRAME_AXES, FrameTable};
-pub(super) use self::geometry::{SlicePlane, orient};
+pub(crate) use self::frames::{FRAME_AXES, FrameTable};
+pub(crate) use self::geometry::{SlicePlane, orient};
 pub(crate) use self::measured::MeasuredReadouts;
 pub(crate) use self::readout_header::{COUNTER_NAMES, FrameCounters, ReadoutHeader};
 pub(crate) use self::scan_header::{CalibrationMode, CentreCounters, Encoding, ScanHeader, Space, TrajectoryKind};

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use super::to_ismrmrd::Drafted;
+use super::save_ismrmrd::Drafted;
+use super::series::{Series, SeriesWriter};
 use crate::mri::read::readouts::MeasuredReadouts;
 use crate::{Error, Result};
 
@@ -10,5 +11,10 @@ const REASON: &str = "ISMRMRD needs larmor's `hdf5` feature, which this build la
 
 /// Stands in for writing a scan's readouts.
 pub(super) fn draft_readouts(path: &Path, _: &MeasuredReadouts, _: u64) -> Result<Drafted> {
+    Err(Error::file(path, REASON))
+}
+
+/// Stands in for starting a series of images.
+pub(super) fn begin_images(path: &Path, _: Series) -> Result<Box<dyn SeriesWriter>> {
     Err(Error::file(path, REASON))
 }

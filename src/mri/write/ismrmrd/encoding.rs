@@ -120,7 +120,8 @@ fn trapezoid(gradient: &ReadoutGradient) -> Vec<(&'static str, f64)> {
     parameters
 }
 
-fn parameter(kind: &'static str, name: &str, value: impl Display) -> Element {
+/// A user parameter, whose `kind` is the element for the type of its `value`.
+pub(super) fn parameter(kind: &'static str, name: &str, value: impl Display) -> Element {
     Element::new(kind).value("name", name).value("value", value)
 }
 

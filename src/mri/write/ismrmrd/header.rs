@@ -30,8 +30,8 @@ pub(super) struct Header {
 struct LeftOut(Vec<&'static str>);
 
 impl Header {
-    /// The header of a scan with `metadata`, so many `coils` if that is known, and at least one of `encodings`.
-    pub fn new(metadata: &Metadata, coils: Option<usize>, encodings: Vec<Element>) -> Self {
+    /// The header of a scan with `metadata`, so many `coils` if that is known, at least one of `encodings`, and any user `parameters`.
+    pub fn new(metadata: &Metadata, coils: Option<usize>, encodings: Vec<Element>, parameters: Vec<Element>) -> Self {
         let mut left_out = LeftOut::default();
         // The schema demands a frequency, and 0 is what writers put for one that they do not know.
         let frequency = metadata.scanner.resonance_frequency_hz.unwrap_or(0.0).round() as i64;
@@ -43,7 +43,8 @@ impl Header {
             .children(system(&metadata.scanner, coils))
             .child(Element::new("experimentalConditions").value("H1resonanceFrequency_Hz", frequency))
             .children(encodings)
-            .children(sequence(&metadata.sequence));
+            .children(sequence(&metadata.sequence))
+            .children(Element::new("userParameters").children(parameters).unless_empty());
 
         let mut remarks = Vec::new();
         if !left_out.0.is_empty() {

@@ -6,12 +6,15 @@ mod element;
 mod encoding;
 mod flags;
 mod header;
+mod image_headers;
+mod images;
 mod readouts;
 mod records;
 
 use self::header::Header;
+pub(super) use self::images::begin_images;
 pub(super) use self::readouts::draft_readouts;
-use super::to_ismrmrd::Drafted;
+use super::save_ismrmrd::Drafted;
 use crate::io::FileResult;
 
 /// Gives `file` the group that ISMRMRD's programs look for, with the `header` in it.

@@ -6,12 +6,13 @@ use std::path::Path;
 use hdf5::types::VarLenArray;
 use hdf5::{Extent, H5Type};
 
-use super::encoding::encoding_element;
+use super::encoding::{encoding_element, parameter};
 use super::flags::flags_of;
 use super::header::Header;
 use super::records::ReadoutHead;
 use super::{Drafted, create_dataset_group};
-use crate::io::draft_hdf5;
+use crate::io::Hdf5Draft;
+use crate::mri::read::ismrmrd::xml::ISOCENTRE_NAMES;
 use crate::mri::read::readouts::{MeasuredReadouts, ReadoutHeader};
 use crate::{Complex32, Error, Result};
 
@@ -37,7 +38,8 @@ pub(in crate::mri::write) fn draft_readouts(path: &Path, scan: &MeasuredReadouts
     let flags = flags_of(&scan.readouts);
     let header = header_of(scan);
 
-    let drafts = draft_hdf5(path, |file| {
+    let file = Hdf5Draft::new(path)?;
+    file.write(|file| {
         let group = create_dataset_group(file, &header)?;
         let builder = group.new_dataset::<Row>().packed(true).obj_track_times(false).chunk(ROWS_PER_CHUNK);
         let table = builder.shape(Extent::resizable(scan.readouts.len())).create("data")?;
@@ -46,7 +48,7 @@ pub(in crate::mri::write) fn draft_readouts(path: &Path, scan: &MeasuredReadouts
         }
         Ok(table.flush()?)
     })?;
-    Ok(Drafted { drafts, remarks: header.remarks })
+    Ok(Drafted { drafts: file.finish()?, remarks: header.remarks })
 }
 
 fn header_of(scan: &MeasuredReadouts) -> Header {
@@ -63,7 +65,14 @@ fn header_of(scan: &MeasuredReadouts) -> Header {
     if scan.header.has_opposite_fourier_sign && !names_siemens {
         metadata.scanner.vendor = Some("SIEMENS".into());
     }
-    Header::new(&metadata, Some(scan.coils), encodings)
+
+    let mut parameters = Vec::new();
+    if scan.header.isocentre != [0.0; 3] {
+        for (name, coordinate) in ISOCENTRE_NAMES.into_iter().zip(scan.header.isocentre) {
+            parameters.push(parameter("userParameterDouble", name, coordinate));
+        }
+    }
+    Header::new(&metadata, Some(scan.coils), encodings, parameters)
 }
 
 /// The rows of each batch of `readouts`.
@@ -100,7 +109,7 @@ fn bytes_of(readout: &ReadoutHeader) -> u64 {
 fn read_batch(scan: &MeasuredReadouts, flags: &[u64], batch: Range<usize>) -> Result<Vec<Row>> {
     let mut rows = Vec::with_capacity(batch.len());
     for row in batch.clone() {
-        let head = ReadoutHead::new(&scan.readouts[row], flags[row], row);
+        let head = ReadoutHead::new(&scan.readouts[row], flags[row], row, scan.header.isocentre);
         rows.push(Row { head, traj: VarLenArray::default(), data: VarLenArray::default() });
     }
     scan.each_samples(batch.clone(), |row, numbers| rows[row - batch.start].data = VarLenArray::from_slice(numbers))?;

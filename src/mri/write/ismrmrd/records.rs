@@ -7,7 +7,7 @@ use crate::mri::ReadoutCounters;
 use crate::mri::read::readouts::ReadoutHeader;
 
 /// The version of ISMRMRD's binary headers.
-const VERSION: u16 = 1;
+pub(super) const VERSION: u16 = 1;
 
 /// The header of a readout.
 #[derive(Clone, Copy, Default, H5Type)]
@@ -55,9 +55,41 @@ struct Indices {
     user: [u16; 8],
 }
 
+/// The header of an image.
+#[derive(Clone, Copy, Default, H5Type)]
+#[repr(C)]
+pub(super) struct ImageHead {
+    pub version: u16,
+    pub data_type: u16,
+    pub flags: u64,
+    pub measurement_uid: u32,
+    pub matrix_size: [u16; 3],
+    pub field_of_view: [f32; 3],
+    pub channels: u16,
+    pub position: [f32; 3],
+    pub read_dir: [f32; 3],
+    pub phase_dir: [f32; 3],
+    pub slice_dir: [f32; 3],
+    pub patient_table_position: [f32; 3],
+    pub average: u16,
+    pub slice: u16,
+    pub contrast: u16,
+    pub phase: u16,
+    pub repetition: u16,
+    pub set: u16,
+    pub acquisition_time_stamp: u32,
+    pub physiology_time_stamp: [u32; 3],
+    pub image_type: u16,
+    pub image_index: u16,
+    pub image_series_index: u16,
+    pub user_int: [i32; 8],
+    pub user_float: [f32; 8],
+    pub attribute_string_len: u32,
+}
+
 impl ReadoutHead {
-    /// The header of `readout`, which has `flags` and is in the table's `row`.
-    pub fn new(readout: &ReadoutHeader, flags: u64, row: usize) -> Self {
+    /// The header of `readout`, which has `flags` and is in the table's `row`. ISMRMRD counts its position from the `isocentre`.
+    pub fn new(readout: &ReadoutHeader, flags: u64, row: usize, isocentre: [f32; 3]) -> Self {
         let [read_dir, phase_dir, slice_dir] = readout.plane.directions;
         Self {
             version: VERSION,
@@ -75,7 +107,7 @@ impl ReadoutHead {
             encoding_space_ref: readout.encoding,
             trajectory_dimensions: readout.trajectory_columns,
             sample_time_us: readout.dwell_time_us,
-            position: readout.plane.centre,
+            position: [0, 1, 2].map(|axis| readout.plane.centre[axis] - isocentre[axis]),
             read_dir,
             phase_dir,
             slice_dir,

@@ -31,7 +31,7 @@ pub struct Arguments {
     /// The folder for OUTDIR/<input's stem>.<format>, or with --dicom for the folders OUTDIR/<input's stem>. It is created
     outdir: PathBuf,
     /// The outputs' extension
-    #[arg(long, default_value = "npy", value_parser = values::extension, conflicts_with = "dicom")]
+    #[arg(long, default_value = "npy", default_value_if("ismrmrd", "true", "mrd"), value_parser = values::extension, conflicts_with = "dicom")]
     format: String,
     /// Do part R of N, from 0 [default: from mpirun, srun or a Slurm job array]
     #[arg(long, value_name = "R/N")]

@@ -43,7 +43,7 @@ impl Arguments {
         };
         let file = file.anonymise(self.anonymise);
         let limit = run.runner.memory_limit();
-        let remarks = run.runner.stage("write", || file.save_as_ismrmrd(&output.path, limit))?;
+        let remarks = run.runner.stage("write", || file.save_ismrmrd(&output.path, limit))?;
         run.publish(Drafts::default())?;
         note_all(&remarks);
         Ok(())

@@ -100,10 +100,16 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         return save_for_opencliper(&file, &output, run);
     }
 
+    let is_twix = file.summary().dialect == Dialect::Twix;
     let mut export = match file.export(output.format(), run.runner.memory_limit())? {
         Some(export) => export,
         None => array_path::open(&arguments.input)?.into(),
     };
+    if is_twix && output.format() == Format::Hdf5 {
+        export
+            .remarks
+            .push("this is plain HDF5 with one array; --ismrmrd, or the extension .mrd, writes ISMRMRD".into());
+    }
     if is_between_containers {
         let remark = "with options or a name, only the array is written, without OpenCLIPER's Dims, maps and masks";
         export.remarks.push(remark.into());

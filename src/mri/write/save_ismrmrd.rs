@@ -1,10 +1,11 @@
-//! Saving a scanner's file as ISMRMRD, without reconstructing it.
+//! Saving ISMRMRD: the readouts of a scanner's file, or an image that is in memory.
 
 use std::path::Path;
 
 use super::ismrmrd::draft_readouts;
+use super::series::{Series, SeriesFormat};
 use crate::io::Drafts;
-use crate::mri::{Dialect, ScanFile};
+use crate::mri::{Dialect, Image, ScanFile};
 use crate::{Error, Result};
 
 /// A file that has been written and is still to be published.
@@ -22,7 +23,7 @@ impl ScanFile {
     ///
     /// ```no_run
     /// let file = larmor::mri::ScanFile::open("meas.dat")?.anonymise(true);
-    /// for remark in file.save_as_ismrmrd("scan.mrd", 256 << 20)? {
+    /// for remark in file.save_ismrmrd("scan.mrd", 256 << 20)? {
     ///     eprintln!("{remark}");
     /// }
     /// # Ok::<(), larmor::Error>(())
@@ -31,7 +32,7 @@ impl ScanFile {
     /// # Errors
     /// If the file holds images or an array of k-space rather than readouts, one readout needs more than `max_memory` bytes, a file
     /// cannot be read or written, or larmor was built without its `hdf5` feature.
-    pub fn save_as_ismrmrd(&self, path: impl AsRef<Path>, max_memory: u64) -> Result<Vec<String>> {
+    pub fn save_ismrmrd(&self, path: impl AsRef<Path>, max_memory: u64) -> Result<Vec<String>> {
         let Some(scan) = self.measured_readouts() else {
             return Err(Error::invalid(format!(
                 "only readouts are converted to ISMRMRD, and the {self:?} holds {}",
@@ -42,11 +43,35 @@ impl ScanFile {
         drafted.drafts.publish()?;
 
         let mut remarks = [scan.header.remarks, drafted.remarks].concat();
+        for reason in scan.header.encodings.iter().filter_map(|encoding| encoding.why_unplaced.as_ref()) {
+            remarks.push(format!("its readouts are written without places in k-space: {reason}"));
+        }
         if self.summary().dialect == Dialect::Ismrmrd {
             remarks.push(
                 "the copy has only what larmor reads of ISMRMRD, so no user parameters, waveforms or images".into(),
             );
         }
         Ok(remarks)
+    }
+}
+
+impl Image {
+    /// Saves it as an ISMRMRD file of any name, with its [geometry](Self::geometry) and its [metadata](Self::metadata). Each slice,
+    /// echo, frame and so on is an image of its own. They are stored as complex numbers, unless all values are magnitudes. Returns what
+    /// had to be left out, in sentences for the user.
+    ///
+    /// ```no_run
+    /// use larmor::mri::{Acquisition, Image, Reconstruction};
+    /// Reconstruction::default().run(Acquisition::load("meas.dat")?)?.save_ismrmrd("image.mrd")?;
+    /// let image = Image::load("image.mrd")?;
+    /// # Ok::<(), larmor::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    /// If the file cannot be written, the axes do not fit the values, one is longer than 65,535, or larmor was built without its
+    /// `hdf5` feature.
+    pub fn save_ismrmrd(&self, path: impl AsRef<Path>) -> Result<Vec<String>> {
+        let is_complex = self.values.host()?.iter().any(|value| value.im != 0.0 || value.re < 0.0);
+        Series::of(self, is_complex)?.save(SeriesFormat::Ismrmrd, path.as_ref(), &self.values)
     }
 }
