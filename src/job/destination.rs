@@ -91,6 +91,9 @@ fn files_read_by(job: &Job) -> FileUse {
     for input in [&job.maps, &job.mask, &job.noise, &job.weights, &job.trajectory].into_iter().flatten() {
         files.reads(input.clone());
     }
+    if let Some(sequence) = &job.pulseq {
+        files.reads(sequence);
+    }
     files
 }
 

@@ -1,5 +1,7 @@
 //! What a job reads, does and writes.
 
+use std::path::{Path, PathBuf};
+
 use super::ArrayPath;
 use crate::Error;
 use crate::io::Format;
@@ -38,6 +40,7 @@ pub struct Job {
     pub(super) trajectory: Option<ArrayPath>,
     pub(super) trajectory_units: Option<Units>,
     pub(super) corrects_ghosts: bool,
+    pub(super) pulseq: Option<PathBuf>,
     pub(super) size: Option<Vec<usize>>,
     pub(super) voxel_size: Option<Vec<f64>>,
     pub(super) reconstruction: Reconstruction,
@@ -82,6 +85,7 @@ impl Job {
             trajectory: None,
             trajectory_units: None,
             corrects_ghosts: true,
+            pulseq: None,
             size: None,
             voxel_size: None,
             reconstruction: Reconstruction::default(),
@@ -135,6 +139,11 @@ impl Job {
     /// Sets whether the ghosts of EPI in a scanner's file are corrected, as they are by default.
     pub fn ghost_correction(self, corrects_ghosts: bool) -> Self {
         Self { corrects_ghosts, ..self }
+    }
+
+    /// Places the readouts of a twix or ISMRMRD scan by the [Pulseq](crate::mri::Pulseq) file that it was measured with.
+    pub fn pulseq(self, sequence: impl AsRef<Path>) -> Self {
+        Self { pulseq: Some(sequence.as_ref().to_owned()), ..self }
     }
 
     /// Sets the image's size for bare non-Cartesian data. By default it is the maps', or what the trajectory reaches.

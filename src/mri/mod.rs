@@ -39,7 +39,7 @@ pub use calibrate::survey::Survey;
 pub use correct::Correction;
 pub use correct::coils::CoilMatrix;
 pub use pieces::Scope;
-pub use read::{Dialect, ScanFile, Summary, opencliper};
+pub use read::{Dialect, Pulseq, ScanFile, Summary, opencliper};
 pub use reconstruction::{Reconstruction, Status};
 pub use scan::acquisition::Acquisition;
 pub use scan::axes::{Axis, AxisNames};

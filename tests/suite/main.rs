@@ -98,6 +98,7 @@ mod own_steps;
 mod partial_fourier;
 mod pictures;
 mod processes;
+mod pulseq;
 mod quantiles;
 mod random;
 mod readout_sources;

@@ -9,6 +9,7 @@ mod devices;
 pub mod ismrmrd;
 #[cfg(feature = "cli")]
 pub mod program;
+pub mod pulseq;
 mod random_arrays;
 pub mod reference;
 #[cfg(feature = "hdf5")]

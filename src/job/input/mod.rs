@@ -12,7 +12,7 @@ mod trajectory;
 use super::{ArrayPath, Job};
 use crate::io::{Format, Geometry, Variable};
 use crate::layout::Block;
-use crate::mri::{Axis, Dialect, ImageLayout, ScanFile, StoredScan};
+use crate::mri::{Axis, Dialect, ImageLayout, Pulseq, ScanFile, StoredScan};
 use crate::{Error, Result};
 
 /// A job's scan, of which nothing large has been read yet.
@@ -81,6 +81,12 @@ impl OpenScan {
         let dialect = file.as_ref().map(|file| file.summary().dialect);
         let mut stored = match file {
             Some(file) => described_scan(file, request)?,
+            None if job.pulseq.is_some() => {
+                return Err(Error::invalid(format!(
+                    "{} is for twix and ISMRMRD scans, not bare arrays",
+                    job.spell("pulseq")
+                )));
+            }
             None => bare_arrays::scan(job, points.as_ref(), maps.as_ref(), request.sets)?,
         };
         let rank = stored.image_axes().as_slice().len();
@@ -185,6 +191,16 @@ fn described_scan(mut file: ScanFile, request: &Request) -> Result<StoredScan> {
             job.spell("trajectory"),
             job.spell("size")
         )));
+    }
+    if let Some(path) = &job.pulseq {
+        if job.trajectory_units.is_some() {
+            let units = job.spell("trajectory_units");
+            return Err(Error::invalid(format!(
+                "{} has positions whose units are known, so it takes no {units}",
+                job.spell("pulseq")
+            )));
+        }
+        file = file.pulseq(&Pulseq::open(path)?)?;
     }
     if let Some(units) = job.trajectory_units {
         file = file.trajectory_units(units);

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::pulseq::Pulseq;
 use super::readouts::MeasuredReadouts;
 use super::summary::Summary;
 use crate::io::Variable;
@@ -28,6 +29,11 @@ pub(super) trait FileContents: Send + Sync {
     /// The readouts as they were measured, if the file is a list of those.
     fn measured_readouts(&self) -> Option<MeasuredReadouts> {
         None
+    }
+
+    /// These contents, with their readouts placed by `sequence`. Only a file of readouts can be.
+    fn with_sequence(&self, _sequence: &Pulseq) -> Result<Box<dyn FileContents>> {
+        Err(Error::invalid("it is no list of readouts, as twix and ISMRMRD scans are, so a sequence cannot place them"))
     }
 
     /// The scan, with its k-space still in the file. A file of images has none.

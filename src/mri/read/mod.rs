@@ -8,6 +8,7 @@ mod dialect;
 mod fastmri;
 pub(super) mod ismrmrd;
 pub mod opencliper;
+mod pulseq;
 pub(super) mod readouts;
 mod summary;
 mod twix;
@@ -16,6 +17,7 @@ use std::path::{Path, PathBuf};
 
 use self::contents::{FileContents, ReadOptions, Recognised, naming_file};
 pub use self::dialect::Dialect;
+pub use self::pulseq::Pulseq;
 use self::readouts::MeasuredReadouts;
 pub use self::summary::Summary;
 use crate::io::{self, File, Variable};
@@ -128,6 +130,16 @@ impl ScanFile {
     pub fn trajectory_units(mut self, units: Units) -> Self {
         self.options.trajectory_units = Some(units);
         self
+    }
+
+    /// Places the readouts by the Pulseq `sequence` that they were measured with, and not by their own headers. It gives the
+    /// samples' positions, the matrix, the field of view and the counters. The scan's remarks say what was inferred.
+    ///
+    /// # Errors
+    /// If the file holds no readouts, the sequence is not that of the scan, or it is of no kind that gives an image.
+    pub fn pulseq(mut self, sequence: &Pulseq) -> Result<Self> {
+        self.contents = self.contents.with_sequence(sequence).map_err(naming_file(&self.path))?;
+        Ok(self)
     }
 
     /// Sets whether ISMRMRD slices go by their positions, as a volume needs, rather than by their counter.

@@ -29,6 +29,9 @@ pub struct Arguments {
     /// Print what a scanner's file says of the patient and the study, which is otherwise left out
     #[arg(long)]
     patient: bool,
+    /// Describe a twix or ISMRMRD scan as the Pulseq file that it was measured with lays it out
+    #[arg(long, value_name = "FILE")]
+    seq: Option<PathBuf>,
 }
 
 /// What there is to say of a file, or of a part of it.
@@ -47,7 +50,10 @@ struct Listing<'a> {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let input = array_path::parse(&arguments.input);
-    let scan = input.scan_file();
+    let mut scan = input.scan_file();
+    if let Some(sequence) = &arguments.seq {
+        scan = Ok(array_path::scan_file(&input, Some(sequence))?);
+    }
     let patient = match &scan {
         Ok(Some(file)) if arguments.patient => PatientFields::of(&file.metadata()),
         _ => PatientFields::default(),

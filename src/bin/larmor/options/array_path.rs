@@ -3,9 +3,10 @@
 use std::ffi::OsStr;
 use std::path::Path;
 
-use larmor::Result;
 use larmor::io::{Format, Variable};
 use larmor::job::ArrayPath;
+use larmor::mri::{Pulseq, ScanFile};
+use larmor::{Error, Result};
 
 use crate::messages::note_all;
 
@@ -15,6 +16,15 @@ pub fn open(argument: &Path) -> Result<Variable> {
     let array = parse(argument).open(&mut remarks);
     note_all(&remarks);
     array
+}
+
+/// The scan or the images that `input` describes, if any, with the readouts placed by the Pulseq file `sequence` if one is given.
+pub fn scan_file(input: &ArrayPath, sequence: Option<&Path>) -> Result<Option<ScanFile>> {
+    match (input.scan_file()?, sequence) {
+        (file, None) => Ok(file),
+        (Some(file), Some(sequence)) => file.pulseq(&Pulseq::open(sequence)?).map(Some),
+        (None, Some(_)) => Err(Error::invalid("--seq is for twix and ISMRMRD scans, not bare arrays")),
+    }
 }
 
 /// The file and the name in `argument`. An existing path wins. Otherwise the name starts after the last colon that follows one.

@@ -120,7 +120,7 @@ impl ReconstructionOptions {
 
     /// The maps, the mask and the other inputs that the options name, each as `FILE` or `FILE:NAME`.
     pub fn named_files(&self) -> impl Iterator<Item = &Path> {
-        [&self.maps, &self.noise, &self.weights, &self.scan.mask, &self.scan.traj]
+        [&self.maps, &self.noise, &self.weights, &self.scan.mask, &self.scan.traj, &self.scan.seq]
             .into_iter()
             .filter_map(Option::as_deref)
     }

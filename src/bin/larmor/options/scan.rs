@@ -28,6 +28,9 @@ pub struct ScanOptions {
     /// Leave the ghosts of EPI in. Its ramps are still regridded
     #[arg(long)]
     no_ghost_correction: bool,
+    /// The Pulseq file that a twix or ISMRMRD scan was measured with, which gives its samples' positions and its counters
+    #[arg(long, value_name = "FILE")]
+    pub seq: Option<PathBuf>,
     /// The image's size for non-Cartesian data [default: the maps', or what the trajectory reaches]
     #[arg(long, value_name = "X,Y[,Z]", value_delimiter = ',', value_parser = values::count)]
     size: Option<Vec<usize>>,
@@ -53,6 +56,9 @@ impl ScanOptions {
             job = job.trajectory_units(units);
         }
         job = job.ghost_correction(!self.no_ghost_correction);
+        if let Some(sequence) = &self.seq {
+            job = job.pulseq(sequence);
+        }
         if let Some(size) = &self.size {
             job = job.size(size);
         }
@@ -68,6 +74,7 @@ fn option_for(setting: &str) -> String {
     match setting {
         "trajectory" => "--traj".into(),
         "trajectory_units" => "--traj-units".into(),
+        "pulseq" => "--seq".into(),
         "iterations" => "--iters".into(),
         _ => format!("--{}", setting.replace('_', "-")),
     }

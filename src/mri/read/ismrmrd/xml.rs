@@ -66,6 +66,7 @@ fn encoding(node: Node) -> Result<Encoding> {
         counter_limits: COUNTER_NAMES.map(|counter| limits(node, counter)),
         trajectory: trajectory_kind(node),
         is_described_as_epi: lowercase_text(node, &["trajectoryDescription", "identifier"]).ends_with("epi"),
+        is_from_sequence: false,
         readout_gradient: readout_gradient(node),
         echo_train_length: count(node, &["echoTrainLength"]),
         acceleration: acceleration(node),

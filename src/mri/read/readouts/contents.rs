@@ -14,10 +14,11 @@ use super::measurement::Measurement;
 use super::readout_header::ReadoutHeader;
 use super::scan_header::{Encoding, TrajectoryKind};
 use super::source::ReadoutSource;
-use super::{completeness, epi, non_cartesian, unplaced};
+use super::{completeness, epi, non_cartesian, sequence, unplaced};
 use crate::io::Variable;
 use crate::mri::read::contents::{FileContents, ReadOptions, has_no_noise};
 use crate::mri::read::dialect::Dialect;
+use crate::mri::read::pulseq::Pulseq;
 use crate::mri::read::summary::Summary;
 use crate::mri::{Metadata, StoredScan};
 use crate::{Complex32, Error, NDArray, Result};
@@ -28,10 +29,14 @@ pub(in crate::mri::read) fn open(
     dialect: Dialect,
     source: impl ReadoutSource + 'static,
 ) -> Result<Box<dyn FileContents>> {
-    let mut measurement = Measurement::new(path, Box::new(source))?;
+    Ok(contents_of(dialect, Measurement::new(path, Box::new(source))?))
+}
+
+/// The contents of a file of `dialect` that has the readouts of `measurement`.
+fn contents_of(dialect: Dialect, mut measurement: Measurement) -> Box<dyn FileContents> {
     let embedded = cartesian::embedded_rows(&measurement);
     measurement.use_for_image(&embedded);
-    Ok(Box::new(ReadoutFile { dialect, measurement: Arc::new(measurement), embedded }))
+    Box::new(ReadoutFile { dialect, measurement: Arc::new(measurement), embedded })
 }
 
 /// The contents of a file of readouts.
@@ -86,6 +91,10 @@ impl FileContents for ReadoutFile {
             measurements: measurement.header.measurements.clone(),
             remarks: measurement.header.remarks.clone(),
         }
+    }
+
+    fn with_sequence(&self, sequence: &Pulseq) -> Result<Box<dyn FileContents>> {
+        Ok(contents_of(self.dialect, sequence::adapt(&self.measurement, sequence)?))
     }
 
     fn scan(&self, options: ReadOptions) -> Result<StoredScan> {

@@ -21,6 +21,7 @@ mod non_cartesian;
 mod profile;
 mod readout_header;
 mod scan_header;
+mod sequence;
 mod source;
 #[cfg(test)]
 mod tests;

@@ -51,6 +51,9 @@ pub(crate) struct Encoding {
     pub trajectory: TrajectoryKind,
     /// Whether the trajectory's description says that it is EPI, whatever kind it is given.
     pub is_described_as_epi: bool,
+    /// Whether it is worked out from the sequence. A trajectory is then in cycles per field of view, and a reversed readout's
+    /// centre is counted once it is flipped.
+    pub is_from_sequence: bool,
     pub readout_gradient: Option<ReadoutGradient>,
     pub echo_train_length: Option<usize>,
     /// The factors of undersampling in y and z.

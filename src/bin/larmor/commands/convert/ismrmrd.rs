@@ -34,7 +34,7 @@ impl Arguments {
         files.writes_report(&output.path)?;
         files.check()?;
 
-        let Some(file) = input.scan_file()? else {
+        let Some(file) = array_path::scan_file(&input, self.seq.as_deref())? else {
             let fault = match io::open(&input.path)?.foreign_format() {
                 Some(kind) => format!("it is {kind}"),
                 None => "it holds bare arrays, and only a scanner's readouts are converted to ISMRMRD".into(),

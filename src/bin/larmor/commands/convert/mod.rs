@@ -6,6 +6,7 @@ mod dicom;
 mod geometry;
 mod ismrmrd;
 mod raw;
+mod sequence;
 mod whole_file;
 
 use std::path::PathBuf;
@@ -65,6 +66,9 @@ pub struct Arguments {
     /// Leave the ghosts of EPI in its k-space. Its ramps are still regridded
     #[arg(long)]
     no_ghost_correction: bool,
+    /// The Pulseq file that a twix or ISMRMRD scan was measured with, which puts its readouts in their places
+    #[arg(long, value_name = "FILE", conflicts_with = "shape")]
+    seq: Option<PathBuf>,
     #[command(flatten)]
     raw: RawArguments,
     #[command(flatten)]
@@ -85,7 +89,13 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         return arguments.convert(raw.open(&arguments.input)?.sole_variable()?.into(), output, run);
     }
 
-    let Some(file) = array_path::parse(&arguments.input).scan_file()? else {
+    if arguments.seq.is_none()
+        && let Some(array) = sequence::array_of(&array_path::parse(&arguments.input))?
+    {
+        return arguments.convert(array.into(), output, run);
+    }
+
+    let Some(file) = array_path::scan_file(&array_path::parse(&arguments.input), arguments.seq.as_deref())? else {
         if arguments.opencliper {
             return Err(Error::invalid(
                 "--opencliper takes an ISMRMRD, fastMRI or OpenCLIPER file, and no names of arrays",

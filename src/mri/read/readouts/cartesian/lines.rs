@@ -69,6 +69,8 @@ pub(in crate::mri::read::readouts) struct StatedCentre {
     width: usize,
     /// The sample count and the centre sample of each kind of readout that runs forward.
     forward_kinds: HashSet<[u16; 2]>,
+    /// Whether each centre sample is known to be right, and to be counted once the readout runs forward.
+    is_exact: bool,
 }
 
 impl StatedCentre {
@@ -82,7 +84,7 @@ impl StatedCentre {
         });
         let forward = readouts.filter(|readout| !readout.is_reversed);
         let forward_kinds = forward.map(|readout| [readout.samples, readout.centre_sample]).collect();
-        Self { steps, width: encoding.encoded.matrix[0], forward_kinds }
+        Self { steps, width: encoding.encoded.matrix[0], forward_kinds, is_exact: encoding.is_from_sequence }
     }
 
     /// Places `readout`, which is in `row` and belongs to `frame`.
@@ -110,6 +112,9 @@ impl StatedCentre {
             kept.start - centre >= -(self.width as isize / 2) && kept.end - centre <= self.width.div_ceil(2) as isize
         };
         let stated = readout.centre_sample as isize;
+        if self.is_exact {
+            return stated;
+        }
         if stated == 0 && !fits(0) {
             return kept.start + (kept.end - kept.start) / 2;
         }

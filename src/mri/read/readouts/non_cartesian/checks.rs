@@ -15,6 +15,10 @@ use crate::mri::scan::gaps::{Gaps, Measured};
 const MOST_SHOTS: usize = 64;
 /// The number of rings around the centre of k-space among which the echo is looked for.
 const RINGS: f64 = 16.0;
+/// Samples that are within so many cycles per field of view of the centre of k-space are at its peak.
+const CENTRE_RADIUS: f64 = 1.0;
+/// Relaxation does not leave most shots with less than this share of the strongest one's energy there.
+const LEAST_SHARE_AT_CENTRE: f64 = 0.003;
 
 /// A warning if the trajectory of `rows` is far from the centre of k-space where their samples are strongest.
 pub(super) fn check_echo(measurement: &Measurement, rows: &[usize]) -> Result<Option<String>> {
@@ -41,6 +45,28 @@ pub(super) fn check_echo(measurement: &Measurement, rows: &[usize]) -> Result<Op
         "warning: the echo is {:.0}% of the way from the centre of k-space to its edge, so the trajectory may not be that of the samples",
         100.0 * echo as f64 / RINGS
     )))
+}
+
+/// A warning if most of the `rows` that pass through the centre of k-space lack the signal that one has there. So it is when a
+/// Cartesian scan is given a radial sequence. Their trajectory is in cycles per field of view.
+pub(super) fn check_centres_agree(measurement: &Measurement, rows: &[usize]) -> Result<Option<String>> {
+    let rows: Vec<usize> = places_of_one_image(measurement.headers_of(rows)).iter().map(|&place| rows[place]).collect();
+    let rows: Vec<usize> = rows.iter().copied().step_by(rows.len() / MOST_SHOTS + 1).collect();
+    let mut central_rows = Vec::new();
+    measurement.each_trajectory(&rows, &mut |place, trajectory| {
+        let points = measurement.readouts[rows[place]].kept_points(trajectory);
+        if points.iter().any(|[x, y, z]| x.hypot(*y).hypot(*z) <= CENTRE_RADIUS) {
+            central_rows.push(rows[place]);
+        }
+        Ok(())
+    })?;
+
+    let mut peaks = Profile::default();
+    measurement.each_energy(&central_rows, &mut |place, energies| {
+        peaks.add(place as isize, energies.iter().copied().fold(0.0, f64::max));
+    })?;
+    let remark = "warning: most readouts that pass through the centre of k-space have no echo, so the sequence may not be the scan's";
+    Ok((peaks.prominence() * LEAST_SHARE_AT_CENTRE > 1.0).then(|| remark.into()))
 }
 
 /// Remarks on a scan whose shots, which are in `rows`, stop short of those that its header announces.

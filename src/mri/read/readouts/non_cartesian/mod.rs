@@ -45,6 +45,9 @@ pub(super) fn assemble(
         scan.remarks.push(format!("{calibration} readouts for calibration are unused, as the scan is not Cartesian"));
     }
     scan.remarks.extend(checks::check_echo(measurement, rows)?);
+    if encoding.is_from_sequence {
+        scan.remarks.extend(checks::check_centres_agree(measurement, rows)?);
+    }
     checks::remark_on_missing_shots(&mut scan, measurement, encoding, rows);
     checks::remark_on_uneven_frames(&mut scan, measurement, frames, rows);
     Ok(Assembled { scan, arrangement: shots })
@@ -71,14 +74,19 @@ fn read_trajectory(
     let distinct = shots.with_distinct_trajectories(measurement)?;
     let mut array = distinct.read_points(measurement)?;
     let points = points_in(&mut array)?;
-    if units.is_none() && !points.iter().any(|point| point[0] < 0.0 || point[1] < 0.0) {
+    let are_units_known = units.is_some() || encoding.is_from_sequence;
+    if !are_units_known && !points.iter().any(|point| point[0] < 0.0 || point[1] < 0.0) {
         return Err(Error::invalid(
             "its trajectory is nowhere below 0, so the centre of k-space is unknown; if that is at 0, state the units, as with --traj-units",
         ));
     }
 
     let is_stack = encoding.encoded.matrix[2] > 1 && distinct.are_planes_without_z(points);
-    let scaling = Scaling::new(encoding, reach(points), is_stack, units)?;
+    let scaling = if encoding.is_from_sequence {
+        Scaling::none(encoding)
+    } else {
+        Scaling::new(encoding, reach(points), is_stack, units)?
+    };
     if is_stack {
         distinct.set_z_to_partition(points, centre_partition(measurement, encoding, rows[0]));
     }

@@ -63,6 +63,11 @@ impl Scaling {
         Ok(Self { factors, size, crop, remarks })
     }
 
+    /// The scaling of points that are known to be in cycles per field of view of the matrix of `encoding`.
+    pub fn none(encoding: &Encoding) -> Self {
+        Self { factors: [1.0; 3], size: encoding.recon.matrix, crop: encoding.recon.matrix, remarks: Vec::new() }
+    }
+
     /// Converts `point`, and returns whether it is a sample within the grid's band. If it is not, it goes to a corner, where it hardly
     /// sways the others' density.
     pub fn apply(&self, point: &mut [f32; 3]) -> bool {
