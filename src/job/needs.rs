@@ -181,13 +181,16 @@ fn input_copies(scan: &OpenScan) -> f64 {
     };
     // Readouts are assembled with their oversampling, and whitened into a copy.
     let kspace = if scan.dialect.is_some() { 3.0 } else { 1.0 };
+    // A multi-band slice's kernel works on two copies of it, and sums products into a third.
+    let kspace = if stored.internal.bands.pending().is_some() { kspace + 3.0 } else { kspace };
     kspace + 1.5 * stored.mask.as_ref().map_or(0.0, share) + 2.0 * stored.calibration.as_ref().map_or(0.0, share)
 }
 
 /// What stays in memory from the first block to the last.
 fn held_bytes(stored: &StoredScan) -> u64 {
     let numbers: usize = [&stored.trajectory, &stored.density].into_iter().flatten().map(|array| array.len()).sum();
-    (numbers * size_of::<f32>()) as u64
+    let kernels = stored.internal.bands.pending().map_or(0, |separation| separation.bytes());
+    (numbers * size_of::<f32>() + kernels) as u64
 }
 
 /// The copy that a `block` gets of a trajectory of shape `whole`.

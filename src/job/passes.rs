@@ -166,9 +166,12 @@ impl Plan {
     fn survey_as_stored(&self, runner: &mut Runner, data: &mut Data<Complex32>) -> Result<Survey> {
         let mut survey = Survey::default();
         data.survey(runner, &mut |block, kspace| {
+            // Completing separates a multi-band scan, and data that stay in memory are needed again as they are.
+            let is_changed = self.scan.stored.internal.bands.pending().is_some();
+            let kept = if is_changed && block.is_none() { Some(kspace.copy()?) } else { None };
             let part = self.scan.stored.complete_for_survey(block, kspace)?;
             survey = survey.merge(Survey::of(&part)?);
-            Ok(part.kspace)
+            Ok(kept.unwrap_or(part.kspace))
         })?;
         Ok(survey)
     }

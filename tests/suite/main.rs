@@ -87,6 +87,8 @@ mod mri_defaults;
 mod mri_iterative;
 mod mri_maps_and_masks;
 mod mri_motion;
+#[cfg(all(feature = "cli", feature = "hdf5"))]
+mod multiband;
 mod nifti;
 mod npz;
 mod nufft;

@@ -9,7 +9,7 @@ mod given_weights;
 mod planes;
 mod trajectory;
 
-use super::{ArrayPath, Job};
+use super::{ArrayPath, Job, Product};
 use crate::io::{Format, Geometry, Variable};
 use crate::layout::Block;
 use crate::mri::{Axis, Dialect, ImageLayout, Pulseq, ScanFile, StoredScan};
@@ -209,6 +209,10 @@ fn described_scan(mut file: ScanFile, request: &Request) -> Result<StoredScan> {
     // The user's maps and mask go by the slices' counter.
     let is_volume = request.output == Format::Nifti && request.maps.is_none() && job.mask.is_none();
     let mut stored = file.slices_by_position(is_volume).scan()?;
+    if job.product != Product::Maps {
+        stored.internal.bands.check()?;
+        stored.separate_on_completing();
+    }
     if job.axes.is_some() {
         stored.remarks.push(format!("the file names its own axes, so {} is left unused", job.spell("axes")));
     }

@@ -93,7 +93,7 @@ pub(crate) fn times_adjoint(left: &ArrayRef<Complex32>, right: &ArrayRef<Complex
 }
 
 /// The matrix product `leftᴴ right`.
-pub(super) fn adjoint_times(left: &ArrayRef<Complex32>, right: &ArrayRef<Complex32>) -> Result<NDArray<Complex32>> {
+pub(crate) fn adjoint_times(left: &ArrayRef<Complex32>, right: &ArrayRef<Complex32>) -> Result<NDArray<Complex32>> {
     MatMul::default().conj_left().apply(&left.view().transpose()?, right)
 }
 

@@ -7,6 +7,8 @@ pub(crate) mod coils;
 pub(crate) mod compression;
 mod geometric;
 pub(crate) mod prewhitening;
+pub(crate) mod separation;
+pub(crate) mod slice_grappa;
 mod uncorrected;
 
 use std::ops::ControlFlow;

@@ -50,6 +50,7 @@ impl Reconstruction {
 
     /// Checks `scan`, and settles its size and how many of its pieces are worked on at once.
     fn accept_without_survey(&mut self, mut scan: Acquisition) -> Result<Acquisition> {
+        scan.internal.bands.check()?;
         let layout = scan.check()?;
         if scan.trajectory.is_some() {
             scan.settle_size(&layout);

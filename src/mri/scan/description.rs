@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::io::Geometry;
+use crate::mri::correct::separation::Bands;
 use crate::mri::scan::frame_log::FrameLog;
 use crate::mri::scan::gaps::Reported;
 use crate::mri::scan::readout::ReadoutLog;
@@ -70,6 +71,7 @@ pub(crate) struct Internal {
     /// Where this is in a larger scan, if it is a block of one.
     pub part_of: Option<PartOf>,
     pub levels: Levels,
+    pub bands: Bands,
     /// The readouts of the whole scan, if its k-space is assembled from readouts.
     pub readout_log: Option<Arc<dyn ReadoutLog>>,
     /// Where and when each frame of the whole scan was measured.

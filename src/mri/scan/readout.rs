@@ -58,6 +58,8 @@ pub enum ReadoutPurpose {
     SurfaceCoilCorrection,
     /// An echo for phase stabilisation, or the reference for those.
     PhaseStabilisation,
+    /// A line of one slice alone, by which the slices of a multi-band scan are separated.
+    SingleBandReference,
 }
 
 /// The values that the scanner's loops had for a readout.

@@ -91,13 +91,15 @@ impl StoredScan {
     ///
     /// # Errors
     /// If the k-space does not have the block's shape, or the mask cannot be read.
-    pub fn complete_for_survey(&self, block: Option<&Block>, kspace: NDArray<Complex32>) -> Result<Acquisition> {
+    pub fn complete_for_survey(&self, block: Option<&Block>, mut kspace: NDArray<Complex32>) -> Result<Acquisition> {
         if block.is_some_and(|block| block.shape != kspace.shape() || block.shape.len() != self.axes.as_slice().len()) {
             return Err(Error::invalid(format!("k-space of shape {:?} is not the block {block:?}", kspace.shape())));
         }
         self.axes.check(kspace.shape())?;
         let cuts = self.cuts(block);
+        let bands = self.internal.bands.complete(block, &mut kspace)?;
         let mut scan = self.described_alike(kspace)?;
+        scan.internal.bands = bands;
         scan.mask = self.read_mask(&cuts)?;
         scan.internal.has_unshifted_mask = false;
         scan.trajectory = copy_of_part(self.trajectory.as_ref(), &cuts)?;

@@ -6,6 +6,7 @@
 mod elements;
 mod images;
 mod metadata;
+mod multiband;
 mod records;
 #[cfg_attr(not(feature = "hdf5"), path = "no_table.rs")]
 mod table;

@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use roxmltree::{Document, Node};
 
 use super::elements::{children, find, lowercase_text, number, text};
-use super::metadata;
+use super::{metadata, multiband};
 use crate::io::File;
 use crate::mri::ReadoutGradient;
 use crate::mri::read::readouts::{
@@ -71,6 +71,7 @@ fn encoding(node: Node) -> Result<Encoding> {
         echo_train_length: count(node, &["echoTrainLength"]),
         acceleration: acceleration(node),
         calibration_mode: calibration_mode(node),
+        multiband: multiband::decode(node),
         ..Encoding::default()
     })
 }

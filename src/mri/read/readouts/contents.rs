@@ -14,7 +14,7 @@ use super::measurement::Measurement;
 use super::readout_header::ReadoutHeader;
 use super::scan_header::{Encoding, TrajectoryKind};
 use super::source::ReadoutSource;
-use super::{completeness, epi, non_cartesian, sequence, unplaced};
+use super::{completeness, epi, multiband, non_cartesian, sequence, unplaced};
 use crate::io::Variable;
 use crate::mri::read::contents::{FileContents, ReadOptions, has_no_noise};
 use crate::mri::read::dialect::Dialect;
@@ -34,6 +34,7 @@ pub(in crate::mri::read) fn open(
 
 /// The contents of a file of `dialect` that has the readouts of `measurement`.
 fn contents_of(dialect: Dialect, mut measurement: Measurement) -> Box<dyn FileContents> {
+    multiband::mark_references(&mut measurement);
     let embedded = cartesian::embedded_rows(&measurement);
     measurement.use_for_image(&embedded);
     Box::new(ReadoutFile { dialect, measurement: Arc::new(measurement), embedded })
@@ -103,46 +104,61 @@ impl FileContents for ReadoutFile {
         if rows.is_empty() || measurement.coils == 0 {
             return Err(Error::invalid(format!("none of its {} readouts is image data", measurement.readouts.len())));
         }
-        let frames = measurement.frames(&rows, options.sorts_slices);
-        frames.check_filling()?;
         if !measurement.has_signal_in(&rows)? {
             return Err(Error::invalid(format!("every sample of its {} image readouts is zero", rows.len())));
         }
 
         if let Some(reason) = &measurement.image_encoding()?.why_unplaced {
+            let frames = measurement.frames(&rows, options.sorts_slices);
+            frames.check_filling()?;
             return unplaced::scan(measurement, &frames, &rows, reason, options);
         }
-        let corrected = epi::correct(measurement, options)?;
-        let measurement = &corrected.measurement;
-        let stated_encoding = measurement.image_encoding()?;
-        let positions = Positions::read(measurement, stated_encoding, &rows)?;
-        let is_cartesian = !matches!(positions, Positions::OffGrid);
-        let encoding = &flattened_if_2d(measurement, stated_encoding, &frames, &rows, is_cartesian);
-        check_slices_have_counters(measurement, encoding, &rows)?;
-        let Assembled { mut scan, arrangement } = if is_cartesian {
-            cartesian::assemble(measurement, encoding, &frames, &rows, &positions)?
-        } else {
-            non_cartesian::assemble(measurement, encoding, &frames, &rows, options.trajectory_units)?
-        };
 
-        let unused = completeness::unused_readouts(measurement, corrected.uses_navigators);
-        scan.remarks.splice(..0, [measurement.header.remarks.clone(), unused].concat());
-        scan.remarks.extend((encoding.is_epi() && !is_cartesian).then(|| epi::UNCORRECTED_GHOSTS.into()));
-        scan.remarks.extend(remark_on_movement(measurement, encoding, &frames, &rows));
+        let corrected = epi::correct(measurement, options)?;
+        let assemble = |measurement: &Arc<Measurement>| assemble(measurement, options, corrected.uses_navigators);
+        let (Assembled { mut scan, arrangement }, frames) =
+            multiband::assemble_with(&corrected.measurement, &assemble)?;
         if self.dialect == Dialect::Twix && !frames.are_slices_in_sequence() {
             scan.remarks
                 .push("its slices are in the order of their measurement; NIfTI and DICOM get them by position".into());
         }
-        completeness::remark_on_absent_frames(&mut scan, encoding, &frames);
-
-        set_noise(&mut scan, measurement)?;
-        let oriented = set_geometry(&mut scan, measurement, encoding, &frames, options);
-        scan.internal.frame_log = Arc::new(frame_log(&frames, oriented.as_ref(), measurement.headers_of(&rows)));
-        scan.metadata = Arc::new(measurement.header.metadata_with(encoding));
-        scan.internal.readout_log =
-            Some(Arc::new(Log::new(&self.measurement, corrected.as_measured(arrangement), frames)));
+        scan.internal.readout_log = Some(Arc::new(Log::new(measurement, corrected.as_measured(arrangement), frames)));
         Ok(scan)
     }
+}
+
+/// The scan of the image readouts of `measurement`, still without its log, and the frames that those fill.
+fn assemble(
+    measurement: &Arc<Measurement>,
+    options: ReadOptions,
+    uses_navigators: bool,
+) -> Result<(Assembled, FrameTable)> {
+    let rows = measurement.rows(ReadoutHeader::is_image);
+    let frames = measurement.frames(&rows, options.sorts_slices);
+    frames.check_filling()?;
+
+    let stated_encoding = measurement.image_encoding()?;
+    let positions = Positions::read(measurement, stated_encoding, &rows)?;
+    let is_cartesian = !matches!(positions, Positions::OffGrid);
+    let encoding = &flattened_if_2d(measurement, stated_encoding, &frames, &rows, is_cartesian);
+    check_slices_have_counters(measurement, encoding, &rows)?;
+    let Assembled { mut scan, arrangement } = if is_cartesian {
+        cartesian::assemble(measurement, encoding, &frames, &rows, &positions)?
+    } else {
+        non_cartesian::assemble(measurement, encoding, &frames, &rows, options.trajectory_units)?
+    };
+
+    let unused = completeness::unused_readouts(measurement, uses_navigators);
+    scan.remarks.splice(..0, [measurement.header.remarks.clone(), unused].concat());
+    scan.remarks.extend((encoding.is_epi() && !is_cartesian).then(|| epi::UNCORRECTED_GHOSTS.into()));
+    scan.remarks.extend(remark_on_movement(measurement, encoding, &frames, &rows));
+    completeness::remark_on_absent_frames(&mut scan, encoding, &frames);
+
+    set_noise(&mut scan, measurement)?;
+    let oriented = set_geometry(&mut scan, measurement, encoding, &frames, options);
+    scan.internal.frame_log = Arc::new(frame_log(&frames, oriented.as_ref(), measurement.headers_of(&rows)));
+    scan.metadata = Arc::new(measurement.header.metadata_with(encoding));
+    Ok((Assembled { scan, arrangement }, frames))
 }
 
 /// The summary's words on the trajectory, on how much the image readouts in `rows` sample, and on the other readouts.
@@ -161,8 +177,10 @@ fn describe_sampling(
         sampling.push(format!("{:.0}% of the lines", 100.0 * lines.len() as f64 / all_lines));
     }
 
+    sampling.extend(multiband::describe(measurement));
+
     let noise = measurement.rows(ReadoutHeader::is_noise).len();
-    let calibration = measurement.rows(ReadoutHeader::is_only_calibration).len();
+    let calibration = measurement.rows(|readout| readout.is_only_calibration() || readout.is_single_band()).len();
     let unused = measurement.readouts.len() - rows.len() - noise - calibration;
     for (count, what) in [(noise, "for noise"), (calibration, "for calibration only"), (unused, "unused")] {
         if count > 0 {

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::measurement::Measurement;
+use super::multiband;
 use super::readout_header::ReadoutHeader;
 use super::scan_header::ScanHeader;
 use crate::mri::ReadoutPurpose;
@@ -29,12 +30,9 @@ impl MeasuredReadouts {
         for &row in embedded {
             readouts[row].purpose = ReadoutPurpose::Calibration;
         }
-        Self {
-            header: measurement.header.clone(),
-            readouts,
-            coils: measurement.coils,
-            measurement: measurement.clone(),
-        }
+        let mut header = measurement.header.clone();
+        multiband::state_in(&mut header, &mut readouts, measurement);
+        Self { header, readouts, coils: measurement.coils, measurement: measurement.clone() }
     }
 
     /// Leaves the patient and the study out. The time stamps tell the time of day, so they then count from the earliest.

@@ -44,6 +44,14 @@ impl Measurement {
         }
     }
 
+    /// Makes the readouts in `rows` the single-band references of a multi-band scan.
+    pub fn use_as_single_band(&mut self, rows: &[usize]) {
+        let readouts = Arc::make_mut(&mut self.readouts);
+        for &row in rows {
+            readouts[row].purpose = ReadoutPurpose::SingleBandReference;
+        }
+    }
+
     /// The rows that have the scan's coils, and that `is_wanted` accepts.
     pub fn rows(&self, is_wanted: impl Fn(&ReadoutHeader) -> bool) -> Vec<usize> {
         let is_chosen = |readout: &ReadoutHeader| usize::from(readout.channels) == self.coils && is_wanted(readout);

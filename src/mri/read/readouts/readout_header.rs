@@ -54,6 +54,11 @@ impl ReadoutHeader {
         self.purpose == ReadoutPurpose::Calibration && self.has_samples()
     }
 
+    /// Whether it has samples of one slice alone, in a scan that measures several together.
+    pub(super) fn is_single_band(&self) -> bool {
+        self.purpose == ReadoutPurpose::SingleBandReference && self.has_samples()
+    }
+
     pub(super) fn is_noise(&self) -> bool {
         self.purpose == ReadoutPurpose::Noise
     }

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
+use super::multiband::Multiband;
 use crate::mri::{Metadata, ReadoutGradient};
 
 /// What holds for all the readouts of a scan.
@@ -61,6 +62,8 @@ pub(crate) struct Encoding {
     pub calibration_mode: CalibrationMode,
     /// The refusal to reconstruct the readouts, if their counters are no places in k-space and they have no positions either.
     pub why_unplaced: Option<String>,
+    /// What is stated of the slices that are excited together, if any are.
+    pub multiband: Option<Multiband>,
 }
 
 /// The kind of path through k-space that a header states. Positions that come with the readouts may contradict it.

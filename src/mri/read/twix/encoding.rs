@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::extent::{self, Extent};
+use super::multiband;
 use super::protocol::{Protocol, as_count};
 use crate::mri::ReadoutGradient;
 use crate::mri::read::readouts::{CalibrationMode, Encoding, ReadoutHeader, Space, TrajectoryKind};
@@ -77,6 +78,7 @@ pub(super) fn decode(
         echo_train_length: protocol.parameter("EchoTrainLength").and_then(as_count),
         acceleration: acceleration(protocol, encoded.matrix[2] > 1),
         calibration_mode: calibration_mode(protocol),
+        multiband: multiband::decode(protocol),
         ..Encoding::default()
     }
 }

@@ -8,6 +8,7 @@ mod coils;
 mod encoding;
 mod extent;
 mod metadata;
+mod multiband;
 mod noise;
 mod packet;
 mod protocol;

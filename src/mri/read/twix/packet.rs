@@ -43,7 +43,7 @@ const PURPOSES: [(u32, ReadoutPurpose); 13] = [
     (flag::DUMMY_HEARTBEAT, ReadoutPurpose::Dummy),
     (flag::REFERENCE_AND_IMAGE, ReadoutPurpose::ImageAndCalibration),
     (flag::REFERENCE, ReadoutPurpose::Calibration),
-    (flag::SINGLE_BAND_REFERENCE, ReadoutPurpose::Calibration),
+    (flag::SINGLE_BAND_REFERENCE, ReadoutPurpose::SingleBandReference),
 ];
 
 /// How many of the user counters hold the free counters, which Siemens calls Ida to Ide.

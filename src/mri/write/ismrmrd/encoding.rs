@@ -4,7 +4,9 @@ use std::fmt::Display;
 use std::ops::RangeInclusive;
 
 use super::element::Element;
-use crate::mri::read::readouts::{COUNTER_NAMES, CalibrationMode, Encoding, ReadoutHeader, Space, TrajectoryKind};
+use crate::mri::read::readouts::{
+    COUNTER_NAMES, CalibrationMode, Encoding, Multiband, ReadoutHeader, Space, TrajectoryKind,
+};
 use crate::mri::{ReadoutGradient, ReadoutPurpose};
 
 /// The names of the counters of y and z.
@@ -20,7 +22,7 @@ pub(super) fn encoding_element(encoding: &Encoding, readouts: &[&ReadoutHeader])
         .child(limits(encoding, readouts))
         .value("trajectory", trajectory_name(&encoding.trajectory))
         .children(trajectory_description(encoding, readouts))
-        .children(parallel_imaging(encoding))
+        .children(parallel_imaging(encoding, readouts.first().map_or(0, |first| first.encoding)))
         .values("echoTrainLength", encoding.echo_train_length)
 }
 
@@ -125,16 +127,29 @@ pub(super) fn parameter(kind: &'static str, name: &str, value: impl Display) -> 
     Element::new(kind).value("name", name).value("value", value)
 }
 
-fn parallel_imaging(encoding: &Encoding) -> Option<Element> {
+fn parallel_imaging(encoding: &Encoding, own_number: u16) -> Option<Element> {
     let mode = match encoding.calibration_mode {
         CalibrationMode::Embedded => Some("embedded"),
         CalibrationMode::Separate => Some("separate"),
         CalibrationMode::Unknown => None,
     };
-    if encoding.acceleration.is_none() && mode.is_none() {
+    if encoding.acceleration.is_none() && mode.is_none() && encoding.multiband.is_none() {
         return None;
     }
     let [y, z] = encoding.acceleration.unwrap_or([1, 1]);
     let factors = Element::new("accelerationFactor").value(STEP_NAMES[0], y).value(STEP_NAMES[1], z);
-    Some(Element::new("parallelImaging").child(factors).values("calibrationMode", mode))
+    let element = Element::new("parallelImaging").child(factors).values("calibrationMode", mode);
+    Some(element.children(encoding.multiband.map(|multiband| multiband_element(multiband, own_number))))
+}
+
+/// The schema requires each of its members, so one that is not known is NaN. `deltaKz` is in cycles per millimetre.
+fn multiband_element(multiband: Multiband, own_number: u16) -> Element {
+    let distance = multiband.distance.unwrap_or(f64::NAN);
+    let offsets = (0..multiband.factor).map(|band| band as f64 * distance);
+    Element::new("multiband")
+        .child(Element::new("spacing").values("dZ", offsets))
+        .value("deltaKz", multiband.shift.unwrap_or(f64::NAN) / distance)
+        .value("multiband_factor", multiband.factor)
+        .value("calibration", if multiband.has_volume_reference { "full3D" } else { "separable2D" })
+        .value("calibration_encoding", multiband.reference_encoding.unwrap_or(own_number))
 }

@@ -59,7 +59,7 @@ fn own_flags(readout: &ReadoutHeader) -> u64 {
     let purpose = match readout.purpose {
         ReadoutPurpose::Image => 0,
         ReadoutPurpose::Noise => flag(19),
-        ReadoutPurpose::Calibration => flag(20),
+        ReadoutPurpose::Calibration | ReadoutPurpose::SingleBandReference => flag(20),
         ReadoutPurpose::ImageAndCalibration => flag(21),
         ReadoutPurpose::Navigator => flag(23),
         ReadoutPurpose::PhaseCorrection => flag(24),

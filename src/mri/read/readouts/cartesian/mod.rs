@@ -8,6 +8,7 @@ mod grid;
 mod lines;
 mod positions;
 mod reference;
+mod single_band;
 
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ pub(super) use self::lines::StatedCentre;
 pub(super) use self::positions::{Positions, offsets_of_lines};
 use self::reference::Reference;
 pub(super) use self::reference::embedded_rows;
+pub(super) use self::single_band::single_band_kspace;
 use super::epi::UNCORRECTED_GHOSTS;
 use super::frames::{FRAME_AXES, FrameTable, SLICE, slice_alone};
 use super::log::Assembled;

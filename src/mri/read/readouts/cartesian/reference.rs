@@ -136,7 +136,7 @@ impl Reference {
 
 /// Whether two encodings have one field of view in the plane, and for a volume in depth too. Only then are their samples equally far
 /// apart.
-fn have_one_field_of_view(reference: &Encoding, image: &Encoding) -> bool {
+pub(super) fn have_one_field_of_view(reference: &Encoding, image: &Encoding) -> bool {
     let axes = if image.encoded.matrix[2] > 1 { 3 } else { 2 };
     let found = reference.encoded.field_of_view;
     let wanted = image.encoded.field_of_view;
