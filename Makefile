@@ -90,6 +90,7 @@ bench-large: packages $(VENV)/rivals
 	$(VENV)/bin/python -B benches/peers/workloads.py $(LARMOR) 1 sizes
 	$(VENV)/bin/python -B benches/peers/workloads.py $(LARMOR) 9 scaling
 	$(VENV)/bin/python -B benches/peers/streaming.py $(LARMOR) 7
+	PYTHONPATH=tests/peers $(VENV)/bin/python -B benches/peers/twix.py $(LARMOR) 3
 
 # The main kernels' registers, spills and workgroups, from AMD's and NVIDIA's compilers. It needs no card.
 shader-report: packages $(VENV)/nvrtc
@@ -121,7 +122,8 @@ $(VENV)/nvrtc: $(VENV)/pyvenv.cfg Makefile
 	touch $@
 
 $(VENV)/peers: $(VENV)/pyvenv.cfg Makefile
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check numpy scipy pytest h5py hdf5storage nibabel pillow scikit-image ismrmrd
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check numpy scipy pytest h5py hdf5storage nibabel pillow scikit-image ismrmrd \
+		pydicom pygrappa pypulseq twixtools
 	touch $@
 
 $(VENV)/rivals: $(VENV)/peers

@@ -5,7 +5,11 @@
 set -eu
 
 case "${1:-}" in
-    peers) debian="bart ismrmrd-tools libfftw3-single3 octave mpich time" homebrew="fftw octave mpich" others="BART, ISMRMRD's tools, single-precision FFTW, Octave, MPICH and GNU time" ;;
+    peers)
+        debian="bart ismrmrd-tools dcm2niix dcmtk dicom3tools libfftw3-single3 octave mpich time"
+        homebrew="dcm2niix dcmtk fftw octave mpich"
+        others="BART, ISMRMRD's tools, dcm2niix, DCMTK, dicom3tools, single-precision FFTW, Octave, MPICH and GNU time"
+        ;;
     python) debian="python3-venv" homebrew="python" others="Python 3" ;;
     valgrind) debian="valgrind" homebrew="" others="Valgrind" ;;
     bundle)
