@@ -209,8 +209,8 @@ fn described_scan(mut file: ScanFile, request: &Request) -> Result<StoredScan> {
     // The user's maps and mask go by the slices' counter.
     let is_volume = request.output == Format::Nifti && request.maps.is_none() && job.mask.is_none();
     let mut stored = file.slices_by_position(is_volume).scan()?;
+    stored.internal.bands.check()?;
     if job.product != Product::Maps {
-        stored.internal.bands.check()?;
         stored.separate_on_completing();
     }
     if job.axes.is_some() {

@@ -19,56 +19,77 @@ const MOST_LINES: usize = 32;
 /// The Tikhonov weight, as a share of the mean eigenvalue of the normal equations.
 const REGULARISATION: f32 = 1e-3;
 
-/// The weights that give one slice, as its coils × taps along y × taps along x × the sum's coils.
-#[derive(Debug)]
-pub(crate) struct Kernel(NDArray<Complex32>);
+/// One slice alone, as centred k-space that is shifted as the slice is in the sum.
+pub(crate) struct Reference {
+    /// What its kernel is to give.
+    pub wanted: NDArray<Complex32>,
+    /// What it adds to the sum, for each *kind* of line. The measured lines take turns at those, from the first on. Most scans have
+    /// one kind, which is the same as what is wanted. EPI has two if its even and odd lines differ.
+    pub in_sum: Vec<NDArray<Complex32>>,
+}
+
+/// The weights that give one slice: for each kind of line, its coils × taps along y × taps along x × the sum's coils.
+#[derive(Debug, Default)]
+pub(crate) struct Kernel(Vec<NDArray<Complex32>>);
 
 /// The kernels of slices that are measured together.
 pub(crate) struct Fit {
     pub kernels: Vec<Kernel>,
     /// The energy of the references.
-    pub energy: f32,
+    pub energy: f64,
     /// The energy of what the kernels get wrong in their own references and let pass of the others.
-    pub error: f32,
+    pub error: f64,
 }
 
-/// Fits a kernel for each of the centred `references`, which are shifted as the slices are in the sum. The lines of that are
-/// `spacing` apart.
-pub(crate) fn fit(references: &[NDArray<Complex32>], spacing: usize) -> Result<Fit> {
+/// Fits a kernel for each of the `references`, for a sum whose lines are `spacing` apart.
+pub(crate) fn fit(references: &[Reference], spacing: usize) -> Result<Fit> {
     let region = Region::new(references, spacing)?;
-    let coils = references[0].shape()[0];
-    let unknowns = region.taps_along_y * TAPS * coils;
-    // Squares of a scanner's raw numbers may be too small or too large for single precision.
-    let mut scale = f32::MIN_POSITIVE;
-    for reference in references {
-        scale = scale.max(reference.norm_max().item()?);
+    let kernels = references.iter().map(|_| Kernel::default()).collect();
+    let mut fit = Fit { kernels, energy: 0.0, error: 0.0 };
+    for kind in 0..references[0].in_sum.len() {
+        fit.add_kind(references, &region, kind)?;
     }
+    Ok(fit)
+}
 
-    let mut gram = NDArray::<Complex32>::zeros([unknowns, unknowns])?;
-    let mut products = Vec::new();
-    let mut energy = 0.0;
-    for reference in references {
-        let sources = region.sources(&(reference / scale).eval()?)?;
-        let targets = sources.view().slice(0, (unknowns - coils) / 2..(unknowns + coils) / 2)?;
-        let own_gram = times_adjoint(&sources, &sources)?;
-        gram.update(|gram| gram + &own_gram)?;
-        products.push(times_adjoint(&sources, &targets)?);
-        energy += targets.abs2().sum(..).item()?;
+impl Fit {
+    /// Adds to each kernel the weights for the lines of `kind`, by solving the normal equations.
+    fn add_kind(&mut self, references: &[Reference], region: &Region, kind: usize) -> Result<()> {
+        let coils = references[0].wanted.shape()[0];
+        let unknowns = region.taps_along_y * TAPS * coils;
+        // Squares of a scanner's raw numbers may be too small or too large for single precision.
+        let mut scale = f32::MIN_POSITIVE;
+        for reference in references {
+            scale = scale.max(reference.wanted.norm_max().item()?);
+        }
+
+        let mut gram = NDArray::<Complex32>::zeros([unknowns, unknowns])?;
+        let mut products = Vec::new();
+        let mut energy = 0.0;
+        for reference in references {
+            let sources = (&region.sources(reference, kind)? / scale).eval()?;
+            let targets = (&region.targets(reference)? / scale).eval()?;
+            let own_gram = times_adjoint(&sources, &sources)?;
+            gram.update(|gram| gram + &own_gram)?;
+            products.push(times_adjoint(&sources, &targets)?);
+            energy += targets.abs2().sum(..).item()?;
+        }
+        let products = concatenate(&products, 1)?;
+
+        let weight = REGULARISATION * linalg::trace(&gram, 0)?.item()?.re / unknowns as f32;
+        let solutions = linalg::solve(&(&gram + eye::<Complex32>(unknowns) * weight).eval()?, &products)?;
+        let excess = (gram.matmul(&solutions)? - &products * 2.0).eval()?;
+        let error = energy + linalg::trace(&adjoint_times(&solutions, &excess)?, 0)?.item()?.re;
+        self.energy += f64::from(energy) * f64::from(scale).powi(2);
+        self.error += f64::from(error.max(0.0)) * f64::from(scale).powi(2);
+
+        for (slice, kernel) in self.kernels.iter_mut().enumerate() {
+            let columns = solutions.view().slice(1, slice * coils..(slice + 1) * coils)?;
+            let weights = columns.transpose()?.conj().eval()?.to_order(Order::RowMajor)?;
+            kernel.0.push(weights.reshape([coils, region.taps_along_y, TAPS, coils])?);
+        }
+        Ok(())
     }
-    let products = concatenate(&products, 1)?;
-
-    let weight = REGULARISATION * linalg::trace(&gram, 0)?.item()?.re / unknowns as f32;
-    let solutions = linalg::solve(&(&gram + eye::<Complex32>(unknowns) * weight).eval()?, &products)?;
-    let excess = (gram.matmul(&solutions)? - &products * 2.0).eval()?;
-    let error = energy + linalg::trace(&adjoint_times(&solutions, &excess)?, 0)?.item()?.re;
-
-    let mut kernels = Vec::new();
-    for slice in 0..references.len() {
-        let columns = solutions.view().slice(1, slice * coils..(slice + 1) * coils)?;
-        let weights = columns.transpose()?.conj().eval()?.to_order(Order::RowMajor)?;
-        kernels.push(Kernel(weights.reshape([coils, region.taps_along_y, TAPS, coils])?));
-    }
-    Ok(Fit { kernels, energy: energy * scale * scale, error: error.max(0.0) * scale * scale })
 }
 
 /// The part of the references that kernels are fitted to.
@@ -83,20 +104,21 @@ struct Region {
 
 impl Region {
     /// The lines and the samples around the centre that all `references` have, for taps that are `spacing` apart.
-    fn new(references: &[NDArray<Complex32>], spacing: usize) -> Result<Self> {
-        let mut measured = measured_lines(&references[0])?;
+    fn new(references: &[Reference], spacing: usize) -> Result<Self> {
+        let first = &references[0].wanted;
+        let mut measured = measured_lines(first)?;
         for reference in &references[1..] {
-            let own = measured_lines(reference)?;
+            let own = measured_lines(&reference.wanted)?;
             measured.retain(|line| own.contains(line));
         }
-        let centre = references[0].shape()[1] / 2;
+        let centre = first.shape()[1] / 2;
         measured.retain(|line| line.abs_diff(centre) <= spacing * MOST_LINES / 2);
         let step = measured.windows(2).map(|pair| pair[1] - pair[0]).min().unwrap_or(1);
         let lines = measured.chunk_by(|a, b| b - a == step).max_by_key(|run| run.len()).unwrap_or_default().to_vec();
 
-        let columns = measured_lines(&references[0].view().transpose()?)?;
-        let middle = references[0].shape()[2] / 2;
-        let start = columns.first().map_or(0, |&first| first.max(middle.saturating_sub(MOST_SAMPLES / 2)));
+        let columns = measured_lines(&first.view().transpose()?)?;
+        let middle = first.shape()[2] / 2;
+        let start = columns.first().map_or(0, |&column| column.max(middle.saturating_sub(MOST_SAMPLES / 2)));
         let end = columns.last().map_or(0, |&last| (last + 1).min(middle + MOST_SAMPLES / 2));
 
         let lines_per_tap = spacing / step;
@@ -112,58 +134,87 @@ impl Region {
         }
     }
 
-    /// A matrix with a row for each tap and coil, and a column for each place at which the kernel fits into `reference`.
-    fn sources(&self, reference: &ArrayRef<Complex32>) -> Result<NDArray<Complex32>> {
-        let step = self.lines[1] - self.lines[0];
-        let lines = reference.view().slice(1, self.lines[0]..)?.step(1, step as isize)?;
-        let height = self.lines.len() - (self.taps_along_y - 1) * self.lines_per_tap;
-        let width = self.samples.len() - (TAPS - 1);
-
-        let mut taps: Vec<View<Complex32>> = Vec::new();
-        for y in (0..self.taps_along_y).map(|tap| tap * self.lines_per_tap) {
-            for x in self.samples.start..self.samples.start + TAPS {
-                taps.push(lines.clone().slice(1, y..y + height)?.slice(2, x..x + width)?);
+    /// A matrix with a row for each tap and coil, and a column for each place at which a kernel for lines of `kind` fits into `reference`.
+    fn sources(&self, reference: &Reference, kind: usize) -> Result<NDArray<Complex32>> {
+        let mut taps = Vec::new();
+        for y in 0..self.taps_along_y {
+            let kind_of_tap = (kind + y.abs_diff(self.taps_along_y / 2)) % reference.in_sum.len();
+            for x in 0..TAPS {
+                taps.push(self.at_tap(&reference.in_sum[kind_of_tap], y, x)?);
             }
         }
-        let sources = concatenate(&taps, 0)?.to_order(Order::RowMajor)?;
-        let rows = sources.shape()[0];
-        sources.reshape([rows, height * width])
+        as_matrix(&concatenate(&taps, 0)?)
     }
+
+    /// A matrix with a row for each coil, which has what is wanted at each place of [`Self::sources`].
+    fn targets(&self, reference: &Reference) -> Result<NDArray<Complex32>> {
+        as_matrix(&self.at_tap(&reference.wanted, self.taps_along_y / 2, TAPS / 2)?)
+    }
+
+    /// What the tap at `y` and `x` meets of `kspace`, as the kernel goes over all its places.
+    fn at_tap<'a>(&self, kspace: &'a NDArray<Complex32>, y: usize, x: usize) -> Result<View<'a, Complex32>> {
+        let step = self.lines[1] - self.lines[0];
+        let height = self.lines.len() - (self.taps_along_y - 1) * self.lines_per_tap;
+        let width = self.samples.len() - (TAPS - 1);
+        let start = self.samples.start + x;
+        let lines = kspace.view().slice(1, self.lines[y * self.lines_per_tap]..)?.step(1, step as isize)?;
+        lines.slice(1, ..height)?.slice(2, start..start + width)
+    }
+}
+
+/// `array` with its second and third axes as one.
+fn as_matrix(array: &ArrayRef<Complex32>) -> Result<NDArray<Complex32>> {
+    let rows = array.shape()[0];
+    array.reshaped([rows, array.len() / rows])?.copy()
 }
 
 impl Kernel {
     /// The slice in `sum`, which is frames × coils × measured lines × x. It is computed on the device of that.
     pub fn apply(&self, sum: &ArrayRef<Complex32>) -> Result<NDArray<Complex32>> {
         let &[frames, coils, lines, samples] = sum.shape() else { unreachable!("the sum has four axes") };
-        let taps_along_y = self.0.shape()[1];
-        let mut weights = self.0.copy()?;
-        if let Some(device) = sum.device() {
-            weights = weights.on(&device);
-        }
-
-        // With the padded lines laid end to end, each tap's samples are one run, and the tap is one product of matrices.
-        let margins = [[0, 0], [0, 0], [taps_along_y / 2, taps_along_y / 2 + 1], [TAPS / 2; 2]];
-        let padded = sum.pad(&margins, Border::Zero)?;
+        let kinds = self.0.len();
+        let taps_along_y = self.0[0].shape()[1];
         let width = samples + TAPS - 1;
-        let runs = padded.reshaped([frames, coils, (lines + taps_along_y) * width])?;
-        let product_of = |tap: usize| {
-            let (y, x) = (tap / TAPS, tap % TAPS);
-            let start = y * width + x;
-            let matrix = weights.view().index_axis(1, y)?.index_axis(1, x)?;
-            matrix.matmul(&runs.view().slice(2, start..start + lines * width)?)
-        };
 
-        let mut slice = product_of(0)?;
-        for tap in 1..taps_along_y * TAPS {
-            let product = product_of(tap)?;
-            slice.update(|slice| slice + &product)?;
+        // With the padded lines of one kind laid end to end, each tap's samples are one run, and the tap is one product of matrices.
+        let margins = [[0, 0], [0, 0], [taps_along_y / 2, taps_along_y / 2 + kinds], [TAPS / 2; 2]];
+        let padded = sum.pad(&margins, Border::Zero)?;
+        let mut runs = Vec::new();
+        for first in 0..kinds {
+            let own = padded.view().slice(2, first..)?.step(2, kinds as isize)?;
+            runs.push(own.reshaped([frames, coils, own.shape()[2] * width])?.copy()?);
         }
-        slice.reshape([frames, coils, lines, width])?.view().slice(3, ..samples)?.copy()
+        drop(padded);
+
+        let mut slice = sum.copy()?;
+        for (kind, weights) in self.0.iter().enumerate().take(lines) {
+            let mut weights = weights.copy()?;
+            if let Some(device) = sum.device() {
+                weights = weights.on(&device);
+            }
+            let own_lines = (lines - kind).div_ceil(kinds);
+            let product_of = |tap: usize| {
+                let (y, x) = (tap / TAPS, tap % TAPS);
+                let start = (kind + y) / kinds * width + x;
+                let run = runs[(kind + y) % kinds].view().slice(2, start..start + own_lines * width)?;
+                weights.view().index_axis(1, y)?.index_axis(1, x)?.matmul(&run)
+            };
+
+            let mut total = product_of(0)?;
+            for tap in 1..taps_along_y * TAPS {
+                let product = product_of(tap)?;
+                total.update(|total| total + &product)?;
+            }
+            let total = total.reshape([frames, coils, own_lines, width])?;
+            let mut in_slice = slice.view_mut().slice(2, kind..)?.step(2, kinds as isize)?;
+            in_slice.assign(&total.view().slice(3, ..samples)?)?;
+        }
+        Ok(slice)
     }
 
     /// The memory that it takes.
     pub fn bytes(&self) -> usize {
-        self.0.len() * size_of::<Complex32>()
+        self.0.iter().map(|weights| weights.len() * size_of::<Complex32>()).sum()
     }
 }
 

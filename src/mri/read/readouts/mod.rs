@@ -7,6 +7,7 @@
 //! - Its *place* is its index in a list of rows that was asked for.
 //! - A *frame* is one combination of contrast, set, phase, repetition and slice, and has an image of its own.
 
+mod assembly;
 mod cartesian;
 mod completeness;
 mod contents;
@@ -24,6 +25,7 @@ mod readout_header;
 mod scan_header;
 mod sequence;
 mod source;
+mod summary;
 #[cfg(test)]
 mod tests;
 mod unplaced;

@@ -16,7 +16,7 @@ mod sweeps;
 use std::sync::Arc;
 
 use self::ghosts::Ghosts;
-pub(super) use self::ghosts::UNCORRECTED_GHOSTS;
+pub(super) use self::ghosts::{LinearPhase, UNCORRECTED_GHOSTS};
 use self::profiles::Profiles;
 use self::source::CorrectedSource;
 use self::sweeps::Sweeps;
@@ -35,6 +35,8 @@ pub(super) struct Corrected {
     pub uses_navigators: bool,
     /// For each row, whether it ran backwards and has been flipped. It is empty if nothing was changed.
     flipped: Vec<bool>,
+    /// The ghosts that are taken out of the lines, with the profiles that they are estimated from.
+    ghosts: Option<(Arc<Ghosts>, Arc<Profiles>)>,
 }
 
 /// Regrids the lines of `measured` and corrects their ghosts. A scan that needs neither is left as it is.
@@ -42,19 +44,20 @@ pub(super) struct Corrected {
 /// # Errors
 /// If it may be ramp-sampled, and its samples' positions are unknown or impossible.
 pub(super) fn correct(measured: &Arc<Measurement>, options: ReadOptions) -> Result<Corrected> {
-    let unchanged = Corrected { measurement: measured.clone(), uses_navigators: false, flipped: Vec::new() };
+    let unchanged =
+        Corrected { measurement: measured.clone(), uses_navigators: false, flipped: Vec::new(), ghosts: None };
     let Some(sweeps) = Sweeps::find(measured, options)? else { return Ok(unchanged) };
     let flipped: Vec<bool> = (0..measured.readouts.len()).map(|row| sweeps.is_reversed(row)).collect();
 
-    let profiles = Profiles::new(measured, sweeps)?;
+    let profiles = Arc::new(Profiles::new(measured, sweeps)?);
     let readouts = corrected_readouts(measured, &profiles);
     let mut header = corrected_header(measured, &profiles);
-    let ghosts = Ghosts::new(&profiles, &readouts, options.keeps_ghosts, &mut header.remarks)?;
+    let ghosts = Arc::new(Ghosts::new(&profiles, &readouts, options.keeps_ghosts, &mut header.remarks)?);
     let uses_navigators = ghosts.uses_navigators();
 
-    let source = CorrectedSource { header, readouts, profiles, ghosts };
+    let source = CorrectedSource { header, readouts, profiles: profiles.clone(), ghosts: ghosts.clone() };
     let measurement = Arc::new(Measurement::new(&measured.path, Box::new(source))?);
-    Ok(Corrected { measurement, uses_navigators, flipped })
+    Ok(Corrected { measurement, uses_navigators, flipped, ghosts: Some((ghosts, profiles)) })
 }
 
 /// Whether `readout` is a line of an image or of any kind of reference.
@@ -121,6 +124,19 @@ fn corrected_header(measured: &Measurement, profiles: &Profiles) -> ScanHeader {
 }
 
 impl Corrected {
+    /// Whether the line in `row` ran backwards, and has been flipped.
+    pub fn is_flipped(&self, row: usize) -> bool {
+        self.flipped.get(row) == Some(&true)
+    }
+
+    /// The phase of reversed lines against forward ones that is taken out of the line in `row`, if any is. Its slope is across the
+    /// encoded field of view.
+    pub fn ghost_of(&self, row: usize) -> Result<Option<LinearPhase>> {
+        let Some((ghosts, profiles)) = &self.ghosts else { return Ok(None) };
+        let Some(origin) = ghosts.origin_of(row) else { return Ok(None) };
+        Ok(Some(ghosts.ghost(origin, profiles)?.phase))
+    }
+
     /// The `arrangement` of the corrected lines, with the directions that they were measured in.
     pub fn as_measured(&self, arrangement: Arc<dyn Arrangement>) -> Arc<dyn Arrangement> {
         if self.flipped.is_empty() {

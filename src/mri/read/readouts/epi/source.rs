@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::sync::Arc;
 
 use super::ghosts::Ghosts;
 use super::profiles::Profiles;
@@ -16,8 +17,8 @@ const SAMPLES_PER_BATCH: usize = 1 << 17;
 pub(super) struct CorrectedSource {
     pub header: ScanHeader,
     pub readouts: Vec<ReadoutHeader>,
-    pub profiles: Profiles,
-    pub ghosts: Ghosts,
+    pub profiles: Arc<Profiles>,
+    pub ghosts: Arc<Ghosts>,
 }
 
 impl ReadoutSource for CorrectedSource {

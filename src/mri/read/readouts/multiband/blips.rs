@@ -95,6 +95,11 @@ pub(super) fn offsets(lines: usize) -> impl Iterator<Item = isize> {
     (0..lines as isize).map(move |line| line - lines as isize / 2)
 }
 
+/// A factor for each of so many `lines`, which is 1 where its offset `is_kept`, and else 0.
+pub(super) fn mask_of(lines: usize, is_kept: impl Fn(isize) -> bool) -> Vec<Complex32> {
+    offsets(lines).map(|offset| if is_kept(offset) { Complex32::ONE } else { Complex32::ZERO }).collect()
+}
+
 /// The factor that turns a phase by so many `cycles`.
 pub(super) fn turn(cycles: f64) -> Complex32 {
     Complex32::cis((TAU * cycles.fract()) as f32)

@@ -3,23 +3,24 @@
 use std::collections::BTreeMap;
 
 use super::blips::{Blips, Shift};
+use super::ghosts::is_odd;
 use super::search::Findings;
 use super::slices::{SLICE_AXIS, Slices};
 use crate::io::Variable;
 use crate::layout::Block;
 use crate::mri::StoredScan;
 use crate::mri::correct::separation::{Separation, SliceSeparation};
-use crate::mri::correct::slice_grappa::{self, times_lines};
+use crate::mri::correct::slice_grappa::{self, Reference, times_lines};
 use crate::{Complex32, NDArray, Order, Result};
 
 /// Kernels that leave more error than this in their own references get a warning.
-const DOUBTFUL_ERROR: f32 = 0.15;
+const DOUBTFUL_ERROR: f64 = 0.15;
 
 /// Makes `scan`, whose slices hold copies of their groups' data, one whose slices are separated as they are read.
 pub(super) fn separate(scan: &mut StoredScan, slices: &Slices, findings: Findings) -> Result<()> {
     let lines = slices.collapsed.shape()[1];
     let mut by_index = BTreeMap::new();
-    let mut error = 0.0;
+    let mut error = 0.0f64;
     let mut energy = 0.0;
     for (group, blips) in findings.blips.iter().enumerate() {
         let references = shifted_references(slices, group, blips, findings.are_references_shifted)?;
@@ -48,17 +49,22 @@ pub(super) fn separate(scan: &mut StoredScan, slices: &Slices, findings: Finding
 }
 
 /// The references of `group`, each with the ramp of its band and without the common phase.
-fn shifted_references(
-    slices: &Slices,
-    group: usize,
-    blips: &Blips,
-    have_blips: bool,
-) -> Result<Vec<NDArray<Complex32>>> {
+fn shifted_references(slices: &Slices, group: usize, blips: &Blips, have_blips: bool) -> Result<Vec<Reference>> {
     let lines = slices.references.shape()[1];
+    let first_offset = slices.first_lines[0] as isize - slices.collapsed.shape()[1] as isize / 2;
     let mut shifted = Vec::new();
     for (band, reference) in slices.read_bands(&slices.references, group)?.iter().enumerate() {
         let factors = if have_blips { undoing(blips.common_phase(lines)) } else { blips.shift.ramp(band, lines) };
-        shifted.push(times_lines(reference, factors)?);
+        let wanted = times_lines(reference, factors)?;
+
+        let mut in_sum = vec![wanted.copy()?];
+        if let Some(ghosts) = &slices.ghosts[group] {
+            in_sum = Vec::from(ghosts.even_and_odd(band, &wanted)?);
+            if is_odd(first_offset, slices.spacing) {
+                in_sum.reverse();
+            }
+        }
+        shifted.push(Reference { wanted, in_sum });
     }
     Ok(shifted)
 }
@@ -93,7 +99,7 @@ fn undoing(phase: Vec<Complex32>) -> Vec<Complex32> {
 }
 
 /// Says how the slices are separated. `error` is what the kernels leave in the references, as a share of those.
-fn remarks(slices: &Slices, shift: Shift, error: f32) -> Vec<String> {
+fn remarks(slices: &Slices, shift: Shift, error: f64) -> Vec<String> {
     let mut remarks = vec![format!(
         "it is a multi-band scan of factor {} with a CAIPI shift of {:.3} of the field of view, whose {} slices are separated \
          by split-slice GRAPPA",

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::recognition::slice_counters;
+use super::recognition::{calibrates_more_slices, slice_counters};
 use crate::mri::read::readouts::geometry::SlicePlane;
 use crate::mri::read::readouts::measurement::Measurement;
 use crate::mri::read::readouts::readout_header::ReadoutHeader;
@@ -29,16 +29,26 @@ pub(super) struct Groups {
 impl Groups {
     /// Finds the groups of `factor` slices each, by the positions of the references and of the collapsed readouts.
     pub fn new(measurement: &Measurement, factor: usize) -> Result<Self> {
-        let collapsed = from_lowest(measurement, &measurement.rows(ReadoutHeader::is_image));
+        let image_rows = measurement.rows(ReadoutHeader::is_image);
         let mut rows = measurement.rows(ReadoutHeader::is_single_band);
-        if rows.is_empty() && slice_counters(measurement, ReadoutHeader::is_only_calibration).len() > collapsed.len() {
+        if rows.is_empty() && calibrates_more_slices(measurement) {
             rows = measurement.rows(ReadoutHeader::is_only_calibration);
         }
         if rows.is_empty() {
             return Err(Error::invalid("it has no single-band reference of each slice"));
         }
+        Self::of_rows(measurement, &image_rows, rows, factor)
+    }
 
-        let stack = from_lowest(measurement, &rows);
+    /// The groups that there would be if `image_rows` were collapsed by `factor`, and `reference_rows` their references.
+    pub fn of_rows(
+        measurement: &Measurement,
+        image_rows: &[usize],
+        reference_rows: Vec<usize>,
+        factor: usize,
+    ) -> Result<Self> {
+        let collapsed = from_lowest(measurement, image_rows);
+        let stack = from_lowest(measurement, &reference_rows);
         if stack.len() != factor.saturating_mul(collapsed.len()) {
             return Err(Error::invalid(format!(
                 "its references are of {} slices and its images of {} groups, so it is unknown which slices are together",
@@ -46,10 +56,12 @@ impl Groups {
                 collapsed.len()
             )));
         }
-        // A group may be placed at its lowest band, its middle or its highest. The groups are in the same sequence either way.
-        let collapsed_counters = collapsed.iter().map(|slice| slice.counter).collect();
-        let reference_rows = first_image_of_each(measurement, rows);
-        Ok(Self { stack, collapsed_counters, reference_rows, isocentre: measurement.header.isocentre })
+        Ok(Self {
+            collapsed_counters: counters_by_group(&collapsed, &stack),
+            stack,
+            reference_rows: first_image_of_each(measurement, reference_rows),
+            isocentre: measurement.header.isocentre,
+        })
     }
 
     /// How many groups there are.
@@ -100,8 +112,24 @@ fn from_lowest(measurement: &Measurement, rows: &[usize]) -> Vec<Slice> {
     slices
 }
 
+/// The slice counter of each group, given the `collapsed` slices and the `stack` of all, both from the lowest.
+fn counters_by_group(collapsed: &[Slice], stack: &[Slice]) -> Vec<u16> {
+    let groups = collapsed.len();
+    let nearest = |slice: &Slice| {
+        let distance = |number: &usize| stack[*number].plane.height_of(&slice.plane).abs();
+        (0..stack.len()).min_by(|a, b| distance(a).total_cmp(&distance(b))).unwrap_or(0)
+    };
+    let mut slices = collapsed.to_vec();
+    // Groups that are all placed alike, at their lowest band, their middle or their highest, are in sequence already. Others are each
+    // at one band or another.
+    if nearest(&collapsed[groups - 1]).abs_diff(nearest(&collapsed[0])) >= groups {
+        slices.sort_by_key(|slice| nearest(slice) % groups);
+    }
+    slices.iter().map(|slice| slice.counter).collect()
+}
+
 /// Those of `rows` that have the first one's contrast and set, and are the first of their slice and line. Others may differ in phase.
-fn first_image_of_each(measurement: &Measurement, mut rows: Vec<usize>) -> Vec<usize> {
+pub(super) fn first_image_of_each(measurement: &Measurement, mut rows: Vec<usize>) -> Vec<usize> {
     let first = measurement.readouts[rows[0]].counters;
     let mut seen = HashSet::new();
     rows.retain(|&row| {

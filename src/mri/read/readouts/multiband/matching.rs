@@ -6,7 +6,7 @@
 
 use std::f32::consts::PI;
 
-use super::blips::{Blips, Shift, offsets};
+use super::blips::{Blips, Shift, mask_of};
 use crate::mri::calibrate::dense::{adjoint_times, eigenpairs};
 use crate::mri::correct::slice_grappa::{measured_lines, times_lines};
 use crate::ops::{Fft, eye, linalg, stack};
@@ -86,11 +86,6 @@ pub(super) fn centre_of(kspace: &ArrayRef<Complex32>, reach: usize) -> Result<ND
     let hann = |index: usize, len: usize| (PI * index as f32 / len as f32).sin().powi(2);
     let window = NDArray::from_fn([lines, width], |index| hann(index[0], lines) * hann(index[1], width))?;
     (kspace.pad_or_crop(&[kspace.shape()[0], lines, width])? * &window).eval()
-}
-
-/// A factor for each of so many `lines`, which is 1 where its offset `is_kept`, and else 0.
-fn mask_of(lines: usize, is_kept: impl Fn(isize) -> bool) -> Vec<Complex32> {
-    offsets(lines).map(|offset| if is_kept(offset) { Complex32::ONE } else { Complex32::ZERO }).collect()
 }
 
 /// The image of `kspace`, with a row for each patch that has all its pixels and coils.

@@ -10,6 +10,8 @@
 
 mod blips;
 mod calibration;
+mod coil_check;
+mod ghosts;
 mod groups;
 mod matching;
 mod recognition;
@@ -23,11 +25,12 @@ mod unfolding;
 use std::sync::Arc;
 
 use self::groups::Groups;
-pub(super) use self::recognition::{describe, mark_references};
+pub(super) use self::recognition::{describe, recognise};
 use self::sampling::Sampling;
 use self::slices::Slices;
 pub(super) use self::stating::state_in;
 use self::unfolding::Renumbered;
+use super::epi::Corrected;
 use super::frames::FrameTable;
 use super::log::Assembled;
 use super::measurement::Measurement;
@@ -39,7 +42,7 @@ use crate::{Error, Result};
 /// What a header says of a multi-band scan.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Multiband {
-    /// How many slices are excited together, which is at least 2.
+    /// How many slices are excited together, which is at least 2, or [`Self::UNKNOWN_FACTOR`].
     pub factor: usize,
     /// The shift from one band to the next, as a share of the field of view. Writers agree neither on its sign, nor on whether that
     /// is the whole field of view or the one that undersampling leaves.
@@ -52,24 +55,33 @@ pub(crate) struct Multiband {
     pub has_volume_reference: bool,
 }
 
+impl Multiband {
+    /// The factor of a scan that is only known to excite several slices together.
+    pub const UNKNOWN_FACTOR: usize = 0;
+}
+
 /// A function that makes a scan of readouts, and takes no heed of bands.
 type Assemble<'a> = &'a dyn Fn(&Arc<Measurement>) -> Result<(Assembled, FrameTable)>;
 
-/// The scan of `measurement` and its frames, with the slices separated if it is multi-band. If they cannot be, it has the collapsed
+/// The scan of the `corrected` readouts and its frames, with the slices separated if it is multi-band. If they cannot be, it has the collapsed
 /// data and a warning, and no reconstruction takes it.
-pub(super) fn assemble_with(measurement: &Arc<Measurement>, assemble: Assemble) -> Result<(Assembled, FrameTable)> {
+pub(super) fn assemble_with(corrected: &Corrected, assemble: Assemble) -> Result<(Assembled, FrameTable)> {
+    let measurement = &corrected.measurement;
     let Some(multiband) = recognition::multiband_of(measurement) else {
         let (mut assembled, frames) = assemble(measurement)?;
         assembled.scan.remarks.extend(recognition::suspicion(measurement));
         return Ok((assembled, frames));
     };
-    let cause = match separated(measurement, multiband, assemble) {
+    let cause = match separated(corrected, multiband, assemble) {
         Err(cause @ Error::Invalid { .. }) => cause,
         outcome => return outcome,
     };
 
-    let factor = multiband.factor;
-    let refusal = format!("it is a multi-band scan of factor {factor}, whose slices cannot be separated: {cause}");
+    let (kind, factor) = match multiband.factor {
+        Multiband::UNKNOWN_FACTOR => ("a multi-band scan".to_owned(), "several".to_owned()),
+        factor => (format!("a multi-band scan of factor {factor}"), factor.to_string()),
+    };
+    let refusal = format!("it is {kind}, whose slices cannot be separated: {cause}");
     let (mut assembled, frames) = assemble(measurement)?;
     assembled.scan.remarks.insert(0, format!("warning: {refusal}; each slice of its k-space is the sum of {factor}"));
     assembled.scan.internal.bands = Bands::Inseparable(refusal);
@@ -77,11 +89,8 @@ pub(super) fn assemble_with(measurement: &Arc<Measurement>, assemble: Assemble) 
 }
 
 /// The scan with all of its slices. An [`Error::Invalid`] says why there is none.
-fn separated(
-    measurement: &Arc<Measurement>,
-    multiband: Multiband,
-    assemble: Assemble,
-) -> Result<(Assembled, FrameTable)> {
+fn separated(corrected: &Corrected, multiband: Multiband, assemble: Assemble) -> Result<(Assembled, FrameTable)> {
+    let measurement = &corrected.measurement;
     check_kind(measurement, multiband)?;
     let groups = Groups::new(measurement, multiband.factor)?;
     let sampling = Sampling::new(measurement)?;
@@ -92,7 +101,7 @@ fn separated(
     }
     assembled.arrangement = Arc::new(Renumbered { arrangement: assembled.arrangement, original_rows });
 
-    let slices = Slices::new(measurement, &assembled, &frames, &groups, &sampling)?;
+    let slices = Slices::new(corrected, &assembled, &frames, &groups, &sampling)?;
     let findings = search::find_blips(&slices, multiband.shift)?;
     calibration::separate(&mut assembled.scan, &slices, findings)?;
     Ok((assembled, frames))

@@ -5,25 +5,34 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::Multiband;
+use super::{Multiband, coil_check};
+use crate::Result;
 use crate::mri::read::readouts::frames::SLICE;
 use crate::mri::read::readouts::measurement::Measurement;
 use crate::mri::read::readouts::readout_header::ReadoutHeader;
 use crate::mri::read::readouts::scan_header::CalibrationMode;
 
+/// No sequence excites more slices together.
+const HIGHEST_FACTOR: usize = 16;
+
 /// What the header says of the bands, or else what the references show.
 pub(super) fn multiband_of(measurement: &Measurement) -> Option<Multiband> {
-    if let Some(stated) = measurement.image_encoding().ok()?.multiband {
-        return Some(stated);
-    }
+    let stated = measurement.image_encoding().ok()?.multiband;
     let slices = slice_counters(measurement, ReadoutHeader::is_single_band).len();
     let groups = slice_counters(measurement, ReadoutHeader::is_image).len();
-    (slices > groups).then(|| Multiband { factor: slices.div_ceil(groups), ..Multiband::default() })
+    let is_factor_stated = stated.is_some_and(|multiband| multiband.factor != Multiband::UNKNOWN_FACTOR);
+    if is_factor_stated || slices <= groups {
+        return stated;
+    }
+    Some(Multiband { factor: slices.div_ceil(groups), ..stated.unwrap_or_default() })
 }
 
 /// The summary's words on the bands.
 pub(in crate::mri::read::readouts) fn describe(measurement: &Measurement) -> Option<String> {
-    multiband_of(measurement).map(|multiband| format!("multi-band factor {}", multiband.factor))
+    Some(match multiband_of(measurement)?.factor {
+        Multiband::UNKNOWN_FACTOR => "multi-band".into(),
+        factor => format!("multi-band factor {factor}"),
+    })
 }
 
 /// The slice counters of the readouts that `is_wanted` accepts.
@@ -31,51 +40,134 @@ pub(super) fn slice_counters(measurement: &Measurement, is_wanted: fn(&ReadoutHe
     measurement.headers_of(&measurement.rows(is_wanted)).map(|readout| readout.counters.slice).collect()
 }
 
-/// Gives the references their purpose, where the file has them as image or calibration readouts.
-pub(in crate::mri::read::readouts) fn mark_references(measurement: &mut Measurement) {
-    let stated = measurement.header.encodings.iter().find_map(|encoding| encoding.multiband);
-    let mut rows = Vec::new();
-    if let Some(number) = stated.and_then(|multiband| multiband.reference_encoding) {
-        rows =
-            measurement.rows(|readout| readout.encoding == number && (readout.is_image() || readout.is_calibration()));
+/// Whether more slices have calibration lines than have images.
+pub(super) fn calibrates_more_slices(measurement: &Measurement) -> bool {
+    let calibrated = slice_counters(measurement, ReadoutHeader::is_only_calibration);
+    calibrated.len() > slice_counters(measurement, ReadoutHeader::is_image).len()
+}
+
+/// Gives the references of a multi-band scan their purpose, and its header a factor that only the readouts show.
+pub(in crate::mri::read::readouts) fn recognise(measurement: &mut Measurement) -> Result<()> {
+    let references = unflagged_references(measurement)?;
+    measurement.use_as_single_band(&references);
+    if multiband_of(measurement).is_none()
+        && let Some(factor) = unstated_factor(measurement)?
+    {
+        for encoding in &mut measurement.header.encodings {
+            encoding.multiband = Some(Multiband { factor, ..Multiband::default() });
+        }
     }
-    let are_flagged = measurement.readouts.iter().any(ReadoutHeader::is_single_band);
-    let is_siemens = measurement.header.has_opposite_fourier_sign;
-    if rows.is_empty() && !are_flagged && (stated.is_some() || is_siemens) {
-        rows = leading_references(measurement, stated.is_some()).unwrap_or_default();
-    }
-    measurement.use_as_single_band(&rows);
 
     // Whatever the header says, lines of single slices are no lines of the collapsed images.
-    if multiband_of(measurement).is_some()
-        && slice_counters(measurement, ReadoutHeader::is_only_calibration).len()
-            > slice_counters(measurement, ReadoutHeader::is_image).len()
-    {
+    if multiband_of(measurement).is_some() && calibrates_more_slices(measurement) {
         for encoding in &mut measurement.header.encodings {
             encoding.calibration_mode = CalibrationMode::Separate;
         }
     }
+    Ok(())
 }
 
-/// The image readouts with which the file begins, if those are as many for each slice and only a whole share of the slices follows.
-fn leading_references(measurement: &Measurement, is_stated_multiband: bool) -> Option<Vec<usize>> {
+/// The rows of references that the file has as image readouts, or in an encoding of their own.
+fn unflagged_references(measurement: &Measurement) -> Result<Vec<usize>> {
+    let stated = measurement.header.encodings.iter().find_map(|encoding| encoding.multiband);
+    if let Some(number) = stated.and_then(|multiband| multiband.reference_encoding) {
+        let is_line = |readout: &ReadoutHeader| readout.is_image() || readout.is_calibration();
+        let rows = measurement.rows(|readout| readout.encoding == number && is_line(readout));
+        if !rows.is_empty() {
+            return Ok(rows);
+        }
+    }
+
+    let are_flagged = measurement.readouts.iter().any(ReadoutHeader::is_single_band);
+    if are_flagged || (stated.is_none() && !is_siemens(measurement)) {
+        return Ok(Vec::new());
+    }
     let rows = measurement.rows(ReadoutHeader::is_image);
-    let all_counts = counts_by_slice(measurement, &rows);
+    let Some(count) = count_of_leading_pass(measurement, &rows) else { return Ok(Vec::new()) };
+    let (leading, later) = rows.split_at(count);
+
+    // An ordinary scan has the same form if it was aborted, or if it follows up some of its slices. EPI does not do the second.
+    let factor = counts_by_slice(measurement, leading).len() / counts_by_slice(measurement, later).len();
+    let is_multiband = stated.is_some()
+        || (is_epi(measurement) && !may_be_aborted(measurement, leading, later))
+        || (later.len() >= count / factor && coil_check::are_collapsed(measurement, later, leading.to_vec(), factor)?);
+    Ok(if is_multiband { leading.to_vec() } else { Vec::new() })
+}
+
+/// How many of the image `rows` come first, if those are as many for each slice and only a whole share of the slices follows.
+fn count_of_leading_pass(measurement: &Measurement, rows: &[usize]) -> Option<usize> {
+    let all_counts = counts_by_slice(measurement, rows);
     let each = *all_counts.values().min()?;
     let (leading, later) = rows.split_at(each * all_counts.len());
-    let later_counts = counts_by_slice(measurement, later);
+    let is_pass = counts_by_slice(measurement, leading).values().all(|&count| count == each);
+    let is_whole_share = whole_factor(all_counts.len(), counts_by_slice(measurement, later).len()).is_some();
+    (is_pass && is_whole_share).then_some(leading.len())
+}
 
-    let is_whole_share = later_counts.len() < all_counts.len() && all_counts.len().is_multiple_of(later_counts.len());
-    if !is_whole_share || counts_by_slice(measurement, leading).values().any(|&count| count != each) {
-        return None;
-    }
-    // An ordinary scan that was aborted has the same form. But it stops within one more pass, and repeats no counters.
+/// Whether the `later` rows may be an aborted second pass like the `leading` one. They then stop within it, and repeat no counters.
+fn may_be_aborted(measurement: &Measurement, leading: &[usize], later: &[usize]) -> bool {
+    let each = leading.len() / counts_by_slice(measurement, leading).len();
+    let later_counts = counts_by_slice(measurement, later);
     let goes_on = later_counts.values().all(|&count| count >= 2 * each);
+
     let place = |readout: &ReadoutHeader| (readout.frame_counters(), readout.steps(), readout.counters.average);
     let leading_places: HashSet<_> = measurement.headers_of(leading).map(place).collect();
     let repeats = measurement.headers_of(later).filter(|readout| leading_places.contains(&place(readout))).count();
     let starts_again = 2 * repeats >= each * later_counts.len();
-    (is_stated_multiband || goes_on || starts_again).then(|| leading.to_vec())
+    !goes_on && !starts_again
+}
+
+/// The factor of a scan from Siemens that has no single-band images, and has images for only a whole share of its slices.
+fn unstated_factor(measurement: &Measurement) -> Result<Option<usize>> {
+    let Some(factor) = announced_over_measured(measurement) else { return Ok(None) };
+    let image_rows = measurement.rows(ReadoutHeader::is_image);
+    let is_multiband = if calibrates_more_slices(measurement) {
+        let calibration_rows = measurement.rows(ReadoutHeader::is_only_calibration);
+        coil_check::are_collapsed(measurement, &image_rows, calibration_rows, factor)?
+    } else {
+        // A scan that is aborted has its first slices, and no second repetition. One slice may have been picked from a file.
+        let slices = slice_counters(measurement, ReadoutHeader::is_image);
+        let are_first = slices.iter().copied().eq(0..slices.len() as u16);
+        let repeats = measurement.headers_of(&image_rows).any(|readout| readout.counters.repetition > 0);
+        is_epi(measurement) && slices.len() > 1 && (repeats || !are_first)
+    };
+    Ok(is_multiband.then_some(factor))
+}
+
+/// A warning for a scan that nothing tells from a multi-band one without references.
+pub(super) fn suspicion(measurement: &Measurement) -> Option<String> {
+    let factor = announced_over_measured(measurement)?;
+    if calibrates_more_slices(measurement) && measurement.coils > 1 {
+        return None;
+    }
+    let measured = slice_counters(measurement, ReadoutHeader::is_image).len();
+    Some(format!(
+        "warning: only {measured} of its {} slices have image readouts, as in a multi-band scan whose header does not say so; if it \
+         is one, each image is {factor} slices on top of one another",
+        factor * measured
+    ))
+}
+
+/// How many times the slices that have images a header from Siemens announces, if that could be a multi-band factor.
+fn announced_over_measured(measurement: &Measurement) -> Option<usize> {
+    if !is_siemens(measurement) {
+        return None;
+    }
+    let announced = measurement.image_encoding().ok()?.counter_limits[SLICE].clone()?.count();
+    whole_factor(announced, slice_counters(measurement, ReadoutHeader::is_image).len())
+}
+
+/// The number of `slices` over that of `groups`, if that could be a multi-band factor.
+fn whole_factor(slices: usize, groups: usize) -> Option<usize> {
+    (2..=HIGHEST_FACTOR).find(|factor| factor * groups == slices)
+}
+
+fn is_siemens(measurement: &Measurement) -> bool {
+    measurement.header.has_opposite_fourier_sign
+}
+
+fn is_epi(measurement: &Measurement) -> bool {
+    measurement.image_encoding().is_ok_and(|encoding| encoding.is_epi())
 }
 
 /// How many of `rows` have each slice counter.
@@ -85,18 +177,4 @@ fn counts_by_slice(measurement: &Measurement, rows: &[usize]) -> BTreeMap<u16, u
         *counts.entry(readout.counters.slice).or_insert(0) += 1;
     }
     counts
-}
-
-/// A warning for a scan from Siemens that has a half, a third or the like of the slices that its header announces.
-pub(super) fn suspicion(measurement: &Measurement) -> Option<String> {
-    let announced = measurement.image_encoding().ok()?.counter_limits[SLICE].clone()?.count();
-    let measured = slice_counters(measurement, ReadoutHeader::is_image).len();
-    let is_whole_share = measured < announced && announced.is_multiple_of(measured);
-    (is_whole_share && measurement.header.has_opposite_fourier_sign).then(|| {
-        format!(
-            "warning: only {measured} of its {announced} slices have image readouts, as in a multi-band scan whose header does \
-             not say so; if it is one, each image is {} slices on top of one another",
-            announced / measured
-        )
-    })
 }

@@ -79,7 +79,7 @@ fn matched_blips(
     let mut matches = Vec::new();
     let mut least_of_middle = f32::INFINITY;
     for group in 0..slices.groups.count() {
-        let bands = slices.read_bands(references, group)?;
+        let bands = slices.read_bands_with_ghosts(references, group)?;
         matches.push(best_match(&slices.read(&slices.collapsed, group, 0)?, &bands, shift)?);
         least_of_middle = least_of_middle.min(best_match(&of_middle, &bands, shift)?.mismatch);
     }
@@ -110,7 +110,7 @@ fn best_shift(slices: &Slices, references: &Variable, stated: Option<f64>) -> Re
     let groups = slices.groups.count();
     for group in (0..groups).step_by(groups.div_ceil(PROBED_GROUPS)) {
         let collapsed = slices.read(&slices.collapsed, group, 0)?;
-        let bands = slices.read_bands(references, group)?;
+        let bands = slices.read_bands_with_ghosts(references, group)?;
         for (shift, mismatch) in shifts.iter().zip(&mut mismatches) {
             *mismatch += best_match(&collapsed, &bands, *shift)?.mismatch;
         }

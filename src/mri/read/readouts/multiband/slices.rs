@@ -1,12 +1,13 @@
 //! Reading the k-spaces that a multi-band scan is calibrated from. Each is centred, and is coils × y × x.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
 
+use super::ghosts::{self, SliceGhosts};
 use super::groups::Groups;
 use super::sampling::Sampling;
 use crate::io::Variable;
 use crate::mri::read::readouts::cartesian;
+use crate::mri::read::readouts::epi::Corrected;
 use crate::mri::read::readouts::frames::{FrameTable, LEADING_AXES, SLICE};
 use crate::mri::read::readouts::log::Assembled;
 use crate::mri::read::readouts::measurement::Measurement;
@@ -27,19 +28,22 @@ pub(super) struct Slices<'a> {
     pub references: Variable,
     /// The lines for in-plane calibration, if they are a scan besides the references.
     pub own_calibration: Option<Variable>,
+    /// For each group, the ghosts that its slices keep in the collapsed data, if they do.
+    pub ghosts: Vec<Option<SliceGhosts>>,
     /// The index on the slices' axis of each slice counter.
     indices: HashMap<u16, usize>,
 }
 
 impl<'a> Slices<'a> {
-    /// The k-spaces of `assembled`, which is the scan of `measurement` with a copy of its readouts for each band.
+    /// The k-spaces of `assembled`, which is the `corrected` scan with a copy of its readouts for each band.
     pub fn new(
-        measurement: &Arc<Measurement>,
+        corrected: &Corrected,
         assembled: &Assembled,
         frames: &FrameTable,
         groups: &'a Groups,
         sampling: &Sampling,
     ) -> Result<Self> {
+        let measurement = &corrected.measurement;
         let unfolded = &assembled.scan;
         let shape = unfolded.kspace.shape();
         let mut indices = HashMap::new();
@@ -65,6 +69,7 @@ impl<'a> Slices<'a> {
             collapsed: unfolded.kspace.clone(),
             references,
             own_calibration: unfolded.calibration.clone().filter(|_| has_own_calibration),
+            ghosts: ghosts::of_groups(corrected, groups, sampling, centre_line)?,
             indices,
         })
     }
@@ -90,6 +95,17 @@ impl<'a> Slices<'a> {
     /// The first image that `kspace` has of each band of `group`.
     pub fn read_bands(&self, kspace: &Variable, group: usize) -> Result<Vec<NDArray<Complex32>>> {
         (0..self.groups.factor()).map(|band| self.read(kspace, group, band)).collect()
+    }
+
+    /// The `references` of each band of `group`, with the ghosts that those have in the collapsed data.
+    pub fn read_bands_with_ghosts(&self, references: &Variable, group: usize) -> Result<Vec<NDArray<Complex32>>> {
+        let mut bands = self.read_bands(references, group)?;
+        if let Some(ghosts) = &self.ghosts[group] {
+            for (band, reference) in bands.iter_mut().enumerate() {
+                *reference = ghosts.added_to(band, reference, self.spacing)?;
+            }
+        }
+        Ok(bands)
     }
 }
 

@@ -20,6 +20,9 @@ pub(in crate::mri::read::readouts) fn state_in(
         multiband.distance = Some(groups.distance()).filter(|&distance| distance > 0.0).or(multiband.distance);
     }
 
+    // The header needs a number, and any above 1 keeps the copy from being taken for an ordinary scan.
+    multiband.factor = multiband.factor.max(2);
+
     if multiband.reference_encoding.is_none() && readouts.iter().any(ReadoutHeader::is_single_band) {
         let number = header.encodings.len() as u16;
         let mut own = header.encodings[of_images].clone();
