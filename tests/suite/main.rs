@@ -98,6 +98,8 @@ mod own_operators;
 mod own_steps;
 #[cfg(feature = "cli")]
 mod partial_fourier;
+#[cfg(all(feature = "cli", feature = "hdf5"))]
+mod patient_fields;
 mod pictures;
 mod processes;
 mod pulseq;

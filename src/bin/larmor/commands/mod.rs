@@ -8,7 +8,6 @@ mod fft;
 mod info;
 mod maps;
 mod nufft;
-mod patient;
 mod phantom;
 mod recon;
 mod show;

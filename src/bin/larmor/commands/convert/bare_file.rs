@@ -39,10 +39,21 @@ impl Arguments {
         self.dtype.is_some() || self.squeeze || self.voxel_size.is_some() || self.chunk.is_some()
     }
 
+    /// Refuses `--anonymise` for a copy of texts or attributes, of which any may name the patient.
+    fn check_not_anonymised(&self) -> Result<()> {
+        if self.anonymise {
+            return Err(Error::invalid(
+                "--anonymise cannot tell what a file's texts hold; convert one array, as FILE:NAME",
+            ));
+        }
+        Ok(())
+    }
+
     fn convert_text(&self, file: &File, entry: &Entry, output: Output, run: Run) -> Result<()> {
         if self.are_for_one_array() {
             return Err(Error::invalid("--type, --squeeze, --chunk and --voxel-size are for arrays, not for text"));
         }
+        self.check_not_anonymised()?;
         let mut output = self.with_storage(output)?;
         output.default_name = own_name(file, &entry.name, output.format());
 
@@ -61,6 +72,7 @@ impl Arguments {
             }
             Err(error) if self.are_for_one_array() || !has_any_to_copy => Err(error),
             Err(_) => {
+                self.check_not_anonymised()?;
                 let output = self.with_storage(output)?;
                 let mut writer = writer_for(&output)?;
                 let memory_limit = run.runner.memory_limit().max(UNCOUNTED_BYTES);

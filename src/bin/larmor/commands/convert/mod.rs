@@ -57,10 +57,10 @@ pub struct Arguments {
     /// Write all the readouts of a scanner's file as ISMRMRD, whatever the output's extension [default for a .mrd]
     #[arg(long)]
     ismrmrd: bool,
-    /// Write ISMRMRD images or a NIfTI file as a folder of DICOM files
+    /// Write images as a folder of DICOM files. An array's axes are x, y, z and time, or in a .cfl BART's
     #[arg(long, conflicts_with_all = ["dtype", "squeeze", "mat_version", "chunk", "deflate", "shape", "opencliper", "ismrmrd"])]
     dicom: bool,
-    /// Leave the patient and the study out of an ISMRMRD or DICOM output. No other has them
+    /// Leave the patient and the study out of an ISMRMRD or DICOM output, and an array's attributes out of HDF5
     #[arg(long, alias = "anonymize")]
     anonymise: bool,
     /// Leave the ghosts of EPI in its k-space. Its ramps are still regridded
@@ -166,7 +166,8 @@ impl Arguments {
         let output = self.configure(output, &input, dtype, geometry)?;
 
         let mut writer = Cast { runner: &mut run.runner, input: &input, output: &output }.to(dtype)?;
-        if input.file().format() == Format::Hdf5 && output.format() == Format::Hdf5 {
+        // Any attribute may name the patient.
+        if input.file().format() == Format::Hdf5 && output.format() == Format::Hdf5 && !self.anonymise {
             copy_attributes(input.file(), &input.entry().name, &mut writer, output.name())?;
         }
         run.finish(writer)?;

@@ -1,7 +1,18 @@
-//! What `larmor info --patient` shows: the fields that `--anonymise` leaves out.
+//! What `larmor info --patient` shows, which is what `--anonymise` leaves out, and which files may have it.
 
+use larmor::io::{File, Format};
 use larmor::mri::Metadata;
 use serde_json::Value;
+
+/// How the names of ISMRMRD's and fastMRI's headers end.
+const HEADER_NAMES: [&str; 2] = ["/xml", "/ismrmrd_header"];
+
+/// Whether the texts and the attributes of `file` may be a scanner's, which name the patient. Even a file that `has_only_arrays` for
+/// larmor may be another scanner's, or the header of a scan without its readouts.
+pub fn may_name_patient(file: &File, has_only_arrays: bool) -> bool {
+    let has_header = file.entries().iter().any(|entry| HEADER_NAMES.iter().any(|end| entry.name.ends_with(end)));
+    file.format() == Format::Hdf5 && (!has_only_arrays || has_header || file.foreign_format().is_some())
+}
 
 /// The fields of the patient and the study that a file states, each with its name.
 #[derive(Default)]
