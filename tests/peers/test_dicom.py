@@ -11,6 +11,7 @@ from scanner import Scan, fft, header
 from scipy.ndimage import map_coordinates
 from scipy.spatial.transform import Rotation
 from tools import CORPUS, PROGRAM, larmor, nrmse, random_array, run, write_cfl
+from twix_writer import Measurement, write
 
 SIZE = (12, 10)
 # A stored number is rounded, and 32767 stands for the greatest value.
@@ -187,6 +188,37 @@ def test_a_streamed_series_is_our_nifti(counter):
     assert [file.get("TriggerTime") for file in first_slice] == ([10, 60, 110] if counter == "phase" else 3 * [None])
 
 
+def test_phases_without_an_ecg_have_no_trigger_time():
+    """A real scanner's ticks since the last trigger then run on with its clock."""
+    scan = Scan()
+    for phase, lines in enumerate(kspace(*SIZE)[:2]):
+        stamps = {"acquisition_time_stamp": START + 20 * phase, "physiology_time_stamp": (6_699_232 + 20 * phase, 0, 0)}
+        scan.add_lines(lines, phase=phase, **stamps, **plane((0, 0, 0)))
+    scan.save(described(SIZE))
+    larmor("recon scan.h5 series --dicom")
+    assert [(file.get("TriggerTime"), file.ScanOptions) for file in valid_files()] == 2 * [(None, "")]
+
+
+def test_the_scans_of_a_session_without_a_study_uid_are_one_study():
+    Path("scans").mkdir()
+    for number, patient, session in [
+        (107, "A", "1.2.34"),
+        (112, "A", "1.2.34"),
+        (3, "A", "1.2.56"),
+        (4, "B", "1.2.56"),
+    ]:
+        scan = Measurement((*SIZE, 1))
+        scan.parameters |= {"MeasUID": number, "PatientID": patient, "tFrameOfReference": session}
+        scan.add_lines(fft(np.pad(random_array((*SIZE, 1, 1)), [(6, 6), (0, 0), (0, 0), (0, 0)])))
+        write(f"scans/{number}.dat", scan)
+    larmor("batch scans out --dicom")
+    files = [valid_files(f"out/{number}")[0] for number in (107, 112, 3, 4)]
+    assert [file.SeriesNumber for file in files] == [107, 112, 3, 4]
+    studies = [file.StudyInstanceUID for file in files]
+    assert studies[0] == studies[1] and len(set(studies)) == 3
+    assert len({file.SeriesInstanceUID for file in files}) == 4
+
+
 def test_each_slice_of_a_localiser_is_in_its_own_plane():
     scan, planes = Scan(), [plane((0, 0, 90), 8), plane((90, 0, 0), -5), plane((5, 85, 0), 3)]
     image = np.zeros((*SIZE, 1))
@@ -283,6 +315,19 @@ def test_a_bare_array_is_transverse():
     assert (files[0].Rows, files[0].PixelSpacing, files[0].TemporalResolution) == (10, [3, 2], 250)
     [theirs] = converted()
     assert theirs.shape == (*SIZE, 3, 2) and theirs.header.get_zooms() == (2, 3, 5, 0.25)
+
+
+def test_an_array_is_converted_with_barts_axes_or_with_niftis():
+    images = np.abs(random_array((*SIZE, 3, 2)))
+    np.save("images.npy", images)
+    write_cfl("images", images.reshape(*SIZE, 3, *7 * [1], 2))
+    assert "taken to be x,y,z,time" in larmor("convert images.npy from_numpy --dicom")
+    larmor("convert images.cfl from_bart --dicom")
+    for folder in ("from_numpy", "from_bart"):
+        files = valid_files(folder)
+        assert [file.TemporalPositionIdentifier for file in files] == [1, 1, 1, 2, 2, 2]
+        stored = np.reshape([file.pixel_array for file in files], images.T.shape).T
+        assert np.abs(stored / 32767 - images / images.max()).max() <= QUANTISATION
 
 
 def test_nifti_is_converted_with_its_signs():

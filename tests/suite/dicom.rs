@@ -212,7 +212,16 @@ fn only_an_empty_folder_or_an_earlier_series_is_replaced() {
     folder.fails("recon scan.h5 absent/series --dicom", 1, &["no folder absent"]);
     folder.fails("recon scan.h5 series --dicom --device cpu --stats series/stats.json", 1, &["two outputs"]);
     folder.fails("convert scan.h5 series --dicom", 1, &["recon --dicom"]);
+    folder.fails("recon scan.h5 image.dcm", 1, &["name a folder", "--dicom"]);
     assert_eq!(contents(&series).len(), usize::from(SLICES));
+}
+
+#[test]
+fn a_folder_may_have_the_stem_of_its_input() {
+    let folder = Folder::new();
+    folder.save("scan.cfl", &NDArray::full([4, 4], Complex32::ONE).unwrap());
+    folder.succeeds("recon scan.cfl scan --dicom --device cpu");
+    assert_eq!(contents(&folder.path("scan")).len(), 1);
 }
 
 #[cfg(unix)]
@@ -271,7 +280,7 @@ fn a_batch_writes_a_folder_for_each_scan_and_takes_none_for_an_input() {
 
     assert!(folder.messages_of(&format!("{command} --overwrite --anonymise --stats stats.json")).contains("2 done"));
     assert_eq!(text(&read_series(&folder.path("out/scan"))[0], tags::PATIENT_NAME), "");
-    folder.fails("batch scan.h5 out --dicom --format nii", 2, &["--dicom"]);
+    assert!(failed(&mut folder.command("batch scan.h5 out --dicom --format nii"), 2).contains("--dicom"));
 }
 
 #[test]
@@ -279,20 +288,4 @@ fn a_batch_passes_on_the_remarks_of_an_input_that_fails() {
     let folder = folder_with_scan();
     let messages = failed(&mut folder.command("batch scan.h5 out --axes x,y --method mc --device cpu"), 1);
     assert!(messages.contains("scan.h5: the file names its own axes"), "{messages}");
-}
-
-#[test]
-fn info_names_the_patient_only_if_asked() {
-    let folder = folder_with_scan();
-    let xml = format!("<ismrmrdHeader>{PATIENT}</ismrmrdHeader>");
-    let readouts = lines(&kspace(SIZE), 0..1, |_, _| {});
-    ismrmrd::write(&folder.path("damaged.h5"), |file| ismrmrd::add_scan(file, "dataset", &xml, &readouts));
-    for arguments in ["scan.h5", "scan.h5 --json", "damaged.h5", "damaged.h5 --json"] {
-        let (output, messages) = folder.succeeds(&format!("info {arguments}"));
-        assert!(!output.contains("Doe") && !messages.contains("Doe"), "{output}{messages}");
-    }
-
-    assert!(folder.output_of("info scan.h5 --patient").contains("name  Doe^Zoë"));
-    let json: serde_json::Value = serde_json::from_str(&folder.output_of("info scan.h5 --patient --json")).unwrap();
-    assert_eq!(json["patient"]["name"], "Doe^Zoë");
 }

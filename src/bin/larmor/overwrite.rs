@@ -12,12 +12,14 @@ use crate::options::array_path;
 /// Refuses the `arguments` of `command` if an output that they name cannot be written, or would destroy an input. Each argument that is
 /// a path is taken as read or as written by its id, which is the name of its field.
 pub fn check_command(command: &str, arguments: &ArgMatches) -> Result<()> {
+    let is_dicom = matches!(arguments.try_get_one::<bool>("dicom"), Ok(Some(true)));
     let mut files = FileUse::default();
     for id in arguments.ids().map(clap::Id::as_str) {
         let Ok(Some(path)) = arguments.try_get_one::<PathBuf>(id) else { continue };
         match (command, id) {
             // These are folders.
             (_, "cache" | "outdir") => {}
+            (_, "output") if is_dicom => {}
             (_, "stats") => add_stats(&mut files, path)?,
             (_, "output") | ("phantom", _) => {
                 // Every file of a phantom is written. Errors are dropped, since the command itself says what is wrong with an output.

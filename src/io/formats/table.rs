@@ -68,6 +68,9 @@ impl Format {
                 return Ok(*format);
             }
         }
+        if extension == "dcm" {
+            return Err(Error::file(path, "DICOM is written as a folder of files; name a folder, and add --dicom"));
+        }
         let reason = format!("the extension names no format that can be written; add or use {SUGGESTED_OUTPUTS}");
         Err(Error::file(path, reason))
     }

@@ -13,6 +13,10 @@ pub(crate) const DICOM_TO_NIFTI: [f64; 3] = [-1.0, -1.0, 1.0];
 /// The remark on slices that one affine cannot describe. It does not hold for a format that gives each its own place.
 pub(crate) const NO_STACK: &str = "the slices are not one evenly spaced stack, so they get no orientation";
 
+/// A trigger that is more ticks ago than this, which is a minute on Siemens' clock, never came. Without an ECG, a scanner goes on
+/// counting for days.
+pub(crate) const MOST_TICKS_SINCE_TRIGGER: u32 = 24_000;
+
 /// A frame's index on each axis that is not one of space, or the lengths of those axes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct FrameIndex {

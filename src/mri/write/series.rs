@@ -3,14 +3,14 @@
 //! A frame is the voxels along x, y and z at one index of every other axis. A series is all the frames of one image. Such a format
 //! implements [`SeriesWriter`], and has a variant of [`SeriesFormat`].
 
-#![allow(dead_code, reason = "each format uses a part, and a build may have none")]
+#![cfg_attr(not(all(feature = "dicom", feature = "hdf5")), allow(dead_code, reason = "each format uses a part"))]
 
 use std::path::Path;
 use std::sync::Arc;
 
 use super::{dicom, ismrmrd};
 use crate::io::{Drafts, Geometry};
-use crate::mri::scan::frame_log::{DICOM_TO_NIFTI, FrameIndex, FrameLog, Placement, Stamps};
+use crate::mri::scan::frame_log::{DICOM_TO_NIFTI, FrameIndex, FrameLog, MOST_TICKS_SINCE_TRIGGER, Placement, Stamps};
 use crate::mri::{Axis, Image, ImageLayout, Metadata};
 use crate::{ArrayRef, Complex32, Result};
 
@@ -112,7 +112,7 @@ impl Series {
         }
     }
 
-    /// When `frame` was measured, if that is known.
+    /// When `frame` was measured, if that is known. The ticks since a trigger that never came are 0.
     pub fn stamps(&self, frame: FrameIndex) -> Option<Stamps> {
         // The user may have cut frames out of an image in memory.
         if self.log.counters.iter().any(|(&axis, values)| values.len() != self.layout.len_of(axis)) {
@@ -121,6 +121,11 @@ impl Series {
         let mut stamps = *self.log.stamps.get(&FrameIndex { map: 0, other: 0, ..frame })?;
         if self.metadata.is_anonymised {
             stamps.start -= self.log.first_stamp;
+        }
+        for ticks in &mut stamps.since_triggers {
+            if *ticks > f64::from(MOST_TICKS_SINCE_TRIGGER) {
+                *ticks = 0.0;
+            }
         }
         Some(stamps)
     }

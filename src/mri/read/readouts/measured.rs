@@ -11,6 +11,7 @@ use super::readout_header::ReadoutHeader;
 use super::scan_header::ScanHeader;
 use crate::mri::ReadoutPurpose;
 use crate::mri::read::contents::naming_file;
+use crate::mri::scan::frame_log::MOST_TICKS_SINCE_TRIGGER;
 use crate::{Error, Result};
 
 /// All the readouts of a scan, of which none is placed, flipped or left out. Their samples are still in the file.
@@ -35,13 +36,19 @@ impl MeasuredReadouts {
         Self { header, readouts, coils: measurement.coils, measurement: measurement.clone() }
     }
 
-    /// Leaves the patient and the study out. The time stamps tell the time of day, so they then count from the earliest.
+    /// Leaves the patient and the study out. The time stamps tell the time of day, so they then start at 1, since 0 stands for
+    /// none. The ticks since a trigger that never came are a clock too, and become 0.
     pub fn anonymise(&mut self) {
         self.header.metadata = self.header.metadata.anonymised();
         let stamps = self.readouts.iter().map(|readout| readout.time_stamp);
-        let earliest = stamps.filter(|&stamp| stamp > 0).min().unwrap_or(0);
+        let earliest = stamps.filter(|&stamp| stamp > 0).min().unwrap_or(1);
         for readout in &mut self.readouts {
-            readout.time_stamp = readout.time_stamp.saturating_sub(earliest);
+            readout.time_stamp = readout.time_stamp.saturating_sub(earliest - 1);
+            for ticks in &mut readout.physiology_time_stamps {
+                if *ticks > MOST_TICKS_SINCE_TRIGGER {
+                    *ticks = 0;
+                }
+            }
         }
     }
 

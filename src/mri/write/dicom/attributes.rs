@@ -90,8 +90,8 @@ impl Attributes {
 
     /// Sets a `code`, which must be one of `allowed`.
     pub fn code(&mut self, tag: Tag, code: Option<&str>, allowed: &[&str]) {
-        let value =
-            self.checked(tag, code, |code| Some(code.to_uppercase()).filter(|code| allowed.contains(&&code[..])));
+        let as_allowed = |code: &str| allowed.iter().find(|own| own.eq_ignore_ascii_case(code)).map(|&own| own.into());
+        let value = self.checked(tag, code, as_allowed);
         self.put(tag, VR::CS, value.unwrap_or_default());
     }
 
@@ -114,12 +114,12 @@ impl Attributes {
     pub fn remarks(&self) -> Vec<String> {
         let mut remarks = Vec::new();
         if !self.changed.is_empty() {
-            remarks
-                .push(format!("text was shortened or had characters replaced to fit DICOM: {}", names(&self.changed)));
+            let names = names(&self.changed);
+            remarks.push(format!("text was shortened or had characters replaced to fit DICOM: {names}"));
         }
         if !self.invalid.is_empty() {
-            remarks
-                .push(format!("the scan's values are not valid in DICOM, and are not used: {}", names(&self.invalid)));
+            let names = names(&self.invalid);
+            remarks.push(format!("the scan's values are not valid in DICOM, and are not used: {names}"));
         }
         remarks
     }
@@ -128,6 +128,17 @@ impl Attributes {
 /// A UID that nothing else has. Under the root 2.25, any UUID is one.
 pub(super) fn new_uid() -> String {
     format!("2.25.{}", uuid::Uuid::new_v4().as_u128())
+}
+
+/// A UID that only the same `text` gives again. Its UUID is the text's FNV-1a hash of 128 bits.
+pub(super) fn uid_from(text: &str) -> String {
+    const FNV_OFFSET: u128 = 0x6c62_272e_07bb_0142_62b8_2175_6295_c58d;
+    const FNV_PRIME: u128 = (1 << 88) + 0x13b;
+    let mut hash = FNV_OFFSET;
+    for byte in text.bytes() {
+        hash = (hash ^ u128::from(byte)).wrapping_mul(FNV_PRIME);
+    }
+    format!("2.25.{}", uuid::Builder::from_custom_bytes(hash.to_be_bytes()).into_uuid().as_u128())
 }
 
 /// `text` in at most `most_bytes`, without control characters, and without backslashes, which would divide it into several values.

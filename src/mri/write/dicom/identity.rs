@@ -3,7 +3,7 @@
 use dicom_core::VR;
 use dicom_dictionary_std::tags;
 
-use super::attributes::{Attributes, LONG_TEXT_BYTES, fitted, new_uid};
+use super::attributes::{Attributes, LONG_TEXT_BYTES, fitted, new_uid, uid_from};
 use crate::Complex32;
 use crate::mri::{Metadata, Patient, Scanner, Study};
 
@@ -42,6 +42,7 @@ pub(super) fn of_study(metadata: &Metadata, are_in_subject: bool) -> Attributes 
     let mut attributes = Attributes::new();
     attributes.put(tags::SPECIFIC_CHARACTER_SET, VR::CS, UTF_8);
     describe_patient(&mut attributes, &metadata.patient);
+    attributes.uid(tags::STUDY_INSTANCE_UID, study_uid(metadata).as_deref());
     describe_study(&mut attributes, &metadata.study);
     describe_scanner(&mut attributes, &metadata.scanner);
     attributes.text(tags::PROTOCOL_NAME, VR::LO, metadata.sequence.protocol.as_deref());
@@ -58,6 +59,29 @@ pub(super) fn of_study(metadata: &Metadata, are_in_subject: bool) -> Attributes 
     attributes
 }
 
+/// The UID of the study of a scan with `metadata`. Twix files from before XA state none, but the scans of one session have the same
+/// frame of reference. A UID that is made from that lets a viewer list them as one study.
+fn study_uid(metadata: &Metadata) -> Option<String> {
+    let Metadata { patient, study, .. } = metadata;
+    if study.instance_uid.is_some() {
+        return study.instance_uid.clone();
+    }
+    let mut session = study.frame_of_reference_uid.clone()?;
+    // A simulator may give all its patients one frame of reference.
+    for field in [&patient.name, &patient.id, &study.id, &study.date, &study.time] {
+        session += "\n";
+        session += field.as_deref().unwrap_or_default();
+    }
+    Some(uid_from(&session))
+}
+
+/// The number of the first series of a scan in `study`. For twix it is the measurement's, as in `meas_MID00107`, which puts the series
+/// of a session in their sequence.
+fn series_number(study: &Study) -> u32 {
+    let of_measurement = study.measurement_id.as_deref().and_then(|id| id.parse().ok());
+    study.series_number.or(of_measurement).unwrap_or(1).min(GREATEST_SERIES_NUMBER)
+}
+
 fn describe_patient(attributes: &mut Attributes, patient: &Patient) {
     attributes.text(tags::PATIENT_NAME, VR::PN, patient.name.as_deref());
     attributes.text(tags::PATIENT_ID, VR::LO, patient.id.as_deref());
@@ -67,7 +91,6 @@ fn describe_patient(attributes: &mut Attributes, patient: &Patient) {
 }
 
 fn describe_study(attributes: &mut Attributes, study: &Study) {
-    attributes.uid(tags::STUDY_INSTANCE_UID, study.instance_uid.as_deref());
     attributes.text(tags::STUDY_ID, VR::SH, study.id.as_deref());
     attributes.text(tags::ACCESSION_NUMBER, VR::SH, study.accession_number.as_deref());
     attributes.date(tags::STUDY_DATE, study.date.as_deref());
@@ -97,9 +120,8 @@ fn describe_scanner(attributes: &mut Attributes, scanner: &Scanner) {
 /// Makes `attributes` those of a new series, which has one `part` of the image of a scan with `metadata`.
 pub(super) fn describe_series(attributes: &mut Attributes, metadata: &Metadata, part: Part) {
     let is_phase = part == Part::Phase;
-    let first_number = metadata.study.series_number.unwrap_or(1).min(GREATEST_SERIES_NUMBER);
     attributes.put(tags::SERIES_INSTANCE_UID, VR::UI, new_uid());
-    attributes.integer(tags::SERIES_NUMBER, first_number as usize + usize::from(is_phase));
+    attributes.integer(tags::SERIES_NUMBER, series_number(&metadata.study) as usize + usize::from(is_phase));
 
     // A viewer's list shows only the description, so that must tell this series from the scanner's own.
     let mark = if is_phase { "(larmor, research, phase)" } else { "(larmor, research)" };

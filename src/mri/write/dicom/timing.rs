@@ -115,7 +115,8 @@ fn stated(entry: Option<&f64>) -> Option<f64> {
 
 /// DICOM's codes for the kind of `sequence`, with that of inversion recovery if it `has_inversion`.
 fn scanning_sequence(sequence: &Sequence, has_inversion: bool) -> String {
-    let kind = match &sequence.kind.as_deref().unwrap_or_default().to_lowercase()[..] {
+    let name = sequence.kind.as_deref().unwrap_or_default().to_lowercase();
+    let kind = match name.as_str() {
         _ if sequence.readout_gradient.is_some() => "EP",
         "epi" => "EP",
         "flash" | "ssfp" | "truefisp" | "gre" => "GR",
@@ -140,11 +141,12 @@ fn acquisition_time(series: &Series, frame: FrameIndex) -> Option<NaiveTime> {
 /// The milliseconds from the heart's beat to `frame`, if the series has cardiac phases and the scanner's clock tells them.
 fn trigger_time(series: &Series, frame: FrameIndex) -> Option<f64> {
     let ticks_at = |time: usize| series.stamps(FrameIndex { time, ..frame }).map(|stamps| stamps.since_triggers[ECG]);
-    // Without an ECG, the ticks stand still.
+    // Without an ECG, all phases have the same ticks.
     if ticks_at(0) == ticks_at(series.counts().time - 1) {
         return None;
     }
-    Some(ticks_at(frame.time)? * series.metadata.scanner.clock_tick_ms?)
+    let milliseconds = ticks_at(frame.time)? * series.metadata.scanner.clock_tick_ms?;
+    Some(rounded(milliseconds, SINGLE_DIGITS))
 }
 
 /// What a viewer shows on an image of `frame`: that it is for research, and the indices that DICOM has no attribute for.

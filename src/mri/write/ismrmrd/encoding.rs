@@ -53,11 +53,9 @@ fn limits(encoding: &Encoding, readouts: &[&ReadoutHeader]) -> Element {
         let measured = range_of(&counted, |readout| readout.frame_counters()[counter]);
         element = element.child(limit(name, encoding.counter_limits[counter].clone().unwrap_or(measured), 0));
     }
-    element.child(limit("average", range_of(&counted, |readout| readout.counters.average), 0)).child(limit(
-        "segment",
-        range_of(&counted, |readout| readout.counters.segment),
-        0,
-    ))
+    let averages = range_of(&counted, |readout| readout.counters.average);
+    let segments = range_of(&counted, |readout| readout.counters.segment);
+    element.child(limit("average", averages, 0)).child(limit("segment", segments, 0))
 }
 
 /// From the least to the greatest value that a `counter` takes in `readouts`.

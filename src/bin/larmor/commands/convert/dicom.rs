@@ -1,4 +1,4 @@
-//! Converting a series of images, or a NIfTI file, to DICOM.
+//! Converting a series of images, or an array that is an image, to DICOM.
 
 use larmor::io::{Drafts, Format, Variable};
 use larmor::mri::{Axis, AxisNames, Image};
@@ -10,7 +10,7 @@ use crate::messages::{note, note_all};
 use crate::options::array_path;
 use crate::run::Run;
 
-/// What NIfTI's first axes are. It does not say what any later one is.
+/// What NIfTI's first axes are, and those of any array that does not say. Nothing tells what a later one is.
 const NIFTI_AXES: [Axis; 4] = [Axis::X, Axis::Y, Axis::Z, Axis::Time];
 /// The copies of the images that reading them, taking their magnitudes and writing them take.
 const IMAGE_COPIES: usize = 3;
@@ -34,29 +34,40 @@ impl Arguments {
     /// The images of the input, if they fit in `limit`.
     fn read_images(&self, limit: u64) -> Result<Image> {
         let input = array_path::parse(&self.input);
-        let refusal = || {
-            let advice = "--dicom converts ISMRMRD images and NIfTI files; `larmor recon --dicom` takes k-space";
-            Error::invalid(format!("{}: {advice}", self.input.display()))
-        };
         if let Some(file) = input.scan_file()? {
             if !file.summary().has_images {
-                return Err(refusal());
+                let advice = "it holds k-space and no images; `larmor recon --dicom` takes that";
+                return Err(Error::invalid(format!("{}: {advice}", self.input.display())));
             }
             check_images(&file.data()?, limit)?;
             return file.image();
         }
 
         let volume = array_path::open(&self.input)?;
-        if volume.file().format() != Format::Nifti {
-            return Err(refusal());
+        if let (None, Some(kind)) = (&input.name, volume.file().foreign_format()) {
+            return Err(Error::invalid(format!("{}: it is {kind}", self.input.display())));
         }
         check_images(&volume, limit)?;
-        let mut axes = NIFTI_AXES.to_vec();
-        axes.resize(volume.shape().len(), Axis::Other);
-        let mut image = Image::new(volume.read_cast()?, AxisNames::new(&axes)?)?;
+        let mut image = Image::new(volume.read_cast()?, axes_of(&volume)?)?;
         image.geometry = volume.geometry().cloned();
         Ok(image)
     }
+}
+
+/// What the axes of the array `volume` are taken to be. The user is told, unless its format fixes them.
+fn axes_of(volume: &Variable) -> Result<AxisNames> {
+    let rank = volume.shape().len();
+    let format = volume.file().format();
+    if format == Format::Cfl {
+        return Ok(AxisNames::bart(rank));
+    }
+    let mut axes = NIFTI_AXES.to_vec();
+    axes.resize(rank, Axis::Other);
+    let axes = AxisNames::new(&axes)?;
+    if format != Format::Nifti {
+        note(format!("the axes of the shape {:?} are taken to be {axes}", volume.shape()));
+    }
+    Ok(axes)
 }
 
 /// Refuses `images` that are too large for the memory `limit`, and says what DICOM does not get of complex ones.
