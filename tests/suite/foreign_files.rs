@@ -6,16 +6,18 @@ use larmor::NDArray;
 use larmor::mri::ScanFile;
 
 use crate::support::assert_refused;
-use crate::support::program::Folder;
+use crate::support::program::{Folder, failed};
 
 /// Each command that reads a file, with `IN` in its place.
-const COMMANDS: [&str; 8] = [
+const COMMANDS: [&str; 10] = [
     "info IN",
     "recon IN out.nii --device cpu",
     "maps IN out.npy --device cpu",
     "convert IN out.npy",
     "convert IN out.mrd",
+    "convert IN series --dicom",
     "show IN out.png",
+    "nufft IN out.npy --traj IN --device cpu",
     "fft IN out.npy --axes 0 --device cpu",
     "compare IN IN",
 ];
@@ -54,7 +56,7 @@ fn every_command_names_a_foreign_file() {
 #[test]
 fn a_signature_tells_a_file_of_any_name() {
     let schema = br#"{"protocol":{"name":"Mrd","sequence":[]}}"#;
-    let cases: [(Vec<u8>, [&str; 2]); 8] = [
+    let cases: [(Vec<u8>, [&str; 2]); 9] = [
         (bytes_with(&[(0, &28.003f32.to_le_bytes()), (110, b"GE_MED_NMR")]), ["GE P-file", "ge2ismrmrd"]),
         (bytes_with(&[(0, &7f32.to_be_bytes()), (34, b"INVALIDNMR")]), ["GE P-file", "ge2ismrmrd"]),
         (b"##TITLE=Parameter List, ParaVision 6.0.1\n##JCAMPDX=4.24\n".to_vec(), ["Bruker", "bruker_to_ismrmrd"]),
@@ -67,6 +69,8 @@ fn a_signature_tells_a_file_of_any_name() {
         (bytes_with(&[(128, b"DICM\x02\0\0\0UL")]), ["DICOM", "dcm2niix"]),
         // Its preamble is free, and this one reads as the header of a MAT file of version 4.
         (bytes_with(&[(4, &[200, 0, 0, 0, 200]), (16, &[2, 0, 0, 0, b'a']), (128, b"DICM")]), ["DICOM", "dcm2niix"]),
+        // This one reads as the header of an Analyze pair.
+        (bytes_with(&[(0, &348i32.to_le_bytes()), (128, b"DICM")]), ["DICOM", "dcm2niix"]),
     ];
     let folder = Folder::new();
     for (bytes, parts) in cases {
@@ -99,12 +103,27 @@ fn files_without_a_signature_are_told_by_their_companions() {
         for name in names {
             assert_named(&folder, name, &parts);
         }
+        let messages = failed(&mut folder.command("batch . images --device cpu"), 1);
+        assert!(messages.contains(parts[1]), "{messages}");
     }
 
     let folder = Folder::new();
     fs::create_dir(folder.path("5")).unwrap();
     fs::write(folder.path("5/acqp"), "").unwrap();
     assert_named(&folder, "5", &["folder of Bruker raw data"]);
+}
+
+#[test]
+fn a_name_alone_gives_only_a_guess() {
+    let folder = Folder::new();
+    for (name, converter) in
+        [("P00512.7", "ge2ismrmrd"), ("a.sin", "philips_to_ismrmrd"), ("b.PAR", "dcm2niix"), ("fid", "bruker_to")]
+    {
+        fs::write(folder.path(name), samples()).unwrap();
+        assert_named(&folder, name, &["by its name may be", converter]);
+    }
+    fs::write(folder.path("c.raw"), samples()).unwrap();
+    assert_named(&folder, "c.raw", &["raw data if given their shape"]);
 }
 
 #[test]

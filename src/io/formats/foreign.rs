@@ -66,6 +66,19 @@ pub(super) fn foreign_file(path: &Path, head: &[u8]) -> Option<&'static str> {
     part_of_set(path).or_else(|| part_of_bruker_scan(path))
 }
 
+/// What the file at `path` may be, if only its name suggests that. Names that anyone may use, such as `scan.raw`, suggest nothing.
+pub(super) fn foreign_by_name(path: &Path) -> Option<&'static str> {
+    let name = path.file_name()?.to_str()?;
+    match extension_of(path).as_deref() {
+        Some("7") if name.starts_with('P') => Some(GE_P_FILE),
+        Some("lab" | "sin") => Some(PHILIPS_RAW),
+        Some("list") => Some(PHILIPS_LIST),
+        Some("par" | "rec") => Some(PHILIPS_IMAGES),
+        None if name == "fid" || name == "ser" => Some(BRUKER_RAW),
+        _ => None,
+    }
+}
+
 /// What the folder at `path` is and what converts it. It is `None` unless the folder is a foreign scan.
 pub(super) fn foreign_folder(path: &Path) -> Option<&'static str> {
     has_bruker_parameters(path).then_some(BRUKER_FOLDER)

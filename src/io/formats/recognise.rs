@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::cfl;
-use super::foreign::{foreign_file, foreign_folder};
+use super::foreign::{foreign_by_name, foreign_file, foreign_folder};
 use super::table::{FORMATS, Format, SUGGESTED_INPUTS};
-use crate::io::common::{Fault, FileResult, Limits, refuse};
+use crate::io::common::{FileResult, Limits, refuse};
 use crate::io::interface::{Evidence, InputFile, Listing, Recogniser};
 
 /// Finds the format of the file that `path` names, and lists its variables. A `.cfl` pair may be named by its stem.
@@ -19,11 +19,11 @@ pub(crate) fn recognise_and_list(path: &Path, limits: &Limits) -> FileResult<(Fo
     let file = InputFile::open(header.as_deref().unwrap_or(path), limits)?;
     let (format, recogniser) = recognise(&file)?;
 
-    // A foreign file may have a format's short mark by chance, and then seems to be damaged.
+    // A foreign file may have a format's short mark by chance, and then seems to be damaged or to lack its other half.
     let is_guess = matches!(recogniser.evidence, Evidence::ShortMark | Evidence::PlausibleContent);
     let foreign = if is_guess { foreign_file(file.path, &file.head) } else { None };
     match ((recogniser.list)(file), foreign) {
-        (Err(Fault::Content(_)), Some(kind)) => refuse!("it is {kind}"),
+        (Err(_), Some(kind)) => refuse!("it is {kind}"),
         (listing, _) => Ok((format, listing?)),
     }
 }
@@ -45,12 +45,12 @@ fn recognise(file: &InputFile) -> FileResult<(Format, &'static Recogniser)> {
     }
     match foreign_file(file.path, &file.head) {
         Some(kind) => refuse!("it is {kind}"),
-        None => refuse!("{}", why_unreadable(&file.head)),
+        None => refuse!("{}", why_unreadable(file.path, &file.head)),
     }
 }
 
-/// Says what a file that starts with `head` seems to be, when no format has recognised it.
-fn why_unreadable(head: &[u8]) -> String {
+/// Says what the file at `path`, which starts with `head`, seems to be, when no format has recognised it.
+fn why_unreadable(path: &Path, head: &[u8]) -> String {
     if head.starts_with(b"MATLAB") {
         return "the MAT header is truncated or damaged".into();
     }
@@ -61,9 +61,10 @@ fn why_unreadable(head: &[u8]) -> String {
         return "it is a Git LFS pointer, not the file itself".into();
     }
 
-    let kind = match head {
-        [0x1f, 0x8b, ..] => "compressed with gzip and is not NIfTI, so unpack it first",
-        [b'G', b'I', b'F', b'8', ..] => "a GIF, which is only written",
+    let kind = match (head, foreign_by_name(path)) {
+        ([0x1f, 0x8b, ..], _) => "compressed with gzip and is not NIfTI, so unpack it first",
+        ([b'G', b'I', b'F', b'8', ..], _) => "a GIF, which is only written",
+        (_, Some(kind)) => return format!("it is in no known format, and by its name may be {kind}"),
         _ => "in no known format",
     };
     format!("it is {kind}; larmor reads {SUGGESTED_INPUTS}, and raw data if given their shape and type")

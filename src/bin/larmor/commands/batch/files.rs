@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use larmor::io::split::{Inputs, Search};
 use larmor::io::{Format, Writer};
 use larmor::job::FileUse;
-use larmor::mri::opencliper;
+use larmor::mri::{ScanFile, opencliper};
 use larmor::{Error, Result};
 
 use crate::overwrite;
@@ -106,12 +106,7 @@ impl Files<'_> {
                 )));
             }
             if let Some(other) = input_of_output.insert(output.clone(), &file.path) {
-                return Err(Error::invalid(format!(
-                    "{} and {} would both be written to {}",
-                    other.display(),
-                    file.path.display(),
-                    output.display()
-                )));
+                return Err(same_output(other, &file.path, &output));
             }
         }
         Ok(())
@@ -142,6 +137,16 @@ impl Files<'_> {
             }
         }
         Ok(())
+    }
+}
+
+/// The refusal of two inputs with the same `output`. The files of another vendor's scan share their stem, so it also says why one cannot
+/// be read.
+fn same_output(first: &Path, second: &Path, output: &Path) -> Error {
+    let clash = format!("{} and {} would both be written to {}", first.display(), second.display(), output.display());
+    match [first, second].into_iter().find_map(|input| ScanFile::recognise(input).err()) {
+        Some(unreadable) => Error::invalid(format!("{clash}; {unreadable}")),
+        None => Error::invalid(clash),
     }
 }
 
