@@ -50,7 +50,7 @@ pub use {ndarray, wgpu};
 #[doc = concat!(include_str!("../docs/mri.md"), include_str!("../docs/solvers.md"), include_str!("../docs/operations.md"))]
 #[doc = concat!(include_str!("../docs/arrays.md"), include_str!("../docs/start.md"), include_str!("../docs/steps.md"))]
 #[doc = include_str!("../docs/sorting.md")]
-#[doc = include_str!("../docs/dicom.md")]
+#[doc = concat!(include_str!("../docs/dicom.md"), include_str!("../docs/scans.md"))]
 #[doc = include_str!("../docs/indexing.md")]
 #[doc = include_str!("../docs/linear-algebra.md")]
 #[doc = include_str!("../docs/filters.md")]
