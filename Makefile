@@ -90,7 +90,7 @@ bench-large: packages $(VENV)/rivals
 	$(VENV)/bin/python -B benches/peers/workloads.py $(LARMOR) 1 sizes
 	$(VENV)/bin/python -B benches/peers/workloads.py $(LARMOR) 9 scaling
 	$(VENV)/bin/python -B benches/peers/streaming.py $(LARMOR) 7
-	PYTHONPATH=tests/peers $(VENV)/bin/python -B benches/peers/twix.py $(LARMOR) 3
+	PYTHONPATH=tests/peers $(VENV)/bin/python -B benches/peers/twix.py $(LARMOR) 3 cargo bench --locked --quiet --bench report --
 
 # The main kernels' registers, spills and workgroups, from AMD's and NVIDIA's compilers. It needs no card.
 shader-report: packages $(VENV)/nvrtc
@@ -123,7 +123,7 @@ $(VENV)/nvrtc: $(VENV)/pyvenv.cfg Makefile
 
 $(VENV)/peers: $(VENV)/pyvenv.cfg Makefile
 	$(VENV)/bin/pip install --quiet --disable-pip-version-check numpy scipy pytest h5py hdf5storage nibabel pillow scikit-image ismrmrd \
-		pydicom pygrappa pypulseq twixtools
+		pydicom pygrappa pypulseq pytest-xdist twixtools xmlschema
 	touch $@
 
 $(VENV)/rivals: $(VENV)/peers

@@ -1,21 +1,22 @@
-"""Siemens twix files of 2 GB, read by twixtools and by larmor: twix.py LARMOR RUNS. It needs tests/peers on its path."""
+"""Siemens twix files of 2 GB, beside twixtools: twix.py LARMOR RUNS REPORT...
+
+REPORT is the command that runs benches/report. tests/peers must be on Python's path, for its writer.
+"""
 
 import statistics
 import sys
 import tempfile
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from pathlib import Path
 
 import numpy as np
+import twixtools
+from common import larmor_seconds, median_seconds
 from tools import Array
 from twix_writer import Measurement, write
 from workloads import print_heading, print_row, timed
-
-OPEN = "import twixtools; scans = twixtools.read_twix('meas.dat', verbose=False)\n"
-# The least that twixtools can do: it decodes each readout, and keeps none.
-EACH_READOUT = OPEN + "for readout in scans[-1]['mdb']: readout.data"
-KSPACE = OPEN + "twixtools.map_twix(scans, verbose=False)[-1]['image'][:]"
 
 
 @dataclass
@@ -54,22 +55,38 @@ def make(scan: Scan, path: Path) -> None:
     write(str(path), measurement)
 
 
-def main(larmor: str, runs: int, folder: Path) -> None:
-    sides = {
-        "twixtools, each readout": [sys.executable, "-c", EACH_READOUT],
-        "twixtools, k-space": [sys.executable, "-c", KSPACE],
-        "`convert`": [larmor, *"convert meas.dat out.cfl --device cpu --max-memory 128M".split()],
-        "`recon`": [larmor, *"recon meas.dat out.nii --device cpu --max-memory 128M".split()],
-    }
-    print_heading("scan", *sides, "MB of `recon`")
+def decode_each_readout(path: Path) -> None:
+    """The least that twixtools can do with the samples: none is kept."""
+    for readout in twixtools.read_twix(str(path), verbose=False)[-1]["mdb"]:
+        _ = readout.data
+
+
+def read_kspace(path: Path) -> None:
+    """With the oversampling left in, which spares twixtools two FFTs that larmor does."""
+    scans = twixtools.read_twix(str(path), verbose=False)
+    _ = twixtools.map_twix(scans, verbose=False)[-1]["image"][:]
+
+
+def main(larmor: str, runs: int, report: list[str], folder: Path) -> None:
+    path = folder / "meas.dat"
+    recon = [larmor, *"recon meas.dat out.nii --device cpu --max-memory 128M".split()]
+    rows = []
     for scan in SCANS:
-        make(scan, folder / "meas.dat")
-        rounds = [[timed([command], folder) for command in sides.values()] for _ in range(runs)]
-        seconds = [statistics.median(results[side][0] for results in rounds) for side in range(len(sides))]
-        peak = max(results[-1][1] for results in rounds)
-        print_row(scan.name, *[f"{time:.2f}" for time in seconds], f"{peak:.0f}")
+        make(scan, path)
+        own = larmor_seconds([*report, "cpu", "--only", "scan", "--scan", str(path)])[1]["scan"]
+        whole = median_seconds(partial(read_kspace, path))
+        decoded = median_seconds(partial(decode_each_readout, path))
+        recons = [timed([recon], folder) for _ in range(runs)]
+        recon_seconds = statistics.median(seconds for seconds, _ in recons)
+        peak = max(megabytes for _, megabytes in recons)
+        figures = [f"{own:.2f}", f"{whole:.2f}", f"{whole / own:.1f}", f"{decoded:.2f}", f"{decoded / own:.1f}"]
+        rows.append([scan.name, *figures, f"{recon_seconds:.2f}", f"{peak:.0f}"])
+
+    print_heading("scan", "larmor", "twixtools", "speed-up", "twixtools, decoding only", "speed-up", "`recon`", "MB")
+    for row in rows:
+        print_row(*row)
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as temporary:
-        main(str(Path(sys.argv[1]).resolve()), int(sys.argv[2]), Path(temporary))
+        main(str(Path(sys.argv[1]).resolve()), int(sys.argv[2]), sys.argv[3:], Path(temporary))

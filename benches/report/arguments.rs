@@ -15,6 +15,8 @@ pub struct Arguments {
     pub times_kernels: bool,
     /// The files whose reading is timed.
     pub files: Vec<PathBuf>,
+    /// The scanners' files whose reading is timed.
+    pub scans: Vec<PathBuf>,
 }
 
 impl Arguments {
@@ -26,6 +28,7 @@ impl Arguments {
         let mut only = Vec::new();
         let mut times_kernels = false;
         let mut files = Vec::new();
+        let mut scans = Vec::new();
 
         let mut words = std::env::args().skip(1);
         while let Some(word) = words.next() {
@@ -40,10 +43,11 @@ impl Arguments {
                 "--only" => only.push(words.next().expect("--only takes the start of a name")),
                 "--kernel-times" => times_kernels = true,
                 "--read" => files.push(words.next().expect("--read takes a file").into()),
+                "--scan" => scans.push(words.next().expect("--scan takes a file").into()),
                 device => selector = device.parse()?,
             }
         }
-        Ok(Self { selector, device_options: options, mebibytes, only, times_kernels, files })
+        Ok(Self { selector, device_options: options, mebibytes, only, times_kernels, files, scans })
     }
 }
 

@@ -1,7 +1,7 @@
 //! Times the standard kernels on one device, and prints a line of `name<TAB>seconds` for each.
 //!
-//! `cargo bench --bench report -- [DEVICE] [--mib N] [--unchecked] [--only PREFIX].. [--kernel-times] [--read FILE]`. The scripts
-//! in `benches/peers` run it beside other libraries. `--mib` raises every batch to N MiB, as a GPU needs to be measured.
+//! `cargo bench --bench report -- [DEVICE] [--mib N] [--unchecked] [--only PREFIX].. [--kernel-times] [--read FILE] [--scan FILE]`.
+//! The scripts in `benches/peers` run it beside other libraries. `--mib` raises every batch to N MiB, as a GPU needs to be measured.
 //! `--kernel-times` adds comments that say where a GPU's time went. `--expression-threads`, `--fft-threads` and `--fft-lines` set
 //! those options of the device.
 
@@ -61,6 +61,9 @@ fn main() -> Result<()> {
     report.library()?;
     for path in &report.arguments.files {
         report.read(path)?;
+    }
+    for path in &report.arguments.scans {
+        report.timer.time("scan", || Acquisition::load(path).map(drop))?;
     }
     report.transfers()
 }

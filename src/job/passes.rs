@@ -260,6 +260,11 @@ impl Plan {
                 .remarks
                 .push(format!("a root sum of squares has no phase, so only its magnitude is written; {advice}"));
         }
+        if self.scan.is_in_planes && algorithm.uses_maps() && !self.writes_magnitude(&settings) {
+            outcome
+                .remarks
+                .push("warning: each plane has its own coil maps, so the phase may jump between planes".into());
+        }
         if !algorithm.uses_maps() && settings.espirit != Espirit::default() {
             let name = algorithm.name();
             outcome

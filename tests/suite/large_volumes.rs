@@ -68,6 +68,8 @@ fn an_accelerated_volume_is_whitened_and_unfolded_plane_by_plane() {
         assert_mentions(&folder.messages_of(&format!("recon scan.h5 image.nii {options}")), &["each plane"]);
         assert_close(&folder.load::<Complex32>("image.nii"), &truth(), 0.03, options);
     }
+    assert!(!folder.messages_of(&format!("recon scan.h5 image.nii {SMALL}")).contains("phase"));
+    assert_mentions(&folder.messages_of(&format!("recon scan.h5 image.npy {SMALL}")), &["the phase may jump"]);
 }
 
 #[cfg(feature = "dicom")]
