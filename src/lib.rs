@@ -56,4 +56,5 @@ pub use {ndarray, wgpu};
 #[doc = include_str!("../docs/filters.md")]
 #[doc = include_str!("../docs/fft.md")]
 #[doc = include_str!("../docs/twix.md")]
+#[doc = include_str!("../docs/multiband.md")]
 struct Manual;

@@ -12,11 +12,13 @@ THICKNESS = 4.0
 
 
 def head(size: int, slices: int, coils: int, contrast: int = 0) -> Array:
-    """K-space as slice, x, y, coil, of an ellipsoid in two rings of coils. Each `contrast` has other tissues and phase."""
+    """K-space as slice, x, y, coil, of an ellipsoid in two rings of coils. `contrast` changes tissues and phase."""
     z, x, y = np.meshgrid(np.linspace(-0.6, 0.6, slices), *[np.arange(size) * 2 / size - 1] * 2, indexing="ij")
     inside = (x / 0.8) ** 2 + (y / 0.75) ** 2 + z**2 / 2 < 1
     tissue = np.sin(7 * x + 5 * z) * np.cos(5 * y + 3 * z) + ((x - 0.2) ** 2 + (y - z / 2) ** 2 < 0.05)
-    image = inside * (1 + (0.4, -0.25)[contrast] * tissue) * np.exp(1j * (x * z + y * y + contrast * (2 * y + x + 9 * z)))
+    image = (
+        inside * (1 + (0.4, -0.25)[contrast] * tissue) * np.exp(1j * (x * z + y * y + contrast * (2 * y + x + 9 * z)))
+    )
     sensitivities = []
     for coil in range(coils):
         across = x + 1j * y - 1.2 * np.exp(2j * np.pi * coil / coils)
@@ -56,7 +58,9 @@ class Protocol:
 
     def blipped(self, kspace: Array) -> Array:
         steps = (np.arange(self.size) - self.size // 2) / self.acceleration
-        kz = self.direction * ((steps + self.start) % self.period - self.start) / (self.period * self.groups * THICKNESS)
+        kz = (
+            self.direction * ((steps + self.start) % self.period - self.start) / (self.period * self.groups * THICKNESS)
+        )
         heights = self.heights - self.compensates * self.heights[np.arange(self.slices) % self.groups]
         return np.asarray(kspace * np.exp(2j * np.pi * np.outer(heights, kz))[:, None, :, None])
 
@@ -88,9 +92,16 @@ class Protocol:
         return header(self.kspace.shape[1:3], centres=(self.size // 2,), more=more, spaces=1 + reference_encoding)
 
 
-def save_in_sequence(scan: Scan, xml: str) -> None:
+def from_siemens(xml: str, slices: int) -> str:
+    """An ISMRMRD header with the vendor and the number of slices added. siemens_to_ismrmrd says nothing of bands."""
+    vendor = "<acquisitionSystemInformation><systemVendor>SIEMENS</systemVendor></acquisitionSystemInformation>"
+    limit = f"<slice><minimum>0</minimum><maximum>{slices - 1}</maximum></slice>"
+    return xml.replace("<encoding>", vendor + "<encoding>").replace("</encodingLimits>", limit + "</encodingLimits>")
+
+
+def save(scan: Scan, xml: str) -> None:
     """Writes scan.h5 with the readouts in the sequence in which they were added."""
-    with ismrmrd.Dataset("scan.h5", mode="w") as file:
+    with ismrmrd.File("scan.h5", "w") as file:
+        file["dataset"].acquisitions = scan.readouts
+    with ismrmrd.Dataset("scan.h5") as file:
         file.write_xml_header(xml)
-        for readout in scan.readouts:
-            file.append_acquisition(readout)

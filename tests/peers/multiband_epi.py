@@ -1,12 +1,11 @@
-"""Simulates blipped-CAIPI EPI as a Siemens scanner measures it, by Fourier sums over an oblique stack in the patient."""
+"""Simulates blipped-CAIPI EPI as a Siemens scanner measures it, by Fourier sums over an oblique stack."""
 
 from dataclasses import dataclass
 from typing import Any
 
-import h5py
 import numpy as np
-from ismrmrd.hdf5 import acquisition_dtype
-from scanner import space
+from multiband import from_siemens, save
+from scanner import Scan, space
 from scipy.spatial.transform import Rotation
 from tools import Array
 from twix_writer import Measurement, write
@@ -31,7 +30,7 @@ class MultibandEpi:
     partial_fourier: float = 1
     # CMRR's references have the blips too and no flag, and its sequence undoes the phase of each group's lowest slice.
     is_cmrr: bool = False
-    # The radians by which the ghost's phase changes over the stack. Its delay changes by ten times as many microseconds.
+    # The radians by which the ghost's phase changes over the stack. Its delay changes by 10 µs for each.
     ghost_spread: float = 0
     size: int = 32
     coils: int = 8
@@ -67,13 +66,15 @@ class MultibandEpi:
         return np.asarray(np.linalg.norm(self.coil_images(points), axis=-1))
 
     def kx(self, lateness: float) -> Array:
-        """Cycles per field of view of the samples of a forward readout, whose gradient is late by so many microseconds."""
+        """Cycles per field of view along a forward readout, whose gradient is late by so many microseconds."""
         duration = 2 * RAMP + FLAT_TOP
         fine = np.linspace(0, duration, 4001)
         area = np.cumsum(np.minimum(1, np.minimum(fine, duration - fine) / RAMP))
         area -= area[-1] / 2
         times = DELAY + (np.arange(2 * self.size) + 0.5) * (duration - 2 * DELAY) / (2 * self.size)
-        return np.asarray(np.interp(times - lateness, fine, area) / np.interp(duration - DELAY, fine, area) * self.size / 2)
+        return np.asarray(
+            np.interp(times - lateness, fine, area) / np.interp(duration - DELAY, fine, area) * self.size / 2
+        )
 
     def echo(self, number: int, ky: int, kz: float, sign: int) -> Array:
         """Samples x coils of slice `number`, with Siemens' Fourier sign."""
@@ -109,13 +110,17 @@ class MultibandEpi:
             for group in (number for number in self.order if number < self.groups):
                 self.shot(range(group, self.slices, self.groups), kys, True, [], repetition)
 
-    def save_twix(self, path: str = "scan.dat") -> None:
+    def save_twix(self) -> None:
+        """Writes scan.dat."""
         scan = Measurement((self.size, self.size, 1), VOXEL, "cmrr_mbep2d_bold" if self.is_cmrr else "ep2d_bold")
         scan.parameters |= {"alRegridMode": 2, "alRegridRampupTime": RAMP, "alRegridRampdownTime": RAMP}
         scan.parameters |= {"alRegridFlattopTime": FLAT_TOP, "alRegridDelaySamplesTime": DELAY}
         scan.parameters["aflRegridADCDuration"] = float(2 * (RAMP - DELAY) + FLAT_TOP)
         scan.settings |= {"sSliceArray.lSize": self.slices, "lRepetitions": self.repetitions - 1}
-        scan.settings |= {"sPat.lAccelFactPE": self.acceleration, "sPat.ucRefScanMode": 4 if self.acceleration > 1 else 1}
+        scan.settings |= {
+            "sPat.lAccelFactPE": self.acceleration,
+            "sPat.ucRefScanMode": 4 if self.acceleration > 1 else 1,
+        }
         scan.settings["sSliceAcceleration.lMultiBandFactor"] = 1 if self.is_cmrr else self.factor
         scan.settings["sSliceAcceleration.lFOVShiftFactor"] = 1 if self.is_cmrr else self.period
         scan.settings["sWipMemBlock.alFree[13]"] = self.factor if self.is_cmrr else 7
@@ -124,28 +129,23 @@ class MultibandEpi:
         for row in self.rows:
             counters = {"Lin": row["line"], "Sli": row["slice"], "Rep": row["repetition"], "Seg": row["segment"]}
             scan.add(row["samples"].T, row["flags"], centre, row["position"], quaternion, **counters)
-        write(path, scan)
+        write("scan.dat", scan)
 
-    def save_ismrmrd(self, path: str = "scan.h5") -> None:
-        """As siemens_to_ismrmrd converts it, with no word on bands and no flag on the single-band references."""
-        table = np.zeros(len(self.rows), acquisition_dtype)
-        head = table["head"]
-        head["number_of_samples"], head["active_channels"], head["center_sample"] = 2 * self.size, self.coils, self.size
-        head["read_dir"], head["phase_dir"], head["slice_dir"] = READ, PHASE, NORMAL
-        head["position"] = [row["position"] for row in self.rows]
-        head["flags"] = [sum(1 << bit - 1 for name, bit in ISMRMRD_FLAGS.items() if name in row["flags"]) for row in self.rows]
-        for name in ("line", "slice", "repetition", "segment"):
-            head["idx"]["kspace_encode_step_1" if name == "line" else name] = [row[name] for row in self.rows]
-        for number, row in enumerate(self.rows):
-            table["data"][number] = np.ascontiguousarray(row["samples"].T, np.complex64).view(np.float32).ravel()
-            table["traj"][number] = np.zeros(0, np.float32)
-        with h5py.File(path, "w") as file:
-            file.create_dataset("dataset/xml", data=[self.xml().encode()], dtype=h5py.string_dtype("ascii"))
-            file.create_dataset("dataset/data", data=table)
+    def save_ismrmrd(self) -> None:
+        """Writes scan.h5 as siemens_to_ismrmrd would, which has no flag for single-band references."""
+        scan = Scan()
+        directions = {"read_dir": tuple(READ), "phase_dir": tuple(PHASE), "slice_dir": tuple(NORMAL)}
+        for row in self.rows:
+            flags = tuple(ISMRMRD_FLAGS[name] for name in row["flags"] if name in ISMRMRD_FLAGS)
+            counters = {name: row[name] for name in ("slice", "repetition", "segment")}
+            scan.add(row["samples"], flags, y=row["line"], position=tuple(row["position"]), **counters, **directions)
+        save(scan, self.xml())
 
     def xml(self) -> str:
         times = {"rampUpTime": RAMP, "rampDownTime": RAMP, "flatTopTime": FLAT_TOP, "acqDelayTime": DELAY}
-        listed = (f"<userParameterLong><name>{k}</name><value>{v}</value></userParameterLong>" for k, v in times.items())
+        listed = (
+            f"<userParameterLong><name>{k}</name><value>{v}</value></userParameterLong>" for k, v in times.items()
+        )
         sides = np.multiply((self.size, self.size, 1), VOXEL)
         encoding = (
             space("encodedSpace", (2 * self.size, self.size), tuple(sides * [2, 1, 1]))
@@ -155,10 +155,3 @@ class MultibandEpi:
             f"<trajectoryDescription><identifier>ConventionalEPI</identifier>{''.join(listed)}</trajectoryDescription>"
         )
         return from_siemens(f"<ismrmrdHeader><encoding>{encoding}</encoding></ismrmrdHeader>", self.slices)
-
-
-def from_siemens(xml: str, slices: int) -> str:
-    """An ISMRMRD header, with the vendor and the number of slices added."""
-    vendor = "<acquisitionSystemInformation><systemVendor>SIEMENS</systemVendor></acquisitionSystemInformation>"
-    limit = f"<slice><minimum>0</minimum><maximum>{slices - 1}</maximum></slice>"
-    return xml.replace("<encoding>", vendor + "<encoding>").replace("</encodingLimits>", limit + "</encodingLimits>")

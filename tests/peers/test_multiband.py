@@ -3,7 +3,7 @@
 import nibabel
 import numpy as np
 import pytest
-from multiband import THICKNESS, Protocol, head, rss, save_in_sequence
+from multiband import THICKNESS, Protocol, from_siemens, head, rss, save
 from scanner import Scan, fft, header, ifft
 from tools import CORPUS, larmor, nrmse
 
@@ -46,7 +46,7 @@ def measured_part(protocol):
 def test_every_slice_is_in_its_place(settings, are_references_shifted):
     protocol = Protocol(HEAD, **settings)
     references = protocol.blipped(HEAD) if are_references_shifted else HEAD
-    measure(protocol, references).save(protocol.header())
+    save(measure(protocol, references), protocol.header())
     image, said = volume("--method rss")
 
     assert nrmse(image, measured_part(protocol)) < 0.05
@@ -61,7 +61,7 @@ def test_references_of_another_contrast_in_an_encoding_of_their_own_serve_in_pla
     # They have their own numbering too.
     protocol.add(scan, head(SIZE, 6, 8, contrast=1)[:, :, CENTRE], None, encoding_space_ref=1)
     protocol.add(scan, protocol.collapsed(), protocol.lines)
-    scan.save(protocol.header(reference_encoding=1))
+    save(scan, protocol.header(reference_encoding=1))
     image, said = volume("--method sense")
     assert nrmse(image, rss(HEAD)) < 0.1
     assert "warning" not in said
@@ -69,18 +69,13 @@ def test_references_of_another_contrast_in_an_encoding_of_their_own_serve_in_pla
 
 def test_the_data_win_over_a_wrong_shift_in_the_header():
     protocol = Protocol(HEAD, 3, period=3)
-    measure(protocol).save(protocol.header(shift=1 / 2))
+    save(measure(protocol), protocol.header(shift=1 / 2))
     image, said = volume()
     assert nrmse(image, rss(HEAD)) < 0.05
     assert "shift of 0.500 of the field of view, but the data show 0.333" in said
 
 
-def siemens_header(slices):
-    """As siemens_to_ismrmrd writes it, without a word on bands."""
-    vendor = "<acquisitionSystemInformation><systemVendor>SIEMENS</systemVendor></acquisitionSystemInformation>"
-    limit = f"<slice><minimum>0</minimum><maximum>{slices - 1}</maximum></slice>"
-    xml = header((SIZE, SIZE), centres=(SIZE // 2,))
-    return xml.replace("<encoding>", vendor + "<encoding>").replace("</encodingLimits>", limit + "</encodingLimits>")
+SIEMENS = from_siemens(header((SIZE, SIZE), centres=(SIZE // 2,)), slices=6)
 
 
 @pytest.mark.parametrize("are_references_shifted", [False, True])
@@ -90,7 +85,7 @@ def test_a_converted_siemens_scan_is_recognised_by_its_counters(are_references_s
     protocol.add(scan, protocol.blipped(HEAD) if are_references_shifted else HEAD, protocol.lines)
     for repetition in range(2):
         protocol.add(scan, protocol.collapsed() * (1 + repetition), protocol.lines, repetition=repetition)
-    save_in_sequence(scan, siemens_header(6))
+    save(scan, SIEMENS)
 
     assert "multi-band factor 3" in larmor("info scan.h5")
     image, _ = volume()
@@ -103,23 +98,64 @@ def test_a_siemens_scan_without_references_is_suspected_and_an_aborted_one_is_no
     protocol = Protocol(HEAD, 2)
     scan = Scan()
     protocol.add(scan, protocol.collapsed(), protocol.lines)
-    save_in_sequence(scan, siemens_header(6))
+    save(scan, SIEMENS)
     assert "each image is 2 slices on top of one another" in volume()[1]
 
     scan = Scan()
     protocol.add(scan, HEAD, protocol.lines)
     protocol.add(scan, HEAD[:3], protocol.lines, repetition=1)
-    save_in_sequence(scan, siemens_header(6))
+    save(scan, SIEMENS)
     image, said = volume()
     assert nrmse(image[..., 0], rss(HEAD)) < 1e-5
     assert "multi-band" not in said
+
+
+def test_calibration_lines_of_every_slice_tell_a_multiband_scan_from_a_part_of_an_ordinary_one():
+    protocol = Protocol(HEAD, 2, period=2)
+    references = head(SIZE, 6, 8, contrast=1)
+    save(measure(protocol, references), SIEMENS)
+    assert nrmse(volume()[0], rss(HEAD)) < 0.05
+
+    scan = Scan()
+    protocol.add(scan, references, CENTRE, CALIBRATION)
+    protocol.add(scan, HEAD[:3], protocol.lines)
+    save(scan, SIEMENS)
+    image, said = volume()
+    assert nrmse(image, rss(HEAD[:3])) < 1e-5
+    assert "multi-band" not in said
+
+
+def test_an_ordinary_scan_that_follows_up_half_of_its_slices_is_not_taken_for_multiband():
+    protocol = Protocol(HEAD, 2)
+    later = head(SIZE, 6, 8, contrast=1)[:3]
+    scan = Scan()
+    protocol.add(scan, HEAD, protocol.lines)
+    for repetition in (1, 2):
+        protocol.add(scan, later, protocol.lines, repetition=repetition)
+    save(scan, SIEMENS)
+    image, said = volume("--method rss")
+    assert nrmse(image[..., 0], rss(HEAD)) < 1e-5
+    assert nrmse(image[:, :, :3, 2], rss(later)) < 1e-5
+    assert "multi-band" not in said
+
+
+@pytest.mark.parametrize("slices_above_lowest", [(1.5, 1.5, 1.5), (3, 3, 3), (3, 0, 3)], ids=str)
+def test_a_group_may_have_the_position_of_its_middle_or_of_any_band(slices_above_lowest):
+    protocol = Protocol(HEAD, 2, period=2)
+    scan = Scan()
+    protocol.add(scan, HEAD, CENTRE, CALIBRATION)
+    collapsed = protocol.collapsed()
+    protocol.heights[:3] += THICKNESS * np.array(slices_above_lowest)
+    protocol.add(scan, collapsed, protocol.lines)
+    save(scan, protocol.header())
+    assert nrmse(volume()[0], rss(HEAD)) < 0.05
 
 
 def test_collapsed_calibration_lines_are_left_out():
     protocol = Protocol(HEAD, 2, period=2, acceleration=2)
     scan = measure(protocol, encoding_space_ref=1)
     protocol.add(scan, protocol.collapsed(), range(11, 21, 2), CALIBRATION)
-    scan.save(protocol.header(reference_encoding=1))
+    save(scan, protocol.header(reference_encoding=1))
     image, said = volume("--method sense")
     assert nrmse(image, rss(HEAD)) < 0.1
     assert "15 collapsed calibration lines are left out" in said
@@ -157,7 +193,7 @@ def test_what_cannot_be_separated_is_refused_and_can_still_be_converted(fault, c
         for y, angle in enumerate(np.arange(48) * np.pi / 48):
             points = np.outer(np.arange(SIZE) - SIZE // 2, [np.cos(angle), np.sin(angle)])
             scan.add(HEAD[0, :, SIZE // 2], points=points, y=y)
-    scan.save(xml)
+    save(scan, xml)
 
     said = larmor("recon scan.h5 out.nii", status=1)
     assert "multi-band scan of factor 2" in said
@@ -187,8 +223,10 @@ def test_error_is_that_of_pygrappa_and_little_leaks():
     scan = Scan()
     protocol.add(scan, references, CENTRE, CALIBRATION)
     protocol.add(scan, collapsed, protocol.lines)
-    protocol.add(scan, protocol.collapsed(kspace * np.array([0, 1, 0])[:, None, None, None]), protocol.lines, repetition=1)
-    scan.save(protocol.header())
+    protocol.add(
+        scan, protocol.collapsed(kspace * np.array([0, 1, 0])[:, None, None, None]), protocol.lines, repetition=1
+    )
+    save(scan, protocol.header())
     image, _ = volume()
 
     assert nrmse(image[..., 0], rss(kspace)) < 1.1 * nrmse(pygrappa_image(protocol, references, collapsed), rss(kspace))
@@ -200,7 +238,7 @@ def test_a_real_brain_is_separated_from_its_mirror_image():
     brain = np.moveaxis(np.load(CORPUS / "mri/sigpy/cartesian_ksp.npy"), 0, -1)[67:163, 42:138]
     kspace = np.stack([brain, fft(ifft(brain)[::-1])])
     protocol = Protocol(kspace, 2, period=2, compensates=False)
-    measure(protocol, lines=range(32, 64)).save(protocol.header())
+    save(measure(protocol, lines=range(32, 64)), protocol.header())
     image, said = volume()
     assert nrmse(image, rss(kspace)) < 0.05
     assert "warning" not in said

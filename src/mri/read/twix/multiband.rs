@@ -11,8 +11,11 @@ const CMRR_FACTOR: [&str; 2] = ["sWipMemBlock.alFree[13]", "sWiPMemBlock.alFree[
 /// The bands of Siemens' own sequences or of CMRR's, if there are several.
 pub(super) fn decode(protocol: &Protocol) -> Option<Multiband> {
     let mut multiband = Multiband::default();
-    if protocol.sequence_name().contains(CMRR_NAME) {
-        multiband.factor = CMRR_FACTOR.iter().find_map(|name| protocol.count(name))?;
+    let cmrr_factor = CMRR_FACTOR.iter().find_map(|name| protocol.count(name));
+    if let Some(factor) = cmrr_factor
+        && protocol.sequence_name().contains(CMRR_NAME)
+    {
+        multiband.factor = factor;
     } else {
         multiband.factor = protocol.count("sSliceAcceleration.lMultiBandFactor")?;
         // A shift by the whole field of view is none.

@@ -16,7 +16,7 @@ mod sweeps;
 use std::sync::Arc;
 
 use self::ghosts::Ghosts;
-pub(super) use self::ghosts::{LinearPhase, UNCORRECTED_GHOSTS};
+pub(super) use self::ghosts::UNCORRECTED_GHOSTS;
 use self::profiles::Profiles;
 use self::source::CorrectedSource;
 use self::sweeps::Sweeps;
@@ -24,9 +24,9 @@ use super::log::{Arrangement, Footprint};
 use super::measurement::Measurement;
 use super::readout_header::ReadoutHeader;
 use super::scan_header::ScanHeader;
-use crate::Result;
 use crate::mri::ReadoutPurpose;
 use crate::mri::read::contents::ReadOptions;
+use crate::{Complex32, NDArray, Result};
 
 /// A measurement that is ready to be assembled. It has the rows of the one that it was made from.
 pub(super) struct Corrected {
@@ -129,12 +129,13 @@ impl Corrected {
         self.flipped.get(row) == Some(&true)
     }
 
-    /// The phase of reversed lines against forward ones that is taken out of the line in `row`, if any is. Its slope is across the
-    /// encoded field of view.
-    pub fn ghost_of(&self, row: usize) -> Result<Option<LinearPhase>> {
+    /// The factors that take the ghost out of the reversed lines of the shot of `row`, if it is corrected. They are coils × `width`
+    /// pixels across the encoded field of view.
+    pub fn remedy_of(&self, row: usize, width: usize) -> Result<Option<NDArray<Complex32>>> {
         let Some((ghosts, profiles)) = &self.ghosts else { return Ok(None) };
         let Some(origin) = ghosts.origin_of(row) else { return Ok(None) };
-        Ok(Some(ghosts.ghost(origin, profiles)?.phase))
+        let coils = self.measurement.coils;
+        NDArray::from_vec([coils, width], ghosts.ghost(origin, profiles)?.remedy(true, coils, width)).map(Some)
     }
 
     /// The `arrangement` of the corrected lines, with the directions that they were measured in.

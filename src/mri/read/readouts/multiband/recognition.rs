@@ -29,9 +29,10 @@ pub(super) fn multiband_of(measurement: &Measurement) -> Option<Multiband> {
 
 /// The summary's words on the bands.
 pub(in crate::mri::read::readouts) fn describe(measurement: &Measurement) -> Option<String> {
+    let groups = slice_counters(measurement, ReadoutHeader::is_image).len();
     Some(match multiband_of(measurement)?.factor {
         Multiband::UNKNOWN_FACTOR => "multi-band".into(),
-        factor => format!("multi-band factor {factor}"),
+        factor => format!("multi-band factor {factor} ({} slices)", factor * groups),
     })
 }
 

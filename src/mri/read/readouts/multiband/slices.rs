@@ -69,7 +69,7 @@ impl<'a> Slices<'a> {
             collapsed: unfolded.kspace.clone(),
             references,
             own_calibration: unfolded.calibration.clone().filter(|_| has_own_calibration),
-            ghosts: ghosts::of_groups(corrected, groups, sampling, centre_line)?,
+            ghosts: ghosts::of_groups(corrected, groups, sampling, centre_line, shape[0])?,
             indices,
         })
     }

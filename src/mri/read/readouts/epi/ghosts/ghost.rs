@@ -14,7 +14,7 @@ const REGRESSIONS: usize = 3;
 
 /// A phase that is linear in x. A gradient's delay gives it a slope, and eddy currents a constant.
 #[derive(Clone, Copy, Default)]
-pub(in crate::mri::read::readouts) struct LinearPhase {
+pub(super) struct LinearPhase {
     /// The radians at the centre.
     pub constant: f64,
     /// The radians across the profile. 2π of them are a shift by one point of k-space.
@@ -25,7 +25,7 @@ pub(in crate::mri::read::readouts) struct LinearPhase {
 #[derive(Clone, Default)]
 pub(in crate::mri::read::readouts::epi) struct Ghost {
     /// The phase of the reversed lines against the forward ones.
-    pub phase: LinearPhase,
+    pub(super) phase: LinearPhase,
     /// For each coil or for none, the logarithm of a further ratio of the two, per unit of x. Each receiver has a delay of its own and a
     /// gain that changes with frequency, and in a reversed line the frequencies run the other way.
     pub(super) coil_slopes: Vec<Complex32>,

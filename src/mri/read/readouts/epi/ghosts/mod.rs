@@ -15,8 +15,7 @@ use std::f64::consts::{PI, TAU};
 use std::hash::Hash;
 use std::sync::Mutex;
 
-use self::ghost::Ghost;
-pub(in crate::mri::read::readouts) use self::ghost::LinearPhase;
+use self::ghost::{Ghost, LinearPhase};
 use self::images::{Images, Origin};
 use self::navigators::EchoPairs;
 use self::patches::{Finding, PlacedLine};
