@@ -1,6 +1,7 @@
 """Simulates EPI by exact Fourier sums, at positions that come from integrating the gradient numerically."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import h5py
@@ -10,19 +11,20 @@ from scanner import header
 from tools import Array
 
 N = 32
-"""The image's side. Readouts are oversampled twice, and a pixel is 2 mm wide."""
+"""The image's usual side. Readouts are oversampled twice, and a pixel is 2 mm wide."""
 CALIBRATION, REVERSED, PHASE_CORRECTION = 20, 22, 24
 
 
-def coil_images(coils: int = 4, depth: int = 1, shift: float = 0) -> Array:
+def coil_images(coils: int = 4, depth: int = 1, shift: float = 0, side: int = N) -> Array:
     """A lopsided object with a phase, as x, y, z, coil. `shift` moves it along y, in fields of view."""
-    x, y, z = np.meshgrid(*[(np.arange(n) - n // 2) / n for n in (N, N, depth)], indexing="ij")
+    x, y, z = np.meshgrid(*[(np.arange(n) - n // 2) / n for n in (side, side, depth)], indexing="ij")
 
     def blob(at: tuple[float, float], radius: float) -> Array:
         distance = np.sqrt((x - at[0]) ** 2 + (y - at[1] - shift) ** 2 + (z / 2) ** 2) / radius
         return np.asarray(1 / (1 + np.exp(np.minimum(50, 15 * (distance - 1)))))
 
-    image = (blob((0, 0), 0.36) + 0.8 * blob((0.12, -0.1), 0.1) - 0.6 * blob((-0.15, 0.08), 0.13)) * np.exp(1j * (x + y))
+    magnitude = blob((0, 0), 0.36) + 0.8 * blob((0.12, -0.1), 0.1) - 0.6 * blob((-0.15, 0.08), 0.13)
+    image = magnitude * np.exp(1j * (x + y))
     maps = []
     for turn in 2 * np.pi * (np.arange(coils) + 0.25) / coils:
         gain = np.exp(-3 * ((x - np.cos(turn) / 2) ** 2 + (y - np.sin(turn) / 2) ** 2))
@@ -32,6 +34,10 @@ def coil_images(coils: int = 4, depth: int = 1, shift: float = 0) -> Array:
 
 def rss(images: Array) -> Array:
     return np.asarray(np.squeeze(np.sqrt((abs(images) ** 2).sum(-1))))
+
+
+def parameter(kind: str, name: str, value: float) -> str:
+    return f"<userParameter{kind}><name>{name}</name><value>{value}</value></userParameter{kind}>"
 
 
 @dataclass
@@ -51,6 +57,9 @@ class Flaws:
 
 @dataclass
 class Epi:
+    """A scan that is measured readout by readout. Its times are in microseconds."""
+
+    side: int = N
     ramp: float = 120
     flat_top: float = 200
     start: float = 28
@@ -66,62 +75,73 @@ class Epi:
         return 2 * self.ramp + self.flat_top
 
     @property
-    def times(self) -> Array:
-        return self.start + (np.arange(2 * N) + 0.5) * (self.duration - 2 * self.start) / (2 * N)
+    def dwell_time(self) -> float:
+        return (self.duration - 2 * self.start) / (2 * self.side)
 
-    def kx(self, times: Array) -> Array:
-        """Cycles per field of view of a forward readout. They span N while it is sampled."""
+    @property
+    def times(self) -> Array:
+        return self.start + (np.arange(2 * self.side) + 0.5) * self.dwell_time
+
+    @cached_property
+    def areas(self) -> tuple[Array, Array]:
+        """Many times, and the area under the gradient from its middle to each."""
         fine = np.linspace(0, self.duration, 20001)
         gradient = np.minimum(1, np.minimum(fine, self.duration - fine) / self.ramp)
         area = np.cumsum(np.sin(gradient * np.pi / 2) if self.has_sine_ramps else gradient)
-        area -= (area[0] + area[-1]) / 2
-        return np.asarray(np.interp(times, fine, area) / np.interp(self.duration - self.start, fine, area) * N / 2)
+        return fine, area - (area[0] + area[-1]) / 2
+
+    def kx(self, times: Array) -> Array:
+        """Cycles per field of view of a forward readout. They span the side while it is sampled."""
+        at_edge = np.interp(self.duration - self.start, *self.areas)
+        return np.asarray(np.interp(times, *self.areas) / at_edge * self.side / 2)
 
     def add(self, images: Array, kx: Array, ky: float, kz: float = 0, **members: Any) -> None:
         """One readout of `images`, with the counters and other `members` of its header."""
-        along = [(np.arange(n) - n // 2) / n for n in images.shape[:3]]
-        line = np.einsum("xyzc,y,z->xc", images, np.exp(-2j * np.pi * ky * along[1]), np.exp(-2j * np.pi * kz * along[2]))
-        samples = np.exp(-2j * np.pi * np.outer(kx, along[0])) @ line / np.sqrt(2 * images[..., 0].size)
+        x, y, z = ((np.arange(n) - n // 2) / n for n in images.shape[:3])
+        line = np.einsum("xyzc,yz->xc", images, np.exp(-2j * np.pi * np.add.outer(ky * y, kz * z)))
+        samples = np.exp(-2j * np.pi * np.outer(kx, x)) @ line / np.sqrt(2 * images[..., 0].size)
         samples += self.noise * (self.random.normal(size=samples.shape) + 1j * self.random.normal(size=samples.shape))
         self.rows.append({"samples": samples, "flags": (), "position": (self.off_centre, 0, 0)} | members)
 
     def echo(self, images: Array, ky: float, kz: float, is_reversed: bool, flaws: Flaws, **members: Any) -> None:
         sign = -1 if is_reversed else 1
-        x = (np.arange(N) - N // 2)[:, None, None, None] / N
+        x = (np.arange(self.side) - self.side // 2)[:, None, None, None] / self.side
         seen = images * np.exp(sign * x * flaws.coil_slopes + 1j * (flaws.shot_phase - sign * flaws.phase / 2))
         kx = sign * self.kx(self.times - flaws.delay)
-        self.add(seen, kx, ky, kz, points=np.c_[sign * self.kx(self.times), np.full(2 * N, ky)], **members)
+        self.add(seen, kx, ky, kz, points=np.c_[sign * self.kx(self.times), np.full(2 * self.side, ky)], **members)
 
         row = self.rows[-1]
         row["flags"] += (REVERSED,) * is_reversed
         middle = np.array([self.duration / 2])
         steady = sign * (self.kx(middle + 1) - self.kx(middle)) * (self.times - middle)
-        row["samples"] *= np.exp(2j * np.pi * self.off_centre / (2 * N) * (steady - kx)).conj()[:, None]
+        row["samples"] *= np.exp(2j * np.pi * self.off_centre / (2 * self.side) * (steady - kx)).conj()[:, None]
 
     def navigators(self, images: Array, flaws: Flaws, **members: Any) -> None:
         """Three, which are counted as Siemens counts them unless there is a segment."""
         for number in range(3):
-            counters = {"y": N // 2, "segment": 1 - number % 2, "average": number // 2} | members
+            counters = {"y": self.side // 2, "segment": 1 - number % 2, "average": number // 2} | members
             counters["flags"] = (PHASE_CORRECTION, *members.get("flags", ()))
             self.echo(images * np.exp((1j * flaws.drift - 0.02) * number), 0, 0, number != 1, flaws, **counters)
 
-    def lines(self, images: Array, flaws: Flaws, ys: Any = range(N), z: int = 0, **members: Any) -> None:
-        for number, y in enumerate(ys):
+    def lines(self, images: Array, flaws: Flaws, ys: Any = None, z: int = 0, **members: Any) -> None:
+        for number, y in enumerate(range(self.side) if ys is None else ys):
             counters = {"y": y, "z": z, "segment": number % 2} | members
-            self.echo(images, y - N // 2, z - images.shape[2] // 2, number % 2 == 1, flaws, **counters)
+            self.echo(images, y - self.side // 2, z - images.shape[2] // 2, number % 2 == 1, flaws, **counters)
 
-    def shot(self, images: Array, flaws: Flaws, ys: Any = range(N), z: int = 0, **members: Any) -> None:
+    def shot(self, images: Array, flaws: Flaws, ys: Any = None, z: int = 0, **members: Any) -> None:
         self.navigators(images, flaws, **{name: value for name, value in members.items() if name != "average"})
         self.lines(images, flaws, ys, z, **members)
 
-    def description(self) -> str:
+    def description(self, more: str = "") -> str:
         times = {"rampUpTime": self.ramp, "rampDownTime": self.ramp, "flatTopTime": self.flat_top}
         times |= {"acqDelayTime": self.start, "sineRamps": int(self.has_sine_ramps)}
-        listed = (f"<userParameterLong><name>{k}</name><value>{v}</value></userParameterLong>" for k, v in times.items())
-        return f"<trajectoryDescription><identifier>ConventionalEPI</identifier>{''.join(listed)}</trajectoryDescription>"
+        listed = "".join(parameter("Long", name, value) for name, value in times.items())
+        return f"<trajectoryDescription><identifier>ConventionalEPI</identifier>{listed}{more}</trajectoryDescription>"
 
     def header(self, depth: int = 1, more: str = "") -> str:
-        return header((2 * N, N, depth), (N, N, depth), None, (N // 2, depth // 2), "epi", self.description() + more)
+        side = self.side
+        centres = (side // 2, depth // 2)
+        return header((2 * side, side, depth), (side, side, depth), None, centres, "epi", self.description() + more)
 
     def save(self, xml: str | None = None, columns: int = 0, scale: Any = 1) -> None:
         """Writes scan.h5, with so many `columns` of the positions, times `scale`."""
@@ -137,7 +157,8 @@ class Epi:
             members["kspace_encode_step_1"] = members.pop("y")
             members["kspace_encode_step_2"] = members.pop("z", 0)
             members["active_channels"], members["number_of_samples"] = samples.shape
-            usual = {"center_sample": samples.shape[1] // 2, "trajectory_dimensions": points.shape[1], "read_dir": (1, 0, 0)}
+            members["trajectory_dimensions"] = points.shape[1]
+            usual = {"center_sample": samples.shape[1] // 2, "read_dir": (1, 0, 0)}
             for name, value in (usual | members).items():
                 (head if name in head.dtype.names else head["idx"])[name][number] = value
         with h5py.File("scan.h5", "w") as file:

@@ -8,6 +8,9 @@
 //! - A *sweep* is where along x the samples of a readout lie. Most scans have two: one forward and one back.
 //! - A *profile* is a readout's Fourier transform, which is a function of the position x in the image.
 
+mod averages;
+mod directions;
+mod echoes;
 mod ghosts;
 mod profiles;
 mod source;
@@ -50,14 +53,16 @@ pub(super) fn correct(measured: &Arc<Measurement>, options: ReadOptions) -> Resu
     let flipped: Vec<bool> = (0..measured.readouts.len()).map(|row| sweeps.is_reversed(row)).collect();
 
     let profiles = Arc::new(Profiles::new(measured, sweeps)?);
-    let readouts = corrected_readouts(measured, &profiles);
+    let mut readouts = corrected_readouts(measured, &profiles);
     let mut header = corrected_header(measured, &profiles);
+    header.remarks.extend(echoes::number_echoes(&mut readouts, measured.image_encoding()?));
     let ghosts = Arc::new(Ghosts::new(&profiles, &readouts, options.keeps_ghosts, &mut header.remarks)?);
     let uses_navigators = ghosts.uses_navigators();
 
     let source = CorrectedSource { header, readouts, profiles: profiles.clone(), ghosts: ghosts.clone() };
-    let measurement = Arc::new(Measurement::new(&measured.path, Box::new(source))?);
-    Ok(Corrected { measurement, uses_navigators, flipped, ghosts: Some((ghosts, profiles)) })
+    let mut measurement = Measurement::new(&measured.path, Box::new(source))?;
+    averages::separate_if_they_cancel(&mut measurement)?;
+    Ok(Corrected { measurement: Arc::new(measurement), uses_navigators, flipped, ghosts: Some((ghosts, profiles)) })
 }
 
 /// Whether `readout` is a line of an image or of any kind of reference.
@@ -107,7 +112,9 @@ fn corrected_header(measured: &Measurement, profiles: &Profiles) -> ScanHeader {
     header.remarks.extend(profiles.sweeps.remarks.iter().cloned());
     for (row, readout) in measured.readouts.iter().enumerate() {
         let Some(encoding) = header.encodings.get_mut(usize::from(readout.encoding)) else { continue };
-        if let Some(field_of_view) = profiles.field_of_view.filter(|_| profiles.span_of_line(row).is_some()) {
+        if let Some(field_of_view) = profiles.field_of_view
+            && profiles.span_of_line(row).is_some()
+        {
             encoding.encoded.matrix[0] = profiles.width;
             encoding.encoded.field_of_view[0] = field_of_view;
         }

@@ -79,7 +79,10 @@ impl Profiles {
 
     /// The offsets from the centre of k-space that `row` covers on the grid, if it is a line with a sweep.
     pub fn span_of_line(&self, row: usize) -> Option<Range<isize>> {
-        let sweep = self.sweeps.of_row[row].filter(|_| is_line(&self.measured.readouts[row]))?;
+        if !is_line(&self.measured.readouts[row]) {
+            return None;
+        }
+        let sweep = self.sweeps.of_row[row]?;
         Some(self.spans[usize::from(sweep)].clone())
     }
 
@@ -103,7 +106,10 @@ impl Profiles {
 
         let len = self.len_per_row();
         let mut profiles = vec![Complex32::ZERO; rows.len() * len];
-        for (sweep, samples) in samples_by_sweep.into_iter().enumerate().filter(|(_, samples)| !samples.is_empty()) {
+        for (sweep, samples) in samples_by_sweep.into_iter().enumerate() {
+            if samples.is_empty() {
+                continue;
+            }
             let matrix = &self.matrices[sweep];
             let shape = [samples.len() / matrix.shape()[0], matrix.shape()[0]];
             let product = NDArray::from_vec(shape, samples)?.matmul(matrix)?.into_vec(Order::RowMajor)?;

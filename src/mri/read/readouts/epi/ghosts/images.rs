@@ -6,6 +6,7 @@ use super::patches::PlacedLine;
 use super::shots::{Choice, Trains};
 use crate::mri::read::readouts::epi::profiles::Profiles;
 use crate::mri::read::readouts::readout_header::ReadoutHeader;
+use crate::mri::{ReadoutCounters, ReadoutPurpose};
 
 /// Of a volume, only the partitions around the centre that have about so many lines are looked at.
 const ENOUGH_LINES: usize = 128;
@@ -19,6 +20,26 @@ pub(in crate::mri::read::readouts::epi) struct Origin {
     pub(super) train: Option<u32>,
     /// The index of the train of the image's first shot, if this is a later one that is turned to match it.
     pub(super) first_train: Option<u32>,
+}
+
+/// What the lines of an image have in common with those of its repetitions and averages.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+struct Series {
+    /// It is [`ReadoutPurpose::Image`] for all lines of images, whether or not they serve as reference lines too.
+    purpose: ReadoutPurpose,
+    encoding: u16,
+    slice: u16,
+    contrast: u16,
+    set: u16,
+    phase: u16,
+}
+
+impl Series {
+    fn of(line: &ReadoutHeader) -> Self {
+        let purpose = if line.is_image() { ReadoutPurpose::Image } else { line.purpose };
+        let ReadoutCounters { slice, contrast, set, phase, .. } = line.counters;
+        Self { purpose, encoding: line.encoding, slice, contrast, set, phase }
+    }
 }
 
 /// The lines of a scan that have ghosts, sorted out.
@@ -43,11 +64,13 @@ impl Images {
         for row in (0..readouts.len()).filter(|&row| alternating[row]) {
             let readout = &readouts[row];
             let counters = readout.counters;
-            let reference_kind = (!readout.is_image()).then_some((readout.purpose, readout.encoding));
-            let series = (reference_kind, [counters.slice, counters.contrast, counters.set, counters.phase]);
+            let series = Series::of(readout);
             let moment = [counters.repetition, counters.average];
             let choice = trains.choose(readouts, row);
-            let own_train = choice.filter(|choice| choice.is_own).map(|choice| choice.train);
+            let own_train = match choice {
+                Some(Choice { train, is_own: true }) => Some(train),
+                _ => None,
+            };
 
             // Navigators of its own follow each image's drift. What they leave is steady, and is taken from the series' first image.
             let first_moment = *first_of_series.entry(series).or_insert(moment);
@@ -59,12 +82,15 @@ impl Images {
             }
 
             // Navigators with different partition counters may be encoded, and their phases are then meant to differ.
-            let first_train = own_train.and_then(|train| {
+            let mut first_train = None;
+            if let Some(train) = own_train {
                 let partition = readouts[trains.all[train].rows[0]].counters.partition;
                 let first = *first_trains.entry((series, counters.repetition, partition)).or_insert(train);
-                (first != train).then_some(first as u32)
-            });
-            let train = choice.map(|Choice { train, .. }| train as u32);
+                if first != train {
+                    first_train = Some(first as u32);
+                }
+            }
+            let train = choice.map(|choice| choice.train as u32);
             images.origins[row] = Some(Origin { image: image as u32, train, first_train });
         }
         images

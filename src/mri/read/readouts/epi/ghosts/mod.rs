@@ -9,6 +9,7 @@ mod images;
 mod navigators;
 mod patches;
 mod shots;
+mod typical;
 
 use std::collections::HashMap;
 use std::f64::consts::{PI, TAU};
@@ -20,19 +21,15 @@ use self::images::{Images, Origin};
 use self::navigators::EchoPairs;
 use self::patches::{Finding, PlacedLine};
 use self::shots::Trains;
+use super::directions::alternating_lines;
 use super::profiles::Profiles;
-use super::sweeps::alternating_lines;
 use crate::mri::read::readouts::readout_header::ReadoutHeader;
 use crate::{Complex32, NDArray, Result};
 
-/// The most images that are tried in search of the typical ghost.
-const MOST_PROBES: usize = 8;
 /// A phase of fewer radians makes a ghost of under half a per cent, and is within the error of an estimate from the lines.
 const NEGLIGIBLE: f64 = 0.01;
 /// Lines that contradict their navigators by more radians are not believed.
 const MOST_REFINEMENT: f64 = 0.5;
-/// An image is taken to be moved by half its field of view if it is this many times as strong at its edge as in its middle.
-const EDGE_OVER_MIDDLE: f32 = 4.0;
 
 /// The ghosts of a scan's lines.
 #[derive(Default)]
@@ -140,18 +137,25 @@ impl Ghosts {
     /// The phase that the lines of `image` show beyond what any navigators do.
     fn of_image(&self, image: usize, profiles: &Profiles) -> Result<LinearPhase> {
         let lines = self.images.central_lines(image, profiles);
-        if self.uses_navigators() && !patches::have_enough_coils(&lines, profiles.measured.coils) {
-            return Ok(LinearPhase::default());
-        }
-        let finding = patches::find_phase(&lines, &self.read(&lines, profiles)?)?;
         if self.uses_navigators() {
-            let is_refinement = |finding: &Finding| (NEGLIGIBLE..MOST_REFINEMENT).contains(&finding.size);
-            return Ok(finding.filter(is_refinement).map(|finding| finding.phase).unwrap_or_default());
+            return self.refinement(&lines, profiles);
         }
-
-        let Some(finding) = finding else { return Ok(self.typical.phase) };
+        let Some(finding) = patches::find_phase(&lines, &self.read(&lines, profiles)?)? else {
+            return Ok(self.typical.phase);
+        };
         let period = if patches::alternate(&lines) { PI } else { TAU };
         Ok(unless_negligible(&finding).nearest_to(self.typical.phase, period))
+    }
+
+    /// The phase that the navigators leave in `lines`, or none if the lines cannot be relied on to show it.
+    fn refinement(&self, lines: &[PlacedLine], profiles: &Profiles) -> Result<LinearPhase> {
+        if !patches::have_enough_coils(lines, profiles.measured.coils) {
+            return Ok(LinearPhase::default());
+        }
+        match patches::find_phase(lines, &self.read(lines, profiles)?)? {
+            Some(finding) if finding.size < MOST_REFINEMENT => Ok(unless_negligible(&finding)),
+            _ => Ok(LinearPhase::default()),
+        }
     }
 
     /// The profiles of `lines` without the ghosts that navigators show, as lines × coils × pixels.
@@ -172,67 +176,14 @@ impl Ghosts {
         NDArray::from_vec([lines.len(), coils, profiles.width], values)
     }
 
-    /// The images in which the typical ghost is looked for, from the middle slice outwards. Fully sampled references show it best.
-    fn probes(&self, readouts: &[ReadoutHeader]) -> Vec<usize> {
-        let first_line = |image: usize| &readouts[self.images.rows[image][0]];
-        let mut images: Vec<usize> = (0..self.images.rows.len()).collect();
-        images.sort_by_key(|&image| (first_line(image).counters.slice, first_line(image).is_image(), image));
-        images.dedup_by_key(|image| first_line(*image).counters.slice);
-
-        let middle = images.len() / 2;
-        let stride = images.len().div_ceil(MOST_PROBES);
-        let mut places: Vec<usize> = (middle % stride..images.len()).step_by(stride).collect();
-        places.sort_by_key(|place| place.abs_diff(middle));
-        places.into_iter().map(|place| images[place]).collect()
-    }
-
-    /// The ghost of the first probe whose navigators show one.
-    fn typical_of_navigators(&self, profiles: &Profiles, readouts: &[ReadoutHeader]) -> Result<Option<Ghost>> {
-        for image in self.probes(readouts) {
-            let Some(train) = self.origin_of(self.images.rows[image][0]).and_then(|origin| origin.train) else {
-                continue;
-            };
-            if let Some(ghost) = EchoPairs::read(profiles, &self.trains.all[train as usize].rows)?.ghost() {
-                return Ok(Some(ghost));
-            }
-        }
-        Ok(None)
-    }
-
     /// A warning if the first image has too few coils for its lines to tell their ghost reliably.
     fn warning_on_undersampling(&self, profiles: &Profiles, readouts: &[ReadoutHeader]) -> Option<String> {
         let image = self.images.rows.iter().position(|rows| readouts[rows[0]].is_image())?;
         let coils = profiles.measured.coils;
-        let is_reliable = patches::have_enough_coils(&self.images.central_lines(image, profiles), coils);
-        (!is_reliable)
-            .then(|| format!("warning: {coils} coils are few for such undersampled lines, so a ghost may remain"))
-    }
-
-    /// The phase of the first probe whose lines show one. A doubtful choice gets one of the `remarks`.
-    fn typical_of_lines(
-        &self,
-        profiles: &Profiles,
-        readouts: &[ReadoutHeader],
-        remarks: &mut Vec<String>,
-    ) -> Result<Option<LinearPhase>> {
-        for image in self.probes(readouts) {
-            let lines = self.images.central_lines(image, profiles);
-            let values = self.read(&lines, profiles)?;
-            let Some(finding) = patches::find_phase(&lines, &values)? else { continue };
-            let mut phase = unless_negligible(&finding);
-            let can_tell =
-                finding.size >= NEGLIGIBLE && patches::alternate(&lines) && patches::spacing(&lines) == Some(1);
-            if can_tell && wraps_around(&lines, &values, phase)? {
-                phase.constant -= PI.copysign(phase.constant);
-                remarks.push(
-                    "warning: without navigators the object cannot be told from its ghost, and is taken to be the one in the \
-                     middle of the field of view"
-                        .into(),
-                );
-            }
-            return Ok(Some(phase));
+        if patches::have_enough_coils(&self.images.central_lines(image, profiles), coils) {
+            return None;
         }
-        Ok(None)
+        Some(format!("warning: {coils} coils are few for such undersampled lines, so a ghost may remain"))
     }
 }
 
@@ -258,28 +209,6 @@ fn remembered<K: Eq + Hash, V: Clone>(
 
 fn unless_negligible(finding: &Finding) -> LinearPhase {
     if finding.size < NEGLIGIBLE { LinearPhase::default() } else { finding.phase }
-}
-
-/// Whether the image of `lines`, whose `profiles` are corrected by `phase`, lies across the edge of its field of view in y and leaves
-/// the middle empty.
-fn wraps_around(lines: &[PlacedLine], profiles: &NDArray<Complex32>, phase: LinearPhase) -> Result<bool> {
-    let coils = profiles.shape()[1];
-    let width = profiles.shape()[2];
-    let remedies = [false, true].map(|is_reversed| Ghost::of_phase(phase).remedy(is_reversed, coils, width));
-    let factors = lines.iter().flat_map(|line| remedies[usize::from(line.is_reversed)].iter().copied()).collect();
-    let corrected = (profiles * &NDArray::from_vec(profiles.shape(), factors)?).eval()?;
-
-    let energy_at = |y: f64| {
-        let turns = lines.iter().map(|line| Complex32::cis((TAU * (y * line.steps[0] as f64).fract()) as f32));
-        (&corrected * &NDArray::from_vec([lines.len(), 1, 1], turns.collect())?).sum(0).eval()?.norm().powi(2).item()
-    };
-    let mut weakest_at_edge = f32::INFINITY;
-    let mut strongest_in_middle = 0.0f32;
-    for y in [-1.0 / 16.0, 0.0, 1.0 / 16.0] {
-        weakest_at_edge = weakest_at_edge.min(energy_at(0.5 + y)?);
-        strongest_in_middle = strongest_in_middle.max(energy_at(y)?);
-    }
-    Ok(weakest_at_edge > EDGE_OVER_MIDDLE * strongest_in_middle)
 }
 
 /// The end of a remark, on the typical `phase`.

@@ -49,7 +49,9 @@ impl Trains {
             let open: Option<usize> = open_trains.get(&slice).copied();
             if is_line(&readouts[row]) {
                 open_trains.remove(&slice);
-            } else if let Some(train) = open.filter(|&train| continues(&all[train].rows, row, profiles)) {
+            } else if let Some(train) = open
+                && continues(&all[train].rows, row, profiles)
+            {
                 all[train].rows.push(row);
             } else if is_navigator(&readouts[row]) {
                 open_trains.insert(slice, all.len());
@@ -75,8 +77,11 @@ impl Trains {
         let candidates = of_repetition.or(self.by_slice.get(&counters.slice)).unwrap_or(&self.of_any_slice);
         let earlier = candidates.partition_point(|&train| self.all[train].rows[0] < row);
 
-        let latest = earlier.checked_sub(1).map(|place| candidates[place]).filter(|_| of_repetition.is_some());
-        if let Some(train) = latest.filter(|&train| !self.all[train].follows_train) {
+        // A line follows the navigators of its own excitation, unless those of several were measured ahead.
+        let latest = if earlier > 0 && of_repetition.is_some() { Some(candidates[earlier - 1]) } else { None };
+        if let Some(train) = latest
+            && !self.all[train].follows_train
+        {
             return Some(Choice { train, is_own: true });
         }
 

@@ -1,19 +1,17 @@
 //! Finding where along x the samples of each readout lie: from its trajectory, from the gradient's timing, or on the grid.
 
+mod even;
 mod gradient;
+mod headers;
 mod trajectories;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use self::gradient::Trapezoid;
-use super::{is_line, is_navigator};
-use crate::mri::ReadoutPurpose;
+use crate::Result;
 use crate::mri::read::contents::ReadOptions;
-use crate::mri::read::readouts::cartesian::StatedCentre;
 use crate::mri::read::readouts::measurement::Measurement;
-use crate::mri::read::readouts::readout_header::{FrameCounters, ReadoutHeader};
+use crate::mri::read::readouts::readout_header::ReadoutHeader;
 use crate::mri::read::readouts::scan_header::{Encoding, TrajectoryKind};
-use crate::{Error, Result};
 
 /// A readout with fewer samples has no sweep to speak of.
 const FEWEST_SAMPLES: usize = 4;
@@ -103,14 +101,11 @@ impl Sweeps {
         }
 
         let found = match trajectories::read(measurement, encoding, &rows, options.trajectory_units)? {
-            trajectories::Found::Sweeps(sweeps) => sweeps,
-            trajectories::Found::NoEpi => return Ok(None),
-            trajectories::Found::NoPositions => match Self::by_headers(measurement, encoding, &rows, options)? {
-                Some(sweeps) => sweeps,
-                None => return Ok(None),
-            },
+            trajectories::Found::Sweeps(sweeps) => Some(sweeps),
+            trajectories::Found::NoEpi => None,
+            trajectories::Found::NoPositions => headers::read(measurement, encoding, &rows, options.keeps_ghosts)?,
         };
-        Ok(Some(found.with_warning(encoding, &rows)))
+        Ok(found.map(|sweeps| sweeps.with_warning(encoding, &rows)))
     }
 
     /// Whether `row` has a sweep that runs backwards.
@@ -120,14 +115,14 @@ impl Sweeps {
 
     /// The number of `sweep`, which is added unless there is one like it. It is `None` if there would be too many.
     fn number_for(&mut self, sweep: Sweep) -> Option<u8> {
-        let number = self.all.iter().position(|known| sweep.is_like(known)).unwrap_or(self.all.len());
-        if number == MOST_SWEEPS {
+        if let Some(number) = self.all.iter().position(|known| sweep.is_like(known)) {
+            return Some(number as u8);
+        }
+        if self.all.len() == MOST_SWEEPS {
             return None;
         }
-        if number == self.all.len() {
-            self.all.push(sweep);
-        }
-        Some(number as u8)
+        self.all.push(sweep);
+        Some(self.all.len() as u8 - 1)
     }
 
     /// Adds a warning if the samples of the image's `rows` are too far apart.
@@ -143,129 +138,4 @@ impl Sweeps {
         }
         self
     }
-
-    /// The sweeps that the headers give to a scan without trajectories, whose image lines are in `rows`.
-    fn by_headers(
-        measurement: &Measurement,
-        encoding: &Encoding,
-        rows: &[usize],
-        options: ReadOptions,
-    ) -> Result<Option<Self>> {
-        let first = &measurement.readouts[rows[0]];
-        let trapezoid = Trapezoid::if_ramp_sampled(measurement, encoding, rows)?;
-        // The header of Siemens' converter for EPI leaves the readout's oversampling out of the encoded matrix.
-        let hides_oversampling = encoding.is_epi() && usize::from(first.samples) == 2 * encoding.encoded.matrix[0];
-        let are_on_grid = trapezoid.is_none() && !hides_oversampling;
-        let alternating = alternating_lines(measurement, |row| measurement.readouts[row].is_reversed);
-        if are_on_grid && (options.keeps_ghosts || !alternating.contains(&true)) {
-            return Ok(None);
-        }
-
-        let centre = StatedCentre::new(encoding, measurement.headers_of(rows));
-        let mut sweeps = Self { are_on_grid, ..Self::empty(measurement) };
-        let mut known = HashMap::new();
-        for row in measurement.rows(|readout| is_line(readout) || is_navigator(readout)) {
-            let readout = &measurement.readouts[row];
-            // A reference whose lines all run one way is a plain gradient echo (FLASH), without ramps or ghosts.
-            let is_epi = alternating[row] || is_navigator(readout) || (readout.is_image() && !are_on_grid);
-            let on_ramps = trapezoid.as_ref().filter(|_| is_epi);
-            if readout.kept().len() < FEWEST_SAMPLES && readout.is_image() {
-                return if are_on_grid { Ok(None) } else { Err(too_short(row)) };
-            }
-            if readout.kept().len() < FEWEST_SAMPLES || (are_on_grid && !is_epi) {
-                continue;
-            }
-
-            let kind = (readout.samples, readout.kept(), readout.centre_sample, readout.is_reversed, readout.encoding);
-            sweeps.of_row[row] = *known.entry((kind, is_epi)).or_insert_with(|| {
-                let sweep = match on_ramps {
-                    Some(trapezoid) => trapezoid.sweep(readout),
-                    None if are_on_grid => Some(even_sweep(&centre, readout, 1.0)),
-                    None => even_step(measurement, encoding, readout, hides_oversampling)
-                        .map(|step| even_sweep(&centre, readout, step)),
-                };
-                sweeps.number_for(sweep?)
-            });
-            if sweeps.of_row[row].is_none() && is_epi && is_line(readout) {
-                return Err(Error::invalid(format!(
-                    "its EPI readout {row} is sampled unlike the others, so its samples' positions are unknown"
-                )));
-            }
-        }
-        sweeps.remarks.extend(trapezoid.map(|trapezoid| trapezoid.remark()));
-        Ok(Some(sweeps))
-    }
-}
-
-fn too_short(row: usize) -> Error {
-    Error::invalid(format!("its EPI readout {row} has fewer than {FEWEST_SAMPLES} samples, and cannot be regridded"))
-}
-
-/// The sweep of `readout` under a constant gradient, whose samples are `step` apart.
-fn even_sweep(centre: &StatedCentre, readout: &ReadoutHeader, step: f64) -> Sweep {
-    Sweep::at(centre.offsets_of_samples(readout).map(|offset| offset as f64 * step).collect())
-}
-
-/// How far apart the samples of `readout` are under a constant gradient, in steps of the grid of the `image`. It is `None` if they do
-/// not cover the image's field of view.
-fn even_step(
-    measurement: &Measurement,
-    image: &Encoding,
-    readout: &ReadoutHeader,
-    hides_oversampling: bool,
-) -> Option<f64> {
-    let own = measurement.header.encodings.get(usize::from(readout.encoding))?;
-    let ratio = image.encoded.field_of_view[0] / own.encoded.field_of_view[0];
-    if !ratio.is_normal() || (ratio - 1.0).abs() < SAME_POSITION {
-        return Some(if hides_oversampling { 0.5 } else { 1.0 });
-    }
-    (ratio <= WIDEST_STEP * image.oversampling(0)).then_some(ratio)
-}
-
-/// The lines that are taken together in asking whether they run both ways.
-#[derive(PartialEq, Eq, Hash)]
-enum Company {
-    Image(FrameCounters),
-    /// Reference lines of one kind and one slice, which follow the same navigators. A scan may have both FLASH and EPI references.
-    Reference {
-        purpose: ReadoutPurpose,
-        slice: u16,
-        encoding: u16,
-        samples: u16,
-        last_navigator: Option<usize>,
-    },
-}
-
-/// For each row, whether it is a line of an image or a reference that has lines in both directions.
-pub(super) fn alternating_lines(measurement: &Measurement, is_reversed: impl Fn(usize) -> bool) -> Vec<bool> {
-    let mut alternating = vec![false; measurement.readouts.len()];
-    let rows = measurement.rows(|readout| is_line(readout) || is_navigator(readout));
-    if !rows.iter().any(|&row| is_reversed(row)) {
-        return alternating;
-    }
-
-    let mut last_navigators = HashMap::new();
-    let mut companies: HashMap<Company, Vec<usize>> = HashMap::new();
-    for row in rows {
-        let readout = &measurement.readouts[row];
-        let ReadoutHeader { purpose, encoding, samples, .. } = *readout;
-        let slice = readout.counters.slice;
-        if is_navigator(readout) {
-            last_navigators.insert(slice, row);
-        } else if readout.is_image() {
-            companies.entry(Company::Image(readout.frame_counters())).or_default().push(row);
-        } else {
-            let last_navigator = last_navigators.get(&slice).copied();
-            let company = Company::Reference { purpose, slice, encoding, samples, last_navigator };
-            companies.entry(company).or_default().push(row);
-        }
-    }
-
-    for rows in companies.into_values() {
-        let run_both_ways = rows.iter().any(|&row| is_reversed(row) != is_reversed(rows[0]));
-        for row in rows {
-            alternating[row] = run_both_ways;
-        }
-    }
-    alternating
 }

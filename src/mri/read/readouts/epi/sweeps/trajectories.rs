@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 
-use super::{FEWEST_SAMPLES, MOST_SWEEPS, Sweep, Sweeps, alternating_lines, even_step, even_sweep};
-use crate::mri::read::readouts::cartesian::{StatedCentre, offsets_of_lines};
+use super::even::EvenSampling;
+use super::{FEWEST_SAMPLES, MOST_SWEEPS, Sweep, Sweeps};
+use crate::mri::read::readouts::cartesian::offsets_of_lines;
+use crate::mri::read::readouts::epi::directions::lines_flagged_both_ways;
 use crate::mri::read::readouts::epi::{is_line, is_navigator};
 use crate::mri::read::readouts::measurement::Measurement;
 use crate::mri::read::readouts::non_cartesian::steps_per_unit_along_x;
@@ -54,7 +56,7 @@ pub(super) fn read(
     if columns == 1 && !first.as_ref().is_some_and(|line| is_epi || !is_nearly_even(&line.sweep)) {
         return Ok(Found::NoPositions);
     }
-    let are_flagged = || alternating_lines(measurement, |row| measurement.readouts[row].is_reversed).contains(&true);
+    let are_flagged = || lines_flagged_both_ways(measurement).contains(&true);
     if columns > 1 && (first.is_none() || !(is_epi || are_flagged())) {
         return Ok(Found::NoEpi);
     }
@@ -138,7 +140,9 @@ fn read_straight_lines(measurement: &Measurement) -> Result<Option<(Sweeps, Vec<
         let readout = &measurement.readouts[row];
         if let Some(line) = StraightLine::through(&readout.kept_points(trajectory), readout) {
             sweeps.of_row[row] = sweeps.number_for(line.sweep);
-            heights.extend(readout.is_image().then_some(line.height));
+            if readout.is_image() {
+                heights.push(line.height);
+            }
         }
         are_straight &= sweeps.of_row[row].is_some() || !readout.is_image();
         Ok(())
@@ -178,8 +182,8 @@ fn lend_sweeps(sweeps: &mut Sweeps, measurement: &Measurement, encoding: &Encodi
         by_kind.entry((measurement.readouts[row].kept(), sweeps.is_reversed(row))).or_insert(sweeps.of_row[row]);
     }
 
-    let centre = StatedCentre::new(encoding, measurement.headers_of(rows));
-    let alternating = alternating_lines(measurement, |row| measurement.readouts[row].is_reversed);
+    let even = EvenSampling::new(measurement, encoding, rows, 1.0);
+    let alternating = lines_flagged_both_ways(measurement);
     for row in measurement.rows(|readout| is_line(readout) || is_navigator(readout)) {
         let readout = &measurement.readouts[row];
         if sweeps.of_row[row].is_some() || readout.kept().len() < FEWEST_SAMPLES {
@@ -187,8 +191,8 @@ fn lend_sweeps(sweeps: &mut Sweeps, measurement: &Measurement, encoding: &Encodi
         }
         if alternating[row] || is_navigator(readout) {
             sweeps.of_row[row] = by_kind.get(&(readout.kept(), readout.is_reversed)).copied().flatten();
-        } else if let Some(step) = even_step(measurement, encoding, readout, false) {
-            sweeps.of_row[row] = sweeps.number_for(even_sweep(&centre, readout, step));
+        } else if let Some(sweep) = even.sweep(readout) {
+            sweeps.of_row[row] = sweeps.number_for(sweep);
         }
     }
 }
