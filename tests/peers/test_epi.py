@@ -61,9 +61,13 @@ def test_convert_gives_the_corrected_kspace_with_its_phase():
         assert (nrmse(ifft(np.load("k.npy")), IMAGES[:, :, 0]) < CLOSE) == is_right
 
 
-def test_each_receiver_has_its_own_delay_and_gain():
-    single_shot(replace(FLAWS, coil_slopes=np.array([0.1 + 0.3j, -0.3j, 0.15, -0.1 + 0.2j]))).save()
-    assert error() < CLOSE
+@pytest.mark.parametrize(("has_navigators", "coils"), [(True, 4), (False, 4), (False, 8)])
+def test_each_receiver_has_its_own_delay_and_gain(has_navigators, coils):
+    images = coil_images(coils)
+    slopes = np.array([0.1 + 0.3j, -0.3j, 0.15, -0.1 + 0.2j, 0, 0.25j, -0.1 - 0.2j, 0.1j])[:coils]
+    single_shot(replace(FLAWS, coil_slopes=slopes), has_navigators, images).save()
+    larmor("convert scan.h5 k.npy")
+    assert nrmse(ifft(np.load("k.npy")), images[:, :, 0]) < CLOSE
 
 
 def test_the_lines_tell_what_the_navigators_miss():

@@ -8,6 +8,7 @@ mod ghost;
 mod images;
 mod navigators;
 mod patches;
+mod receivers;
 mod shots;
 mod typical;
 
@@ -76,10 +77,11 @@ impl Ghosts {
 
         let mut ghosts = Self { images: Images::new(readouts, &alternating, &Trains::default()), ..Self::default() };
         match ghosts.typical_of_lines(profiles, readouts, remarks)? {
-            Some(phase) => {
-                remarks.push(format!("EPI ghosts are corrected from the lines themselves, {}", in_words(phase)));
+            Some(typical) => {
+                remarks
+                    .push(format!("EPI ghosts are corrected from the lines themselves, {}", in_words(typical.phase)));
                 remarks.extend(ghosts.warning_on_undersampling(profiles, readouts));
-                ghosts.typical = Ghost::of_phase(phase);
+                ghosts.typical = typical;
             }
             None => {
                 remarks.push(
@@ -111,9 +113,11 @@ impl Ghosts {
         Ok(ghost)
     }
 
-    /// The ghost that the navigators of `origin` show, which is none if there are none.
+    /// The ghost that the navigators of `origin` show. Without any, it is only what sets each coil apart.
     fn of_shot(&self, origin: Origin, profiles: &Profiles) -> Result<Ghost> {
-        let Some(train) = origin.train else { return Ok(Ghost::default()) };
+        let Some(train) = origin.train else {
+            return Ok(Ghost { coil_slopes: self.typical.coil_slopes.clone(), ..Ghost::default() });
+        };
         remembered(&self.of_shots, (train, origin.first_train), || {
             let (mut ghost, pairs) = self.of_train(train, profiles)?;
             if let Some(first_train) = origin.first_train {

@@ -50,9 +50,19 @@ pub(super) struct Finding {
     pub size: f64,
 }
 
+/// The patches of some columns. Both arrays are columns × patches × values, with the coils fastest among the values.
+pub(super) struct Patches {
+    /// It is 0 in the lines that are reversed.
+    pub forward: NDArray<Complex32>,
+    /// It is 0 in the lines that run forward.
+    pub reversed: NDArray<Complex32>,
+    /// The x of each column.
+    pub positions: Vec<f64>,
+}
+
 /// The covariance of the patches in each column, taken apart by how it depends on the phase φ. It is
 /// `fixed + crossed e^(iφ) + crossedᴴ e^(-iφ)`, and both arrays are columns × patch × patch.
-struct Covariances {
+pub(super) struct Covariances {
     fixed: NDArray<Complex32>,
     crossed: NDArray<Complex32>,
     /// The x of each column.
@@ -62,7 +72,10 @@ struct Covariances {
 /// The phase of the reversed `lines` against the forward ones, if they show it clearly. They are sorted by z and then by y, and their
 /// `profiles` are lines × coils × pixels. If every other line is reversed, the phase is found only up to π.
 pub(super) fn find_phase(lines: &[PlacedLine], profiles: &NDArray<Complex32>) -> Result<Option<Finding>> {
-    let Some(covariances) = Covariances::new(lines, profiles)? else { return Ok(None) };
+    let Some(spacing) = spacing(lines) else { return Ok(None) };
+    let virtual_coils = (COILS_PER_SPACING * spacing).clamp(FEWEST_VIRTUAL_COILS, MOST_VIRTUAL_COILS);
+    let Some(patches) = Patches::new(lines, profiles, virtual_coils)? else { return Ok(None) };
+    let covariances = Covariances::new(patches)?;
     let Some(mut phase) = covariances.search(profiles.shape()[2])? else { return Ok(None) };
     for spacing in NEWTON_SPACINGS {
         phase = phase.plus(covariances.newton_step(phase, spacing)?);
@@ -105,12 +118,12 @@ fn chosen_columns(profiles: &NDArray<Complex32>) -> Result<Vec<usize>> {
     Ok((0..count).map(|number| strong[(2 * number + 1) * strong.len() / (2 * count)]).collect())
 }
 
-impl Covariances {
-    /// The covariances of `lines`, or `None` if they are too few, too far apart for their coils, or without finite signal.
-    fn new(lines: &[PlacedLine], profiles: &NDArray<Complex32>) -> Result<Option<Self>> {
+impl Patches {
+    /// The patches of `lines`, whose coils are compressed if they are more than `most_coils`. It is `None` if the lines are too few, too
+    /// far apart for their coils, or without finite signal.
+    pub fn new(lines: &[PlacedLine], profiles: &NDArray<Complex32>, most_coils: usize) -> Result<Option<Self>> {
         let Some(spacing) = spacing(lines) else { return Ok(None) };
-        let coils =
-            profiles.shape()[1].min((COILS_PER_SPACING * spacing).clamp(FEWEST_VIRTUAL_COILS, MOST_VIRTUAL_COILS));
+        let coils = profiles.shape()[1].min(most_coils);
         let height = (PATCH_LEN / coils).min(lines.len() / 4).clamp(FEWEST_LINES_IN_PATCH, MOST_LINES_IN_PATCH);
         let is_patch = |run: &[PlacedLine]| run.windows(2).all(|pair| distance(pair[0], pair[1]) == Some(spacing));
         let runs = lines.windows(height).enumerate();
@@ -119,30 +132,36 @@ impl Covariances {
         if (spacing > 1 && coils <= spacing) || starts.len() < height || !largest.is_normal() {
             return Ok(None);
         }
-        let scaled = (profiles / largest).eval()?;
+        let mut scaled = (profiles / largest).eval()?;
         let columns = chosen_columns(&scaled)?;
         if columns.is_empty() {
             return Ok(None);
         }
 
         let width = profiles.shape()[2];
-        let compressed = CoilMatrix::compression(&scaled, 1, coils)?.apply(&scaled, 1)?.to_vec()?;
+        if coils < profiles.shape()[1] {
+            scaled = CoilMatrix::compression(&scaled, 1, coils)?.apply(&scaled, 1)?;
+        }
+        let samples = scaled.to_vec()?;
         let patches_of = |is_reversed: bool| {
             let mut values = Vec::with_capacity(columns.len() * starts.len() * height * coils);
             for &column in &columns {
                 for line in starts.iter().flat_map(|&start| start..start + height) {
                     let weight = f32::from(lines[line].is_reversed == is_reversed);
-                    values.extend((0..coils).map(|coil| compressed[(line * coils + coil) * width + column] * weight));
+                    values.extend((0..coils).map(|coil| samples[(line * coils + coil) * width + column] * weight));
                 }
             }
             NDArray::from_vec([columns.len(), starts.len(), height * coils], values)
         };
         let positions = columns.iter().map(|&column| position_of(column, width)).collect();
-        Self::of_patches(&patches_of(false)?, &patches_of(true)?, positions).map(Some)
+        Ok(Some(Self { forward: patches_of(false)?, reversed: patches_of(true)?, positions }))
     }
+}
 
-    /// The covariances of patches whose `forward` and `reversed` values are given apart, each as columns × patches × values.
-    fn of_patches(forward: &NDArray<Complex32>, reversed: &NDArray<Complex32>, positions: Vec<f64>) -> Result<Self> {
+impl Covariances {
+    pub fn new(patches: Patches) -> Result<Self> {
+        let forward = &patches.forward;
+        let reversed = &patches.reversed;
         let product = |left: &NDArray<Complex32>, right: &NDArray<Complex32>| {
             MatMul::default().conj_left().apply(&left.view().permute(&[0, 2, 1])?, right)
         };
@@ -151,11 +170,11 @@ impl Covariances {
         let floors = (powers.maximum(powers.mean(..).item()?) * (NOISE_FLOOR / len as f32)).eval()?;
         let within_directions = (&product(forward, forward)? + &product(reversed, reversed)?).eval()?;
         let fixed = (&within_directions + (eye::<f32>(len) * &floors).cast::<Complex32>()).eval()?;
-        Ok(Self { fixed, crossed: product(reversed, forward)?, positions })
+        Ok(Self { fixed, crossed: product(reversed, forward)?, positions: patches.positions })
     }
 
     /// The logarithm of the determinant in each column, once `phase` is taken out of the reversed lines.
-    fn costs(&self, phase: LinearPhase) -> Result<Vec<f64>> {
+    pub fn costs(&self, phase: LinearPhase) -> Result<Vec<f64>> {
         let turns = self.positions.iter().map(|&x| Complex32::cis(phase.at(x) as f32)).collect();
         let turns = NDArray::from_vec([self.positions.len(), 1, 1], turns)?;
         let transposed = self.crossed.view().permute(&[0, 2, 1])?;

@@ -6,6 +6,7 @@ use super::ghost::{Ghost, LinearPhase};
 use super::images::Origin;
 use super::navigators::EchoPairs;
 use super::patches::{self, PlacedLine};
+use super::receivers::find_coil_slopes;
 use super::{Ghosts, NEGLIGIBLE, unless_negligible};
 use crate::mri::read::readouts::epi::profiles::Profiles;
 use crate::mri::read::readouts::readout_header::ReadoutHeader;
@@ -47,21 +48,24 @@ impl Ghosts {
         Ok(None)
     }
 
-    /// The phase of the first probe whose lines show one. A doubtful choice gets one of the `remarks`.
+    /// The ghost of the first probe whose lines show one. A doubtful choice gets one of the `remarks`.
     pub(super) fn typical_of_lines(
         &self,
         profiles: &Profiles,
         readouts: &[ReadoutHeader],
         remarks: &mut Vec<String>,
-    ) -> Result<Option<LinearPhase>> {
+    ) -> Result<Option<Ghost>> {
         for image in self.probes(readouts) {
             let lines = self.images.central_lines(image, profiles);
             let values = self.read(&lines, profiles)?;
             let Some(finding) = patches::find_phase(&lines, &values)? else { continue };
             let mut phase = unless_negligible(&finding);
-            let can_tell =
-                finding.size >= NEGLIGIBLE && patches::alternate(&lines) && patches::spacing(&lines) == Some(1);
-            if can_tell && wraps_around(&lines, &values, phase)? {
+            if patches::spacing(&lines) != Some(1) {
+                return Ok(Some(Ghost::of_phase(phase)));
+            }
+
+            let corrected = without_phase(&lines, &values, phase)?;
+            if finding.size >= NEGLIGIBLE && patches::alternate(&lines) && wraps_around(&lines, &corrected)? {
                 phase.constant -= PI.copysign(phase.constant);
                 remarks.push(
                     "warning: without navigators the object cannot be told from its ghost, and is taken to be the one in the \
@@ -69,24 +73,31 @@ impl Ghosts {
                         .into(),
                 );
             }
-            return Ok(Some(phase));
+            let coil_slopes = find_coil_slopes(&lines, &corrected)?;
+            return Ok(Some(Ghost { phase, coil_slopes, ..Ghost::default() }));
         }
         Ok(None)
     }
 }
 
-/// Whether the image of `lines`, whose `profiles` are corrected by `phase`, lies across the edge of its field of view in y and leaves
-/// the middle empty.
-fn wraps_around(lines: &[PlacedLine], profiles: &NDArray<Complex32>, phase: LinearPhase) -> Result<bool> {
+/// The `profiles` of `lines` once `phase` is taken out.
+fn without_phase(
+    lines: &[PlacedLine],
+    profiles: &NDArray<Complex32>,
+    phase: LinearPhase,
+) -> Result<NDArray<Complex32>> {
     let coils = profiles.shape()[1];
     let width = profiles.shape()[2];
     let remedies = [false, true].map(|is_reversed| Ghost::of_phase(phase).remedy(is_reversed, coils, width));
     let factors = lines.iter().flat_map(|line| remedies[usize::from(line.is_reversed)].iter().copied()).collect();
-    let corrected = (profiles * &NDArray::from_vec(profiles.shape(), factors)?).eval()?;
+    (profiles * &NDArray::from_vec(profiles.shape(), factors)?).eval()
+}
 
+/// Whether the image of `lines`, which have `profiles`, lies across the edge of its field of view in y and leaves the middle empty.
+fn wraps_around(lines: &[PlacedLine], profiles: &NDArray<Complex32>) -> Result<bool> {
     let energy_at = |y: f64| {
         let turns = lines.iter().map(|line| Complex32::cis((TAU * (y * line.steps[0] as f64).fract()) as f32));
-        (&corrected * &NDArray::from_vec([lines.len(), 1, 1], turns.collect())?).sum(0).eval()?.norm().powi(2).item()
+        (profiles * &NDArray::from_vec([lines.len(), 1, 1], turns.collect())?).sum(0).eval()?.norm().powi(2).item()
     };
     let mut weakest_at_edge = f32::INFINITY;
     let mut strongest_in_middle = 0.0f32;
