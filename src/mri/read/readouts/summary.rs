@@ -8,6 +8,7 @@ use super::measurement::Measurement;
 use super::multiband;
 use super::readout_header::ReadoutHeader;
 use super::scan_header::{Encoding, TrajectoryKind};
+use crate::mri::ReadoutPurpose;
 use crate::mri::read::dialect::Dialect;
 use crate::mri::read::summary::Summary;
 
@@ -56,8 +57,14 @@ fn describe_sampling(
 
     let noise = measurement.rows(ReadoutHeader::is_noise).len();
     let calibration = measurement.rows(|readout| readout.is_only_calibration() || readout.is_single_band()).len();
-    let unused = measurement.readouts.len() - rows.len() - noise - calibration;
-    for (count, what) in [(noise, "for noise"), (calibration, "for calibration only"), (unused, "unused")] {
+    let navigators = measurement.rows(|readout| readout.purpose == ReadoutPurpose::PhaseCorrection).len();
+    let unused = measurement.readouts.len() - rows.len() - noise - calibration - navigators;
+    for (count, what) in [
+        (noise, "for noise"),
+        (calibration, "for calibration only"),
+        (navigators, "for phase correction"),
+        (unused, "unused"),
+    ] {
         if count > 0 {
             sampling.push(format!("{count} {what}"));
         }

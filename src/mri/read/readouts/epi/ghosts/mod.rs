@@ -4,6 +4,7 @@
 //! themselves then tell the rest. Without navigators the lines tell it all. Where neither is clear, as in a slice of mere noise, the
 //! scan's *typical* ghost is taken, which is that of an image near its middle.
 
+mod cache;
 mod ghost;
 mod images;
 mod navigators;
@@ -12,11 +13,9 @@ mod receivers;
 mod shots;
 mod typical;
 
-use std::collections::HashMap;
 use std::f64::consts::{PI, TAU};
-use std::hash::Hash;
-use std::sync::Mutex;
 
+use self::cache::{CheapEstimates, CostlyEstimates};
 use self::ghost::{Ghost, LinearPhase};
 use self::images::{Images, Origin};
 use self::navigators::EchoPairs;
@@ -39,9 +38,9 @@ pub(super) struct Ghosts {
     images: Images,
     typical: Ghost,
     /// What the navigators show, by a shot's train and that of its image's first shot.
-    of_shots: Mutex<HashMap<(u32, Option<u32>), Ghost>>,
+    of_shots: CheapEstimates<(u32, Option<u32>), Ghost>,
     /// What the lines of each image show beyond that.
-    of_images: Mutex<HashMap<u32, LinearPhase>>,
+    of_images: CostlyEstimates<u32, LinearPhase>,
 }
 
 impl Ghosts {
@@ -68,7 +67,7 @@ impl Ghosts {
         if !trains.all.is_empty() {
             let mut ghosts = Self { images: Images::new(readouts, &alternating, &trains), trains, ..Self::default() };
             if let Some(typical) = ghosts.typical_of_navigators(profiles, readouts)? {
-                remarks.push(format!("EPI ghosts are corrected from the navigators, {}", in_words(typical.phase)));
+                remarks.push(remark_on("the navigators", typical.phase));
                 ghosts.typical = typical;
                 return Ok(ghosts);
             }
@@ -78,8 +77,7 @@ impl Ghosts {
         let mut ghosts = Self { images: Images::new(readouts, &alternating, &Trains::default()), ..Self::default() };
         match ghosts.typical_of_lines(profiles, readouts, remarks)? {
             Some(typical) => {
-                remarks
-                    .push(format!("EPI ghosts are corrected from the lines themselves, {}", in_words(typical.phase)));
+                remarks.push(remark_on("the lines themselves", typical.phase));
                 remarks.extend(ghosts.warning_on_undersampling(profiles, readouts));
                 ghosts.typical = typical;
             }
@@ -108,7 +106,7 @@ impl Ghosts {
     /// The ghost of the lines that have `origin`.
     pub fn ghost(&self, origin: Origin, profiles: &Profiles) -> Result<Ghost> {
         let mut ghost = self.of_shot(origin, profiles)?;
-        let rest = remembered(&self.of_images, origin.image, || self.of_image(origin.image as usize, profiles))?;
+        let rest = self.of_images.get(origin.image, || self.of_image(origin.image as usize, profiles))?;
         ghost.phase = ghost.phase.plus(rest);
         Ok(ghost)
     }
@@ -118,7 +116,7 @@ impl Ghosts {
         let Some(train) = origin.train else {
             return Ok(Ghost { coil_slopes: self.typical.coil_slopes.clone(), ..Ghost::default() });
         };
-        remembered(&self.of_shots, (train, origin.first_train), || {
+        self.of_shots.get((train, origin.first_train), || {
             let (mut ghost, pairs) = self.of_train(train, profiles)?;
             if let Some(first_train) = origin.first_train {
                 let (first_ghost, first_pairs) = self.of_train(first_train, profiles)?;
@@ -195,30 +193,15 @@ impl Ghosts {
 pub(in crate::mri::read::readouts) const UNCORRECTED_GHOSTS: &str =
     "its readouts are those of EPI, and EPI ghosts are not corrected";
 
-/// The value that `cache` has for `key`, which is estimated if it has none. The lock is not held meanwhile, since array operations
-/// take up other threads' work. Threads that estimate the same value get the same.
-fn remembered<K: Eq + Hash, V: Clone>(
-    cache: &Mutex<HashMap<K, V>>,
-    key: K,
-    estimate: impl FnOnce() -> Result<V>,
-) -> Result<V> {
-    let locked = || cache.lock().expect("nothing panics while it has the lock");
-    if let Some(value) = locked().get(&key) {
-        return Ok(value.clone());
-    }
-    let value = estimate()?;
-    locked().insert(key, value.clone());
-    Ok(value)
-}
-
+/// The phase of `finding`, or none if that is too small to be sure of.
 fn unless_negligible(finding: &Finding) -> LinearPhase {
     if finding.size < NEGLIGIBLE { LinearPhase::default() } else { finding.phase }
 }
 
-/// The end of a remark, on the typical `phase`.
-fn in_words(phase: LinearPhase) -> String {
+/// The remark on a correction from `source`, which has found the typical `phase`.
+fn remark_on(source: &str, phase: LinearPhase) -> String {
     format!(
-        "where the two directions are {:.2} points of k-space and {:.0}° apart",
+        "EPI ghosts are corrected from {source}, where the two directions are {:.2} points of k-space and {:.0}° apart",
         phase.slope.abs() / TAU,
         phase.constant.abs().to_degrees()
     )
