@@ -57,4 +57,5 @@ pub use {ndarray, wgpu};
 #[doc = include_str!("../docs/fft.md")]
 #[doc = include_str!("../docs/twix.md")]
 #[doc = include_str!("../docs/multiband.md")]
+#[doc = include_str!("../docs/epi.md")]
 struct Manual;

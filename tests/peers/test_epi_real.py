@@ -48,7 +48,7 @@ def ghost_in(image, inside):
 
 def test_the_ghost_is_below_five_per_cent():
     image, said = recon(link("mri/twix/epi.dat"))
-    assert "from the navigators" in said
+    assert "from the navigators" in said and "3 for phase correction" in larmor("info epi.dat")
     inside = object_in(image)
     assert ghost_in(image, inside) < 0.05
     assert ghost_in(recon("epi.dat --no-ghost-correction")[0], inside) > 0.05
