@@ -139,6 +139,16 @@ def test_an_ordinary_scan_that_follows_up_half_of_its_slices_is_not_taken_for_mu
     assert "multi-band" not in said
 
 
+def test_noise_does_not_make_an_aborted_scan_look_collapsed():
+    protocol = Protocol(HEAD, 2)
+    scan = Scan()
+    protocol.add(scan, HEAD, protocol.lines)
+    protocol.noise = 2 * HEAD.std()
+    protocol.add(scan, HEAD[:3], protocol.lines, repetition=1)
+    save(scan, SIEMENS)
+    assert "multi-band" not in larmor("info scan.h5")
+
+
 @pytest.mark.parametrize("slices_above_lowest", [(1.5, 1.5, 1.5), (3, 3, 3), (3, 0, 3)], ids=str)
 def test_a_group_may_have_the_position_of_its_middle_or_of_any_band(slices_above_lowest):
     protocol = Protocol(HEAD, 2, period=2)

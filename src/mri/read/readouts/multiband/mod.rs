@@ -67,11 +67,7 @@ type Assemble<'a> = &'a dyn Fn(&Arc<Measurement>) -> Result<(Assembled, FrameTab
 /// data and a warning, and no reconstruction takes it.
 pub(super) fn assemble_with(corrected: &Corrected, assemble: Assemble) -> Result<(Assembled, FrameTable)> {
     let measurement = &corrected.measurement;
-    let Some(multiband) = recognition::multiband_of(measurement) else {
-        let (mut assembled, frames) = assemble(measurement)?;
-        assembled.scan.remarks.extend(recognition::suspicion(measurement));
-        return Ok((assembled, frames));
-    };
+    let Some(multiband) = recognition::multiband_of(measurement) else { return assemble(measurement) };
     let cause = match separated(corrected, multiband, assemble) {
         Err(cause @ Error::Invalid { .. }) => cause,
         outcome => return outcome,

@@ -5,7 +5,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::{Multiband, coil_check};
+use super::Multiband;
+use super::coil_check::{self, Verdict};
 use crate::Result;
 use crate::mri::read::readouts::frames::SLICE;
 use crate::mri::read::readouts::measurement::Measurement;
@@ -47,16 +48,16 @@ pub(super) fn calibrates_more_slices(measurement: &Measurement) -> bool {
     calibrated.len() > slice_counters(measurement, ReadoutHeader::is_image).len()
 }
 
-/// Gives the references of a multi-band scan their purpose, and its header a factor that only the readouts show.
+/// Gives the references of a multi-band scan their purpose, and its header a factor that only the readouts show. A scan that may or may
+/// not be multi-band gets a warning.
 pub(in crate::mri::read::readouts) fn recognise(measurement: &mut Measurement) -> Result<()> {
-    let references = unflagged_references(measurement)?;
+    let references = rows_of_reference_encoding(measurement);
     measurement.use_as_single_band(&references);
-    if multiband_of(measurement).is_none()
-        && let Some(factor) = unstated_factor(measurement)?
-    {
-        for encoding in &mut measurement.header.encodings {
-            encoding.multiband = Some(Multiband { factor, ..Multiband::default() });
-        }
+    if !measurement.readouts.iter().any(ReadoutHeader::is_single_band) {
+        recognise_leading_references(measurement)?;
+    }
+    if multiband_of(measurement).is_none() {
+        recognise_missing_slices(measurement)?;
     }
 
     // Whatever the header says, lines of single slices are no lines of the collapsed images.
@@ -68,31 +69,39 @@ pub(in crate::mri::read::readouts) fn recognise(measurement: &mut Measurement) -
     Ok(())
 }
 
-/// The rows of references that the file has as image readouts, or in an encoding of their own.
-fn unflagged_references(measurement: &Measurement) -> Result<Vec<usize>> {
-    let stated = measurement.header.encodings.iter().find_map(|encoding| encoding.multiband);
-    if let Some(number) = stated.and_then(|multiband| multiband.reference_encoding) {
-        let is_line = |readout: &ReadoutHeader| readout.is_image() || readout.is_calibration();
-        let rows = measurement.rows(|readout| readout.encoding == number && is_line(readout));
-        if !rows.is_empty() {
-            return Ok(rows);
-        }
-    }
+/// The rows of the lines in the encoding that the header names for the references, if it does.
+fn rows_of_reference_encoding(measurement: &Measurement) -> Vec<usize> {
+    let mut encodings = measurement.header.encodings.iter();
+    let Some(number) = encodings.find_map(|encoding| encoding.multiband?.reference_encoding) else { return Vec::new() };
+    measurement.rows(|readout| readout.encoding == number && (readout.is_image() || readout.is_calibration()))
+}
 
-    let are_flagged = measurement.readouts.iter().any(ReadoutHeader::is_single_band);
-    if are_flagged || (stated.is_none() && !is_siemens(measurement)) {
-        return Ok(Vec::new());
+/// Takes the first image of every slice for its reference, if collapsed images of a whole share of the slices follow.
+fn recognise_leading_references(measurement: &mut Measurement) -> Result<()> {
+    let is_stated = measurement.header.encodings.iter().any(|encoding| encoding.multiband.is_some());
+    if !is_stated && !is_siemens(measurement) {
+        return Ok(());
     }
     let rows = measurement.rows(ReadoutHeader::is_image);
-    let Some(count) = count_of_leading_pass(measurement, &rows) else { return Ok(Vec::new()) };
+    let Some(count) = count_of_leading_pass(measurement, &rows) else { return Ok(()) };
     let (leading, later) = rows.split_at(count);
+    let groups = counts_by_slice(measurement, later).len();
+    let factor = counts_by_slice(measurement, leading).len() / groups;
 
     // An ordinary scan has the same form if it was aborted, or if it follows up some of its slices. EPI does not do the second.
-    let factor = counts_by_slice(measurement, leading).len() / counts_by_slice(measurement, later).len();
-    let is_multiband = stated.is_some()
-        || (is_epi(measurement) && !may_be_aborted(measurement, leading, later))
-        || (later.len() >= count / factor && coil_check::are_collapsed(measurement, later, leading.to_vec(), factor)?);
-    Ok(if is_multiband { leading.to_vec() } else { Vec::new() })
+    let verdict = if is_stated || (is_epi(measurement) && !may_be_aborted(measurement, leading, later)) {
+        Verdict::Collapsed
+    } else if later.len() * factor < leading.len() {
+        Verdict::SingleSlices
+    } else {
+        coil_check::judge(measurement, later, leading.to_vec(), factor)?
+    };
+    match verdict {
+        Verdict::Collapsed => measurement.use_as_single_band(leading),
+        Verdict::Unclear => measurement.header.remarks.push(suspicion(groups, factor)),
+        Verdict::SingleSlices => {}
+    }
+    Ok(())
 }
 
 /// How many of the image `rows` come first, if those are as many for each slice and only a whole share of the slices follows.
@@ -118,35 +127,44 @@ fn may_be_aborted(measurement: &Measurement, leading: &[usize], later: &[usize])
     !goes_on && !starts_again
 }
 
-/// The factor of a scan from Siemens that has no single-band images, and has images for only a whole share of its slices.
-fn unstated_factor(measurement: &Measurement) -> Result<Option<usize>> {
-    let Some(factor) = announced_over_measured(measurement) else { return Ok(None) };
+/// States the factor of a scan from Siemens that has images of only a whole share of its slices, if those are collapsed.
+fn recognise_missing_slices(measurement: &mut Measurement) -> Result<()> {
+    let Some(factor) = announced_over_measured(measurement) else { return Ok(()) };
     let image_rows = measurement.rows(ReadoutHeader::is_image);
-    let is_multiband = if calibrates_more_slices(measurement) {
-        let calibration_rows = measurement.rows(ReadoutHeader::is_only_calibration);
-        coil_check::are_collapsed(measurement, &image_rows, calibration_rows, factor)?
+    let slices = slice_counters(measurement, ReadoutHeader::is_image);
+    // A scan that is aborted has its first slices, and no second repetition. A single slice may have been picked from a file.
+    let are_first = slices.iter().map(|&slice| usize::from(slice)).eq(0..slices.len());
+    let repeats = measurement.headers_of(&image_rows).any(|readout| readout.counters.repetition > 0);
+    let is_on_purpose = slices.len() > 1 && (repeats || !are_first);
+
+    let verdict = if calibrates_more_slices(measurement) {
+        coil_check::judge(measurement, &image_rows, measurement.rows(ReadoutHeader::is_only_calibration), factor)?
+    } else if is_epi(measurement) && is_on_purpose {
+        Verdict::Collapsed
+    } else if is_epi(measurement) || is_on_purpose {
+        Verdict::Unclear
     } else {
-        // A scan that is aborted has its first slices, and no second repetition. One slice may have been picked from a file.
-        let slices = slice_counters(measurement, ReadoutHeader::is_image);
-        let are_first = slices.iter().copied().eq(0..slices.len() as u16);
-        let repeats = measurement.headers_of(&image_rows).any(|readout| readout.counters.repetition > 0);
-        is_epi(measurement) && slices.len() > 1 && (repeats || !are_first)
+        Verdict::SingleSlices
     };
-    Ok(is_multiband.then_some(factor))
+    match verdict {
+        Verdict::Collapsed => {
+            for encoding in &mut measurement.header.encodings {
+                encoding.multiband = Some(Multiband { factor, ..Multiband::default() });
+            }
+        }
+        Verdict::Unclear => measurement.header.remarks.push(suspicion(slices.len(), factor)),
+        Verdict::SingleSlices => {}
+    }
+    Ok(())
 }
 
-/// A warning for a scan that nothing tells from a multi-band one without references.
-pub(super) fn suspicion(measurement: &Measurement) -> Option<String> {
-    let factor = announced_over_measured(measurement)?;
-    if calibrates_more_slices(measurement) && measurement.coils > 1 {
-        return None;
-    }
-    let measured = slice_counters(measurement, ReadoutHeader::is_image).len();
-    Some(format!(
-        "warning: only {measured} of its {} slices have image readouts, as in a multi-band scan whose header does not say so; if it \
-         is one, each image is {factor} slices on top of one another",
-        factor * measured
-    ))
+/// The warning for a scan that may be multi-band, with so many `groups` of `factor` slices.
+fn suspicion(groups: usize, factor: usize) -> String {
+    format!(
+        "warning: it may be a multi-band scan whose header does not say so, as some or all of its images are of only {groups} of its {} slices; \
+         if so, each image is {factor} slices on top of one another",
+        groups * factor
+    )
 }
 
 /// How many times the slices that have images a header from Siemens announces, if that could be a multi-band factor.
