@@ -56,6 +56,7 @@ pub use {ndarray, wgpu};
 #[doc = include_str!("../docs/filters.md")]
 #[doc = include_str!("../docs/fft.md")]
 #[doc = include_str!("../docs/twix.md")]
+#[doc = include_str!("../docs/pulseq.md")]
 #[doc = include_str!("../docs/multiband.md")]
 #[doc = include_str!("../docs/epi.md")]
 struct Manual;

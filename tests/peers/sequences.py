@@ -66,9 +66,11 @@ def gradient_echo(
     skipped: int = 0,
     has_navigator: bool = False,
     label: Any = lambda line: {},
+    late: float = 0,
 ) -> Any:
-    """The echoes are bipolar. `skipped` samples are missing at the start of each readout."""
+    """The echoes are bipolar. `skipped` samples are missing at the start of each readout, and all are `late`."""
     gradient, adc = readout(axes[0], SIZE - skipped, oversampling)
+    adc.delay += late * adc.dwell
     for line in lines:
         for partition in partitions or [0]:
             for offset in offsets:
@@ -100,12 +102,16 @@ def turbo_spin_echo(sequence: Any, train: int = 4) -> Any:
     return sequence
 
 
-def echo_planar(sequence: Any, has_ramps: bool, navigators: int = 0, direction: int = 1, offset: float = 0) -> Any:
-    gradient, adc = readout()
+def echo_planar(
+    sequence: Any, has_ramps: bool, navigators: int = 0, direction: int = 1, oversampling: int = 1, late: float = 0
+) -> Any:
+    """The samples on a flat top are `late` by so many of their steps."""
+    gradient, adc = readout(oversampling=oversampling)
+    adc.delay += late * adc.dwell
     if has_ramps:
         gradient = pp.make_trapezoid("x", area=SIZE / WIDTH, rise_time=2e-4, duration=8e-4)
-        adc = pp.make_adc(40, duration=8e-4)
-    excite(sequence, offset)
+        adc = pp.make_adc(40 * oversampling, duration=8e-4)
+    excite(sequence)
     sequence.add_block(lobe("x", -gradient.area / 2))
     for number in range(navigators + SIZE):
         if number == navigators:
@@ -129,6 +135,20 @@ def radial(sequence: Any, spokes: int = 40, echoes: int = 1, partitions: Iterabl
     return sequence
 
 
+def half_pulses(sequence: Any) -> Any:
+    """Each line is measured twice, with opposite gradients under a pulse that ends at its peak."""
+    gradient, adc = readout()
+    pulse, selection, rephaser = pp.make_sinc_pulse(
+        0.2, duration=1e-3, slice_thickness=THICKNESS, time_bw_product=2, center_pos=1, return_gz=True, use="excitation"
+    )
+    for line in LINES:
+        for sign in (1, -1):
+            sequence.add_block(pulse, pp.scale_grad(selection, sign))
+            sequence.add_block(pp.scale_grad(rephaser, sign), lobe("x", -gradient.area / 2), lobe("y", line / WIDTH))
+            sequence.add_block(gradient, adc)
+    return sequence
+
+
 def spiral(sequence: Any, arms: int = 3, is_oversampled: bool = False) -> Any:
     """Each arm is one arbitrary gradient on each axis, and ends with an extended trapezoid."""
     steps = 800
@@ -146,7 +166,9 @@ def spiral(sequence: Any, arms: int = 3, is_oversampled: bool = False) -> Any:
             for axis, part in (("x", turned.real), ("y", turned.imag))
         ]
         sequence.add_block(*gradients, pp.make_adc(1600, dwell=5e-6))
-        ends = [pp.make_extended_trapezoid(g.channel, np.array([g.last, 0]), times=np.array([0, 5e-4])) for g in gradients]
+        ends = [
+            pp.make_extended_trapezoid(g.channel, np.array([g.last, 0]), times=np.array([0, 5e-4])) for g in gradients
+        ]
         sequence.add_block(*ends)
     return sequence
 
@@ -169,7 +191,7 @@ def decompress_list(shape: Any, force_decompression: bool) -> Any:
 
 
 def as_version_1_3(text: str) -> str:
-    """A file of version 1.4 without time shapes. Each block's duration becomes a delay, and each shape is compressed."""
+    """A file of version 1.4 without time shapes. A block's duration becomes a delay, and each shape is compressed."""
     text = text.replace("minor 4", "minor 3").split("[SIGNATURE]")[0]
     parts = re.split(r"^(\[[A-Z]+\])\n", text, flags=re.M)
     sections = dict(zip(parts[1::2], parts[2::2], strict=True))

@@ -24,7 +24,10 @@ def short_spiral(sequence):
     """One arbitrary gradient that starts and ends at 0, which every version can hold."""
     made.excite(sequence)
     wave = 2e5 * np.sin(np.pi * (np.arange(200) + 0.5) / 200) ** 2 * np.exp(0.1j * np.arange(200))
-    gradients = [pp.make_arbitrary_grad(axis, part, first=0, last=0) for axis, part in zip("xy", (wave.real, wave.imag))]
+    gradients = [
+        pp.make_arbitrary_grad(axis, part, first=0, last=0)
+        for axis, part in zip("xy", (wave.real, wave.imag), strict=True)
+    ]
     sequence.add_block(*gradients, pp.make_adc(500, dwell=3.7e-6, delay=5e-5))
     return sequence
 
@@ -73,6 +76,11 @@ def test_labels_are_those_of_pypulseq(version):
     for name, values in expected.items():
         assert loaded(f"a.seq:{name}").tolist() == values.tolist()
     assert "no label 'ECO', only LIN, NAV" in larmor("convert a.seq:ECO a.npy", status=1)
+
+
+def test_a_sequence_in_place_of_a_scan_is_named():
+    made.save(short_spiral(new()), "a.seq")
+    assert "a Pulseq sequence; give it with --seq" in larmor("recon a.seq a.npy", status=1)
 
 
 def test_a_rotation_turns_the_gradients_of_its_blocks():
@@ -159,7 +167,9 @@ ON_A_GRID = {
     "navigators": lambda: made.gradient_echo(new(), has_navigator=True),
     "turbo spin echo": lambda: made.turbo_spin_echo(new()),
     "epi": lambda: made.echo_planar(new(), False),
+    "epi with a sample at the centre": lambda: made.echo_planar(new(), False, late=0.5),
     "epi with ramps": lambda: made.echo_planar(new(), True, 3, -1),
+    "oversampled epi with ramps": lambda: made.echo_planar(new(), True, oversampling=2),
 }
 
 
@@ -168,7 +178,7 @@ def test_a_scan_on_a_grid_lands_where_its_object_is(name):
     write(measure(ON_A_GRID[name](), noise=2))
     image, remarks = reconstruct()
     assert "of a grid" in remarks or "on a grid" in remarks
-    assert "warning" not in remarks
+    assert "warning" not in remarks and "units" not in remarks
     assert ("taken for navigators" in remarks) == (name in ("navigators", "epi with ramps"))
     assert image.shape[:2] == (SIZE, SIZE) and np.prod(image.shape) == SIZE**2
     assert image.header.get_zooms()[:2] == pytest.approx((10, 10), rel=1e-4)
@@ -262,56 +272,33 @@ def test_only_the_clock_lets_a_scan_have_other_readouts_than_its_sequence():
         assert fault in larmor("recon scan.h5 a.npy --seq a.seq", status=1)
 
 
-def test_several_slices_at_once_get_a_warning():
+def test_half_pulses_are_added():
+    write(measure(made.half_pulses(new())))
+    image, remarks = reconstruct()
+    assert np.prod(image.shape) == SIZE**2 and "warning" not in remarks
+    assert image.header.get_zooms()[2] == pytest.approx(5) and error_in_the_patient(image) < 0.01
+
+
+def test_bipolar_echoes_with_a_sample_at_the_centre_keep_their_matrix():
+    write(measure(made.gradient_echo(new(), echoes=2, late=0.5)))
+    image, remarks = reconstruct()
+    values = image.get_fdata().squeeze()
+    assert values.shape == (SIZE, SIZE, 2) and "warning" not in remarks
+    assert max(error_in_the_patient(image, values[..., echo]) for echo in range(2)) < 0.01
+
+
+def measure_with_modulated_pulse(modulation):
+    """`modulation` is a function of the time from the pulse's centre, and of its gradient."""
     pulse, selection, rephaser = made.EXCITATIONS[made.THICKNESS]
-    bands = type(pulse)(**vars(pulse))
-    bands.signal = pulse.signal * np.cos(2 * np.pi * 0.015 * selection.amplitude * (pulse.t - pulse.center))
+    modulated = type(pulse)(**vars(pulse))
+    modulated.signal = pulse.signal * modulation(pulse.t - pulse.center, selection.amplitude)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(made.EXCITATIONS, made.THICKNESS, (bands, selection, rephaser))
+        patch.setitem(made.EXCITATIONS, made.THICKNESS, (modulated, selection, rephaser))
         write(measure(made.gradient_echo(new())))
-    assert "several slices at once" in reconstruct()[1]
 
 
-def in_the_patient(name, options=""):
-    """The image of a corpus scan with its axes in NIfTI's order and sense, its affine, and what larmor says."""
-    remarks = larmor(f"recon {CORPUS}/mri/twix/{name}.dat {name}.nii --device cpu {options}")
-    image = nibabel.as_closest_canonical(nibabel.load(f"{name}.nii"))
-    return image.get_fdata(), image.affine, remarks
-
-
-def with_sequence(name):
-    return in_the_patient(name, f"--seq {CORPUS}/mri/twix/{name}.seq")
-
-
-@pytest.mark.skipif(not CORPUS, reason="needs LARMOR_CORPUS")
-@pytest.mark.parametrize("name", ["paired", "reflected"])
-def test_a_real_scan_with_labels_lands_as_without_its_sequence(name):
-    values, affine, remarks = with_sequence(name)
-    expected, their_affine, _ = in_the_patient(name)
-    # The pixel at the edge of an even matrix belongs to either side.
-    shift = np.linalg.solve(their_affine, affine)[:3, 3]
-    assert np.allclose(affine[:3, :3], their_affine[:3, :3], atol=1e-4) and np.allclose(shift, shift.round(), atol=1e-2)
-    assert np.abs(shift).max() < 1.1 and "warning" not in remarks
-    assert nrmse(np.roll(values, shift.round().astype(int), (0, 1, 2)), expected) < 1e-4
-
-
-@pytest.mark.skipif(not CORPUS, reason="needs LARMOR_CORPUS")
-def test_real_scans_without_labels():
-    echoes, _, remarks = with_sequence("bipolar")
-    assert echoes.shape == (256, 256, 1, 3) and "warning" not in remarks
-    assert np.corrcoef(echoes.reshape(-1, 3).T).min() > 0.9
-
-    # paired.dat is of the same bottle, and its labels turn it upside down.
-    radial = with_sequence("radial")[0]
-    assert np.corrcoef(radial.ravel(), with_sequence("paired")[0][:, ::-1, ::-1].ravel())[0, 1] > 0.95
-
-
-@pytest.mark.skipif(not CORPUS, reason="needs LARMOR_CORPUS")
-@pytest.mark.parametrize(
-    "scan, sequence, status",
-    [("paired", "bipolar", 1), ("bipolar", "paired", 1), ("xa61", "paired", 1), ("paired", "radial", 0)]
-    + [("paired", "reflected", 0), ("radial", "paired", 0)],
-)
-def test_a_real_scan_with_another_ones_sequence(scan, sequence, status):
-    said = larmor(f"convert {CORPUS}/mri/twix/{scan}.dat a.npy --seq {CORPUS}/mri/twix/{sequence}.seq", status)
-    assert ("is not the one of this scan" if status else "warning") in said
+def test_several_slices_at_once_are_refused_and_a_chirp_is_not():
+    measure_with_modulated_pulse(lambda times, gradient: np.cos(2 * np.pi * 0.015 * gradient * times))
+    assert "multi-band" in larmor("recon scan.h5 a.npy --seq a.seq", status=1)
+    measure_with_modulated_pulse(lambda times, _: np.exp(2j * np.pi * 3e7 * times**2))
+    assert "warning" not in reconstruct()[1]

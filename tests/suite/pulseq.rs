@@ -42,6 +42,18 @@ fn positions_are_the_areas_since_the_excitation() {
 }
 
 #[test]
+fn offsets_soft_delays_and_shims_move_no_sample() {
+    let tables =
+        "1 5 1 2\n2 6 1 3\n3 7 1 0\n\nextension DELAYS 6\n1 0 -7840 0.5 TE\n\nextension RF_SHIMS 7\n1 2 1 0 1 1.57\n";
+    let text = changed("1 5 1 0\n", tables)
+        .replace("50 100 0 0 0 0 e", "50 100 -3.45 0.2 100 1.5 e")
+        .replace("100000 100 0 0 0 0 0", "100000 100 -3.45 0.2 100 1.5 2")
+        + "\n[SIGNATURE]\nType md5\nHash 0123456789abcdef0123456789abcdef";
+    let positions = |text: &str| opened(text).unwrap().positions().read::<f64>().unwrap().to_vec().unwrap();
+    assert_eq!(positions(&text), positions(&gradient_echo()));
+}
+
+#[test]
 fn a_label_is_set_before_it_is_raised() {
     for links in ["1 5 1 2\n2 6 1 0\n", "1 6 1 2\n2 5 1 0\n"] {
         let text = changed("1 5 1 0\n", &format!("{links}\nextension LABELSET 6\n1 10 LIN\n"));
@@ -78,8 +90,7 @@ fn a_file_that_lies_is_refused_with_the_cause() {
 fn a_cut_file_is_refused() {
     let folder = TempDir::new().unwrap();
     let text = gradient_echo();
-    // Cut within its last number, the file would be a sound one with another number.
-    for len in 0..text.len() - "00\n".len() {
+    for len in 0..text.len() {
         assert!(!read_everything(&saved(&folder, &text[..len]), None), "{len}");
     }
 }
@@ -150,6 +161,15 @@ mod scans {
         let text = changed("1 5 1 0\n", "1 5 1 0\n2 6 1 0\n\nextension NOTE 6\n1 a b\n");
         let file = placed(&text.replace("[BLOCKS]\n", "[BLOCKS]\n0 10 0 0 0 0 0 2\n"), SIZE).unwrap();
         assert_mentions(&file.scan().unwrap().remarks.join("\n"), &["extension 'NOTE' is unknown, and is ignored"]);
+    }
+
+    #[test]
+    fn what_the_scanner_may_have_done_otherwise_gets_a_warning() {
+        let remarks = |text: &str| placed(text, SIZE).unwrap().scan().unwrap().remarks.join("\n");
+        assert!(!remarks(&gradient_echo()).contains("warning"));
+        let modulated = changed("100000 100 0 0 0 0 0", "100000 100 0 0 0 0 2");
+        assert_mentions(&remarks(&modulated), &["warning: the sequence modulates the receiver's phase"]);
+        assert_mentions(&remarks(&changed("1 1 LIN", "1 1 NOROT")), &["warning: the sequence sets NOROT"]);
     }
 
     #[test]

@@ -22,6 +22,7 @@ const MRD_HDF5: &str =
     "MRD v2 as HDF5; convert it to ISMRMRD with mrd_hdf5_to_stream, mrd_to_ismrmrd and then ismrmrd_stream_to_hdf5";
 const ISMRMRD_STREAM: &str = "an ISMRMRD stream; convert it to ISMRMRD's HDF5 file with ismrmrd_stream_to_hdf5";
 const DICOM: &str = "a DICOM file, which larmor does not read; convert its folder to NIfTI with dcm2niix";
+const PULSEQ: &str = "a Pulseq sequence; give it with --seq beside its scan, or convert it for its samples' positions";
 
 /// Bytes at an offset from a file's start, and what a file that has them is.
 struct Signature(usize, &'static [u8], &'static str);
@@ -37,6 +38,7 @@ const SIGNATURES: &[Signature] = &[
     Signature(0, b"yardl", MRD_BINARY),
     Signature(0, b"{\"yardl\"", MRD_NDJSON),
     Signature(128, b"DICM", DICOM),
+    Signature(0, b"# Pulseq sequence file", PULSEQ),
 ];
 
 /// Extensions whose files go together under one stem, and what each of them is.

@@ -17,6 +17,10 @@ const USUAL_RF_RASTER: f64 = MICROSECOND;
 const OVERHANG: f64 = 20.0 * MICROSECOND;
 /// Times that differ by less are the same.
 const INSTANT: f64 = 1e-9;
+/// The shares of a span of time at which gradients are compared, to tell whether they are steady. No period has them all in step.
+const PROBES: [f64; 5] = [0.07, 0.23, 0.41, 0.67, 0.89];
+/// Steady gradients change by less than this share.
+const STEADY: f64 = 1e-3;
 
 /// The gradients of a block on all three axes.
 #[derive(Clone, Default)]
@@ -33,6 +37,13 @@ impl Gradients {
 
     pub fn value_at(&self, time: f64) -> Vector {
         self.rotated(|gradient| gradient.value_at(time))
+    }
+
+    /// Whether they keep their values from `start` to `end`.
+    pub fn are_steady(&self, start: f64, end: f64) -> bool {
+        let values = PROBES.map(|share| self.value_at(start + share * (end - start)));
+        let first = values[0];
+        values.iter().all(|value| (0..3).all(|axis| (value[axis] - first[axis]).abs() <= STEADY * first[axis].abs()))
     }
 
     fn rotated(&self, part: impl Fn(&Gradient) -> f64) -> Vector {

@@ -26,6 +26,8 @@ pub(in crate::mri::read) struct AdcEvent {
     pub start: f64,
     /// The index of the last excitation before it.
     pub excitation: Option<usize>,
+    /// Whether a refocusing pulse has come since then.
+    pub is_refocused: bool,
 }
 
 /// A pulse that starts a new signal.
@@ -41,6 +43,10 @@ pub(in crate::mri::read) struct Excitation {
     pub flip_angle_deg: f64,
     /// Whether its spectrum is that of a pulse for several slices at once.
     pub has_several_bands: bool,
+    /// Whether the gradient stays as it is during the pulse. Only then is each band of the spectrum a slice.
+    pub has_steady_gradient: bool,
+    /// Whether it selects its slice only together with another, which has the opposite gradient.
+    pub is_half_pulse: bool,
 }
 
 /// The gradients of a readout's block, and when they are sampled.
@@ -53,6 +59,8 @@ struct Course {
 #[derive(Default)]
 pub(in crate::mri::read) struct Playout {
     pub definitions: Definitions,
+    /// The hash that the file states of itself.
+    pub signature: Option<String>,
     /// There is at least one.
     pub adc_events: Vec<AdcEvent>,
     pub excitations: Vec<Excitation>,
@@ -60,7 +68,6 @@ pub(in crate::mri::read) struct Playout {
     pub labels: BTreeMap<String, Vec<i32>>,
     /// Whether triggers or soft delays may make the scan take more or less time than the blocks do.
     pub has_waits: bool,
-    pub has_refocusing: bool,
     /// What was assumed or left out, in sentences for the user.
     pub remarks: BTreeSet<String>,
     courses: Vec<Course>,
@@ -73,6 +80,7 @@ impl Playout {
         let mut events = Events::new(tables);
         let mut player = Player::new(extensions.label_names.len());
         player.playout.definitions = std::mem::take(&mut events.tables.definitions);
+        player.playout.signature = events.tables.signature.take();
         check_required_extensions(&player.playout.definitions)?;
 
         for (index, block) in blocks.iter().enumerate() {
@@ -125,6 +133,7 @@ struct Player {
     playout: Playout,
     time: f64,
     position: Vector,
+    is_refocused: bool,
     label_values: Vec<i32>,
     /// For each label, its value in each ADC event so far.
     label_histories: Vec<Vec<i32>>,
@@ -187,7 +196,7 @@ impl Player {
         let area = gradients.area_until(pulse.centre);
         if pulse.purpose == Use::Refocusing {
             self.position = [0, 1, 2].map(|axis| -self.position[axis] - 2.0 * area[axis]);
-            self.playout.has_refocusing = true;
+            self.is_refocused = true;
             if pulse.is_undeclared_refocusing {
                 let remark = "the sequence leaves the use of its pulses undefined, so those above 120 degrees are taken to refocus";
                 self.playout.remarks.insert(remark.into());
@@ -196,6 +205,7 @@ impl Player {
         }
 
         self.position = area.map(|part| -part);
+        self.is_refocused = false;
         self.playout.excitations.push(Excitation {
             time: self.time + pulse.centre,
             gradient: gradients.value_at(pulse.centre),
@@ -203,6 +213,8 @@ impl Player {
             bandwidth: pulse.bandwidth,
             flip_angle_deg: pulse.flip_angle_deg,
             has_several_bands: pulse.has_several_bands,
+            has_steady_gradient: gradients.are_steady(pulse.start, pulse.end),
+            is_half_pulse: pulse.is_half,
         });
     }
 
@@ -214,7 +226,8 @@ impl Player {
             playout.courses.push(Course { gradients: gradients.clone(), adc });
         }
         let excitation = playout.excitations.len().checked_sub(1);
-        playout.adc_events.push(AdcEvent { course, origin: self.position, start: self.time, excitation });
+        let is_refocused = self.is_refocused;
+        playout.adc_events.push(AdcEvent { course, origin: self.position, start: self.time, excitation, is_refocused });
         for (history, &value) in self.label_histories.iter_mut().zip(&self.label_values) {
             history.push(value);
         }

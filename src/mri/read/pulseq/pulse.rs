@@ -13,8 +13,10 @@ const MOST_EXCITING_DEG: f64 = 90.01;
 const MOST_EXCITING_UNDEFINED_DEG: f64 = 120.0;
 /// Samples with this share of the greatest amplitude belong to the peak.
 const PEAK_SHARE: f64 = 0.99999;
-/// The frequencies of a pulse with several bands spread over more than so many times their summed widths.
+/// Several bands make a pulse's magnitude beat, with frequencies that spread over more than so many times its bandwidth.
 const MOST_SPREAD_OF_ONE_BAND: f64 = 3.0;
+/// A half pulse has its peak after this share of its duration.
+const EARLIEST_PEAK_OF_HALF_PULSE: f64 = 0.9;
 
 /// What a pulse does to the position in k-space.
 #[derive(Clone, Copy, PartialEq)]
@@ -92,16 +94,13 @@ impl Envelope {
         let sample = |index: usize| Complex64::from_polar(magnitudes[index], TAU * phases[index]);
         let mut integral = Complex64::ZERO;
         let mut energy = 0.0;
-        // The first two moments of the spectrum's energy, in radians per second, follow from the envelope's slope.
-        let mut moments = [0.0; 2];
+        let mut energy_of_slope = 0.0;
         for index in (1..times.len()).filter(|&index| times[index] > times[index - 1]) {
             let step = times[index] - times[index - 1];
             let value = sample(index - 1);
-            let change = sample(index) - value;
             integral += value * step;
             energy += value.norm_sqr() * step;
-            moments[0] += (value.conj() * change).im;
-            moments[1] += change.norm_sqr() / step;
+            energy_of_slope += (magnitudes[index].abs() - magnitudes[index - 1].abs()).powi(2) / step;
         }
 
         let peak = magnitudes.iter().fold(0.0, |peak: f64, magnitude| peak.max(magnitude.abs()));
@@ -111,8 +110,8 @@ impl Envelope {
 
         // Both are the width of a flat spectrum. The first is the better for one band around the carrier, and too large otherwise.
         let bandwidth = (peak / integral.norm()).min(peak * peak / energy);
-        let variance = moments[1] / energy - (moments[0] / energy).powi(2);
-        let spread = (12.0 * variance).sqrt() / TAU;
+        // The energy of a function's slope, over its own, is the variance of its spectrum in radians per second.
+        let spread = (12.0 * energy_of_slope / energy).sqrt() / TAU;
         Ok(Self {
             centre: (times[first] + times[last]) / 2.0,
             area: integral.norm(),
@@ -129,6 +128,8 @@ pub(super) struct Pulse {
     pub purpose: Use,
     /// Whether it is taken to refocus, though its file could have said so and does not.
     pub is_undeclared_refocusing: bool,
+    /// The time from the start of its block to its own.
+    pub start: f64,
     /// The time from the start of its block to the moment at which it is taken to act.
     pub centre: f64,
     pub end: f64,
@@ -138,6 +139,8 @@ pub(super) struct Pulse {
     /// Its width in hertz, roughly.
     pub bandwidth: f64,
     pub has_several_bands: bool,
+    /// Whether it ends at its peak, as those for ultra-short echo times do.
+    pub is_half: bool,
 }
 
 impl Pulse {
@@ -148,12 +151,14 @@ impl Pulse {
         Self {
             purpose: row.stated_use.unwrap_or(inferred),
             is_undeclared_refocusing: minor_version >= 5 && row.stated_use.is_none() && inferred == Use::Refocusing,
+            start: row.delay,
             centre: row.delay + row.centre.unwrap_or(envelope.centre),
             end: row.delay + envelope.end,
             flip_angle_deg,
             frequency: row.frequency,
             bandwidth: envelope.bandwidth,
             has_several_bands: envelope.has_several_bands,
+            is_half: envelope.centre > EARLIEST_PEAK_OF_HALF_PULSE * envelope.end,
         }
     }
 }

@@ -36,6 +36,8 @@ pub(in crate::mri::read) struct Adc {
     pub dwell: f64,
     /// The time from the start of the block to the start of the first sample.
     pub delay: f64,
+    /// Whether a shape gives each sample a phase of its own.
+    pub is_phase_modulated: bool,
 }
 
 impl Adc {
@@ -91,6 +93,8 @@ pub(super) struct Tables {
     pub delays: HashMap<u32, f64>,
     pub extensions: Extensions,
     pub shapes: Shapes,
+    /// The hash that the writer has made of the text.
+    pub signature: Option<String>,
 }
 
 impl Tables {
@@ -118,8 +122,7 @@ impl Tables {
             Some(Section::Version) => return self.add_version(words),
             Some(Section::Extensions) => return self.extensions.add_line(line),
             Some(Section::Shapes) => return self.shapes.add_line(line),
-            // The hash is for telling files apart, and one that has been edited by hand still plays.
-            Some(Section::Signature) => return Ok(()),
+            Some(Section::Signature) => return self.add_signature(words),
             Some(Section::Definitions) => {
                 let key = words.word()?;
                 self.definitions.0.insert(key.to_owned(), line[key.len()..].to_owned());
@@ -173,6 +176,14 @@ impl Tables {
         Ok(())
     }
 
+    /// The hash is for telling files apart. It is not checked against the text, since a file that was edited by hand still plays.
+    fn add_signature(&mut self, mut words: Words) -> Result<()> {
+        if words.word()? == "Hash" {
+            self.signature = Some(words.word()?.to_owned());
+        }
+        Ok(())
+    }
+
     fn add_block(&mut self, words: &mut Words) -> Result<()> {
         let _number: u64 = words.integer()?;
         self.blocks.push(BlockRow {
@@ -215,13 +226,17 @@ impl Tables {
 
     fn add_adc(&mut self, words: &mut Words) -> Result<()> {
         let id = words.integer()?;
-        let adc = Adc { samples: words.integer()?, dwell: words.time(NANOSECOND)?, delay: words.time(MICROSECOND)? };
-        if !(1..=MOST_SAMPLES).contains(&adc.samples) {
-            return Err(Error::invalid(format!("a readout has {} samples, and not 1 to {MOST_SAMPLES}", adc.samples)));
+        let samples = words.integer()?;
+        if !(1..=MOST_SAMPLES).contains(&samples) {
+            return Err(Error::invalid(format!("a readout has {samples} samples, and not 1 to {MOST_SAMPLES}")));
         }
-        // The rest are the receiver's frequency and phase, which the scanner has applied.
-        words.skip(if self.minor_version >= 5 { 5 } else { 2 })?;
-        add_row(&mut self.adcs, id, adc)
+        let dwell = words.time(NANOSECOND)?;
+        let delay = words.time(MICROSECOND)?;
+
+        // The scanner has applied the receiver's frequency and phase, of which version 1.5 has a part in parts per million.
+        words.skip(if self.minor_version >= 5 { 4 } else { 2 })?;
+        let phase_shape: u32 = if self.minor_version >= 5 { words.integer()? } else { 0 };
+        add_row(&mut self.adcs, id, Adc { samples, dwell, delay, is_phase_modulated: phase_shape > 0 })
     }
 }
 

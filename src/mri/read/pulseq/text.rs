@@ -31,8 +31,13 @@ pub(super) fn each_line(path: &Path, visit: &mut dyn FnMut(&str) -> Result<()>) 
 
         let line = String::from_utf8_lossy(&bytes);
         let line = line.trim();
-        if !line.is_empty() && !line.starts_with('#') {
-            visit(line).map_err(|error| Error::invalid(format!("line {number}: {error}")))?;
+        if line.is_empty() || line.starts_with('#') {
+            continue;
+        }
+        visit(line).map_err(|error| Error::invalid(format!("line {number}: {error}")))?;
+        // A number that has lost its last digits would pass for another. No number depends on the hash, which comes last.
+        if !bytes.ends_with(b"\n") && !line.starts_with("Hash") {
+            return Err(Error::invalid(format!("line {number} has no line break at its end, so the file may be cut")));
         }
     }
     Ok(())

@@ -21,6 +21,8 @@ pub(crate) struct ScanHeader {
     pub remarks: Vec<String>,
     /// The names of all measurements in a twix file.
     pub measurements: Vec<String>,
+    /// The hash of the Pulseq file that was played, if the scanner has noted it.
+    pub pulseq_signature: Option<String>,
     /// How many of the first readouts are the noise of another measurement, which this one's sequence did not play.
     pub borrowed_noise: usize,
     /// Where the isocentre is in the coordinates of the readouts' planes, in millimetres. It is 0 unless the table has moved.

@@ -98,7 +98,12 @@ fn describe(protocol: &Protocol, readouts: &mut Readouts) -> ScanHeader {
         has_opposite_fourier_sign: true,
         metadata: metadata::decode(protocol, &readouts.headers),
         isocentre: protocol.isocentre(),
+        pulseq_signature: protocol.parameter_text("tSequenceVariant").filter(|text| is_md5(text)).map(str::to_owned),
         remarks,
         ..ScanHeader::default()
     }
+}
+
+fn is_md5(text: &str) -> bool {
+    text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }

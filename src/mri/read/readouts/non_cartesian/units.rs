@@ -91,6 +91,9 @@ pub(in crate::mri::read::readouts) fn steps_per_unit_along_x(
     given: Option<Units>,
     remarks: &mut Vec<String>,
 ) -> Result<f64> {
+    if encoding.is_from_sequence {
+        return Ok(1.0);
+    }
     let band = Band::new(encoding, [reach, 0.0, 0.0], 1);
     let units = match given {
         Some(units) => band.in_proportion(units),

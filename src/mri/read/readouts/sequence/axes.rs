@@ -1,6 +1,7 @@
 //! Which of the sequence's axes are encoded, and which of them become the image's x, y and z.
 
 use super::events::{Events, LEAST_SPAN, Track, dot, range_of};
+use super::mapping::Mapping;
 use crate::mri::read::pulseq::Vector;
 use crate::{Error, Result};
 
@@ -19,10 +20,11 @@ pub(super) struct Axes {
     pub encoded: usize,
     /// Whether every image readout is a line along the first.
     pub are_lines: bool,
+    pub mapping: Mapping,
 }
 
 impl Axes {
-    pub fn new(events: &Events) -> Result<Self> {
+    pub fn new(events: &Events, mapping: Mapping) -> Result<Self> {
         let normal = slice_normal(events)?;
         let is_encoded = [0, 1, 2].map(|axis| {
             let [low, high] = range_of(events.image_tracks().flat_map(|track| [track.low[axis], track.high[axis]]));
@@ -33,16 +35,16 @@ impl Axes {
             return Err(Error::invalid("its sequence encodes nothing within the slice"));
         }
 
-        let mut order = [0, 1, 2];
+        let mut order = mapping.axes;
         order.sort_by_key(|&axis| (!is_encoded[axis], Some(axis) == normal));
         for readout_axis in 0..encoded {
-            let mut lines = Self { order, encoded, are_lines: true };
+            let mut lines = Self { order, encoded, are_lines: true, mapping };
             lines.order[..=readout_axis].rotate_right(1);
             if events.image_tracks().all(|track| lines.is_line(&track)) {
                 return Ok(lines);
             }
         }
-        Ok(Self { order, encoded, are_lines: false })
+        Ok(Self { order, encoded, are_lines: false, mapping })
     }
 
     /// Whether `track` runs one way along the image's x, and stays where it is in the others that are encoded.

@@ -105,7 +105,9 @@ impl Counters {
 
     /// Makes repetitions of the `images` that take one of the `ways` again, and says so.
     fn infer_repetitions(&mut self, events: &Events, images: &[usize], ways: &[Way]) -> Result<Option<String>> {
-        let key = |(&event, &way): (&usize, &Way)| (self.frame_of(event), self.of_events[event].average, way);
+        let key = |(&event, &way): (&usize, &Way)| {
+            (self.frame_of(event), self.of_events[event].average, way, is_second_half(events, event))
+        };
         let groups = repeats::groups(images.iter().zip(ways).map(key));
         let Some(repetitions) = repeats::number_repetitions(&groups, images.len()) else { return Ok(None) };
 
@@ -135,6 +137,11 @@ impl Counters {
             *count = count.saturating_add(1);
         }
     }
+}
+
+/// Whether `event` follows a half pulse with a negative gradient. Its slice is the sum with the other half, which is no repetition.
+fn is_second_half(events: &Events, event: usize) -> bool {
+    events.excitation(event).is_some_and(|pulse| pulse.is_half_pulse && pulse.gradient.iter().sum::<f64>() < 0.0)
 }
 
 /// The way through k-space of each of the `images`.

@@ -31,8 +31,8 @@ impl AxisGrid {
         Self { spacing: width.recip(), shift: 0.0, len: 1, wanted_len: 1 }
     }
 
-    /// The grid that has the `ends` of readouts whose samples are `step` apart, if there is one.
-    pub fn of_readouts(ends: &[f64], step: f64, field_of_view: Option<f64>) -> Option<Self> {
+    /// The grid that has the `ends` of readouts with so many `samples`, which are `step` apart, if there is one.
+    pub fn of_readouts(ends: &[f64], samples: usize, step: f64, field_of_view: Option<f64>) -> Option<Self> {
         let mut spacing = step;
         if let Some(width) = field_of_view {
             let oversampling = (step * width).recip();
@@ -40,7 +40,13 @@ impl AxisGrid {
                 spacing = (oversampling.round() * width).recip();
             }
         }
-        Some(Self::with_spacing(ends, spacing, true)?.cropped(field_of_view, MOST_FACTOR))
+        let mut grid = Self::with_spacing(ends, spacing, true)?;
+        // Readouts that run both ways may end at -N / 2 and at N / 2, which are one point of a matrix of N.
+        if samples.is_multiple_of(2) && grid.len == samples + 1 {
+            grid.len = samples;
+            grid.wanted_len = samples;
+        }
+        Some(grid.cropped(field_of_view, MOST_FACTOR))
     }
 
     /// The grid that readouts with uneven steps are moved to. They `reach` so far from the centre.

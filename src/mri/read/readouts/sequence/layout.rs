@@ -186,7 +186,8 @@ fn readout_grid(events: &Events, x: usize, width: Option<f64>) -> Option<(AxisGr
     let tracks = events.image_tracks();
     let ends: Vec<f64> = tracks.clone().flat_map(|track| [track.low[x], track.high[x]]).collect();
     let first = tracks.clone().next()?;
-    if let Some(grid) = AxisGrid::of_readouts(&ends, first.span(x) / (first.samples - 1) as f64, width)
+    let step = first.span(x) / (first.samples - 1) as f64;
+    if let Some(grid) = AxisGrid::of_readouts(&ends, first.samples, step, width)
         && tracks.clone().all(|track| centre_sample_on(&grid, &track, x).is_some())
     {
         return Some((grid, Sampling::Cartesian));

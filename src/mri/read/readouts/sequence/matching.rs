@@ -51,6 +51,8 @@ pub(super) fn match_rows(measurement: &Measurement, sequence: &Pulseq, remarks: 
     let mismatch = |fault: String| {
         Error::invalid(format!("the sequence {} is not the one of this scan: {fault}", sequence.path.display()))
     };
+    let is_signed_alike = compare_signatures(measurement, playout).map_err(mismatch)?;
+
     let is_added = |purpose| matches!(purpose, ReadoutPurpose::Noise | ReadoutPurpose::SurfaceCoilCorrection);
     let readouts = &measurement.readouts;
     let rows: Vec<usize> = (0..readouts.len()).filter(|&row| !is_added(readouts[row].purpose)).collect();
@@ -72,30 +74,43 @@ pub(super) fn match_rows(measurement: &Measurement, sequence: &Pulseq, remarks: 
     let parts = walk(measurement, playout, &rows, &events, runs.unwrap_or(1)).map_err(mismatch)?;
     let Some(runs) = runs else { return Err(mismatch(counts)) };
 
-    // Only the clock tells an aborted or a repeated scan from that of another sequence.
-    match compare_pace(measurement, playout, &parts) {
-        Pace::Differs { measured: taken, planned: meant } => {
-            let paces =
-                format!("readouts that are {meant:.2} s apart in the sequence are {taken:.2} s apart in the scan");
-            if measured != planned {
-                return Err(mismatch(format!("{counts}, and {paces}")));
-            }
-            remarks.push(format!("warning: {paces}, so it may not be the scan's sequence"));
-        }
-        Pace::Unknown if measured != planned => {
-            return Err(mismatch(format!("{counts}, and no time stamps show that it was aborted or repeated")));
-        }
-        _ if measured < planned => remarks.push(format!(
+    // Without a signature, only the clock tells an aborted or a repeated scan from that of another sequence.
+    let pace = if is_signed_alike { Pace::Agrees } else { compare_pace(measurement, playout, &parts) };
+    if let Pace::Differs { measured: taken, planned: meant } = pace {
+        let fault = format!("readouts that are {meant:.2} s apart in the sequence are {taken:.2} s apart in the scan");
+        return Err(mismatch(fault));
+    }
+    if matches!(pace, Pace::Unknown) && measured != planned {
+        return Err(mismatch(format!("{counts}, and no time stamps show that it was aborted or repeated")));
+    }
+
+    if measured < planned {
+        remarks.push(format!(
             "warning: the scan ends after {} of the sequence's {} readouts, as an aborted one does",
             parts.iter().filter(|part| part.first_sample == 0).count(),
             events.len()
-        )),
-        _ if runs > 1 => {
-            remarks.push(format!("the scan runs through its sequence {runs} times, which are repetitions"))
-        }
-        _ => {}
+        ));
+    }
+    if runs > 1 {
+        remarks.push(format!("the scan runs through its sequence {runs} times, which are repetitions"));
     }
     Ok(parts)
+}
+
+/// Whether the scan and the sequence have one signature, rather than none to compare. The error says that they have two.
+fn compare_signatures(measurement: &Measurement, playout: &Playout) -> Result<bool, String> {
+    let Some(played) = &measurement.header.pulseq_signature else { return Ok(false) };
+    // A hash of another length is of another kind.
+    let Some(stated) = playout.signature.as_ref().filter(|stated| stated.len() == played.len()) else {
+        return Ok(false);
+    };
+    if stated.eq_ignore_ascii_case(played) {
+        return Ok(true);
+    }
+    Err(format!(
+        "its signature is {}, and the scanner played {played}; if it is the same sequence written anew, delete its [SIGNATURE] section",
+        stated.escape_debug()
+    ))
 }
 
 fn samples_in(playout: &Playout, events: &[usize]) -> usize {

@@ -5,9 +5,11 @@
 
 mod axes;
 mod counters;
+mod doubts;
 mod events;
 mod grid;
 mod layout;
+mod mapping;
 mod matching;
 mod navigators;
 mod planes;
@@ -21,9 +23,11 @@ use self::axes::Axes;
 use self::counters::Counters;
 use self::events::Events;
 use self::layout::Layout;
+use self::mapping::Mapping;
 use self::matching::Part;
 use self::slices::Slices;
 use super::measurement::Measurement;
+use super::multiband::Multiband;
 use super::readout_header::ReadoutHeader;
 use super::scan_header::ScanHeader;
 use super::source::{ReadoutSource, RowVisitor};
@@ -40,7 +44,7 @@ pub(super) fn adapt(measurement: &Arc<Measurement>, sequence: &Pulseq) -> Result
     let parts = matching::match_rows(measurement, sequence, &mut remarks)?;
 
     let mut events = Events::new(playout, measurement, &parts)?;
-    let axes = Axes::new(&events)?;
+    let axes = Axes::new(&events, Mapping::new(playout, &measurement.header)?)?;
     navigators::find(&mut events, &axes, &mut remarks);
     let slices = Slices::new(&events, &axes, &mut remarks);
     let is_segmented = parts.iter().any(|part| part.first_sample > 0);
@@ -57,11 +61,15 @@ pub(super) fn adapt(measurement: &Arc<Measurement>, sequence: &Pulseq) -> Result
         readout.dwell_time_us = (1e6 * playout.adc(&playout.adc_events[part.event]).dwell) as f32;
         layout.place(readout, &events.track(part.event));
     }
-    planes::set(&mut readouts, &parts, &events, &layout, &slices, &measurement.header, &mut remarks);
+    planes::set(&mut readouts, &parts, &events, &layout, &slices, &mut remarks);
+    remarks.extend(doubts::phase_modulation(&events));
+    remarks.extend(doubts::field_of_view(&events, &layout, &measurement.header));
 
     let mut header = measurement.header.clone();
     let mut encoding = layout.encoding(slices.thickness);
     encoding.counter_limits = counters.limits();
+    let stated_bands = header.encodings.iter().find_map(|encoding| encoding.multiband);
+    encoding.multiband = stated_bands.or(slices.are_simultaneous.then(Multiband::default));
     header.encodings = vec![encoding];
     header.centre_counters = None;
     timing::describe(&mut header.metadata.sequence, &events, &counters);

@@ -1,5 +1,5 @@
 //! The slices that a sequence excites. A slice's *offset* from the centre of the field of view is its pulse's frequency over its
-//! gradient, in metres.
+//! gradient. It is in metres, along the normal that the scan states.
 
 use super::axes::{Axes, cycles_across_excitation};
 use super::events::{Events, dot};
@@ -19,11 +19,13 @@ pub(super) struct Slices {
     pub of_events: Vec<Option<usize>>,
     /// In metres, or 0 if it is not known.
     pub thickness: f64,
+    /// Whether several are certainly excited at once.
+    pub are_simultaneous: bool,
 }
 
 impl Slices {
     pub fn new(events: &Events, axes: &Axes, remarks: &mut Vec<String>) -> Self {
-        let offset_of = |event: usize| events.excitation(event).map_or(0.0, |pulse| offset(pulse, axes.order[2]));
+        let offset_of = |event: usize| events.excitation(event).map_or(0.0, |pulse| offset(pulse, axes));
         let mut offsets: Vec<f64> = events.images().map(offset_of).collect();
         offsets.sort_by(f64::total_cmp);
         offsets.dedup_by(|next, kept| *next - *kept < SAME_OFFSET);
@@ -38,31 +40,43 @@ impl Slices {
             let remark = "warning: the sequence excites a slab off the centre, which wraps around in its field of view";
             remarks.push(remark.into());
         }
-        if !axes.is_volume() && is_multiband(events) {
+        let are_simultaneous = !axes.is_volume() && is_multiband(events);
+        if !axes.is_volume() && !are_simultaneous && seems_multiband(events) {
             let remark =
                 "warning: the sequence seems to excite several slices at once, and they lie on top of one another";
             remarks.push(remark.into());
         }
         let thickness = thickness(events, axes, offsets.len());
-        Self { offsets, of_events, thickness }
+        Self { offsets, of_events, thickness, are_simultaneous }
     }
 }
 
-/// Where along the axis `normal` the slice of `excitation` is. A pulse that does not select along that has no offset.
-fn offset(excitation: &Excitation, normal: usize) -> f64 {
+/// Where along the image's z the slice of `excitation` is. A pulse that does not select along that has no offset.
+fn offset(excitation: &Excitation, axes: &Axes) -> f64 {
+    let normal = axes.order[2];
     let strength_sq = dot(excitation.gradient, excitation.gradient);
     let selects = excitation.gradient[normal].powi(2) > 0.99 * strength_sq;
-    if selects { excitation.frequency / excitation.gradient[normal] } else { 0.0 }
+    let sign = f64::from(axes.mapping.signs[normal]);
+    if selects { sign * excitation.frequency / excitation.gradient[normal] } else { 0.0 }
 }
 
-/// Whether the images are of several slices at once, by their pulses' spectra, by steps across the slice, or by a label.
+/// Whether the images are of several slices at once, by a label, or by the bands of a pulse under a steady gradient.
 fn is_multiband(events: &Events) -> bool {
+    let has_several_slices =
+        |pulse: &Excitation| pulse.has_several_bands && pulse.has_steady_gradient && pulse.gradient != [0.0; 3];
+    let is_labelled = |event: usize| events.playout.label("SMS", event) != 0;
+    events.images().any(|event| is_labelled(event) || events.excitation(event).is_some_and(has_several_slices))
+}
+
+/// Whether there are signs of several slices at once that may have other causes: a pulse's bands, or steps across the slice.
+fn seems_multiband(events: &Events) -> bool {
     let Some(cycles) = cycles_across_excitation(events) else { return false };
     let has_several_bands = |event: usize| events.excitation(event).is_some_and(|pulse| pulse.has_several_bands);
-    let is_labelled = |event: usize| events.playout.label("SMS", event) != 0;
-    // An echo train of spin echoes swings about the centre of the slice's profile, with no such meaning.
-    let has_blips = cycles > LEAST_CAIPI_CYCLES && !events.playout.has_refocusing;
-    has_blips || events.images().any(|event| has_several_bands(event) || is_labelled(event))
+    let is_refocused = |event: usize| events.playout.adc_events[event].is_refocused;
+    let is_half = |event: usize| events.excitation(event).is_some_and(|pulse| pulse.is_half_pulse);
+    // Spin echoes and half pulses swing about the centre of the slice's profile, with no such meaning.
+    let has_blips = cycles > LEAST_CAIPI_CYCLES && !events.images().any(|event| is_refocused(event) || is_half(event));
+    has_blips || events.images().any(has_several_bands)
 }
 
 /// The thickness of each of `count` slices. The depth of the field of view may be that of one, or that of all.
@@ -73,7 +87,8 @@ fn thickness(events: &Events, axes: &Axes, count: usize) -> f64 {
     let depth = events.playout.field_of_view()[axes.order[2]].unwrap_or(0.0);
     let Some(pulse) = events.images().find_map(|event| events.excitation(event)) else { return depth };
     let excited = pulse.bandwidth / pulse.gradient[axes.order[2]].abs();
-    if !excited.is_normal() {
+    // A half pulse has the spectrum of a thicker slice than it selects with its other half.
+    if !excited.is_normal() || (pulse.is_half_pulse && depth > 0.0) {
         return depth;
     }
 

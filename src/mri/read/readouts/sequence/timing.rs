@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::counters::Counters;
-use super::events::{Events, distance};
+use super::events::{Events, distance, dot, range_of};
 use crate::mri::Sequence;
 
 /// Puts what the image `events` show in place of what `sequence` has from the protocol.
@@ -13,13 +13,12 @@ pub(super) fn describe(sequence: &mut Sequence, events: &Events, counters: &Coun
     sequence.echo_times_ms =
         echo_times(events, counters).into_iter().filter(|&time| time > 0.0).map(rounded_ms).collect();
     sequence.repetition_times_ms = Vec::from_iter(repetition_time(events, counters).map(rounded_ms));
-    let [low, high] =
-        super::events::range_of(events.images().filter_map(|event| Some(events.excitation(event)?.flip_angle_deg)));
+    let [low, high] = range_of(events.images().filter_map(|event| Some(events.excitation(event)?.flip_angle_deg)));
     let is_one_angle = (high - low).abs() < 0.1;
     sequence.flip_angles_deg = Vec::from_iter(is_one_angle.then(|| (10.0 * high).round() / 10.0));
 }
 
-/// For each contrast, the time from the excitation to the sample that is nearest to the centre of k-space.
+/// For each contrast, the time from the excitation to the centre of k-space.
 fn echo_times(events: &Events, counters: &Counters) -> Vec<f64> {
     let nearness = |event: usize| {
         let track = events.track(event);
@@ -34,14 +33,26 @@ fn echo_times(events: &Events, counters: &Counters) -> Vec<f64> {
         }
     }
 
-    let mut times = Vec::new();
-    for event in central_events.into_values() {
-        let radius =
-            |&sample: &usize| distance(events.playout.position(&events.playout.adc_events[event], sample), [0.0; 3]);
-        let sample = (0..events.track(event).samples).min_by(|a, b| radius(a).total_cmp(&radius(b))).unwrap_or(0);
-        times.push(events.time_since_excitation(event, sample));
+    central_events.into_values().map(|event| echo_time(events, event)).collect()
+}
+
+/// The time from the excitation until `event` is nearest to the centre of k-space, which is often between two samples.
+fn echo_time(events: &Events, event: usize) -> f64 {
+    let position = |sample: usize| events.playout.position(&events.playout.adc_events[event], sample);
+    let radius = |sample: usize| distance(position(sample), [0.0; 3]);
+    let samples = events.track(event).samples;
+    let nearest = (0..samples).min_by(|&a, &b| radius(a).total_cmp(&radius(b))).unwrap_or(0);
+    let time = events.time_since_excitation(event, nearest);
+
+    let point = position(nearest);
+    for neighbour in [nearest.saturating_sub(1), (nearest + 1).min(samples - 1)] {
+        let step = [0, 1, 2].map(|axis| position(neighbour)[axis] - point[axis]);
+        if dot(point, step) < 0.0 {
+            let share = -dot(point, step) / dot(step, step);
+            return time + share * (events.time_since_excitation(event, neighbour) - time);
+        }
     }
-    times
+    time
 }
 
 /// The median time from one excitation of the first slice to the next, if it has several.
