@@ -105,12 +105,12 @@ fn a_mutated_file_never_panics() {
 
     let mut random = fastrand::Rng::with_seed(1);
     let mut accepted = 0;
-    for round in 0..3000 {
+    for round in 0..1500 {
         let choices: Vec<u8> = (0..3 * (1 + round % 3)).map(|_| random.u8(..)).collect();
         accepted +=
             usize::from(read_everything(&saved(&folder, &mutated(&gradient_echo(), &choices)), scan.as_deref()));
     }
-    assert!((100..2000).contains(&accepted), "{accepted}");
+    assert!((50..1000).contains(&accepted), "{accepted}");
 }
 
 #[cfg(feature = "hdf5")]

@@ -133,7 +133,8 @@ impl Events {
                 if row.shapes.phase > 0 { self.unpack(row.shapes.phase)? } else { vec![0.0; magnitudes.len()] };
             let timing = if row.shapes.time > 0 { Timing::Shape(row.shapes.time) } else { Timing::Raster };
             let times = self.times(timing, magnitudes.len(), self.rf_raster)?;
-            self.envelopes.insert(row.shapes, Envelope::new(&times, &magnitudes, &phases)?);
+            let last_step = if timing == Timing::Raster { self.rf_raster } else { 0.0 };
+            self.envelopes.insert(row.shapes, Envelope::new(&times, last_step, &magnitudes, &phases)?);
         }
         Ok(Pulse::new(&row, &self.envelopes[&row.shapes], self.tables.minor_version))
     }

@@ -7,8 +7,8 @@ use super::tables::MICROSECOND;
 use super::text::{Words, quoted};
 use crate::{Complex64, Error, Result};
 
-/// Before version 1.5, a pulse of more degrees refocuses. It allows for the rounding of a right angle.
-const MOST_EXCITING_DEG: f64 = 90.01;
+/// Before version 1.5, a pulse of more degrees refocuses. It allows for a right angle whose duration is rounded to the raster.
+const MOST_EXCITING_DEG: f64 = 91.0;
 /// From version 1.5, a pulse whose use is left undefined excites, unless it has more degrees than these.
 const MOST_EXCITING_UNDEFINED_DEG: f64 = 120.0;
 /// Samples with this share of the greatest amplitude belong to the peak.
@@ -86,14 +86,15 @@ pub(super) struct Envelope {
 }
 
 impl Envelope {
-    /// The envelope with `magnitudes`, and with `phases` in turns, at `times`. It has at least one sample.
-    pub fn new(times: &[f64], magnitudes: &[f64], phases: &[f64]) -> Result<Self> {
+    /// The envelope with `magnitudes`, and with `phases` in turns, at `times`. It has at least one sample. Each lasts until the next,
+    /// and the last for `last_step`.
+    pub fn new(times: &[f64], last_step: f64, magnitudes: &[f64], phases: &[f64]) -> Result<Self> {
         if times.len() != magnitudes.len() || phases.len() != magnitudes.len() || !times.is_sorted() {
             return Err(Error::invalid("an RF pulse does not have a phase and a rising time for each magnitude"));
         }
         let sample = |index: usize| Complex64::from_polar(magnitudes[index], TAU * phases[index]);
-        let mut integral = Complex64::ZERO;
-        let mut energy = 0.0;
+        let mut integral = sample(times.len() - 1) * last_step;
+        let mut energy = sample(times.len() - 1).norm_sqr() * last_step;
         let mut energy_of_slope = 0.0;
         for index in (1..times.len()).filter(|&index| times[index] > times[index - 1]) {
             let step = times[index] - times[index - 1];
