@@ -160,7 +160,7 @@ class Epi:
             members["trajectory_dimensions"] = points.shape[1]
             usual = {"center_sample": samples.shape[1] // 2, "read_dir": (1, 0, 0)}
             for name, value in (usual | members).items():
-                (head if name in head.dtype.names else head["idx"])[name][number] = value
+                (head if name in (head.dtype.names or ()) else head["idx"])[name][number] = value
         with h5py.File("scan.h5", "w") as file:
             file.create_dataset("dataset/xml", data=[(xml or self.header()).encode()], dtype=h5py.string_dtype("ascii"))
             file.create_dataset("dataset/data", data=table)

@@ -60,7 +60,7 @@ class ProductEpi:
             self.shot(images_of(number, 0), own, central[shot::shots], central.start, (CALIBRATION,), slice=number)
         for number in range(self.slices if self.reference == "flash" else 0):
             for y in central:
-                members = {"y": y - central.start, "slice": number, "flags": (CALIBRATION,)}
+                members: dict[str, Any] = {"y": y - central.start, "slice": number, "flags": (CALIBRATION,)}
                 self.epi.add(images_of(number, 0), np.arange(-side, side) / 2, y - side // 2, **members)
                 self.epi.rows[-1]["centre_line"] = REFERENCE_LINES // 2
 
