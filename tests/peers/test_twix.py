@@ -1,6 +1,7 @@
 """Siemens' twix files: real ones against twixtools and the scanner's image, and those of twixtools' writer."""
 
 import json
+import re
 from pathlib import Path
 
 import h5py
@@ -93,6 +94,25 @@ def test_real_readouts_without_places_are_converted_and_make_no_image(name, caus
     assert cause in larmor(f"recon {name}.dat out.npy", status=1)
     larmor(f"convert {name}.dat out.npy")
     assert np.array_equal(np.load("out.npy"), theirs.squeeze())
+
+
+@needs_corpus
+@pytest.mark.parametrize(("name", "flags_at"), [("paired", 20), ("gre", 40), ("xa61", 40)])
+def test_real_protocols_have_the_factors_of_the_raw_data_correction(name, flags_at):
+    """No real file has a readout that is flagged for it, so the first one is given the flag."""
+    first, second = readouts_in(real(f"{name}.dat"))[:2]
+    file = bytearray(Path(f"{name}.dat").read_bytes())
+    file[int(first.mem_pos) + flags_at + 1] |= 1 << 2
+    Path("flagged.dat").write_bytes(file)
+    fields = re.findall(rb'{\s*"\w+"\s*}\s*{\s*\d+\.\d+\s*}\s*{([-\d.\s]*)}\s*{([-\d.\s]*)}', file)[: len(first.data)]
+    factors = np.array([[complex(float(real_part), float(imaginary.strip() or 0))] for real_part, imaginary in fields])
+
+    assert "1 readouts are scaled" in larmor("info flagged.dat")
+    larmor("convert flagged.dat scan.mrd")
+    with h5py.File("scan.mrd") as converted:
+        ours = [row["data"].view(np.complex64).reshape(first.data.shape) for row in converted["dataset/data"][:2]]
+    assert nrmse(ours[0], factors * first.data) < 1e-6
+    assert np.array_equal(ours[1], second.data)
 
 
 @needs_corpus

@@ -10,6 +10,7 @@ import twixtools
 from tools import Array
 from twixtools.hdr_def import MrParcRaidFileEntry
 from twixtools.mdb import Mdb_local
+from twixtools.mdh_def import set_dma_len
 
 # The quaternion of a transverse slice, with the scalar first.
 TRANSVERSE = (0.5**0.5, 0.0, 0.0, 0.5**0.5)
@@ -17,6 +18,13 @@ TRANSVERSE = (0.5**0.5, 0.0, 0.0, 0.5**0.5)
 
 def as_text(value: object) -> str:
     return f'"{value}"' if isinstance(value, str) else str(value)
+
+
+class Payload(bytes):
+    """A synchronisation packet's bytes. twixtools takes only bytes for them, and writes only what has this method."""
+
+    def tobytes(self) -> bytes:
+        return bytes(self)
 
 
 class Measurement:
@@ -70,6 +78,14 @@ class Measurement:
         for line in range(kspace.shape[1]) if lines is None else lines:
             for partition in range(kspace.shape[2]):
                 self.add(kspace[:, line, partition].T, centre=centre, Lin=line, Par=partition, **others)
+
+    def add_physiology(self) -> None:
+        """Adds a synchronisation packet, as the scanner puts between readouts every few milliseconds."""
+        packet = Mdb_local()
+        packet.add_flag("SYNCDATA")
+        packet.data = Payload(struct.pack("<I52s", 104, b"PMUData") + bytes(range(104)))
+        set_dma_len(packet.mdh, 192 + len(packet.data))
+        self.readouts.append(packet)
 
     def protocol(self) -> bytes:
         settings = "".join(f"{name}\t = \t{as_text(value)}\n" for name, value in self.settings.items())

@@ -33,6 +33,7 @@ pub struct Packet {
     pub slice: u16,
     pub partition: u16,
     pub contrast: u16,
+    pub phase: u16,
     pub repetition: u16,
     pub set: u16,
     /// Ida to Ide.
@@ -99,7 +100,7 @@ impl Packet {
         header.resize(if is_vb { 20 } else { 40 }, 0);
         header.extend(self.flags.to_le_bytes());
         let mut fields = vec![samples as u16, channels as u16, self.line, self.average, self.slice, self.partition];
-        fields.extend([self.contrast, 0, self.repetition, self.set, 0]);
+        fields.extend([self.contrast, self.phase, self.repetition, self.set, 0]);
         fields.extend(self.free_counters);
         fields.extend(self.cut_off);
         fields.extend([self.centre[0], 0, 0, 0, 0, 0, self.centre[1], self.centre[2]]);
@@ -216,6 +217,7 @@ pub fn small_file(is_vb: bool) -> Vec<u8> {
     scan.derive("tFrameOfReference", "\"1.2.20240322140748296.0\"").derive("PatientBirthDay", "\"19700102\"");
     scan.set("sPat.ucRefScanMode", 4)
         .set("lContrasts", 1)
+        .set("sPhysioImaging.lMethod1", 8)
         .set("ucSequenceType", 1)
         .set("sWipMemBlock.tFree", "\"a.se1\"");
     scan.coils = vec![("H1", Complex32::new(2.0, 0.5)), ("H2", Complex32::new(2.0, 0.0))];

@@ -45,8 +45,8 @@ fn a_lying_file_is_refused_with_the_cause() {
     let scan = scan_of(&noise([8, 16, 1, 2], 1));
     let file = scan.as_vd();
     let third = TABLE_BYTES + scan.protocol().len() + 2 * READOUT_BYTES;
-    let (samples, channels) = (third + 48, third + 50);
-    let lies: [(usize, &[u8], &str); 11] = [
+    let [samples, channels, line, partition] = [48, 50, 52, 58].map(|offset| third + offset);
+    let lies: [(usize, &[u8], &str); 13] = [
         (4, &[200], "lists 200 measurements"),
         (START, &[0xff; 8], "starts at byte"),
         (START, &[64], "where there is none"),
@@ -58,6 +58,8 @@ fn a_lying_file_is_refused_with_the_cause() {
         (samples, &[0], "0 samples"),
         (channels, &[0xff; 2], "65535 channels"),
         (channels, &[1], "damaged"),
+        (line, &[0, 1], "line counter skips 240 values on its way to 256"),
+        (partition, &[99], "partition counter skips 98 values"),
     ];
     for (offset, lie, cause) in lies {
         assert_refused(load(&changed(&file, offset, lie)), &[cause]);

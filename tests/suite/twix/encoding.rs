@@ -68,6 +68,54 @@ fn the_readouts_win_over_the_protocol() {
 }
 
 #[test]
+fn a_few_lines_more_or_less_win_too_unless_the_scanner_announces_them() {
+    for shape in [[64, 70, 1, 1], [64, 58, 1, 1], [58, 64, 1, 1]] {
+        let kspace = noise(shape, 1);
+        let mut scan = Measurement { packets: lines_of(&kspace), ..Measurement::new([64, 64, 1]) };
+        scan.derive("iNoOfFourierLines", 64).set("sSliceArray.asSlice[0].dPhaseFOV", 100);
+        let read = load(&scan.as_vd()).unwrap();
+        assert_same(&read.kspace, &kspace);
+        assert_remarks(&read, &["protocol states a matrix of 64 x 64 x 1"]);
+    }
+
+    // Whole echo trains have left out the outer lines.
+    let mut scan = Measurement { packets: lines_of(&noise([64, 58, 1, 1], 1)), ..Measurement::new([64, 64, 1]) };
+    scan.derive("iNoOfFourierLines", 58);
+    let read = load(&scan.as_vd()).unwrap();
+    assert_eq!(read.kspace.shape()[..2], [64, 64]);
+    assert!(read.remarks.is_empty(), "{:?}", read.remarks);
+
+    // So has undersampling, in a scan that names no centre line.
+    let mut scan = scan_of(&noise([8, 64, 1, 1], 1));
+    scan.packets = scan.packets.into_iter().step_by(4).map(|line| Packet { centre: [4, 0, 0], ..line }).collect();
+    assert_eq!(load(&scan.as_vd()).unwrap().kspace.shape()[..2], [8, 64]);
+}
+
+#[test]
+fn a_centre_that_no_readout_reaches_gives_no_matrix() {
+    // A 2-D sequence may name the middle of the partitions that its protocol has kept.
+    let kspace = noise([8, 6, 1, 1], 1);
+    for centre in [[4, 3, 32], [4, 60_000, 0]] {
+        let mut scan = scan_of(&kspace);
+        scan.set("sKSpace.lPartitions", 64);
+        scan.packets = scan.packets.into_iter().map(|line| Packet { centre, ..line }).collect();
+        let read = load(&scan.as_vd()).unwrap();
+        assert_same(&read.kspace, &kspace);
+        assert!(read.remarks.is_empty(), "{:?}", read.remarks);
+    }
+}
+
+#[test]
+fn partial_fourier_without_a_centre_line_keeps_the_protocols_matrix() {
+    let mut kspace = noise([8, 16, 1, 1], 1);
+    let mut scan = scan_of(&kspace);
+    scan.set("sKSpace.ucPhasePartialFourier", "0x4");
+    scan.packets = scan.packets.into_iter().take(12).map(|line| Packet { centre: [4, 0, 0], ..line }).collect();
+    kspace.slice_mut(s![.., 12.., .., ..]).fill(Complex64::ZERO);
+    assert_same(&load(&scan.as_vd()).unwrap().kspace, &kspace);
+}
+
+#[test]
 fn interleaved_oblique_slices_get_their_places_in_the_patient() {
     // A turn by 60 degrees about z and then by 30 about x. The matrix has the directions of phase, read and slice as its columns.
     let (sin_z, cos_z) = 60f32.to_radians().sin_cos();

@@ -1,7 +1,7 @@
 //! What the flags and the counters of readouts do.
 
 use larmor::mri::{Dialect, ReadoutPurpose};
-use larmor::ndarray::{Axis, s, stack};
+use larmor::ndarray::{ArrayD, Axis, s, stack};
 use larmor::{Complex32, Complex64};
 
 use super::{assert_remarks, assert_same, lines_of, load, noise, opened, saved, scan_of};
@@ -76,7 +76,7 @@ fn counters_give_axes_and_averages_are_averaged() {
     let mut scan = Measurement::new([6, 4, 1]);
     scan.set("lContrasts", 2).set("lRepetitions", 2);
     scan.set("sRXSPEC.alDwellTime[0]", 2500).set("sRXSPEC.alDwellTime[1]", 4000);
-    let mut expected = larmor::ndarray::ArrayD::zeros(vec![6, 4, 1, 2, 2, 2]);
+    let mut expected = ArrayD::zeros(vec![6, 4, 1, 2, 2, 2]);
     for number in 0..8 {
         let [contrast, repetition, average] = [number % 2, number / 2 % 2, number / 4];
         let kspace = noise([6, 4, 1, 2], number.into());
@@ -109,6 +109,38 @@ fn free_counters_become_sets_only_where_they_tell_images_apart() {
     let read = load(&scan.as_vd()).unwrap();
     assert_same(&read.kspace, &images[0]);
     assert!(read.remarks.is_empty());
+}
+
+#[test]
+fn heartbeats_of_any_length_share_their_phases() {
+    let mut scan = Measurement::new([2, 5, 1]);
+    for (line, phases) in (0..).zip([4, 8, 5, 4, 2]) {
+        for phase in 0..phases {
+            let channels = vec![vec![Complex32::from(f32::from(phase + 1)); 2]];
+            scan.packets.push(Packet { line, phase, channels, centre: [1, 2, 0], ..Packet::default() });
+        }
+    }
+    assert_eq!(load(&scan.as_vd()).unwrap().kspace.len(), 2 * 5 * 8);
+
+    // The last beat is premature, and is stretched.
+    scan.set("sPhysioImaging.lMethod1", 8);
+    let by_line =
+        [[1.0, 2.0, 3.0, 4.0], [1.5, 3.5, 5.5, 7.5], [1.0, 2.0, 3.5, 5.0], [1.0, 2.0, 3.0, 4.0], [0.0, 1.0, 0.0, 2.0]];
+    let expected = ArrayD::from_shape_fn(vec![2, 5, 4], |index| Complex64::from(by_line[index[1]][index[2]]));
+    let read = load(&scan.as_vd()).unwrap();
+    assert_same(&read.kspace, &expected);
+    assert_remarks(&read, &["heartbeats of 2 to 8 phases are each shared among 4"]);
+}
+
+#[test]
+fn averages_of_diffusion_weighted_images_get_a_warning() {
+    let mut scan = scan_of(&noise([6, 4, 1, 2], 1));
+    scan.set("sDiffusion.ulMode", "0x80");
+    assert!(load(&scan.as_vd()).unwrap().remarks.is_empty());
+    scan.packets.extend(lines_of(&noise([6, 4, 1, 2], 2)).into_iter().map(|line| Packet { average: 1, ..line }));
+    assert_remarks(&load(&scan.as_vd()).unwrap(), &["warning: its diffusion-weighted averages"]);
+    scan.set("sDiffusion.ulMode", "0x1");
+    assert!(load(&scan.as_vd()).unwrap().remarks.is_empty());
 }
 
 #[test]
@@ -205,4 +237,17 @@ fn readouts_off_the_grid_are_refused_and_converted() {
     let read = load(&counted(&lines, u32::from).as_vd()).unwrap();
     assert_same(&read.kspace, &lines);
     assert_remarks(&read, &["warning: it is a Pulseq scan", "only count"]);
+}
+
+#[test]
+fn sequences_off_the_grid_are_refused_by_name() {
+    for (setting, value, cause) in [
+        ("sKSpace.ucTrajectory", "16", "not Cartesian"),
+        ("tSequenceFileName", "\"%SiemensSeq%\\resolve\"", "readout-segmented EPI"),
+        ("tSequenceFileName", "\"%SiemensSeq%\\gre_wave\"", "wave encoding"),
+    ] {
+        let mut scan = scan_of(&noise([8, 6, 1, 1], 1));
+        scan.set(setting, value);
+        assert_refused(load(&scan.as_vd()), &[cause]);
+    }
 }

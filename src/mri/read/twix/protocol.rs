@@ -102,6 +102,11 @@ impl Protocol {
         self.sequence_name().contains("pulseq") || free_text.ends_with(".seq")
     }
 
+    /// How many values the counters of lines and of partitions were to take, once the sequence had rounded them.
+    pub fn announced_steps(&self) -> [Option<usize>; 2] {
+        ["iNoOfFourierLines", "iNoOfFourierPartitions"].map(|name| self.parameter(name).and_then(as_count))
+    }
+
     /// Where the isocentre is in the patient's coordinates, in millimetres. It moves with the table.
     pub fn isocentre(&self) -> [f32; 3] {
         let names = ["lGlobalTablePosSag", "lGlobalTablePosCor", "lGlobalTablePosTra"];

@@ -12,8 +12,11 @@ use crate::mri::read::readouts::{Encoding, ReadoutHeader, TrajectoryKind};
 const SPECTROSCOPY: &str = "spectroscopy";
 const UNKNOWN: &str = "unknown trajectory";
 const ADVICE: &str = "a twix file has no positions for its samples, so give its Pulseq file with --seq";
-/// The values of `sKSpace.ucTrajectory` that are not Cartesian.
+/// The value of `sKSpace.ucTrajectory` for a Cartesian scan, and the others that have a name.
+const CARTESIAN: usize = 1;
 const TRAJECTORIES: [(usize, &str); 3] = [(2, "radial"), (4, "spiral"), (8, "propeller")];
+/// Words in the names of sequences that state a Cartesian trajectory and have another, with what they are.
+const OFF_THE_GRID: [(&str, &str); 2] = [("resolve", "readout-segmented EPI"), ("wave", "wave encoding")];
 /// The values of `ucSequenceType` for chemical shift imaging and for an FID.
 const SPECTROSCOPY_TYPES: [usize; 2] = [16, 32];
 /// No image is encoded more than so many times as finely along y as along x.
@@ -54,14 +57,16 @@ pub(super) fn find(
             "it is spectroscopy, or has no phase encoding, and makes no image; `larmor convert` gives its samples";
         return Ok(Some(Unplaced { kind: SPECTROSCOPY, reason: reason.into() }));
     }
-    let stated = TRAJECTORIES.iter().find(|(number, _)| protocol.count("sKSpace.ucTrajectory") == Some(*number));
-    if let Some(&(_, kind)) = stated {
+    if let Some(number) = protocol.count("sKSpace.ucTrajectory").filter(|&number| number != CARTESIAN) {
+        let kind = TRAJECTORIES.iter().find(|(known, _)| *known == number).map_or("not Cartesian", |(_, kind)| kind);
         return Ok(Some(Unplaced::because(kind, &format!("its trajectory is {kind}"))));
     }
-
-    if protocol.sequence_name().contains("resolve") {
-        let reason = "it is readout-segmented EPI, which is not reconstructed; `larmor convert` gives its samples";
-        return Ok(Some(Unplaced { kind: "readout-segmented epi", reason: reason.into() }));
+    if let Some(&(_, kind)) = OFF_THE_GRID.iter().find(|(word, _)| is_named(protocol, word)) {
+        let reason = format!("it is {kind}, which is not reconstructed; `larmor convert` gives its samples");
+        return Ok(Some(Unplaced { kind, reason }));
+    }
+    if let Some(reason) = stray_counter(protocol, extents) {
+        return Ok(Some(Unplaced { kind: UNKNOWN, reason }));
     }
 
     if !protocol.is_pulseq() {
@@ -106,21 +111,42 @@ impl Unplaced {
                 header.discarded_at_end = 0;
             }
         }
-        encoding.trajectory = TrajectoryKind::Other(self.kind.into());
+        encoding.trajectory = TrajectoryKind::Other(self.kind.to_lowercase());
         encoding.why_unplaced = Some(self.reason);
     }
 }
 
+/// Whether the sequence's name has `word` among its words. Pulseq's interpreter plays anything, whatever it is called.
+fn is_named(protocol: &Protocol, word: &str) -> bool {
+    let name = protocol.sequence_name();
+    name.split(|c: char| !c.is_ascii_alphabetic()).any(|part| part == word) && !protocol.is_pulseq()
+}
+
+/// The refusal of readouts whose line or partition counter skips most of its range, and more than the protocol's matrix. They would
+/// otherwise win over the protocol, with a huge matrix that is nearly empty.
+fn stray_counter(protocol: &Protocol, [_, along_y, along_z]: [Extent; 3]) -> Option<String> {
+    let counters = [("line", along_y, "sKSpace.lPhaseEncodingLines"), ("partition", along_z, "sKSpace.lPartitions")];
+    for (name, Extent { end, widest_gap, .. }, setting) in counters {
+        let len = protocol.count(setting).unwrap_or(1);
+        if widest_gap > len.max(end / 2).max(MANY_READOUTS) {
+            return Some(format!(
+                "it is damaged: its {name} counter skips {widest_gap} values on its way to {}, and its protocol counts {len}",
+                end - 1
+            ));
+        }
+    }
+    None
+}
+
 /// Whether the readouts follow the signal in time, rather than through k-space.
 fn is_spectroscopy(protocol: &Protocol, [along_x, along_y, along_z]: [Extent; 3]) -> bool {
-    let name = protocol.sequence_name();
-    let has_name = name.split(|c: char| !c.is_ascii_alphabetic()).any(|word| word == "svs" || word == "csi");
+    let has_name = is_named(protocol, "svs") || is_named(protocol, "csi");
     let has_type = protocol.count("ucSequenceType").is_some_and(|kind| SPECTROSCOPY_TYPES.contains(&kind));
     // An image's protocol may keep the length of a spectrum, but its readouts go by its matrix.
     let columns = protocol.count("sKSpace.lBaseResolution").unwrap_or(1);
     let has_spectra = protocol.count("sSpecPara.lVectorSize").is_some_and(|len| along_x.end >= len.max(4 * columns));
     let is_stated = (has_name || has_type || has_spectra) && !protocol.is_pulseq();
-    let is_cartesian = protocol.count("sKSpace.ucTrajectory").is_none_or(|number| number == 1);
+    let is_cartesian = protocol.count("sKSpace.ucTrajectory").is_none_or(|number| number == CARTESIAN);
     is_stated || (is_cartesian && along_y.is_flat() && along_z.is_flat())
 }
 
