@@ -43,7 +43,7 @@ def signal(grid, thickness=PIXEL, centre=CENTRE):
 
 
 def noise(samples):
-    return 0.002 * (RANDOM.normal(size=(COILS, samples)) + 1j * RANDOM.normal(size=(COILS, samples)))
+    return 0.0005 * (RANDOM.normal(size=(COILS, samples)) + 1j * RANDOM.normal(size=(COILS, samples)))
 
 
 def add(scan, line, flags=(), **others):

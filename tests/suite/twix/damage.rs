@@ -38,6 +38,7 @@ fn an_aborted_scan_gives_what_it_has() {
         assert_same(&read.kspace, &kspace);
         assert_remarks(&read, &["warning: the scan was aborted", "after 6 readouts"]);
     }
+    assert_refused(load(&whole.protocol()), &["cut short", "1 (gre) has no readouts"]);
 }
 
 #[test]

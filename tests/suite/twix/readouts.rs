@@ -177,7 +177,9 @@ fn a_separate_reference_scan_stays_out_of_the_image_and_its_navigators_out_of_bo
 
     let read = load(&scan.as_vd()).unwrap();
     assert_same(&read.kspace, &kspace);
-    assert_same(&read.calibration.as_ref().unwrap().view().slice_axis(1, 5..11).unwrap().eval().unwrap(), &reference);
+    let mut centred = ArrayD::zeros(kspace.shape());
+    centred.slice_mut(s![.., 5..11, .., ..]).assign(&reference);
+    assert_same(read.calibration.as_ref().unwrap(), &centred);
     assert_eq!(read.navigators().unwrap().len(), 1);
 }
 

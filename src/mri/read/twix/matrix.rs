@@ -101,9 +101,10 @@ fn agree(protocol: &Protocol, axis: usize, extent: Extent, len: usize, may_stop_
     let slack = slack(protocol, axis, extent, len);
     // Without its centre, partial Fourier looks like a smaller matrix.
     let hides_its_matrix = extent.centre.is_none() && 2 * extent.end > len && is_partial_fourier(protocol, axis);
+    let reaches_edge = extent.centre.is_some_and(|centre| extent.end == centre + len / 2 && centre <= len / 2);
     let is_too_long = extent.matrix_len() > len + slack;
     let is_too_short = extent.matrix_len() + slack.max(1) < len;
-    !is_too_long && (!is_too_short || may_stop_early || hides_its_matrix)
+    !is_too_long && (!is_too_short || reaches_edge || may_stop_early || hides_its_matrix)
 }
 
 /// By how many samples or lines the readouts of `extent` may be off their matrix of `len` along `axis`.
@@ -137,8 +138,10 @@ fn is_partial_fourier(protocol: &Protocol, axis: usize) -> bool {
 impl Dimension {
     /// An axis with so many `pixels`, or with more if those would leave some of the `encoded` lines out.
     fn new(encoded: usize, pixels: usize, oversampling: f64) -> Self {
-        let fewest = ((encoded as f64 - 1.0) / oversampling).ceil() as usize;
-        Self { encoded, pixels: pixels.max(fewest).clamp(1, u16::MAX.into()), oversampling }
+        // One line too many is only the scanner's rounding.
+        let are_enough = pixels as f64 * oversampling >= encoded as f64 - 1.0;
+        let pixels = if are_enough { pixels } else { (encoded as f64 / oversampling).round() as usize };
+        Self { encoded, pixels: pixels.clamp(1, u16::MAX.into()), oversampling }
     }
 
     /// This axis with another length, for the same field of view.

@@ -73,6 +73,12 @@ impl TwixScan {
         let entry = &table.entries[chosen];
         let protocol = Protocol::read(&file, entry)?;
         let mut readouts = Readouts::read(&file, table.layout, entry, &protocol)?;
+        if readouts.is_aborted && readouts.headers.is_empty() {
+            return Err(Error::invalid(format!(
+                "it is cut short, or was aborted at its start: its measurement {} has no readouts",
+                table.listed([chosen])
+            )));
+        }
         let mut header = describe(&protocol, &mut readouts);
 
         header.measurements = table.entries.iter().map(|entry| entry.name.clone()).collect();
