@@ -133,17 +133,6 @@ fn heartbeats_of_any_length_share_their_phases() {
 }
 
 #[test]
-fn averages_of_diffusion_weighted_images_get_a_warning() {
-    let mut scan = scan_of(&noise([6, 4, 1, 2], 1));
-    scan.set("sDiffusion.ulMode", "0x80");
-    assert!(load(&scan.as_vd()).unwrap().remarks.is_empty());
-    scan.packets.extend(lines_of(&noise([6, 4, 1, 2], 2)).into_iter().map(|line| Packet { average: 1, ..line }));
-    assert_remarks(&load(&scan.as_vd()).unwrap(), &["warning: its diffusion-weighted averages"]);
-    scan.set("sDiffusion.ulMode", "0x1");
-    assert!(load(&scan.as_vd()).unwrap().remarks.is_empty());
-}
-
-#[test]
 fn integrated_reference_lines_are_image_data() {
     let mut kspace = noise([8, 16, 1, 2], 1);
     let mut scan = scan_of(&kspace);

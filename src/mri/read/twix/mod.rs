@@ -102,7 +102,6 @@ fn describe(protocol: &Protocol, readouts: &mut Readouts) -> ScanHeader {
     remarks.extend(sets::give_free_counters_an_axis(&mut readouts.headers));
     let encoding = encoding::decode(protocol, &readouts.headers, readouts.is_aborted, &mut remarks);
     remarks.extend(heartbeats::align(protocol, encoding.calibration_mode, &mut readouts.headers));
-    remarks.extend(warning_of_diffusion_averages(protocol, &readouts.headers));
     ScanHeader {
         encodings: vec![encoding],
         has_opposite_fourier_sign: true,
@@ -116,13 +115,4 @@ fn describe(protocol: &Protocol, readouts: &mut Readouts) -> ScanHeader {
 
 fn is_md5(text: &str) -> bool {
     text.len() == 32 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
-/// A warning if `headers` are averages of diffusion-weighted images, to each of which motion gives a phase of its own.
-fn warning_of_diffusion_averages(protocol: &Protocol, headers: &[ReadoutHeader]) -> Option<String> {
-    const NO_DIFFUSION: usize = 1;
-    let is_weighted = protocol.count("sDiffusion.ulMode").is_some_and(|mode| mode != NO_DIFFUSION);
-    let has_averages = headers.iter().any(|header| header.is_image() && header.counters.average > 0);
-    let warning = "warning: its diffusion-weighted averages are added in k-space, where motion may make them cancel";
-    (is_weighted && has_averages).then(|| warning.into())
 }
