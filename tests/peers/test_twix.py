@@ -194,3 +194,15 @@ def test_a_point_in_an_oblique_interleaved_stack_is_found_where_it_was_put():
     image = nibabel.load("out.nii")
     brightest = np.unravel_index(image.get_fdata().argmax(), image.shape)
     assert np.allclose(nibabel.affines.apply_affine(image.affine, brightest) * [-1, -1, 1], point, atol=1e-3)
+
+
+def test_names_keep_their_letters():
+    measurement = Measurement((16, 16, 1), name="Schädel")
+    measurement.parameters["tPatientName"] = "Müller^Zoë"
+    measurement.add_lines(random_array((32, 16, 1, 2)))
+    write("meas.dat", measurement)
+    assert twixtools.read_twix("meas.dat", verbose=False)[0]["hdr"]["Config"]["tPatientName"] == "Müller^Zoë"
+
+    larmor("recon meas.dat:Schädel series --dicom --method rss --device cpu")
+    image = pydicom.dcmread(next(Path("series").iterdir()))
+    assert (image.PatientName, image.ProtocolName) == ("Müller^Zoë", "Schädel")

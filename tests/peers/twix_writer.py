@@ -97,7 +97,7 @@ class Measurement:
         parts["MeasYaps"] = f"### ASCCONV BEGIN ###\n{settings}### ASCCONV END ###\n"
         body = b""
         for name, text in parts.items():
-            body += name.encode() + b"\0" + struct.pack("<I", len(text.encode())) + text.encode()
+            body += name.encode() + b"\0" + struct.pack("<I", len(text)) + text.encode("latin-1")
         body += bytes(-(len(body) + 8) % 32)
         return struct.pack("<II", len(body) + 8, len(parts)) + body
 
@@ -107,7 +107,7 @@ def write(path: str, *measurements: Measurement) -> None:
     scans = []
     for measurement in measurements:
         entry = np.zeros(1, MrParcRaidFileEntry)[0]
-        entry["protName_"] = measurement.name.encode()
+        entry["protName_"] = measurement.name.encode("latin-1")
         protocol = np.frombuffer(measurement.protocol(), "S1")
         scans.append({"hdr_str": protocol, "mdb": measurement.readouts, "raidfile_hdr": entry})
     Path(path).unlink(missing_ok=True)

@@ -29,8 +29,8 @@ const USAGE_ERROR: u8 = 2;
 
 /// FFTs, pictures and MRI reconstruction, on any GPU or none.
 ///
-/// Inputs are ISMRMRD, fastMRI, OpenCLIPER, MAT, HDF5, .npy, .npz, .cfl, NIfTI, PNG or JPEG files; FILE:NAME picks an array, as in scan.mat:raw.data or
-/// scan.h5:/group/set. Outputs go by extension: .npy, .npz, .cfl, .mat, .h5, .mrd, .nii, .nii.gz, .raw, .png or .gif.
+/// Inputs are Siemens twix, ISMRMRD, fastMRI, OpenCLIPER, MAT, HDF5, .npy, .npz, .cfl, NIfTI, PNG or JPEG files; FILE:NAME picks an array, as in scan.mat:raw.data or
+/// scan.h5:/group/set. Outputs go by extension: .npy, .npz, .cfl, .mat, .h5, .mrd, .nii, .nii.gz, .raw, .png or .gif; with --dicom, a folder.
 #[derive(Parser)]
 #[command(name = "larmor", version)]
 struct Arguments {

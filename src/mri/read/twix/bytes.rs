@@ -60,3 +60,8 @@ pub(super) fn f32_at(bytes: &[u8], offset: usize) -> f32 {
 pub(super) fn before_zero(bytes: &[u8]) -> &[u8] {
     bytes.split(|&byte| byte == 0).next().unwrap_or_default()
 }
+
+/// The text of `bytes`, which the scanner writes in Latin-1.
+pub(super) fn latin1(bytes: &[u8]) -> String {
+    bytes.iter().copied().map(char::from).collect()
+}

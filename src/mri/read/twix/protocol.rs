@@ -6,7 +6,7 @@
 
 use std::collections::HashMap;
 
-use super::bytes::{Bytes, before_zero, u32_at};
+use super::bytes::{Bytes, before_zero, latin1, u32_at};
 use super::coils::{self, CoilSelection};
 use super::table::Entry;
 use super::tokens::{Token, Tokens};
@@ -46,7 +46,7 @@ impl Protocol {
     pub fn read(file: &Bytes, entry: &Entry) -> Result<Self> {
         let bytes = read_bytes(file, entry)?;
         let parts = split(&bytes)?;
-        let text_of = |name: &str| String::from_utf8_lossy(parts.get(name.as_bytes()).copied().unwrap_or_default());
+        let text_of = |name: &str| latin1(parts.get(name.as_bytes()).copied().unwrap_or_default());
 
         let settings = parse_settings(&text_of("MeasYaps"));
         let mut protocol = Self { len: bytes.len() as u64, settings, parameters: HashMap::new(), coils: Vec::new() };

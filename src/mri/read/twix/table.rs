@@ -1,6 +1,6 @@
 //! Telling a twix file by its first bytes, and finding its measurements.
 
-use super::bytes::{Bytes, before_zero, u32_at, u64_at};
+use super::bytes::{Bytes, before_zero, latin1, u32_at, u64_at};
 use super::protocol::{self, Protocol};
 use crate::{Error, Result};
 
@@ -119,7 +119,7 @@ impl Entry {
         let len = u64_at(bytes, LENGTH_IN_ENTRY);
         let stated_end = (len > 0).then(|| start.saturating_add(len));
         Self {
-            name: String::from_utf8_lossy(before_zero(&bytes[NAME_IN_ENTRY..])).into_owned(),
+            name: latin1(before_zero(&bytes[NAME_IN_ENTRY..])),
             start,
             end: file_len,
             stated_end,
