@@ -202,11 +202,11 @@ def as_version_1_3(text: str) -> str:
 
     shapes = ""
     for shape in sections.pop("[SHAPES]", "").split("shape_id ")[1:]:
-        number, _, count, *values = shape.split()
-        if len(values) == int(count):
+        number, _, samples, *values = shape.split()
+        if len(values) == int(samples):
             differences = np.diff(np.array(values, float), prepend=0) + 1e-12 * (np.arange(len(values)) % 2)
             values = [repr(float(difference)) for difference in differences]
-        shapes += f"shape_id {number}\nnum_samples {count}\n" + "\n".join(values) + "\n\n"
+        shapes += f"shape_id {number}\nnum_samples {samples}\n" + "\n".join(values) + "\n\n"
     sections["[DELAYS]"] = "".join(f"{steps} {10 * steps}\n" for steps in durations) + "\n"
     if shapes:
         sections["[SHAPES]"] = "\n" + shapes

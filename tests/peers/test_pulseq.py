@@ -297,8 +297,11 @@ def measure_with_modulated_pulse(modulation):
         write(measure(made.gradient_echo(new())))
 
 
-def test_several_slices_at_once_are_refused_and_a_chirp_is_not():
+def test_several_slices_at_once_are_refused_and_other_pulses_are_not():
     measure_with_modulated_pulse(lambda times, gradient: np.cos(2 * np.pi * 0.015 * gradient * times))
     assert "multi-band" in larmor("recon scan.h5 a.npy --seq a.seq", status=1)
     measure_with_modulated_pulse(lambda times, _: np.exp(2j * np.pi * 3e7 * times**2))
+    assert "warning" not in reconstruct()[1]
+    # Before version 1.4, a pulse that ends abruptly is followed by zeros while the coil rings down.
+    measure_with_modulated_pulse(lambda times, _: times < 1e-5)
     assert "warning" not in reconstruct()[1]

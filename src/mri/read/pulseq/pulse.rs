@@ -13,8 +13,9 @@ const MOST_EXCITING_DEG: f64 = 91.0;
 const MOST_EXCITING_UNDEFINED_DEG: f64 = 120.0;
 /// Samples with this share of the greatest amplitude belong to the peak.
 const PEAK_SHARE: f64 = 0.99999;
-/// Several bands make a pulse's magnitude beat, with frequencies that spread over more than so many times its bandwidth.
-const MOST_SPREAD_OF_ONE_BAND: f64 = 3.0;
+/// The rises and falls of a pulse's magnitude add up to 2 to 5 times its peak, with its side lobes. Several bands make it beat, and
+/// then they add up to more than this.
+const MOST_VARIATION_OF_ONE_BAND: f64 = 6.0;
 /// A half pulse has its peak after this share of its duration.
 const EARLIEST_PEAK_OF_HALF_PULSE: f64 = 0.9;
 
@@ -95,13 +96,11 @@ impl Envelope {
         let sample = |index: usize| Complex64::from_polar(magnitudes[index], TAU * phases[index]);
         let mut integral = sample(times.len() - 1) * last_step;
         let mut energy = sample(times.len() - 1).norm_sqr() * last_step;
-        let mut energy_of_slope = 0.0;
         for index in (1..times.len()).filter(|&index| times[index] > times[index - 1]) {
             let step = times[index] - times[index - 1];
             let value = sample(index - 1);
             integral += value * step;
             energy += value.norm_sqr() * step;
-            energy_of_slope += (magnitudes[index].abs() - magnitudes[index - 1].abs()).powi(2) / step;
         }
 
         let peak = magnitudes.iter().fold(0.0, |peak: f64, magnitude| peak.max(magnitude.abs()));
@@ -111,14 +110,13 @@ impl Envelope {
 
         // Both are the width of a flat spectrum. The first is the better for one band around the carrier, and too large otherwise.
         let bandwidth = (peak / integral.norm()).min(peak * peak / energy);
-        // The energy of a function's slope, over its own, is the variance of its spectrum in radians per second.
-        let spread = (12.0 * energy_of_slope / energy).sqrt() / TAU;
+        let variation: f64 = magnitudes.windows(2).map(|pair| (pair[1].abs() - pair[0].abs()).abs()).sum();
         Ok(Self {
             centre: (times[first] + times[last]) / 2.0,
             area: integral.norm(),
             end: times[times.len() - 1],
             bandwidth,
-            has_several_bands: spread > MOST_SPREAD_OF_ONE_BAND * bandwidth,
+            has_several_bands: variation > MOST_VARIATION_OF_ONE_BAND * peak,
         })
     }
 }
