@@ -12,7 +12,7 @@ import pytest
 import twixtools
 from scipy.ndimage import map_coordinates
 from scipy.spatial.transform import Rotation
-from tools import CORPUS, larmor, nrmse
+from tools import CORPUS, larmor, nrmse, random_array
 from twix_writer import Measurement, write
 
 RANDOM = np.random.default_rng(0)
