@@ -64,7 +64,7 @@ fn assert_filled(filled: &Acquisition, measured: &ArrayD<Complex64>, full: &Arra
 }
 
 #[test]
-fn any_lattice_is_found_and_filled_on_every_device() {
+fn any_lattice_is_found_and_filled_on_both_back_ends() {
     let is_central = |a: i32, b: i32| a.abs() < 8 && b.abs() < 8;
     let cases: [(&[usize], Rule, &str); 6] = [
         (&[32, 47], &|[_, y, _], _| (y + 1) % 3 == 0 || y.abs() < 9, "3 along y"),
@@ -81,12 +81,21 @@ fn any_lattice_is_found_and_filled_on_every_device() {
     for (size, rule, words) in cases {
         let full = kspace_of(phantom(size));
         let measured = masked(&full, rule);
-        for device in all_devices() {
+        for device in both_back_ends() {
             let filled = fill(scan_of(&measured).on(&device));
             assert_filled(&filled, &measured, &full, words);
             assert_mentions(&filled.remarks.concat(), &[&format!("an acceleration of {words},")]);
         }
     }
+}
+
+/// The default kernels' equations alone are more than this device can bind.
+#[test]
+fn a_gpu_with_low_limits_fills_as_the_cpu_does() {
+    let measured = masked(&kspace_of(phantom(&[16, 24]).coils(4).noise(0.02)), &halved);
+    let small = Grappa::default().kernel_size(3, 2);
+    let expected = wide(&small.fill(scan_of(&measured)).unwrap().kspace);
+    assert_close(&small.fill(scan_of(&measured).on(&cramped_gpu())).unwrap().kspace, &expected, 1e-4, "low limits");
 }
 
 #[test]
@@ -95,12 +104,16 @@ fn only_what_the_scan_has_covered_is_filled() {
     let measured = masked(&partial, &halved);
     assert_filled(&fill(scan_of(&measured)), &measured, &partial, "partial Fourier, a partial echo and padding");
 
+    let wrapped = masked(&kspace_of(phantom(&[24, 48])), &|[_, y, _], _| y >= -12 || y == -24);
+    let measured = masked(&wrapped, &halved);
+    assert_filled(&fill(scan_of(&measured)), &measured, &wrapped, "the last line is at index 0");
+
     let volume = kspace_of(phantom(&[12, 32, 32]));
     let within = |radius: i32| move |[_, y, z]: [i32; 3], _: usize| y * y + z * z <= radius * radius;
-    let measured = masked(&masked(&volume, &within(14)), &|[_, y, z], _| (y + z) % 2 == 0 || y.abs().max(z.abs()) < 6);
+    let measured = masked(&masked(&volume, &within(13)), &|[_, y, z], _| (y + z) % 2 == 0 || y.abs().max(z.abs()) < 6);
     let filled = wide(&fill(scan_of(&measured)).kspace);
-    assert_eq!(masked(&filled, &within(14)), filled);
-    let inner = |kspace| masked(kspace, &within(13));
+    assert_eq!(masked(&filled, &within(13)), filled);
+    let inner = |kspace| masked(kspace, &within(12));
     assert!(nrmse(&inner(&filled), &inner(&volume)) < 0.2 * nrmse(&inner(&measured), &inner(&volume)));
 }
 
@@ -143,7 +156,7 @@ fn each_slice_has_the_kernel_of_its_own_separate_reference_lines() {
     let reference = reference_scan(&full);
     let expected = rss(&centered_inverse_dft(full.clone(), &SPACE), COIL).insert_axis(Axis(COIL));
     let method = Reconstruction::default().method(Method::Grappa).pieces_at_once(1);
-    for device in all_devices() {
+    for device in both_back_ends() {
         let image = method.run(slices(&reference).on(&device)).unwrap();
         assert_close(&image.values, &expected, 0.02, "slices");
         assert_mentions(&image.remarks.concat(), &["from the scan's reference lines"]);
@@ -157,6 +170,19 @@ fn each_slice_has_the_kernel_of_its_own_separate_reference_lines() {
 }
 
 #[test]
+fn noisy_separate_reference_lines_do_not_darken_the_image() {
+    let noisy = phantom(&[48, 64]).coils(8).noise(0.05);
+    let full = kspace_of(noisy.clone());
+    let mut scan = scan_of(&masked(&full, &|[_, y, _], _| y % 4 == 0));
+    scan.calibration = Some(single(&kspace_of(noisy.seed(7))).pad_or_crop(&[48, 24, 1, 8, 1]).unwrap());
+
+    let around_echo = |kspace| masked(kspace, &|[x, y, _], _| x.abs() <= 2 && y.abs() <= 2 && y != 0);
+    let filled = wide(&fill(scan).kspace);
+    let strength = norm(&around_echo(&filled)) / norm(&around_echo(&full));
+    assert!(strength > 0.95, "{strength}");
+}
+
+#[test]
 fn frames_without_reference_lines_use_an_earlier_frames_or_the_average() {
     let still = kspace_of(phantom(&[32, 36]));
     let full = ndarray::concatenate(Axis(TIME), &vec![still.view(); 3]).unwrap();
@@ -164,7 +190,7 @@ fn frames_without_reference_lines_use_an_earlier_frames_or_the_average() {
     let first_has_them: Rule = &|[_, y, _], frame| y % 2 == 0 || (frame == 0 && y.abs() < 8);
     for (rule, source) in [(interleaved, "the average over time"), (first_has_them, "within the image")] {
         let measured = masked(&full, rule);
-        for device in all_devices() {
+        for device in both_back_ends() {
             let filled = fill(scan_of(&measured).on(&device));
             assert_filled(&filled, &measured, &full, source);
             assert_eq!(filled.remarks.len(), 1);
@@ -266,7 +292,7 @@ fn what_grappa_cannot_take_is_refused_with_another_method() {
     let scan = || scan_of(&masked(&full, &halved));
     assert_refused(method.clone().iterations(3).run(scan()), &["grappa is direct"]);
     assert_refused(Grappa::default().kernel_size(0, 2).fill(scan()), &["1 to 128 sources"]);
-    assert_refused(Grappa::default().kernel_size(3, 12).fill(scan()), &["too few reference lines"]);
+    assert_refused(Grappa::default().kernel_size(9, 14).fill(scan()), &["too few reference lines"]);
     assert_refused(Grappa::default().regularisation(f32::NAN).fill(scan()), &["regularisation"]);
     let mut spoiled = masked(&full, &halved);
     spoiled[[3, 2, 0, 1, 0]] = Complex64::new(f64::NAN, 0.0);

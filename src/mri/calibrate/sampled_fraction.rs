@@ -8,6 +8,7 @@
 use super::centre::coverage;
 use super::grid::grid_points;
 use crate::mri::pieces::batch::{Batch, COILS, PIECES, SPACE, TIME, narrowed};
+use crate::mri::scan::gaps::Span;
 use crate::ops::Axes;
 use crate::{ArrayRef, Result};
 
@@ -52,12 +53,10 @@ fn count_cartesian(mask: &ArrayRef<u32>) -> Result<Count> {
 fn sampled_width(mask: &ArrayRef<u32>, axis: usize) -> Result<usize> {
     let other_axes: Vec<usize> = (0..mask.rank()).filter(|&other| other != axis).collect();
     let projection = mask.max(&other_axes).eval()?.to_vec()?;
-    let first = projection.iter().position(|&flag| flag != 0);
-    let last = projection.iter().rposition(|&flag| flag != 0);
-    match (first, last) {
-        (Some(first), Some(last)) => Ok(last - first + 1),
-        _ => Ok(0),
-    }
+    let indices: Vec<usize> = (0..projection.len()).filter(|&index| projection[index] != 0).collect();
+    let Some(span) = Span::of(&indices, projection.len()) else { return Ok(0) };
+    let has_wrapped_line = indices[0] < span.first;
+    Ok(span.width() + usize::from(has_wrapped_line))
 }
 
 /// Counts the grid points that are within the reach of `trajectory`, and those of them that have a sample nearby.

@@ -99,7 +99,7 @@ impl Gaps {
         emptiest[0] = Some(CountedImage { count, place, lacks_centre, is_one_sided });
 
         let narrowest = match spans {
-            Some(spans) if count == room => Some(UnacceleratedImage { room, place, spans }),
+            Some(spans) if count >= room => Some(UnacceleratedImage { room, place, spans }),
             _ => None,
         };
         let fullest = Fullest { count, images: 1, room };
@@ -156,6 +156,6 @@ impl Fullest {
 
     /// Whether the fullest images have all that there is room for, and so are not accelerated.
     fn skip_nothing(&self) -> bool {
-        self.count == self.room
+        self.count >= self.room
     }
 }

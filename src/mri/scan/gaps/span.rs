@@ -22,7 +22,22 @@ pub(crate) struct Span {
 
 impl Span {
     /// The span of `indices`, which ascend, on an axis of length `len`. It is `None` if there are none.
+    ///
+    /// Index 0 of an even axis is also the frequency just past its end. So partial Fourier that lacks the start may have its last line
+    /// there, which is then left out of the span.
     pub fn of(indices: &[usize], len: usize) -> Option<Self> {
+        if let [0, others @ ..] = indices
+            && let Some(span) = Self::from_first_to_last(others, len)
+            && len.is_multiple_of(2)
+            && span.last + span.widest_step >= len
+            && span.is_partial_fourier()
+        {
+            return Some(span);
+        }
+        Self::from_first_to_last(indices, len)
+    }
+
+    fn from_first_to_last(indices: &[usize], len: usize) -> Option<Self> {
         let widest_step = indices.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap_or(1);
         Some(Self { first: *indices.first()?, last: *indices.last()?, len, widest_step })
     }

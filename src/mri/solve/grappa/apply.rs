@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 
 use super::anchors::Anchor;
-use super::fit::Fit;
+use super::fit::{Fit, Region};
 use super::frame::{Frame, Point};
 use super::kernel::Kernel;
 use super::pattern::Pattern;
@@ -36,7 +36,9 @@ const GATHERED_AT_ONCE: [usize; 2] = [1 << 18, 1 << 24];
 /// What the weights of an anchor depend on.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Kind {
+    /// A bit for each source that was not measured.
     missing: u128,
+    region: Region,
     level: i32,
 }
 
@@ -66,20 +68,22 @@ pub(super) fn fill(
     given: Option<f64>,
 ) -> Result<()> {
     let levels = if given.is_some() { vec![0; anchors.len()] } else { choose_levels(anchors, noise, fit)? };
+    let region_of = |anchor: &Anchor| if given.is_some() { Region::Central } else { fit.region_of(anchor.power) };
     let regularisation = |level| given.unwrap_or(LEVEL_RATIO.powi(level)).max(fit.least_regularisation);
     let kernel = &fit.kernel;
 
     let mut at_edges = Vec::new();
-    for (kind, group) in group(anchors, &levels, noise) {
+    for (kind, group) in group(anchors, &levels, region_of, noise) {
         if kind.missing == 0 {
-            let weights = fit.weights(regularisation(kind.level))?;
+            let weights = fit.weights(kind.region, regularisation(kind.level))?;
             apply(frame, pattern, &group.points, &kernel.sources, &kernel.targets, &weights)?;
         } else {
             at_edges.push((kind, group));
         }
     }
 
-    let solve = |(kind, _): &(Kind, Group)| fit.weights_from(&kind.sources(kernel), regularisation(kind.level));
+    let solve =
+        |(kind, _): &(Kind, Group)| fit.weights_from(&kind.sources(kernel), kind.region, regularisation(kind.level));
     for groups in at_edges.chunks(SOLVED_AT_ONCE) {
         let all_weights: Vec<NDArray<Complex32>> = groups.par_iter().map(solve).collect::<Result<_>>()?;
         for ((kind, group), weights) in groups.iter().zip(all_weights) {
@@ -101,7 +105,11 @@ fn choose_levels(anchors: &[Anchor], noise: f32, fit: &Fit) -> Result<Vec<i32>> 
 
     let mut ceiling = levels.iter().copied().min().unwrap_or(0);
     let highest = levels.iter().copied().max().unwrap_or(0);
-    while ceiling < highest && noise_gain(fit.weights(LEVEL_RATIO.powi(ceiling + 1))?.as_ref())? >= LEAST_NOISE_GAIN {
+    while ceiling < highest {
+        let weights = fit.weights(Region::Outer, LEVEL_RATIO.powi(ceiling + 1))?;
+        if noise_gain(&weights)? < LEAST_NOISE_GAIN {
+            break;
+        }
         ceiling += 1;
     }
     Ok(levels.into_iter().map(|level| level.min(ceiling)).collect())
@@ -113,11 +121,17 @@ fn noise_gain(weights: &ArrayRef<Complex32>) -> Result<f32> {
     Ok(energy / weights.shape()[1] as f32)
 }
 
-/// Groups `anchors` by their kind. Those that lack sources join the others of their level, unless they are worth weights of their own.
-fn group(anchors: &[Anchor], levels: &[i32], noise: f32) -> BTreeMap<Kind, Group> {
+/// Groups `anchors` by their kind. Those that lack sources join those that lack none, unless they are worth weights of their own.
+fn group(
+    anchors: &[Anchor],
+    levels: &[i32],
+    region_of: impl Fn(&Anchor) -> Region,
+    noise: f32,
+) -> BTreeMap<Kind, Group> {
     let mut groups: BTreeMap<Kind, Group> = BTreeMap::new();
     for (anchor, &level) in anchors.iter().zip(levels) {
-        let group = groups.entry(Kind { missing: anchor.missing, level }).or_default();
+        let kind = Kind { missing: anchor.missing, region: region_of(anchor), level };
+        let group = groups.entry(kind).or_default();
         group.points.push(anchor.point);
         group.signal += f64::from(anchor.power - noise);
     }

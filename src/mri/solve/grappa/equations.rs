@@ -77,6 +77,11 @@ impl NormalEquations {
         to_array(&weights, 1.0)
     }
 
+    /// Whether `tikhonov` exceeds the rounding errors of the equations.
+    pub fn can_be_solved(&self, tikhonov: f64) -> bool {
+        self.factorise(&self.all_sources(), tikhonov).is_some()
+    }
+
     /// The directions in which the sources are weakest, unless rounding errors exceed `tikhonov`.
     pub fn weak_directions(&self, tikhonov: f64) -> Result<Option<WeakDirections>> {
         let Some(factor) = self.factorise(&self.all_sources(), tikhonov) else { return Ok(None) };

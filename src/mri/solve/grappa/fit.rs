@@ -2,6 +2,9 @@
 //!
 //! An example is a place in the reference lines at which all the kernel's sources and targets are known. A fit keeps its equations, since
 //! each part of k-space gets weights with a regularisation of its own.
+//!
+//! The examples' noise regularises a fit too, and the more so the more the weak ones count. That suits the outer region of k-space, but
+//! would darken the image if the echo itself were filled that way. So the central region has equations of its own.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -17,8 +20,8 @@ const ENOUGH_EXAMPLES: usize = 3072;
 const EXAMPLES_PER_UNKNOWN: usize = 6;
 /// The examples that are in memory at once.
 const EXAMPLES_PER_BLOCK: usize = 512;
-/// Examples with more than this share of the mean power all count alike, or else the few at the echo would decide the fit.
-const LEVELLING_POWER: f32 = 0.3;
+/// The central region is where the sources have more than this share of the examples' mean power.
+const CENTRAL_POWER: f32 = 0.3;
 /// The least regularisation that exceeds the rounding errors of the equations, in single and in double precision.
 const LEAST_IN_SINGLE: f64 = 1e-5;
 const LEAST_IN_DOUBLE: f64 = 1e-11;
@@ -33,33 +36,61 @@ pub(super) struct Fit {
     pub had_ample_examples: bool,
     pub least_regularisation: f64,
     coils: usize,
-    equations: NormalEquations,
+    /// The power of the sources at which the central region begins.
+    central_power: f32,
+    equations: Equations,
     weak_directions: WeakDirections,
-    /// The weights that have been solved for, by the bits of their regularisation.
-    solved: Mutex<HashMap<u64, Arc<NDArray<Complex32>>>>,
+    /// The weights that have been solved for, by their region and the bits of their regularisation.
+    solved: Mutex<HashMap<(Region, u64), Weights>>,
 }
 
-/// An example, and what its row of the equations is multiplied by.
-#[derive(Clone, Copy)]
-struct Weighted {
+/// A matrix of (sources · coils) × (targets · coils).
+type Weights = Arc<NDArray<Complex32>>;
+
+/// A part of k-space, by the strength of its signal.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Region {
+    Outer,
+    Central,
+}
+
+/// The equations for each region.
+struct Equations {
+    /// Here the central examples are levelled, so that they all count alike. Otherwise the few at the echo would decide the fit.
+    outer: NormalEquations,
+    /// Here they count by their power.
+    central: NormalEquations,
+}
+
+/// An example, with the mean power of its sources.
+struct Example {
     anchor: Point,
-    factor: f32,
+    power: f32,
+}
+
+/// The examples that a fit is made of, in each region.
+struct Chosen {
+    outer: Vec<Example>,
+    central: Vec<Example>,
+    /// The power that parts them.
+    central_power: f32,
 }
 
 impl Fit {
     /// Fits the kernel of `examples`, which were found in `reference` for `lattice`.
     pub fn new(reference: &Frame, lattice: Lattice, examples: Examples) -> Result<Self> {
-        let weighted = strongest(reference, &examples);
+        let chosen = Chosen::among(&examples, reference);
         let kernel = examples.kernel;
 
         let mut least_regularisation = LEAST_IN_SINGLE;
-        let mut equations = equations_at::<Complex32>(reference, &kernel, &weighted, &reference.device())?;
-        let mut weak_directions = equations.weak_directions(least_regularisation)?;
-        if weak_directions.as_ref().is_none_or(|weak| weak.power < NOISE_OVER_ROUNDING * LEAST_IN_SINGLE) {
+        let mut equations = chosen.equations::<Complex32>(reference, &kernel, &reference.device())?;
+        let mut weak_directions = equations.outer.weak_directions(least_regularisation)?;
+        let is_noisy = weak_directions.as_ref().is_some_and(|weak| weak.power >= NOISE_OVER_ROUNDING * LEAST_IN_SINGLE);
+        if !is_noisy || !equations.central.can_be_solved(least_regularisation) {
             // Data with next to no noise, such as a simulation's, are good for more digits than a GPU has.
             least_regularisation = LEAST_IN_DOUBLE;
-            equations = equations_at::<Complex64>(reference, &kernel, &weighted, &Device::cpu())?;
-            weak_directions = equations.weak_directions(least_regularisation)?;
+            equations = chosen.equations::<Complex64>(reference, &kernel, &Device::cpu())?;
+            weak_directions = equations.outer.weak_directions(least_regularisation)?;
         }
         let weak_directions = weak_directions.ok_or_else(|| Error::invalid("the fit of GRAPPA's kernel has failed"))?;
 
@@ -69,28 +100,35 @@ impl Fit {
             had_ample_examples: examples.are_ample,
             least_regularisation,
             coils: reference.coils(),
+            central_power: chosen.central_power,
             equations,
             weak_directions,
             solved: Mutex::default(),
         })
     }
 
-    /// The weights for a `regularisation`, as (sources · coils) × (targets · coils).
-    pub fn weights(&self, regularisation: f64) -> Result<Arc<NDArray<Complex32>>> {
+    /// The region of an anchor whose sources have this mean `power`, relative to their frame's peak.
+    pub fn region_of(&self, power: f32) -> Region {
+        if power > self.central_power { Region::Central } else { Region::Outer }
+    }
+
+    /// The weights for a `region` and a `regularisation`.
+    pub fn weights(&self, region: Region, regularisation: f64) -> Result<Weights> {
+        let key = (region, regularisation.to_bits());
         let solved = || self.solved.lock().expect("nothing panics while it is locked");
-        if let Some(known) = solved().get(&regularisation.to_bits()) {
+        if let Some(known) = solved().get(&key) {
             return Ok(known.clone());
         }
-        let weights = Arc::new(self.equations.solve(regularisation)?);
-        solved().insert(regularisation.to_bits(), weights.clone());
+        let weights = Arc::new(self.equations.of(region).solve(regularisation)?);
+        solved().insert(key, weights.clone());
         Ok(weights)
     }
 
     /// The weights of a kernel that has only the sources with the numbers `kept`.
-    pub fn weights_from(&self, kept: &[usize], regularisation: f64) -> Result<NDArray<Complex32>> {
+    pub fn weights_from(&self, kept: &[usize], region: Region, regularisation: f64) -> Result<NDArray<Complex32>> {
         let unknowns: Vec<usize> =
             kept.iter().flat_map(|source| source * self.coils..(source + 1) * self.coils).collect();
-        self.equations.solve_from(&unknowns, regularisation)
+        self.equations.of(region).solve_from(&unknowns, regularisation)
     }
 
     /// For each of `anchors` in `frame`, the power of those combinations of its sources in which the reference lines are weakest.
@@ -106,38 +144,67 @@ impl Fit {
     }
 }
 
-/// The `examples` of `reference` that are worth their time, with the weakest first.
-fn strongest(reference: &Frame, examples: &Examples) -> Vec<Weighted> {
-    let sources = &examples.kernel.sources;
-    let power_of = |anchor| sources.iter().map(|&offset| reference.power.at(moved(anchor, offset))).sum::<f32>();
-    let mut powers: Vec<(f32, Point)> = examples.anchors.iter().map(|&anchor| (power_of(anchor), anchor)).collect();
-    powers.sort_by(|a, b| a.0.total_cmp(&b.0));
+impl Chosen {
+    /// Those `examples` of `reference` that are worth their time.
+    fn among(examples: &Examples, reference: &Frame) -> Self {
+        let sources = &examples.kernel.sources;
+        let mut all = Vec::new();
+        for &anchor in &examples.anchors {
+            let sum: f32 = sources.iter().map(|&offset| reference.power.at(moved(anchor, offset))).sum();
+            all.push(Example { anchor, power: sum / sources.len() as f32 });
+        }
+        all.sort_by(|a, b| a.power.total_cmp(&b.power));
 
-    let wanted = ENOUGH_EXAMPLES.max(EXAMPLES_PER_UNKNOWN * sources.len() * reference.coils());
-    let powers = &powers[powers.len().saturating_sub(wanted)..];
-    let mean = powers.iter().map(|(power, _)| power).sum::<f32>() / powers.len() as f32;
-    let weighted =
-        |&(power, anchor): &(f32, Point)| Weighted { anchor, factor: 1.0 / (power + LEVELLING_POWER * mean).sqrt() };
-    powers.iter().map(weighted).collect()
+        let wanted = ENOUGH_EXAMPLES.max(EXAMPLES_PER_UNKNOWN * sources.len() * reference.coils());
+        let mut outer = all.split_off(all.len().saturating_sub(wanted));
+        let mean_power = outer.iter().map(|example| example.power).sum::<f32>() / outer.len() as f32;
+        let central_power = CENTRAL_POWER * mean_power;
+        let central = outer.split_off(outer.partition_point(|example| example.power <= central_power));
+        Self { outer, central, central_power }
+    }
+
+    /// The equations of `kernel` at these examples of `reference`. Their products are taken on `device`, in the precision of `T`.
+    fn equations<T: Inexact>(&self, reference: &Frame, kernel: &Kernel, device: &Device) -> Result<Equations> {
+        let levelled = |power: f32| 1.0 / (power + self.central_power).sqrt();
+        let unlevelled = |_| levelled(self.central_power);
+
+        let shared = products::<T>(reference, kernel, &self.outer, &levelled, device)?;
+        let equations_with = |factor: &dyn Fn(f32) -> f32| {
+            let mut sum = products::<T>(reference, kernel, &self.central, factor, device)?;
+            sum.update(|sum| sum + &shared)?;
+            NormalEquations::of_products(&sum)
+        };
+        Ok(Equations { outer: equations_with(&levelled)?, central: equations_with(&unlevelled)? })
+    }
 }
 
-/// The equations of `kernel` at the `examples` of `reference`, whose products are taken on `device` in the precision of `T`.
-fn equations_at<T: Inexact>(
+impl Equations {
+    fn of(&self, region: Region) -> &NormalEquations {
+        match region {
+            Region::Outer => &self.outer,
+            Region::Central => &self.central,
+        }
+    }
+}
+
+/// The [products](NormalEquations::products) of `kernel` at the `examples` of `reference`, each times the `factor` for its power.
+fn products<T: Inexact>(
     reference: &Frame,
     kernel: &Kernel,
-    examples: &[Weighted],
+    examples: &[Example],
+    factor: &dyn Fn(f32) -> f32,
     device: &Device,
-) -> Result<NormalEquations> {
+) -> Result<NDArray<T>> {
     let offsets = [&kernel.sources[..], &kernel.targets].concat();
     let unknowns = kernel.sources.len() * reference.coils();
     let mut sum = NDArray::<T>::zeros([unknowns, offsets.len() * reference.coils()])?.on(device);
     for block in examples.chunks(EXAMPLES_PER_BLOCK) {
         let anchors: Vec<Point> = block.iter().map(|example| example.anchor).collect();
-        let factors = NDArray::from_vec([block.len(), 1], block.iter().map(|example| example.factor).collect())?;
+        let factors = NDArray::from_fn([block.len(), 1], |index| factor(block[index[0]].power))?;
         let samples = reference.gather(&anchors, &offsets)?.on(device);
         let rows = (&samples / reference.peak * &factors).cast::<T>().eval()?;
         let products = NormalEquations::products(&rows, unknowns)?;
         sum.update(|sum| sum + &products)?;
     }
-    NormalEquations::of_products(&sum)
+    Ok(sum)
 }

@@ -5,6 +5,7 @@
 
 use rayon::prelude::*;
 
+use crate::mri::scan::gaps::Span;
 use crate::{ArrayRef, Complex32, Device, Error, NDArray, Result, View};
 
 /// Indices along x, y and z, or the steps along them from one point to another.
@@ -47,6 +48,28 @@ impl PowerMap {
     /// Whether the points at `offsets` from `anchor` were all measured.
     pub fn has_all(&self, anchor: Point, offsets: &[Point]) -> bool {
         offsets.iter().all(|&offset| self.is_measured(moved(anchor, offset)))
+    }
+
+    /// Forgets a last line of partial Fourier that has wrapped around to index 0, or else all up to the others would seem skipped.
+    pub fn forget_wrapped_lines(&mut self) {
+        let mut is_sampled = self.size.map(|len| vec![false; len as usize]);
+        self.each_sample(|point| {
+            for axis in 0..3 {
+                is_sampled[axis][point[axis] as usize] = true;
+            }
+        });
+
+        let mut stride = 1;
+        for flags in is_sampled {
+            let len = flags.len();
+            let indices: Vec<usize> = (0..len).filter(|&index| flags[index]).collect();
+            if flags[0] && Span::of(&indices, len).is_some_and(|span| span.first > 0) {
+                for along_axis in self.powers.chunks_mut(stride * len) {
+                    along_axis[..stride].fill(0.0);
+                }
+            }
+            stride *= len;
+        }
     }
 
     /// Calls `visit` for each measured point, with x fastest.

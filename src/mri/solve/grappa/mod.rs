@@ -29,7 +29,7 @@ use crate::{Complex32, Error, NDArray, Result};
 /// What the lists of a frame's anchors and of its points' powers take, in arrays the size of its image.
 const IMAGES_OF_LISTS: f64 = 8.0;
 /// What a fit takes at most with the default kernels, in bytes: a block of examples, the equations, and the systems that are solved.
-const BYTES_OF_FIT: f64 = 24e6;
+const BYTES_OF_FIT: f64 = 27e6;
 
 pub(super) const PRESET: Preset = Preset {
     method: Method::Grappa,

@@ -74,6 +74,7 @@ pub(super) fn fill(
             mask = Some(at_time(scan.axes.arrange(whole.view(), &AXES)?, time)?);
         }
         let mut frame = Frame::new(at_time(kspace.view(), time)?, mask)?;
+        frame.power.forget_wrapped_lines();
         if let Some(pattern) = series.pattern_of(&frame)? {
             series.fill_frame(&mut frame, time, &pattern)?;
             kspace.view_mut().index_axis(0, time)?.assign(frame.kspace()?)?;
