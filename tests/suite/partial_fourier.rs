@@ -110,6 +110,33 @@ fn it_is_on_only_where_the_method_is_left_to_the_data() {
 }
 
 #[test]
+fn a_last_line_that_has_wrapped_to_index_0_hides_no_missing_side() {
+    let simulation = phantom().simulate().unwrap();
+    let scan = cut(&simulation, |index| index[1] == 0 || index[1] > 24);
+    let zero_filled = error(&run(&rss_with(PartialFourier::Zero), &scan), &simulation.truth);
+    for way in WAYS {
+        let settings = Reconstruction::default().partial_fourier(way);
+        assert!(error(&run(&settings, &scan), &simulation.truth) < 0.5 * zero_filled, "{way}");
+    }
+    assert_eq!(larmor::mri::Survey::of(&scan).unwrap().sampled_fraction(), 1.0);
+    assert_mentions(&remarks(&run(&Reconstruction::default(), &scan)), &["filled by pocs"]);
+}
+
+#[test]
+fn the_noise_that_sense_amplifies_on_the_missing_side_is_cleared_or_warned_of() {
+    let simulation = phantom().sampling(Sampling::Regular(2)).noise(0.05).simulate().unwrap();
+    let scan = with_lines(&simulation, 0..44).with_maps(simulation.maps.copy().unwrap()).unwrap();
+    let sense = Reconstruction::default().method(Method::Sense);
+    let unfilled = run(&sense, &scan);
+    assert_mentions(&remarks(&unfilled), &["warning: sense amplifies noise", "pocs"]);
+
+    let filled = run(&sense.partial_fourier(PartialFourier::Pocs), &scan);
+    assert!(!remarks(&filled).contains("amplifies"));
+    let errors = [&filled, &unfilled].map(|image| error(image, &simulation.truth));
+    assert!(errors[0] < 0.5 * errors[1], "{errors:?}");
+}
+
+#[test]
 fn pocs_keeps_the_measured_samples_and_leaves_zero_padding_empty() {
     let simulation = phantom().coils(1).noise(0.01).simulate().unwrap();
     let scan = with_lines(&simulation, 22..56).with_maps(NDArray::full([N, N], Complex32::ONE).unwrap()).unwrap();

@@ -7,6 +7,7 @@
 
 use rayon::prelude::*;
 
+use super::partial_fourier::SolversSide;
 use super::settings::SolverSettings;
 use super::weights::Weighting;
 use crate::linop::{Linop, Pieces};
@@ -255,7 +256,10 @@ impl<'a> Problem<'a> {
     fn fill_missing_side(&self, image: &mut ArrayRef<Complex32>, remarks: &mut Vec<String>) -> Result<()> {
         match self.objective.settings.filling() {
             Some(filling) if self.batch.points.is_none() => {
-                filling.complete(image, self.batch, &self.sensitivities, remarks)
+                let Objective { settings, regularisers, .. } = self.objective;
+                let is_linear = settings.are_quadratic() && regularisers.iter().all(|term| term.is_quadratic());
+                let side = if is_linear { SolversSide::Noise } else { SolversSide::Estimate };
+                filling.complete(image, self.batch, &self.sensitivities, side, remarks)
             }
             _ => Ok(()),
         }

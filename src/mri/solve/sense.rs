@@ -4,7 +4,7 @@ use super::algorithm::refusal;
 use super::iterative::Objective;
 use super::method::Preset;
 use super::settings::SolverSettings;
-use crate::mri::{Acquisition, Algorithm, Context, ImageLayout, Method, Scope};
+use crate::mri::{Acquisition, Algorithm, Context, ImageLayout, Method, Scope, Survey};
 use crate::{Complex32, NDArray, Result};
 
 pub(super) const PRESET: Preset = Preset {
@@ -31,7 +31,20 @@ impl Algorithm for Sense {
     }
 
     fn reconstruct(&self, scan: Acquisition, context: &mut Context) -> Result<NDArray<Complex32>> {
-        self.objective().minimise(&scan, context)
+        let image = self.objective().minimise(&scan, context)?;
+
+        let mut solvers = context.findings.reports.iter().filter_map(|report| report.solver.as_ref());
+        let may_amplify_noise = solvers.any(|solver| solver.stopped_at_limit) && self.0.filling().is_none();
+        if may_amplify_noise
+            && scan.axes.is_cartesian()
+            && Survey::of_all(&scan, context.pieces_at_once)?.has_partial_fourier()
+        {
+            context.remark(
+                "warning: sense amplifies noise on the side of k-space that partial Fourier has left out; \
+                 fill that by pocs or homodyne",
+            );
+        }
+        Ok(image)
     }
 
     fn check(&self, _: &Acquisition) -> Result<()> {

@@ -183,6 +183,11 @@ impl Extent {
         Ok(reached.greater(measured))
     }
 
+    /// A weight for each point of k-space, which is 0 beyond the samples along the partial axes, and otherwise 1.
+    pub fn without_missing_side(&self) -> Result<Expr<'static, f32>> {
+        self.weights(|axis, index| f32::from(axis.coverage != Coverage::Partial || axis.has(index)))
+    }
+
     /// The window that keeps the band, with the outer share `taper` of it tapered. On the axes that lack nothing, it keeps `sharpness`
     /// times as large a share of the samples as the narrowest band has.
     pub fn band_window(&self, taper: f32, sharpness: f32) -> Result<Expr<'static, f32>> {

@@ -64,6 +64,15 @@ impl fmt::Display for PartialFourier {
     }
 }
 
+/// What a solver has put on the side of k-space that was not measured.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum SolversSide {
+    /// What a sparse penalty makes likely, which is better than zeros.
+    Estimate,
+    /// Amplified noise, since the coils alone say next to nothing of that side.
+    Noise,
+}
+
 /// The step that fills a missing side of Cartesian k-space. Its functions add what there is to tell the user to their `remarks`.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Filling {
@@ -106,6 +115,7 @@ impl Filling {
         solution: &mut ArrayRef<Complex32>,
         batch: &Batch,
         maps: &ArrayRef<Complex32>,
+        side: SolversSide,
         remarks: &mut Vec<String>,
     ) -> Result<()> {
         let axes = AxisNames::new(&IMAGE_AXES)?;
@@ -115,7 +125,7 @@ impl Filling {
             self.remark_on(&extent, remarks);
             if extent.is_partial() {
                 let maps = of_image(maps.view(), &block, &axes)?;
-                self.complete_image(&mut solution.view_mut().block(&block)?, &maps, &extent)?;
+                self.complete_image(&mut solution.view_mut().block(&block)?, &maps, side, &extent)?;
             }
         }
         Ok(())
@@ -126,10 +136,15 @@ impl Filling {
         self,
         image: &mut ArrayRef<Complex32>,
         maps: &ArrayRef<Complex32>,
+        side: SolversSide,
         extent: &Extent,
     ) -> Result<()> {
         let mut change = (&*image * maps).sum(Axes::keep(SETS)).eval()?;
         Fft::forward(&SPACE).centered().apply_in_place(&mut change)?;
+        if side == SolversSide::Noise {
+            let kept = extent.without_missing_side()?;
+            change.update(|kspace| kspace * kept)?;
+        }
         self.transform_image(&mut change, extent)?;
         let before = (&*image * maps).sum(Axes::keep(SETS)).eval()?;
         change.update(|after| after - &before)?;
