@@ -54,7 +54,7 @@ def test_each_slice_loses_its_own_ghost_on_both_back_ends_in_blocks_and_in_dicom
 
     whole = nibabel.load("out.nii").get_fdata()
     larmor("convert scan.dat copy.mrd")
-    for source, options in [("scan.dat", "gpu"), ("copy.mrd", "cpu"), ("scan.dat", "cpu --max-memory 4M")]:
+    for source, options in [("scan.dat", "gpu"), ("copy.mrd", "cpu"), ("scan.dat", "cpu --max-memory 1M")]:
         larmor(f"recon {source} other.nii --stats stats.json --device {options}")
         assert nrmse(nibabel.load("other.nii").get_fdata(), whole) < 1e-4
     assert json.loads(Path("stats.json").read_text())["blocks"] > 1
