@@ -4,8 +4,8 @@ import nibabel
 import numpy as np
 import pytest
 from multiband import THICKNESS, Protocol, from_siemens, head, rss, save
-from scanner import Scan, fft, header, ifft
-from tools import CORPUS, larmor, nrmse
+from scanner import Scan, fft, header
+from tools import CORPUS, bart, larmor, nrmse, read_cfl, write_cfl
 
 SIZE = 32
 HEAD = head(SIZE, 6, 8)
@@ -22,7 +22,9 @@ def measure(protocol, references=None, lines=CENTRE, **members):
 
 def volume(options="", source="scan.h5"):
     said = larmor(f"recon {source} out.nii --device cpu {options}")
-    return nibabel.load("out.nii").get_fdata(), said
+    image = nibabel.load("out.nii")
+    # Slices that were measured from the top down stay in that order.
+    return image.get_fdata()[:, :, :: -1 if image.affine[2, 2] < 0 else 1], said
 
 
 def measured_part(protocol):
@@ -245,10 +247,14 @@ def test_error_is_that_of_pygrappa_and_little_leaks():
 
 @pytest.mark.skipif(not CORPUS, reason="LARMOR_CORPUS is not set")
 def test_a_real_brain_is_separated_from_its_mirror_image():
-    brain = np.moveaxis(np.load(CORPUS / "mri/sigpy/cartesian_ksp.npy"), 0, -1)[67:163, 42:138]
-    kspace = np.stack([brain, fft(ifft(brain)[::-1])])
+    # The scan is undersampled, so BART completes it, with the coil maps that it measures.
+    write_cfl("k", np.moveaxis(np.load(CORPUS / "mri/sigpy/cartesian_ksp.npy"), 0, -1)[83:147, 58:122, None])
+    bart("ecalib -m1 k maps")
+    bart("pics -S -l2 -r 0.001 k maps image")
+    brain = read_cfl("maps")[:, :, 0] * read_cfl("image")[..., None]
+    kspace = fft(np.stack([brain, brain[::-1]]), (1, 2))
     protocol = Protocol(kspace, 2, period=2, compensates=False)
-    save(measure(protocol, lines=range(32, 64)), protocol.header())
+    save(measure(protocol, lines=range(16, 48)), protocol.header())
     image, said = volume()
     assert nrmse(image, rss(kspace)) < 0.05
     assert "warning" not in said

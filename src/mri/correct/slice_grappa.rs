@@ -134,31 +134,38 @@ impl Region {
         }
     }
 
-    /// A matrix with a row for each tap and coil, and a column for each place at which a kernel for lines of `kind` fits into `reference`.
+    /// A matrix with a row for each tap and coil, and a column for each sample of the region, for a kernel for lines of `kind`.
+    ///
+    /// Taps beyond the region meet zeros, as they do at the edges of the sum. The kernel then errs less there.
     fn sources(&self, reference: &Reference, kind: usize) -> Result<NDArray<Complex32>> {
+        let margins = [[0, 0], [self.taps_along_y / 2 * self.lines_per_tap; 2], [TAPS / 2; 2]];
+        let mut padded = Vec::new();
+        for kspace in &reference.in_sum {
+            padded.push(self.part_of(kspace)?.pad(&margins, Border::Zero)?);
+        }
+
         let mut taps = Vec::new();
         for y in 0..self.taps_along_y {
-            let kind_of_tap = (kind + y.abs_diff(self.taps_along_y / 2)) % reference.in_sum.len();
+            let kind_of_tap = (kind + y.abs_diff(self.taps_along_y / 2)) % padded.len();
+            let first_line = y * self.lines_per_tap;
+            let lines = padded[kind_of_tap].view().slice(1, first_line..first_line + self.lines.len())?;
             for x in 0..TAPS {
-                taps.push(self.at_tap(&reference.in_sum[kind_of_tap], y, x)?);
+                taps.push(lines.clone().slice(2, x..x + self.samples.len())?);
             }
         }
         as_matrix(&concatenate(&taps, 0)?)
     }
 
-    /// A matrix with a row for each coil, which has what is wanted at each place of [`Self::sources`].
+    /// A matrix with a row for each coil, which has what is wanted at each sample of the region.
     fn targets(&self, reference: &Reference) -> Result<NDArray<Complex32>> {
-        as_matrix(&self.at_tap(&reference.wanted, self.taps_along_y / 2, TAPS / 2)?)
+        as_matrix(&self.part_of(&reference.wanted)?)
     }
 
-    /// What the tap at `y` and `x` meets of `kspace`, as the kernel goes over all its places.
-    fn at_tap<'a>(&self, kspace: &'a NDArray<Complex32>, y: usize, x: usize) -> Result<View<'a, Complex32>> {
+    /// The region's lines and samples of `kspace`.
+    fn part_of<'a>(&self, kspace: &'a NDArray<Complex32>) -> Result<View<'a, Complex32>> {
         let step = self.lines[1] - self.lines[0];
-        let height = self.lines.len() - (self.taps_along_y - 1) * self.lines_per_tap;
-        let width = self.samples.len() - (TAPS - 1);
-        let start = self.samples.start + x;
-        let lines = kspace.view().slice(1, self.lines[y * self.lines_per_tap]..)?.step(1, step as isize)?;
-        lines.slice(1, ..height)?.slice(2, start..start + width)
+        let lines = kspace.view().slice(1, self.lines[0]..)?.step(1, step as isize)?;
+        lines.slice(1, ..self.lines.len())?.slice(2, self.samples.clone())
     }
 }
 

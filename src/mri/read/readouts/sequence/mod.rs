@@ -35,7 +35,8 @@ use crate::Result;
 use crate::mri::read::pulseq::{Playout, Pulseq};
 
 /// Words of the remarks that the twix reader has on its own matrix and counters, which the sequence's replace.
-const OUTDATED_REMARKS: [&str; 3] = ["the protocol states a matrix", "it is a Pulseq scan", "is counted with the sets"];
+const OUTDATED_REMARKS: [&str; 4] =
+    ["the protocol states a matrix", "may be a multi-band scan", "it is a Pulseq scan", "is counted with the sets"];
 
 /// The readouts of `measurement`, with the headers and the positions that `sequence` gives them.
 pub(super) fn adapt(measurement: &Arc<Measurement>, sequence: &Pulseq) -> Result<Measurement> {
