@@ -30,6 +30,8 @@ use crate::{Complex32, NDArray, Result};
 const NEGLIGIBLE: f64 = 0.01;
 /// Lines that contradict their navigators by more radians are not believed.
 const MOST_REFINEMENT: f64 = 0.5;
+/// Lines that have no ghost still show a phase of their own, but only with a lower [significance](Finding::significance).
+const LEAST_SIGNIFICANCE: f64 = 3.0;
 
 /// The ghosts of a scan's lines.
 #[derive(Default)]
@@ -155,7 +157,9 @@ impl Ghosts {
             return Ok(LinearPhase::default());
         }
         match patches::find_phase(lines, &self.read(lines, profiles)?)? {
-            Some(finding) if finding.size < MOST_REFINEMENT => Ok(unless_negligible(&finding)),
+            Some(finding) if finding.size < MOST_REFINEMENT && finding.significance >= LEAST_SIGNIFICANCE => {
+                Ok(unless_negligible(&finding))
+            }
             _ => Ok(LinearPhase::default()),
         }
     }

@@ -48,6 +48,8 @@ pub(super) struct Finding {
     pub phase: LinearPhase,
     /// The root mean square of the phase, over the columns with signal.
     pub size: f64,
+    /// By how many standard errors the columns agree that it is better than no phase.
+    pub significance: f64,
 }
 
 /// The patches of some columns. Both arrays are columns × patches × values, with the coils fastest among the values.
@@ -84,7 +86,8 @@ pub(super) fn find_phase(lines: &[PlacedLine], profiles: &NDArray<Complex32>) ->
     let period = if alternate(lines) { TAU / 2.0 } else { TAU };
     let phase = phase.nearest_to(LinearPhase::default(), period);
     let squares: f64 = covariances.positions.iter().map(|&x| phase.at(x).powi(2)).sum();
-    Ok(Some(Finding { phase, size: (squares / covariances.positions.len() as f64).sqrt() }))
+    let size = (squares / covariances.positions.len() as f64).sqrt();
+    Ok(Some(Finding { phase, size, significance: covariances.significance(phase)? }))
 }
 
 /// Whether each of `lines` runs against the one before it in its partition. A phase of π then only moves the image.
@@ -214,6 +217,16 @@ impl Covariances {
         }
         let is_clear = variance > 1e-6 && random_cost - least_cost > LEAST_SCORE * variance.sqrt();
         Ok(is_clear.then_some(best))
+    }
+
+    /// The mean over the columns of how much `phase` lowers the cost, in standard errors.
+    fn significance(&self, phase: LinearPhase) -> Result<f64> {
+        let before = self.costs(LinearPhase::default())?;
+        let gains: Vec<f64> = before.iter().zip(self.costs(phase)?).map(|(before, after)| before - after).collect();
+        let count = gains.len() as f64;
+        let mean = gains.iter().sum::<f64>() / count;
+        let variance = gains.iter().map(|gain| (gain - mean).powi(2)).sum::<f64>() / count;
+        Ok(mean / (variance / count).sqrt())
     }
 
     /// What to add to `phase`, by a parabola in each column through the costs there and `spacing` to either side.
