@@ -28,7 +28,7 @@ def head(size: int, slices: int, coils: int, contrast: int = 0) -> Array:
 
 def rss(kspace: Array) -> Array:
     """The images of slice, x, y, coil, as x, y, slice."""
-    return np.moveaxis(np.linalg.norm(ifft(kspace, (1, 2)), axis=-1), 0, -1)
+    return np.asarray(np.linalg.norm(ifft(kspace, (1, 2)), axis=-1)).transpose(1, 2, 0)
 
 
 @dataclass
@@ -69,7 +69,7 @@ class Protocol:
         return np.asarray(bands.reshape(self.factor, self.groups, *bands.shape[1:]).sum(0))
 
     def noisy(self, kspace: Array) -> Array:
-        return kspace + self.noise * (self.random.normal(size=(*kspace.shape, 2)) @ [1, 1j]) / np.sqrt(2)
+        return np.asarray(kspace + self.noise * (self.random.normal(size=(*kspace.shape, 2)) @ [1, 1j]) / np.sqrt(2))
 
     def add(self, scan: Scan, kspace: Array, lines: Any, flags: tuple[int, ...] = (), **members: Any) -> None:
         """Adds the lowest slices, as many as `kspace` has."""

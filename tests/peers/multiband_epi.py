@@ -92,7 +92,7 @@ class MultibandEpi:
         for echo, ky in enumerate(kys):
             echoes.append((ky, kz_step * ((ky // kys.step + 1) % self.period - 1), (-1) ** echo, []))
         for ky, kz, sign, own_flags in echoes:
-            samples = (1 + repetition / 2) * sum(self.echo(number, ky, kz, sign) for number in numbers)
+            samples = (1 + repetition / 2) * np.sum([self.echo(number, ky, kz, sign) for number in numbers], 0)
             samples += self.noise * (self.random.normal(size=(*samples.shape, 2)) @ [1, 1j])
             row = {"samples": samples, "flags": flags + own_flags + ["REFLECT"] * (sign < 0), "repetition": repetition}
             row |= {"line": ky + self.size // 2 - self.skipped, "slice": self.order.index(numbers[0])}
@@ -134,7 +134,7 @@ class MultibandEpi:
     def save_ismrmrd(self) -> None:
         """Writes scan.h5 as siemens_to_ismrmrd would, which has no flag for single-band references."""
         scan = Scan()
-        directions = {"read_dir": tuple(READ), "phase_dir": tuple(PHASE), "slice_dir": tuple(NORMAL)}
+        directions: dict[str, Any] = {"read_dir": tuple(READ), "phase_dir": tuple(PHASE), "slice_dir": tuple(NORMAL)}
         for row in self.rows:
             flags = tuple(ISMRMRD_FLAGS[name] for name in row["flags"] if name in ISMRMRD_FLAGS)
             counters = {name: row[name] for name in ("slice", "repetition", "segment")}

@@ -46,7 +46,6 @@ def test_default_settings_give_every_slice_in_its_place(source, settings):
 
 
 def test_each_slice_loses_its_own_ghost_on_both_back_ends_in_blocks_and_in_dicom():
-    # With one kernel for even and odd lines, the error is over 0.03.
     protocol = MultibandEpi(ghost_spread=0.3, size=24, coils=6)
     protocol.save_twix()
     larmor("recon scan.dat out.nii --device cpu")
