@@ -3,19 +3,15 @@
 K-space has any number of axes of space, and then the coils. A window has an odd length on each axis of space.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import numpy as np
+from full_scans import rss
 from numpy.lib.stride_tricks import sliding_window_view
 from tools import Array, nrmse
 
 Window = tuple[int, ...]
-
-
-def rss(kspace: Array) -> Array:
-    axes = tuple(range(kspace.ndim - 1))
-    images = np.fft.fftshift(np.fft.ifftn(np.fft.ifftshift(kspace, axes), axes=axes, norm="ortho"), axes)
-    return np.asarray(np.linalg.norm(images, axis=-1))
+WEIGHTS = [1e-7, 1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.03, 0.1, 0.3, 1, 3, 10]
 
 
 def padded(array: Array, window: Window) -> Array:
@@ -31,7 +27,7 @@ def patches(array: Array, window: Window) -> Array:
 def filled(kspace: Array, usable: Array, calibration: Array, window: Window, weights: Sequence[float]) -> list[Array]:
     """`kspace` filled with each of the `weights`, which are scaled as pygrappa's `lamda` is.
 
-    `usable` marks the sources, and reaches half a window beyond the matrix. Each arrangement of them gets its own kernel.
+    `usable` marks the sources, and reaches half a window beyond the matrix. Each arrangement of them has a kernel.
     """
     kspace = kspace.astype(complex)
     coils, middle = kspace.shape[-1], int(np.prod(window)) // 2
@@ -61,18 +57,13 @@ def lattice(shape: Sequence[int], steps: tuple[int, int], shift: int) -> Array:
     return np.broadcast_to((u % steps[0] == 0) & ((v - shift * (u // steps[0])) % steps[1] == 0), shape)
 
 
-def errors(
-    full: Array, steps: tuple[int, int], shift: int, block: tuple[slice, ...], windows: Sequence[Window]
-) -> Iterator[float]:
-    """The NRMSE of the image for each window and each weight, if `full` has a lattice and a reference `block`."""
-    kspace, expected = undersampled(full, steps, shift, block), rss(full)
+def least_error(
+    kspace: Array, calibration: Array, steps: tuple[int, int], shift: int, windows: Sequence[Window], truth: Array
+) -> float:
+    """The NRMSE of the image of `kspace`, which is sampled on a lattice, with the best window and the best weight."""
+    errors = []
     for window in windows:
-        usable = lattice(padded(full[..., 0], window).shape, steps, shift)
-        for result in filled(kspace, usable, full[block], window, list(10.0 ** np.arange(-7, 1))):
-            yield nrmse(rss(result), expected)
-
-
-def undersampled(full: Array, steps: tuple[int, int], shift: int, block: tuple[slice, ...]) -> Array:
-    mask = lattice(full.shape[:-1], steps, shift).copy()
-    mask[block] = True
-    return np.asarray(full * mask[..., None])
+        usable = lattice(padded(kspace[..., 0], window).shape, steps, shift)
+        for result in filled(kspace, usable, calibration, window, WEIGHTS):
+            errors.append(nrmse(rss(result), truth))
+    return min(errors)

@@ -66,11 +66,10 @@ fn assert_filled(filled: &Acquisition, measured: &ArrayD<Complex64>, full: &Arra
 #[test]
 fn any_lattice_is_found_and_filled_on_both_back_ends() {
     let is_central = |a: i32, b: i32| a.abs() < 8 && b.abs() < 8;
-    let cases: [(&[usize], Rule, &str); 6] = [
+    let cases: [(&[usize], Rule, &str); 5] = [
         (&[32, 47], &|[_, y, _], _| (y + 1) % 3 == 0 || y.abs() < 9, "3 along y"),
         (&[42, 32], &|[x, _, _], _| x % 2 != 0 || x.abs() < 7, "2 along x"),
         (&[48, 48], &|[x, y, _], _| (x % 2 == 0 && y % 2 == 0) || x.abs().max(y.abs()) < 13, "2 x 2 along x and y"),
-        (&[12, 12, 28], &|[_, _, z], _| z % 2 == 0 || z.abs() < 6, "2 along z"),
         (
             &[12, 27, 26],
             &|[_, y, z], _| (z - y) % 3 == 0 || is_central(y, z),
@@ -87,6 +86,16 @@ fn any_lattice_is_found_and_filled_on_both_back_ends() {
             assert_mentions(&filled.remarks.concat(), &[&format!("an acceleration of {words},")]);
         }
     }
+}
+
+/// The phantom's coils lie at only two heights, which hardly part its own z. So its y is called z here.
+#[test]
+fn a_volume_is_filled_along_z() {
+    let full = kspace_of(phantom(&[12, 32, 12]));
+    let measured = masked(&full, &halved);
+    let filled = fill(Acquisition::new(single(&measured), "x,z,y,coil,time".parse().unwrap()).unwrap());
+    assert_filled(&filled, &measured, &full, "along z");
+    assert_mentions(&filled.remarks.concat(), &["an acceleration of 2 along z,"]);
 }
 
 /// The default kernels' equations alone are more than this device can bind.

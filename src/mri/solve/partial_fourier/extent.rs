@@ -37,6 +37,8 @@ pub(super) struct AxisExtent {
     /// Which of the array's axes it is.
     pub position: usize,
     pub span: Span,
+    /// Whether the line after the span's last was measured too, and lies at index 0.
+    pub has_wrapped_line: bool,
     /// The index that k-space is taken to be symmetric about.
     pub echo: usize,
     pub coverage: Coverage,
@@ -60,7 +62,9 @@ impl AxisExtent {
         let sampled: Vec<usize> = (0..len).filter(|&index| profile[index] > 0.0).collect();
         let span = Span::of(&sampled, len).unwrap_or(Span::whole(len));
         let brightest = sampled.iter().copied().max_by(|&a, &b| profile[a].total_cmp(&profile[b])).unwrap_or(len / 2);
-        let mut extent = Self { name, position, span, echo: brightest, coverage: Coverage::Symmetric };
+        let has_wrapped_line = span.first > 0 && profile[0] > 0.0;
+        let mut extent =
+            Self { name, position, span, has_wrapped_line, echo: brightest, coverage: Coverage::Symmetric };
         if !span.is_partial_fourier() {
             return extent;
         }
@@ -103,9 +107,9 @@ impl AxisExtent {
         self.echo.saturating_sub(self.long_side())..=(self.echo + self.long_side()).min(self.span.len - 1)
     }
 
-    /// Whether `index` is within the samples' span.
+    /// Whether `index` is within the samples' span, or is a line that has wrapped around.
     pub fn has(&self, index: usize) -> bool {
-        (self.span.first..=self.span.last).contains(&index)
+        (self.span.first..=self.span.last).contains(&index) || (index == 0 && self.has_wrapped_line)
     }
 
     /// A window about the echo at `index`. It is 0 beyond `half_width`, and falls to that over the outer share `taper` of it.

@@ -39,7 +39,7 @@ fn weights(extent: &Extent) -> Result<Expr<'static, f32>> {
 
 /// How fully `index` of `axis` counts as measured: 1, but for a ramp down to the missing side.
 fn presence(axis: &AxisExtent, index: usize) -> f32 {
-    if axis.coverage != Coverage::Partial {
+    if axis.coverage != Coverage::Partial || (index == 0 && axis.has_wrapped_line) {
         return 1.0;
     }
     let is_on_short_side = (index < axis.echo) == axis.lacks_start();
