@@ -118,12 +118,7 @@ impl Entry {
         let start = u64_at(bytes, START_IN_ENTRY);
         let len = u64_at(bytes, LENGTH_IN_ENTRY);
         let stated_end = (len > 0).then(|| start.saturating_add(len));
-        Self {
-            name: latin1(before_zero(&bytes[NAME_IN_ENTRY..])),
-            start,
-            end: file_len,
-            stated_end,
-        }
+        Self { name: latin1(before_zero(&bytes[NAME_IN_ENTRY..])), start, end: file_len, stated_end }
     }
 
     /// Ends it where the next measurement starts, or before the padding that leads up to that. A stated length that leaves more than
