@@ -57,13 +57,13 @@ def make(scan: Scan, path: Path) -> None:
 
 def decode_each_readout(path: Path) -> None:
     """The least that twixtools can do with the samples: none is kept."""
-    for readout in twixtools.read_twix(str(path), verbose=False)[-1]["mdb"]:
+    for readout in twixtools.read_twix(str(path), parse_geometry=False, verbose=False)[-1]["mdb"]:
         _ = readout.data
 
 
 def read_kspace(path: Path) -> None:
     """With the oversampling left in, which spares twixtools two FFTs that larmor does."""
-    scans = twixtools.read_twix(str(path), verbose=False)
+    scans = twixtools.read_twix(str(path), parse_geometry=False, verbose=False)
     _ = twixtools.map_twix(scans, verbose=False)[-1]["image"][:]
 
 

@@ -201,7 +201,7 @@ def test_names_keep_their_letters():
     measurement.parameters["tPatientName"] = "Müller^Zoë"
     measurement.add_lines(random_array((32, 16, 1, 2)))
     write("meas.dat", measurement)
-    assert twixtools.read_twix("meas.dat", verbose=False)[0]["hdr"]["Config"]["tPatientName"] == "Müller^Zoë"
+    assert twixtools.read_twix("meas.dat", parse_geometry=False)[0]["hdr"]["Config"]["tPatientName"] == "Müller^Zoë"
 
     larmor("recon meas.dat:Schädel series --dicom --method rss --device cpu")
     image = pydicom.dcmread(next(Path("series").iterdir()))
