@@ -70,7 +70,7 @@ compat: packages
 interop: packages $(VENV)/peers
 	@scripts/install.sh peers
 	cargo test --locked --no-run --test corpus
-	$(VENV)/bin/python -B -m pytest -q -p no:cacheprovider tests/peers
+	$(VENV)/bin/python -B -m pytest -q -p no:cacheprovider --numprocesses 2 tests/peers
 
 # FUZZ_SECONDS for each parser. They are safe Rust, so no sanitizer, and no nightly compiler, is needed.
 FUZZ_SECONDS ?= 600

@@ -64,7 +64,7 @@ fn an_accelerated_volume_is_whitened_and_unfolded_plane_by_plane() {
     noise.flag(ismrmrd::NOISE);
     write_volume(&folder, vec![noise], |y, _| y % 2 == 0 || y.abs_diff(16) <= 6);
 
-    for options in ["--method grappa --max-memory 8M --device cpu", SMALL] {
+    for options in ["--method grappa --max-memory 12M --device cpu", SMALL] {
         assert_mentions(&folder.messages_of(&format!("recon scan.h5 image.nii {options}")), &["each plane"]);
         assert_close(&folder.load::<Complex32>("image.nii"), &truth(), 0.03, options);
     }

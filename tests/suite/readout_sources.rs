@@ -291,7 +291,8 @@ fn a_slice_finds_its_own_readouts_where_their_samples_are() {
         }
     }
     let file = Written::scan(&plain_xml(), &readouts);
-    let stored = file.open().slices_by_position(true).scan().unwrap();
+    // The samples are numbers of readouts, which a correction of ghosts would change.
+    let stored = file.open().slices_by_position(true).ghost_correction(false).scan().unwrap();
     assert!(stored.readouts().iter().map(|readout| readout.number).eq(0..readouts.len()));
 
     let slices = parts(&stored, &Vec::from_iter(0..SLICE));

@@ -142,7 +142,8 @@ fn lines_are_placed_flipped_and_averaged() {
     let contents = InMemory::new(rows).open();
     assert_eq!(contents.summary().counters, [("average", 2), ("slice", 2)]);
 
-    let scan = contents.scan(ReadOptions::default()).unwrap();
+    // Lines that run both ways are EPI's, whose correction would round the samples.
+    let scan = contents.scan(ReadOptions { keeps_ghosts: true, ..ReadOptions::default() }).unwrap();
     assert_eq!(scan.kspace.shape(), [WIDTH, HEIGHT, 1, COILS, 1, 1, 1, 1, 1, 2]);
     assert_kspace(&scan, |[x, y, _], coil, slice| sample(x, y, coil, slice));
     assert_eq!(scan.noise.unwrap().to_vec().unwrap(), line(0, 0).samples);

@@ -15,6 +15,8 @@ const REAL: f64 = size_of::<f32>() as f64;
 const SURVEYED_SIDE: usize = 24;
 /// The images that are fitted to the centre of non-Cartesian data are this much larger than that centre.
 const FITTING_MARGIN: usize = 12;
+/// glibc's allocator gives a freed block back to the system at once only if it has more bytes than this.
+const KEPT_BY_ALLOCATOR: f64 = 32e6;
 
 /// A piece of so many `frames`, which is worked on by `device`. Its methods give bytes, unless they say otherwise.
 pub(super) struct Piece<'a> {
@@ -183,6 +185,8 @@ impl Piece<'_> {
         let trajectories = self.trajectories();
         held += samples.nufft.plan_bytes(trajectories, self.device)
             + samples.nufft.buffer_bytes(self.images_gridded_together(), self.device);
+        // Earlier steps have freed their lists of the samples, which the grids are too large to reuse.
+        held += (10.0 * REAL * self.positions()).min(KEPT_BY_ALLOCATOR);
         let Some(toeplitz) = &samples.for_toeplitz else {
             // The model is applied factor by factor, there and back.
             return held + 2.0 * (self.coil_images() + self.data()) + images;
