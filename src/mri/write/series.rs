@@ -154,7 +154,12 @@ impl Series {
                 let field = field_of(&mut frame, names[axis]);
                 *field = *field * self.layout.shape[axis] + start[axis] + index;
             }
-            writer.write(frame, &voxels.permute(&sequence)?.to_vec()?)?;
+            // A large volume mostly lies in this sequence already, and is then not copied.
+            let voxels = voxels.permute(&sequence)?;
+            match ndarray::ArrayViewD::from(voxels.host()?).to_slice() {
+                Some(in_sequence) => writer.write(frame, in_sequence)?,
+                None => writer.write(frame, &voxels.to_vec()?)?,
+            }
         }
         Ok(())
     }

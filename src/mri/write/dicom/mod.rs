@@ -25,6 +25,9 @@ use crate::mri::scan::frame_log::FrameIndex;
 use crate::mri::write::series::{Series, SeriesWriter};
 use crate::{Complex32, Error, Result};
 
+/// A frame goes to the spool in parts, so that a volume is not held twice.
+const VOXELS_PER_WRITE: usize = 1 << 16;
+
 const FOLDER: FolderKind = FolderKind { name: "a DICOM series that larmor wrote", is_own_file: file::is_own };
 
 /// Refuses a `path` at which no series can be written, or at which one would destroy other files. Nothing is changed.
@@ -72,11 +75,13 @@ impl SeriesWriter for DicomWriter {
     fn write(&mut self, frame: FrameIndex, voxels: &[Complex32]) -> Result<()> {
         self.frames.push(frame);
         for &part in self.parts() {
-            let values: Vec<f32> = voxels.iter().map(|&voxel| part.of(voxel)).collect();
-            if part != Part::Phase {
-                self.histogram.add(&values);
+            for some in voxels.chunks(VOXELS_PER_WRITE) {
+                let values: Vec<f32> = some.iter().map(|&voxel| part.of(voxel)).collect();
+                if part != Part::Phase {
+                    self.histogram.add(&values);
+                }
+                self.spool.write_all(bytemuck::cast_slice(&values)).map_err(|cause| Error::io(&self.path, cause))?;
             }
-            self.spool.write_all(bytemuck::cast_slice(&values)).map_err(|cause| Error::io(&self.path, cause))?;
         }
         Ok(())
     }
