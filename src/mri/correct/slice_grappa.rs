@@ -201,7 +201,8 @@ impl Kernel {
             }
             let own_lines = (lines - kind).div_ceil(kinds);
             let product_of = |tap: usize| {
-                let (y, x) = (tap / TAPS, tap % TAPS);
+                let y = tap / TAPS;
+                let x = tap % TAPS;
                 let start = (kind + y) / kinds * width + x;
                 let run = runs[(kind + y) % kinds].view().slice(2, start..start + own_lines * width)?;
                 weights.view().index_axis(1, y)?.index_axis(1, x)?.matmul(&run)

@@ -42,7 +42,7 @@ impl LinearPhase {
         Self { constant: self.constant + other.constant, slope: self.slope + other.slope }
     }
 
-    /// The same up to whole multiples of `period`, with the constant that is nearest to that of `other`.
+    /// Adds the whole multiple of `period` to the constant that brings it nearest to the constant of `other`.
     pub fn nearest_to(self, other: Self, period: f64) -> Self {
         Self { constant: self.constant - period * ((self.constant - other.constant) / period).round(), ..self }
     }

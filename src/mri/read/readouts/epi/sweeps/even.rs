@@ -16,7 +16,7 @@ pub(super) struct EvenSampling<'a> {
 }
 
 impl<'a> EvenSampling<'a> {
-    /// That of the image lines in `rows`, which have the encoding `image` and would be sampled at every `image_step` of its grid.
+    /// The sampling of the image lines in `rows`, which have the encoding `image` and a sample at every `image_step` of its grid.
     pub fn new(measurement: &'a Measurement, image: &'a Encoding, rows: &[usize], image_step: f64) -> Self {
         let centre = StatedCentre::new(image, measurement.headers_of(rows));
         Self { encodings: &measurement.header.encodings, image, centre, image_step }
