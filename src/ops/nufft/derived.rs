@@ -44,26 +44,34 @@ impl Nufft {
         let first_image_axis = shape.len().saturating_sub(plan.size.len());
         let mut data_shape = self.data_shape(shape)?;
         data_shape[plan.frames.len()..first_image_axis].fill(1);
-        let padded = padded_size(&plan.size);
-        let points = padded.iter().product::<usize>() as u64;
-        check_limit("the number of points in the padded image of a Toeplitz form", points, MOST_VOXELS)?;
 
         let mut data = NDArray::zeros(&data_shape)?.on(device);
         match weights {
             Some(weights) => data.assign(weights.cast::<Complex32>())?,
             None => data.assign(Complex32::ONE)?,
         }
+        let axes: Vec<usize> = (first_image_axis..shape.len()).collect();
+        Convolution::new(shape, &axes, self.toeplitz_spectra(&data)?)
+    }
+
+    /// The spectrum of the Toeplitz form for each of several sets of `weights`, which have no imaginary part. They have the shape
+    /// `[frames, batch.., samples..]` of data, and the result has the padded image's size in place of the samples.
+    pub(crate) fn toeplitz_spectra(&self, weights: &ArrayRef<Complex32>) -> Result<NDArray<f32>> {
+        let plan = &self.0;
+        let padded = padded_size(&plan.size);
+        let points = padded.iter().product::<usize>() as u64;
+        check_limit("the number of points in the padded image of a Toeplitz form", points, MOST_VOXELS)?;
 
         // The point spread function, at every lag between two pixels.
         let padded_nufft = Self::from_cycles(plan.cycles.clone(), &plan.frames, &plan.samples, &padded, plan.accuracy)?;
-        let mut response = padded_nufft.adjoint(&data)?;
+        let mut response = padded_nufft.adjoint(weights)?;
         // Its grids are large, and are freed before more is allocated.
         drop(padded_nufft);
 
-        let axes: Vec<usize> = (first_image_axis..shape.len()).collect();
+        let axes: Vec<usize> = (response.rank() - padded.len()..response.rank()).collect();
         Fft::forward(&axes).centered().apply_in_place(&mut response)?;
         let scale: f64 = padded.iter().zip(&plan.size).map(|(&padded, &len)| padded as f64 / len as f64).product();
-        Convolution::new(shape, &axes, (response.real() * scale as f32).eval()?)
+        (response.real() * scale as f32).eval()
     }
 
     /// Whether [`Self::normal`] takes weights of this shape, and is better than gridding there and back.
