@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::linop::Linop;
-use crate::ops::Wavelet;
+use crate::ops::{LowRank, Wavelet};
 use crate::{ArrayRef, Complex32, Error, Result};
 
 /// A term `λ R(G x)` of the objective, where `G` is the identity unless it is [given](Self::of).
@@ -30,6 +30,11 @@ pub(super) enum Function<'a> {
     /// The `l1` norm of wavelet coefficients, with cycle spinning if there is a seed for its shifts.
     Wavelet {
         wavelet: Wavelet,
+        spinning_seed: Option<u64>,
+    },
+    /// The sum of the singular values of all blocks, which are shifted if there is a seed for that.
+    LowRank {
+        blocks: LowRank,
         spinning_seed: Option<u64>,
     },
     Custom(Arc<ProximalMap<'a>>),
@@ -74,6 +79,32 @@ impl<'a> Penalty<'a> {
     /// The shifts follow from `seed` alone. The solver then stops when the image slows no further, as it never comes to rest.
     pub fn spinning_wavelet(weight: f32, wavelet: Wavelet, seed: u64) -> Self {
         Self::new(weight, Function::Wavelet { wavelet, spinning_seed: Some(seed) })
+    }
+
+    /// Low rank of a series of images: `λ Σ ‖X‖∗`, where each `X` is the matrix of one of the `blocks`, pixels by frames, and the nuclear
+    /// norm `‖X‖∗` is the sum of its singular values.
+    ///
+    /// Noise of deviation `σ` in `m` pixels and `n` frames has singular values up to `σ (√m + √n)`, so a good `weight` grows as that does.
+    ///
+    /// A GPU leaves the factorisation to the host if a block has both more than 64 pixels and more than 64 frames.
+    ///
+    /// ```
+    /// use larmor::{Complex32, NDArray, ops::LowRank, solve::Penalty};
+    /// // Four frames of 2 × 2 ones have the one singular value 4.
+    /// let mut series = NDArray::full([4, 2, 2], Complex32::ONE)?;
+    /// Penalty::low_rank(1.0, LowRank::new(0, &[1, 2])).shrink(&mut series, 1.0, 0)?;
+    /// assert!((series.host()?[[0, 0, 0]].re - 0.75).abs() < 1e-6);
+    /// # Ok::<(), larmor::Error>(())
+    /// ```
+    pub fn low_rank(weight: f32, blocks: LowRank) -> Self {
+        Self::new(weight, Function::LowRank { blocks, spinning_seed: None })
+    }
+
+    /// A [low-rank](Self::low_rank) penalty whose `blocks` are shifted in each iteration, wrapping around, which hides their edges.
+    ///
+    /// The shifts follow from `seed` alone. The solver then stops when the image slows no further, as it never comes to rest.
+    pub fn spinning_low_rank(weight: f32, blocks: LowRank, seed: u64) -> Self {
+        Self::new(weight, Function::LowRank { blocks, spinning_seed: Some(seed) })
     }
 
     /// The isotropic total variation over `axes` of arrays of `shape`: `λ Σ √(Σ_d |x[i] − x[i − e_d]|²)`, wrapping around.
@@ -184,7 +215,9 @@ impl<'a> Penalty<'a> {
 
     pub(super) fn has_cycle_spinning(&self) -> bool {
         match &self.function {
-            Function::Wavelet { spinning_seed, .. } => spinning_seed.is_some(),
+            Function::Wavelet { spinning_seed, .. } | Function::LowRank { spinning_seed, .. } => {
+                spinning_seed.is_some()
+            }
             Function::PerPiece(per_piece) => per_piece.penalties.iter().any(Self::has_cycle_spinning),
             _ => false,
         }
@@ -218,6 +251,7 @@ impl std::fmt::Debug for Penalty<'_> {
             Function::L2 => "l2",
             Function::L1 | Function::GroupL1 { .. } => "l1",
             Function::Wavelet { .. } => "wavelet",
+            Function::LowRank { .. } => "low_rank",
             Function::Custom(_) | Function::PerPiece(_) => "custom",
         };
         match &self.operator {

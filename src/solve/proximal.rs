@@ -9,7 +9,7 @@ use crate::{ArrayRef, Complex32, Error, Result};
 
 impl Penalty<'_> {
     /// Applies the proximal map of `step λ R` to `v`, for a loop of your own. The penalty's [operator](Self::of) is left out.
-    /// `iteration` picks the shifts of a spinning wavelet, and is passed on to a [stateful](Self::stateful) penalty.
+    /// `iteration` picks the shifts of a spinning penalty, and is passed on to a [stateful](Self::stateful) penalty.
     ///
     /// # Errors
     /// If `v` lacks an axis that the penalty acts along, or the device or a custom proximal map fails.
@@ -23,11 +23,12 @@ impl Penalty<'_> {
                 v * (1.0 - threshold / group_norms)
             }),
             Function::Wavelet { wavelet, spinning_seed } => {
-                let shifts = match spinning_seed {
-                    Some(seed) => cycle_spinning::shifts(v.shape(), *seed, iteration),
-                    None => Vec::new(),
-                };
+                let shifts = cycle_spinning::shifts(v.shape(), *spinning_seed, iteration);
                 wavelet.shrink(v, &Shrinkage { shifts: &shifts, threshold })
+            }
+            Function::LowRank { blocks, spinning_seed } => {
+                let shifts = cycle_spinning::shifts(v.shape(), *spinning_seed, iteration);
+                blocks.shrink(v, &Shrinkage { shifts: &shifts, threshold })
             }
             Function::Custom(proximal_map) => proximal_map(v, threshold, iteration),
             Function::PerPiece(per_piece) => shrink_each_piece(per_piece, v, threshold, iteration),
@@ -71,6 +72,7 @@ impl Penalty<'_> {
                 wavelet.forward_in_place(&mut transformed)?;
                 transformed.norm_l1().item()?.into()
             }
+            Function::LowRank { blocks, .. } => blocks.nuclear_norm(&transformed)?.into(),
             Function::Custom(_) | Function::PerPiece(_) => {
                 return Err(Error::invalid("a custom penalty has only its proximal map, so its value is not known"));
             }

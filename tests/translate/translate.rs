@@ -20,6 +20,7 @@ const FAMILIES: &[&str] = &[
     "householder",
     "jacobi",
     "kernel",
+    "low rank",
     "map",
     "matmul",
     "merge",

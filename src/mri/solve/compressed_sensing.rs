@@ -32,8 +32,8 @@ impl Algorithm for CompressedSensing {
     }
 
     fn check(&self, scan: &Acquisition) -> Result<()> {
-        if self.0.regularisers.iter().any(|regulariser| regulariser.is_temporal()) {
-            check_is_series(self, scan)?;
+        if let Some(regulariser) = self.0.regularisers.iter().find(|regulariser| regulariser.needs_series()) {
+            check_is_series(self, regulariser.name(), scan)?;
         }
         Ok(())
     }
@@ -60,13 +60,13 @@ pub(super) fn objective(settings: &SolverSettings, frames: usize) -> Objective<'
     Objective { settings, regularisers, weights_from_noise: true }
 }
 
-/// Refuses a `scan` of one frame, of which `algorithm` could take no differences in time.
-pub(super) fn check_is_series(algorithm: &dyn Algorithm, scan: &Acquisition) -> Result<()> {
+/// Refuses a `scan` of one frame, in which the regulariser with `name` would have nothing to compare.
+pub(super) fn check_is_series(algorithm: &dyn Algorithm, name: &str, scan: &Acquisition) -> Result<()> {
     if scan.len_of(Axis::Time) > 1 {
         return Ok(());
     }
     let shape = scan.kspace.shape();
     let fault =
-        format!("needs a series for tv-time, and data of shape {shape:?} with axes {} have one frame", scan.axes);
+        format!("needs a series for {name}, and data of shape {shape:?} with axes {} have one frame", scan.axes);
     Err(refusal(algorithm, &fault))
 }

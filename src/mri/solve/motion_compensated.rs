@@ -48,7 +48,7 @@ impl Algorithm for MotionCompensated {
         if self.0.has_penalties() && !self.0.regularisers.iter().any(|regulariser| regulariser.is_temporal()) {
             return Err(refusal(self, "needs tv-time among its regularisers"));
         }
-        check_is_series(self, scan)
+        check_is_series(self, "tv-time", scan)
     }
 
     fn scope(&self) -> Scope {

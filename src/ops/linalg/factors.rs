@@ -56,7 +56,7 @@ pub fn qr<T: Inexact>(a: &ArrayRef<T>, mode: Mode) -> Result<Qr<T>> {
 }
 
 /// The square `r` of matrices that are not wide, and the first `q_columns` of `q`: none, or at least as many as `a` has.
-fn tall_qr<T: Inexact>(a: &ArrayRef<T>, q_columns: usize) -> Result<Qr<T>> {
+pub(super) fn tall_qr<T: Inexact>(a: &ArrayRef<T>, q_columns: usize) -> Result<Qr<T>> {
     let problem = Problem::new(Task::Qr, a.raw(), None, q_columns)?;
     let results = problem.run()?;
     let mut q = NDArray::<T>::from_raw(results.second);
@@ -164,7 +164,8 @@ fn needs_qr_first<T: Inexact>(a: &ArrayRef<T>, vectors: usize) -> Result<bool> {
     Ok(problem.rows > problem.columns || (problem.columns > LARGEST_DIRECT_SVD && !problem.is_large()))
 }
 
-fn square_svd<T: Inexact>(a: &ArrayRef<T>, side: usize) -> Result<Svd<T>> {
+/// The SVD of square matrices of this `side`.
+pub(super) fn square_svd<T: Inexact>(a: &ArrayRef<T>, side: usize) -> Result<Svd<T>> {
     let problem = Problem::new(Task::Svd, a.raw(), None, side)?;
     let results = problem.run()?;
     let mut u = NDArray::<T>::from_raw(results.first);

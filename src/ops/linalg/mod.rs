@@ -33,10 +33,12 @@ mod factors;
 mod kernels;
 mod norms;
 mod products;
+mod right_vectors;
 mod square;
 
 pub use cutoff::{Cutoff, lstsq, matrix_rank, pinv};
 pub use factors::{Eigh, Mode, Qr, Svd, eigh, eigvalsh, qr, svd, svdvals};
 pub use norms::{MatrixNorm, matrix_norm, vector_norm};
 pub use products::{cross, matmul, outer, tensordot, trace, vecdot};
+pub(crate) use right_vectors::right_singular_pairs;
 pub use square::{Slogdet, cholesky, cholesky_upper, det, inv, matrix_power, slogdet, solve};

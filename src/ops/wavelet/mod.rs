@@ -39,7 +39,7 @@ pub struct Wavelet {
     spares: Spares,
 }
 
-/// Soft thresholding of the coefficients of an array.
+/// Soft thresholding of the coefficients or the singular values of an array.
 pub(crate) struct Shrinkage<'a> {
     /// How far the array is rolled back first, for cycle spinning: one shift for each of its axes, or none at all.
     pub shifts: &'a [usize],

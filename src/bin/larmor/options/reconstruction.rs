@@ -22,7 +22,7 @@ pub struct ReconstructionOptions {
     /// [default: pocs if the method is grappa or is left to the data; else zero]
     #[arg(long, value_name = "HOW")]
     partial_fourier: Option<PartialFourier>,
-    /// wavelet, tv, tv-time or l2, with its weight or else one from the noise; may be repeated
+    /// wavelet, tv, tv-time, llr, glr or l2, with its weight or else one from the noise; may be repeated. llr12 has blocks of side 12
     /// [default for cs: wavelet, and for a series tv-time too]
     #[arg(long, value_name = "NAME[:WEIGHT]")]
     reg: Vec<RegulariserOption>,
@@ -47,7 +47,7 @@ pub struct ReconstructionOptions {
     /// Density weights for gridding non-Cartesian data [default: estimated]
     #[arg(long, value_name = "FILE")]
     weights: Option<PathBuf>,
-    /// Keep the wavelet in one place, rather than shifting it in each iteration
+    /// Keep the wavelet and the blocks of llr in one place, rather than shifting them in each iteration
     #[arg(long)]
     no_spin: bool,
     /// How often mc estimates the motion and reconstructs again [default: 2]
