@@ -14,6 +14,7 @@
 //! A [`Runner`] has the device and the memory limit. With an [`Output`], it also takes any other computation from file to file.
 
 mod array_path;
+mod basis;
 mod data;
 mod destination;
 mod file_use;
@@ -28,6 +29,7 @@ mod runner;
 mod settings;
 
 pub use array_path::ArrayPath;
+pub(crate) use basis::read_basis;
 pub use file_use::{FileUse, is_same_file};
 pub use outcome::Outcome;
 pub use output::Output;

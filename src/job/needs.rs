@@ -57,7 +57,7 @@ impl<'a> Needs<'a> {
         let may_use_maps = settings.chosen_algorithm().is_none_or(|algorithm| algorithm.uses_maps());
         let mut maps = 0.0;
         if may_use_maps && let Some(given) = &stored.maps {
-            let frames_of_maps = scan.coil_images.axes.len_of(Axis::Time, given.shape()) as f64;
+            let frames_of_maps = stored.image_axes().len_of(Axis::Time, given.shape()) as f64;
             let frames = stored.axes.len_of(Axis::Time, shape) as f64;
             maps = if joins_frames { coil_images * frames_of_maps / frames } else { coil_images };
         }

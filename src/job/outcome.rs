@@ -35,7 +35,7 @@ impl Outcome {
         for axis in scan.axes.independent().into_iter().filter(|&axis| shape[axis] > 1) {
             let name = match scan.axes.as_slice()[axis] {
                 Axis::Other => format!("axis {axis} index"),
-                named => named.to_string(),
+                named => scan.true_name(named).to_string(),
             };
             piece_axes.push(PieceAxis { name, len: shape[axis] });
         }

@@ -73,6 +73,7 @@ impl Linop<'_> {
     fn gpu(&self) -> Option<Device> {
         match &self.0.kind {
             Kind::Multiply(multiply) => multiply.device().filter(|device| device.adapter().is_some()),
+            Kind::Matrix(matrix) => matrix.values.device().filter(|device| device.adapter().is_some()),
             Kind::Adjoint(original) => original.gpu(),
             Kind::Product(parts) | Kind::Sum(parts) | Kind::Stack(parts, _) => parts.iter().find_map(Self::gpu),
             _ => None,
@@ -94,6 +95,7 @@ impl Linop<'_> {
             (Kind::Scale(factor), Forward) => to.assign(from * *factor),
             (Kind::Scale(factor), Adjoint) => to.assign(from * factor.conj()),
             (Kind::Multiply(multiply), _) => multiply.run(from, to, direction),
+            (Kind::Matrix(matrix), _) => matrix.run(from, to, direction),
             (Kind::Fft(axes), _) => centered_fft(axes, direction).apply_into(from, to),
             (Kind::Nufft(nufft), Forward) => nufft.forward_into(from, to),
             (Kind::Nufft(nufft), Adjoint) => nufft.adjoint_into(from, to),

@@ -132,6 +132,7 @@ impl Linop<'_> {
         Ok(match &self.0.kind {
             Kind::Scale(factor) => Some(for_each_piece(factor.norm())),
             Kind::Multiply(multiply) => multiply.norms(self.output_shape().len(), pieces)?,
+            Kind::Matrix(matrix) => Some(for_each_piece(matrix.norm()?)),
             Kind::Fft(_) => Some(for_each_piece(1.0)),
             Kind::Opaque(opaque) => opaque.operator.norm_bound().map(for_each_piece),
             Kind::Adjoint(original) => original.norm_bounds(pieces)?,

@@ -17,6 +17,7 @@ mod algebra;
 mod apply;
 mod convolution;
 mod differences;
+mod matrix;
 mod measure;
 mod multiply;
 mod normal;
@@ -29,6 +30,7 @@ use std::sync::Arc;
 pub use operator::Operator;
 pub(crate) use pieces::Pieces;
 
+use self::matrix::Matrix;
 use self::multiply::Multiply;
 use self::operator::Opaque;
 use crate::array::Spares;
@@ -62,6 +64,8 @@ enum Kind<'a> {
     Scale(Complex32),
     /// The product with an array.
     Multiply(Multiply<'a>),
+    /// The product with a matrix along an axis.
+    Matrix(Matrix),
     /// The centred, unitary FFT over these axes.
     Fft(Vec<usize>),
     Nufft(Nufft),
@@ -130,7 +134,7 @@ impl<'a> Linop<'a> {
             Kind::Product(parts) | Kind::Sum(parts) | Kind::Stack(parts, _) => {
                 parts.iter().any(|part| part.has_opaque_part(test))
             }
-            Kind::Scale(_) | Kind::Multiply(_) | Kind::Fft(_) | Kind::Nufft(_) => false,
+            Kind::Scale(_) | Kind::Multiply(_) | Kind::Matrix(_) | Kind::Fft(_) | Kind::Nufft(_) => false,
         }
     }
 }
@@ -142,6 +146,7 @@ impl std::fmt::Display for Linop<'_> {
             Kind::Scale(factor) if factor.im == 0.0 => write!(f, "{}", factor.re),
             Kind::Scale(factor) => write!(f, "({factor})"),
             Kind::Multiply(_) => f.write_str("multiply"),
+            Kind::Matrix(_) => f.write_str("matrix"),
             Kind::Fft(_) => f.write_str("fft"),
             Kind::Nufft(_) => f.write_str("nufft"),
             Kind::Opaque(opaque) => f.write_str(opaque.operator.name()),

@@ -95,6 +95,10 @@ impl<'a> Linop<'a> {
                 self.check_normal(&normal)?;
                 Ok(Some(normal))
             }
+            // That of a wide matrix would be larger than the matrix itself.
+            Kind::Matrix(matrix) if self.input_shape()[matrix.axis] <= self.output_shape()[matrix.axis] => {
+                Self::matrix(self.input_shape(), matrix.axis, &matrix.gram()?).map(Some)
+            }
             Kind::Stack(parts, _) => {
                 let mut sum = parts[0].normal()?;
                 for part in &parts[1..] {

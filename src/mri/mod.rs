@@ -23,6 +23,7 @@
 //! # Ok::<(), larmor::Error>(())
 //! ```
 
+mod basis;
 mod calibrate;
 mod correct;
 pub(crate) mod finish;
@@ -34,6 +35,7 @@ mod simulate;
 mod solve;
 pub(crate) mod write;
 
+pub use basis::Basis;
 pub use calibrate::espirit::{Espirit, EstimatedMaps};
 pub use calibrate::survey::Survey;
 pub use correct::Correction;

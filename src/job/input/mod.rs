@@ -20,7 +20,7 @@ pub(super) struct OpenScan {
     pub stored: StoredScan,
     /// The dialect of its file, or `None` for bare arrays.
     pub dialect: Option<Dialect>,
-    /// The layout of the coil images before cropping, with the sets of maps.
+    /// The layout of the coil images before cropping, with the sets of maps. Its axes have their true names, whichever is the series.
     pub coil_images: ImageLayout,
     /// Whether it is a volume that has been [divided into planes](Self::divide_into_planes).
     pub is_in_planes: bool,
@@ -62,7 +62,7 @@ impl OpenScan {
         // Slices stay as the counters have them, as for any format but NIfTI, since a job takes maps that way.
         let mut scan = Self::open(&Request { job, maps: None, sets, output: Format::Npy, limit })?;
         scan.stored.maps = None;
-        scan.coil_images = scan.coil_images.with_len(Axis::Time, 1).with_len(Axis::Map, sets);
+        scan.coil_images = scan.coil_images.with_len(scan.stored.series_axis(), 1).with_len(Axis::Map, sets);
         Ok(scan)
     }
 
@@ -114,6 +114,8 @@ impl OpenScan {
             scan.stored.geometry = Some(scan.geometry_of(steps, request)?);
         }
         scan.stored.remarks.extend(remarks);
+        let shape = scan.stored.kspace.shape().to_vec();
+        job.reconstruction.settle_series(&mut scan.stored, &shape)?;
         Ok(scan)
     }
 

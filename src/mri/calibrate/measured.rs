@@ -138,7 +138,7 @@ fn place(scan: &Acquisition, number: usize, frame: usize) -> Place {
             index = unnamed_index;
         }
         if len > 1 {
-            place.set(name, index);
+            place.set(scan.true_name(name), index);
         }
     }
     place

@@ -51,6 +51,8 @@ impl Reconstruction {
     /// Checks `scan`, and settles its size and how many of its pieces are worked on at once.
     fn accept_without_survey(&mut self, mut scan: Acquisition) -> Result<Acquisition> {
         scan.internal.bands.check()?;
+        let shape = scan.kspace.shape().to_vec();
+        self.settle_series(&mut scan, &shape)?;
         let layout = scan.check()?;
         if scan.trajectory.is_some() {
             scan.settle_size(&layout);
@@ -108,7 +110,7 @@ impl Reconstruction {
     fn solve(&self, mut scan: Acquisition, callback: Callback) -> Result<Image> {
         let algorithm = self.chosen_algorithm().expect("the method has been settled");
         self.check(algorithm.as_ref(), &scan)?;
-        let axes = scan.image_axes();
+        let axes = scan.true_names(&scan.image_axes());
         let geometry = scan.geometry.clone();
         let metadata = scan.metadata.clone();
         let frame_log = scan.internal.frame_log.clone();

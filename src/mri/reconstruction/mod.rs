@@ -6,6 +6,7 @@
 
 mod line;
 pub(crate) mod memory;
+mod series;
 
 use std::fmt;
 use std::ops::ControlFlow;
@@ -16,8 +17,8 @@ use crate::Result;
 use crate::mri::solve::report;
 use crate::mri::solve::settings::{OwnPenalty, SolverSettings};
 use crate::mri::{
-    Acquisition, Algorithm, Correction, Espirit, Image, ImageLayout, Method, PartialFourier, Regulariser, StoredScan,
-    Survey,
+    Acquisition, Algorithm, Axis, Correction, Espirit, Image, ImageLayout, Method, PartialFourier, Regulariser,
+    StoredScan, Survey,
 };
 use crate::solve::{Penalty, Progress, Solver};
 
@@ -49,6 +50,8 @@ pub struct Reconstruction {
     pub(crate) espirit: Espirit,
     /// What the user wants the data divided by, in place of their peak.
     scale: Option<f32>,
+    /// The axis that the user wants solved jointly.
+    series: Option<Axis>,
     choice: Choice,
     solving: SolverSettings,
     pub(crate) pieces_at_once: Option<usize>,
@@ -90,6 +93,7 @@ impl Default for Reconstruction {
             virtual_coils: None,
             espirit: Espirit::default(),
             scale: None,
+            series: None,
             choice: Choice::LeftOpen,
             solving: SolverSettings::default(),
             pieces_at_once: None,
@@ -381,6 +385,7 @@ impl fmt::Debug for Reconstruction {
             .field("virtual_coils", &self.virtual_coils)
             .field("espirit", &self.espirit)
             .field("scale", &self.scale)
+            .field("series", &self.series)
             .field("algorithm", &self.chosen_algorithm().as_ref().map(|algorithm| algorithm.name()))
             .field("solving", &self.solving)
             .field("pieces_at_once", &self.pieces_at_once)

@@ -13,6 +13,7 @@ pub(crate) mod map_axes;
 pub(crate) mod metadata;
 pub(crate) mod readout;
 pub(crate) mod readout_log;
+mod series;
 pub(crate) mod stored;
 
 use crate::mri::{Axis, AxisNames};

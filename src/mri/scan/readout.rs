@@ -122,7 +122,7 @@ impl fmt::Debug for dyn ReadoutLog {
 
 /// What one scan holds of the k-space that was assembled: all of it, or a block such as a slice.
 pub(crate) struct KspacePart<'a> {
-    pub axes: &'a AxisNames,
+    pub axes: AxisNames,
     /// Its first index on each axis. Where there is none, that is 0.
     pub start: &'a [usize],
     pub shape: &'a [usize],

@@ -80,6 +80,6 @@ impl<Values, Mask> Scan<Values, Mask> {
             Some(part) => &part.start[..],
             None => &[],
         };
-        KspacePart { axes: &self.axes, start, shape }
+        KspacePart { axes: self.true_names(&self.axes), start, shape }
     }
 }

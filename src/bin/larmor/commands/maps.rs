@@ -10,6 +10,7 @@ use crate::options::array_path;
 use crate::options::computing::ComputingOptions;
 use crate::options::espirit::EspiritOptions;
 use crate::options::scan::ScanOptions;
+use crate::options::series::SeriesOptions;
 use crate::run::Run;
 
 #[derive(clap::Args)]
@@ -18,6 +19,8 @@ pub struct Arguments {
     input: PathBuf,
     /// The maps, with the input's axes and one frame
     output: PathBuf,
+    #[command(flatten)]
+    series: SeriesOptions,
     #[command(flatten)]
     espirit: EspiritOptions,
     #[command(flatten)]
@@ -28,6 +31,6 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let job = arguments.scan.job(array_path::parse(&arguments.input), array_path::parse(&arguments.output));
-    let settings = Reconstruction::default().espirit(arguments.espirit.espirit());
+    let settings = arguments.series.applied_to(Reconstruction::default().espirit(arguments.espirit.espirit()));
     Run::new(&arguments.computing).do_job(&job.reconstruction(settings).product(Product::Maps))
 }

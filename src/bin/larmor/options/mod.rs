@@ -5,4 +5,5 @@ pub mod computing;
 pub mod espirit;
 pub mod reconstruction;
 pub mod scan;
+pub mod series;
 pub mod values;

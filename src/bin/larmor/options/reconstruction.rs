@@ -11,6 +11,7 @@ use larmor::{Error, Result};
 use super::computing::ComputingOptions;
 use super::espirit::EspiritOptions;
 use super::scan::ScanOptions;
+use super::series::SeriesOptions;
 use super::{array_path, values};
 
 #[derive(clap::Args)]
@@ -75,6 +76,8 @@ pub struct ReconstructionOptions {
     #[arg(long, alias = "anonymize")]
     anonymise: bool,
     #[command(flatten)]
+    series: SeriesOptions,
+    #[command(flatten)]
     espirit: EspiritOptions,
     #[command(flatten)]
     scan: ScanOptions,
@@ -98,7 +101,7 @@ impl FromStr for RegulariserOption {
 impl ReconstructionOptions {
     /// The job from `input` to `output`. It measures residuals if the `computing` options ask for statistics.
     pub fn job(&self, input: ArrayPath, output: ArrayPath, computing: &ComputingOptions) -> Job {
-        let reconstruction = self.reconstruction().measure_residuals(computing.stats.is_some());
+        let reconstruction = self.series.applied_to(self.reconstruction()).measure_residuals(computing.stats.is_some());
         let mut job = self.scan.job(input, output).reconstruction(reconstruction).combine_sets(self.combine_sets);
         job = job.dicom(self.dicom).ismrmrd(self.ismrmrd).anonymise(self.anonymise);
         if let Some(maps) = &self.maps {

@@ -35,9 +35,11 @@ pub enum Axis {
     Shot,
     /// Anything else, written `_`.
     Other,
+    /// The coefficients of a [basis](crate::mri::Basis), written `coeff`.
+    Coefficient,
 }
 
-const NAMES: [(&str, Axis); 13] = [
+const NAMES: [(&str, Axis); 14] = [
     ("x", Axis::X),
     ("y", Axis::Y),
     ("z", Axis::Z),
@@ -48,6 +50,7 @@ const NAMES: [(&str, Axis); 13] = [
     ("echo", Axis::Echo),
     ("rep", Axis::Rep),
     ("set", Axis::Set),
+    ("coeff", Axis::Coefficient),
     ("sample", Axis::Sample),
     ("shot", Axis::Shot),
     ("_", Axis::Other),

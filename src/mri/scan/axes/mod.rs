@@ -63,7 +63,9 @@ impl AxisNames {
 
     /// Where the axes are whose indices are reconstructed apart: all but space, samples, shots, coils, maps and time.
     pub fn independent(&self) -> Vec<usize> {
-        self.positions_where(|axis| matches!(axis, Axis::Slice | Axis::Echo | Axis::Rep | Axis::Set | Axis::Other))
+        self.positions_where(|axis| {
+            matches!(axis, Axis::Slice | Axis::Echo | Axis::Rep | Axis::Set | Axis::Coefficient | Axis::Other)
+        })
     }
 
     /// Where the axes are that meet `condition`, in ascending order.
