@@ -8,6 +8,7 @@ use larmor::Result;
 use larmor::job::{FileUse, Output, is_same_file};
 
 use crate::options::array_path;
+use crate::options::relaxation::Times;
 
 /// Refuses the `arguments` of `command` if an output that they name cannot be written, or would destroy an input. Each argument that is
 /// a path is taken as read or as written by its id, which is the name of its field.
@@ -32,6 +33,9 @@ pub fn check_command(command: &str, arguments: &ArgMatches) -> Result<()> {
             // Any other file is taken to be read, so that a new option is safe without a word here.
             _ => files.reads(array_path::parse(path)),
         }
+    }
+    if let Ok(Some(Times::File(path))) = arguments.try_get_one("times") {
+        files.reads(array_path::parse(path));
     }
     files.check()
 }

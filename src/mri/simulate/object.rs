@@ -1,10 +1,12 @@
 //! The simulated head and the coils around it, as functions of a position from -1 to 1 on each axis.
 //!
 //! The head is a sum of ellipsoids, as Shepp and Logan's phantom is. Three of them pulse over a series, which gives it motion.
+//! Or else it keeps still and relaxes: each position then has the T1 and the T2 of the innermost ellipsoid that it lies in.
 
 use std::f64::consts::TAU;
 
 use crate::Complex64;
+use crate::mri::RelaxationModel;
 
 /// The distance of the coils from the head's axis.
 const COIL_RING_RADIUS: f64 = 1.3;
@@ -35,6 +37,30 @@ const HEAD: [Ellipsoid; 11] = [
     Ellipsoid { density: 0.25, centre: [0.52, -0.12, 0.0], radii: [0.04, 0.04, 0.08], tilt: 0.0, pulse: 0.0 },
     Ellipsoid { density: 0.25, centre: [0.52, 0.0, 0.0], radii: [0.027, 0.027, 0.06], tilt: 0.0, pulse: 0.0 },
     Ellipsoid { density: 0.25, centre: [0.52, 0.09, 0.0], radii: [0.018, 0.018, 0.04], tilt: 0.0, pulse: 0.0 },
+];
+
+/// Relaxation times, in milliseconds.
+struct Tissue {
+    t1: f64,
+    t2: f64,
+}
+
+/// The tissue of each ellipsoid of [`HEAD`].
+const TISSUES: [Tissue; HEAD.len()] = [
+    // Scalp, skull, brain and white matter.
+    Tissue { t1: 380.0, t2: 60.0 },
+    Tissue { t1: 550.0, t2: 35.0 },
+    Tissue { t1: 1300.0, t2: 100.0 },
+    Tissue { t1: 850.0, t2: 70.0 },
+    // The two ventricles.
+    Tissue { t1: 3000.0, t2: 300.0 },
+    Tissue { t1: 3000.0, t2: 300.0 },
+    // Bright spots, from large to small.
+    Tissue { t1: 1700.0, t2: 150.0 },
+    Tissue { t1: 500.0, t2: 45.0 },
+    Tissue { t1: 1200.0, t2: 120.0 },
+    Tissue { t1: 300.0, t2: 25.0 },
+    Tissue { t1: 2000.0, t2: 200.0 },
 ];
 
 /// An ellipsoid at one moment, with what need not be computed anew for each pixel.
@@ -72,6 +98,18 @@ impl EllipsoidAtTime {
 pub(crate) fn head(time: f64) -> impl Fn([f64; 3]) -> Complex64 {
     let ellipsoids = HEAD.map(|ellipsoid| EllipsoidAtTime::new(ellipsoid, time));
     move |position| head_value(&ellipsoids, position)
+}
+
+/// The T2 or the T1 of the head at rest, as `model` has it, as a function of position. It is in milliseconds, and `None` outside the head.
+pub(crate) fn relaxation_time(model: RelaxationModel) -> impl Fn([f64; 3]) -> Option<f64> {
+    let ellipsoids = HEAD.map(|ellipsoid| EllipsoidAtTime::new(ellipsoid, 0.0));
+    move |position| {
+        let innermost = ellipsoids.iter().rposition(|each| each.contains(position))?;
+        Some(match model {
+            RelaxationModel::T2 => TISSUES[innermost].t2,
+            RelaxationModel::InversionRecovery => TISSUES[innermost].t1,
+        })
+    }
 }
 
 /// The sum of `ellipsoids` at `position`, with a gentle shading and a smooth phase, as a real image has.

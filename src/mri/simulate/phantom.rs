@@ -4,13 +4,14 @@
 //! Cartesian scan then loses the phase encodes that its sampling pattern skips.
 
 use super::object;
-use crate::mri::{Acquisition, Axis, AxisNames, Sampling};
+use crate::mri::{Acquisition, Axis, AxisNames, Relaxation, Sampling};
 use crate::ops::{Accuracy, Axes, Fft, Nufft, Random, Trajectory};
 use crate::{ArrayRef, Complex32, Complex64, Device, Error, NDArray, Order, Result};
 
-const CARTESIAN_AXES: [Axis; 5] = [Axis::X, Axis::Y, Axis::Z, Axis::Coil, Axis::Time];
+/// The axes before that of the series.
+const CARTESIAN_AXES: [Axis; 4] = [Axis::X, Axis::Y, Axis::Z, Axis::Coil];
 /// Non-Cartesian data have an `x` of length 1, as BART's do.
-const NON_CARTESIAN_AXES: [Axis; 5] = [Axis::X, Axis::Sample, Axis::Shot, Axis::Coil, Axis::Time];
+const NON_CARTESIAN_AXES: [Axis; 4] = [Axis::X, Axis::Sample, Axis::Shot, Axis::Coil];
 // Where the coils and the frames are in both.
 const COILS: usize = 3;
 const FRAMES: usize = 4;
@@ -21,18 +22,22 @@ const NUFFT_TOLERANCE: f64 = 1e-5;
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Phantom {
-    size: [usize; 3],
+    pub(super) size: [usize; 3],
     coils: usize,
-    frames: usize,
+    pub(super) frames: usize,
+    pub(super) relaxation: Option<Relaxation>,
+    /// What the axis of the series is called.
+    pub(super) series_axis: Axis,
     sampling: Sampling,
     trajectory: Option<Trajectory>,
     noise: f32,
     seed: u64,
-    device: Device,
+    pub(super) device: Device,
 }
 
 /// A simulated scan. The maps, the truth and Cartesian data are column-major, with the axes `x,y,z,coil,time`. Non-Cartesian
 /// data have `sample,shot` in place of `y,z`. Axes of length 1 stay, so one image of 4 coils has k-space of `[x, y, 1, 4, 1]`.
+/// A head that [relaxes](Phantom::relaxation) has `echo` in place of `time`.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct Simulation {
@@ -42,6 +47,8 @@ pub struct Simulation {
     pub maps: NDArray<Complex32>,
     /// The true image, with a peak near 1 and one coil.
     pub truth: NDArray<Complex32>,
+    /// The true T2 or T1 of a head that [relaxes](Phantom::relaxation), in milliseconds, with one coil and one echo. It is 0 outside the head.
+    pub true_times: Option<NDArray<f32>>,
 }
 
 impl Phantom {
@@ -58,6 +65,8 @@ impl Phantom {
             size,
             coils: 8,
             frames: 1,
+            relaxation: None,
+            series_axis: Axis::Time,
             sampling: Sampling::Full,
             trajectory: None,
             noise: 0.0,
@@ -105,10 +114,15 @@ impl Phantom {
     ///
     /// # Errors
     /// If there is no coil or no frame, the noise is negative or not finite, or the acceleration is below 1. Also if the trajectory
-    /// does not fit the size and the frames, or there is no memory for the coil images.
+    /// does not fit the size and the frames, or there is no memory for the coil images. A head that relaxes must have a frame for each
+    /// time, and a series lies along `echo` or `time`.
     pub fn simulate(&self) -> Result<Simulation> {
         self.check()?;
-        let truth = self.true_image()?;
+        let mut truth = self.true_image()?;
+        let mut true_times = None;
+        if let Some(relaxation) = &self.relaxation {
+            true_times = Some(self.relax(&mut truth, relaxation)?);
+        }
         let maps = self.coil_maps()?;
         let shape = crate::shape![self.size, self.coils, self.frames].with_order(Order::ColumnMajor);
         let mut coil_images = NDArray::zeros(shape)?.on(&self.device);
@@ -116,7 +130,7 @@ impl Phantom {
 
         let mut scan = match &self.trajectory {
             Some(trajectory) => self.non_cartesian_scan(&coil_images, trajectory)?,
-            None => cartesian_scan(coil_images)?,
+            None => cartesian_scan(coil_images, self.axis_names(CARTESIAN_AXES)?)?,
         };
         if self.noise > 0.0 {
             self.add_noise(&mut scan.kspace)?;
@@ -124,7 +138,7 @@ impl Phantom {
         if self.trajectory.is_none() {
             self.undersample(&mut scan.kspace)?;
         }
-        Ok(Simulation { acquisition: scan, maps, truth })
+        Ok(Simulation { acquisition: scan, maps, truth, true_times })
     }
 
     /// Checks the settings, and that the coil images fit in memory.
@@ -135,14 +149,17 @@ impl Phantom {
         if !(0.0..f32::INFINITY).contains(&self.noise) {
             return Err(Error::invalid(format!("a phantom needs a noise level of 0 or more, not {}", self.noise)));
         }
+        self.check_series()?;
         // Asking for the memory here refuses an absurd size before any work is done.
         NDArray::<Complex32>::zeros(crate::shape![self.size, self.coils, self.frames])?.host()?;
         Ok(())
     }
 
-    /// The head in each frame, with one coil.
+    /// The head in each frame, with one coil, before any relaxation.
     fn true_image(&self) -> Result<NDArray<Complex32>> {
-        let heads: Vec<_> = (0..self.frames).map(|frame| object::head(frame as f64 / self.frames as f64)).collect();
+        let pulses = if self.relaxation.is_some() { 0.0 } else { 1.0 };
+        let head_in = |frame: usize| object::head(pulses * frame as f64 / self.frames as f64);
+        let heads: Vec<_> = (0..self.frames).map(head_in).collect();
         self.array_of(1, self.frames, |index| heads[index[FRAMES]](self.position(index)))
     }
 
@@ -172,7 +189,7 @@ impl Phantom {
     }
 
     /// Where the voxel at `index` is, from -1 to 1 on each axis.
-    fn position(&self, index: &[usize]) -> [f64; 3] {
+    pub(super) fn position(&self, index: &[usize]) -> [f64; 3] {
         [0, 1, 2].map(|axis| 2.0 * (index[axis] as f64 - (self.size[axis] / 2) as f64) / self.size[axis] as f64)
     }
 
@@ -199,7 +216,7 @@ impl Phantom {
         // The scan has the NUFFT's axes in reverse. The coordinates stay last.
         let kspace = kspace.reshape([self.frames, self.coils, shots, samples, 1])?.permute(&[4, 3, 2, 1, 0])?;
         let points = points.reshape([trajectory_frames, 1, shots, samples, 1, coordinates])?;
-        let mut scan = Acquisition::new(kspace, AxisNames::new(&NON_CARTESIAN_AXES)?)?;
+        let mut scan = Acquisition::new(kspace, self.axis_names(NON_CARTESIAN_AXES)?)?;
         scan.trajectory = Some(points.permute(&[4, 3, 2, 1, 0, 5])?);
         scan.units = trajectory.units();
         scan.size = Some(self.size.to_vec());
@@ -227,7 +244,7 @@ impl Phantom {
 }
 
 /// The fully sampled Cartesian scan of `coil_images`, whose memory it takes over.
-fn cartesian_scan(mut coil_images: NDArray<Complex32>) -> Result<Acquisition> {
+fn cartesian_scan(mut coil_images: NDArray<Complex32>, axes: AxisNames) -> Result<Acquisition> {
     Fft::forward(&[0, 1, 2]).centered().apply_in_place(&mut coil_images)?;
-    Acquisition::new(coil_images, AxisNames::new(&CARTESIAN_AXES)?)
+    Acquisition::new(coil_images, axes)
 }

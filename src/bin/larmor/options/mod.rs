@@ -4,6 +4,7 @@ pub mod array_path;
 pub mod computing;
 pub mod espirit;
 pub mod reconstruction;
+pub mod relaxation;
 pub mod scan;
 pub mod series;
 pub mod values;
