@@ -3,10 +3,14 @@
 //! Drafts are files that are written under temporary names, and get their own names together when they are published.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::data::{Compute, Data};
+use super::input::OpenScan;
 use super::{FileUse, Job, Output, Runner};
 use crate::io::{Drafts, Format, Writer};
+use crate::mri::Axis;
+use crate::mri::write::arrangement::{Arrangement, Coils};
 use crate::mri::write::dicom;
 use crate::mri::write::series::{Series, SeriesFormat, SeriesWriter};
 use crate::{Complex32, Error, Result};
@@ -60,6 +64,49 @@ impl Destination {
             Self::Series(..) => Format::Nifti,
         }
     }
+
+    /// The axes that an image of `scan` has here, or with its `coils` kept, its maps. An array is also given the scan's geometry, and
+    /// `name` unless it has its own.
+    pub fn arrange(&mut self, job: &Job, scan: &OpenScan, name: &str, coils: Coils) -> Result<Arrangement> {
+        let Self::Array(output) = self else { return Ok(Arrangement::unchanged(&scan.coil_images)) };
+        let arrangement = match coils {
+            Coils::Combined => arrangement(job, scan, output)?,
+            Coils::Kept => {
+                let one_frame = scan.coil_images.clone().with_len(scan.stored.series_axis(), 1);
+                Arrangement::new(&one_frame, scan.dialect, output.format(), coils)
+            }
+        };
+        output.default_name = name.into();
+        output.picture = Some(arrangement.picture.clone());
+        if coils == Coils::Combined
+            && let Some(geometry) = &scan.stored.geometry
+        {
+            output.options = output.options.clone().geometry(geometry.clone());
+        }
+        Ok(arrangement)
+    }
+}
+
+/// The axes that the image of `scan` has in `output`. Sets of maps that are combined leave no last axis behind, as coils leave none.
+fn arrangement(job: &Job, scan: &OpenScan, output: &Output) -> Result<Arrangement> {
+    let format = output.format();
+    let mut layout = scan.coil_images.clone();
+    if job.combines_sets {
+        layout = layout.with_len(Axis::Map, 1);
+    }
+    if output.is_opencliper {
+        return Arrangement::for_opencliper(&layout);
+    }
+
+    let mut arrangement = Arrangement::new(&layout, scan.dialect, format, Coils::Combined);
+    if job.combines_sets
+        && format != Format::Cfl
+        && let Some(sets) = layout.axes.position(Axis::Map)
+        && arrangement.picks.last() == Some(&Some(sets))
+    {
+        arrangement.picks.pop();
+    }
+    Ok(arrangement)
 }
 
 impl Unfinished {
@@ -85,7 +132,7 @@ pub(super) fn checked_output(job: &Job) -> Result<Output> {
 }
 
 /// The inputs of `job`, to which its output is still to be added.
-fn files_read_by(job: &Job) -> FileUse {
+pub(super) fn files_read_by(job: &Job) -> FileUse {
     let mut files = FileUse::default();
     files.reads(job.input.clone());
     for input in [&job.maps, &job.mask, &job.noise, &job.weights, &job.trajectory].into_iter().flatten() {
@@ -95,6 +142,18 @@ fn files_read_by(job: &Job) -> FileUse {
         files.reads(sequence);
     }
     files
+}
+
+/// What describes an image of `scan`, which `is_complex` or not, to a format that is written frame by frame.
+pub(super) fn series_of(job: &Job, scan: &OpenScan, is_complex: bool) -> Series {
+    let stored = &scan.stored;
+    Series {
+        layout: scan.coil_images.clone(),
+        geometry: stored.geometry.clone(),
+        log: stored.internal.frame_log.clone(),
+        metadata: if job.anonymises { Arc::new(stored.metadata.anonymised()) } else { stored.metadata.clone() },
+        is_complex,
+    }
 }
 
 /// Writes what `compute` makes of `data` to `path` in `format`. `series` describes that, but the first result tells its shape.

@@ -18,6 +18,7 @@ mod basis;
 mod data;
 mod destination;
 mod file_use;
+mod further;
 mod input;
 mod maps;
 mod needs;

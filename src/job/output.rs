@@ -29,7 +29,7 @@ pub struct Output {
     place: ArrayPath,
     format: Format,
     /// Whether it is an image in one of OpenCLIPER's forms.
-    is_opencliper: bool,
+    pub(super) is_opencliper: bool,
     /// The array's name in a format that has names, unless the output has its own. If it is empty, the format's usual one is taken.
     pub default_name: String,
     /// The version of a MAT file, in place of the one that suits its size.

@@ -121,12 +121,16 @@ impl Job {
         drafts: &mut Drafts,
         callback: Callback,
     ) -> Result<Outcome> {
-        let (writer, mut outcome) = if self.product == Product::Maps {
+        let (files, mut outcome) = if self.product == Product::Maps {
             if self.is_dicom || self.writes_ismrmrd() {
                 return Err(Error::invalid("coil maps are not written as DICOM or as ISMRMRD"));
             }
+            if let Some((further, _)) = self.further.first() {
+                let setting = self.spell(further.setting);
+                return Err(Error::invalid(format!("{setting} goes with an image, and this job writes coil maps")));
+            }
             let (writer, outcome) = maps::write(self, checked_output(self)?, runner)?;
-            (Unfinished::Array(Box::new(writer)), outcome)
+            (vec![Unfinished::Array(Box::new(writer))], outcome)
         } else {
             runner.or_on_cpu(|runner| {
                 let loaded = match loaded.take() {
@@ -136,7 +140,10 @@ impl Job {
                 loaded.write_image(runner, callback)
             })?
         };
-        outcome.remarks.extend(runner.stage("write", || writer.finish_into(drafts))?);
+        for file in files {
+            let remarks = runner.stage("write", || file.finish_into(drafts))?;
+            outcome.add(Vec::new(), remarks, &[]);
+        }
         outcome.remarks.extend(runner.take_remarks());
         Ok(outcome)
     }

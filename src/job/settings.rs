@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::ArrayPath;
+use super::further::Further;
 use crate::Error;
 use crate::io::Format;
 use crate::mri::{AxisNames, Reconstruction};
@@ -32,6 +33,8 @@ use crate::ops::Units;
 pub struct Job {
     pub(super) input: ArrayPath,
     pub(super) output: ArrayPath,
+    /// What is written besides the image, and where.
+    pub(super) further: Vec<(Further, ArrayPath)>,
     pub(super) axes: Option<AxisNames>,
     pub(super) maps: Option<ArrayPath>,
     pub(super) mask: Option<ArrayPath>,
@@ -48,7 +51,7 @@ pub struct Job {
     pub(super) combines_sets: bool,
     pub(super) is_for_opencliper: bool,
     pub(super) is_dicom: bool,
-    is_ismrmrd: bool,
+    pub(super) is_ismrmrd: bool,
     pub(super) anonymises: bool,
     spelling: fn(&str) -> String,
 }
@@ -77,6 +80,7 @@ impl Job {
         Self {
             input: input.into(),
             output: output.into(),
+            further: Vec::new(),
             axes: None,
             maps: None,
             mask: None,

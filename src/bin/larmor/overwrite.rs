@@ -7,8 +7,8 @@ use clap::ArgMatches;
 use larmor::Result;
 use larmor::job::{FileUse, Output, is_same_file};
 
-use crate::options::array_path;
 use crate::options::relaxation::Times;
+use crate::options::{array_path, further};
 
 /// Refuses the `arguments` of `command` if an output that they name cannot be written, or would destroy an input. Each argument that is
 /// a path is taken as read or as written by its id, which is the name of its field.
@@ -21,6 +21,8 @@ pub fn check_command(command: &str, arguments: &ArgMatches) -> Result<()> {
             // These are folders.
             (_, "cache" | "outdir") => {}
             (_, "output") if is_dicom => {}
+            // The job checks these, since they may go into the image's own file. Only the statistics are unknown to it.
+            ("recon" | "batch", _) if further::IDS.contains(&id) => check_beside_stats(path, arguments)?,
             (_, "stats") => add_stats(&mut files, path)?,
             (_, "output") | ("phantom", _) => {
                 // Every file of a phantom is written. Errors are dropped, since the command itself says what is wrong with an output.
@@ -37,6 +39,16 @@ pub fn check_command(command: &str, arguments: &ArgMatches) -> Result<()> {
     if let Ok(Some(Times::File(path))) = arguments.try_get_one("times") {
         files.reads(array_path::parse(path));
     }
+    files.check()
+}
+
+/// Refuses a further output at `path` that is also the file of `--stats` among the `arguments`.
+fn check_beside_stats(path: &Path, arguments: &ArgMatches) -> Result<()> {
+    let Some(stats) = arguments.get_one::<PathBuf>("stats") else { return Ok(()) };
+    let Ok(output) = Output::new(array_path::parse(path)) else { return Ok(()) };
+    let mut files = FileUse::default();
+    files.writes(&output)?;
+    add_stats(&mut files, stats)?;
     files.check()
 }
 

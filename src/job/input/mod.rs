@@ -208,8 +208,9 @@ fn described_scan(mut file: ScanFile, request: &Request) -> Result<StoredScan> {
         file = file.trajectory_units(units);
     }
     file = file.ghost_correction(job.corrects_ghosts);
-    // The user's maps and mask go by the slices' counter.
-    let is_volume = request.output == Format::Nifti && request.maps.is_none() && job.mask.is_none();
+    // The user's maps and mask go by the slices' counter, and so do maps that are written.
+    let has_maps = request.maps.is_some() || job.writes_coils();
+    let is_volume = request.output == Format::Nifti && !has_maps && job.mask.is_none();
     let mut stored = file.slices_by_position(is_volume).scan()?;
     stored.internal.bands.check()?;
     if job.product != Product::Maps {

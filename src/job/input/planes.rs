@@ -35,6 +35,7 @@ impl OpenScan {
         is_volume
             && self.dialect.is_some_and(Dialect::is_made_of_readouts)
             && !has_given_arrays
+            && job.further.is_empty()
             && !job.reconstruction.has_own_steps()
     }
 

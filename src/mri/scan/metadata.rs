@@ -169,3 +169,12 @@ impl fmt::Debug for Study {
         f.debug_struct("Study").finish_non_exhaustive()
     }
 }
+
+impl Study {
+    /// The number of the scan's first series. For twix it is the measurement's, as in `meas_MID00107`, which puts the series of a
+    /// session in their sequence.
+    pub(crate) fn number_of_series(&self) -> u32 {
+        let of_measurement = self.measurement_id.as_deref().and_then(|id| id.parse().ok());
+        self.series_number.or(of_measurement).unwrap_or(1)
+    }
+}

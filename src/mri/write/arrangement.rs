@@ -24,7 +24,7 @@ pub(crate) struct Arrangement {
 }
 
 /// What becomes of the coil axis.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Coils {
     /// The array is an image, in which the coils have been combined.
     Combined,

@@ -6,6 +6,7 @@ use larmor::Result;
 
 use crate::options::array_path;
 use crate::options::computing::ComputingOptions;
+use crate::options::further::FurtherOptions;
 use crate::options::reconstruction::ReconstructionOptions;
 use crate::run::Run;
 
@@ -21,6 +22,8 @@ pub struct Arguments {
     #[command(flatten)]
     reconstruction: ReconstructionOptions,
     #[command(flatten)]
+    further: FurtherOptions,
+    #[command(flatten)]
     computing: ComputingOptions,
 }
 
@@ -29,5 +32,6 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let output =
         if arguments.reconstruction.dicom { (&arguments.output).into() } else { array_path::parse(&arguments.output) };
     let job = arguments.reconstruction.job(input, output, &arguments.computing).opencliper(arguments.opencliper);
+    let job = arguments.further.add_to(job, array_path::parse);
     Run::new(&arguments.computing).do_job(&job)
 }

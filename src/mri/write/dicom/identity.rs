@@ -75,13 +75,6 @@ fn study_uid(metadata: &Metadata) -> Option<String> {
     Some(uid_from(&session))
 }
 
-/// The number of the first series of a scan in `study`. For twix it is the measurement's, as in `meas_MID00107`, which puts the series
-/// of a session in their sequence.
-fn series_number(study: &Study) -> u32 {
-    let of_measurement = study.measurement_id.as_deref().and_then(|id| id.parse().ok());
-    study.series_number.or(of_measurement).unwrap_or(1).min(GREATEST_SERIES_NUMBER)
-}
-
 fn describe_patient(attributes: &mut Attributes, patient: &Patient) {
     attributes.text(tags::PATIENT_NAME, VR::PN, patient.name.as_deref());
     attributes.text(tags::PATIENT_ID, VR::LO, patient.id.as_deref());
@@ -121,7 +114,8 @@ fn describe_scanner(attributes: &mut Attributes, scanner: &Scanner) {
 pub(super) fn describe_series(attributes: &mut Attributes, metadata: &Metadata, part: Part) {
     let is_phase = part == Part::Phase;
     attributes.put(tags::SERIES_INSTANCE_UID, VR::UI, new_uid());
-    attributes.integer(tags::SERIES_NUMBER, series_number(&metadata.study) as usize + usize::from(is_phase));
+    let number = metadata.study.number_of_series().min(GREATEST_SERIES_NUMBER);
+    attributes.integer(tags::SERIES_NUMBER, number as usize + usize::from(is_phase));
 
     // A viewer's list shows only the description, so that must tell this series from the scanner's own.
     let mark = if is_phase { "(larmor, research, phase)" } else { "(larmor, research)" };

@@ -16,6 +16,8 @@ use crate::overwrite;
 /// What a batch's arguments say of its files.
 pub struct Files<'a> {
     pub outdir: &'a Path,
+    /// The folders for further outputs, such as noise maps, which are named there as the images are in theirs.
+    pub further: Vec<&'a Path>,
     /// The extension of the outputs, or `None` if each is a folder of DICOM files.
     pub extension: Option<&'a str>,
     pub is_recursive: bool,
@@ -58,38 +60,65 @@ impl Files<'_> {
     /// The files that are no inputs if a search has `found` them. The user has `named` some files and folders outright.
     fn earlier_outputs_and_shared_files(&self, found: &Inputs, named: &HashSet<PathBuf>) -> HashSet<PathBuf> {
         let mut files: HashSet<PathBuf> = self.shared.iter().filter_map(|path| identity(path)).collect();
-        // What would be overwritten in a folder of inputs may be an input itself, and is then refused rather than passed over.
-        let is_outdir_searched =
-            !self.is_recursive || identity(self.outdir).is_some_and(|outdir| named.contains(&outdir));
-        if self.overwrites && is_outdir_searched && self.extension.is_some() {
-            return files;
-        }
-        for file in found.files() {
-            if let Some(output) = identity(&self.output_for(&file.path))
-                && Some(&output) != identity(&file.path).as_ref()
-            {
-                files.insert(output);
+        for folder in self.folders() {
+            // What would be overwritten in a folder of inputs may be an input itself, and is then refused rather than passed over.
+            let is_searched = !self.is_recursive || identity(folder).is_some_and(|folder| named.contains(&folder));
+            if self.overwrites && is_searched && self.extension.is_some() {
+                continue;
+            }
+            for file in found.files() {
+                if let Some(output) = identity(&self.output_in(folder, &file.path))
+                    && Some(&output) != identity(&file.path).as_ref()
+                {
+                    files.insert(output);
+                }
             }
         }
         files
     }
 
-    /// Where the image of `input` goes.
-    pub fn output_for(&self, input: &Path) -> PathBuf {
+    /// The folders that outputs go to, with that of the images first.
+    pub fn folders(&self) -> Vec<&Path> {
+        [&[self.outdir], &self.further[..]].concat()
+    }
+
+    /// Refuses two kinds of output in one folder, where they would have the same names.
+    pub fn check_folders(&self) -> Result<()> {
+        let mut taken = HashSet::new();
+        for folder in self.folders() {
+            if !taken.insert(resolved(folder)) {
+                let fault = "two kinds of output would be written to it; give each a folder of its own";
+                return Err(Error::invalid(format!("{}: {fault}", folder.display())));
+            }
+        }
+        Ok(())
+    }
+
+    /// Where the output of `input` goes in `folder`.
+    pub fn output_in(&self, folder: &Path, input: &Path) -> PathBuf {
         let unzipped = if has_extension(input, "gz") { input.with_extension("") } else { input.to_owned() };
-        let stem = self.outdir.join(unzipped.file_stem().unwrap_or_default());
+        let stem = folder.join(unzipped.file_stem().unwrap_or_default());
         stem.with_added_extension(self.extension.unwrap_or_default())
     }
 
-    /// Whether the output of `input` is there. Outputs appear whole, and the header of a pair appears last.
+    /// Where the image of `input` and its further outputs go.
+    fn outputs_for(&self, input: &Path) -> Vec<PathBuf> {
+        self.folders().into_iter().map(|folder| self.output_in(folder, input)).collect()
+    }
+
+    /// Whether all the outputs of `input` are there.
     pub fn is_finished(&self, input: &Path) -> bool {
-        let is_there = |path: &Path| path.metadata().is_ok_and(|found| found.is_file() && found.len() > 0);
-        let output = self.output_for(input);
+        self.outputs_for(input).iter().all(|output| self.is_there(output))
+    }
+
+    /// Whether `output` has been written. Outputs appear whole, and the header of a pair appears last.
+    fn is_there(&self, output: &Path) -> bool {
+        let has_content = |path: &Path| path.metadata().is_ok_and(|found| found.is_file() && found.len() > 0);
         if self.extension.is_none() {
-            return holds_dicom(&output);
+            return holds_dicom(output);
         }
-        let is_pair = Format::for_output(&output).ok() == Some(Format::Cfl);
-        is_there(&output) && (!is_pair || is_there(&output.with_extension("hdr")))
+        let is_pair = Format::for_output(output).ok() == Some(Format::Cfl);
+        has_content(output) && (!is_pair || has_content(&output.with_extension("hdr")))
     }
 
     /// Refuses `inputs` of which an output would replace one, or of which two have the same output.
@@ -98,15 +127,16 @@ impl Files<'_> {
         let read: HashSet<PathBuf> = paths.filter_map(|path| identity(path)).collect();
         let mut input_of_output = HashMap::new();
         for file in inputs.files().iter().filter(|file| file.len > 0) {
-            let output = self.output_for(&file.path);
-            if identity(&output).is_some_and(|output| read.contains(&output)) {
-                return Err(Error::invalid(format!(
-                    "{} is an input, and would be replaced by an output; use another OUTDIR",
-                    output.display()
-                )));
-            }
-            if let Some(other) = input_of_output.insert(output.clone(), &file.path) {
-                return Err(same_output(other, &file.path, &output));
+            for output in self.outputs_for(&file.path) {
+                if identity(&output).is_some_and(|output| read.contains(&output)) {
+                    return Err(Error::invalid(format!(
+                        "{} is an input, and would be replaced by an output; use another OUTDIR",
+                        output.display()
+                    )));
+                }
+                if let Some(other) = input_of_output.insert(output.clone(), &file.path) {
+                    return Err(same_output(other, &file.path, &output));
+                }
             }
         }
         Ok(())
@@ -127,8 +157,7 @@ impl Files<'_> {
         }
 
         let place = resolved(path);
-        for input in inputs.files() {
-            let output = self.output_for(&input.path);
+        for output in inputs.files().iter().flat_map(|input| self.outputs_for(&input.path)) {
             let outputs = if self.extension.is_some() { Writer::create(output)?.paths() } else { vec![output] };
             for output in outputs {
                 if output.file_name() == place.file_name() && resolved(&output) == place {

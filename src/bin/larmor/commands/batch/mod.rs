@@ -17,6 +17,7 @@ use serde_json::Value;
 use self::files::Files;
 use crate::messages::note;
 use crate::options::computing::ComputingOptions;
+use crate::options::further::FurtherOptions;
 use crate::options::reconstruction::ReconstructionOptions;
 use crate::options::{array_path, values};
 use crate::progress::Bar;
@@ -48,6 +49,8 @@ pub struct Arguments {
     #[command(flatten)]
     reconstruction: ReconstructionOptions,
     #[command(flatten)]
+    further: FurtherOptions,
+    #[command(flatten)]
     computing: ComputingOptions,
 }
 
@@ -67,13 +70,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     };
     let shard = arguments.shard.unwrap_or(rank.shard);
     let files = arguments.files();
+    files.check_folders()?;
     let inputs = files.find_inputs(&arguments.inputs)?;
     files.check_outputs(&inputs)?;
     if let Some(stats) = &arguments.computing.stats {
         files.check_stats(stats, &inputs)?;
     }
-    std::fs::create_dir_all(&arguments.outdir)
-        .map_err(|cause| Error::invalid(format!("{}: {cause}", arguments.outdir.display())))?;
+    for folder in files.folders() {
+        std::fs::create_dir_all(folder).map_err(|cause| Error::invalid(format!("{}: {cause}", folder.display())))?;
+    }
 
     // Shards are dealt before finished work is passed over, so that the ranks agree however far each has come.
     let own = inputs.shard(shard);
@@ -105,6 +110,7 @@ impl Arguments {
     fn files(&self) -> Files<'_> {
         Files {
             outdir: &self.outdir,
+            further: self.further.paths(),
             extension: if self.reconstruction.dicom { None } else { Some(&self.format) },
             is_recursive: self.recursive,
             overwrites: self.overwrite,
@@ -133,7 +139,8 @@ impl Arguments {
         for &path in inputs {
             let mut input = ArrayPath::from(path);
             input.name = self.name.clone();
-            jobs.push(self.reconstruction.job(input, files.output_for(path).into(), &self.computing));
+            let job = self.reconstruction.job(input, files.output_in(&self.outdir, path).into(), &self.computing);
+            jobs.push(self.further.add_to(job, |folder| files.output_in(folder, path).into()));
         }
 
         let bar = RefCell::new(Bar::default());
