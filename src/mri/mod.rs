@@ -44,6 +44,7 @@ pub use correct::coils::CoilMatrix;
 pub use pieces::Scope;
 pub use read::{Dialect, Pulseq, ScanFile, Summary, opencliper};
 pub use reconstruction::{Reconstruction, Status};
+pub use relaxation::fit::{FitMethod, RelaxationFit, RelaxationMaps};
 pub use relaxation::model::{Relaxation, RelaxationModel};
 pub use scan::acquisition::Acquisition;
 pub use scan::axes::{Axis, AxisNames};

@@ -24,7 +24,7 @@ pub fn check_command(command: &str, arguments: &ArgMatches) -> Result<()> {
             // The job checks these, since they may go into the image's own file. Only the statistics are unknown to it.
             ("recon" | "batch", _) if further::IDS.contains(&id) => check_beside_stats(path, arguments)?,
             (_, "stats") => add_stats(&mut files, path)?,
-            (_, "output") | ("phantom", _) => {
+            (_, "output") | ("phantom", _) | ("fit", "amplitude" | "inversion" | "residual") => {
                 // Every file of a phantom is written. Errors are dropped, since the command itself says what is wrong with an output.
                 if let Ok(output) = Output::new(array_path::parse(path)) {
                     files.writes(&output).ok();

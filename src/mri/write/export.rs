@@ -112,7 +112,7 @@ fn kspace_for(scan: &StoredScan, dialect: Dialect, format: Format) -> Result<Exp
 }
 
 /// The images of `file`, if they fit in `max_memory`.
-fn read_images(file: &ScanFile, max_memory: u64) -> Result<Image> {
+pub(crate) fn read_images(file: &ScanFile, max_memory: u64) -> Result<Image> {
     let elements: usize = file.data()?.shape().iter().product();
     let needed = (elements as u64).saturating_mul(IMAGE_COPIES * size_of::<Complex32>() as u64);
     if needed > max_memory {

@@ -1,10 +1,12 @@
 //! The program's commands, each with its arguments.
 
+mod basis;
 mod batch;
 mod compare;
 mod convert;
 mod devices;
 mod fft;
+mod fit;
 mod info;
 mod maps;
 mod nufft;
@@ -39,6 +41,10 @@ pub enum Command {
     Recon(recon::Arguments),
     /// Reconstruct many files, shared among the ranks of a cluster job
     Batch(batch::Arguments),
+    /// Write a subspace for `recon --basis`, from a relaxation model and its times
+    Basis(basis::Arguments),
+    /// Map T2 or T1 from a series of images
+    Fit(fit::Arguments),
     /// Make a picture of an array
     Show(show::Arguments),
     /// Print a shell's completions for this program
@@ -59,6 +65,8 @@ impl Command {
             Self::Phantom(arguments) => phantom::run(&arguments),
             Self::Recon(arguments) => recon::run(&arguments),
             Self::Batch(arguments) => batch::run(&arguments),
+            Self::Basis(arguments) => basis::run(&arguments),
+            Self::Fit(arguments) => fit::run(&arguments),
             Self::Show(arguments) => show::run(&arguments),
             Self::Completions { shell } => {
                 let mut script = Vec::new();

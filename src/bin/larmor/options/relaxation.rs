@@ -1,4 +1,4 @@
-//! The echo times or inversion times that `--times` gives: a list, a list that goes on evenly, or a file.
+//! The options that describe a relaxation experiment. Its `--times` are a list, a list that goes on evenly, or a file.
 
 use std::path::{Path, PathBuf};
 
@@ -13,6 +13,38 @@ const SPELLINGS: &str = "times are a list such as 10,20,40, an even one such as 
 const MOST_TIMES: usize = 100_000;
 /// The share of a step by which the times of an even list may be off.
 const STEP_TOLERANCE: f64 = 1e-3;
+
+#[derive(clap::Args)]
+pub struct RelaxationOptions {
+    /// t2 for A exp(-t/T2), or t1-ir for the inversion recovery A - B exp(-t/T1)
+    #[arg(long)]
+    model: RelaxationModel,
+    /// The echo times or inversion times in the order of the images, as 10,20,40 or 10,20,...,160 or a file
+    #[arg(long, value_parser = Times::parse)]
+    pub times: Times,
+    /// The relaxation times to expect [default: a fifth of the second time, to 20 times the last]
+    #[arg(long, value_name = "SHORTEST,LONGEST", value_parser = range)]
+    range: Option<[f64; 2]>,
+}
+
+impl RelaxationOptions {
+    /// The experiment that the options describe. `count` is the length of the series, if that is known.
+    pub fn relaxation(&self, count: Option<usize>) -> Result<Relaxation> {
+        let relaxation = self.times.relaxation(self.model, count)?;
+        match self.range {
+            Some([shortest, longest]) => relaxation.range(shortest, longest),
+            None => Ok(relaxation),
+        }
+    }
+}
+
+/// The two ends of a range of relaxation times.
+fn range(text: &str) -> Result<[f64; 2], &'static str> {
+    match numbers(text).as_deref() {
+        Ok(&[shortest, longest]) if shortest > 0.0 && shortest < longest => Ok([shortest, longest]),
+        _ => Err("a range is two rising numbers above 0, such as 10,2000"),
+    }
+}
 
 /// The value of `--times`.
 #[derive(Clone)]
