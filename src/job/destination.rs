@@ -68,6 +68,9 @@ impl Destination {
     /// The axes that an image of `scan` has here, or with its `coils` kept, its maps. An array is also given the scan's geometry, and
     /// `name` unless it has its own.
     pub fn arrange(&mut self, job: &Job, scan: &OpenScan, name: &str, coils: Coils) -> Result<Arrangement> {
+        if coils == Coils::Combined {
+            job.check_coefficients(scan, self)?;
+        }
         let Self::Array(output) = self else { return Ok(Arrangement::unchanged(&scan.coil_images)) };
         let arrangement = match coils {
             Coils::Combined => arrangement(job, scan, output)?,
@@ -90,7 +93,7 @@ impl Destination {
 /// The axes that the image of `scan` has in `output`. Sets of maps that are combined leave no last axis behind, as coils leave none.
 fn arrangement(job: &Job, scan: &OpenScan, output: &Output) -> Result<Arrangement> {
     let format = output.format();
-    let mut layout = scan.coil_images.clone();
+    let mut layout = job.image_layout(scan);
     if job.combines_sets {
         layout = layout.with_len(Axis::Map, 1);
     }
@@ -137,6 +140,9 @@ pub(super) fn files_read_by(job: &Job) -> FileUse {
     files.reads(job.input.clone());
     for input in [&job.maps, &job.mask, &job.noise, &job.weights, &job.trajectory].into_iter().flatten() {
         files.reads(input.clone());
+    }
+    if let Some(basis) = &job.basis {
+        files.reads(basis.clone());
     }
     if let Some(sequence) = &job.pulseq {
         files.reads(sequence);

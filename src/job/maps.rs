@@ -14,6 +14,7 @@ pub(super) fn write(job: &Job, mut output: Output, runner: &mut Runner) -> Resul
     if job.maps.is_some() || job.is_for_opencliper || !job.reconstruction.corrections.is_empty() {
         return Err(Error::invalid("a job that writes coil maps takes no maps, corrections or OpenCLIPER's forms"));
     }
+    let job = &job.with_basis_read()?;
     let espirit = &job.reconstruction.espirit;
     let scan = OpenScan::for_maps(job, runner.host_limit())?;
     let stored = &scan.stored;

@@ -53,7 +53,8 @@ impl<'a> Needs<'a> {
         }
 
         let coil_images = element_count(&scan.coil_images.shape) / element_count(shape);
-        let image = coil_images / stored.axes.len_of(Axis::Coil, shape) as f64;
+        let made = settings.with_coefficients(scan.coil_images.clone(), stored.series_axis());
+        let image = element_count(&made.shape) / element_count(shape) / stored.axes.len_of(Axis::Coil, shape) as f64;
         let may_use_maps = settings.chosen_algorithm().is_none_or(|algorithm| algorithm.uses_maps());
         let mut maps = 0.0;
         if may_use_maps && let Some(given) = &stored.maps {

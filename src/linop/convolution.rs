@@ -6,7 +6,8 @@ use super::multiply::{Factor, Multiply};
 use super::{Array, Kind, Linop, Operator};
 use crate::array::Placement;
 use crate::device::Kept;
-use crate::ops::{Convolution, Nufft};
+use crate::layout::aligned_len;
+use crate::ops::{Convolution, Coupling, Nufft};
 use crate::{Complex32, Device, NDArray, Result, View};
 
 impl<'a> Linop<'a> {
@@ -27,21 +28,32 @@ impl<'a> Linop<'a> {
     pub(super) fn convolution(&self, weights: Option<NDArray<f32>>, maps: Option<CoilMaps<'a>>) -> Result<Self> {
         match (&self.0.kind, weights) {
             (Kind::Fft(axes), Some(weights)) => {
-                let mut convolution = Convolution::new(self.input_shape(), axes, weights)?;
-                if let Some(maps) = maps {
-                    convolution = convolution.between(&maps.image_shape, maps.values, maps.set_axis)?;
-                }
-                Ok(Self::built_in(Cartesian(convolution)))
+                Self::cartesian(Convolution::new(self.input_shape(), axes, weights)?, maps)
             }
-            (Kind::Nufft(nufft), weights) => Ok(Self::built_in(Toeplitz {
-                nufft: nufft.clone(),
-                coil_images_shape: self.input_shape().to_vec(),
-                weights,
-                maps,
-                convolutions: Kept::default(),
-            })),
+            (Kind::Nufft(nufft), weights) => Ok(Self::toeplitz(nufft.clone(), self.input_shape(), weights, None, maps)),
             _ => unreachable!("only a weighted FFT or a NUFFT suits a convolution"),
         }
+    }
+
+    /// The operator of `convolution` between `maps`.
+    pub(super) fn cartesian(mut convolution: Convolution<'a>, maps: Option<CoilMaps<'a>>) -> Result<Self> {
+        if let Some(maps) = maps {
+            convolution = convolution.between(&maps.image_shape, maps.values, maps.set_axis)?;
+        }
+        Ok(Self::built_in(Cartesian(convolution)))
+    }
+
+    /// The Toeplitz form of `nufft` for coil images of `shape`, between `maps`. With a `coupling`, the `weights` are the entries of a
+    /// matrix for each sample.
+    pub(super) fn toeplitz(
+        nufft: Nufft,
+        shape: &[usize],
+        weights: Option<NDArray<f32>>,
+        coupling: Option<Coupling>,
+        maps: Option<CoilMaps<'a>>,
+    ) -> Self {
+        let coil_images_shape = shape.to_vec();
+        Self::built_in(Toeplitz { nufft, coil_images_shape, weights, coupling, maps, convolutions: Kept::default() })
     }
 }
 
@@ -61,6 +73,25 @@ impl<'a> CoilMaps<'a> {
             return None;
         };
         Some(Self { values: values.clone(), image_shape: operator.input_shape().to_vec(), set_axis: *set_axis })
+    }
+
+    /// Whether all indices on `axis` of the coil images have the same maps, and are not sets of them.
+    pub fn are_constant_along(&self, axis: usize) -> bool {
+        let rank = self.values.rank().max(self.image_shape.len());
+        aligned_len(self.values.shape(), rank, axis) == 1 && self.set_axis != Some(axis)
+    }
+
+    /// The same maps, for images of `shape`.
+    pub fn for_images(self, shape: &[usize]) -> Self {
+        Self { image_shape: shape.to_vec(), ..self }
+    }
+
+    /// The operator that multiplies by them.
+    pub fn operator(self) -> Result<Linop<'a>> {
+        match self.set_axis {
+            Some(axis) => Linop::coil_map_sets(&self.image_shape, self.values, axis),
+            None => Linop::coil_maps(&self.image_shape, self.values),
+        }
     }
 }
 
@@ -98,6 +129,7 @@ struct Toeplitz<'a> {
     nufft: Nufft,
     coil_images_shape: Vec<usize>,
     weights: Option<NDArray<f32>>,
+    coupling: Option<Coupling>,
     maps: Option<CoilMaps<'a>>,
     /// One for each device.
     convolutions: Kept<Arc<Convolution<'static>>>,
@@ -106,7 +138,11 @@ struct Toeplitz<'a> {
 impl Toeplitz<'_> {
     /// Computes the spectrum on `device`, and puts the maps around it.
     fn build(&self, device: &Device) -> Result<Convolution<'static>> {
-        let convolution = self.nufft.normal(&self.coil_images_shape, self.weights.as_deref(), device)?;
+        let shape = &self.coil_images_shape;
+        let convolution = match (self.coupling, self.weights.as_deref()) {
+            (Some(coupling), Some(entries)) => self.nufft.coupled_normal(shape, coupling, entries, device)?,
+            (_, weights) => self.nufft.normal(shape, weights, device)?,
+        };
         let Some(maps) = &self.maps else { return Ok(convolution) };
         // SAFETY: the convolution is applied only through `self`, which borrows the maps.
         let values = unsafe { maps.values.clone().without_lifetime() };

@@ -19,11 +19,13 @@ mod convolution;
 mod differences;
 mod matrix;
 mod measure;
+mod merged_frames;
 mod multiply;
 mod normal;
 mod operator;
 mod pieces;
 mod standard;
+mod subspace;
 
 use std::sync::Arc;
 

@@ -1,6 +1,7 @@
 //! Finding a fast form of `Aᴴ A`, the *normal form*, from an operator's structure.
 
 use super::convolution::CoilMaps;
+use super::subspace::Subspace;
 use super::{Kind, Linop};
 use crate::{NDArray, Result};
 
@@ -22,11 +23,17 @@ impl<'a> Linop<'a> {
     /// further factors around it. Otherwise the leftmost factor's own normal form is used, if it has one. A NUFFT of a volume above
     /// 256³ is applied there and back, since its convolution would take gigabytes for each coil.
     ///
+    /// A [matrix](Self::matrix) right after those factors, which takes a few coefficients to many frames, joins that convolution. No
+    /// frame's image is then made, so its time does not grow with their number.
+    ///
     /// # Errors
     /// If the weights cannot be computed, because they are on two GPUs or their device fails. Also if
     /// [`Operator::normal`](super::Operator::normal) fails, or gives a form of the wrong shape.
     pub fn normal(&self) -> Result<Self> {
         let Split { gain, weights, rest } = self.split_off_diagonals()?;
+        if let Some(subspace) = Subspace::find(rest) {
+            return Ok(gain * subspace.normal(weights)?);
+        }
         let normal = match (weights, rest.split_first()) {
             (weights, Some((transform, inner))) if transform.suits_convolution(weights.as_ref()) => {
                 let maps = inner.first().and_then(CoilMaps::of);
@@ -79,7 +86,7 @@ impl<'a> Linop<'a> {
     }
 
     /// `Bᴴ M B`, where `M` is `middle` and `B` the product of `factors`.
-    fn between(middle: Self, factors: &[Self]) -> Self {
+    pub(super) fn between(middle: Self, factors: &[Self]) -> Self {
         let mut all: Vec<Self> = factors.iter().rev().map(Self::adjoint).collect();
         all.push(middle);
         all.extend_from_slice(factors);

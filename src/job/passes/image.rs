@@ -160,7 +160,8 @@ impl Plan {
             self.job.is_dicom || (self.scan.dialect.is_some() && self.destination.format() == Format::Nifti);
         match self.job.product {
             Product::Magnitude => true,
-            Product::Image => is_root_sum_of_squares || is_for_viewer,
+            // Coefficients are of no use without their signs.
+            Product::Image => is_root_sum_of_squares || (is_for_viewer && !self.job.makes_coefficients(&self.scan)),
             Product::Complex | Product::Maps => is_root_sum_of_squares,
         }
     }

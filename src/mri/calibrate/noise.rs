@@ -13,8 +13,9 @@ use crate::mri::pieces::batch::{Batch, COILS, PIECES, SAMPLES, SETS, SHOTS, SPAC
 use crate::ops::Axes;
 use crate::{Complex32, HostView, NDArray, Order, Result};
 
-/// At most this many positions in k-space are looked at.
+/// At most this many positions in k-space are looked at, unless a series with a basis has not enough samples among them.
 const MOST_POSITIONS: usize = 1 << 16;
+const ENOUGH_SAMPLES: usize = 1 << 12;
 /// A prime, whose multiples scatter over any shorter range without repeating.
 const SCATTER: u128 = 2_654_435_761;
 /// One in this many samples counts as outermost.
@@ -86,17 +87,21 @@ fn scattered_positions(batch: &Batch, piece: usize) -> Result<Scattered> {
         shape_of_one_coil[axis] = 1;
     }
     let all: usize = shape_of_one_coil.iter().product();
-    let looked_at = all.min(MOST_POSITIONS);
+    // With a basis, a frame may have very few samples, and it takes several frames to make up for one of an ordinary series.
+    let frames_per_image = batch.basis.map_or(1, |basis| basis.frames() / basis.coefficients());
+    let most_looked_at = all.min(MOST_POSITIONS.saturating_mul(frames_per_image));
 
     let mut taken = Vec::new();
     let mut index = vec![0; shape_of_one_coil.len()];
-    for turn in 0..looked_at {
-        let number = (turn as u128 * SCATTER % all as u128) as usize;
+    let mut looked_at = 0;
+    while looked_at < most_looked_at && (looked_at < MOST_POSITIONS || taken.len() < ENOUGH_SAMPLES) {
+        let number = (looked_at as u128 * SCATTER % all as u128) as usize;
         unravel(number, &shape_of_one_coil, &mut index);
         index[PIECES] = piece;
         if is_taken.get(&index) != Some(&0) {
             taken.push(Position { index: index.clone(), radius_sq: radius_sq(batch, trajectory.as_ref(), &index) });
         }
+        looked_at += 1;
     }
     let taken_share = taken.len() as f32 / looked_at as f32;
     Ok(Scattered { taken, taken_share })

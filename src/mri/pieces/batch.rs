@@ -9,7 +9,7 @@ use crate::layout::Block;
 use crate::linop::{Linop, Pieces};
 use crate::mri::scan::description::Levels;
 use crate::mri::scan::echo_position::restore_signs;
-use crate::mri::{Acquisition, Axis, AxisNames, ImageLayout};
+use crate::mri::{Acquisition, Axis, AxisNames, Basis, ImageLayout};
 use crate::ops::{Axes, Nufft, Trajectory, Units};
 use crate::{Complex32, Device, Element, NDArray, Result, View};
 
@@ -42,6 +42,8 @@ pub(crate) struct Batch<'a> {
     /// Each piece's number in the scan.
     pub numbers: Vec<usize>,
     pub levels: Levels,
+    /// The basis of the subspace that its series is held to.
+    pub basis: Option<&'a Basis>,
     /// The axes along which the k-space has been rolled by half, to bring the echo to the centre.
     pub rolled: Vec<usize>,
     sampled: OnceLock<NDArray<u32>>,
@@ -111,6 +113,7 @@ impl<'a> Batch<'a> {
             device: scan.working_device(),
             numbers,
             levels: scan.internal.levels,
+            basis: scan.internal.basis.as_ref(),
             rolled,
             sampled: OnceLock::new(),
         };

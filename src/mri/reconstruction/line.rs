@@ -7,7 +7,7 @@ use super::{Callback, Choice, Reconstruction, Status, memory};
 use crate::mri::correct::compression::Compression;
 use crate::mri::correct::prewhitening::Prewhitening;
 use crate::mri::solve::algorithm::{self, refusal};
-use crate::mri::{Acquisition, Algorithm, Axis, Context, Correction, Image, Survey, correct, finish};
+use crate::mri::{Acquisition, Algorithm, Axis, Context, Correction, Image, Method, Survey, correct, finish};
 use crate::solve::Progress;
 use crate::{Error, Result};
 
@@ -111,12 +111,16 @@ impl Reconstruction {
         let algorithm = self.chosen_algorithm().expect("the method has been settled");
         self.check(algorithm.as_ref(), &scan)?;
         let axes = scan.true_names(&scan.image_axes());
+        let series = scan.series_axis();
         let geometry = scan.geometry.clone();
         let metadata = scan.metadata.clone();
         let frame_log = scan.internal.frame_log.clone();
         let mut remarks = std::mem::take(&mut scan.remarks);
         if self.fills_missing_side() && !scan.axes.is_cartesian() {
             remarks.push("partial Fourier is for Cartesian scans, so its setting is left unused".into());
+        }
+        if self.solving.series.is_some() && self.chosen_method() == Some(Method::Rss) && self.virtual_coils.is_none() {
+            remarks.push("the method rss makes each image by itself, so the choice of a series is left unused".into());
         }
 
         let pieces = scan.piece_count();
@@ -130,11 +134,12 @@ impl Reconstruction {
         let mut reports = context.findings.reports;
         reports.sort_by_key(|report| report.piece);
         remarks.extend(context.findings.remarks);
-        Ok(Image { values, axes, geometry, remarks, reports, metadata, frame_log })
+        self.with_given_basis(Image { values, axes, geometry, remarks, reports, metadata, frame_log }, series)
     }
 
     /// Refuses settings that `algorithm` would leave unused, or cannot use on `scan`.
     fn check(&self, algorithm: &dyn Algorithm, scan: &Acquisition) -> Result<()> {
+        self.check_basis(algorithm, scan)?;
         if matches!(self.choice, Choice::Own(_)) && self.solving.need_iterative_method() {
             return Err(refusal(algorithm, "is your own, and takes no regulariser, penalty, solver or iterations"));
         }

@@ -17,8 +17,8 @@ use crate::Result;
 use crate::mri::solve::report;
 use crate::mri::solve::settings::{OwnPenalty, SolverSettings};
 use crate::mri::{
-    Acquisition, Algorithm, Axis, Correction, Espirit, Image, ImageLayout, Method, PartialFourier, Regulariser,
-    StoredScan, Survey,
+    Acquisition, Algorithm, Correction, Espirit, Image, ImageLayout, Method, PartialFourier, Regulariser, StoredScan,
+    Survey,
 };
 use crate::solve::{Penalty, Progress, Solver};
 
@@ -50,8 +50,6 @@ pub struct Reconstruction {
     pub(crate) espirit: Espirit,
     /// What the user wants the data divided by, in place of their peak.
     scale: Option<f32>,
-    /// The axis that the user wants solved jointly.
-    series: Option<Axis>,
     choice: Choice,
     solving: SolverSettings,
     pub(crate) pieces_at_once: Option<usize>,
@@ -93,7 +91,6 @@ impl Default for Reconstruction {
             virtual_coils: None,
             espirit: Espirit::default(),
             scale: None,
-            series: None,
             choice: Choice::LeftOpen,
             solving: SolverSettings::default(),
             pieces_at_once: None,
@@ -105,7 +102,7 @@ impl Default for Reconstruction {
 
 impl Reconstruction {
     /// Chooses one of larmor's methods. By default it is `rss` for fully sampled data, or `combine` if they have maps, and otherwise
-    /// compressed sensing. Asking for a regulariser, a penalty, a solver or iterations makes it iterative.
+    /// compressed sensing. Asking for a regulariser, a penalty, a solver, iterations or a basis makes it iterative.
     pub fn method(mut self, method: Method) -> Self {
         // GRAPPA stands for what a scanner does, and that includes partial Fourier.
         self.solving.fills_by_default = method == Method::Grappa;
@@ -385,7 +382,6 @@ impl fmt::Debug for Reconstruction {
             .field("virtual_coils", &self.virtual_coils)
             .field("espirit", &self.espirit)
             .field("scale", &self.scale)
-            .field("series", &self.series)
             .field("algorithm", &self.chosen_algorithm().as_ref().map(|algorithm| algorithm.name()))
             .field("solving", &self.solving)
             .field("pieces_at_once", &self.pieces_at_once)

@@ -8,7 +8,7 @@ use crate::mri::correct::separation::Bands;
 use crate::mri::scan::frame_log::FrameLog;
 use crate::mri::scan::gaps::Reported;
 use crate::mri::scan::readout::ReadoutLog;
-use crate::mri::{Axis, AxisNames, Metadata};
+use crate::mri::{Axis, AxisNames, Basis, Metadata};
 use crate::ops::Units;
 use crate::{Complex32, NDArray, Result};
 
@@ -72,6 +72,8 @@ pub(crate) struct Internal {
     pub part_of: Option<PartOf>,
     /// The true name of the axis that goes by `time`, once the series has been settled.
     pub series: Option<Axis>,
+    /// The basis of the subspace that the series is held to.
+    pub basis: Option<Basis>,
     pub levels: Levels,
     pub bands: Bands,
     /// The readouts of the whole scan, if its k-space is assembled from readouts.

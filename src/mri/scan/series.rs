@@ -3,7 +3,7 @@
 //! Every step of a reconstruction takes the axis `time` for the series, and all that is not space or coils for independent pieces. So
 //! another axis becomes the series by exchanging its name with `time`. No element moves, and the image gets the true names back.
 
-use crate::mri::{Axis, AxisNames, Scan};
+use crate::mri::{Axis, AxisNames, ImageLayout, Scan};
 
 impl Axis {
     /// The axes that can be a series.
@@ -30,6 +30,14 @@ impl<Values, Mask> Scan<Values, Mask> {
     /// The true name of the axis that is the series.
     pub(crate) fn series_axis(&self) -> Axis {
         self.internal.series.unwrap_or(Axis::Time)
+    }
+
+    /// What a solver finds for the scan's `image`. With a basis, that has the coefficients along `time`.
+    pub(crate) fn solved_for(&self, image: ImageLayout) -> ImageLayout {
+        match &self.internal.basis {
+            Some(basis) => image.with_len(Axis::Time, basis.coefficients()),
+            None => image,
+        }
     }
 
     /// The true name of the axis that the scan calls `name`.

@@ -176,5 +176,5 @@ fn run_and_check(algorithm: &dyn Algorithm, scan: Acquisition, context: &mut Con
 /// The layout of the image that `algorithm` is to make of `scan`, whose maps may be still to come.
 pub(crate) fn expected_layout(algorithm: &dyn Algorithm, scan: &Acquisition, context: &Context) -> Result<ImageLayout> {
     let sets = if algorithm.uses_maps() { scan.sets_of_maps().unwrap_or(context.espirit.sets) } else { 1 };
-    Ok(scan.image_layout()?.with_len(Axis::Map, sets))
+    Ok(scan.solved_for(scan.image_layout()?).with_len(Axis::Map, sets))
 }

@@ -18,6 +18,8 @@ pub(super) const PRESET: Preset = Preset {
 const USUAL_FOR_IMAGES: [Regulariser; 1] = [Regulariser::USUAL_WAVELET];
 /// Differences in time leave the noise that all frames share, so a series has a wavelet too.
 const USUAL_FOR_SERIES: [Regulariser; 2] = [Regulariser::TemporalVariation(0.004), Regulariser::Wavelet(0.001)];
+/// Neighbouring echoes or coefficients are not alike, as frames are, but neighbouring pixels have alike curves.
+const USUAL_FOR_ECHOES: [Regulariser; 1] = [Regulariser::USUAL_LOW_RANK];
 
 /// The algorithm of the method `cs`, with the user's settings.
 struct CompressedSensing(SolverSettings);
@@ -28,7 +30,8 @@ impl Algorithm for CompressedSensing {
     }
 
     fn reconstruct(&self, scan: Acquisition, context: &mut Context) -> Result<NDArray<Complex32>> {
-        objective(&self.0, scan.len_of(Axis::Time)).minimise(&scan, context)
+        let solution = scan.solved_for(scan.image_layout()?);
+        objective(&self.0, solution.len_of(Axis::Time)).minimise(&scan, context)
     }
 
     fn check(&self, scan: &Acquisition) -> Result<()> {
@@ -47,7 +50,7 @@ impl Algorithm for CompressedSensing {
     }
 }
 
-/// The user's penalties, or else the usual ones for a scan of so many `frames`.
+/// The user's penalties, or else the usual ones for a solution of so many `frames`.
 pub(super) fn objective(settings: &SolverSettings, frames: usize) -> Objective<'_> {
     if settings.has_penalties() {
         return Objective {
@@ -56,7 +59,13 @@ pub(super) fn objective(settings: &SolverSettings, frames: usize) -> Objective<'
             weights_from_noise: settings.weights_from_noise,
         };
     }
-    let regularisers: &[Regulariser] = if frames > 1 { &USUAL_FOR_SERIES } else { &USUAL_FOR_IMAGES };
+    let regularisers: &[Regulariser] = if frames == 1 {
+        &USUAL_FOR_IMAGES
+    } else if settings.basis.is_some() || settings.series == Some(Axis::Echo) {
+        &USUAL_FOR_ECHOES
+    } else {
+        &USUAL_FOR_SERIES
+    };
     Objective { settings, regularisers, weights_from_noise: true }
 }
 

@@ -1,7 +1,7 @@
 //! What the iterative methods share: minimising `½‖M F S x − y‖² + Σ λ R(x)` for batches of pieces.
 //!
 //! `S` multiplies the image `x` by the coil maps, `F` is the Fourier transform, `M` keeps the samples that were taken, and `y` is
-//! the k-space.
+//! the k-space. With a basis `Φ`, `x` is its coefficients, which lie along the axis of time, and the model is `M F S Φ`.
 //!
 //! A piece is a slice, an echo or the like, and a batch is several pieces in one set of arrays.
 
@@ -12,7 +12,7 @@ use super::settings::SolverSettings;
 use super::weights::Weighting;
 use crate::linop::{Linop, Pieces};
 use crate::mri::pieces::Watcher;
-use crate::mri::pieces::batch::{Batch, IMAGE_AXES, PIECES, SETS};
+use crate::mri::pieces::batch::{Batch, IMAGE_AXES, PIECES, SETS, TIME};
 use crate::mri::pieces::division::Division;
 use crate::mri::{Acquisition, Axis, AxisNames, Context, Espirit, ImageLayout, PieceReport, Regulariser, SolverReport};
 use crate::solve::{Ending, LeastSquares, Penalty, Run, Solver, Stop};
@@ -49,6 +49,8 @@ pub(super) struct Problem<'a> {
     mask: Linop<'a>,
     transform: Linop<'a>,
     maps: Linop<'a>,
+    /// `Φ`, if there is a basis.
+    to_frames: Option<Linop<'static>>,
     /// The coil maps that `S` multiplies by.
     sensitivities: View<'a, Complex32>,
     /// How strongly each piece is regularised.
@@ -70,7 +72,7 @@ impl Objective<'_> {
     /// The image of `scan` that minimises the objective.
     pub fn minimise(&self, scan: &Acquisition, context: &mut Context) -> Result<NDArray<Complex32>> {
         let mut pieces_at_once = context.pieces_at_once;
-        if scan.working_device().adapter().is_some() && !self.suits_a_batch(&scan.image_layout()?)? {
+        if scan.working_device().adapter().is_some() && !self.suits_a_batch(&scan.solved_for(scan.image_layout()?))? {
             pieces_at_once = 1;
         }
         self.solve_in_batches(scan, context, pieces_at_once, &|problems, watcher| {
@@ -90,7 +92,7 @@ impl Objective<'_> {
         let espirit = context.espirit;
         let coil_images = scan.check()?;
         let sets = scan.sets_of_maps().unwrap_or(espirit.sets);
-        let shape = coil_images.clone().with_len(Axis::Coil, 1).with_len(Axis::Map, sets).shape;
+        let shape = scan.solved_for(coil_images.clone()).with_len(Axis::Coil, 1).with_len(Axis::Map, sets).shape;
         Division::new(scan, &coil_images, pieces_at_once)?.join(&shape, &mut |batches| {
             let problems: Vec<Problem> =
                 batches.par_iter().map(|batch| Problem::new(*self, batch, espirit)).collect::<Result<_>>()?;
@@ -113,7 +115,10 @@ impl Objective<'_> {
     pub fn working_images(&self, image: &ImageLayout, is_cartesian: bool) -> f64 {
         let mut components = 0.0;
         for regulariser in self.regularisers {
-            components += regulariser.components(image) as f64;
+            components += match &self.settings.basis {
+                Some(basis) if regulariser.is_temporal() => 2.0 * basis.frames() as f64 / basis.coefficients() as f64,
+                _ => regulariser.components(image) as f64,
+            };
         }
         let piece = as_one_piece(image);
         for own in &self.settings.own_penalties {
@@ -173,9 +178,16 @@ impl<'a> Problem<'a> {
     fn new(objective: Objective<'a>, batch: &'a Batch<'a>, espirit: &Espirit) -> Result<Self> {
         let maps = espirit.unless_given(batch)?;
         let shape = batch.image_shape(maps.values.shape()[SETS], 1);
+        let mut image = with_batch_axes(&shape);
+        let mut to_frames = None;
+        if let Some(basis) = batch.basis {
+            image.shape[TIME] = basis.coefficients();
+            to_frames = Some(Linop::matrix(&image.shape, TIME, basis.orthonormal())?);
+        }
         Ok(Self {
             objective,
-            image: with_batch_axes(&shape),
+            image,
+            to_frames,
             batch,
             mask: Linop::mask(batch.kspace.shape(), batch.sampled()?)?,
             transform: batch.transform()?,
@@ -190,7 +202,14 @@ impl<'a> Problem<'a> {
     pub fn penalties(&self) -> Result<Vec<Penalty<'static>>> {
         let mut penalties = Vec::new();
         for regulariser in self.objective.regularisers {
-            penalties.push(regulariser.penalty(&self.image, self.objective.settings.cycle_spinning)?);
+            let cycle_spinning = self.objective.settings.cycle_spinning;
+            penalties.push(match &self.to_frames {
+                // Differences between coefficients would mean nothing.
+                Some(to_frames) if regulariser.is_temporal() => {
+                    regulariser.penalty(&with_batch_axes(to_frames.output_shape()), cycle_spinning)?.of(to_frames)?
+                }
+                _ => regulariser.penalty(&self.image, cycle_spinning)?,
+            });
         }
         penalties.extend(self.own_penalties()?);
         Ok(penalties)
@@ -227,7 +246,12 @@ impl<'a> Problem<'a> {
         if let Some(max_iterations) = settings.iterations {
             stop = Stop { tolerance: None, max_iterations };
         }
-        let model = (&self.mask * &self.transform * &self.maps)?;
+        let mut model = (&self.mask * &self.transform * &self.maps)?;
+        if let Some(to_frames) = &self.to_frames {
+            // The product of the factors' norms can be far above the model's, so they are hidden, and a solver measures that.
+            model = (model * to_frames)?;
+            model = model.clone().with_normal(model.normal()?)?;
+        }
         let mut problem = LeastSquares::of_pieces(&model, self.back_projection()?, self.batch.pieces())?
             .scales(self.weightings.iter().map(Weighting::solver_scale).collect())
             .stop(stop);
@@ -242,9 +266,18 @@ impl<'a> Problem<'a> {
         problem.begin()
     }
 
+    /// `F S`, or with a basis `F S Φ` in a form that makes no image of each frame.
+    fn unmasked_model(&self) -> Result<Linop<'a>> {
+        let model = (&self.transform * &self.maps)?;
+        match &self.to_frames {
+            Some(to_frames) => (model * to_frames)?.on_coefficients(),
+            None => Ok(model),
+        }
+    }
+
     /// `Sᴴ Fᴴ M y`. The operator is made here, so that its temporary arrays, which are the size of the data, go with it.
     fn back_projection(&self) -> Result<NDArray<Complex32>> {
-        let mut model = (&self.transform * &self.maps)?;
+        let mut model = self.unmasked_model()?;
         // A mask that comes from the data leaves them as they are.
         if self.batch.mask.is_some() {
             model = (&self.mask * model)?;
@@ -270,7 +303,7 @@ impl<'a> Problem<'a> {
         let kspace = &self.batch.kspace;
         let sampled = self.batch.sampled()?;
         let pieces = Pieces::along(PIECES, kspace.shape());
-        let predicted = (&self.transform * &self.maps)?.apply(image)?;
+        let predicted = self.unmasked_model()?.apply(image)?;
         // One expression serves for both norms, so that a GPU compiles it once.
         let norms = |share_of_model: f32| {
             (&predicted * share_of_model - kspace).masked(sampled).rss(pieces.within()).eval()?.to_vec()

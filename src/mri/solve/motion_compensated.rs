@@ -45,7 +45,8 @@ impl Algorithm for MotionCompensated {
     }
 
     fn check(&self, scan: &Acquisition) -> Result<()> {
-        if self.0.has_penalties() && !self.0.regularisers.iter().any(|regulariser| regulariser.is_temporal()) {
+        let has_usual_for_series = !self.0.has_penalties() && self.0.series != Some(Axis::Echo);
+        if !has_usual_for_series && !self.0.regularisers.iter().any(|regulariser| regulariser.is_temporal()) {
             return Err(refusal(self, "needs tv-time among its regularisers"));
         }
         check_is_series(self, "tv-time", scan)

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use super::partial_fourier::Filling;
 use crate::Result;
-use crate::mri::{ImageLayout, PartialFourier, Regulariser};
+use crate::mri::{Axis, Basis, ImageLayout, PartialFourier, Regulariser};
 use crate::solve::{Penalty, Solver};
 
 /// A user's function that makes a penalty for the image of one piece.
@@ -39,6 +39,11 @@ pub(crate) struct SolverSettings {
     pub partial_fourier: Option<PartialFourier>,
     /// Whether a missing side is filled although the user has not said how.
     pub fills_by_default: bool,
+    /// The axis that the user wants solved jointly.
+    pub series: Option<Axis>,
+    pub basis: Option<Basis>,
+    /// Whether the image is the series that the coefficients of the basis stand for.
+    pub expands_basis: bool,
 }
 
 impl Default for SolverSettings {
@@ -54,6 +59,9 @@ impl Default for SolverSettings {
             motion_rounds: 2,
             partial_fourier: None,
             fills_by_default: false,
+            series: None,
+            basis: None,
+            expands_basis: false,
         }
     }
 }
@@ -76,7 +84,7 @@ impl SolverSettings {
 
     /// Whether anything is set that only an iterative method has a use for.
     pub fn need_iterative_method(&self) -> bool {
-        self.has_penalties() || self.solver.is_some() || self.iterations.is_some()
+        self.has_penalties() || self.solver.is_some() || self.iterations.is_some() || self.basis.is_some()
     }
 
     /// Whether all of the user's terms are known to be `l2`, which is `λ ½‖x‖²`, so that the problem is linear.

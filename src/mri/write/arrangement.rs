@@ -12,6 +12,8 @@ use crate::{Element, Error, NDArray, Result};
 const NIFTI_AXES: usize = 7;
 /// BART's axes up to that of the slices.
 const BART_AXES: usize = 14;
+/// Where a `.cfl` has the coefficients of a basis.
+pub(crate) const BART_COEFFICIENT_AXIS: usize = 6;
 /// The first five axes of a scan that is made of readouts are BART's: space, coils and sets of maps.
 const SHARED_WITH_BART: usize = 5;
 
@@ -43,7 +45,7 @@ struct Subject<'a> {
 impl Arrangement {
     /// The arrangement in `format` for an array with `layout`, which came from a file of `dialect` or else from bare arrays.
     pub fn new(layout: &ImageLayout, dialect: Option<Dialect>, format: Format, coils: Coils) -> Self {
-        use Axis::{Echo, Map, Rep, Set, Slice, Time, X, Y, Z};
+        use Axis::{Coefficient, Echo, Map, Rep, Set, Slice, Time, X, Y, Z};
         let subject = Subject { layout, dialect, coils };
         let picks = if format == Format::Nifti && coils == Coils::Combined {
             subject.as_nifti_volume()
@@ -54,7 +56,7 @@ impl Arrangement {
         } else if coils == Coils::Kept {
             subject.long_axes(layout.axes.as_slice())
         } else {
-            subject.long_axes(&[X, Y, Z, Slice, Echo, Time, Rep, Set, Map])
+            subject.long_axes(&[X, Y, Z, Slice, Coefficient, Echo, Time, Rep, Set, Map])
         };
         Self { picture: subject.picture(&picks), picks }
     }
@@ -123,7 +125,8 @@ impl Subject<'_> {
     fn as_nifti_volume(&self) -> Vec<Option<usize>> {
         let has_slices = self.dialect.is_some() || self.position(Axis::Slice).is_some();
         let third = if self.is_long(Axis::Z) || !has_slices { Axis::Z } else { Axis::Slice };
-        let mut rest = vec![Axis::Time, Axis::Rep, Axis::Echo, Axis::Set, Axis::Slice, Axis::Other, Axis::Map];
+        let mut rest =
+            vec![Axis::Coefficient, Axis::Time, Axis::Rep, Axis::Echo, Axis::Set, Axis::Slice, Axis::Other, Axis::Map];
         rest.retain(|&axis| axis != third);
 
         let mut picks = vec![self.position(Axis::X), self.position(Axis::Y), self.position(third)];
@@ -140,8 +143,15 @@ impl Subject<'_> {
         let mut picks: Vec<Option<usize>> = (0..SHARED_WITH_BART).map(Some).collect();
         picks.resize(BART_AXES, None);
         let place_of_repetitions = if self.is_long(Axis::Time) { 11 } else { 10 };
-        let places =
-            [(Axis::Echo, 5), (Axis::Set, 6), (Axis::Time, 10), (Axis::Rep, place_of_repetitions), (Axis::Slice, 13)];
+        let place_of_sets = if self.is_long(Axis::Coefficient) { 7 } else { 6 };
+        let places = [
+            (Axis::Echo, 5),
+            (Axis::Coefficient, BART_COEFFICIENT_AXIS),
+            (Axis::Set, place_of_sets),
+            (Axis::Time, 10),
+            (Axis::Rep, place_of_repetitions),
+            (Axis::Slice, 13),
+        ];
         for (axis, place) in places {
             if self.is_long(axis) {
                 picks[place] = self.position(axis);
@@ -158,7 +168,15 @@ impl Subject<'_> {
         // In a .cfl, each axis means what its place says.
         let drops_coils = self.coils == Coils::Combined && format != Format::Cfl;
         let is_summed = |axis: usize| drops_coils && names[axis] == Axis::Coil;
-        (0..names.len()).filter(|&axis| !is_spare(axis) && !is_summed(axis)).map(Some).collect()
+        let mut picks: Vec<_> =
+            (0..names.len()).filter(|&axis| !is_spare(axis) && !is_summed(axis)).map(Some).collect();
+        if format == Format::Cfl
+            && let Some(coefficients) = self.position(Axis::Coefficient)
+        {
+            picks.resize(picks.len().max(BART_COEFFICIENT_AXIS + 1), None);
+            picks.swap(coefficients, BART_COEFFICIENT_AXIS);
+        }
+        picks
     }
 
     /// How an output with `picks` is drawn: a picture shows the two longest axes of space, and a GIF runs through time.

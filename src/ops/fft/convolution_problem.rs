@@ -1,5 +1,6 @@
 //! One convolution, as both back ends are given it: loops, each with the strides of the four operands.
 
+use super::Coupling;
 use crate::layout::Loop;
 
 // The place of each operand's stride in a loop.
@@ -20,6 +21,14 @@ pub(super) struct Problem {
     pub coils: Vec<Loop>,
     /// The loop over the sets of coil maps.
     pub sets: Loop,
+    pub coupled: Option<Coupled>,
+}
+
+/// The images that a matrix mixes at each frequency.
+pub(super) struct Coupled {
+    pub coupling: Coupling,
+    /// The loop over those images. Its stride in the weights is that from one entry of a matrix to the next.
+    pub along: Loop,
 }
 
 pub(super) struct TransformedAxis {
@@ -30,6 +39,11 @@ pub(super) struct TransformedAxis {
 }
 
 impl Problem {
+    /// How many images are convolved together, because they are coupled.
+    pub fn members(&self) -> usize {
+        self.coupled.as_ref().map_or(1, |coupled| coupled.coupling.members)
+    }
+
     /// The loops over an image's lines along the first transformed axis.
     pub fn lines_along_first_axis(&self) -> Vec<Loop> {
         self.axes[1..].iter().map(|axis| axis.along.clone()).collect()

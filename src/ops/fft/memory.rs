@@ -60,4 +60,13 @@ impl ConvolutionSizes {
         let on_tiles = if device.adapter().is_none() { cpu::convolver_elements(self) } else { None };
         weights + size_of::<Complex<f32>>() as f64 * on_tiles.unwrap_or(all_spectra)
     }
+
+    /// About the bytes that a convolution takes on `device` which couples so many `members`. These sizes are those of one member, with a
+    /// set of weights for each member.
+    pub fn coupled_bytes(&self, members: usize, device: &Device) -> f64 {
+        let is_on_tiles = device.adapter().is_none() && cpu::convolver_elements(self).is_some();
+        // In steps, the spectra are mixed into a second array, by whole complex matrices.
+        let mixing = if is_on_tiles { 0.0 } else { self.padded * (self.coils + members) as f64 };
+        members as f64 * (self.bytes(device) + size_of::<Complex<f32>>() as f64 * mixing)
+    }
 }

@@ -6,6 +6,7 @@
 
 mod convolution;
 mod convolution_problem;
+mod coupling;
 mod cpu;
 mod frequencies;
 mod gpu;
@@ -19,6 +20,7 @@ mod real_on_gpu;
 mod sizes;
 
 pub use self::convolution::Convolution;
+pub(crate) use self::coupling::Coupling;
 pub use self::frequencies::{fftfreq, rfftfreq};
 use self::lengths::{pad_into, truncated};
 pub(crate) use self::numbers::next_fast_len;

@@ -17,6 +17,7 @@ mod gridding;
 mod locations;
 mod memory;
 mod reach;
+mod subspace;
 mod trajectory;
 mod units;
 mod units_check;

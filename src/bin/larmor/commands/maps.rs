@@ -31,6 +31,6 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let job = arguments.scan.job(array_path::parse(&arguments.input), array_path::parse(&arguments.output));
-    let settings = arguments.series.applied_to(Reconstruction::default().espirit(arguments.espirit.espirit()));
-    Run::new(&arguments.computing).do_job(&job.reconstruction(settings).product(Product::Maps))
+    let settings = Reconstruction::default().espirit(arguments.espirit.espirit());
+    Run::new(&arguments.computing).do_job(&arguments.series.applied_to(job, settings).product(Product::Maps))
 }

@@ -24,7 +24,7 @@ pub struct ReconstructionOptions {
     #[arg(long, value_name = "HOW")]
     partial_fourier: Option<PartialFourier>,
     /// wavelet, tv, tv-time, llr, glr or l2, with its weight or else one from the noise; may be repeated. llr12 has blocks of side 12
-    /// [default for cs: wavelet, and for a series tv-time too]
+    /// [default for cs: wavelet, and for frames tv-time too; llr for --series echo and --basis]
     #[arg(long, value_name = "NAME[:WEIGHT]")]
     reg: Vec<RegulariserOption>,
     /// cg, fista, admm or nesta [default: chosen for the problem]
@@ -57,6 +57,9 @@ pub struct ReconstructionOptions {
     /// Coil maps with the input's axes, as FILE or FILE:NAME [default: estimated, if they are needed]
     #[arg(long, value_name = "FILE", conflicts_with_all = ["sets", "calibration_size", "crop"])]
     maps: Option<PathBuf>,
+    /// Write the echoes or frames that the coefficients of --basis stand for
+    #[arg(long, requires = "basis")]
+    expand_basis: bool,
     /// Write one image, the root sum of squares of those of all the sets of maps
     #[arg(long)]
     combine_sets: bool,
@@ -101,8 +104,9 @@ impl FromStr for RegulariserOption {
 impl ReconstructionOptions {
     /// The job from `input` to `output`. It measures residuals if the `computing` options ask for statistics.
     pub fn job(&self, input: ArrayPath, output: ArrayPath, computing: &ComputingOptions) -> Job {
-        let reconstruction = self.series.applied_to(self.reconstruction()).measure_residuals(computing.stats.is_some());
-        let mut job = self.scan.job(input, output).reconstruction(reconstruction).combine_sets(self.combine_sets);
+        let reconstruction = self.reconstruction().measure_residuals(computing.stats.is_some());
+        let mut job =
+            self.series.applied_to(self.scan.job(input, output), reconstruction).combine_sets(self.combine_sets);
         job = job.dicom(self.dicom).ismrmrd(self.ismrmrd).anonymise(self.anonymise);
         if let Some(maps) = &self.maps {
             job = job.maps(array_path::parse(maps));
@@ -123,7 +127,7 @@ impl ReconstructionOptions {
 
     /// The maps, the mask and the other inputs that the options name, each as `FILE` or `FILE:NAME`.
     pub fn named_files(&self) -> impl Iterator<Item = &Path> {
-        [&self.maps, &self.noise, &self.weights, &self.scan.mask, &self.scan.traj, &self.scan.seq]
+        [&self.maps, &self.noise, &self.weights, &self.series.basis, &self.scan.mask, &self.scan.traj, &self.scan.seq]
             .into_iter()
             .filter_map(Option::as_deref)
     }
@@ -134,6 +138,7 @@ impl ReconstructionOptions {
             |option: &RegulariserOption| option.has_weight && !matches!(option.regulariser, Regulariser::L2(_));
         let mut reconstruction = Reconstruction::default()
             .whiten(!self.no_whiten)
+            .expand_basis(self.expand_basis)
             .cycle_spinning(!self.no_spin)
             .weights_from_noise(!self.reg.iter().any(is_fixed))
             .espirit(self.espirit.espirit());

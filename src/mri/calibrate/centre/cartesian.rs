@@ -37,7 +37,11 @@ pub(super) fn centres(batch: &Batch, calibration: Option<&View<Complex32>>, exte
 }
 
 /// The central `extent` of `calibration`, or else of the batch's k-space with zeros outside its mask. It is on the host.
-fn crop(batch: &Batch, calibration: Option<&View<Complex32>>, extent: [usize; 3]) -> Result<NDArray<Complex32>> {
+pub(super) fn crop(
+    batch: &Batch,
+    calibration: Option<&View<Complex32>>,
+    extent: [usize; 3],
+) -> Result<NDArray<Complex32>> {
     let kspace = calibration.unwrap_or(&batch.kspace);
     let shape = [&kspace.shape()[..SPACE[0]], &extent].concat();
     let mut cropped = kspace.pad_or_crop(&shape)?.on(&Device::cpu());

@@ -22,16 +22,16 @@ const DENSITY_ITERATIONS: usize = 10;
 const FIT_ITERATIONS: usize = 10;
 
 /// The samples of a trajectory that were taken near the centre of k-space.
-struct CentralSamples {
+pub(super) struct CentralSamples {
     /// Where each is, in cycles per field of view.
-    positions: Vec<[f32; 3]>,
+    pub positions: Vec<[f32; 3]>,
     /// The number of each among all of one coil's samples, in row-major order of frame, shot and sample.
-    numbers: Vec<u32>,
+    pub numbers: Vec<u32>,
 }
 
 /// The centre of each piece of `batch`, whose samples lie along `trajectory`, with `extent` points along x, y and z.
 pub(super) fn centres(batch: &Batch, trajectory: &ArrayRef<f32>, extent: [usize; 3]) -> Result<Vec<Centre>> {
-    let image_size: [usize; 3] = std::array::from_fn(|axis| batch.size[axis].min(extent[axis] + EXTRA_PIXELS));
+    let image_size = fitted_size(batch, extent);
     let central = central_samples(batch, trajectory, image_size)?;
     let is_known = coverage(central.positions.iter().copied(), extent);
 
@@ -49,8 +49,17 @@ pub(super) fn centres(batch: &Batch, trajectory: &ArrayRef<f32>, extent: [usize;
     Ok(centres)
 }
 
+/// The size of the images that are fitted for a centre of `extent`.
+pub(super) fn fitted_size(batch: &Batch, extent: [usize; 3]) -> [usize; 3] {
+    std::array::from_fn(|axis| batch.size[axis].min(extent[axis] + EXTRA_PIXELS))
+}
+
 /// Lists the samples that were taken within the k-space of an image of `image_size`.
-fn central_samples(batch: &Batch, trajectory: &ArrayRef<f32>, image_size: [usize; 3]) -> Result<CentralSamples> {
+pub(super) fn central_samples(
+    batch: &Batch,
+    trajectory: &ArrayRef<f32>,
+    image_size: [usize; 3],
+) -> Result<CentralSamples> {
     let is_within = |position: [f32; 3], axis: usize| {
         let is_whole_axis = image_size[axis] == batch.size[axis];
         is_whole_axis || position[axis].abs() < image_size[axis] as f32 / 2.0 - EDGE_MARGIN

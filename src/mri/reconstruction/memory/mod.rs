@@ -3,10 +3,13 @@
 //! Each step is counted by the arrays that it has at its peak, and a piece takes what its largest step does.
 
 mod steps;
+mod subspace;
 
 use self::steps::Piece;
 use crate::mri::calibrate::espirit::Sides;
-use crate::mri::{Acquisition, Axis, AxisNames, Espirit, ImageLayout, Method, Reconstruction, Scope, StoredScan};
+use crate::mri::{
+    Acquisition, Axis, AxisNames, Basis, Espirit, ImageLayout, Method, Reconstruction, Scope, StoredScan,
+};
 use crate::ops::{Accuracy, NufftSizes};
 use crate::{Device, Result};
 
@@ -24,6 +27,8 @@ pub(crate) struct WorkingMemory {
     size: [usize; 3],
     coils: usize,
     sets: usize,
+    /// How many curves the basis has, if there is one.
+    coefficients: Option<usize>,
     samples: Option<Samples>,
     /// The sizes that ESPIRiT works with, if maps are estimated.
     sides: Option<Sides>,
@@ -62,6 +67,7 @@ struct Outline<'a> {
     kspace: &'a [usize],
     trajectory: Option<&'a [usize]>,
     maps: Option<&'a [usize]>,
+    basis: Option<&'a Basis>,
     /// The axes and the shape of the coil images.
     layout: &'a ImageLayout,
 }
@@ -73,6 +79,7 @@ impl<'a> Outline<'a> {
             kspace: scan.kspace.shape(),
             trajectory: scan.trajectory.as_ref().map(|points| points.shape()),
             maps: scan.maps.as_ref().map(|maps| maps.shape()),
+            basis: scan.internal.basis.as_ref(),
             layout,
         }
     }
@@ -83,6 +90,7 @@ impl<'a> Outline<'a> {
             kspace: scan.kspace.shape(),
             trajectory: scan.trajectory.as_ref().map(|points| points.shape()),
             maps: scan.maps.as_ref().map(|maps| maps.shape()),
+            basis: scan.internal.basis.as_ref(),
             layout,
         }
     }
@@ -144,6 +152,7 @@ impl WorkingMemory {
             size,
             coils: scan.axes.len_of(Axis::Coil, scan.kspace),
             sets: espirit.sets,
+            coefficients: scan.basis.map(Basis::coefficients),
             samples: scan.samples()?,
             sides: Some(espirit.sides(size, scan.trajectory.is_none())),
             is_surveyed: false,
@@ -177,6 +186,9 @@ impl WorkingMemory {
         let mut image = scan.layout.clone().with_len(Axis::Coil, 1).with_len(Axis::Map, memory.sets);
         for axis in image.axes.independent() {
             image.shape[axis] = 1;
+        }
+        if let Some(coefficients) = memory.coefficients {
+            image = image.with_len(Axis::Time, coefficients);
         }
         let images = algorithm.working_images(&image, scan.trajectory.is_none());
         if images > 0.0 {

@@ -9,8 +9,8 @@ use crate::ops::{ConvolutionSizes, Fft};
 use crate::{Complex32, Device};
 
 /// The bytes of a complex and of a real number.
-const COMPLEX: f64 = size_of::<Complex32>() as f64;
-const REAL: f64 = size_of::<f32>() as f64;
+pub(super) const COMPLEX: f64 = size_of::<Complex32>() as f64;
+pub(super) const REAL: f64 = size_of::<f32>() as f64;
 /// The side of the centre of k-space that a survey looks at.
 const SURVEYED_SIDE: usize = 24;
 /// The images that are fitted to the centre of non-Cartesian data are this much larger than that centre.
@@ -27,17 +27,17 @@ pub(super) struct Piece<'a> {
 
 impl Piece<'_> {
     /// How many voxels a frame has.
-    fn voxels(&self) -> f64 {
+    pub fn voxels(&self) -> f64 {
         self.sizes.size.iter().map(|&len| len as f64).product()
     }
 
     /// How many samples one coil has in all frames.
-    fn positions(&self) -> f64 {
+    pub fn positions(&self) -> f64 {
         self.frames as f64 * self.sizes.samples.as_ref().map_or(self.voxels(), |samples| samples.per_frame)
     }
 
     /// How many different trajectories the frames have.
-    fn trajectories(&self) -> usize {
+    pub fn trajectories(&self) -> usize {
         if self.sizes.samples.as_ref().is_some_and(|samples| samples.has_own_trajectories) { self.frames } else { 1 }
     }
 
@@ -57,7 +57,7 @@ impl Piece<'_> {
     }
 
     /// The maps, if they are estimated. Given ones are the scan's.
-    fn own_maps(&self) -> f64 {
+    pub fn own_maps(&self) -> f64 {
         let maps = (self.sizes.coils * self.sizes.sets) as f64;
         if self.sizes.sides.is_some() { COMPLEX * self.voxels() * maps } else { 0.0 }
     }
@@ -72,7 +72,7 @@ impl Piece<'_> {
     }
 
     /// Where samples were taken, and the copy of that without its repeats.
-    fn sampling_pattern(&self) -> f64 {
+    pub fn sampling_pattern(&self) -> f64 {
         2.0 * REAL * self.positions()
     }
 
@@ -86,7 +86,8 @@ impl Piece<'_> {
         let coils = self.sizes.coils as f64;
         let points_within = |side: usize| self.sizes.size.iter().map(|&len| len.min(side) as f64).product::<f64>();
         if self.sizes.samples.is_none() {
-            return COMPLEX * coils * points_within(side) * (self.frames as f64 + 3.0);
+            return COMPLEX * coils * points_within(side) * (self.frames as f64 + 3.0)
+                + self.fitting_coefficients(points_within(side), 0.0);
         }
 
         // Small coil images are fitted to the central samples, of which a spiral has fewer and a spoke with a ramp more.
@@ -96,7 +97,9 @@ impl Piece<'_> {
         let listing = 10.0 * REAL * self.positions();
         let gathering = self.data() + (COMPLEX * coils + 5.0 * REAL) * central_samples;
         let small_images = COMPLEX * coils * points_within(fitted_side);
-        let fitting = (COMPLEX * (3.0 * coils + coils.min(8.0)) + 120.0) * central_samples + 16.0 * small_images;
+        let fitting = (COMPLEX * (3.0 * coils + coils.min(8.0)) + 120.0) * central_samples
+            + 16.0 * small_images
+            + self.fitting_coefficients(points_within(fitted_side), central_samples);
         REAL * self.positions() + listing.max(gathering).max(fitting)
     }
 
@@ -176,6 +179,9 @@ impl Piece<'_> {
 
     /// A solver that holds so many `images`, with its operator.
     pub fn iterative(&self, images: f64) -> f64 {
+        if let Some(coefficients) = self.sizes.coefficients {
+            return self.iterative_in_subspace(images, coefficients);
+        }
         let images = images * COMPLEX * self.voxels() * (self.frames * self.sizes.sets) as f64;
         let mut held = self.own_maps() + self.sampling_pattern();
         let Some(samples) = &self.sizes.samples else {

@@ -4,6 +4,8 @@
 //! A *group* is the images that share the lanes. `packing` forms the groups, `passes` convolves one, and this file
 //! shares them among threads.
 
+mod copying;
+mod coupled;
 mod line;
 mod packing;
 mod passes;
@@ -12,13 +14,14 @@ mod rows;
 
 use rayon::prelude::*;
 
+use self::coupled::Members;
 use self::packing::Group;
 use self::passes::{Arrays, GroupPasses, Workspace};
 use self::plan::{Plan, SMALLEST_TASK};
 use self::rows::LANES;
 use crate::array::{RawRef, Spares};
 use crate::layout::{Layout, loop_count};
-use crate::ops::fft::convolution_problem::Problem;
+use crate::ops::fft::convolution_problem::{INPUT, OUTPUT, Problem};
 use crate::ops::fft::sizes::ConvolutionSizes;
 use crate::ops::pointer::SharedPointer;
 use crate::{Complex32, Device, NDArray, Order, Result};
@@ -54,7 +57,7 @@ impl Convolver {
         if shares_lines {
             return self.convolve_groups(groups, arrays, shares_lines);
         }
-        let rows_per_group = plan.packing.rounds * loop_count(&plan.lines) * plan.axes[0].len;
+        let rows_per_group = plan.problem.members() * plan.packing.rounds * loop_count(&plan.lines) * plan.axes[0].len;
         let tasks = groups.par_chunks(SMALLEST_TASK.div_ceil(rows_per_group));
         tasks.try_for_each(|groups| self.convolve_groups(groups, arrays, shares_lines))
     }
@@ -63,15 +66,32 @@ impl Convolver {
     fn convolve_groups(&self, groups: &[Group], arrays: Arrays, shares_lines: bool) -> Result<()> {
         let plan = &self.plan;
         let image_len = (loop_count(&plan.lines) * plan.image_line_len()).next_multiple_of(LANES);
-        let layout = Layout::packed(&[2 * image_len + plan.plane_rows * LANES], Order::RowMajor)?;
+        let workspace_len = 2 * image_len + plan.plane_rows * LANES;
+        let layout = Layout::packed(&[plan.problem.members() * workspace_len], Order::RowMajor)?;
         self.spares.with(layout, &Device::cpu(), |memory: &mut NDArray<Complex32>| {
-            let image = SharedPointer::<Complex32>::to_modify(memory.raw_mut())?;
-            let sums = image.offset(image_len as isize);
-            let plane = SharedPointer::new(sums.offset(image_len as isize).get().cast());
-            let workspace = Workspace { image, sums, plane, shares_lines };
+            let memory = SharedPointer::<Complex32>::to_modify(memory.raw_mut())?;
+            let workspace_of = |member: usize| {
+                let image = memory.offset((member * workspace_len) as isize);
+                let sums = image.offset(image_len as isize);
+                let plane = SharedPointer::new(sums.offset(image_len as isize).get().cast());
+                Workspace { image, sums, plane, shares_lines }
+            };
             for group in groups {
-                // SAFETY: the plan was made for these layouts, groups do not overlap, and this task has the workspace.
-                unsafe { GroupPasses::convolve(plan, group, arrays, workspace) };
+                let Some(coupled) = &plan.problem.coupled else {
+                    // SAFETY: the plan was made for these layouts, groups do not overlap, and this task has the workspace.
+                    unsafe { GroupPasses::new(plan, group, arrays, workspace_of(0)) }.convolve();
+                    continue;
+                };
+                let mut passes = Vec::new();
+                for member in 0..plan.problem.members() {
+                    let input = arrays.input.offset(member as isize * coupled.along.strides[INPUT]);
+                    let output = arrays.output.offset(member as isize * coupled.along.strides[OUTPUT]);
+                    // SAFETY: as above, and each member has its own images and workspace.
+                    passes.push(unsafe {
+                        GroupPasses::new(plan, group, Arrays { input, output, ..arrays }, workspace_of(member))
+                    });
+                }
+                Members { plan, passes }.convolve();
             }
             Ok(())
         })

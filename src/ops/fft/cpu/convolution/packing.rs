@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::rows::{LANES, Row};
 use crate::array::RawRef;
 use crate::layout::{Loop, add_offsets, loop_count, offset_at};
-use crate::ops::fft::convolution_problem::{MAPS, OPERANDS, Problem, TransformedAxis, WEIGHTS};
+use crate::ops::fft::convolution_problem::{Coupled, MAPS, OPERANDS, Problem, TransformedAxis, WEIGHTS};
 use crate::ops::pointer::SharedPointer;
 use crate::{Complex32, NDArray, Result};
 
@@ -44,7 +44,8 @@ pub(super) struct Packing {
     pub rounds: usize,
     /// The packed maps, of shape packs × rounds × lines × sets × the first axis × lanes.
     pub maps: NDArray<Complex32>,
-    /// The packed weights, of shape packs × lines × the last axis × 1 or 16, in the FFT's own order and with its scale.
+    /// The packed weights, of shape packs × lines × the last axis × 1, 16 or a matrix's entries. They are in the FFT's
+    /// own order, and have its scale.
     pub weights: NDArray<f32>,
 }
 
@@ -107,6 +108,11 @@ impl Packing {
         }
 
         let lanes = across.clone().unwrap_or(Loop::unit(OPERANDS));
+        // One matrix serves all the lanes.
+        if problem.coupled.is_some() && lanes.strides[WEIGHTS] != 0 {
+            return Ok(None);
+        }
+
         let mut groups = Vec::new();
         let mut maps_packs = Packs::default();
         let mut weights_packs = Packs::default();
@@ -179,13 +185,21 @@ fn pack_weights(problem: &Problem, lane_stride: isize, packs: &[PackOrigin], wei
     let (last_axis, earlier_axes) = problem.axes.split_last().expect("there is an axis");
     let len = last_axis.padded_len;
     let line_count: usize = earlier_axes.iter().map(|axis| axis.padded_len).product();
-    let row_width = if lane_stride == 0 { 1 } else { 2 * LANES };
+    let offsets_in_row: Vec<isize> = match &problem.coupled {
+        Some(Coupled { coupling, along }) => {
+            (0..coupling.entries() as isize).map(|entry| entry * along.strides[WEIGHTS]).collect()
+        }
+        None if lane_stride == 0 => vec![0],
+        None => (0..2 * LANES as isize).map(|part| part / 2 * lane_stride).collect(),
+    };
+    let row_width = offsets_in_row.len();
     let scale = ((line_count * len) as f64).recip() as f32;
 
     let mut packed = NDArray::zeros([packs.len(), line_count, len, row_width])?;
     let lines = packed.host_mut()?.storage().par_chunks_mut(len * row_width);
     lines.with_min_len(FEWEST_LINES_PER_TASK).enumerate().for_each(|(number, line)| {
         let pack = packs[number / line_count];
+        let filled_width = if lane_stride == 0 { row_width } else { 2 * pack.filled_lanes };
         let mut line_offset = pack.offset;
         let mut rest = number % line_count;
         for axis in earlier_axes {
@@ -195,9 +209,9 @@ fn pack_weights(problem: &Problem, lane_stride: isize, packs: &[PackOrigin], wei
 
         for (frequency, row) in line.chunks_exact_mut(row_width).enumerate() {
             let start = weights.offset(line_offset + offset_in_weights(last_axis, frequency));
-            for (part, slot) in row.iter_mut().take(2 * pack.filled_lanes).enumerate() {
+            for (slot, &offset) in row.iter_mut().zip(&offsets_in_row[..filled_width]) {
                 // SAFETY: the loops are those of the weights.
-                *slot = scale * unsafe { *start.offset((part / 2) as isize * lane_stride).get() };
+                *slot = scale * unsafe { *start.offset(offset).get() };
             }
         }
     });

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use super::line::{Buffers, Direction, LinePlan};
 use super::packing::Group;
 use super::plan::{Plan, SMALLEST_TASK};
-use super::rows::{ApplyMaps, ApplyMapsAdjoint, ApplyWeights, LANES, Row};
+use super::rows::{ApplyMaps, ApplyMapsAdjoint, ApplyWeights, Row};
 use crate::Complex32;
 use crate::layout::{loop_count, offset_at};
 use crate::ops::fft::convolution_problem::{INPUT, OUTPUT};
@@ -40,7 +40,7 @@ pub(super) struct Workspace {
     pub shares_lines: bool,
 }
 
-/// The steps of one group's convolution. It is built only by [`Self::convolve`], whose promises it relies on.
+/// The steps of one group's convolution. It is built only by [`Self::new`], whose promises it relies on.
 pub(super) struct GroupPasses<'a> {
     plan: &'a Plan,
     group: &'a Group,
@@ -59,16 +59,16 @@ pub(super) struct GroupPasses<'a> {
 }
 
 impl<'a> GroupPasses<'a> {
-    /// Convolves `group` from the input to the output.
+    /// The steps for `group`.
     ///
     /// # Safety
     /// The arrays and the workspace have the plan's layouts, and nothing else uses the group's output or the workspace.
-    pub unsafe fn convolve(plan: &'a Plan, group: &'a Group, arrays: Arrays<'a>, workspace: Workspace) {
+    pub unsafe fn new(plan: &'a Plan, group: &'a Group, arrays: Arrays<'a>, workspace: Workspace) -> Self {
         let &[_, weight_lines, padded_len, row_width] = plan.packing.weights.shape() else {
             unreachable!("the weights have four axes")
         };
         let weights_per_line = padded_len * row_width;
-        let passes = Self {
+        Self {
             plan,
             group,
             arrays,
@@ -79,13 +79,16 @@ impl<'a> GroupPasses<'a> {
             image_line_len: plan.image_line_len(),
             weights: &arrays.weights[group.weights_pack * weight_lines * weights_per_line..],
             weights_per_line,
-        };
+        }
+    }
 
-        if plan.axes.len() == 1 {
-            passes.all_rounds_on_one_line();
+    /// Convolves the group from the input to the output.
+    pub fn convolve(&self) {
+        if self.plan.axes.len() == 1 {
+            self.all_rounds_on_one_line();
         } else {
-            for round in 0..plan.packing.rounds {
-                passes.round_through_plane(round);
+            for round in 0..self.plan.packing.rounds {
+                self.round_through_plane(round);
             }
         }
     }
@@ -102,6 +105,16 @@ impl<'a> GroupPasses<'a> {
 
     /// Does one round of a convolution along two or three axes.
     fn round_through_plane(&self, round: usize) {
+        self.towards_last_axis(round);
+        self.pass(self.plan.axes.len() - 1, &|line, in_plane, buffers| {
+            // SAFETY: the lines of one pass lie in the plane, and apart.
+            unsafe { self.filter(line, Some(in_plane), buffers, line_beside(in_plane, self.last_axis)) };
+        });
+        self.back_from_last_axis(round);
+    }
+
+    /// Fills the plane with the coil images of `round`, transformed along all axes but the last.
+    pub fn towards_last_axis(&self, round: usize) {
         self.pass(0, &|line, in_plane, buffers| {
             self.apply_maps(round, line, buffers);
             let ahead = rows_after(self.maps(round, line));
@@ -109,10 +122,10 @@ impl<'a> GroupPasses<'a> {
             unsafe { self.first_axis.transform(Direction::Forward, None, Some(in_plane), buffers, ahead) };
         });
         self.transform_middle_axes(Direction::Forward);
-        self.pass(self.plan.axes.len() - 1, &|line, in_plane, buffers| {
-            // SAFETY: the lines of one pass lie in the plane, and apart.
-            unsafe { self.filter(line, Some(in_plane), buffers, line_beside(in_plane, self.last_axis)) };
-        });
+    }
+
+    /// Transforms the plane back along all axes but the last, and adds it to the sums over the coils.
+    pub fn back_from_last_axis(&self, round: usize) {
         self.transform_middle_axes(Direction::Inverse);
         self.pass(0, &|line, in_plane, buffers| {
             let ahead = rows_from(self.maps(round, line).as_ptr());
@@ -136,13 +149,13 @@ impl<'a> GroupPasses<'a> {
 
     /// Fills the buffer with `line` of the coil images of `round`. The first round also fetches that line of the input.
     #[inline]
-    fn apply_maps(&self, round: usize, line: usize, buffers: &mut Buffers) {
+    pub fn apply_maps(&self, round: usize, line: usize, buffers: &mut Buffers) {
         // SAFETY: each line is visited by one thread at a time.
         let image = unsafe { self.line_of(self.workspace.image, line) };
         if round == 0 {
             // SAFETY: the input is that operand, and each line is visited by one thread at a time.
             unsafe {
-                self.copy_line::<INPUT>(line, self.arrays.input, image);
+                self.plan.copy_line::<INPUT>(self.group, line, self.arrays.input, image);
                 self.line_of(self.workspace.sums, line).fill(Complex32::ZERO);
             }
         }
@@ -153,14 +166,14 @@ impl<'a> GroupPasses<'a> {
     /// Adds the buffer, times the conjugate maps, to `line` of the sums. The last round also writes that line of the
     /// output.
     #[inline]
-    fn apply_maps_adjoint(&self, round: usize, line: usize, buffers: &mut Buffers) {
+    pub fn apply_maps_adjoint(&self, round: usize, line: usize, buffers: &mut Buffers) {
         // SAFETY: each line is visited by one thread at a time.
         let sums = unsafe { self.line_of(self.workspace.sums, line) };
         let coil_line = &buffers.line[..self.first_axis.len];
         self.plan.arch.dispatch(ApplyMapsAdjoint { line: coil_line, maps: self.maps(round, line), sums });
         if round + 1 == self.plan.packing.rounds {
             // SAFETY: the output is that operand, and each line is visited by one thread at a time.
-            unsafe { self.copy_line::<OUTPUT>(line, self.arrays.output, sums) };
+            unsafe { self.plan.copy_line::<OUTPUT>(self.group, line, self.arrays.output, sums) };
         }
     }
 
@@ -170,13 +183,29 @@ impl<'a> GroupPasses<'a> {
     /// `in_plane` starts a line along that axis which nothing else uses, or is `None` for the line in the buffer.
     #[inline]
     unsafe fn filter(&self, line: usize, in_plane: Option<*mut Row>, buffers: &mut Buffers, ahead: Option<Stream>) {
-        let weights = &self.weights[line * self.weights_per_line..][..self.weights_per_line];
+        let weights = self.weights_of(line);
         // SAFETY: the caller's promise.
         unsafe {
             self.last_axis.transform(Direction::Forward, in_plane, None, buffers, ahead);
             self.plan.arch.dispatch(ApplyWeights { line: &mut buffers.line[..self.last_axis.padded_len], weights });
             self.last_axis.transform(Direction::Inverse, None, in_plane, buffers, None);
         }
+    }
+
+    /// The packed weights of `line` along the last axis.
+    #[inline]
+    pub fn weights_of(&self, line: usize) -> &[f32] {
+        &self.weights[line * self.weights_per_line..][..self.weights_per_line]
+    }
+
+    /// The number of the plane's row at `address`.
+    pub fn row_number(&self, address: *mut Row) -> isize {
+        ((address.addr() - self.workspace.plane.get().addr()) / size_of::<Row>()) as isize
+    }
+
+    /// The address of the plane's row with `number`.
+    pub fn row_of_plane(&self, number: isize) -> *mut Row {
+        self.workspace.plane.offset(number).get()
     }
 
     /// The packed maps of all sets for `line` in `round`.
@@ -198,7 +227,7 @@ impl<'a> GroupPasses<'a> {
     }
 
     /// Calls `visit` with the number and the start of each of the plane's lines along `axis`.
-    fn pass(&self, axis: usize, visit: &(dyn Fn(usize, *mut Row, &mut Buffers) + Sync)) {
+    pub fn pass(&self, axis: usize, visit: &(dyn Fn(usize, *mut Row, &mut Buffers) + Sync)) {
         let lines = self.plan.lines_of_plane(axis);
         let count = loop_count(&lines);
         let visit_line = |line: usize, buffers: &mut Buffers| {
@@ -214,7 +243,7 @@ impl<'a> GroupPasses<'a> {
     }
 
     /// Calls `visit` with each of `numbers` and this thread's buffers.
-    fn visit_in_turn(&self, numbers: Range<usize>, visit: &(dyn Fn(usize, &mut Buffers) + Sync)) {
+    pub fn visit_in_turn(&self, numbers: Range<usize>, visit: &(dyn Fn(usize, &mut Buffers) + Sync)) {
         let longest = self.longest_line();
         with_scratch(2 * longest, |rows: &mut [Row]| {
             let (line, tile) = rows.split_at_mut(longest);
@@ -227,49 +256,6 @@ impl<'a> GroupPasses<'a> {
 
     fn longest_line(&self) -> usize {
         self.plan.axes.iter().map(|axis| axis.padded_len).max().unwrap_or(1)
-    }
-
-    /// Copies `line` of the group from the input to `copy` if `OPERAND` is the input, and otherwise from `copy` to the
-    /// output.
-    ///
-    /// # Safety
-    /// `array` is that operand, and nothing else writes this line of it.
-    unsafe fn copy_line<const OPERAND: usize>(
-        &self,
-        line: usize,
-        array: SharedPointer<Complex32>,
-        copy: &mut [Complex32],
-    ) {
-        let Self { plan, group, .. } = *self;
-        let along = &plan.problem.axes[0].along;
-        let sets = &plan.problem.sets;
-        let width = plan.image_width();
-        let lane_stride = plan.packing.across.as_ref().map_or(0, |across| across.strides[OPERAND]);
-        let lanes_are_contiguous = lane_stride == 1 && group.images == LANES;
-        let line_start = array.offset(group.offsets[OPERAND] + offset_at(&plan.lines, OPERAND, line));
-
-        for (set, copy) in copy.chunks_exact_mut(along.len * width).enumerate() {
-            let set_start = line_start.offset(set as isize * sets.strides[OPERAND]);
-            for (position, row) in copy.chunks_exact_mut(width).enumerate() {
-                let start = set_start.offset(position as isize * along.strides[OPERAND]);
-                // SAFETY: the caller's promise, and these are elements of the group.
-                unsafe {
-                    if lanes_are_contiguous && let Ok(row) = <&mut Row>::try_from(&mut *row) {
-                        let in_array = start.get().cast::<Row>();
-                        if OPERAND == INPUT {
-                            *row = *in_array
-                        } else {
-                            *in_array = *row
-                        }
-                        continue;
-                    }
-                    for (lane, slot) in row[..group.images].iter_mut().enumerate() {
-                        let element = start.offset(lane as isize * lane_stride).get();
-                        if OPERAND == INPUT { *slot = *element } else { *element = *slot }
-                    }
-                }
-            }
-        }
     }
 }
 

@@ -10,6 +10,7 @@ use crate::Result;
 use crate::array::RawRef;
 use crate::layout::Loop;
 use crate::ops::fft::convolution_problem::Problem;
+use crate::ops::fft::coupling::Element;
 
 /// The rows in a thread's share, below which handing it over costs more than it saves.
 pub(super) const SMALLEST_TASK: usize = 1 << 12;
@@ -24,6 +25,8 @@ pub(super) struct Plan {
     pub lines: Vec<Loop>,
     /// The rows of the plane, which holds coil images between the passes along different axes. One axis needs none.
     pub plane_rows: usize,
+    /// Where each element of a coupled convolution's matrices is among their entries, row by row.
+    pub elements: Vec<Element>,
 }
 
 impl Plan {
@@ -51,7 +54,13 @@ impl Plan {
 
         let Some(packing) = Packing::new(&problem, maps, weights)? else { return Ok(None) };
         let lines = problem.lines_along_first_axis();
-        Ok(Some(Self { arch, problem, packing, axes, lines, plane_rows }))
+        let mut elements = Vec::new();
+        if let Some(coupled) = &problem.coupled {
+            for row in 0..problem.members() {
+                elements.extend((0..problem.members()).map(|column| coupled.coupling.element(row, column)));
+            }
+        }
+        Ok(Some(Self { arch, problem, packing, axes, lines, plane_rows, elements }))
     }
 
     /// The elements that a group's images have at one pixel: one for each lane, or just one if the lanes are coils.

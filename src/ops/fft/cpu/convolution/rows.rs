@@ -13,17 +13,17 @@ pub(super) type Row = [Complex32; LANES];
 
 /// Views `rows` as SIMD vectors.
 #[inline(always)]
-fn vectors<S: Simd>(rows: &[Row]) -> &[S::c32s] {
+pub(super) fn vectors<S: Simd>(rows: &[Row]) -> &[S::c32s] {
     S::as_simd_c32s(rows.as_flattened()).0
 }
 
 #[inline(always)]
-fn vectors_mut<S: Simd>(rows: &mut [Row]) -> &mut [S::c32s] {
+pub(super) fn vectors_mut<S: Simd>(rows: &mut [Row]) -> &mut [S::c32s] {
     S::as_mut_simd_c32s(rows.as_flattened_mut()).0
 }
 
 #[inline(always)]
-const fn vectors_per_row<S: Simd>() -> usize {
+pub(super) const fn vectors_per_row<S: Simd>() -> usize {
     size_of::<Row>() / size_of::<S::c32s>()
 }
 

@@ -3,14 +3,18 @@
 //! This file checks the shapes and chooses an engine. The fast engines work on *tiles*, which are a few lines that stay
 //! in cache or in workgroup memory through all those steps.
 
+mod fast_grid;
+mod steps;
+
 use std::sync::Arc;
 
-use super::convolution_problem::{INPUT, MAPS, OPERANDS, OUTPUT, Problem, TransformedAxis, WEIGHTS};
-use super::numbers::{next_fast_len, suits_tiles};
-use super::{Fft, cpu, gpu};
+use self::fast_grid::on_fast_grid;
+use super::convolution_problem::{Coupled, INPUT, MAPS, OPERANDS, OUTPUT, Problem, TransformedAxis, WEIGHTS};
+use super::numbers::suits_tiles;
+use super::{Coupling, cpu, gpu};
 use crate::array::{Placement, RawRef, Spares};
 use crate::device::Kept;
-use crate::layout::{Layout, Loop, axes_fastest_first, axis_flags, broadcast_shapes, check_axis, merged_loops};
+use crate::layout::{Loop, axes_fastest_first, axis_flags, broadcast_shapes, check_axis, merged_loops};
 use crate::{ArrayRef, Complex32, Device, Error, NDArray, Result, View};
 
 /// `Fᴴ W F`, a convolution given by its real spectrum, and on request `Sᴴ Fᴴ W F S` for coil maps `S`.
@@ -35,6 +39,8 @@ pub struct Convolution<'a> {
     /// The axes that are transformed, along each of which the weights vary.
     axes: Vec<usize>,
     weights: View<'a, f32>,
+    /// Which images are mixed, if the weights are the entries of a matrix at each frequency.
+    coupling: Option<Coupling>,
     /// The coil maps, with as many axes as `shape`.
     maps: View<'a, Complex32>,
     /// The shape of the input and the output, with 1s in front to make as many axes as `shape`.
@@ -57,8 +63,8 @@ struct Plan {
 enum Engine {
     Cpu(Box<cpu::Convolver>),
     Gpu(Box<gpu::Convolver>),
-    /// Whole FFTs and expressions, for what does not suit a tile.
-    Steps,
+    /// Whole FFTs and expressions, for what does not suit a tile. A coupled convolution has its whole matrices here.
+    Steps(Option<NDArray<Complex32>>),
 }
 
 impl<T: crate::Element> View<'_, T> {
@@ -92,10 +98,27 @@ impl<'a> Convolution<'a> {
     /// If `shape` lacks one of `axes`, an axis is named twice, the weights do not fit `shape`, or their device fails
     /// while they are prepared.
     pub fn new(shape: &[usize], axes: &[usize], weights: impl Into<View<'a, f32>>) -> Result<Self> {
+        Self::checked(shape, axes, None, weights.into())
+    }
+
+    /// Makes the convolution that mixes the images of a `coupling` by a Hermitian matrix at each frequency. `entries` are like the weights
+    /// of [`new`](Self::new), but have the matrices' entries on the coupling's axis. Any maps must be constant along that.
+    pub(crate) fn coupled(shape: &[usize], axes: &[usize], coupling: Coupling, entries: NDArray<f32>) -> Result<Self> {
+        let coupling = Some(coupling).filter(|coupling| coupling.members > 1);
+        Self::checked(shape, axes, coupling, entries.into())
+    }
+
+    /// Checks the shapes, and prepares the weights.
+    fn checked(shape: &[usize], axes: &[usize], coupling: Option<Coupling>, weights: View<'a, f32>) -> Result<Self> {
         let is_transformed = axis_flags(shape, axes)?;
-        let mut weights = with_rank(weights.into(), shape.len())?;
+        let mut weights = with_rank(weights, shape.len())?;
         let fits = |axis: usize| {
             let len = weights.shape()[axis];
+            if let Some(coupling) = coupling
+                && coupling.axis == axis
+            {
+                return len == coupling.entries();
+            }
             len == 1 || len == shape[axis] || (is_transformed[axis] && len > shape[axis])
         };
         if weights.rank() != shape.len() || !(0..shape.len()).all(fits) {
@@ -117,6 +140,7 @@ impl<'a> Convolution<'a> {
             shape: shape.to_vec(),
             axes,
             weights,
+            coupling,
             maps: with_rank(NDArray::full([], Complex32::ONE)?.into(), shape.len())?,
             image_shape: shape.to_vec(),
             image_rank: shape.len(),
@@ -194,21 +218,29 @@ impl<'a> Convolution<'a> {
             Engine::Gpu(convolver) => {
                 convolver.launch(&device, input.raw(), self.maps.raw(), self.weights.raw(), output.raw_mut())
             }
-            Engine::Steps => self.in_steps(&device, &input, &mut output),
+            Engine::Steps(matrices) => self.in_steps(&device, matrices.as_ref(), &input, &mut output),
         }
     }
 
     /// The device's tiled engine if the problem suits it, and otherwise separate steps.
     fn choose_engine(&self, device: &Device, operands: [&RawRef; OPERANDS]) -> Result<Engine> {
-        let Some(problem) = self.problem(operands)? else { return Ok(Engine::Steps) };
+        let Some(problem) = self.problem(operands)? else { return self.engine_of_steps(device) };
         if let Some(gpu) = device.as_gpu() {
-            if let Some(convolver) = gpu::Convolver::new(gpu, &problem)? {
+            if problem.coupled.is_none()
+                && let Some(convolver) = gpu::Convolver::new(gpu, &problem)?
+            {
                 return Ok(Engine::Gpu(Box::new(convolver)));
             }
         } else if let Some(convolver) = cpu::Convolver::new(problem, operands[MAPS], operands[WEIGHTS])? {
             return Ok(Engine::Cpu(Box::new(convolver)));
         }
-        Ok(Engine::Steps)
+        self.engine_of_steps(device)
+    }
+
+    /// The engine that takes any problem.
+    fn engine_of_steps(&self, device: &Device) -> Result<Engine> {
+        let matrices = self.coupling.map(|coupling| coupling.unpacked(&self.weights, device));
+        Ok(Engine::Steps(matrices.transpose()?))
     }
 
     /// The axes that the maps have and the image lacks.
@@ -240,7 +272,7 @@ impl<'a> Convolution<'a> {
                 transformed.push(TransformedAxis { along: loop_along(axis), padded_len: self.weights.shape()[axis] });
             } else if coil_axes.contains(&axis) {
                 coils.push(axis);
-            } else if !is_set_axis(axis) {
+            } else if !is_set_axis(axis) && self.coupling.is_none_or(|coupling| coupling.axis != axis) {
                 batch.push(axis);
             }
         }
@@ -249,30 +281,8 @@ impl<'a> Convolution<'a> {
             batch: merged_loops(&full_shape, &strides, batch),
             coils: merged_loops(&full_shape, &strides, coils),
             sets: self.set_axis.map_or(Loop::unit(OPERANDS), loop_along),
+            coupled: self.coupling.map(|coupling| Coupled { coupling, along: loop_along(coupling.axis) }),
         }))
-    }
-
-    /// Convolves with one whole-array operation for each step, which takes any problem.
-    fn in_steps(&self, device: &Device, input: &ArrayRef<Complex32>, output: &mut ArrayRef<Complex32>) -> Result<()> {
-        let padded: Vec<usize> =
-            self.shape.iter().zip(self.weights.shape()).map(|(&len, &weights_len)| len.max(weights_len)).collect();
-        let sequence =
-            axes_fastest_first(&padded, &[&broadcast_strides(self.maps.raw()), &broadcast_strides(input.raw())]);
-        let layout = Layout::packed_in_sequence(&padded, &sequence)?;
-        self.spares.with(layout, device, |spectra: &mut NDArray<Complex32>| {
-            if padded != self.shape {
-                spectra.assign(Complex32::ZERO)?;
-            }
-            let coil_images = (input * &self.maps).sum_over(self.set_axis.as_slice());
-            spectra.view_mut().corner(&self.shape)?.assign(coil_images)?;
-
-            Fft::forward(&self.axes).centered().apply_in_place(spectra)?;
-            spectra.update(|spectra| spectra * &self.weights)?;
-            Fft::inverse(&self.axes).centered().apply_in_place(spectra)?;
-
-            let coil_images = spectra.view().corner(&self.shape)?;
-            output.assign((coil_images * self.maps.conj()).sum_over(&self.coil_axes()))
-        })
     }
 }
 
@@ -280,21 +290,6 @@ impl<'a> Convolution<'a> {
 fn broadcast_strides(array: &RawRef) -> Vec<isize> {
     let axes = array.shape().iter().zip(array.layout().strides());
     axes.map(|(&len, &stride)| if len == 1 { 0 } else { stride }).collect()
-}
-
-/// Weights that convolve `len` points along `axis` as `weights` do, at a length that is fast to transform.
-///
-/// The new length holds every lag between two of the points, so the kernel can be repeated periodically to fill it.
-fn on_fast_grid(weights: &ArrayRef<f32>, axis: usize, len: usize) -> Result<NDArray<f32>> {
-    let old_len = weights.shape()[axis];
-    let fast_len = next_fast_len(2 * len - 1);
-    // Lag 0 is in the middle of both. The multiple of `old_len` keeps the difference from going below 0.
-    let old_index = |index: usize| (index + old_len * fast_len - fast_len / 2 + old_len / 2) % old_len;
-    let lags = NDArray::from_fn(fast_len, |index| old_index(index[0]) as u32)?;
-
-    let kernel = weights.cast::<Complex32>().eval()?.ifft_centered(&[axis])?.gather(axis, &lags)?;
-    let scale = (fast_len as f64 / old_len as f64).sqrt() as f32;
-    (kernel.fft_centered(&[axis])?.real() * scale).eval()
 }
 
 impl std::fmt::Debug for Convolution<'_> {
