@@ -23,6 +23,7 @@ mod further;
 mod input;
 mod maps;
 mod needs;
+mod noise_maps;
 mod outcome;
 mod output;
 mod passes;

@@ -25,6 +25,8 @@ pub(super) struct Needs<'a> {
     /// What each piece takes on top while it is worked on.
     memory: WorkingMemory,
     most_at_once: usize,
+    /// Whether the replicas of a noise map are worked on side by side, as pieces are, however few pieces there are.
+    has_replicas: bool,
 }
 
 fn element_count(shape: &[usize]) -> f64 {
@@ -33,7 +35,9 @@ fn element_count(shape: &[usize]) -> f64 {
 
 /// Whether any step of a reconstruction with `settings` needs all the frames of a piece of `scan` together.
 fn joins_frames(scan: &StoredScan, settings: &Reconstruction) -> bool {
+    // A replica has the calibration and the random numbers of a whole piece.
     let by_correction = settings.virtual_coils.is_some()
+        || settings.has_replicas
         || settings.corrections.iter().any(|correction| correction.scope() != Scope::ManyFrames);
     let Some(algorithm) = settings.chosen_algorithm() else { return by_correction };
     // Maps are estimated from the average over time. A correction may take the scan's own away.
@@ -67,8 +71,20 @@ impl<'a> Needs<'a> {
             // Corrected pieces are joined in a new scan, and data that are all in memory are surveyed in a copy.
             working += 2.0 + maps;
         }
+        if settings.has_replicas {
+            // The block is copied, and a piece is held both as it was measured and as it is solved, with its maps and its spreads.
+            working += 3.5 + 2.0 * coil_images.max(maps) + 8.0 * image;
+        }
         let memory = WorkingMemory::of_reconstruction(stored, settings)?;
-        Ok(Self { stored, divisible, working, result: image, memory, most_at_once: MOST_AT_ONCE })
+        Ok(Self {
+            stored,
+            divisible,
+            working,
+            result: image,
+            memory,
+            most_at_once: MOST_AT_ONCE,
+            has_replicas: settings.has_replicas,
+        })
     }
 
     /// The needs of estimating the maps of `scan`, whose coil images have their shape.
@@ -82,6 +98,7 @@ impl<'a> Needs<'a> {
             result: maps,
             memory: WorkingMemory::of_maps(stored, espirit)?,
             most_at_once: 1,
+            has_replicas: false,
         })
     }
 
@@ -115,7 +132,7 @@ impl<'a> Needs<'a> {
             // One block is read and another written while a third is computed.
             streamed_bytes: 3.0 * self.working * size_of::<Complex32>() as f64 * element_count(&piece),
             limit: limit.saturating_sub(2 * held_bytes(self.stored)),
-            most: self.most_at_once.min(pieces),
+            most: if self.has_replicas { self.most_at_once } else { self.most_at_once.min(pieces) },
         }
     }
 
@@ -134,11 +151,13 @@ impl<'a> Needs<'a> {
         let at_once = self.at_once(limit);
         let held = held_bytes(stored);
         let trajectory = stored.trajectory.as_ref().map(|points| points.shape().to_vec());
+        let has_replicas = self.has_replicas;
         let workspace = move |block: &[usize], device: &Device| {
             let pieces: usize = axes.independent().into_iter().map(|axis| block[axis]).product();
             let each = at_once.memory.bytes(axes.len_of(Axis::Time, block), device);
             let own_trajectory = trajectory.as_ref().map_or(0, |whole| trajectory_bytes(whole, block));
-            each.saturating_mul(pieces.min(at_once.on(device)) as u64).saturating_add(held + own_trajectory)
+            let together = if has_replicas { at_once.on(device) } else { pieces.min(at_once.on(device)) };
+            each.saturating_mul(together as u64).saturating_add(held + own_trajectory)
         };
 
         let whole: Vec<usize> =

@@ -6,7 +6,7 @@ use super::ArrayPath;
 use super::further::Further;
 use crate::Error;
 use crate::io::Format;
-use crate::mri::{AxisNames, Reconstruction};
+use crate::mri::{AxisNames, Reconstruction, Replicas};
 use crate::ops::Units;
 
 /// A reconstruction from file to file: all that `larmor recon` does.
@@ -48,6 +48,7 @@ pub struct Job {
     pub(super) size: Option<Vec<usize>>,
     pub(super) voxel_size: Option<Vec<f64>>,
     pub(super) reconstruction: Reconstruction,
+    pub(super) replicas: Option<Replicas>,
     pub(super) product: Product,
     pub(super) combines_sets: bool,
     pub(super) is_for_opencliper: bool,
@@ -95,6 +96,7 @@ impl Job {
             size: None,
             voxel_size: None,
             reconstruction: Reconstruction::default(),
+            replicas: None,
             product: Product::default(),
             combines_sets: false,
             is_for_opencliper: false,

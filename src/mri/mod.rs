@@ -43,6 +43,7 @@ pub use correct::Correction;
 pub use correct::coils::CoilMatrix;
 pub use pieces::Scope;
 pub use read::{Dialect, Pulseq, ScanFile, Summary, opencliper};
+pub use reconstruction::replicas::Replicas;
 pub use reconstruction::{Reconstruction, Status};
 pub use relaxation::fit::{FitMethod, RelaxationFit, RelaxationMaps};
 pub use relaxation::model::{Relaxation, RelaxationModel};

@@ -18,6 +18,8 @@ mod cli_devices;
 mod cli_files;
 #[cfg(feature = "cli")]
 mod cli_mri;
+#[cfg(feature = "cli")]
+mod cli_noise_maps;
 #[cfg(all(feature = "cli", unix))]
 mod cli_outputs;
 #[cfg(all(feature = "cli", feature = "hdf5"))]
@@ -90,6 +92,7 @@ mod mri_motion;
 #[cfg(all(feature = "cli", feature = "hdf5"))]
 mod multiband;
 mod nifti;
+mod noise_maps;
 mod npz;
 mod nufft;
 mod opencliper_trajectories;

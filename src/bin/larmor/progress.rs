@@ -17,6 +17,8 @@ pub struct Bar {
     bar: Option<ProgressBar>,
     /// The pieces that are being solved, by their numbers. Those that are solved at once report in turn.
     at_work: HashMap<usize, Piece>,
+    /// Whether there are replicas for a noise map. They take nearly all of the time, so the bar then follows only them.
+    has_replicas: bool,
 }
 
 /// How far one slice, echo or the like is.
@@ -32,6 +34,12 @@ impl Bar {
     pub fn show(&mut self, status: &Status) -> ControlFlow<()> {
         let bar = self.bar.get_or_insert_with(|| new_bar(status.pieces));
         let progress = &status.solver;
+        self.has_replicas |= status.is_replica;
+        if status.is_replica {
+            bar.set_message(format!("replica {} of {}", progress.iteration, progress.limit));
+        } else if self.has_replicas {
+            return ControlFlow::Continue(());
+        }
         if let Some(change) = progress.change {
             bar.set_message(format!("iteration {:3}, change {change:.1e}", progress.iteration));
         }

@@ -21,7 +21,15 @@ use crate::{Complex32, DType, Element, Error, NDArray, Order, Result};
 pub(in crate::job) struct Gathering<'a> {
     job: &'a Job,
     scan: &'a OpenScan,
-    outputs: Vec<(&'a FurtherOutput, Option<Values>)>,
+    outputs: Vec<Gathered>,
+}
+
+/// One further output, with what has been made of it.
+struct Gathered {
+    kind: Further,
+    destination: Destination,
+    arrangement: Arrangement,
+    values: Option<Values>,
 }
 
 /// The values of one output, with the axes of the scan's coil images.
@@ -32,13 +40,22 @@ enum Values {
 }
 
 impl<'a> Gathering<'a> {
-    pub fn new(job: &'a Job, scan: &'a OpenScan, outputs: &'a [FurtherOutput]) -> Self {
-        Self { job, scan, outputs: outputs.iter().map(|output| (output, None)).collect() }
+    /// Starts on the `outputs` of `job`, unless one cannot have the axes of the image of `scan`.
+    pub fn new(job: &'a Job, scan: &'a OpenScan, outputs: &[FurtherOutput]) -> Result<Self> {
+        let mut gathering = Self { job, scan, outputs: Vec::new() };
+        for FurtherOutput { kind, destination } in outputs {
+            let mut destination = destination.clone();
+            let arrangement =
+                destination.arrange(job, scan, kind.name, kind.coils).map_err(job.naming(kind.setting))?;
+            gathering.outputs.push(Gathered { kind: *kind, destination, arrangement, values: None });
+        }
+        Ok(gathering)
     }
 
     /// Keeps `array`, which has the axes of the coil images and is of `block` or all of the scan, if its `kind` is asked for.
     pub fn add(&mut self, kind: Further, block: Option<&Block>, array: NDArray<Complex32>) -> Result<()> {
-        let Some((output, values)) = self.outputs.iter_mut().find(|(output, _)| output.kind == kind) else {
+        let Some(Gathered { destination, values, .. }) = self.outputs.iter_mut().find(|output| output.kind == kind)
+        else {
             return Ok(());
         };
         let array = finite_on_host(array)?;
@@ -57,7 +74,7 @@ impl<'a> Gathering<'a> {
             }
         }
 
-        let path = path_of(&output.destination);
+        let path = path_of(destination);
         if values.is_none() {
             let folder = Path::new(".").join(path.parent().unwrap_or(Path::new("")));
             let spool = Spool::new(&folder, DType::C32, &whole_shape, kspace.entry().order);
@@ -72,12 +89,10 @@ impl<'a> Gathering<'a> {
     /// Writes each output, and adds its file to `files` unless it goes into one of those.
     pub fn write(self, files: &mut Vec<Unfinished>) -> Result<()> {
         let order = self.scan.stored.kspace.entry().order;
-        for (FurtherOutput { kind, destination }, values) in self.outputs {
+        for Gathered { kind, destination, arrangement, values } in self.outputs {
             let Some(values) = values else {
                 return Err(Error::invalid(format!("the method has nothing for {}", self.job.spell(kind.setting))));
             };
-            let mut destination = destination.clone();
-            let arrangement = destination.arrange(self.job, self.scan, kind.name, kind.coils)?;
             match &destination {
                 Destination::Array(output) => {
                     let writer = writer_among(files, output)?;
@@ -88,7 +103,7 @@ impl<'a> Gathering<'a> {
                     }
                 }
                 Destination::Series(format, path) => {
-                    let mut series = series_named(self.job, self.scan, *kind);
+                    let mut series = series_named(self.job, self.scan, kind);
                     series.layout.shape = values.shape().to_vec();
                     let mut writer = format.begin(path, series.clone())?;
                     values.each_part(path, &mut |start, part| series.write_block(writer.as_mut(), start, &part))?;

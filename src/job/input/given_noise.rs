@@ -12,7 +12,9 @@ const BART_COIL_AXIS: usize = 3;
 /// Gives `scan` the noise samples at `place`.
 pub(super) fn fit(scan: &mut StoredScan, place: &ArrayPath) -> Result<()> {
     let coils = scan.axes.len_of(Axis::Coil, scan.kspace.shape());
-    let noise = match place.scan_file()? {
+    let file = place.scan_file()?;
+    scan.internal.noise_notes.dwell_time_us = file.as_ref().and_then(|file| file.noise_dwell_time_us());
+    let noise = match file {
         Some(file) => file.noise()?,
         None => read_array(&place.open_bare()?, scan, coils)?,
     };

@@ -7,7 +7,7 @@ use crate::io::Format;
 use crate::job::data::{Compute, Data};
 use crate::job::destination::{Destination, Unfinished, series_of, write_series};
 use crate::job::further::Gathering;
-use crate::job::{Outcome, Product, Runner};
+use crate::job::{Outcome, Product, Runner, noise_maps};
 use crate::layout::Block;
 use crate::mri::finish::blank::BlankImageCheck;
 use crate::mri::finish::finite_on_host;
@@ -32,7 +32,7 @@ impl Plan {
         let settings = self.within_limit(settings, runner)?;
         let algorithm = settings.chosen_algorithm().expect("the method has been settled");
         let mut outcome = Outcome::new(stored, settings.chosen_method());
-        let mut further = Gathering::new(&self.job, &self.scan, &self.further);
+        let mut further = Gathering::new(&self.job, &self.scan, &self.further)?;
         let mut image_of = |block: Option<&Block>, kspace: Kspace| {
             let part = stored.complete(block, kspace)?;
             inspect(&part)?;
@@ -123,10 +123,16 @@ impl Plan {
     ) -> Result<NDArray<Complex32>> {
         let numbers = self.scan.pieces_in(block);
         let pieces = self.scan.piece_count();
+        let mut noise = None;
+        if let Some(request) = self.job.request_of_replicas(self.writes_magnitude(settings)) {
+            let mut in_scan = |status: &Status| callback(&Status { piece: numbers[status.piece], pieces, ..*status });
+            noise = Some(settings.noise_maps(&part, &request, &mut in_scan)?);
+        }
+
         let mut has_reported = false;
         let mut image = settings.clone().reconstruct(part, &mut |status| {
             has_reported = true;
-            callback(&Status { piece: numbers[status.piece], pieces, solver: status.solver })
+            callback(&Status { piece: numbers[status.piece], pieces, ..*status })
         })?;
         // Without iterations to tell of, the caller could neither follow a long stream nor end it.
         if let Some(block) = block
@@ -134,7 +140,7 @@ impl Plan {
         {
             let solver = self.frames_done(block);
             for &piece in &numbers {
-                let _ = callback(&Status { piece, pieces, solver })?;
+                let _ = callback(&Status { piece, pieces, solver, is_replica: false })?;
             }
         }
 
@@ -142,6 +148,9 @@ impl Plan {
             image = image.combine_sets()?;
         }
         outcome.add(image.reports, image.remarks, &numbers);
+        if let Some(maps) = noise {
+            noise_maps::gather(maps, block, further, outcome)?;
+        }
         Ok(image.values)
     }
 

@@ -43,7 +43,7 @@ impl Loaded {
     /// Opens the scan of `job`, and reads it now if it fits in `limit`. A volume that does not fit in the `greatest_limit` that the
     /// work can be given is divided into planes.
     pub fn new(job: &Job, mut destination: Destination, limit: u64, greatest_limit: u64) -> Result<Self> {
-        let job = &job.with_basis_read()?;
+        let job = &job.with_basis_read()?.planned_for_replicas()?;
         let further = further::checked(job, &destination)?;
         let mut scan = OpenScan::for_image(job, destination.format(), limit)?;
         let arrangement = destination.arrange(job, &scan, "image", Coils::Combined)?;

@@ -61,6 +61,9 @@ struct Scattered {
 impl Noise {
     /// Estimates the noise of one `piece` of `batch`, on the host.
     pub fn of(batch: &Batch, piece: usize) -> Result<Self> {
+        if let Some(held) = batch.levels.held {
+            return Ok(held.noise);
+        }
         let Scattered { taken, taken_share } = scattered_positions(batch, piece)?;
         let positions_per_frame: usize = batch.kspace.shape()[COILS + 1..].iter().product();
         let pixels: usize = batch.size.iter().product();

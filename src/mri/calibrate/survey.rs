@@ -167,6 +167,9 @@ impl Survey {
 
 /// The [peak](Survey::peak) of each piece of `batch` by itself.
 pub(crate) fn piece_peaks(batch: &Batch) -> Result<Vec<f32>> {
+    if let Some(held) = batch.levels.held {
+        return Ok(vec![held.peak; batch.len()]);
+    }
     let centres = batch.centres(CENTRE_SIDE, None)?;
     centres.iter().enumerate().map(|(piece, centre)| piece_peak(batch, piece, centre)).collect()
 }

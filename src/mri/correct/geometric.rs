@@ -47,21 +47,37 @@ pub(super) fn readout_axis(scan: &Acquisition) -> Result<Option<usize>> {
     Ok(None)
 }
 
-/// Compresses the k-space, the calibration data and the maps of a volume to `count` virtual coils.
-pub(super) fn compress(mut scan: Acquisition, readout: usize, coil: usize, count: usize) -> Result<Acquisition> {
-    let axes = PlaneAxes { readout, coil };
-    let matrices = aligned_matrices(&covariances(&scan, axes)?, count)?;
+/// The compression matrix of each plane of a volume.
+pub(super) struct PlaneMatrices {
+    matrices: NDArray<Complex32>,
+    axes: PlaneAxes,
+}
 
-    scan.kspace = mix_kspace(&matrices, &scan.kspace, axes)?;
-    if let Some(calibration) = &mut scan.calibration {
-        *calibration = mix_kspace(&matrices, calibration, axes)?;
+impl PlaneMatrices {
+    /// The matrices for `count` virtual coils of a volume, which has its `readout` and its `coil` along these axes.
+    pub fn of(scan: &Acquisition, readout: usize, coil: usize, count: usize) -> Result<Self> {
+        let axes = PlaneAxes { readout, coil };
+        Ok(Self { matrices: aligned_matrices(&covariances(scan, axes)?, count)?, axes })
     }
-    if let Some(maps) = &mut scan.maps {
-        let mixed = matrices.matmul(&axes.gather_planes(maps)?)?;
-        *maps = axes.scatter_planes(mixed, maps)?;
+
+    pub fn readout_axis(&self) -> usize {
+        self.axes.readout
     }
-    scan.fit_mask_to_coils(coil)?;
-    Ok(scan)
+
+    /// Compresses the k-space, the calibration data and the maps of a volume.
+    pub fn apply(&self, mut scan: Acquisition) -> Result<Acquisition> {
+        let Self { ref matrices, axes } = *self;
+        scan.kspace = mix_kspace(matrices, &scan.kspace, axes)?;
+        if let Some(calibration) = &mut scan.calibration {
+            *calibration = mix_kspace(matrices, calibration, axes)?;
+        }
+        if let Some(maps) = &mut scan.maps {
+            let mixed = matrices.matmul(&axes.gather_planes(maps)?)?;
+            *maps = axes.scatter_planes(mixed, maps)?;
+        }
+        scan.fit_mask_to_coils(axes.coil)?;
+        Ok(scan)
+    }
 }
 
 /// The coils' covariance in each plane, as planes × coils × coils on the host. It is that of the reference lines, if there are any.

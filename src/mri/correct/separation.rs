@@ -26,6 +26,8 @@ pub(crate) enum Bands {
     SeparatedOnReading(Arc<Separation>),
     /// The k-space is collapsed, and completing a block separates it.
     SeparatedOnCompleting(Arc<Separation>),
+    /// It does, since the k-space that is in memory has been separated.
+    Separated(Arc<Separation>),
     /// The k-space is collapsed for good. This says why.
     Inseparable(String),
 }
@@ -73,7 +75,20 @@ impl Bands {
         if let Some(separation) = self.pending() {
             separation.apply(block, kspace)?;
         }
-        Ok(if matches!(self, Self::Inseparable(_)) { self.clone() } else { Self::Single })
+        Ok(match self {
+            Self::SeparatedOnReading(separation) | Self::SeparatedOnCompleting(separation) => {
+                Self::Separated(separation.clone())
+            }
+            _ => self.clone(),
+        })
+    }
+
+    /// The separation that the k-space in memory has been through.
+    pub fn separation(&self) -> Option<&Separation> {
+        match self {
+            Self::Separated(separation) => Some(separation),
+            _ => None,
+        }
     }
 }
 
@@ -84,7 +99,7 @@ impl Separation {
     }
 
     /// Separates the slices of the collapsed `kspace`, which is `block` or all of the scan.
-    fn apply(&self, block: Option<&Block>, kspace: &mut NDArray<Complex32>) -> Result<()> {
+    pub fn apply(&self, block: Option<&Block>, kspace: &mut NDArray<Complex32>) -> Result<()> {
         let slice_axis = kspace.rank() - 1;
         let first_slice = block.map_or(0, |block| block.start[slice_axis]);
         let outermost_first: Vec<usize> = (0..slice_axis).rev().collect();

@@ -46,6 +46,11 @@ pub(super) trait FileContents: Send + Sync {
         Err(has_no_noise())
     }
 
+    /// The dwell time in microseconds at which noise is as strong as those samples, if that is known.
+    fn noise_dwell_time_us(&self) -> Option<f32> {
+        None
+    }
+
     /// Reads the images. A file of k-space has none.
     fn image(&self, _: ReadOptions) -> Result<Image> {
         Err(holds_kspace())

@@ -212,6 +212,11 @@ impl ScanFile {
         self.contents.noise().map_err(naming_file(&self.path))
     }
 
+    /// The dwell time in microseconds at which noise is as strong as the file's [noise samples](Self::noise), if that is known.
+    pub(crate) fn noise_dwell_time_us(&self) -> Option<f32> {
+        self.contents.noise_dwell_time_us()
+    }
+
     /// Reads the file's images.
     ///
     /// # Errors

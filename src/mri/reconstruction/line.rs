@@ -31,7 +31,7 @@ impl Reconstruction {
     }
 
     /// Checks `scan`, and finds what must be known of it before it is changed.
-    fn accept(&mut self, scan: Acquisition) -> Result<Acquisition> {
+    pub(super) fn accept(&mut self, scan: Acquisition) -> Result<Acquisition> {
         let scan = self.accept_without_survey(scan)?;
         if self.corrections.is_empty() {
             // Prewhitening keeps the scale and the sampling, so one survey serves for it and for the rest.
@@ -67,7 +67,7 @@ impl Reconstruction {
     }
 
     /// Prewhitens the scan, and applies the user's corrections in their sequence.
-    fn correct(&self, mut scan: Acquisition) -> Result<Acquisition> {
+    pub(super) fn correct(&self, mut scan: Acquisition) -> Result<Acquisition> {
         let prewhitening = Prewhitening {
             gain: self.whitening_gain.unwrap_or(1.0),
             keeps_map_power: self.chosen_method().is_some_and(|method| method.preset().keeps_map_power),
@@ -85,7 +85,7 @@ impl Reconstruction {
 
     /// Settles the method and the scale. The algorithm has coil maps estimated as it comes to each piece, so that they are never all in
     /// memory.
-    fn calibrate(&mut self, scan: &mut Acquisition) -> Result<()> {
+    pub(super) fn calibrate(&mut self, scan: &mut Acquisition) -> Result<()> {
         self.survey_if_needed(scan)?;
         scan.internal.levels.given_scale = self.scale;
         scan.internal.levels.peak = self.survey.as_ref().map(Survey::peak);
@@ -107,7 +107,7 @@ impl Reconstruction {
     }
 
     /// Runs the algorithm, with `callback` told of its progress.
-    fn solve(&self, mut scan: Acquisition, callback: Callback) -> Result<Image> {
+    pub(super) fn solve(&self, mut scan: Acquisition, callback: Callback) -> Result<Image> {
         let algorithm = self.chosen_algorithm().expect("the method has been settled");
         self.check(algorithm.as_ref(), &scan)?;
         let axes = scan.true_names(&scan.image_axes());
@@ -124,7 +124,7 @@ impl Reconstruction {
         }
 
         let pieces = scan.piece_count();
-        let mut watcher = |piece, &solver: &Progress| callback(&Status { piece, pieces, solver });
+        let mut watcher = |piece, &solver: &Progress| callback(&Status { piece, pieces, solver, is_replica: false });
         let mut context = Context::new(&self.espirit, pieces, self.at_once(), &mut watcher);
         let values = match self.choice {
             Choice::Own(_) => algorithm::run_users(algorithm.as_ref(), scan, &mut context)?,
@@ -138,7 +138,7 @@ impl Reconstruction {
     }
 
     /// Refuses settings that `algorithm` would leave unused, or cannot use on `scan`.
-    fn check(&self, algorithm: &dyn Algorithm, scan: &Acquisition) -> Result<()> {
+    pub(super) fn check(&self, algorithm: &dyn Algorithm, scan: &Acquisition) -> Result<()> {
         self.check_basis(algorithm, scan)?;
         if matches!(self.choice, Choice::Own(_)) && self.solving.need_iterative_method() {
             return Err(refusal(algorithm, "is your own, and takes no regulariser, penalty, solver or iterations"));
@@ -154,7 +154,7 @@ impl Reconstruction {
     }
 
     /// Settles by a survey of `scan` whatever is still left to the data.
-    fn survey_if_needed(&mut self, scan: &Acquisition) -> Result<()> {
+    pub(super) fn survey_if_needed(&mut self, scan: &Acquisition) -> Result<()> {
         if self.depends_on_data(scan.noise.is_some()) {
             let survey = match self.chosen_algorithm() {
                 Some(_) => Survey::of_levels(scan, self.at_once())?,
@@ -166,7 +166,7 @@ impl Reconstruction {
     }
 
     /// How many pieces are worked on at once.
-    fn at_once(&self) -> usize {
+    pub(super) fn at_once(&self) -> usize {
         self.pieces_at_once.expect("the scan has been accepted")
     }
 }

@@ -6,6 +6,7 @@
 
 mod line;
 pub(crate) mod memory;
+pub(crate) mod replicas;
 mod series;
 
 use std::fmt;
@@ -53,6 +54,8 @@ pub struct Reconstruction {
     choice: Choice,
     solving: SolverSettings,
     pub(crate) pieces_at_once: Option<usize>,
+    /// Whether memory is planned for the replicas of a noise map too.
+    pub(crate) has_replicas: bool,
     /// What prewhitening multiplies the data by, once that is known for the whole scan.
     pub(crate) whitening_gain: Option<f32>,
     /// The survey of the whole scan after its corrections, once that is known.
@@ -78,6 +81,9 @@ pub struct Status {
     pub pieces: usize,
     /// How far this piece's solver is.
     pub solver: Progress,
+    /// Whether this is about the [replicas](crate::mri::Replicas) of a noise map, which come before the piece's image. The solver's
+    /// iterations then count the replicas that are done, and a request to break is passed over.
+    pub is_replica: bool,
 }
 
 /// A caller's function that is told how far a reconstruction is.
@@ -94,6 +100,7 @@ impl Default for Reconstruction {
             choice: Choice::LeftOpen,
             solving: SolverSettings::default(),
             pieces_at_once: None,
+            has_replicas: false,
             whitening_gain: None,
             survey: None,
         }

@@ -53,7 +53,12 @@ impl Acquisition {
     /// # Errors
     /// If the device fails or is out of memory.
     pub fn copy(&self) -> Result<Self> {
-        let mut copy = self.described_alike(self.kspace.copy()?)?;
+        self.copy_with(self.kspace.copy()?)
+    }
+
+    /// A copy of the scan that has another `kspace`, of the same shape.
+    pub(crate) fn copy_with(&self, kspace: NDArray<Complex32>) -> Result<Self> {
+        let mut copy = self.described_alike(kspace)?;
         copy.maps = copy_of_part(self.maps.as_ref(), &[])?;
         copy.mask = copy_of_part(self.mask.as_ref(), &[])?;
         copy.trajectory = copy_of_part(self.trajectory.as_ref(), &[])?;

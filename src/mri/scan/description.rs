@@ -4,6 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use crate::io::Geometry;
+use crate::mri::calibrate::noise::Noise;
 use crate::mri::correct::separation::Bands;
 use crate::mri::scan::frame_log::FrameLog;
 use crate::mri::scan::gaps::Reported;
@@ -75,6 +76,7 @@ pub(crate) struct Internal {
     /// The basis of the subspace that the series is held to.
     pub basis: Option<Basis>,
     pub levels: Levels,
+    pub noise_notes: NoiseNotes,
     pub bands: Bands,
     /// The readouts of the whole scan, if its k-space is assembled from readouts.
     pub readout_log: Option<Arc<dyn ReadoutLog>>,
@@ -92,6 +94,26 @@ pub(crate) struct Levels {
     pub peak: Option<f32>,
     /// The root mean square of the noise readouts, after prewhitening.
     pub measured_noise: Option<f32>,
+    /// In the replicas of a piece, the levels of the piece itself.
+    pub held: Option<HeldLevels>,
+}
+
+/// What the weights of one slice, echo or the like follow from.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct HeldLevels {
+    pub noise: Noise,
+    pub peak: f32,
+}
+
+/// What a reader knows of how strong the noise in the k-space is, beside that of the noise samples.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct NoiseNotes {
+    /// The time from one sample to the next, in microseconds, at which noise is as strong as the noise samples are.
+    pub dwell_time_us: Option<f32>,
+    /// That time in the first readout of an image.
+    pub image_dwell_time_us: Option<f32>,
+    /// What regridding EPI's lines has multiplied their noise's root mean square by.
+    pub regridding_gain: Option<f32>,
 }
 
 /// Where a block is in the whole of its scan's k-space.

@@ -243,6 +243,7 @@ impl<'a> Problem<'a> {
     /// Starts a solver with `penalties`. It will run until `stop`, unless the user has given a number of iterations.
     pub fn begin(&self, penalties: Vec<Penalty<'a>>, mut stop: Stop) -> Result<Run<'a>> {
         let settings = self.objective.settings;
+        stop = settings.stop.unwrap_or(stop);
         if let Some(max_iterations) = settings.iterations {
             stop = Stop { tolerance: None, max_iterations };
         }

@@ -6,10 +6,11 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::grappa::HeldFilling;
 use super::partial_fourier::Filling;
 use crate::Result;
 use crate::mri::{Axis, Basis, ImageLayout, PartialFourier, Regulariser};
-use crate::solve::{Penalty, Solver};
+use crate::solve::{Penalty, Solver, Stop};
 
 /// A user's function that makes a penalty for the image of one piece.
 #[derive(Clone)]
@@ -27,6 +28,10 @@ pub(crate) struct SolverSettings {
     pub solver: Option<Solver>,
     /// Exactly how many iterations to run, or `None` to run until convergence.
     pub iterations: Option<usize>,
+    /// When to stop, in place of what suits the penalties.
+    pub stop: Option<Stop>,
+    /// Where GRAPPA keeps how it has filled one piece, if that is to serve for the piece's replicas.
+    pub held_filling: Option<HeldFilling>,
     /// Whether the user's weights are scaled by each piece's own peak and noise.
     pub weights_from_noise: bool,
     /// Whether each piece's report has its residual.
@@ -53,6 +58,8 @@ impl Default for SolverSettings {
             own_penalties: Vec::new(),
             solver: None,
             iterations: None,
+            stop: None,
+            held_filling: None,
             weights_from_noise: false,
             measures_residuals: false,
             cycle_spinning: true,

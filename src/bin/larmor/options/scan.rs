@@ -75,6 +75,7 @@ fn option_for(setting: &str) -> String {
         "trajectory" => "--traj".into(),
         "trajectory_units" => "--traj-units".into(),
         "pulseq" => "--seq".into(),
+        "g_factor" => "--gfactor".into(),
         "iterations" => "--iters".into(),
         _ => format!("--{}", setting.replace('_', "-")),
     }

@@ -30,6 +30,16 @@ pub fn count(text: &str) -> Parsed<usize> {
     text.parse().ok().filter(|&count| count > 0).ok_or("it must be a whole number above 0")
 }
 
+/// A whole number of 2 or more.
+pub fn replica_count(text: &str) -> Parsed<usize> {
+    text.parse().ok().filter(|&count| count >= 2).ok_or("it must be a whole number of 2 or more")
+}
+
+/// A number above 0, in single precision.
+pub fn above_zero(text: &str) -> Parsed<f32> {
+    text.parse().ok().filter(|&value: &f32| value > 0.0 && value.is_normal()).ok_or("it must be a number above 0")
+}
+
 /// Parses a number that is 0 or more.
 pub fn not_negative(text: &str) -> Parsed<f64> {
     text.parse().ok().filter(|value| (0.0..f64::INFINITY).contains(value)).ok_or("it must be a number of 0 or more")

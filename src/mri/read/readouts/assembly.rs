@@ -15,6 +15,7 @@ use super::{completeness, epi, multiband, non_cartesian, unplaced};
 use crate::mri::StoredScan;
 use crate::mri::read::contents::ReadOptions;
 use crate::mri::read::dialect::Dialect;
+use crate::mri::scan::description::NoiseNotes;
 use crate::{Error, Result};
 
 /// The scan of `measurement`, which is from a file of `dialect`. EPI is corrected first, and then any bands are separated.
@@ -40,6 +41,11 @@ pub(super) fn scan(measurement: &Arc<Measurement>, dialect: Dialect, options: Re
         scan.remarks
             .push("its slices are in the order of their measurement; NIfTI and DICOM get them by position".into());
     }
+    scan.internal.noise_notes = NoiseNotes {
+        dwell_time_us: measurement.noise_dwell_time_us(),
+        image_dwell_time_us: measurement.dwell_time_us(ReadoutHeader::is_image),
+        regridding_gain: corrected.noise_gain(rows[0])?,
+    };
     scan.internal.readout_log = Some(Arc::new(Log::new(measurement, corrected.as_measured(arrangement), frames)));
     Ok(scan)
 }

@@ -63,6 +63,10 @@ impl FileContents for ReadoutFile {
         if noise.is_empty() { Err(has_no_noise()) } else { Ok(noise) }
     }
 
+    fn noise_dwell_time_us(&self) -> Option<f32> {
+        self.measurement.noise_dwell_time_us()
+    }
+
     fn summary(&self) -> Summary {
         summary::summarise(&self.measurement, self.dialect)
     }

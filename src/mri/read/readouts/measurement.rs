@@ -163,6 +163,20 @@ impl Measurement {
         })?;
         NDArray::from_vec(([self.coils, count], Order::RowMajor), by_coil.concat())
     }
+
+    /// The dwell time in microseconds at which noise is as strong as what [`read_noise`](Self::read_noise) gives, if that is known.
+    pub fn noise_dwell_time_us(&self) -> Option<f32> {
+        match self.dwell_time_us(ReadoutHeader::is_noise) {
+            Some(own) => Some(self.dwell_time_us(ReadoutHeader::is_image).unwrap_or(own)),
+            None => self.header.usual_noise_dwell_time_us,
+        }
+    }
+
+    /// The dwell time in microseconds of the first readout that `is_wanted` accepts, if it states one.
+    pub fn dwell_time_us(&self, is_wanted: fn(&ReadoutHeader) -> bool) -> Option<f32> {
+        let first = self.readouts.iter().find(|readout| is_wanted(readout))?;
+        Some(first.dwell_time_us).filter(|&time| time.is_normal() && time > 0.0)
+    }
 }
 
 /// The channel count that most image readouts have, or without any, that of the first noise readout or else the first of all.

@@ -25,6 +25,8 @@ pub(crate) struct ScanHeader {
     pub pulseq_signature: Option<String>,
     /// How many of the first readouts are the noise of another measurement, which this one's sequence did not play.
     pub borrowed_noise: usize,
+    /// The dwell time in microseconds that such scanners give noise readouts, for those that state none.
+    pub usual_noise_dwell_time_us: Option<f32>,
     /// Where the isocentre is in the coordinates of the readouts' planes, in millimetres. It is 0 unless the table has moved.
     pub isocentre: [f32; 3],
 }

@@ -86,6 +86,8 @@ impl TwixScan {
             header.remarks.extend(table.remark_on_others(chosen));
         }
         header.borrowed_noise = noise::borrow(&file, table, chosen, &mut readouts, &mut header.remarks);
+        let is_adjustment = header.borrowed_noise > 0 || entry.name == noise::ADJUSTMENT;
+        header.usual_noise_dwell_time_us = noise::usual_dwell_time_us(&readouts, is_adjustment);
 
         let samples = Samples::new(file, table.layout, readouts.places, readouts.coils);
         match unplaced::find(&protocol, &header.encodings[0], &readouts.headers, &samples)? {

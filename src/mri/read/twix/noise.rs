@@ -9,6 +9,20 @@ use crate::Result;
 use crate::mri::ReadoutPurpose;
 use crate::mri::read::readouts::ReadoutHeader;
 
+/// The measurement that scanners since VD take noise in, before a scan.
+pub(super) const ADJUSTMENT: &str = "AdjCoilSens";
+/// The dwell time of its noise readouts.
+const ADJUSTMENT_DWELL_TIME_US: f32 = 5.0;
+/// How long a noise readout within a scan lasts, whatever its number of samples is.
+const NOISE_READOUT_US: f32 = 7680.0;
+
+/// The dwell time in microseconds of the noise among `readouts`, which `is_adjustment`'s or the scan's own. No file states it, so it
+/// is what the converter `siemens_to_ismrmrd` takes it to be.
+pub(super) fn usual_dwell_time_us(readouts: &Readouts, is_adjustment: bool) -> Option<f32> {
+    let samples = readouts.headers[noise_rows(readouts).next()?].samples;
+    Some(if is_adjustment { ADJUSTMENT_DWELL_TIME_US } else { NOISE_READOUT_US / f32::from(samples.max(1)) })
+}
+
 /// Puts the noise of the latest earlier measurement that has the same coils before the readouts of `scan`, unless that has noise of its
 /// own. `chosen` is the scan's index in `table`. Returns how many readouts it has gained, and adds to `remarks`.
 pub(super) fn borrow(

@@ -17,6 +17,8 @@ use crate::{Device, Result};
 const CORRECTION_COPIES: f64 = 2.0;
 /// A user's algorithm has a copy of its piece, and the encoding operator keeps two more between its factors.
 const OWN_ALGORITHM_COPIES: f64 = 3.0;
+/// A replica has its own k-space, twice while its coils are mixed, and a copy of the maps.
+const REPLICA_COPIES: f64 = 3.0;
 
 /// The memory that one slice, echo or other independent piece of a scan takes while it is worked on.
 ///
@@ -113,7 +115,7 @@ impl<'a> Outline<'a> {
 /// How many pieces of a checked `scan`, whose coil images have `layout`, there is memory to work on at once. While the method is left to
 /// the data, that goes by the most demanding one that they could lead to.
 pub(super) fn affordable_pieces(scan: &Acquisition, layout: &ImageLayout, settings: &Reconstruction) -> Result<usize> {
-    if scan.piece_count() == 1 {
+    if scan.piece_count() == 1 && !settings.has_replicas {
         return Ok(1);
     }
     let mut settings = settings.clone();
@@ -182,6 +184,10 @@ impl WorkingMemory {
             memory.copies_of_data = OWN_ALGORITHM_COPIES;
             // Partial Fourier comes last, when two of those copies are free for it.
             memory.fills_missing_side = false;
+        }
+        if settings.has_replicas {
+            let coils_before_compression = scan.axes.len_of(Axis::Coil, scan.kspace);
+            memory.copies_of_data += REPLICA_COPIES * coils_before_compression as f64 / memory.coils as f64;
         }
         let mut image = scan.layout.clone().with_len(Axis::Coil, 1).with_len(Axis::Map, memory.sets);
         for axis in image.axes.independent() {

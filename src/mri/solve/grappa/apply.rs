@@ -57,15 +57,22 @@ struct Group {
     signal: f64,
 }
 
-/// Fills what `pattern` has skipped of `frame`, at its `anchors`, whose noise has the power `noise`. The regularisation follows that,
-/// unless one is `given`.
-pub(super) fn fill(
-    frame: &mut Frame,
-    pattern: &Pattern,
+/// One product of matrices: the skipped `targets` of some `anchors` are their `sources` times `weights`.
+pub(super) struct Step {
+    anchors: Vec<Point>,
+    sources: Vec<Point>,
+    targets: Vec<Point>,
+    weights: NDArray<Complex32>,
+}
+
+/// Gives `take` the steps that fill a frame at its `anchors`, whose noise has the power `noise`. The regularisation follows that, unless
+/// one is `given`.
+pub(super) fn each_step(
     fit: &Fit,
     anchors: &[Anchor],
     noise: f32,
     given: Option<f64>,
+    take: &mut dyn FnMut(Step) -> Result<()>,
 ) -> Result<()> {
     let levels = if given.is_some() { vec![0; anchors.len()] } else { choose_levels(anchors, noise, fit)? };
     let region_of = |anchor: &Anchor| if given.is_some() { Region::Central } else { fit.region_of(anchor.power) };
@@ -76,7 +83,12 @@ pub(super) fn fill(
     for (kind, group) in group(anchors, &levels, region_of, noise) {
         if kind.missing == 0 {
             let weights = fit.weights(kind.region, regularisation(kind.level))?;
-            apply(frame, pattern, &group.points, &kernel.sources, &kernel.targets, &weights)?;
+            take(Step {
+                anchors: group.points,
+                sources: kernel.sources.clone(),
+                targets: kernel.targets.clone(),
+                weights: weights.copy()?,
+            })?;
         } else {
             at_edges.push((kind, group));
         }
@@ -88,7 +100,7 @@ pub(super) fn fill(
         let all_weights: Vec<NDArray<Complex32>> = groups.par_iter().map(solve).collect::<Result<_>>()?;
         for ((kind, group), weights) in groups.iter().zip(all_weights) {
             let sources: Vec<Point> = kind.sources(kernel).into_iter().map(|source| kernel.sources[source]).collect();
-            apply(frame, pattern, &group.points, &sources, &kernel.targets, &weights)?;
+            take(Step { anchors: group.points.clone(), sources, targets: kernel.targets.clone(), weights })?;
         }
     }
     Ok(())
@@ -148,20 +160,15 @@ fn group(
     groups
 }
 
-/// Writes the skipped `targets` of `anchors` in `frame`, as their `sources` times `weights`.
-fn apply(
-    frame: &mut Frame,
-    pattern: &Pattern,
-    anchors: &[Point],
-    sources: &[Point],
-    targets: &[Point],
-    weights: &ArrayRef<Complex32>,
-) -> Result<()> {
-    let [least, most] = GATHERED_AT_ONCE;
-    let at_once = (frame.points() * frame.coils() / 2).clamp(least, most);
-    for anchors in anchors.chunks(at_once / weights.shape()[0]) {
-        let values = frame.gather(anchors, sources)?.matmul(weights)?;
-        frame.scatter(anchors, targets, &values, &|map, point| pattern.has_skipped(map, point))?;
+impl Step {
+    /// Writes those of its targets in `frame` that `pattern` has skipped.
+    pub fn apply(&self, frame: &mut Frame, pattern: &Pattern) -> Result<()> {
+        let [least, most] = GATHERED_AT_ONCE;
+        let at_once = (frame.points() * frame.coils() / 2).clamp(least, most);
+        for anchors in self.anchors.chunks(at_once / self.weights.shape()[0]) {
+            let values = frame.gather(anchors, &self.sources)?.matmul(&self.weights)?;
+            frame.scatter(anchors, &self.targets, &values, &|map, point| pattern.has_skipped(map, point))?;
+        }
+        Ok(())
     }
-    Ok(())
 }

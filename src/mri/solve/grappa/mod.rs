@@ -12,11 +12,13 @@ mod coverage;
 pub(crate) mod equations;
 mod fit;
 pub(crate) mod frame;
+mod held;
 mod kernel;
 mod lattice;
 mod pattern;
 mod series;
 
+pub(crate) use self::held::{HeldFilling, regular_acceleration};
 use self::kernel::{KernelSize, MOST_SOURCES};
 use self::series::LatestFit;
 use super::algorithm::refusal;
@@ -41,6 +43,7 @@ pub(super) const PRESET: Preset = Preset {
             root_sum_of_squares: (direct::ROOT_SUM_OF_SQUARES.algorithm)(settings),
             is_asked_for_solver: settings.need_iterative_method(),
             latest: LatestFit::default(),
+            held: settings.held_filling.clone(),
         })
     },
 };
@@ -119,7 +122,7 @@ impl Correction for Grappa {
             return self.fill(scan);
         }
         scan.clear_unsampled()?;
-        let remarks = series::fill(&mut scan, self, &LatestFit::default(), &mut |_, _| Ok(()))?;
+        let remarks = series::fill(&mut scan, self, &LatestFit::default(), None, &mut |_, _| Ok(()))?;
         scan.remarks.extend(remarks);
 
         let coil_axis = scan.axes.position(Axis::Coil);
@@ -134,6 +137,7 @@ struct GrappaMethod {
     /// Whether the user has set what only an iterative method can use, which is refused.
     is_asked_for_solver: bool,
     latest: LatestFit,
+    held: Option<HeldFilling>,
 }
 
 impl Algorithm for GrappaMethod {
@@ -144,8 +148,13 @@ impl Algorithm for GrappaMethod {
     fn reconstruct(&self, mut scan: Acquisition, context: &mut Context) -> Result<NDArray<Complex32>> {
         // A request to break is passed over, since a frame that has not been filled has no image but a folded one.
         let mut progress = |done, frames| context.progress(done, frames).map(|_| ());
-        for remark in series::fill(&mut scan, &Grappa::default(), &self.latest, &mut progress)? {
-            context.remark(remark);
+        let held = self.held.as_ref();
+        if let Some(fillings) = held.and_then(|held| held.0.get()) {
+            held::fill(&mut scan, fillings)?;
+        } else {
+            for remark in series::fill(&mut scan, &Grappa::default(), &self.latest, held, &mut progress)? {
+                context.remark(remark);
+            }
         }
         scan.mask = None;
         self.root_sum_of_squares.reconstruct(scan, context)

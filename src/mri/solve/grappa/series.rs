@@ -7,18 +7,19 @@ use std::sync::{Arc, Mutex};
 
 use super::fit::Fit;
 use super::frame::Frame;
+use super::held::{FrameFilling, HeldFilling};
 use super::kernel::{Examples, MOST_SOURCES};
 use super::lattice::Lattice;
 use super::pattern::{self, Pattern, Sampled};
 use super::{Grappa, anchors, apply};
 use crate::mri::calibrate::frame_phases::turns_into_phase;
 use crate::mri::pieces::batch::narrowed;
-use crate::mri::{Acquisition, Axis};
+use crate::mri::{Acquisition, Axis, AxisNames};
 use crate::ops::Axes;
 use crate::{Complex32, Element, Error, NDArray, Result, View};
 
 /// The axes that a piece is seen with.
-const AXES: [Axis; 5] = [Axis::Time, Axis::Coil, Axis::X, Axis::Y, Axis::Z];
+pub(super) const AXES: [Axis; 5] = [Axis::Time, Axis::Coil, Axis::X, Axis::Y, Axis::Z];
 /// The side of the centre of k-space by which frames are brought into phase.
 const PHASE_SIDE: usize = 24;
 /// The most sources of all coils together. Their equations take 16 bytes times the square of that.
@@ -43,15 +44,18 @@ struct Series<'a> {
     average: Option<Frame>,
     /// The fit that the frame before had, without separate reference lines.
     earlier: Option<Arc<Fit>>,
+    /// How the frames so far were filled, if that is to be kept.
+    fillings: Option<Vec<FrameFilling>>,
     remarks: Vec<String>,
 }
 
 /// Fills the k-space of `scan`, which is one piece and is 0 where it was not sampled. `progress` is told how many of how many frames are
-/// done. Returns the remarks for the user.
+/// done. How that was done is kept in `held`, if there is one. Returns the remarks for the user.
 pub(super) fn fill(
     scan: &mut Acquisition,
     settings: &Grappa,
     latest: &LatestFit,
+    held: Option<&HeldFilling>,
     progress: &mut dyn FnMut(usize, usize) -> Result<()>,
 ) -> Result<Vec<String>> {
     if let Some(device) = scan.kspace.device() {
@@ -61,7 +65,9 @@ pub(super) fn fill(
     let mut kspace = scan.kspace.view_mut().permute(&permutation)?.reshape(shape)?;
     let frames = kspace.shape()[0];
 
-    let mut series = Series { settings, calibration: None, latest, average: None, earlier: None, remarks: Vec::new() };
+    let fillings = held.map(|_| Vec::new());
+    let mut series =
+        Series { settings, calibration: None, latest, average: None, earlier: None, fillings, remarks: Vec::new() };
     if let Some(calibration) = &scan.calibration {
         series.calibration = Some(scan.axes.arrange(calibration.view(), &AXES)?);
     } else if frames > 1 {
@@ -69,19 +75,33 @@ pub(super) fn fill(
     }
 
     for time in 0..frames {
-        let mut mask = None;
-        if let Some(whole) = &scan.mask {
-            mask = Some(at_time(scan.axes.arrange(whole.view(), &AXES)?, time)?);
-        }
-        let mut frame = Frame::new(at_time(kspace.view(), time)?, mask)?;
-        frame.power.forget_wrapped_lines();
+        let mut frame = frame_at(kspace.view(), scan.mask.as_ref(), &scan.axes, time)?;
         if let Some(pattern) = series.pattern_of(&frame)? {
-            series.fill_frame(&mut frame, time, &pattern)?;
+            series.fill_frame(&mut frame, time, pattern)?;
             kspace.view_mut().index_axis(0, time)?.assign(frame.kspace()?)?;
         }
         progress(time + 1, frames)?;
     }
+    if let Some((held, fillings)) = held.zip(series.fillings) {
+        held.0.get_or_init(|| fillings);
+    }
     Ok(series.remarks)
+}
+
+/// A copy of the frame at `time` of `kspace`, which has [`AXES`]. A `mask` has the scan's own `axes`.
+pub(super) fn frame_at(
+    kspace: View<Complex32>,
+    mask: Option<&NDArray<u32>>,
+    axes: &AxisNames,
+    time: usize,
+) -> Result<Frame> {
+    let mut mask_of_frame = None;
+    if let Some(whole) = mask {
+        mask_of_frame = Some(at_time(axes.arrange(whole.view(), &AXES)?, time)?);
+    }
+    let mut frame = Frame::new(at_time(kspace, time)?, mask_of_frame)?;
+    frame.power.forget_wrapped_lines();
+    Ok(frame)
 }
 
 /// The frame at `time` of an `array` with [`AXES`], in which one frame may stand for all.
@@ -158,9 +178,9 @@ impl Series<'_> {
     }
 
     /// Fills what `pattern` has skipped of `frame`, which is the one at `time`.
-    fn fill_frame(&mut self, frame: &mut Frame, time: usize, pattern: &Pattern) -> Result<()> {
+    fn fill_frame(&mut self, frame: &mut Frame, time: usize, pattern: Pattern) -> Result<()> {
         let fit = self.fit_for(frame, time, pattern.lattice)?;
-        let anchors = anchors::find(&frame.power, pattern, &fit.kernel);
+        let anchors = anchors::find(&frame.power, &pattern, &fit.kernel);
         let inspection = anchors::inspect(frame, &anchors, &fit)?;
         if !inspection.agrees_with_reference {
             self.remark(
@@ -168,7 +188,19 @@ impl Series<'_> {
                  so GRAPPA's image may be wrong",
             );
         }
-        apply::fill(frame, pattern, &fit, &anchors, inspection.noise, self.settings.regularisation.map(f64::from))
+
+        let mut steps = Vec::new();
+        apply::each_step(&fit, &anchors, inspection.noise, self.settings.regularisation.map(f64::from), &mut |step| {
+            step.apply(frame, &pattern)?;
+            if self.fillings.is_some() {
+                steps.push(step);
+            }
+            Ok(())
+        })?;
+        if let Some(fillings) = &mut self.fillings {
+            fillings.push(FrameFilling { time, pattern, steps });
+        }
+        Ok(())
     }
 
     /// The kernel for `frame`, which is the one at `time` and is sampled on `lattice`.

@@ -145,6 +145,11 @@ impl Corrected {
         NDArray::from_vec([coils, width], ghosts.ghost(origin, profiles)?.remedy(true, coils, width)).map(Some)
     }
 
+    /// What correcting the line in `row` multiplies its noise's root mean square by, if it is corrected.
+    pub fn noise_gain(&self, row: usize) -> Result<Option<f32>> {
+        self.ghosts.as_ref().map_or(Ok(None), |(_, profiles)| profiles.noise_gain(row))
+    }
+
     /// The `arrangement` of the corrected lines, with the directions that they were measured in.
     pub fn as_measured(&self, arrangement: Arc<dyn Arrangement>) -> Arc<dyn Arrangement> {
         if self.flipped.is_empty() {

@@ -86,6 +86,12 @@ impl Profiles {
         Some(self.spans[usize::from(sweep)].clone())
     }
 
+    /// The root mean square of white noise on the grid, relative to that in the samples of `row`, if it is a line with a sweep.
+    pub fn noise_gain(&self, row: usize) -> Result<Option<f32>> {
+        let Some((span, sweep)) = self.span_of_line(row).zip(self.sweeps.of_row[row]) else { return Ok(None) };
+        Ok(Some(self.matrices[usize::from(sweep)].norm().item()? / (span.len() as f32).sqrt()))
+    }
+
     /// The profiles of `rows`, which ascend and have sweeps, as rows × coils × pixels.
     pub fn read(&self, rows: &[usize]) -> Result<Vec<Complex32>> {
         let sweep_of = |row: usize| usize::from(self.sweeps.of_row[row].expect("only rows with sweeps are asked for"));
