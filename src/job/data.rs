@@ -46,6 +46,11 @@ impl<T: Element> Data<T> {
         self.whole.is_some()
     }
 
+    /// All of the input, if that is in memory.
+    pub fn whole(&self) -> Option<&NDArray<T>> {
+        self.whole.as_ref()
+    }
+
     /// Another stream of the same blocks, for a pass that may be given up.
     pub fn another_stream(&self) -> Self {
         Self { input: self.input.clone(), pipeline: self.pipeline.clone(), whole: None, ..*self }

@@ -16,7 +16,8 @@ pub(super) fn write(job: &Job, mut output: Output, runner: &mut Runner) -> Resul
     }
     let job = &job.with_basis_read()?;
     let espirit = &job.reconstruction.espirit;
-    let scan = OpenScan::for_maps(job, runner.host_limit())?;
+    let mut scan = OpenScan::for_maps(job, runner.host_limit())?;
+    scan.correct_delays(job, None)?;
     let stored = &scan.stored;
     let arrangement = Arrangement::new(&scan.coil_images, scan.dialect, output.format(), Coils::Kept);
     output.default_name = "maps".into();

@@ -16,6 +16,7 @@
 mod array_path;
 mod basis;
 mod data;
+mod delays;
 mod destination;
 mod file_use;
 mod fit;

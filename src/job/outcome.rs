@@ -1,7 +1,7 @@
 //! What a job found, for the whole scan and for each slice, echo or the like.
 
 use super::Job;
-use crate::mri::{Axis, Method, PieceReport, StoredScan};
+use crate::mri::{Axis, Delays, Method, PieceReport, StoredScan};
 
 /// A message names this many pieces, and counts the rest.
 const MOST_NAMED: usize = 3;
@@ -16,6 +16,8 @@ pub struct Outcome {
     pub remarks: Vec<String>,
     /// A report for each slice, echo or the like, if a solver ran or maps were estimated for an image.
     pub reports: Vec<PieceReport>,
+    /// The gradient delays that were corrected, whether they were given or estimated.
+    pub delays: Option<Delays>,
     /// The axes along which the scan has several pieces.
     piece_axes: Vec<PieceAxis>,
 }
@@ -39,7 +41,7 @@ impl Outcome {
             };
             piece_axes.push(PieceAxis { name, len: shape[axis] });
         }
-        Self { method, remarks: scan.remarks.clone(), reports: Vec::new(), piece_axes }
+        Self { method, remarks: scan.remarks.clone(), reports: Vec::new(), delays: scan.internal.delays, piece_axes }
     }
 
     /// Where the piece with the [number](PieceReport::piece) `piece` is: the name and the index of each axis along which the scan has

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::ArrayPath;
+use super::delays::DelaysSetting;
 use super::further::Further;
 use crate::Error;
 use crate::io::Format;
@@ -43,6 +44,7 @@ pub struct Job {
     pub(super) weights: Option<ArrayPath>,
     pub(super) trajectory: Option<ArrayPath>,
     pub(super) trajectory_units: Option<Units>,
+    pub(super) delays: DelaysSetting,
     pub(super) corrects_ghosts: bool,
     pub(super) pulseq: Option<PathBuf>,
     pub(super) size: Option<Vec<usize>>,
@@ -91,6 +93,7 @@ impl Job {
             weights: None,
             trajectory: None,
             trajectory_units: None,
+            delays: DelaysSetting::Unmentioned,
             corrects_ghosts: true,
             pulseq: None,
             size: None,

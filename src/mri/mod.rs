@@ -25,7 +25,7 @@
 
 mod basis;
 mod calibrate;
-mod correct;
+pub(crate) mod correct;
 pub(crate) mod finish;
 mod pieces;
 mod read;
@@ -41,6 +41,7 @@ pub use calibrate::espirit::{Espirit, EstimatedMaps};
 pub use calibrate::survey::Survey;
 pub use correct::Correction;
 pub use correct::coils::CoilMatrix;
+pub use correct::delays::Delays;
 pub use pieces::Scope;
 pub use read::{Dialect, Pulseq, ScanFile, Summary, opencliper};
 pub use reconstruction::replicas::Replicas;

@@ -8,7 +8,6 @@ use larmor::device::Selector;
 use larmor::io::{Drafts, Writer};
 use larmor::job::{Job, Runner};
 use larmor::{Device, Error, Result};
-use serde_json::Value;
 
 use crate::messages::{note, note_all};
 use crate::options::computing::ComputingOptions;
@@ -24,8 +23,8 @@ pub struct Run<'a> {
     /// The GPU memory that falls to this process, if other ranks seem to use the same card.
     share_of_card: Option<u64>,
     started: Instant,
-    /// The statistics of each slice, echo or the like that has been reconstructed.
-    pieces: Vec<Value>,
+    /// What the statistics will say of the jobs that have been done.
+    pub findings: stats::Findings,
 }
 
 impl<'a> Run<'a> {
@@ -53,7 +52,7 @@ impl<'a> Run<'a> {
         if let Some(bytes) = options.max_memory {
             runner = runner.max_memory(bytes);
         }
-        Self { runner, options, is_bound_to_cpu, share_of_card: None, started, pieces: Vec::new() }
+        Self { runner, options, is_bound_to_cpu, share_of_card: None, started, findings: stats::Findings::default() }
     }
 
     /// Makes it one of so many `ranks` on its machine, to which a `share_of_card` may fall.
@@ -67,17 +66,12 @@ impl<'a> Run<'a> {
         let mut bar = Bar::default();
         let outcome = job.draft(&mut self.runner, &mut drafts, |status| Ok(bar.show(status)))?;
         drop(bar);
-        self.keep_stats(|| stats::of_pieces(&outcome));
+        if self.options.stats.is_some() {
+            self.findings.add(&outcome, None);
+        }
         self.publish(drafts)?;
         note_all(&outcome.remarks);
         Ok(())
-    }
-
-    /// Adds the statistics of some `pieces`, if the options ask for any.
-    pub fn keep_stats(&mut self, pieces: impl FnOnce() -> Vec<Value>) {
-        if self.options.stats.is_some() {
-            self.pieces.extend(pieces());
-        }
     }
 
     /// Finishes the `writer` of the one output, and publishes that.
@@ -92,7 +86,7 @@ impl<'a> Run<'a> {
         // The statistics have this stage even if nothing was written.
         self.runner.stage("write", || Ok(()))?;
         if let Some(path) = &self.options.stats {
-            let stats = stats::of_run(&self.runner, self.started.elapsed(), self.share_of_card, self.pieces);
+            let stats = stats::of_run(&self.runner, self.started.elapsed(), self.share_of_card, self.findings);
             let text = format!("{stats:#}\n");
             match overwrite::standard_stream(path) {
                 Some(mut stream) => stream

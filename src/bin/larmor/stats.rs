@@ -1,5 +1,6 @@
 //! The JSON that `--stats` writes.
 
+use std::path::Path;
 use std::time::Duration;
 
 use larmor::Device;
@@ -8,8 +9,33 @@ use larmor::job::{Outcome, Runner};
 use larmor::mri::{Regulariser, SolverReport};
 use serde_json::{Map, Value, json};
 
-/// The statistics of all that `runner` has done in the `total` time, with those of the `pieces` that it reconstructed.
-pub fn of_run(runner: &Runner, total: Duration, share_of_card: Option<u64>, pieces: Vec<Value>) -> Value {
+/// What the statistics say of the outcomes of jobs.
+#[derive(Default)]
+pub struct Findings {
+    /// An object for each slice, echo or the like that has a report.
+    pieces: Vec<Value>,
+    /// An object for each scan whose gradient delays were corrected.
+    delays: Vec<Value>,
+}
+
+impl Findings {
+    /// Adds what is in the `outcome` of a job. In a batch, each object names the job's `input`.
+    pub fn add(&mut self, outcome: &Outcome, input: Option<&Path>) {
+        let named = |mut object: Value| {
+            if let Some(input) = input {
+                object["input"] = input.display().to_string().into();
+            }
+            object
+        };
+        self.pieces.extend(of_pieces(outcome).into_iter().map(named));
+        if let Some(delays) = outcome.delays {
+            self.delays.push(named(json!({ "x": delays.x, "y": delays.y, "xy": delays.xy })));
+        }
+    }
+}
+
+/// The statistics of all that `runner` has done in the `total` time, with the `findings` of its jobs.
+pub fn of_run(runner: &Runner, total: Duration, share_of_card: Option<u64>, findings: Findings) -> Value {
     let mut seconds = Map::new();
     for &(stage, time) in runner.times() {
         seconds.insert(stage.into(), time.as_secs_f64().into());
@@ -24,7 +50,8 @@ pub fn of_run(runner: &Runner, total: Duration, share_of_card: Option<u64>, piec
     stats["memory_limit"] = runner.memory_limit().into();
     stats["gpu_memory"] = device.memory().budget_bytes.or(share_of_card).into();
     stats["seconds"] = seconds.into();
-    stats["pieces"] = pieces.into();
+    stats["pieces"] = findings.pieces.into();
+    stats["delays"] = findings.delays.into();
     stats
 }
 
@@ -66,7 +93,7 @@ fn of_kernel(kernel: &KernelTime) -> Value {
 }
 
 /// An object for each slice, echo or the like that a job has a report of.
-pub fn of_pieces(outcome: &Outcome) -> Vec<Value> {
+fn of_pieces(outcome: &Outcome) -> Vec<Value> {
     let mut objects = Vec::new();
     for report in &outcome.reports {
         let mut index = Map::new();

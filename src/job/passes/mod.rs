@@ -53,6 +53,7 @@ impl Loaded {
         let mut plan = Plan { job: job.clone(), scan, arrangement, destination, further };
         plan.divide_if_too_large(&job.reconstruction, greatest_limit)?;
         let data = plan.load(&job.reconstruction, limit)?;
+        plan.scan.correct_delays(job, data.whole())?;
         Ok(Self { plan, data })
     }
 

@@ -11,4 +11,5 @@ mod grid;
 pub(crate) mod measured;
 pub(crate) mod noise;
 mod sampled_fraction;
+mod shot_background;
 pub(crate) mod survey;

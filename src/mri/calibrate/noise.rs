@@ -2,12 +2,14 @@
 //!
 //! Signal is weakest there, and what is left of it fills few of the coils' principal components. So the noise's power is taken to be
 //! the median eigenvalue of those samples' covariance. With few coils, signal still raises that. It is then bounded by the
-//! background of whole lines: the quietest pixels of their one-dimensional images, which lie outside the object.
+//! background of whole lines: the quietest pixels of their one-dimensional images, which lie outside the object. Non-Cartesian
+//! data have a like bound, in `shot_background.rs`.
 //!
 //! A piece is a slice, an echo or the like, and a batch is several pieces in one set of arrays.
 
 use std::collections::BTreeSet;
 
+use super::shot_background;
 use crate::mri::calibrate::dense::{covariance, eigenpairs};
 use crate::mri::pieces::batch::{Batch, COILS, PIECES, SAMPLES, SETS, SHOTS, SPACE, TIME};
 use crate::ops::Axes;
@@ -41,7 +43,7 @@ pub(crate) struct Noise {
 }
 
 /// An index into a batch's k-space, with 0 for the coil.
-type Index = Vec<usize>;
+pub(super) type Index = Vec<usize>;
 
 /// One position in k-space at which all coils have a sample.
 struct Position {
@@ -73,6 +75,9 @@ impl Noise {
         let mut deviation = median_deviation(samples_at(batch, &outermost)?)?;
         if let Some(background) = background_deviation(batch, &outermost)? {
             deviation = deviation.min(BACKGROUND_SHORTFALL * background);
+        }
+        if let Some(greatest) = shot_background::greatest_noise(batch, &outermost)? {
+            deviation = deviation.min(greatest);
         }
         Ok(Self { deviation, samples_per_pixel })
     }
@@ -143,7 +148,7 @@ fn outermost(mut positions: Vec<Position>) -> Vec<Index> {
 }
 
 /// Every coil's samples at `indices`, as indices × coils. A coil that has only zeros there is left out.
-fn samples_at(batch: &Batch, indices: &[Index]) -> Result<NDArray<Complex32>> {
+pub(super) fn samples_at(batch: &Batch, indices: &[Index]) -> Result<NDArray<Complex32>> {
     let kspace = batch.kspace.host()?;
     let mut samples = Vec::new();
     let mut live_coils = 0;

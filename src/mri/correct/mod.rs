@@ -1,10 +1,11 @@
 //! The second step of a reconstruction: correcting k-space. The noise is prewhitened, any other corrections follow, and the coils
-//! are compressed last.
+//! are compressed last. Gradient delays are corrected before all that, in the trajectory of the whole scan.
 //!
 //! A piece is a slice, an echo or the like, with all of its coils and frames.
 
 pub(crate) mod coils;
 pub(crate) mod compression;
+pub(crate) mod delays;
 mod geometric;
 pub(crate) mod prewhitening;
 pub(crate) mod separation;

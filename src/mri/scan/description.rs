@@ -9,7 +9,7 @@ use crate::mri::correct::separation::Bands;
 use crate::mri::scan::frame_log::FrameLog;
 use crate::mri::scan::gaps::Reported;
 use crate::mri::scan::readout::ReadoutLog;
-use crate::mri::{Axis, AxisNames, Basis, Metadata};
+use crate::mri::{Axis, AxisNames, Basis, Delays, Metadata};
 use crate::ops::Units;
 use crate::{Complex32, NDArray, Result};
 
@@ -75,6 +75,10 @@ pub(crate) struct Internal {
     pub series: Option<Axis>,
     /// The basis of the subspace that the series is held to.
     pub basis: Option<Basis>,
+    /// The gradient delays that a job has moved the trajectory by.
+    pub delays: Option<Delays>,
+    /// Whether delays have moved samples out of the image's band, which are still to be left out of the k-space.
+    pub has_parked_samples: bool,
     pub levels: Levels,
     pub noise_notes: NoiseNotes,
     pub bands: Bands,

@@ -113,7 +113,21 @@ impl StoredScan {
             let whole_shape = self.kspace.shape().to_vec();
             scan.internal.part_of = Some(PartOf { start: block.start.clone(), whole_shape });
         }
-        Ok(on_device_of_kspace(scan))
+        let mut scan = on_device_of_kspace(scan);
+        scan.leave_out_parked_samples()?;
+        Ok(scan)
+    }
+
+    /// What `cuts` leave of the k-space, with 0 for the samples that the mask hides. `whole` is all of it, if that has been read.
+    pub(crate) fn read_taken(&self, cuts: &[Cut], whole: Option<&NDArray<Complex32>>) -> Result<NDArray<Complex32>> {
+        let kspace = match copy_of_part(whole, cuts)? {
+            Some(kspace) => kspace,
+            None => read_part(&self.kspace, cuts)?,
+        };
+        match self.read_mask(cuts)? {
+            Some(mask) => kspace.masked(&mask).eval(),
+            None => Ok(kspace),
+        }
     }
 
     /// What `cuts` leave of the mask, with 1 for each sample that was taken.

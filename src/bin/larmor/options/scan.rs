@@ -1,10 +1,12 @@
 //! The options that describe a scan which does not describe itself, for `maps`, `recon` and `batch`.
 
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use larmor::job::{ArrayPath, Job};
-use larmor::mri::AxisNames;
+use larmor::mri::{AxisNames, Delays};
 use larmor::ops::Units;
+use larmor::{Error, Result};
 
 use super::{array_path, values};
 
@@ -25,6 +27,9 @@ pub struct ScanOptions {
     /// [default: fov, or inferred for ISMRMRD]
     #[arg(long, value_name = "UNITS")]
     traj_units: Option<Units>,
+    /// Correct the gradient delays of a radial scan: auto estimates them, or give them in samples
+    #[arg(long, value_name = "auto|X,Y,XY", allow_hyphen_values = true)]
+    delays: Option<DelaysOption>,
     /// Leave the ghosts of EPI in. Its ramps are still regridded
     #[arg(long)]
     no_ghost_correction: bool,
@@ -37,6 +42,21 @@ pub struct ScanOptions {
     /// For NIfTI, DICOM or ISMRMRD: millimetres along x, y and z or the slices, and seconds between frames [default: a scanner's file's own]
     #[arg(long, value_name = "X,Y[,Z[,T]]", value_parser = values::voxel_size)]
     voxel_size: Option<std::vec::Vec<f64>>,
+}
+
+/// The value of `--delays`.
+#[derive(Clone, Copy)]
+enum DelaysOption {
+    Auto,
+    Given(Delays),
+}
+
+impl FromStr for DelaysOption {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        if text == "auto" { Ok(Self::Auto) } else { text.parse().map(Self::Given) }
+    }
 }
 
 impl ScanOptions {
@@ -54,6 +74,11 @@ impl ScanOptions {
         }
         if let Some(units) = self.traj_units {
             job = job.trajectory_units(units);
+        }
+        match self.delays {
+            Some(DelaysOption::Auto) => job = job.estimate_delays(),
+            Some(DelaysOption::Given(delays)) => job = job.delays(delays),
+            None => {}
         }
         job = job.ghost_correction(!self.no_ghost_correction);
         if let Some(sequence) = &self.seq {
@@ -74,6 +99,7 @@ fn option_for(setting: &str) -> String {
     match setting {
         "trajectory" => "--traj".into(),
         "trajectory_units" => "--traj-units".into(),
+        "estimate_delays" => "--delays auto".into(),
         "pulseq" => "--seq".into(),
         "g_factor" => "--gfactor".into(),
         "iterations" => "--iters".into(),

@@ -12,9 +12,9 @@ use larmor::io::{self, Drafts};
 use larmor::job::{ArrayPath, Job, Outcome};
 use larmor::layout::Shard;
 use larmor::{Error, Result};
-use serde_json::Value;
 
 use self::files::Files;
+use crate::gpu;
 use crate::messages::note;
 use crate::options::computing::ComputingOptions;
 use crate::options::further::FurtherOptions;
@@ -22,7 +22,6 @@ use crate::options::reconstruction::ReconstructionOptions;
 use crate::options::{array_path, values};
 use crate::progress::Bar;
 use crate::run::Run;
-use crate::{gpu, stats};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -144,7 +143,6 @@ impl Arguments {
         }
 
         let bar = RefCell::new(Bar::default());
-        let mut pieces = Vec::new();
         let finished = |number: usize, outcome: Result<Outcome>| {
             bar.take();
             let input = inputs[number];
@@ -152,14 +150,13 @@ impl Arguments {
                 Ok(outcome) => {
                     tally.succeed(input, &outcome);
                     if self.computing.stats.is_some() {
-                        pieces.extend(stats_of(input, &outcome));
+                        run.findings.add(&outcome, Some(input));
                     }
                 }
                 Err(error) => tally.fail(input, &error),
             }
         };
         Job::run_all(jobs, &mut run.runner, |status| Ok(bar.borrow_mut().show(status)), finished)?;
-        run.keep_stats(|| pieces);
         run.publish(Drafts::default())
     }
 
@@ -201,15 +198,6 @@ impl Tally {
         let name = input.display().to_string();
         note(if message.starts_with(&name) { message } else { format!("{name}: {message}") });
     }
-}
-
-/// The statistics of the pieces of `input`, each with that file's name.
-fn stats_of(input: &Path, outcome: &Outcome) -> Vec<Value> {
-    let mut pieces = stats::of_pieces(outcome);
-    for piece in &mut pieces {
-        piece["input"] = input.display().to_string().into();
-    }
-    pieces
 }
 
 /// What is wrong with an `input` that has no bytes: it may also be a broken link or a pipe.
