@@ -60,4 +60,5 @@ pub use {ndarray, wgpu};
 #[doc = include_str!("../docs/pulseq.md")]
 #[doc = include_str!("../docs/multiband.md")]
 #[doc = include_str!("../docs/epi.md")]
+#[doc = include_str!("../docs/nlinv.md")]
 struct Manual;

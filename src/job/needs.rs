@@ -67,6 +67,10 @@ impl<'a> Needs<'a> {
             maps = if joins_frames { coil_images * frames_of_maps / frames } else { coil_images };
         }
         let mut working = input_copies(scan) + 2.0 * image + maps;
+        if settings.replaces_maps() {
+            // The maps of a whole block may be written too.
+            working += coil_images / stored.axes.len_of(Axis::Time, shape) as f64;
+        }
         if !settings.corrections.is_empty() || settings.virtual_coils.is_some() {
             // Corrected pieces are joined in a new scan, and data that are all in memory are surveyed in a copy.
             working += 2.0 + maps;

@@ -90,7 +90,8 @@ impl Outcome {
             let whereabouts = self.whereabouts(&unconverged);
             let mut remark =
                 format!("the solver stopped at its limit of {limit} iterations, and had not converged{whereabouts}");
-            if self.method.is_some() {
+            // For NLINV that setting is the Newton steps.
+            if self.method.is_some_and(|method| method != Method::Nlinv) {
                 remark += &format!("; {} sets another number", job.spell("iterations"));
             }
             self.remarks.push(remark);

@@ -73,7 +73,8 @@ pub enum Product {
     /// The image, which is complex even in NIfTI, unless it is a root sum of squares.
     Complex,
     /// The coil maps that the reconstruction's [`Espirit`](crate::mri::Espirit) estimates from the scan as it is stored, with the
-    /// input's axes and one frame. They can be given to a later job.
+    /// input's axes and one frame. They can be given to a later job. They are NLINV's if the reconstruction has
+    /// [that method](crate::mri::Method::Nlinv) or [those maps](Reconstruction::nlinv).
     Maps,
 }
 

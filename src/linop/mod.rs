@@ -11,7 +11,8 @@
 //! # Ok::<(), larmor::Error>(())
 //! ```
 //!
-//! To add an operator of your own, implement [`Operator`], or give two closures to [`Linop::custom`].
+//! To add an operator of your own, implement [`Operator`], or give two closures to [`Linop::custom`]. A model that is not linear is a
+//! [`NonlinearOperator`].
 
 mod algebra;
 mod apply;
@@ -21,6 +22,7 @@ mod matrix;
 mod measure;
 mod merged_frames;
 mod multiply;
+mod nonlinear;
 mod normal;
 mod operator;
 mod pieces;
@@ -29,6 +31,7 @@ mod subspace;
 
 use std::sync::Arc;
 
+pub use nonlinear::NonlinearOperator;
 pub use operator::Operator;
 pub(crate) use pieces::Pieces;
 

@@ -6,7 +6,7 @@
 //! | --- | --- | --- |
 //! | read | a [`ScanFile`] gives a [`StoredScan`], and that an [`Acquisition`] | make the [`Acquisition`] yourself |
 //! | correct | the noise is prewhitened, and k-space is corrected | add a [`Correction`] |
-//! | calibrate | a [`Survey`] finds the scale, and [`Espirit`] the coil maps | give the maps or the scale |
+//! | calibrate | a [`Survey`] finds the scale, and [`Espirit`] or [`Nlinv`] the coil maps | give the maps or the scale |
 //! | solve | a [`Method`] makes the image | add a [penalty](Reconstruction::penalty), or give an [`Algorithm`] |
 //! | finish | oversampling is cropped, and what is doubtful is remarked on | work on the [`Image`] |
 //! | write | the axes are arranged as the output's format wants them | save the [`Image`] yourself |
@@ -38,6 +38,7 @@ pub(crate) mod write;
 
 pub use basis::Basis;
 pub use calibrate::espirit::{Espirit, EstimatedMaps};
+pub use calibrate::nlinv::Nlinv;
 pub use calibrate::survey::Survey;
 pub use correct::Correction;
 pub use correct::coils::CoilMatrix;

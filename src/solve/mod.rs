@@ -2,7 +2,8 @@
 //!
 //! `A` is the encoding operator, `y` the data, and each `λ R` a [`Penalty`]. The solvers run on the device that the data are on.
 //! Step sizes and dot products stay there, and two numbers are read back every ten iterations.
-//! [`LeastSquares`] runs a solver to its end, or gives its [`SolverState`] for a loop of your own.
+//! [`LeastSquares`] runs a solver to its end, or gives its [`SolverState`] for a loop of your own. [`GaussNewton`] fits a model that is not
+//! linear.
 //!
 //! ```
 //! use larmor::{Complex32, NDArray, linop::Linop, solve::{LeastSquares, Penalty}};
@@ -23,6 +24,7 @@ mod solver;
 mod admm;
 mod cg;
 mod fista;
+mod gauss_newton;
 mod nesta;
 mod objective;
 mod primal_dual;
@@ -37,6 +39,7 @@ mod state;
 mod stepper;
 
 pub(crate) use convergence::Stop;
+pub use gauss_newton::GaussNewton;
 pub use penalty::Penalty;
 pub use problem::LeastSquares;
 pub use run::Progress;

@@ -54,6 +54,7 @@ mod filters;
 #[cfg(feature = "cli")]
 mod foreign_files;
 mod foreign_memory;
+mod gauss_newton;
 mod grappa;
 #[cfg(feature = "hdf5")]
 mod hdf5_files;
@@ -92,6 +93,7 @@ mod mri_motion;
 #[cfg(all(feature = "cli", feature = "hdf5"))]
 mod multiband;
 mod nifti;
+mod nlinv;
 mod noise_maps;
 mod npz;
 mod nufft;

@@ -107,7 +107,8 @@ fn without_a_calibration_region_the_error_says_what_was_found() {
 
     scan.mask = mask_of_lines(|y| y % 2 == 1);
     assert_refused(Espirit::default().sets(2).maps(&scan), &["'map' axis"]);
-    assert_refused(Reconstruction::default().run(scan), &["centre itself"]);
+    assert_refused(Espirit::default().maps(&scan), &["centre itself"]);
+    assert_refused(Reconstruction::default().run(scan), &["NLINV", "along y", "no neighbours"]);
 }
 
 /// Noise of 6 coils × `count` samples. Its correlation between coils is the same for every `seed`.

@@ -7,7 +7,7 @@ use crate::io::Format;
 use crate::job::data::{Compute, Data};
 use crate::job::destination::{Destination, Unfinished, series_of, write_series};
 use crate::job::further::Gathering;
-use crate::job::{Outcome, Product, Runner, noise_maps};
+use crate::job::{Outcome, Product, Runner, maps, noise_maps};
 use crate::layout::Block;
 use crate::mri::finish::blank::BlankImageCheck;
 use crate::mri::finish::finite_on_host;
@@ -123,6 +123,7 @@ impl Plan {
     ) -> Result<NDArray<Complex32>> {
         let numbers = self.scan.pieces_in(block);
         let pieces = self.scan.piece_count();
+        maps::add_if_asked(&self.job, settings, block, &part, further)?;
         let mut noise = None;
         if let Some(request) = self.job.request_of_replicas(self.writes_magnitude(settings)) {
             let mut in_scan = |status: &Status| callback(&Status { piece: numbers[status.piece], pieces, ..*status });

@@ -57,6 +57,7 @@ impl Reconstruction {
         if scan.trajectory.is_some() {
             scan.settle_size(&layout);
         }
+        self.drop_unused_maps(&mut scan)?;
         if !self.whitens {
             scan.noise = None;
         }
@@ -116,6 +117,7 @@ impl Reconstruction {
         let metadata = scan.metadata.clone();
         let frame_log = scan.internal.frame_log.clone();
         let mut remarks = std::mem::take(&mut scan.remarks);
+        remarks.extend(self.remark_on_unused_nlinv(algorithm.as_ref(), &scan));
         if self.fills_missing_side() && !scan.axes.is_cartesian() {
             remarks.push("partial Fourier is for Cartesian scans, so its setting is left unused".into());
         }
@@ -125,7 +127,7 @@ impl Reconstruction {
 
         let pieces = scan.piece_count();
         let mut watcher = |piece, &solver: &Progress| callback(&Status { piece, pieces, solver, is_replica: false });
-        let mut context = Context::new(&self.espirit, pieces, self.at_once(), &mut watcher);
+        let mut context = Context::new(self.map_estimator(), pieces, self.at_once(), &mut watcher);
         let values = match self.choice {
             Choice::Own(_) => algorithm::run_users(algorithm.as_ref(), scan, &mut context)?,
             _ => algorithm::run(algorithm.as_ref(), scan, &mut context)?,
@@ -148,7 +150,7 @@ impl Reconstruction {
         }
         algorithm.check(scan)?;
         if algorithm.uses_maps() && scan.maps.is_none() {
-            self.espirit.check(scan)?;
+            self.map_estimator().check(scan)?;
         }
         Ok(())
     }

@@ -5,6 +5,7 @@
 //! by that survey.
 
 mod line;
+mod maps;
 pub(crate) mod memory;
 pub(crate) mod replicas;
 mod series;
@@ -18,8 +19,8 @@ use crate::Result;
 use crate::mri::solve::report;
 use crate::mri::solve::settings::{OwnPenalty, SolverSettings};
 use crate::mri::{
-    Acquisition, Algorithm, Correction, Espirit, Image, ImageLayout, Method, PartialFourier, Regulariser, StoredScan,
-    Survey,
+    Acquisition, Algorithm, Correction, Espirit, Image, ImageLayout, Method, Nlinv, PartialFourier, Regulariser,
+    StoredScan, Survey,
 };
 use crate::solve::{Penalty, Progress, Solver};
 
@@ -49,6 +50,8 @@ pub struct Reconstruction {
     /// How many coils there are to be after compression.
     pub(crate) virtual_coils: Option<usize>,
     pub(crate) espirit: Espirit,
+    /// The settings of NLINV, if the user wants its maps in place of ESPIRiT's.
+    nlinv: Option<Nlinv>,
     /// What the user wants the data divided by, in place of their peak.
     scale: Option<f32>,
     choice: Choice,
@@ -96,6 +99,7 @@ impl Default for Reconstruction {
             corrections: Vec::new(),
             virtual_coils: None,
             espirit: Espirit::default(),
+            nlinv: None,
             scale: None,
             choice: Choice::LeftOpen,
             solving: SolverSettings::default(),
@@ -210,7 +214,7 @@ impl Reconstruction {
         self
     }
 
-    /// Runs exactly this many iterations, rather than until convergence.
+    /// Runs exactly this many iterations, rather than until convergence. For [`Method::Nlinv`] they are Newton steps.
     pub fn iterations(mut self, count: usize) -> Self {
         self.solving.iterations = Some(count);
         self
@@ -333,8 +337,8 @@ impl Reconstruction {
     /// [another owner's memory](crate::NDArray::from_owner_mut). Read-only memory is copied for that.
     ///
     /// # Errors
-    /// If the scan's arrays do not fit each other, the settings do not suit it, coil maps are needed and the centre of k-space is not
-    /// fully sampled, a solver diverges, the device fails or is out of memory, or a step of your own fails.
+    /// If the scan's arrays do not fit each other, the settings do not suit it, coil maps are needed and the centre of k-space has too
+    /// few samples even for NLINV, a solver diverges, the device fails or is out of memory, or a step of your own fails.
     pub fn run(&self, scan: Acquisition) -> Result<Image> {
         self.run_with(scan, |_| ControlFlow::Continue(()))
     }
@@ -388,6 +392,7 @@ impl fmt::Debug for Reconstruction {
             .field("corrections", &self.corrections.len())
             .field("virtual_coils", &self.virtual_coils)
             .field("espirit", &self.espirit)
+            .field("nlinv", &self.nlinv)
             .field("scale", &self.scale)
             .field("algorithm", &self.chosen_algorithm().as_ref().map(|algorithm| algorithm.name()))
             .field("solving", &self.solving)

@@ -29,6 +29,7 @@ pub struct Phantom {
     /// What the axis of the series is called.
     pub(super) series_axis: Axis,
     sampling: Sampling,
+    acs_lines: Option<usize>,
     trajectory: Option<Trajectory>,
     noise: f32,
     seed: u64,
@@ -68,6 +69,7 @@ impl Phantom {
             relaxation: None,
             series_axis: Axis::Time,
             sampling: Sampling::Full,
+            acs_lines: None,
             trajectory: None,
             noise: 0.0,
             seed: 0,
@@ -88,6 +90,12 @@ impl Phantom {
     /// Sets which phase encodes are acquired.
     pub fn sampling(self, sampling: Sampling) -> Self {
         Self { sampling, ..self }
+    }
+
+    /// Sets how many lines at the centre of k-space an accelerated pattern acquires, along each axis that it skips lines on. By default
+    /// they are up to 24. A pattern of variable density has no more of them than its acceleration allows.
+    pub fn acs_lines(self, count: usize) -> Self {
+        Self { acs_lines: Some(count), ..self }
     }
 
     /// Samples along `trajectory` rather than on a Cartesian grid. Its shape is `[frames,] shots, samples`.
@@ -237,7 +245,7 @@ impl Phantom {
         let plane = if is_over_x_and_y { [nx, ny] } else { [ny, nz] };
         let mask_size = if is_over_x_and_y { [nx, ny, 1] } else { [1, ny, nz] };
 
-        let mask = self.sampling.mask(plane, self.frames, self.seed)?;
+        let mask = self.sampling.mask_with_acs(plane, self.frames, self.seed, self.acs_lines)?;
         let mask = mask.reshape(crate::shape![mask_size, 1, self.frames].with_order(Order::ColumnMajor))?;
         kspace.update(|kspace| kspace.masked(&mask))
     }

@@ -25,8 +25,9 @@ impl Plane {
         [y as f64 + 0.5 - (self.ny / 2) as f64, z as f64 + 0.5 - (self.nz / 2) as f64]
     }
 
-    /// Whether an encode is in the ACS region, the fully sampled square that reaches `acs_radius` lines from the centre.
-    pub fn is_in_acs(self, number: usize, acs_radius: f64) -> bool {
-        self.offsets(number).iter().all(|offset| offset.abs() < acs_radius)
+    /// Whether an encode is in the ACS region, the fully sampled square about the centre that has `acs_lines` a side.
+    pub fn is_in_acs(self, number: usize, acs_lines: usize) -> bool {
+        let half = acs_lines as f64 / 2.0;
+        self.offsets(number).iter().all(|&offset| -half < offset && offset <= half)
     }
 }

@@ -17,8 +17,8 @@ struct Dart {
 }
 
 /// Whether each encode of `plane` is acquired. About `wanted` are, and among them all that are within `acs_radius` of the centre.
-pub(super) fn pattern(plane: Plane, wanted: usize, acs_radius: f64, random: &mut fastrand::Rng) -> Vec<bool> {
-    let acs: Vec<bool> = (0..plane.len()).map(|encode| plane.is_in_acs(encode, acs_radius)).collect();
+pub(super) fn pattern(plane: Plane, wanted: usize, acs_lines: usize, random: &mut fastrand::Rng) -> Vec<bool> {
+    let acs: Vec<bool> = (0..plane.len()).map(|encode| plane.is_in_acs(encode, acs_lines)).collect();
     let mut encodes: Vec<usize> = (0..plane.len()).filter(|&encode| !acs[encode]).collect();
     random.shuffle(&mut encodes);
     let darts: Vec<Dart> =

@@ -34,6 +34,17 @@ impl Sampling {
     /// # Errors
     /// If the acceleration is below 1 or not finite, or there is no memory for the mask.
     pub fn mask(self, size: [usize; 2], frames: usize, seed: u64) -> Result<NDArray<u32>> {
+        self.mask_with_acs(size, frames, seed, None)
+    }
+
+    /// The [mask](Self::mask) with so many `acs_lines` along each axis, or else with the usual number.
+    pub(super) fn mask_with_acs(
+        self,
+        size: [usize; 2],
+        frames: usize,
+        seed: u64,
+        acs_lines: Option<usize>,
+    ) -> Result<NDArray<u32>> {
         let acceleration = self.acceleration();
         if !(1.0..f64::INFINITY).contains(&acceleration) {
             return Err(Error::invalid(format!("sampling needs an acceleration of 1 or more, not {acceleration}")));
@@ -44,7 +55,8 @@ impl Sampling {
         let mut mask = NDArray::zeros(crate::shape![size, frames].with_order(Order::ColumnMajor))?;
         let flags = mask.host_mut()?.into_slice().expect("a new array has no gaps");
         for (frame, flags_of_frame) in flags.chunks_mut(plane.len().max(1)).enumerate() {
-            for (flag, is_acquired) in flags_of_frame.iter_mut().zip(self.pattern(plane, frame, &mut random)) {
+            for (flag, is_acquired) in flags_of_frame.iter_mut().zip(self.pattern(plane, frame, acs_lines, &mut random))
+            {
                 *flag = u32::from(is_acquired);
             }
         }
@@ -60,41 +72,45 @@ impl Sampling {
     }
 
     /// Whether each encode of `plane` is acquired in `frame`.
-    fn pattern(self, plane: Plane, frame: usize, random: &mut fastrand::Rng) -> Vec<bool> {
+    fn pattern(self, plane: Plane, frame: usize, acs_lines: Option<usize>, random: &mut fastrand::Rng) -> Vec<bool> {
         let wanted = (plane.len() as f64 / self.acceleration()).round().max(1.0) as usize;
+        let acs_lines = acs_lines.unwrap_or(self.usual_acs_lines(plane, wanted));
         match self {
             Self::Full => vec![true; plane.len()],
-            Self::Regular(step) => regular(plane, step, frame),
-            Self::VariableDensity(_) => variable_density(plane, wanted, random),
-            Self::PoissonDisc(_) => poisson_disc::pattern(plane, wanted, acs_radius(plane, wanted), random),
+            Self::Regular(step) => regular(plane, step, frame, acs_lines),
+            Self::VariableDensity(_) => variable_density(plane, wanted, acs_lines, random),
+            Self::PoissonDisc(_) => poisson_disc::pattern(plane, wanted, acs_lines, random),
         }
+    }
+
+    /// The side of the ACS region. That takes up to a quarter of the lines of a regular pattern, and at most half of the `wanted`
+    /// encodes of a random one.
+    fn usual_acs_lines(self, plane: Plane, wanted: usize) -> usize {
+        if let Self::Regular(_) = self {
+            return 2 * (plane.ny / 8).clamp(1, GREATEST_ACS_RADIUS);
+        }
+        let most_encodes = wanted as f64 / 2.0;
+        let side = if plane.nz > 1 { most_encodes.sqrt() } else { most_encodes };
+        let radius = (side / 2.0 - 0.5).ceil() as usize;
+        2 * radius.clamp(1, GREATEST_ACS_RADIUS)
     }
 }
 
-/// Acquires one `y` line in `step`, which in the first frame include the middle one, and an ACS region of up to a quarter of the lines.
-fn regular(plane: Plane, step: usize, frame: usize) -> Vec<bool> {
-    let acs_radius = (plane.ny / 8).clamp(1, GREATEST_ACS_RADIUS) as f64;
+/// Acquires one `y` line in `step`, which in the first frame include the middle one, and the `acs_lines`.
+fn regular(plane: Plane, step: usize, frame: usize, acs_lines: usize) -> Vec<bool> {
     let first_line = (plane.ny / 2 + frame) % step;
     let is_acquired = |encode: usize| {
         let [y, _] = plane.indices(encode);
-        y % step == first_line || plane.is_in_acs(encode, acs_radius)
+        y % step == first_line || plane.is_in_acs(encode, acs_lines)
     };
     (0..plane.len()).map(is_acquired).collect()
-}
-
-/// The radius of a random pattern's ACS region, which takes at most half of the `wanted` encodes.
-fn acs_radius(plane: Plane, wanted: usize) -> f64 {
-    let most_encodes = wanted as f64 / 2.0;
-    let side = if plane.nz > 1 { most_encodes.sqrt() } else { most_encodes };
-    (side / 2.0).clamp(1.0, GREATEST_ACS_RADIUS as f64)
 }
 
 /// Acquires `wanted` encodes: the ACS region, and others at random with a weight that falls away from the centre.
 ///
 /// Each encode waits for an exponentially distributed time whose rate is its weight. Taking the earliest draws by weight, without
 /// replacement.
-fn variable_density(plane: Plane, wanted: usize, random: &mut fastrand::Rng) -> Vec<bool> {
-    let acs_radius = acs_radius(plane, wanted);
+fn variable_density(plane: Plane, wanted: usize, acs_lines: usize, random: &mut fastrand::Rng) -> Vec<bool> {
     let mut waits = Vec::with_capacity(plane.len());
     for encode in 0..plane.len() {
         let [y, z] = plane.offsets(encode);
@@ -102,7 +118,7 @@ fn variable_density(plane: Plane, wanted: usize, random: &mut fastrand::Rng) -> 
         let relative_z = if plane.nz > 1 { 2.0 * z / plane.nz as f64 } else { 0.0 };
         let distance = relative_y.hypot(relative_z);
         let wait = -(1.0 - random.f64()).ln() * (1.0 + DENSITY_FALL * distance * distance);
-        waits.push(Wait { encode, time: if plane.is_in_acs(encode, acs_radius) { 0.0 } else { wait } });
+        waits.push(Wait { encode, time: if plane.is_in_acs(encode, acs_lines) { 0.0 } else { wait } });
     }
     waits.sort_by(|a, b| a.time.total_cmp(&b.time));
 

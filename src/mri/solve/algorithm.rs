@@ -99,9 +99,9 @@ pub(crate) fn run(algorithm: &dyn Algorithm, scan: Acquisition, context: &mut Co
         return prepare_and_run(algorithm, scan, context);
     }
 
-    let espirit = context.espirit;
+    let estimator = context.estimator;
     let reconstruct_piece = |piece, watcher: Watcher| {
-        let mut own_context = Context::new(espirit, 1, 1, watcher);
+        let mut own_context = Context::new(estimator, 1, 1, watcher);
         let image = prepare_and_run(algorithm, piece, &mut own_context)?;
         Ok((image, own_context.findings))
     };
@@ -175,6 +175,6 @@ fn run_and_check(algorithm: &dyn Algorithm, scan: Acquisition, context: &mut Con
 
 /// The layout of the image that `algorithm` is to make of `scan`, whose maps may be still to come.
 pub(crate) fn expected_layout(algorithm: &dyn Algorithm, scan: &Acquisition, context: &Context) -> Result<ImageLayout> {
-    let sets = if algorithm.uses_maps() { scan.sets_of_maps().unwrap_or(context.espirit.sets) } else { 1 };
+    let sets = if algorithm.uses_maps() { scan.sets_of_maps().unwrap_or(context.estimator.sets()) } else { 1 };
     Ok(scan.solved_for(scan.image_layout()?).with_len(Axis::Map, sets))
 }

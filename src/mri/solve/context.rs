@@ -4,15 +4,16 @@
 
 use std::ops::ControlFlow;
 
+use crate::mri::calibrate::estimator::MapEstimator;
 use crate::mri::pieces::Watcher;
-use crate::mri::{Acquisition, Espirit, PieceReport, SolverReport};
+use crate::mri::{Acquisition, PieceReport, SolverReport};
 use crate::solve::{LeastSquares, Progress};
 use crate::{Complex32, NDArray, Result};
 
 /// An [`Algorithm`](crate::mri::Algorithm)'s link to the reconstruction that runs it: to its settings for coil maps, to the caller's
 /// callback, and to the image's reports and remarks.
 pub struct Context<'a> {
-    pub(crate) espirit: &'a Espirit,
+    pub(crate) estimator: MapEstimator<'a>,
     /// How many pieces the algorithm is given.
     pieces: usize,
     /// How many of them there is memory to work on at once.
@@ -29,21 +30,22 @@ pub(crate) struct Findings {
 }
 
 impl<'a> Context<'a> {
-    pub(crate) fn new(espirit: &'a Espirit, pieces: usize, pieces_at_once: usize, watcher: Watcher<'a>) -> Self {
-        Self { espirit, pieces, pieces_at_once, watcher, findings: Findings::default() }
+    pub(crate) fn new(estimator: MapEstimator<'a>, pieces: usize, pieces_at_once: usize, watcher: Watcher<'a>) -> Self {
+        Self { estimator, pieces, pieces_at_once, watcher, findings: Findings::default() }
     }
 
-    /// Gives back `scan` with coil maps: its own, or else those that the reconstruction's [`Espirit`] estimates. The user is warned
-    /// if they need another set.
+    /// Gives back `scan` with coil maps: its own, or else those that the reconstruction estimates, by
+    /// [ESPIRiT](crate::mri::Espirit) or [NLINV](crate::mri::Reconstruction::nlinv). The user is warned if they are doubtful.
     ///
     /// # Errors
-    /// If it has no maps, and the centre of its k-space is not fully sampled.
+    /// If it has no maps, and the centre of its k-space has too few samples even for NLINV.
     pub fn with_maps(&mut self, mut scan: Acquisition) -> Result<Acquisition> {
         if scan.maps.is_none() {
-            let estimated = self.espirit.estimate(&scan)?;
+            let estimated = self.estimator.estimate(&scan)?;
             for piece in 0..scan.piece_count() {
                 self.findings.report_of(piece).needs_another_set = estimated.folded_pieces.contains(&piece);
             }
+            self.findings.add_remarks(&estimated.remarks);
             scan.maps = Some(estimated.values);
         }
         Ok(scan)
@@ -105,6 +107,13 @@ impl Findings {
     fn add_remark(&mut self, remark: String) {
         if !self.remarks.contains(&remark) {
             self.remarks.push(remark);
+        }
+    }
+
+    /// Adds those of `remarks` that are not there already.
+    pub fn add_remarks(&mut self, remarks: &[String]) {
+        for remark in remarks {
+            self.add_remark(remark.clone());
         }
     }
 

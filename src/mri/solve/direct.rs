@@ -8,10 +8,11 @@ use super::algorithm::{expected_layout, refusal};
 use super::method::Preset;
 use super::partial_fourier::Filling;
 use super::settings::SolverSettings;
+use crate::mri::calibrate::estimator::MapEstimator;
 use crate::mri::pieces::batch::{Batch, COILS};
 use crate::mri::pieces::division::Division;
 use crate::mri::scan::echo_position::{alternating_axes, restore_signs};
-use crate::mri::{Acquisition, Algorithm, Axis, Context, Espirit, ImageLayout, Method, PieceReport, Scope};
+use crate::mri::{Acquisition, Algorithm, Axis, Context, ImageLayout, Method, PieceReport, Scope};
 use crate::ops::{Axes, Fft};
 use crate::{ArrayRef, Complex32, NDArray, Result};
 
@@ -60,10 +61,10 @@ impl Algorithm for Direct {
         }
 
         let shape = expected_layout(self, &scan, context)?.shape;
-        let espirit = context.espirit;
+        let estimator = context.estimator;
         Division::new(&scan, &scan.check()?, context.pieces_at_once)?.join(&shape, &mut |batches| {
             let finished: Vec<BatchImage> =
-                batches.par_iter().map(|batch| self.reconstruct_batch(batch, espirit)).collect::<Result<_>>()?;
+                batches.par_iter().map(|batch| self.reconstruct_batch(batch, estimator)).collect::<Result<_>>()?;
             let mut images = Vec::new();
             for image in finished {
                 images.push(image.values);
@@ -128,8 +129,8 @@ impl Direct {
         sum_coils(&scan.kspace, scan.maps.as_deref(), scan.axes.position(Axis::Coil).as_slice())
     }
 
-    /// Makes the coil images of `batch` and combines them. Maps that are needed and absent are estimated by `espirit`.
-    fn reconstruct_batch(&self, batch: &Batch, espirit: &Espirit) -> Result<BatchImage> {
+    /// Makes the coil images of `batch` and combines them. Maps that are needed and absent are estimated by `estimator`.
+    fn reconstruct_batch(&self, batch: &Batch, estimator: MapEstimator) -> Result<BatchImage> {
         let mut remarks = Vec::new();
         let coil_images = match self.filling {
             Some(filling) if batch.points.is_none() => filling.coil_images(batch, &mut remarks)?,
@@ -139,7 +140,8 @@ impl Direct {
             return Ok(BatchImage { values: sum_coils(&coil_images, None, &[COILS])?, reports: Vec::new(), remarks });
         }
 
-        let maps = espirit.unless_given(batch)?;
+        let maps = estimator.unless_given(batch)?;
+        remarks.extend(maps.remarks);
         let mut reports = Vec::new();
         if batch.maps.is_none() {
             for (&piece, needs_another_set) in batch.numbers.iter().zip(maps.needs_another_set) {

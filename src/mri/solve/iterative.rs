@@ -11,12 +11,13 @@ use super::partial_fourier::SolversSide;
 use super::settings::SolverSettings;
 use super::weights::Weighting;
 use crate::linop::{Linop, Pieces};
+use crate::mri::calibrate::estimator::{BatchMaps, MapEstimator};
 use crate::mri::pieces::Watcher;
 use crate::mri::pieces::batch::{Batch, IMAGE_AXES, PIECES, SETS, TIME};
 use crate::mri::pieces::division::Division;
-use crate::mri::{Acquisition, Axis, AxisNames, Context, Espirit, ImageLayout, PieceReport, Regulariser, SolverReport};
+use crate::mri::{Acquisition, Axis, AxisNames, Context, ImageLayout, PieceReport, Regulariser, SolverReport};
 use crate::solve::{Ending, LeastSquares, Penalty, Run, Solver, Stop};
-use crate::{ArrayRef, Complex32, NDArray, Result, View};
+use crate::{ArrayRef, Complex32, NDArray, Result};
 
 /// Without a sparse penalty, conjugate gradients would go on to fit the noise.
 const SENSE_STOP: Stop = Stop { tolerance: Some(2e-3), max_iterations: 50 };
@@ -44,7 +45,7 @@ pub(super) struct Problem<'a> {
     pub objective: Objective<'a>,
     /// The layout of the solution, which has a batch's axes.
     pub image: ImageLayout,
-    batch: &'a Batch<'a>,
+    pub batch: &'a Batch<'a>,
     /// The three factors of the model `M F S`.
     mask: Linop<'a>,
     transform: Linop<'a>,
@@ -52,11 +53,9 @@ pub(super) struct Problem<'a> {
     /// `Φ`, if there is a basis.
     to_frames: Option<Linop<'static>>,
     /// The coil maps that `S` multiplies by.
-    sensitivities: View<'a, Complex32>,
+    pub sensitivities: BatchMaps<'a>,
     /// How strongly each piece is regularised.
     weightings: Vec<Weighting>,
-    /// Whether each piece seems to need another set of maps.
-    needs_another_set: Vec<bool>,
 }
 
 /// The images of one batch, and how each piece's solver ended.
@@ -89,19 +88,20 @@ impl Objective<'_> {
         pieces_at_once: usize,
         solve: Solve,
     ) -> Result<NDArray<Complex32>> {
-        let espirit = context.espirit;
+        let estimator = context.estimator;
         let coil_images = scan.check()?;
-        let sets = scan.sets_of_maps().unwrap_or(espirit.sets);
+        let sets = scan.sets_of_maps().unwrap_or(estimator.sets());
         let shape = scan.solved_for(coil_images.clone()).with_len(Axis::Coil, 1).with_len(Axis::Map, sets).shape;
         Division::new(scan, &coil_images, pieces_at_once)?.join(&shape, &mut |batches| {
             let problems: Vec<Problem> =
-                batches.par_iter().map(|batch| Problem::new(*self, batch, espirit)).collect::<Result<_>>()?;
+                batches.par_iter().map(|batch| Problem::new(*self, batch, estimator)).collect::<Result<_>>()?;
             let solutions = solve(&problems, context.watcher)?;
 
             let mut images = Vec::new();
             let mut reports = Vec::new();
             for (problem, mut solution) in problems.iter().zip(solutions) {
                 reports.extend(problem.reports(&solution)?);
+                context.findings.add_remarks(&problem.sensitivities.remarks);
                 problem.fill_missing_side(&mut solution.image, &mut context.findings.remarks)?;
                 images.push(problem.batch.unrolled(solution.image)?);
             }
@@ -175,8 +175,8 @@ pub(super) fn run_side_by_side(mut runs: Vec<Run>, problems: &[Problem], watcher
 
 impl<'a> Problem<'a> {
     /// Calibrates for `batch`: its maps, unless it has them, and the weights of each piece.
-    fn new(objective: Objective<'a>, batch: &'a Batch<'a>, espirit: &Espirit) -> Result<Self> {
-        let maps = espirit.unless_given(batch)?;
+    fn new(objective: Objective<'a>, batch: &'a Batch<'a>, estimator: MapEstimator) -> Result<Self> {
+        let maps = estimator.unless_given(batch)?;
         let shape = batch.image_shape(maps.values.shape()[SETS], 1);
         let mut image = with_batch_axes(&shape);
         let mut to_frames = None;
@@ -192,9 +192,8 @@ impl<'a> Problem<'a> {
             mask: Linop::mask(batch.kspace.shape(), batch.sampled()?)?,
             transform: batch.transform()?,
             maps: Linop::coil_map_sets(&shape, maps.values.clone(), SETS)?,
-            sensitivities: maps.values,
+            sensitivities: maps,
             weightings: Weighting::of(batch, objective.weights_from_noise)?,
-            needs_another_set: maps.needs_another_set,
         })
     }
 
@@ -293,7 +292,7 @@ impl<'a> Problem<'a> {
                 let Objective { settings, regularisers, .. } = self.objective;
                 let is_linear = settings.are_quadratic() && regularisers.iter().all(|term| term.is_quadratic());
                 let side = if is_linear { SolversSide::Noise } else { SolversSide::Estimate };
-                filling.complete(image, self.batch, &self.sensitivities, side, remarks)
+                filling.complete(image, self.batch, &self.sensitivities.values, side, remarks)
             }
             _ => Ok(()),
         }
@@ -331,7 +330,7 @@ impl<'a> Problem<'a> {
             };
             reports.push(PieceReport {
                 piece: self.batch.numbers[piece],
-                needs_another_set: self.needs_another_set[piece],
+                needs_another_set: self.sensitivities.needs_another_set[piece],
                 solver: Some(solver),
             });
         }

@@ -4,11 +4,11 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::settings::SolverSettings;
-use super::{compressed_sensing, direct, grappa, motion_compensated, sense};
+use super::{compressed_sensing, direct, grappa, motion_compensated, nlinv, sense};
 use crate::mri::Algorithm;
 use crate::{Error, Result};
 
-/// One of larmor's own [algorithms](Algorithm), by name. It parses from `rss`, `combine`, `sense`, `cs`, `mc` and `grappa`.
+/// One of larmor's own [algorithms](Algorithm), by name. It parses from `rss`, `combine`, `sense`, `cs`, `mc`, `grappa` and `nlinv`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Method {
@@ -24,6 +24,8 @@ pub enum Method {
     MotionCompensated,
     /// GRAPPA, which fills regularly skipped lines from the coils, and then the root sum of squares. See [`Grappa`](crate::mri::Grappa).
     Grappa,
+    /// Non-linear inversion, which estimates the coil maps together with the image. See [`Nlinv`](crate::mri::Nlinv).
+    Nlinv,
 }
 
 /// All that the rest of the library knows of a method.
@@ -45,6 +47,7 @@ const PRESETS: &[Preset] = &[
     compressed_sensing::PRESET,
     motion_compensated::PRESET,
     grappa::PRESET,
+    nlinv::PRESET,
 ];
 
 impl Method {

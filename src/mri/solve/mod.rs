@@ -12,6 +12,7 @@ mod iterative;
 pub(crate) mod method;
 pub(crate) mod motion;
 mod motion_compensated;
+mod nlinv;
 pub(crate) mod partial_fourier;
 pub(crate) mod regulariser;
 pub(crate) mod report;

@@ -50,10 +50,9 @@ impl Weighting {
         }
 
         let noises: Vec<Noise> =
-            (0..batch.len()).into_par_iter().map(|piece| Noise::of(batch, piece)).collect::<Result<_>>()?;
-        let greatest_noise = batch.levels.measured_noise.map_or(f32::MAX, |measured| MOST_OVER_MEASURED * measured);
+            (0..batch.len()).into_par_iter().map(|piece| noise_of(batch, piece)).collect::<Result<_>>()?;
         for ((weighting, noise), peak) in weightings.iter_mut().zip(noises).zip(piece_peaks(batch)?) {
-            let deviation = noise.deviation.min(greatest_noise);
+            let deviation = noise.deviation;
             // Without noise, the weight only has aliasing to remove, which is as strong as the piece's own image.
             let for_noise = deviation * noise.samples_per_pixel.sqrt() / USUAL_NOISE;
             let level = for_noise.max(peak).min(GREATEST_FACTOR * peak);
@@ -95,6 +94,14 @@ impl Acquisition {
         }
         Ok(normal_or_one(peak * strength))
     }
+}
+
+/// The estimated noise of one `piece` of `batch`, within what any noise readouts allow.
+pub(super) fn noise_of(batch: &Batch, piece: usize) -> Result<Noise> {
+    let greatest = batch.levels.measured_noise.map_or(f32::MAX, |measured| MOST_OVER_MEASURED * measured);
+    let mut noise = Noise::of(batch, piece)?;
+    noise.deviation = noise.deviation.min(greatest);
+    Ok(noise)
 }
 
 /// `scale`, unless it is 0 or not finite. An empty piece has the same image at any scale.

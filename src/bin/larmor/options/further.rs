@@ -8,11 +8,14 @@ use larmor::mri::Replicas;
 use super::values;
 
 /// The ids of those options, which are the names of their fields.
-pub const IDS: &[&str] = &["noise_map", "gfactor"];
+pub const IDS: &[&str] = &["write_maps", "noise_map", "gfactor"];
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Further outputs (for batch, each is a folder like OUTDIR)")]
 pub struct FurtherOptions {
+    /// Also write the coil maps of --method nlinv, which --maps takes back
+    #[arg(long, value_name = "FILE")]
+    write_maps: Option<PathBuf>,
     /// Write the noise's standard deviation in each pixel: that of the image's complex values, or of its magnitude if that is written
     #[arg(long, value_name = "FILE")]
     noise_map: Option<PathBuf>,
@@ -33,7 +36,7 @@ type Setter = fn(Job, ArrayPath) -> Job;
 impl FurtherOptions {
     /// Each option, with the setter that it stands for.
     fn table(&self) -> Vec<(&Option<PathBuf>, Setter)> {
-        vec![(&self.noise_map, Job::noise_map), (&self.gfactor, Job::g_factor)]
+        vec![(&self.write_maps, Job::write_maps), (&self.noise_map, Job::noise_map), (&self.gfactor, Job::g_factor)]
     }
 
     /// The files or folders that have been named.

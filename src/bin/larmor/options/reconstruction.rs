@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use larmor::job::{ArrayPath, Job, Product};
-use larmor::mri::{Method, PartialFourier, Reconstruction, Regulariser};
+use larmor::mri::{Method, Nlinv, PartialFourier, Reconstruction, Regulariser};
 use larmor::solve::Solver;
 use larmor::{Error, Result};
 
@@ -16,7 +16,7 @@ use super::{array_path, values};
 
 #[derive(clap::Args)]
 pub struct ReconstructionOptions {
-    /// rss, combine, sense, cs, mc or grappa [default: if fully sampled, combine with maps and rss without; else cs]
+    /// rss, combine, sense, cs, mc, grappa or nlinv [default: if fully sampled, combine with maps and rss without; else cs]
     #[arg(long)]
     method: Option<Method>,
     /// zero, homodyne or pocs: how a side of k-space that was not measured is filled
@@ -30,7 +30,7 @@ pub struct ReconstructionOptions {
     /// cg, fista, admm or nesta [default: chosen for the problem]
     #[arg(long)]
     solver: Option<Solver>,
-    /// Exactly this many iterations [default: until convergence]
+    /// Exactly this many iterations, or for nlinv Newton steps [default: until convergence]
     #[arg(long, value_name = "N", value_parser = values::count)]
     iters: Option<usize>,
     /// Apply the weights to the data as they are, not scaled to a peak of 1
@@ -57,6 +57,9 @@ pub struct ReconstructionOptions {
     /// Coil maps with the input's axes, as FILE or FILE:NAME [default: estimated, if they are needed]
     #[arg(long, value_name = "FILE", conflicts_with_all = ["sets", "calibration_size", "crop"])]
     maps: Option<PathBuf>,
+    /// Estimate the coil maps by NLINV [default: by ESPIRiT, unless the calibration region is too small for it]
+    #[arg(long, conflicts_with_all = ["maps", "sets", "calibration_size", "crop"])]
+    nlinv_maps: bool,
     /// Write the echoes or frames that the coefficients of --basis stand for
     #[arg(long, requires = "basis")]
     expand_basis: bool,
@@ -163,6 +166,9 @@ impl ReconstructionOptions {
         }
         if let Some(count) = self.compress {
             reconstruction = reconstruction.compress(count);
+        }
+        if self.nlinv_maps {
+            reconstruction = reconstruction.nlinv(Nlinv::default());
         }
         if self.no_scale {
             reconstruction = reconstruction.scale(1.0);

@@ -22,7 +22,7 @@ const DENSITY_ITERATIONS: usize = 10;
 const FIT_ITERATIONS: usize = 10;
 
 /// The samples of a trajectory that were taken near the centre of k-space.
-pub(super) struct CentralSamples {
+pub(crate) struct CentralSamples {
     /// Where each is, in cycles per field of view.
     pub positions: Vec<[f32; 3]>,
     /// The number of each among all of one coil's samples, in row-major order of frame, shot and sample.
@@ -55,7 +55,7 @@ pub(super) fn fitted_size(batch: &Batch, extent: [usize; 3]) -> [usize; 3] {
 }
 
 /// Lists the samples that were taken within the k-space of an image of `image_size`.
-pub(super) fn central_samples(
+pub(crate) fn central_samples(
     batch: &Batch,
     trajectory: &ArrayRef<f32>,
     image_size: [usize; 3],
@@ -92,7 +92,7 @@ fn fit_coil_images(batch: &Batch, central: CentralSamples, image_size: [usize; 3
 }
 
 /// The samples with `numbers`, which lie at `positions`, as pieces × coils × samples. The frames of a series get a common phase.
-fn gather_in_phase(batch: &Batch, positions: &[[f32; 3]], numbers: Vec<u32>) -> Result<NDArray<Complex32>> {
+pub(crate) fn gather_in_phase(batch: &Batch, positions: &[[f32; 3]], numbers: Vec<u32>) -> Result<NDArray<Complex32>> {
     let frames = batch.kspace.shape()[TIME];
     let per_coil = batch.kspace.len() / (batch.len() * batch.coils());
     let per_frame = per_coil / frames;

@@ -31,6 +31,11 @@ impl Centre {
         Self { data, is_known }
     }
 
+    /// 1 at each grid point that was sampled, and 0 at the others.
+    pub fn mask(&self) -> Result<NDArray<u32>> {
+        NDArray::from_vec(self.extent(), self.is_known.iter().copied().map(u32::from).collect())
+    }
+
     /// The brightness of the bright parts of the whole image, which has `size`. It is the 99th percentile of the root sum of squares
     /// of the centre's own, blurred coil images.
     pub fn peak(&self, size: [usize; 3]) -> Result<f32> {

@@ -18,7 +18,7 @@ const SHORTEST_SIDE: usize = 32;
 const TAPS: usize = 4;
 
 /// Enlarges `axis` of `array` to `len` by cubic interpolation, with its middle kept in the middle.
-pub(super) fn enlarge<T: Inexact + From<f32>>(array: &NDArray<T>, axis: usize, len: usize) -> Result<NDArray<T>> {
+pub(crate) fn enlarge<T: Inexact + From<f32>>(array: &NDArray<T>, axis: usize, len: usize) -> Result<NDArray<T>> {
     let columns: usize = array.shape()[axis + 1..].iter().product();
     // The most stretches that are equal and not too short.
     let stretches = STRETCHES.rev().find(|&count| len.is_multiple_of(count) && len / count >= SHORTEST_SIDE);

@@ -12,32 +12,26 @@ mod eigenmaps;
 mod enlarge;
 mod full_maps;
 mod settings;
-mod steps;
+pub(super) mod steps;
 
 pub(crate) use self::eigenmaps::SLAB_ELEMENTS;
+pub(crate) use self::enlarge::enlarge;
 pub use self::settings::Espirit;
 pub(crate) use self::settings::Sides;
-use crate::mri::pieces::batch::Batch;
-use crate::mri::pieces::division::Division;
-use crate::mri::{Acquisition, Axis};
-use crate::{Complex32, NDArray, Result, View};
+use super::estimator::MapEstimator;
+use crate::mri::Acquisition;
+use crate::{Complex32, NDArray, Result};
 
 /// Coil maps, with what their estimation showed of the scan.
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct EstimatedMaps {
-    /// The maps, as [`Espirit::maps`] gives them.
+    /// The maps, with the scan's [image axes](Acquisition::image_axes) and one frame.
     pub values: NDArray<Complex32>,
     /// The slices, echoes or the like that seem to need [another set](Espirit::sets), numbered in row-major order from 0.
     pub folded_pieces: Vec<usize>,
-}
-
-/// The coil maps of a batch, whether given or estimated.
-pub(crate) struct BatchMaps<'a> {
-    /// The maps, with the axes of the batch's images.
-    pub values: View<'a, Complex32>,
-    /// Whether each piece seems to need another set of maps.
-    pub needs_another_set: Vec<bool>,
+    /// What the user should know before trusting the maps, in sentences.
+    pub remarks: Vec<String>,
 }
 
 impl Espirit {
@@ -46,6 +40,7 @@ impl Espirit {
     /// # Errors
     /// If the centre of k-space is not fully sampled over at least 6 points on each axis, or holds NaN or infinity. Also if a setting
     /// is out of range, if the scan lacks the coils or the `map` axis for several sets, or if its arrays do not fit one another.
+    /// [`Nlinv`](crate::mri::Nlinv) does with a smaller centre.
     pub fn maps(&self, scan: &Acquisition) -> Result<NDArray<Complex32>> {
         Ok(self.estimate(scan)?.values)
     }
@@ -55,38 +50,6 @@ impl Espirit {
     /// # Errors
     /// If the centre of k-space is not fully sampled, or the settings do not suit the scan, as for [`maps`](Self::maps).
     pub fn estimate(&self, scan: &Acquisition) -> Result<EstimatedMaps> {
-        let layout = scan.check()?;
-        self.check(scan)?;
-        let shape = layout.clone().with_len(Axis::Time, 1).with_len(Axis::Map, self.sets).shape;
-
-        let mut folded_pieces = Vec::new();
-        let division = Division::new(scan, &layout, 1)?;
-        let values = division.join(&shape, &mut |batches| self.maps_of_batches(batches, &mut folded_pieces))?;
-        folded_pieces.sort_unstable();
-        Ok(EstimatedMaps { values, folded_pieces })
-    }
-
-    /// Estimates the maps of each of `batches`, and adds the numbers of the pieces that need another set to `folded_pieces`.
-    fn maps_of_batches(&self, batches: &[Batch], folded_pieces: &mut Vec<usize>) -> Result<Vec<NDArray<Complex32>>> {
-        let mut maps = Vec::new();
-        for batch in batches {
-            let estimate = steps::estimate(self, batch)?;
-            for (&number, needs_another_set) in batch.numbers.iter().zip(estimate.needs_another_set) {
-                if needs_another_set {
-                    folded_pieces.push(number);
-                }
-            }
-            maps.push(estimate.maps);
-        }
-        Ok(maps)
-    }
-
-    /// The maps that `batch` was given, or else estimated ones.
-    pub(crate) fn unless_given<'a>(&self, batch: &Batch<'a>) -> Result<BatchMaps<'a>> {
-        if let Some(maps) = &batch.maps {
-            return Ok(BatchMaps { values: maps.clone(), needs_another_set: vec![false; batch.len()] });
-        }
-        let estimate = steps::estimate(self, batch)?;
-        Ok(BatchMaps { values: estimate.maps.into(), needs_another_set: estimate.needs_another_set })
+        MapEstimator::Espirit(self).estimate(scan)
     }
 }

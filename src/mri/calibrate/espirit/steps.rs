@@ -13,9 +13,10 @@ use super::eigenmaps::{COIL_AXIS, Eigenmaps, FIRST_SPATIAL_AXIS, SET_AXIS};
 use super::full_maps::full_maps;
 use super::settings::{Espirit, LEAST_ACS_SIDE, Sides, USUAL_CROP};
 use crate::mri::calibrate::dense::{inverse_permutation, outermost_first};
+use crate::mri::calibrate::estimator::Estimate;
 use crate::mri::pieces::batch::{Batch, SPACE};
 use crate::ops::{Axes, stack};
-use crate::{Complex32, Device, NDArray, Order, Result};
+use crate::{Complex32, Device, Error, NDArray, Order, Result};
 
 /// As the eigenvalue falls through this range, the blurred images take over from the eigenvector. What is too faint for the
 /// calibration's subspace has only its bright neighbours' leakage there.
@@ -23,22 +24,32 @@ const FADING_EIGENVALUES: Range<f32> = 0.25..0.45;
 /// The diagnosis looks at this many more eigenvalues than there are sets.
 const EXTRA_EIGENVALUES: usize = 2;
 
-/// What ESPIRiT finds for a batch.
-pub(super) struct Estimate {
-    /// One frame × pieces × sets × coils × x × y × z.
-    pub maps: NDArray<Complex32>,
-    /// Whether each piece seems to need another set of maps.
-    pub needs_another_set: Vec<bool>,
+/// What one piece has for ESPIRiT to calibrate on.
+pub(crate) enum Region {
+    /// The fully sampled centre, as coils × x × y × z.
+    Acs(NDArray<Complex32>),
+    /// The piece is empty, as is a slice that an interrupted scan never came to.
+    NoData,
+    /// The error says how large the fully sampled centre is.
+    TooSmall(Error),
 }
 
-/// Estimates the coil maps of `batch`.
-pub(super) fn estimate(settings: &Espirit, batch: &Batch) -> Result<Estimate> {
-    if batch.coils() == 1 {
-        let shape = crate::shape![1, batch.len(), settings.sets, 1, batch.size];
-        let maps = NDArray::full(shape, Complex32::ONE)?.on(&batch.device);
-        return Ok(Estimate { maps, needs_another_set: vec![false; batch.len()] });
+/// The calibration region of each piece of `batch`.
+pub(crate) fn regions(settings: &Espirit, batch: &Batch) -> Result<Vec<Region>> {
+    let side = settings.sides(batch.size, batch.points.is_none()).calibration;
+    let mut regions = Vec::new();
+    for (piece, centre) in batch.centres(side, batch.calibration.as_ref())?.iter().enumerate() {
+        regions.push(match centre.calibration_region(LEAST_ACS_SIDE) {
+            Ok(acs) => Region::Acs(acs),
+            Err(_) if batch.norm_of(piece)? == 0.0 => Region::NoData,
+            Err(fault) => Region::TooSmall(fault),
+        });
     }
+    Ok(regions)
+}
 
+/// Estimates the coil maps of `batch` from the `regions` of its pieces. A piece without one gets maps of 0.
+pub(crate) fn estimate(settings: &Espirit, batch: &Batch, regions: &[Region]) -> Result<Estimate> {
     // From here on the axes of space are in the data's memory order, which the maps then have too.
     let axis_order = spatial_memory_order(batch);
     let size = axis_order.map(|axis| batch.size[axis]);
@@ -46,7 +57,7 @@ pub(super) fn estimate(settings: &Espirit, batch: &Batch) -> Result<Estimate> {
     let coarse_grid = size.map(|len| len.min(sides.coarse));
     let diagnosis_grid = size.map(|len| len.min(sides.diagnosis));
 
-    let calibrations = calibrate_pieces(settings, batch, axis_order, sides)?;
+    let calibrations = calibrate_pieces(settings, batch, regions, axis_order, sides)?;
     let components = principal_components(&calibrations, settings.sets)?;
     let (coarse, diagnoses) = rayon::join(
         || coarse_maps(&calibrations, &components, coarse_grid, &batch.device),
@@ -55,14 +66,12 @@ pub(super) fn estimate(settings: &Espirit, batch: &Batch) -> Result<Estimate> {
     let diagnoses = diagnoses?;
     let maps = full_maps(coarse?, size, &components, &crop_thresholds(settings, &diagnoses)?)?;
 
-    Ok(Estimate {
-        maps: with_batch_axes(maps, axis_order)?,
-        needs_another_set: diagnoses.iter().map(|diagnosis| diagnosis.needs_another_set).collect(),
-    })
+    let needs_another_set = diagnoses.iter().map(|diagnosis| diagnosis.needs_another_set).collect();
+    Ok(Estimate { needs_another_set, ..Estimate::new(with_batch_axes(maps, axis_order)?, batch) })
 }
 
 /// The axes x, y and z, as 0, 1 and 2, from the outermost in the memory of the batch's k-space to the innermost.
-fn spatial_memory_order(batch: &Batch) -> [usize; 3] {
+pub(crate) fn spatial_memory_order(batch: &Batch) -> [usize; 3] {
     let mut order = [0, 1, 2];
     if batch.points.is_none() {
         order.sort_by_key(|&axis| outermost_first(batch.kspace.strides()[SPACE[axis]]));
@@ -79,24 +88,24 @@ fn with_batch_axes(maps: NDArray<Complex32>, axis_order: [usize; 3]) -> Result<N
     maps.permute(&permutation)?.insert_axis(0)
 }
 
-/// Calibrates each piece of `batch` on its ACS region, whose axes of space are put in `axis_order`.
+/// Calibrates each piece of `batch` on its ACS region among `regions`, whose axes of space are put in `axis_order`.
 fn calibrate_pieces(
     settings: &Espirit,
     batch: &Batch,
+    regions: &[Region],
     axis_order: [usize; 3],
     sides: Sides,
 ) -> Result<Vec<Calibration>> {
-    let centres = batch.centres(sides.calibration, batch.calibration.as_ref())?;
     let component_count = batch.coils().min(settings.sets + EXTRA_EIGENVALUES);
     let permutation = [0, axis_order[0] + 1, axis_order[1] + 1, axis_order[2] + 1];
 
-    let calibrate = |piece: usize| match centres[piece].calibration_region(LEAST_ACS_SIDE) {
-        Ok(acs) => Calibration::new(&acs.permute(&permutation)?, sides.kernel, settings.threshold, component_count),
-        // A piece without data, such as a slice that an interrupted scan never came to, gets maps of 0.
-        Err(_) if batch.norm_of(piece)? == 0.0 => Calibration::empty(batch.coils(), component_count),
-        Err(error) => Err(error),
+    let calibrate = |region: &Region| match region {
+        Region::Acs(acs) => {
+            Calibration::new(&acs.view().permute(&permutation)?, sides.kernel, settings.threshold, component_count)
+        }
+        Region::NoData | Region::TooSmall(_) => Calibration::empty(batch.coils(), component_count),
     };
-    (0..centres.len()).into_par_iter().map(calibrate).collect()
+    regions.par_iter().map(calibrate).collect()
 }
 
 /// Checks for each piece, on a `grid` of pixels, whether the usual crop and so many `sets` of maps suit it.

@@ -174,7 +174,8 @@ impl WorkingMemory {
         }
         memory.coils = memory.coils.min(settings.virtual_coils.unwrap_or(usize::MAX));
         let algorithm = settings.chosen_algorithm();
-        if scan.maps.is_some() || !algorithm.as_ref().is_some_and(|algorithm| algorithm.uses_maps()) {
+        let keeps_maps = scan.maps.is_some() && !settings.replaces_maps();
+        if keeps_maps || !algorithm.as_ref().is_some_and(|algorithm| algorithm.uses_maps()) {
             memory.sides = None;
             memory.sets = scan.maps.map_or(1, |maps| scan.layout.axes.len_of(Axis::Map, maps));
         }

@@ -5,6 +5,7 @@
 
 use super::{Work, WorkingMemory};
 use crate::mri::calibrate::espirit::{SLAB_ELEMENTS, Sides};
+use crate::mri::calibrate::nlinv::coarse_grid;
 use crate::ops::{ConvolutionSizes, Fft};
 use crate::{Complex32, Device};
 
@@ -15,6 +16,8 @@ pub(super) const REAL: f64 = size_of::<f32>() as f64;
 const SURVEYED_SIDE: usize = 24;
 /// The images that are fitted to the centre of non-Cartesian data are this much larger than that centre.
 const FITTING_MARGIN: usize = 12;
+/// How many sets of coil images on its coarse grid NLINV holds: its samples, its operators' arrays and their products.
+const NLINV_COIL_IMAGES: f64 = 14.0;
 /// glibc's allocator gives a freed block back to the system at once only if it has more bytes than this.
 const KEPT_BY_ALLOCATOR: f64 = 32e6;
 
@@ -103,12 +106,20 @@ impl Piece<'_> {
         REAL * self.positions() + listing.max(gathering).max(fitting)
     }
 
-    /// ESPIRiT, with the maps that it ends with.
+    /// ESPIRiT or NLINV, with the maps that it ends with. Only the data tell which it will be.
     pub fn estimating_maps(&self) -> f64 {
         match self.sizes.sides {
-            Some(sides) if self.sizes.coils > 1 => self.espirit(sides),
+            Some(sides) if self.sizes.coils > 1 => self.espirit(sides).max(self.nlinv()),
             _ => self.own_maps(),
         }
+    }
+
+    /// NLINV, which fits small coil images to the centre of k-space, and then enlarges the maps.
+    fn nlinv(&self) -> f64 {
+        let grid = coarse_grid(self.sizes.size);
+        let coil_images = COMPLEX * (grid.iter().product::<usize>() * self.sizes.coils) as f64;
+        let side = grid.into_iter().max().unwrap_or(1).saturating_sub(FITTING_MARGIN);
+        self.finding_centre(side).max(2.0 * self.own_maps()) + NLINV_COIL_IMAGES * coil_images
     }
 
     /// The largest step of ESPIRiT for several coils, with the `sides` of its region, its kernel and its coarse grid.

@@ -130,7 +130,8 @@ impl Held<'_> {
         let maps = match &self.prepared.maps {
             Some(maps) if uses_maps => maps,
             _ => {
-                estimated = self.settings.espirit.clone().sets(1).maps(&self.prepared)?;
+                let one_set = self.settings.clone().espirit(self.settings.espirit.clone().sets(1));
+                estimated = one_set.map_estimator().estimate(&self.prepared)?.values;
                 &estimated
             }
         };

@@ -14,6 +14,7 @@ use crate::mri::pieces::batch::Batch;
 use crate::mri::pieces::division::{Division, LONGEST_BATCH};
 use crate::mri::scan::copy_of_part;
 use crate::mri::scan::description::HeldLevels;
+use crate::mri::solve::algorithm::refusal;
 use crate::mri::{Acquisition, Axis, AxisNames, Image, Method, Reconstruction, Scope, correct};
 use crate::ops::stack;
 use crate::solve::{Solver, Stop};
@@ -172,8 +173,14 @@ pub(super) fn has_stopped_at_limit(image: &Image) -> bool {
 fn hold_calibration(settings: &mut Reconstruction, prepared: &mut Acquisition) -> Result<()> {
     let algorithm = settings.chosen_algorithm().expect("the method has been settled");
     settings.check(algorithm.as_ref(), prepared)?;
+    if settings.replaces_maps() {
+        return Err(refusal(
+            algorithm.as_ref(),
+            "gives no noise map or g-factor; sense and cs do, also with NLINV's maps",
+        ));
+    }
     if algorithm.uses_maps() && prepared.maps.is_none() {
-        prepared.maps = Some(settings.espirit.maps(prepared)?);
+        prepared.maps = Some(settings.map_estimator().estimate(prepared)?.values);
     }
     if settings.chosen_method().is_some_and(Method::is_iterative) {
         let batch = only_batch(prepared)?;

@@ -55,6 +55,9 @@ pub struct Arguments {
     /// How the phase encodes are chosen when accelerated, or which trajectory is followed
     #[arg(long, default_value = "variable-density")]
     sampling: Pattern,
+    /// The fully sampled lines at the centre of an accelerated Cartesian pattern [default: up to 24]
+    #[arg(long, value_name = "N", requires = "acceleration", conflicts_with = "traj")]
+    acs: Option<usize>,
     /// The root mean square of the complex noise; the image's peak is near 1
     #[arg(long, default_value_t = 0.0, value_name = "SIGMA")]
     noise: f32,
@@ -128,6 +131,9 @@ impl Arguments {
         }
         if matches!(self.sampling, Pattern::Radial | Pattern::GoldenAngle | Pattern::Spiral) {
             return Ok(phantom.trajectory(self.trajectory(&size, frames)?));
+        }
+        if let Some(lines) = self.acs {
+            phantom = phantom.acs_lines(lines);
         }
         Ok(phantom.sampling(self.cartesian_sampling()?))
     }
