@@ -17,6 +17,8 @@ mod cli_devices;
 #[cfg(feature = "cli")]
 mod cli_files;
 #[cfg(feature = "cli")]
+mod cli_fit;
+#[cfg(feature = "cli")]
 mod cli_mri;
 #[cfg(feature = "cli")]
 mod cli_noise_maps;
@@ -113,6 +115,7 @@ mod random;
 mod readout_sources;
 mod rearranging;
 mod reductions;
+mod relaxation;
 mod round_trips;
 mod sampling;
 mod scans;

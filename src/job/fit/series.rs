@@ -131,6 +131,10 @@ impl Series {
         };
 
         let wanted = match job.series {
+            Some(axis) if axis.is_spatial() || names.len_of(axis, self.array.shape()) == 1 => {
+                let shape = self.array.shape();
+                return Err(Error::invalid(format!("shape {shape:?} with axes {names} has no series along '{axis}'")));
+            }
             Some(axis) => vec![axis],
             None if job.basis.is_some() && names.position(Axis::Coefficient).is_some() => vec![Axis::Coefficient],
             None => vec![Axis::Echo, Axis::Time, Axis::Rep, Axis::Set],

@@ -1,6 +1,6 @@
 //! What is known of a whole series before it is fitted and after that, which its blocks add to.
 
-use crate::mri::RelaxationFit;
+use crate::mri::{RelaxationFit, RelaxationModel};
 use crate::{ArrayRef, Complex32, Result};
 
 /// Curves that miss more than this share of the signal are warned of. A phase that drifts, and misses less, moves T2 by a few percent.
@@ -33,12 +33,15 @@ impl Overview {
 #[derive(Default)]
 pub(super) struct Findings {
     pub overview: Overview,
-    has_restored_signs: bool,
+    /// Whether magnitudes are fitted.
+    pub has_magnitudes: bool,
     pub pixels: u64,
     /// The pixels that are not background.
     pub fitted: u64,
     /// The fitted pixels whose time is at an end of the range.
     pub at_an_end: u64,
+    /// The fitted pixels whose curve decays to a plateau, and so was never inverted.
+    pub decaying: u64,
     /// The sum of squares of the fitted pixels, in units of the strongest.
     pub energy: f64,
     /// The sum of squares of their residuals, in the same units.
@@ -46,8 +49,8 @@ pub(super) struct Findings {
 }
 
 impl Findings {
-    pub fn new(overview: Overview, has_restored_signs: bool) -> Self {
-        Self { overview, has_restored_signs, ..Self::default() }
+    pub fn new(overview: Overview, has_magnitudes: bool) -> Self {
+        Self { overview, has_magnitudes, ..Self::default() }
     }
 
     /// What there is to say of `fit`, in sentences for the user.
@@ -62,7 +65,8 @@ impl Findings {
             return Ok(remarks);
         }
 
-        if self.has_restored_signs && !fit.takes_magnitude {
+        let is_inverted = fit.relaxation.model() == RelaxationModel::InversionRecovery;
+        if is_inverted && self.has_magnitudes && !fit.takes_magnitude {
             remarks.push("no value is negative or complex, so the series is fitted as magnitudes".into());
         }
         if fitted < pixels {
@@ -77,9 +81,14 @@ impl Findings {
             ));
         }
 
+        if 2 * self.decaying > fitted {
+            remarks.push(
+                "warning: most pixels decay rather than recover; check the model and the order of the times".into(),
+            );
+        }
         let residual = (self.missed_energy / self.energy).sqrt();
         if residual > DOUBTFUL_RESIDUAL {
-            let may_have_phases = self.overview.has_signs && !fit.takes_magnitude && fit.basis.is_none();
+            let may_have_phases = !self.has_magnitudes && fit.basis.is_none();
             let advice = if may_have_phases { "; if the phase changes along the series, use --magnitude" } else { "" };
             remarks.push(format!(
                 "warning: the curves miss {:.0}% of the signal, from noise or from a wrong model, axis or order of times{advice}",

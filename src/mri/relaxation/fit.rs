@@ -126,7 +126,8 @@ impl RelaxationFit {
 
     /// Takes a pixel for background if its norm is below this `share` of the greatest. With 0, all pixels that are not 0 are fitted.
     ///
-    /// By default a pixel is background if it is below 0.05 of the greatest and its residual is also above 0.1.
+    /// By default a pixel is background if it is below 0.05 of the greatest and is also fitted badly: its residual is above a tenth of its
+    /// norm, or for magnitudes, of the norm of their departures from their mean.
     pub fn threshold(self, share: f64) -> Self {
         Self { threshold: Some(share), ..self }
     }

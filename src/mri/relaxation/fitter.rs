@@ -18,7 +18,7 @@ const CPU_BATCH_BYTES: usize = 8 << 20;
 const GPU_BATCH_BYTES: usize = 128 << 20;
 /// By default a pixel is background if it has less than this share of the greatest strength, and is also fitted badly.
 const WEAK: f32 = 0.05;
-/// A fit is bad if its residual is above this share of the pixel's strength.
+/// A fit is bad if its residual is above this share of the pixel's [contrast](Fitter::contrast).
 const BAD_RESIDUAL: f32 = 0.1;
 /// A time that is within this share of an end of the range is at that end.
 const AT_END: f32 = 1e-4;
@@ -79,12 +79,12 @@ impl<'a> Fitter<'a> {
         }
 
         let mut unsigned = None;
-        let is_inverted = fit.relaxation.model() == RelaxationModel::InversionRecovery;
-        if is_inverted && fit.basis.is_none() && (fit.takes_magnitude || !overview.has_signs) {
+        let has_magnitudes = fit.basis.is_none() && (fit.takes_magnitude || !overview.has_signs);
+        if has_magnitudes && fit.relaxation.model() == RelaxationModel::InversionRecovery {
             fit.check_times_for_magnitudes()?;
             unsigned = Some(InversionTimes::new(&fit.relaxation, device)?);
         }
-        let findings = Findings::new(overview, unsigned.is_some());
+        let findings = Findings::new(overview, has_magnitudes);
         Ok(Self { fit, device: device.clone(), dictionary, to_orthonormal, unsigned, findings })
     }
 
@@ -113,7 +113,7 @@ impl<'a> Fitter<'a> {
             maps.view_mut().slice(1, range.clone())?.assign(&found)?;
             progress(range.len())?;
         }
-        self.finish(&mut maps, &strengths)?;
+        self.finish(&mut maps, &strengths, &self.contrast(&pixels, &strengths)?)?;
 
         let maps = maps.reshape([&[rows::COUNT], &permuted.shape()[1..]].concat())?;
         let mut way_back: Vec<usize> = (0..series.rank()).collect();
@@ -152,8 +152,19 @@ impl<'a> Fitter<'a> {
         Ok(maps)
     }
 
+    /// The share of the `strengths` of `pixels` that could tell them from noise. Noise lifts all magnitudes alike, and a curve fits that
+    /// well. So with magnitudes, only their change along the series counts.
+    fn contrast(&self, pixels: &ArrayRef<Complex32>, strengths: &ArrayRef<f32>) -> Result<NDArray<f32>> {
+        if !self.findings.has_magnitudes {
+            return NDArray::ones_like(strengths);
+        }
+        let shares = pixels.abs() / strengths.maximum(f32::MIN_POSITIVE);
+        let mean = shares.mean(0).eval()?;
+        (shares - &mean).rss(0).eval()
+    }
+
     /// Applies Look and Locker's correction to `maps` if that is wanted, sets their background to 0, and adds them to the findings.
-    fn finish(&mut self, maps: &mut NDArray<f32>, strengths: &ArrayRef<f32>) -> Result<()> {
+    fn finish(&mut self, maps: &mut NDArray<f32>, strengths: &ArrayRef<f32>, contrast: &ArrayRef<f32>) -> Result<()> {
         let shortest = self.dictionary.range.shortest as f32;
         let longest = self.dictionary.range.longest as f32;
         let mut time = maps.view().index_axis(0, TIME)?.copy()?;
@@ -173,7 +184,7 @@ impl<'a> Fitter<'a> {
         let relative = (strengths / self.findings.overview.greatest_strength.max(f32::MIN_POSITIVE)).eval()?;
         let stands_out = match self.fit.threshold {
             Some(threshold) => relative.greater_equal(threshold as f32),
-            None => relative.greater_equal(WEAK) | residual.less_equal(BAD_RESIDUAL),
+            None => relative.greater_equal(WEAK) | residual.less_equal(contrast * BAD_RESIDUAL),
         };
         let is_fitted = (stands_out & strengths.greater(0.0)).eval()?;
 
@@ -181,6 +192,8 @@ impl<'a> Fitter<'a> {
         self.findings.pixels += strengths.len() as u64;
         self.findings.fitted += u64::from(is_fitted.sum(..).item()?);
         self.findings.at_an_end += u64::from((&is_fitted & &is_limited).sum(..).item()?);
+        let inversion = maps.view().index_axis(0, INVERSION)?;
+        self.findings.decaying += u64::from((&is_fitted & inversion.less(0.0)).sum(..).item()?);
         self.findings.energy += f64::from(weight.square().sum(..).item()?);
         self.findings.missed_energy += f64::from((weight * residual).square().sum(..).item()?);
         maps.update(|maps| maps.masked(&is_fitted))

@@ -72,7 +72,7 @@ impl fmt::Display for RelaxationModel {
 pub struct Relaxation {
     model: RelaxationModel,
     times: Vec<f64>,
-    range: Option<TimeRange>,
+    pub(super) range: Option<TimeRange>,
 }
 
 /// The relaxation times that are looked for.
@@ -105,7 +105,7 @@ impl Relaxation {
     }
 
     /// Sets the relaxation times that a [fit](crate::mri::RelaxationFit) looks among, and that a [basis](Self::basis) is made for. By
-    /// default they run from a fifth of the second earliest time to 20 times the latest.
+    /// default a fit looks from a fifth of the second earliest time to 20 times the latest.
     ///
     /// # Errors
     /// Unless `shortest` is above 0, above a thirtieth of the earliest time, and below `longest`.

@@ -22,7 +22,7 @@ pub struct RelaxationOptions {
     /// The echo times or inversion times in the order of the images, as 10,20,40 or 10,20,...,160 or a file
     #[arg(long, value_parser = Times::parse)]
     pub times: Times,
-    /// The relaxation times to expect [default: a fifth of the second time, to 20 times the last]
+    /// The relaxation times to expect [default: all that the times can tell apart]
     #[arg(long, value_name = "SHORTEST,LONGEST", value_parser = range)]
     range: Option<[f64; 2]>,
 }
