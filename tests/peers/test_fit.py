@@ -78,7 +78,9 @@ def test_a_basis_is_numpys_and_bart_takes_a_series_to_its_coefficients():
     experiment = f"--model t2 --times {listed(times)} --range 20,400"
     larmor(f"basis basis.cfl {experiment} --coefficients 3")
     vectors = np.linalg.svd(np.exp(-times[:, None] / np.geomspace(20, 400, 128)))[0][:, :3]
-    np.testing.assert_allclose(read_cfl("basis"), (vectors * np.sign(vectors[0])).reshape(1, 1, 1, 1, 1, 12, 3), atol=1e-6)
+    np.testing.assert_allclose(
+        read_cfl("basis"), (vectors * np.sign(vectors[0])).reshape(1, 1, 1, 1, 1, 12, 3), atol=1e-6
+    )
 
     true = np.geomspace(25, 300, 6).reshape(2, 3)
     write_cfl("series", 1j * np.exp(-times / true[:, :, None, None, None, None]))

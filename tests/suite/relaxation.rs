@@ -213,7 +213,7 @@ fn settings_that_cannot_be_fitted_are_refused() {
 }
 
 #[test]
-fn batches_of_pixels_change_no_time_and_a_gpu_is_given_the_series_once() {
+fn batches_of_pixels_change_no_time_and_only_the_series_goes_to_a_gpu() {
     let t2 = spread(20.0, 400.0, 12_001);
     let values = series(&ECHO_TIMES, &t2, decay);
     let fit = fit_of(T2, &ECHO_TIMES);
