@@ -77,6 +77,7 @@ mod layout;
 mod leaks;
 mod linalg;
 mod long_expressions;
+mod low_rank;
 mod manipulation;
 mod mat;
 mod matmul;
