@@ -19,6 +19,7 @@ mod penalty;
 mod problem;
 mod proximal;
 mod solver;
+mod warm_up;
 
 // The algorithms, one to a file, and what they are given and must do.
 mod admm;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::warm_up::WarmUp;
 use crate::linop::Linop;
 use crate::ops::{LowRank, Wavelet};
 use crate::{ArrayRef, Complex32, Error, Result};
@@ -36,6 +37,7 @@ pub(super) enum Function<'a> {
     LowRank {
         blocks: LowRank,
         spinning_seed: Option<u64>,
+        warm_up: WarmUp,
     },
     Custom(Arc<ProximalMap<'a>>),
     PerPiece(PerPiece<'a>),
@@ -97,14 +99,14 @@ impl<'a> Penalty<'a> {
     /// # Ok::<(), larmor::Error>(())
     /// ```
     pub fn low_rank(weight: f32, blocks: LowRank) -> Self {
-        Self::new(weight, Function::LowRank { blocks, spinning_seed: None })
+        Self::new(weight, Function::LowRank { blocks, spinning_seed: None, warm_up: WarmUp::default() })
     }
 
     /// A [low-rank](Self::low_rank) penalty whose `blocks` are shifted in each iteration, wrapping around, which hides their edges.
     ///
     /// The shifts follow from `seed` alone. The solver then stops when the image slows no further, as it never comes to rest.
     pub fn spinning_low_rank(weight: f32, blocks: LowRank, seed: u64) -> Self {
-        Self::new(weight, Function::LowRank { blocks, spinning_seed: Some(seed) })
+        Self::new(weight, Function::LowRank { blocks, spinning_seed: Some(seed), warm_up: WarmUp::default() })
     }
 
     /// The isotropic total variation over `axes` of arrays of `shape`: `λ Σ √(Σ_d |x[i] − x[i − e_d]|²)`, wrapping around.

@@ -26,7 +26,8 @@ impl Penalty<'_> {
                 let shifts = cycle_spinning::shifts(v.shape(), *spinning_seed, iteration);
                 wavelet.shrink(v, &Shrinkage { shifts: &shifts, threshold })
             }
-            Function::LowRank { blocks, spinning_seed } => {
+            Function::LowRank { blocks, spinning_seed, warm_up } => {
+                let threshold = threshold * warm_up.factor(iteration);
                 let shifts = cycle_spinning::shifts(v.shape(), *spinning_seed, iteration);
                 blocks.shrink(v, &Shrinkage { shifts: &shifts, threshold })
             }

@@ -184,10 +184,15 @@ impl<'a> Run<'a> {
     fn check(&mut self) -> Result<()> {
         let Some(PendingCheck { reading, iteration }) = self.pending.take() else { return Ok(()) };
         let has_cycle_spinning = self.stepper.objective.has_cycle_spinning();
+        let is_warming_up = self.stepper.objective.penalties.iter().any(|penalty| penalty.is_warming_up(iteration));
         let mut continuation = self.stepper.rule.continuation();
         for (piece, movement) in self.pieces.iter_mut().zip(reading.wait()?) {
             if piece.finished_at.is_some() {
                 continue;
+            }
+            // While a threshold falls, the iterate may grow from next to nothing, or stay at 0. Neither says how it will end.
+            if is_warming_up {
+                piece.history = History::default();
             }
             piece.history.record(movement, iteration)?;
             piece.checked_at = iteration;
@@ -197,7 +202,7 @@ impl<'a> Run<'a> {
                 tolerance *= stages.tolerance_factor();
             }
             let is_at_rest = piece.history.is_within(tolerance) || (has_cycle_spinning && piece.history.has_levelled());
-            if is_at_rest {
+            if is_at_rest && !is_warming_up {
                 piece.has_converged = match &mut continuation {
                     Some(stages) => stages.came_to_rest(),
                     None => true,

@@ -11,6 +11,7 @@ use super::objective::Objective;
 use super::primal_dual::PrimalDual;
 use super::stepper::Stepper;
 use super::update_rule::UpdateRule;
+use super::warm_up::WarmUp;
 use super::{Array, LeastSquares, Penalty, Solver, Stop};
 use crate::{Device, Error, Result};
 
@@ -31,6 +32,12 @@ impl<'a> LeastSquares<'a> {
         self.penalties.retain(|penalty| penalty.weight > 0.0);
         let solver = self.chosen_solver()?;
         let stop = self.stop;
+        // NESTA has stages of its own, and a high threshold would spoil a start that the user gave.
+        if solver != Solver::Nesta && self.start.is_none() {
+            for penalty in &mut self.penalties {
+                penalty.set_warm_up(WarmUp::before(stop));
+            }
+        }
 
         // Any scale gives a linear problem the same result, and this one keeps the squares in range.
         if self.is_linear() {

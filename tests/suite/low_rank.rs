@@ -223,7 +223,7 @@ fn a_solver_denoises_by_thresholding_and_knows_the_objective() {
     let data = single(&noisy, Order::RowMajor, &Device::cpu());
     let problem = LeastSquares::new(&Linop::identity(&shape), &data).unwrap();
     let mut solver = problem.penalty(Penalty::low_rank(1.5, blocks_of(8))).state().unwrap();
-    for _ in 0..5 {
+    for _ in 0..40 {
         solver.step().unwrap();
     }
     assert_close(&solver.iterate().unwrap(), &expected, TOLERANCE, "the iterate");

@@ -17,6 +17,27 @@ pub(super) struct Precision<S: Simd> {
     pub resolution_sq: S::f32s,
     /// The square of the singular value below which nothing is kept.
     pub least_kept_sq: S::f32s,
+    /// 1 over the square of the number of columns.
+    pub per_column_sq: f32,
+}
+
+impl<S: Simd> Precision<S> {
+    /// The square of the inner product that a `pair` of the columns, which have `norms_sq`, may be left with.
+    #[inline(always)]
+    fn allowed_overlap_sq(self, simd: S, norms_sq: &[S::f32s], [left, right]: [usize; 2]) -> S::f32s {
+        let shorter_sq = simd.min_f32s(norms_sq[left], norms_sq[right]);
+        let longer_sq = simd.max_f32s(norms_sq[left], norms_sq[right]);
+
+        // The error that a pair leaves is its overlap over the norm of the shorter of its columns that is kept.
+        let are_both_kept = simd.greater_than_f32s(shorter_sq, self.least_kept_sq);
+        let kept_sq = simd.select_f32s(are_both_kept, shorter_sq, simd.max_f32s(longer_sq, self.least_kept_sq));
+        let within_resolution = simd.mul_f32s(kept_sq, self.resolution_sq);
+
+        // If neither is kept, the overlaps must only not lift a singular value over the threshold. Gershgorin's theorem bounds that.
+        let room = simd.max_f32s(simd.sub_f32s(self.least_kept_sq, longer_sq), simd.splat_f32s(0.0));
+        let rooms = simd.mul_f32s(room, simd.sub_f32s(self.least_kept_sq, shorter_sq));
+        simd.max_f32s(within_resolution, simd.mul_f32s(rooms, simd.splat_f32s(self.per_column_sq)))
+    }
 }
 
 /// The unitary matrix `[[cosine, sine], [-conj(sine), cosine]]`, for the columns `pair`.
@@ -77,10 +98,7 @@ impl<S: Simd> Rotation<S> {
     ) -> Option<Self> {
         let [left, right] = pair;
         let overlap_sq = simd.mul_add_e_f32s(overlap[0], overlap[0], simd.mul_f32s(overlap[1], overlap[1]));
-
-        // The error that a pair leaves is its overlap over the norm of the shorter column, or over the threshold if that is more.
-        let shorter_sq = simd.max_f32s(simd.min_f32s(norms_sq[left], norms_sq[right]), precision.least_kept_sq);
-        let is_needed = simd.greater_than_f32s(overlap_sq, simd.mul_f32s(shorter_sq, precision.resolution_sq));
+        let is_needed = simd.greater_than_f32s(overlap_sq, precision.allowed_overlap_sq(simd, norms_sq, pair));
         if !any(simd, is_needed) {
             return None;
         }

@@ -10,7 +10,7 @@ use super::jacobi::{Precision, orthogonalise};
 use super::lanes::{Element, ROWS_AT_ONCE, add_multiple, any, conj, dot, norm_sq, reciprocal_where, scale, scaled};
 
 /// Singular values are found to this share of the matrix's norm. It is a few times the rounding error of an inner product.
-const RESOLUTION: f32 = 1e-6;
+const RESOLUTION: f32 = 2.5e-7;
 /// What is left of a column is rounding error if its squared norm is below this, where the greatest element is 1.
 const NEGLIGIBLE_SQ: f32 = 1e-16;
 
@@ -53,7 +53,8 @@ pub(super) fn shrink<S: Simd>(simd: S, memory: &mut [Element<S>], sides: Sides, 
 
     let resolution_sq = simd.mul_f32s(norm_sq(simd, vectors), simd.splat_f32s(RESOLUTION * RESOLUTION));
     let least_kept_sq = simd.max_f32s(simd.mul_f32s(threshold, threshold), resolution_sq);
-    orthogonalise(simd, vectors, values_sq, Precision { resolution_sq, least_kept_sq });
+    let per_column_sq = (sides.columns as f32).powi(-2);
+    orthogonalise(simd, vectors, values_sq, Precision { resolution_sq, least_kept_sq, per_column_sq });
 
     // The vectors that any lane keeps move to the front, and `spare` gets `X v` for each, times its share.
     let short_rows = sides.short_rows();
