@@ -12,6 +12,8 @@ use crate::{NDArray, Result};
 
 /// More momentum would amplify the jitter of cycle spinning's random shifts.
 const MOST_MOMENTUM_WHEN_SPINNING: f32 = 0.9;
+/// A low-rank penalty has a low threshold, with less jitter and more need of momentum.
+const MOST_MOMENTUM_FOR_LOW_RANK: f32 = 0.95;
 
 /// FISTA for an objective with at most one penalty, which has no operator.
 pub(super) struct Fista {
@@ -40,7 +42,13 @@ impl Fista {
 
     /// Finds the momentum that follows the step to `x`. The same pass measures `x`, if there is a `meter`.
     fn update_momentum(&mut self, objective: &Objective, x: &Array, meter: Option<&mut MovementMeter>) -> Result<()> {
-        let most_momentum = if objective.has_cycle_spinning() { MOST_MOMENTUM_WHEN_SPINNING } else { 1.0 };
+        let most_momentum = if !objective.has_cycle_spinning() {
+            1.0
+        } else if objective.warm_up().is_some() {
+            MOST_MOMENTUM_FOR_LOW_RANK
+        } else {
+            MOST_MOMENTUM_WHEN_SPINNING
+        };
         let uphill = &self.extrapolated - x;
         let last_step = x - &self.previous;
         let slope = (uphill.conj() * last_step).real().sum(objective.pieces.within());

@@ -88,6 +88,9 @@ impl<'a> Penalty<'a> {
     ///
     /// Noise of deviation `σ` in `m` pixels and `n` frames has singular values up to `σ (√m + √n)`, so a good `weight` grows as that does.
     ///
+    /// Unless it is given a start, a solver begins with 100 times the weight, and lowers that over its first 30 iterations, or two thirds
+    /// of its limit. NESTA has its own stages instead.
+    ///
     /// A GPU leaves the factorisation to the host if a block has both more than 64 pixels and more than 64 frames.
     ///
     /// ```

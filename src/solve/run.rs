@@ -184,7 +184,7 @@ impl<'a> Run<'a> {
     fn check(&mut self) -> Result<()> {
         let Some(PendingCheck { reading, iteration }) = self.pending.take() else { return Ok(()) };
         let has_cycle_spinning = self.stepper.objective.has_cycle_spinning();
-        let is_warming_up = self.stepper.objective.penalties.iter().any(|penalty| penalty.is_warming_up(iteration));
+        let is_warming_up = self.stepper.objective.warm_up().is_some_and(|warm_up| iteration <= warm_up.iterations);
         let mut continuation = self.stepper.rule.continuation();
         for (piece, movement) in self.pieces.iter_mut().zip(reading.wait()?) {
             if piece.finished_at.is_some() {

@@ -4,6 +4,7 @@
 //! noise, that takes a hundred iterations or more.
 
 use super::Stop;
+use super::objective::Objective;
 use super::penalty::{Function, Penalty};
 
 /// The first threshold over the last one.
@@ -20,7 +21,7 @@ pub(super) struct WarmUp {
 impl WarmUp {
     /// The warm-up of a solver that ends at `stop`.
     pub fn before(stop: Stop) -> Self {
-        Self { iterations: USUAL_ITERATIONS.min(stop.max_iterations / 3 * 2) }
+        Self { iterations: USUAL_ITERATIONS.min(stop.max_iterations.saturating_mul(2) / 3) }
     }
 
     /// What the threshold is multiplied by, once so many iterations are `done`.
@@ -46,12 +47,19 @@ impl Penalty<'_> {
         }
     }
 
-    /// Whether `iteration`, counted from 1, has a raised threshold.
-    pub(super) fn is_warming_up(&self, iteration: usize) -> bool {
+    /// The penalty's warm-up, if it is one of low rank.
+    fn warm_up(&self) -> Option<WarmUp> {
         match &self.function {
-            Function::LowRank { warm_up, .. } => iteration <= warm_up.iterations,
-            Function::PerPiece(per_piece) => per_piece.penalties.iter().any(|penalty| penalty.is_warming_up(iteration)),
-            _ => false,
+            Function::LowRank { warm_up, .. } => Some(*warm_up),
+            Function::PerPiece(per_piece) => per_piece.penalties.iter().find_map(Self::warm_up),
+            _ => None,
         }
+    }
+}
+
+impl Objective<'_> {
+    /// The warm-up of its low-rank penalties, if it has any. It may have no iterations.
+    pub fn warm_up(&self) -> Option<WarmUp> {
+        self.penalties.iter().find_map(Penalty::warm_up)
     }
 }

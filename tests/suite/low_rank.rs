@@ -131,6 +131,7 @@ fn blocks_of_every_shape_lose_the_threshold_from_each_singular_value() {
 #[test]
 fn many_frames_and_many_pixels_are_as_accurate() {
     check([100, 1, 16, 16, 1], 8, falling, LOW_THRESHOLD, &both_back_ends());
+    // A GPU leaves the factorisation of this one to the host.
     check([70, 1, 9, 9, 1], usize::MAX, falling, LOW_THRESHOLD, &both_back_ends());
     // These are factorised in panels: with and without rows left over, and with more frames than pixels.
     check([6, 2, 45, 37, 1], usize::MAX, falling, LOW_THRESHOLD, &both_back_ends());
@@ -142,6 +143,8 @@ fn many_frames_and_many_pixels_are_as_accurate() {
 fn equal_and_missing_singular_values_and_any_scale_do_no_harm() {
     let shape = [16, 1, 24, 16, 1];
     check(shape, 8, |_| 1.0, 0.5, &both_back_ends());
+    // Every frame is below the threshold here, and yet the greatest singular value is above it.
+    check(shape, 8, |share| if share == 0.0 { 1.0 } else { 0.8 }, 0.9, &both_back_ends());
     check(shape, 8, |share| f64::from(share < 0.1), LOW_THRESHOLD, &both_back_ends());
     check(shape, 8, |_| 0.0, 0.0, &both_back_ends());
     check(shape, 8, falling, 1.5, &both_back_ends());
@@ -221,8 +224,13 @@ fn a_solver_denoises_by_thresholding_and_knows_the_objective() {
     let noisy = series(shape, 8, |share| 3.0 - 2.0 * share);
     let expected = series(shape, 8, |share| (1.5 - 2.0 * share).max(0.0));
     let data = single(&noisy, Order::RowMajor, &Device::cpu());
-    let problem = LeastSquares::new(&Linop::identity(&shape), &data).unwrap();
-    let mut solver = problem.penalty(Penalty::low_rank(1.5, blocks_of(8))).state().unwrap();
+    let identity = Linop::identity(&shape);
+    let problem = || LeastSquares::new(&identity, &data).unwrap().penalty(Penalty::low_rank(1.5, blocks_of(8)));
+    // The first 20 thresholds are so high that the iterate stays at 0, which must not pass for convergence.
+    assert_close(&problem().solve().unwrap(), &expected, TOLERANCE, "until convergence");
+    assert_close(&problem().iterations(2).solve().unwrap(), &expected, TOLERANCE, "two iterations");
+
+    let mut solver = problem().state().unwrap();
     for _ in 0..40 {
         solver.step().unwrap();
     }

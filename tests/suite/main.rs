@@ -91,6 +91,7 @@ mod mri_compression;
 #[cfg(feature = "cli")]
 mod mri_defaults;
 mod mri_iterative;
+mod mri_low_rank;
 mod mri_maps_and_masks;
 mod mri_motion;
 #[cfg(all(feature = "cli", feature = "hdf5"))]

@@ -7,6 +7,8 @@
 //!
 //! A piece is a slice, an echo or the like, and a batch is several pieces in one set of arrays.
 
+mod between_frames;
+
 use std::collections::BTreeSet;
 
 use super::shot_background;
@@ -40,6 +42,8 @@ pub(crate) struct Noise {
     pub deviation: f32,
     /// The samples that one coil has in one frame, for each pixel.
     pub samples_per_pixel: f32,
+    /// The deviation as the differences between frames show it, if they can. Less signal passes for noise there.
+    pub between_frames: Option<f32>,
 }
 
 /// An index into a batch's k-space, with 0 for the coil.
@@ -70,6 +74,7 @@ impl Noise {
         let positions_per_frame: usize = batch.kspace.shape()[COILS + 1..].iter().product();
         let pixels: usize = batch.size.iter().product();
         let samples_per_pixel = taken_share * positions_per_frame as f32 / pixels as f32;
+        let between_frames = between_frames::deviation(batch, &taken)?;
 
         let outermost = outermost(taken);
         let mut deviation = median_deviation(samples_at(batch, &outermost)?)?;
@@ -79,7 +84,7 @@ impl Noise {
         if let Some(greatest) = shot_background::greatest_noise(batch, &outermost)? {
             deviation = deviation.min(greatest);
         }
-        Ok(Self { deviation, samples_per_pixel })
+        Ok(Self { deviation, samples_per_pixel, between_frames })
     }
 }
 

@@ -225,7 +225,7 @@ impl Reconstruction {
         Self { scale: Some(scale), ..self }
     }
 
-    /// Whether the wavelet is shifted at random in each iteration, as it is by default.
+    /// Whether the wavelet, and the blocks of a low-rank regulariser, are shifted at random in each iteration, as they are by default.
     pub fn cycle_spinning(mut self, spins: bool) -> Self {
         self.solving.cycle_spinning = spins;
         self

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::partial_fourier::SolversSide;
 use super::settings::SolverSettings;
-use super::weights::Weighting;
+use super::weights::{WeightRule, Weighting};
 use crate::linop::{Linop, Pieces};
 use crate::mri::calibrate::estimator::{BatchMaps, MapEstimator};
 use crate::mri::pieces::Watcher;
@@ -24,6 +24,8 @@ const SENSE_STOP: Stop = Stop { tolerance: Some(2e-3), max_iterations: 50 };
 const USUAL_STOP: Stop = Stop { tolerance: Some(5e-3), max_iterations: 200 };
 /// Random shifts alone move the image by about half of this tolerance.
 const CYCLE_SPINNING_STOP: Stop = Stop { tolerance: Some(1.5e-2), max_iterations: 200 };
+/// Shifting blocks move the image by about this much.
+const LOW_RANK_STOP: Stop = Stop { tolerance: Some(1.2e-2), max_iterations: 200 };
 
 /// The images of any solver, such as its iterate, its target and its snapshot. These counts are from measured peaks.
 const SOLVER_IMAGES: f64 = 6.0;
@@ -193,7 +195,7 @@ impl<'a> Problem<'a> {
             transform: batch.transform()?,
             maps: Linop::coil_map_sets(&shape, maps.values.clone(), SETS)?,
             sensitivities: maps,
-            weightings: Weighting::of(batch, objective.weights_from_noise)?,
+            weightings: Weighting::of(batch, WeightRule::of(objective.regularisers, objective.weights_from_noise))?,
         })
     }
 
@@ -230,10 +232,14 @@ impl<'a> Problem<'a> {
         let settings = self.objective.settings;
         let has_only_wavelet =
             matches!(self.objective.regularisers, [Regulariser::Wavelet(_)]) && settings.own_penalties.is_empty();
+        let has_only_blocks = matches!(self.objective.regularisers, [Regulariser::LocallyLowRank { .. }])
+            && settings.own_penalties.is_empty();
         if self.objective.is_quadratic() {
             SENSE_STOP
         } else if has_only_wavelet && settings.cycle_spinning && self.batch.points.is_none() {
             CYCLE_SPINNING_STOP
+        } else if has_only_blocks && settings.cycle_spinning {
+            LOW_RANK_STOP
         } else {
             USUAL_STOP
         }

@@ -10,8 +10,8 @@ use crate::{Error, Result};
 
 /// Daubechies' wavelet with this many has four taps.
 const VANISHING_MOMENTS: usize = 2;
-/// The usual side of a block of `llr`, in an image with 0, 1, 2 or 3 axes of space. It gives a block 64 pixels.
-const USUAL_BLOCK_SIDES: [usize; 4] = [1, 64, 8, 4];
+/// The usual side of a block of `llr`, in an image with 0, 1, 2 or 3 axes of space. It gives a block about 25 pixels.
+const USUAL_BLOCK_SIDES: [usize; 4] = [1, 25, 5, 3];
 
 /// A term of the objective with its weight λ. It parses from `wavelet:0.002` and the like, or from a name alone, which has the
 /// usual weight for data scaled to a peak of 1.
@@ -31,7 +31,7 @@ pub enum Regulariser {
     LocallyLowRank {
         /// `λ`.
         weight: f32,
-        /// The most pixels along each side of a block. By default that is 8, or 4 in a volume.
+        /// The most pixels along each side of a block. By default that is 5, or 3 in a volume.
         block: Option<usize>,
     },
     /// Globally low rank, written `glr`. It is [`Self::LocallyLowRank`] with the whole image as one block.

@@ -12,7 +12,7 @@ use crate::mri::calibrate::noise::Noise;
 use crate::mri::calibrate::survey::piece_peaks;
 use crate::mri::pieces::batch::{Batch, COILS, PIECES};
 use crate::mri::pieces::division::{Division, LONGEST_BATCH};
-use crate::mri::{Acquisition, Survey};
+use crate::mri::{Acquisition, Regulariser, Survey};
 use crate::ops::Axes;
 use crate::{Device, Result};
 
@@ -22,6 +22,49 @@ const USUAL_NOISE: f32 = 0.0035;
 const GREATEST_FACTOR: f32 = 50.0;
 /// Noise readouts only bound the image readouts' noise, as those may be averaged or have another bandwidth.
 const MOST_OVER_MEASURED: f32 = 2.0;
+
+/// The noise in the back-projection, relative to the image's peak, that the usual low-rank weight suits.
+const USUAL_NOISE_FOR_LOW_RANK: f32 = 0.0018;
+/// Past the usual noise, a low-rank weight rises faster than the noise does, up to this many times as much. It then removes most of the
+/// noise's singular values. A clean scan has detail among those, and keeps more of them.
+const GREATEST_LOW_RANK_RISE: f32 = 2.7;
+
+/// What the weights of a piece follow.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum WeightRule {
+    /// They are as given, for all pieces.
+    Fixed,
+    /// They follow the piece's own peak and noise, as suits a sparse image.
+    Sparse,
+    /// They follow the piece's own peak and noise, as suits a series of low rank.
+    LowRank,
+}
+
+impl WeightRule {
+    /// The rule for `regularisers`, whose weights are fixed unless they are `weights_from_noise`.
+    pub fn of(regularisers: &[Regulariser], weights_from_noise: bool) -> Self {
+        let has_low_rank = regularisers.iter().any(|term| term.is_low_rank());
+        let has_sparsity = regularisers.iter().any(|term| !term.is_low_rank() && !term.is_quadratic());
+        if !weights_from_noise {
+            Self::Fixed
+        } else if has_low_rank && !has_sparsity {
+            Self::LowRank
+        } else {
+            Self::Sparse
+        }
+    }
+
+    /// What the usual weights are multiplied by, for an image with this `peak` and this much `noise` in its back-projection.
+    ///
+    /// It is at least the peak: without noise, the weight only has aliasing to remove, which is as strong as the image itself.
+    fn level(self, noise: f32, peak: f32) -> f32 {
+        if self != Self::LowRank {
+            return (noise / USUAL_NOISE).max(peak).min(GREATEST_FACTOR * peak);
+        }
+        let over_usual = (noise / peak).min(GREATEST_FACTOR * USUAL_NOISE) / USUAL_NOISE_FOR_LOW_RANK;
+        peak * (over_usual * over_usual.cbrt().min(GREATEST_LOW_RANK_RISE)).max(1.0)
+    }
+}
 
 /// How strongly one piece is regularised.
 #[derive(Clone, Copy, Debug)]
@@ -35,8 +78,8 @@ pub(crate) struct Weighting {
 }
 
 impl Weighting {
-    /// The weighting of each piece of `batch`. With `weights_from_noise`, it goes by the piece's own peak and noise.
-    pub fn of(batch: &Batch, weights_from_noise: bool) -> Result<Vec<Self>> {
+    /// The weighting of each piece of `batch`, by `rule`.
+    pub(super) fn of(batch: &Batch, rule: WeightRule) -> Result<Vec<Self>> {
         let plain = |scale| Self { scale, factor: 1.0, noise: None };
         if let Some(scale) = batch.levels.given_scale {
             return Ok(vec![plain(scale); batch.len()]);
@@ -45,17 +88,20 @@ impl Weighting {
         let strengths = map_strengths(batch)?;
         let mut weightings: Vec<Self> =
             strengths.into_iter().map(|strength| plain(normal_or_one(scan_peak * strength))).collect();
-        if !weights_from_noise {
+        if rule == WeightRule::Fixed {
             return Ok(weightings);
         }
 
         let noises: Vec<Noise> =
             (0..batch.len()).into_par_iter().map(|piece| noise_of(batch, piece)).collect::<Result<_>>()?;
         for ((weighting, noise), peak) in weightings.iter_mut().zip(noises).zip(piece_peaks(batch)?) {
-            let deviation = noise.deviation;
-            // Without noise, the weight only has aliasing to remove, which is as strong as the piece's own image.
-            let for_noise = deviation * noise.samples_per_pixel.sqrt() / USUAL_NOISE;
-            let level = for_noise.max(peak).min(GREATEST_FACTOR * peak);
+            let mut deviation = noise.deviation;
+            if rule == WeightRule::LowRank
+                && let Some(between_frames) = noise.between_frames
+            {
+                deviation = deviation.min(between_frames);
+            }
+            let level = rule.level(deviation * noise.samples_per_pixel.sqrt(), peak);
             weighting.factor = normal_or_one(level / scan_peak);
             weighting.noise = Some(deviation);
         }
