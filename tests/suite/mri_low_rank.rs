@@ -65,18 +65,18 @@ fn the_weight_is_multiplied_by_the_roots_of_the_pixels_and_the_frames() {
 
 #[test]
 fn the_default_weight_follows_the_noise() {
-    for noise in [0.003, 0.03] {
-        let simulation = undersampled(&[32, 40], noise);
-        let image = by_default("llr").run(with_maps(&simulation)).unwrap();
-        let solver = report(&image);
-        assert!((solver.noise.unwrap() / noise - 1.0).abs() < 0.3, "{noise}: {solver:?}");
-        assert!(solver.iterations <= 80, "{noise}: {solver:?}");
+    let noises = [0.002, 0.02];
+    let simulations = noises.map(|noise| undersampled(&[32, 40], noise));
+    let images = simulations.each_ref().map(|simulation| by_default("llr").run(with_maps(simulation)).unwrap());
+    for (own, other) in [(0, 1), (1, 0)] {
+        let solver = report(&images[own]);
+        assert!((solver.noise.unwrap() / noises[own] - 1.0).abs() < 0.3, "{solver:?}");
+        assert!(solver.iterations <= 80, "{solver:?}");
 
-        for factor in [0.3, 3.0] {
-            let weight = factor * solver.regularisers[0].weight();
-            let other = fixed(&format!("llr:{weight}")).run(with_maps(&simulation)).unwrap();
-            assert!(error(&image, &simulation) < 1.05 * error(&other, &simulation), "{noise}, {factor} times");
-        }
+        let simulation = &simulations[own];
+        let others_weight = Reconstruction::default().regulariser(report(&images[other]).regularisers[0]);
+        let misjudged = others_weight.run(with_maps(simulation)).unwrap();
+        assert!(error(&images[own], simulation) < 0.7 * error(&misjudged, simulation), "{solver:?}");
     }
 }
 
@@ -114,13 +114,13 @@ fn lines_volumes_and_spokes_gain_on_echoes_that_are_solved_one_by_one() {
 fn two_slices() -> Acquisition {
     let first = undersampled(&[24, 44], 0.002).acquisition;
     let second = (&undersampled(&[24, 44], 0.02).acquisition.kspace * 0.3).eval().unwrap();
-    let axes = format!("slice,{}", first.axes).parse().unwrap();
-    Acquisition::new(stack(&[first.kspace, second], 0).unwrap(), axes).unwrap()
+    let axes = format!("map,slice,{}", first.axes).parse().unwrap();
+    Acquisition::new(stack(&[first.kspace, second], 0).unwrap().insert_axis(0).unwrap(), axes).unwrap()
 }
 
 #[test]
 fn a_gpu_solves_slices_with_two_sets_of_maps_at_once_and_prepares_nothing_in_an_iteration() {
-    let reconstruction = by_default("llr").espirit(Espirit::default().sets(2)).iterations(21);
+    let reconstruction = by_default("llr").espirit(Espirit::default().sets(2)).iterations(31);
     let alone = reconstruction.clone().pieces_at_once(1).run(two_slices()).unwrap();
 
     let device = fresh_gpu();
@@ -133,7 +133,8 @@ fn a_gpu_solves_slices_with_two_sets_of_maps_at_once_and_prepares_nothing_in_an_
     });
     assert_close(&together.unwrap().values, &wide(&alone.values), 1e-3, "two slices");
 
-    let used = counters[20].since(&counters[10]);
+    // By the second check of convergence, every launch has met all the buffers that the pool gives it.
+    let used = counters[30].since(&counters[20]);
     let prepared = [used.allocations, used.compilations, used.shaders_generated, used.bind_groups, used.uploads];
     assert_eq!(prepared, [0; 5], "{used:?}");
     assert!(used.dispatches <= 10 * 15 && used.downloads <= 1, "{used:?}");

@@ -42,7 +42,7 @@ pub(crate) struct Noise {
     pub deviation: f32,
     /// The samples that one coil has in one frame, for each pixel.
     pub samples_per_pixel: f32,
-    /// The deviation as the differences between frames show it, if they can. Less signal passes for noise there.
+    /// The deviation as pairs of neighbouring frames show it, if they can. Less signal passes for noise there.
     pub between_frames: Option<f32>,
 }
 
@@ -172,7 +172,13 @@ pub(super) fn samples_at(batch: &Batch, indices: &[Index]) -> Result<NDArray<Com
 }
 
 /// The root of the median eigenvalue of the coils' covariance. `samples` are positions × coils, and outliers among them do not count.
-fn median_deviation(mut samples: NDArray<Complex32>) -> Result<f32> {
+fn median_deviation(samples: NDArray<Complex32>) -> Result<f32> {
+    let middle = samples.shape()[1] / 2;
+    principal_deviation(samples, middle)
+}
+
+/// The root of eigenvalue `number`, from the greatest down, of the covariance of the columns of `samples`. Outlying rows do not count.
+fn principal_deviation(mut samples: NDArray<Complex32>, number: usize) -> Result<f32> {
     if samples.is_empty() {
         return Ok(0.0);
     }
@@ -185,9 +191,9 @@ fn median_deviation(mut samples: NDArray<Complex32>) -> Result<f32> {
     samples.update(|samples| samples.masked(magnitudes.less_equal(greatest_kept)))?;
 
     let (powers, _) = eigenpairs(&covariance(&samples, 1)?)?;
-    let median_power = powers[powers.len() / 2].max(0.0) / kept.max(1) as f32;
+    let power = powers[number].max(0.0) / kept.max(1) as f32;
     // The covariance is of the samples divided by their greatest magnitude.
-    Ok(median_power.sqrt() * samples.norm_max().item()?)
+    Ok(power.sqrt() * samples.norm_max().item()?)
 }
 
 /// The root mean square of the quietest pixels in the one-dimensional images of lines through `indices`. It is `None` unless the scan

@@ -24,10 +24,10 @@ const GREATEST_FACTOR: f32 = 50.0;
 const MOST_OVER_MEASURED: f32 = 2.0;
 
 /// The noise in the back-projection, relative to the image's peak, that the usual low-rank weight suits.
-const USUAL_NOISE_FOR_LOW_RANK: f32 = 0.0018;
+const USUAL_NOISE_FOR_LOW_RANK: f32 = 0.0023;
 /// Past the usual noise, a low-rank weight rises faster than the noise does, up to this many times as much. It then removes most of the
 /// noise's singular values. A clean scan has detail among those, and keeps more of them.
-const GREATEST_LOW_RANK_RISE: f32 = 2.7;
+const GREATEST_LOW_RANK_RISE: f32 = 3.2;
 
 /// What the weights of a piece follow.
 #[derive(Clone, Copy, PartialEq)]

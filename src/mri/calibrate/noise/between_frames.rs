@@ -1,17 +1,15 @@
-//! The noise of a series, from the differences between samples that neighbouring frames both have.
+//! The noise of a series, from the samples that neighbouring frames both have.
 //!
-//! A coarse image has signal even at the edge of k-space, and several times the noise may be found there. Most of that signal is the same
-//! in the next frame, and the noise is not.
+//! A coarse image has signal even at the edge of k-space, and several times the noise may be found there. The next frame has nearly the same
+//! signal, but other noise. So if the coils of two frames are taken together, the lower half of their covariance's eigenvalues is noise.
 
-use std::f32::consts::SQRT_2;
-
-use super::{Position, median_deviation, outermost, samples_at};
-use crate::Result;
+use super::{Position, outermost, principal_deviation, samples_at};
 use crate::mri::pieces::batch::{Batch, COILS, TIME};
 use crate::ops::Axes;
+use crate::{Order, Result};
 
-/// With fewer differences than this for each coil, the median eigenvalue of their covariance is too low.
-const FEWEST_PER_COIL: usize = 4;
+/// With fewer pairs of samples than this for each coil, the lower eigenvalues of their covariance are far too low.
+const FEWEST_PER_COIL: usize = 12;
 
 /// The root mean square of the noise, from those of the `taken` positions that the next frame has too. It is `None` if they are too few.
 pub(super) fn deviation(batch: &Batch, taken: &[Position]) -> Result<Option<f32>> {
@@ -43,6 +41,7 @@ pub(super) fn deviation(batch: &Batch, taken: &[Position]) -> Result<Option<f32>
         index[TIME] -= 1;
     }
     let samples = samples_at(batch, &[earlier, later].concat())?;
-    let differences = (samples.view().slice(0, count..)? - samples.view().slice(0, ..count)?).eval()?;
-    Ok(Some(median_deviation(differences)? / SQRT_2))
+    let coils = samples.shape()[1];
+    let of_both_frames = samples.reshape(([count, 2 * coils], Order::ColumnMajor))?;
+    principal_deviation(of_both_frames, coils + coils / 2).map(Some)
 }
