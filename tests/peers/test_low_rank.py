@@ -29,7 +29,7 @@ def test_a_fully_sampled_series_is_thresholded_as_by_numpy(name, side):
 
 
 @pytest.mark.skipif(not CORPUS, reason="LARMOR_CORPUS is not set")
-@pytest.mark.parametrize(("sigma", "weights"), [(0.002, (0.00025, 0.0005, 0.001)), (0.02, (0.005, 0.01, 0.02))])
+@pytest.mark.parametrize(("sigma", "weights"), [(0.002, (0.000125, 0.00025, 0.0005)), (0.02, (0.0035, 0.007, 0.014))])
 def test_the_default_is_as_good_as_barts_best_on_a_real_cine(sigma, weights):
     """The series is the middle of OpenCLIPER's half-scan cine, which the defaults were not chosen on."""
     series = scipy.io.loadmat(f"{CORPUS}/mri/opencliper/recon_halfScan.mat")["XData"][48:112, 48:112, ::3]

@@ -137,7 +137,8 @@ fn a_gpu_solves_slices_with_two_sets_of_maps_at_once_and_prepares_nothing_in_an_
     let used = counters[30].since(&counters[20]);
     let prepared = [used.allocations, used.compilations, used.shaders_generated, used.bind_groups, used.uploads];
     assert_eq!(prepared, [0; 5], "{used:?}");
-    assert!(used.dispatches <= 10 * 15 && used.downloads <= 1, "{used:?}");
+    // The checks of iterations 20 and 30 may both arrive in that time.
+    assert!(used.dispatches <= 10 * 15 && used.downloads <= 2, "{used:?}");
 }
 
 #[test]
