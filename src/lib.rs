@@ -55,6 +55,7 @@ pub use {ndarray, wgpu};
 #[doc = include_str!("../docs/linear-algebra.md")]
 #[doc = include_str!("../docs/filters.md")]
 #[doc = include_str!("../docs/fft.md")]
+#[doc = include_str!("../docs/tgv.md")]
 #[doc = include_str!("../docs/relaxation.md")]
 #[doc = include_str!("../docs/grappa.md")]
 #[doc = include_str!("../docs/low-rank.md")]

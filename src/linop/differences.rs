@@ -28,13 +28,13 @@ struct Differences {
 }
 
 /// Some indices of an axis, and the index before each of them.
-struct Neighbours {
-    later: Range<usize>,
-    earlier: Range<usize>,
+pub(super) struct Neighbours {
+    pub later: Range<usize>,
+    pub earlier: Range<usize>,
 }
 
 /// All the neighbours on an axis of length `len`: those inside it, and the pair that wraps around its ends.
-fn neighbours(len: usize) -> [Neighbours; 2] {
+pub(super) fn neighbours(len: usize) -> [Neighbours; 2] {
     [Neighbours { later: 1..len, earlier: 0..len - 1 }, Neighbours { later: 0..1, earlier: len - 1..len }]
 }
 

@@ -26,6 +26,7 @@ mod nonlinear;
 mod normal;
 mod operator;
 mod pieces;
+mod slopes;
 mod standard;
 mod subspace;
 
@@ -34,6 +35,7 @@ use std::sync::Arc;
 pub use nonlinear::NonlinearOperator;
 pub use operator::Operator;
 pub(crate) use pieces::Pieces;
+pub(crate) use slopes::JointLayout;
 
 use self::matrix::Matrix;
 use self::multiply::Multiply;

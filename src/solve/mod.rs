@@ -15,6 +15,7 @@
 
 // The problem, as a user states it.
 mod cycle_spinning;
+mod generalised_variation;
 mod penalty;
 mod problem;
 mod proximal;
@@ -41,6 +42,7 @@ mod stepper;
 
 pub(crate) use convergence::Stop;
 pub use gauss_newton::GaussNewton;
+pub(crate) use generalised_variation::components_of_generalised_variation;
 pub use penalty::Penalty;
 pub use problem::LeastSquares;
 pub use run::Progress;

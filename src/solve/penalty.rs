@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::components_of_generalised_variation;
 use super::warm_up::WarmUp;
 use crate::linop::Linop;
 use crate::ops::{LowRank, Wavelet};
@@ -38,6 +39,11 @@ pub(super) enum Function<'a> {
         blocks: LowRank,
         spinning_seed: Option<u64>,
         warm_up: WarmUp,
+    },
+    /// Total generalised variation over `axes` of arrays of `shape`, which no solver sees: see `generalised_variation.rs`.
+    GeneralisedVariation {
+        shape: Vec<usize>,
+        axes: Vec<usize>,
     },
     Custom(Arc<ProximalMap<'a>>),
     PerPiece(PerPiece<'a>),
@@ -170,8 +176,12 @@ impl<'a> Penalty<'a> {
     /// Applies the penalty to the result of `operator`, so that `R(x)` becomes `R(G x)`.
     ///
     /// # Errors
-    /// If the penalty has an operator already, and that does not take the shape that `operator` gives.
+    /// If the penalty has an operator already, and that does not take the shape that `operator` gives, or if it is
+    /// [total generalised variation](Self::total_generalised_variation).
     pub fn of(self, operator: &Linop<'a>) -> Result<Self> {
+        if self.has_slopes() {
+            return Err(Error::invalid("total generalised variation is of the solution itself, and takes no operator"));
+        }
         let combined = match self.operator {
             Some(own) => (own * operator)?,
             None => operator.clone(),
@@ -191,7 +201,8 @@ impl<'a> Penalty<'a> {
 
     /// Whether a solver needs only the penalty's proximal map, which can be applied to one piece of several.
     pub(crate) fn suits_a_batch(&self) -> bool {
-        self.operator.is_none() && !self.is_quadratic() && self.weight > 0.0 && self.weight.is_finite()
+        let is_plain_map = self.operator.is_none() && !self.is_quadratic() && !self.has_slopes();
+        is_plain_map && self.weight > 0.0 && self.weight.is_finite()
     }
 
     /// Takes note of what each piece of the iterate is multiplied by to give its solution. To a norm that makes no difference.
@@ -206,6 +217,9 @@ impl<'a> Penalty<'a> {
         if self.is_quadratic() {
             return 0.0;
         }
+        if let Function::GeneralisedVariation { axes, .. } = &self.function {
+            return components_of_generalised_variation(axes.len()) as f64;
+        }
         let elements = |shape: &[usize]| shape.iter().map(|&len| len as f64).product::<f64>();
         match &self.operator {
             Some(operator) => elements(operator.output_shape()) / elements(shape),
@@ -216,6 +230,11 @@ impl<'a> Penalty<'a> {
     /// Whether it is an `l2` penalty, which a solver adds to the normal equations.
     pub(crate) fn is_quadratic(&self) -> bool {
         matches!(self.function, Function::L2)
+    }
+
+    /// Whether it is total generalised variation, which adds slopes to a solver's unknowns.
+    fn has_slopes(&self) -> bool {
+        matches!(self.function, Function::GeneralisedVariation { .. })
     }
 
     pub(super) fn has_cycle_spinning(&self) -> bool {
@@ -246,6 +265,11 @@ impl<'a> Penalty<'a> {
         {
             return Err(Error::shape_mismatch("the solution and a penalty's operator", shape, operator.input_shape()));
         }
+        if let Function::GeneralisedVariation { shape: own, .. } = &self.function
+            && own != shape
+        {
+            return Err(Error::shape_mismatch("the solution and its total generalised variation", shape, own));
+        }
         Ok(())
     }
 }
@@ -257,6 +281,7 @@ impl std::fmt::Debug for Penalty<'_> {
             Function::L1 | Function::GroupL1 { .. } => "l1",
             Function::Wavelet { .. } => "wavelet",
             Function::LowRank { .. } => "low_rank",
+            Function::GeneralisedVariation { .. } => "tgv",
             Function::Custom(_) | Function::PerPiece(_) => "custom",
         };
         match &self.operator {

@@ -37,6 +37,8 @@ pub struct LeastSquares<'a> {
     pub(super) start: Option<Array>,
     /// What the data of each piece are divided by.
     pub(super) scales: Vec<f32>,
+    /// What takes the solution from the unknowns, where a penalty has added unknowns of its own.
+    pub(super) solution_part: Option<Linop<'static>>,
 }
 
 impl<'a> LeastSquares<'a> {
@@ -70,6 +72,7 @@ impl<'a> LeastSquares<'a> {
             stop: USUAL_STOP,
             start: None,
             scales: vec![1.0; pieces.count()],
+            solution_part: None,
         })
     }
 
@@ -163,15 +166,16 @@ impl<'a> LeastSquares<'a> {
     /// If a penalty, the start or the scale does not fit the problem, or the solver does not take the penalties.
     pub fn state(self) -> Result<SolverState<'a>> {
         let operator = self.operator.clone();
-        let penalties = self.penalties.clone();
-        Ok(SolverState { stepper: self.into_stepper()?, operator, penalties })
+        let problem = self.restated()?;
+        let penalties = problem.penalties.clone();
+        Ok(SolverState { stepper: problem.into_stepper()?, operator, penalties })
     }
 
     /// The solver before its first iteration, as a run that checks for convergence and divergence.
     pub(crate) fn begin(self) -> Result<Run<'a>> {
         let stop = self.stop;
         let has_start = self.start.is_some();
-        let stepper = self.into_stepper()?;
+        let stepper = self.restated()?.into_stepper()?;
         let start = if has_start { stepper.x.copy()? } else { Array::zeros_like(&stepper.x)? };
         Run::new(stepper, start, stop)
     }

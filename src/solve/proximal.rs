@@ -12,7 +12,8 @@ impl Penalty<'_> {
     /// `iteration` picks the shifts of a spinning penalty, and is passed on to a [stateful](Self::stateful) penalty.
     ///
     /// # Errors
-    /// If `v` lacks an axis that the penalty acts along, or the device or a custom proximal map fails.
+    /// If `v` lacks an axis that the penalty acts along, the device or a custom proximal map fails, or the penalty is
+    /// [total generalised variation](Self::total_generalised_variation), which has no such map.
     pub fn shrink(&self, v: &mut ArrayRef<Complex32>, step: f32, iteration: usize) -> Result<()> {
         let threshold = step * self.weight;
         match &self.function {
@@ -31,6 +32,9 @@ impl Penalty<'_> {
                 let shifts = cycle_spinning::shifts(v.shape(), *spinning_seed, iteration);
                 blocks.shrink(v, &Shrinkage { shifts: &shifts, threshold })
             }
+            Function::GeneralisedVariation { .. } => Err(Error::invalid(
+                "total generalised variation has no proximal map of closed form; give it to `LeastSquares`",
+            )),
             Function::Custom(proximal_map) => proximal_map(v, threshold, iteration),
             Function::PerPiece(per_piece) => shrink_each_piece(per_piece, v, threshold, iteration),
         }
@@ -74,6 +78,7 @@ impl Penalty<'_> {
                 transformed.norm_l1().item()?.into()
             }
             Function::LowRank { blocks, .. } => blocks.nuclear_norm(&transformed)?.into(),
+            Function::GeneralisedVariation { .. } => unreachable!("a solver has its two terms in its place"),
             Function::Custom(_) | Function::PerPiece(_) => {
                 return Err(Error::invalid("a custom penalty has only its proximal map, so its value is not known"));
             }

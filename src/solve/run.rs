@@ -263,7 +263,7 @@ impl<'a> Run<'a> {
                 }
             }
         }
-        pieces.multiply(&mut solution, self.stepper.units)?;
-        Ok(solution)
+        pieces.multiply(&mut solution, self.stepper.units.clone())?;
+        self.stepper.solution_in(solution)
     }
 }

@@ -26,10 +26,16 @@ struct Prepared<'a> {
 }
 
 impl<'a> LeastSquares<'a> {
-    /// Checks the problem, and sets up its solver.
-    pub(super) fn into_stepper(mut self) -> Result<Stepper<'a>> {
+    /// Checks the problem, and gives it in the form that the solvers take.
+    pub(super) fn restated(mut self) -> Result<Self> {
         self.check()?;
         self.penalties.retain(|penalty| penalty.weight > 0.0);
+        self.with_slopes()
+    }
+
+    /// Sets up the solver of a problem that has been [restated](Self::restated).
+    pub(super) fn into_stepper(mut self) -> Result<Stepper<'a>> {
+        let solution_part = self.solution_part.take();
         let solver = self.chosen_solver()?;
         let stop = self.stop;
         // NESTA has stages of its own, and a high threshold would spoil a start that the user gave.
@@ -60,7 +66,7 @@ impl<'a> LeastSquares<'a> {
                 *unit *= gain;
             }
         }
-        Ok(Stepper { objective, rule, x, units, done: 0 })
+        Ok(Stepper { objective, rule, x, units, solution_part, done: 0 })
     }
 
     /// Checks that the penalties, the scales and the start fit the problem.

@@ -47,7 +47,7 @@ impl SolverState<'_> {
     /// # Errors
     /// If the device fails or is out of memory.
     pub fn iterate(&self) -> Result<NDArray<Complex32>> {
-        (&self.stepper.x * self.stepper.units[0]).eval()
+        self.stepper.solution_in((&self.stepper.x * self.stepper.units[0]).eval()?)
     }
 
     /// The residual `A x − y` of the solution so far. The solver keeps no copy of the `data` `y`, so they are given again.

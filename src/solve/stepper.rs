@@ -5,6 +5,7 @@ use super::movement::MovementMeter;
 use super::objective::Objective;
 use super::update_rule::UpdateRule;
 use crate::Result;
+use crate::linop::Linop;
 
 /// An algorithm, the objective that it minimises, and how far it has come.
 pub(super) struct Stepper<'a> {
@@ -14,6 +15,8 @@ pub(super) struct Stepper<'a> {
     pub x: Array,
     /// What each piece of `x` is multiplied by to have the data's units.
     pub units: Vec<f32>,
+    /// What takes the solution from `x`, where that has further unknowns.
+    pub solution_part: Option<Linop<'static>>,
     /// How many iterations are done.
     pub done: usize,
 }
@@ -24,5 +27,13 @@ impl Stepper<'_> {
         self.rule.step(&self.objective, &mut self.x, self.done, meter)?;
         self.done += 1;
         Ok(())
+    }
+
+    /// The solution that is among the `unknowns`, which have the shape of `x`.
+    pub fn solution_in(&self, unknowns: Array) -> Result<Array> {
+        match &self.solution_part {
+            Some(part) => part.apply(&unknowns),
+            None => Ok(unknowns),
+        }
     }
 }

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scanner import fft
 from test_cine import simulate
 from tools import CORPUS, Array, larmor, nrmse
 
@@ -48,3 +49,17 @@ def test_a_series_gains_from_the_spatial_term(sigma):
     in_time_alone = [error(f"{axes} --reg tv-time:{0.005 * 3**step}", truth) for step in range(3)]
     print(f"cine, noise {sigma}: default {default:.3f}, usual {in_time_alone[0]:.3f}, best {min(in_time_alone):.3f}")
     assert default <= min(in_time_alone)
+
+
+@pytest.mark.parametrize("sigma", [0.005, 0.04])
+def test_generalised_variation_comes_close_to_its_best_weight(sigma):
+    """The first frame of the real cine, with simulated coils and 3-fold undersampling."""
+    truth = simulate("recon_halfScan", 0)[0]
+    larmor("phantom k.npy --size 160 --acceleration 3 --maps maps.npy")
+    add_noise(fft(truth * np.load("maps.npy"), (1, 2)) * (np.load("k.npy") != 0), sigma)
+    default = error("--axes coil,x,y --reg tgv --stats stats.json", truth)
+    weight = json.loads(Path("stats.json").read_text())["pieces"][0]["regularisers"][0]["lambda"]
+    best = min(error(f"--axes coil,x,y --reg tgv:{weight * factor}", truth) for factor in (0.25, 0.5, 1, 2))
+    plain = error("--axes coil,x,y --reg tv", truth)
+    print(f"cine's frame, noise {sigma}: tgv {default:.3f}, at its best {best:.3f}, tv {plain:.3f}")
+    assert default <= 1.15 * best

@@ -57,6 +57,7 @@ mod filters;
 mod foreign_files;
 mod foreign_memory;
 mod gauss_newton;
+mod generalised_variation;
 mod grappa;
 #[cfg(feature = "hdf5")]
 mod hdf5_files;

@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::mri::{Axis, ImageLayout};
 use crate::ops::{LowRank, Wavelet};
-use crate::solve::Penalty;
+use crate::solve::{Penalty, components_of_generalised_variation};
 use crate::{Error, Result};
 
 /// Daubechies' wavelet with this many has four taps.
@@ -26,6 +26,8 @@ pub enum Regulariser {
     TotalVariation(f32),
     /// `λ ‖x[t] − x[t−1]‖₁`, cyclic, written `tv-time`.
     TemporalVariation(f32),
+    /// [Total generalised variation](Penalty::total_generalised_variation) in space, written `tgv`.
+    GeneralisedVariation(f32),
     /// Locally low rank: `λ (√m + √n) Σ ‖X‖∗` over blocks `X` of `m` pixels by `n` frames, where `‖X‖∗` is the sum of the singular values.
     /// It is written `llr`, or `llr12` for blocks with a side of 12.
     LocallyLowRank {
@@ -46,6 +48,7 @@ impl Regulariser {
         Self::L2(0.01),
         Self::USUAL_WAVELET,
         Self::TotalVariation(0.002),
+        Self::GeneralisedVariation(0.0015),
         Self::TemporalVariation(0.005),
         Self::USUAL_LOW_RANK,
         Self::GloballyLowRank(0.0005),
@@ -67,6 +70,7 @@ impl Regulariser {
             Self::L2(weight)
             | Self::Wavelet(weight)
             | Self::TotalVariation(weight)
+            | Self::GeneralisedVariation(weight)
             | Self::TemporalVariation(weight)
             | Self::LocallyLowRank { weight, .. }
             | Self::GloballyLowRank(weight) => weight,
@@ -78,6 +82,7 @@ impl Regulariser {
         match self {
             Self::L2(_) => Self::L2(weight),
             Self::Wavelet(_) => Self::Wavelet(weight),
+            Self::GeneralisedVariation(_) => Self::GeneralisedVariation(weight),
             Self::TotalVariation(_) => Self::TotalVariation(weight),
             Self::TemporalVariation(_) => Self::TemporalVariation(weight),
             Self::LocallyLowRank { block, .. } => Self::LocallyLowRank { weight, block },
@@ -91,6 +96,7 @@ impl Regulariser {
             Self::L2(_) => "l2",
             Self::Wavelet(_) => "wavelet",
             Self::TotalVariation(_) => "tv",
+            Self::GeneralisedVariation(_) => "tgv",
             Self::TemporalVariation(_) => "tv-time",
             Self::LocallyLowRank { .. } => "llr",
             Self::GloballyLowRank(_) => "glr",
@@ -127,6 +133,7 @@ impl Regulariser {
         match self {
             Self::L2(_) => 0,
             Self::TotalVariation(_) => image.space().len(),
+            Self::GeneralisedVariation(_) => components_of_generalised_variation(image.space().len()),
             Self::Wavelet(_) | Self::TemporalVariation(_) => 1,
             // The second is for the blocks' matrices and their factors.
             Self::LocallyLowRank { .. } | Self::GloballyLowRank(_) => 2,
@@ -142,6 +149,9 @@ impl Regulariser {
             Self::Wavelet(weight) if cycle_spinning => Ok(Penalty::spinning_wavelet(weight, wavelet, 0)),
             Self::Wavelet(weight) => Ok(Penalty::wavelet(weight, wavelet)),
             Self::TotalVariation(weight) => Penalty::total_variation(weight, &image.shape, &image.space()),
+            Self::GeneralisedVariation(weight) => {
+                Penalty::total_generalised_variation(weight, &image.shape, &image.space())
+            }
             Self::TemporalVariation(weight) => Penalty::total_variation(weight, &image.shape, time.as_slice()),
             Self::LocallyLowRank { weight, block } => {
                 let side = block.unwrap_or(USUAL_BLOCK_SIDES[image.space().len()]);
@@ -174,7 +184,7 @@ impl FromStr for Regulariser {
     fn from_str(text: &str) -> Result<Self> {
         let refusal = || {
             Error::invalid(
-                "a regulariser is wavelet, tv, tv-time, llr, glr or l2, and then a weight of 0 or more, as in wavelet:0.002; \
+                "a regulariser is wavelet, tv, tgv, tv-time, llr, glr or l2, and then a weight of 0 or more, as in wavelet:0.002; \
                  llr may have a block's side of 2 or more, as in llr12",
             )
         };

@@ -23,7 +23,7 @@ pub struct ReconstructionOptions {
     /// [default: pocs if the method is grappa or is left to the data; else zero]
     #[arg(long, value_name = "HOW")]
     partial_fourier: Option<PartialFourier>,
-    /// wavelet, tv, tv-time, llr, glr or l2, with its weight or else one from the noise; may be repeated. llr12 has blocks of side 12
+    /// wavelet, tv, tgv, tv-time, llr, glr or l2, with its weight or else one from the noise; may be repeated. llr12 has blocks of side 12
     /// [default for cs: wavelet, and for frames tv-time too; llr for --series echo and --basis]
     #[arg(long, value_name = "NAME[:WEIGHT]")]
     reg: Vec<RegulariserOption>,
