@@ -88,6 +88,7 @@ bench-large: packages $(VENV)/rivals
 	@scripts/install.sh peers
 	cargo build --locked --release
 	$(VENV)/bin/python -B benches/peers/workloads.py $(LARMOR) 1 sizes
+	$(VENV)/bin/python -B benches/peers/defaults.py $(LARMOR) 1 sizes
 	$(VENV)/bin/python -B benches/peers/workloads.py $(LARMOR) 9 scaling
 	$(VENV)/bin/python -B benches/peers/streaming.py $(LARMOR) 7
 	PYTHONPATH=tests/peers $(VENV)/bin/python -B benches/peers/twix.py $(LARMOR) 3 cargo bench --locked --quiet --bench report --

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import defaults
 import ffts
 import fftw
 import finufft
@@ -99,6 +100,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         kernels(report, Path(folder))
     workloads.report(str(Path(larmor).resolve()), WORKLOAD_RUNS, workloads.WORKLOADS)
+    defaults.report(str(Path(larmor).resolve()), WORKLOAD_RUNS, defaults.WORKLOADS)
     workloads.beside_example(str(Path(larmor).resolve()), 3 * WORKLOAD_RUNS)
 
 
