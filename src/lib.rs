@@ -64,4 +64,5 @@ pub use {ndarray, wgpu};
 #[doc = include_str!("../docs/multiband.md")]
 #[doc = include_str!("../docs/epi.md")]
 #[doc = include_str!("../docs/nlinv.md")]
+#[doc = include_str!("../docs/trajectories.md")]
 struct Manual;

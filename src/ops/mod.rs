@@ -50,7 +50,7 @@ pub(crate) use fft::{ConvolutionSizes, Coupling};
 pub use low_rank::LowRank;
 pub use matmul::MatMul;
 pub(crate) use nufft::NufftSizes;
-pub use nufft::{Accuracy, Nufft, Trajectory, Units};
+pub use nufft::{Accuracy, Nufft, Trajectory, TrajectoryDesign, Units};
 pub use pack::Pack;
 pub use process::Process;
 pub use random::Random;

@@ -31,6 +31,8 @@ mod cli_slice_maps;
 #[cfg(all(feature = "cli", unix))]
 mod cli_systems;
 #[cfg(feature = "cli")]
+mod cli_traj;
+#[cfg(feature = "cli")]
 mod cli_trajectories;
 #[cfg(feature = "cli")]
 mod cli_whole_files;
@@ -59,6 +61,7 @@ mod foreign_memory;
 mod gauss_newton;
 mod generalised_variation;
 mod grappa;
+mod gridding;
 #[cfg(feature = "hdf5")]
 mod hdf5_files;
 mod indexing;
@@ -133,6 +136,7 @@ mod tallies;
 mod text;
 mod textures;
 mod trajectories;
+mod trajectory_designs;
 mod twix;
 mod unusual_operators;
 mod views;

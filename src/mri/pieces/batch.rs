@@ -24,7 +24,6 @@ pub(crate) const COILS: usize = 3;
 pub(crate) const SPACE: [usize; 3] = [4, 5, 6];
 pub(crate) const SHOTS: usize = 4;
 pub(crate) const SAMPLES: usize = 5;
-const DENSITY_ITERATIONS: usize = 12;
 
 /// Views of a scan's arrays for one or more of its pieces.
 pub(crate) struct Batch<'a> {
@@ -35,7 +34,7 @@ pub(crate) struct Batch<'a> {
     /// The trajectory, as frames or 1 × shots × samples × 3. All the pieces have the same.
     pub points: Option<NDArray<f32>>,
     pub units: Units,
-    density: Option<View<'a, f32>>,
+    pub(super) density: Option<View<'a, f32>>,
     /// The image's lengths in x, y and z.
     pub size: [usize; 3],
     pub device: Device,
@@ -222,20 +221,6 @@ impl<'a> Batch<'a> {
 
     /// The density-compensated gridding of each coil.
     fn gridded(&self, nufft: &Nufft) -> Result<NDArray<Complex32>> {
-        let shots = self.kspace.shape()[SHOTS];
-        let samples = self.kspace.shape()[SAMPLES];
-        let density = match &self.density {
-            Some(density) => density.clone(),
-            None => {
-                let density = nufft.density_compensation(DENSITY_ITERATIONS, &self.device)?;
-                let frames = density.len() / (shots * samples);
-                density.reshape([frames, 1, 1, 1, shots, samples])?.into()
-            }
-        };
-        let mut weighted = &self.kspace * density;
-        if let Some(mask) = &self.mask {
-            weighted = weighted.masked(mask);
-        }
-        nufft.adjoint(&weighted.eval()?)
+        nufft.adjoint(&self.weighted_kspace(nufft)?)
     }
 }

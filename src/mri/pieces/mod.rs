@@ -6,6 +6,7 @@
 
 pub(crate) mod batch;
 pub(crate) mod division;
+mod gridding;
 pub(crate) mod side_by_side;
 pub(crate) mod split;
 

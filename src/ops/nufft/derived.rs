@@ -1,14 +1,11 @@
-//! What follows from a NUFFT's trajectory: its normal operator, and its density compensation.
+//! The normal operator of a NUFFT, as a Toeplitz convolution.
 
-use super::{Accuracy, MOST_VOXELS, Nufft};
+use super::{MOST_VOXELS, Nufft};
 use crate::error::check_limit;
 use crate::ops::fft::next_fast_len;
 use crate::ops::{Convolution, Fft};
-use crate::{ArrayRef, Complex32, Device, Error, NDArray, Result};
+use crate::{ArrayRef, Complex32, Device, NDArray, Result};
 
-/// The accuracy of the gridding in density compensation. A narrower window would not span the gap between turns or
-/// spokes at Nyquist's distance.
-pub(super) const DENSITY_ACCURACY: Accuracy = Accuracy { tolerance: 3e-4, oversampling: Some(2.0) };
 /// The padded image of a volume of 256³. Beyond it, the Toeplitz form takes gigabytes for each coil, and gridding a
 /// tenth as much.
 const MOST_TOEPLITZ_POINTS: usize = 1 << 27;
@@ -79,40 +76,5 @@ impl Nufft {
         let batch_axes = shape.len() - self.0.size.len() - self.0.frames.len();
         let is_one_for_batch = weights.iter().rev().skip(self.0.samples.len()).take(batch_axes).all(|&len| len == 1);
         is_one_for_batch && suits_toeplitz(&self.0.size)
-    }
-
-    /// Weights with the trajectory's shape, under which the adjoint after the forward transform is close to the
-    /// identity.
-    ///
-    /// They come from `iterations` of Pipe and Menon's method (Magnetic Resonance in Medicine, 1999), of which 10 to 20
-    /// do. Each is the area that its sample stands for, in Cartesian samples.
-    ///
-    /// # Errors
-    /// If `iterations` is 0, or the device fails or runs out of memory.
-    pub fn density_compensation(&self, iterations: usize, device: &Device) -> Result<NDArray<f32>> {
-        if iterations == 0 {
-            return Err(Error::invalid("density compensation needs at least one iteration"));
-        }
-        let plan = &self.0;
-        let nufft = Self::from_cycles(plan.cycles.clone(), &plan.frames, &plan.samples, &plan.size, DENSITY_ACCURACY)?;
-        let griddings = &nufft.0.griddings;
-        let cell_area: f32 =
-            nufft.0.windows.iter().map(|window| window.image_len as f32 / window.grid_len as f32).product();
-
-        let mut all = NDArray::zeros([griddings.len(), nufft.samples_per_frame(), 1])?.on(device);
-        let mut weights = NDArray::<Complex32>::zeros(&all.shape()[1..])?.on(device);
-        for (frame, gridding) in griddings.iter().enumerate() {
-            weights.assign(Complex32::ONE)?;
-            nufft.with_buffers(device, 1, |grid, density| {
-                for _ in 0..iterations {
-                    gridding.spread(&weights, grid)?;
-                    gridding.interpolate(grid, density)?;
-                    weights.update(|weights| weights / density.real())?;
-                }
-                Ok(())
-            })?;
-            all.view_mut().index_axis(0, frame)?.assign(weights.real() * cell_area)?;
-        }
-        all.reshape([&self.0.frames[..], &self.0.samples].concat())
     }
 }

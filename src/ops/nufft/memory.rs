@@ -1,7 +1,8 @@
 //! The memory that NUFFTs take besides their operands.
 
 use super::batch::members_per_block;
-use super::derived::{DENSITY_ACCURACY, padded_size, suits_toeplitz};
+use super::density::DENSITY_ACCURACY;
+use super::derived::{padded_size, suits_toeplitz};
 use super::{Accuracy, Nufft, check_limits, window};
 use crate::{Complex32, Device, Result};
 

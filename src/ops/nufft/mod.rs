@@ -11,12 +11,16 @@
 mod accuracy;
 mod batch;
 mod cpu;
+mod density;
 mod derived;
+mod design;
+mod design_check;
 mod gpu;
 mod gridding;
 mod locations;
 mod memory;
 mod reach;
+mod spiral;
 mod subspace;
 mod trajectory;
 mod units;
@@ -27,6 +31,7 @@ use std::sync::Arc;
 
 pub use self::accuracy::Accuracy;
 use self::batch::Batch;
+pub use self::design::TrajectoryDesign;
 use self::gridding::Gridding;
 pub(crate) use self::memory::NufftSizes;
 pub use self::trajectory::Trajectory;

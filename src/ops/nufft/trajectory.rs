@@ -1,8 +1,10 @@
 //! Where in k-space the samples are.
 
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::TAU;
 
+use super::design::TrajectoryDesign;
 use super::reach::{coordinate_count, even_size};
+use super::spiral::Spiral;
 use super::units::Units;
 use crate::array::cast;
 use crate::{ArrayRef, Error, Float, NDArray, Result};
@@ -21,11 +23,19 @@ pub struct Trajectory {
 }
 
 /// A point in a plane of k-space.
-struct Polar {
+pub(super) struct Polar {
     /// The signed distance from the centre, which is 1 at the band's edge.
-    radius: f64,
+    pub radius: f64,
     /// The angle from the first axis, in radians.
-    angle: f64,
+    pub angle: f64,
+}
+
+impl Polar {
+    /// Its coordinates in cycles per field of view, for an image of `size`.
+    pub fn in_cycles_per_field(&self, size: [usize; 2]) -> [f64; 2] {
+        let Self { radius, angle } = self;
+        [radius * angle.cos() * size[0] as f64 / 2.0, radius * angle.sin() * size[1] as f64 / 2.0]
+    }
 }
 
 impl Trajectory {
@@ -57,46 +67,39 @@ impl Trajectory {
     }
 
     /// Radial spokes of shape `[spokes, samples]` through the centre of k-space for an image of `size`, evenly spread
-    /// over half a turn.
+    /// over half a turn. A [`TrajectoryDesign`] has more choices.
     pub fn radial(size: [usize; 2], spokes: usize, samples: usize) -> Self {
-        Self::in_plane(size, vec![spokes, samples], |spoke, sample| Polar {
-            radius: along_spoke(sample, samples),
-            angle: PI * spoke as f64 / spokes as f64,
-        })
+        TrajectoryDesign::radial(size).shots(spokes).samples(samples).build_unchecked()
     }
 
     /// Radial spokes of shape `[frames, spokes, samples]`, each turned by the golden angle of 111.25° from the one
     /// before it.
     pub fn golden_angle(size: [usize; 2], frames: usize, spokes: usize, samples: usize) -> Self {
-        let golden_angle = PI * (5f64.sqrt() - 1.0) / 2.0;
-        let all = Self::in_plane(size, vec![frames, spokes, samples], |spoke, sample| Polar {
-            radius: along_spoke(sample, samples),
-            angle: golden_angle * spoke as f64,
-        });
-        Self { is_per_frame: true, ..all }
+        TrajectoryDesign::golden_angle(size).frames(frames).shots(spokes).samples(samples).build_unchecked()
     }
 
     /// Archimedean spirals from the centre, of shape `[interleaves, samples]`, which together are `acceleration` times
     /// sparser than Nyquist's limit.
+    ///
+    /// The radius grows as the root of the sample's number, so the first few samples are far apart. Those of
+    /// [`TrajectoryDesign::spiral`] are evenly spaced along the same curves.
     pub fn spiral(size: [usize; 2], interleaves: usize, samples: usize, acceleration: f64) -> Self {
-        let turns = size[0].max(size[1]) as f64 / 2.0 / interleaves as f64 / acceleration;
-        Self::in_plane(size, vec![interleaves, samples], |arm, sample| {
-            // This radius moves along the arm at a nearly even speed.
-            let radius = (sample as f64 / samples as f64).sqrt();
-            Polar { radius, angle: TAU * (turns * radius + arm as f64 / interleaves as f64) }
-        })
+        let spiral = Spiral::new(size, interleaves, acceleration, acceleration);
+        let mut coordinates = Vec::new();
+        for interleaf in 0..interleaves {
+            for sample in 0..samples {
+                let radius = (sample as f64 / samples as f64).sqrt();
+                let angle = TAU * (spiral.turns_within(radius) + interleaf as f64 / interleaves as f64);
+                coordinates.extend(Polar { radius, angle }.in_cycles_per_field(size));
+            }
+        }
+        Self::from_coordinates(coordinates, vec![interleaves, samples], 2, Units::FieldOfView)
     }
 
-    /// A two-dimensional trajectory of `shape`, whose last axis runs along a shot. `polar(shot, sample)` places each
-    /// sample.
-    fn in_plane(size: [usize; 2], shape: Vec<usize>, polar: impl Fn(usize, usize) -> Polar) -> Self {
-        let samples = shape[shape.len() - 1];
-        let point = |number: usize| {
-            let Polar { radius, angle } = polar(number / samples, number % samples);
-            [radius * angle.cos() * size[0] as f64 / 2.0, radius * angle.sin() * size[1] as f64 / 2.0]
-        };
-        let coordinates = (0..shape.iter().product()).flat_map(point).collect();
-        Self { coordinates, shape, axes: 2, units: Units::FieldOfView, is_per_frame: false }
+    /// The trajectory of samples that have `axes` each of the `coordinates`. Its `shape` is shots × samples, after any frames.
+    pub(super) fn from_coordinates(coordinates: Vec<f64>, shape: Vec<usize>, axes: usize, units: Units) -> Self {
+        let is_per_frame = shape.len() > 2;
+        Self { coordinates, shape, axes, units, is_per_frame }
     }
 
     /// The coordinates, in its own units.
@@ -152,9 +155,4 @@ impl Trajectory {
         let scales: Vec<f64> = size.iter().map(|&len| self.units.scale(len) / len as f64).collect();
         Ok(self.coordinates.iter().zip(scales.iter().cycle()).map(|(coordinate, scale)| coordinate * scale).collect())
     }
-}
-
-/// The radius of a spoke's `sample`: -1 at its start, and 0 at sample number `samples / 2`.
-fn along_spoke(sample: usize, samples: usize) -> f64 {
-    2.0 * (sample as f64 - (samples / 2) as f64) / samples as f64
 }

@@ -13,6 +13,7 @@ mod nufft;
 mod phantom;
 mod recon;
 mod show;
+mod traj;
 
 use clap::Subcommand;
 use larmor::Result;
@@ -37,6 +38,8 @@ pub enum Command {
     Maps(maps::Arguments),
     /// Simulate a multi-coil scan
     Phantom(phantom::Arguments),
+    /// Write a radial, golden-angle, stack-of-stars or spiral trajectory
+    Traj(traj::Arguments),
     /// Reconstruct an image from k-space
     Recon(recon::Arguments),
     /// Reconstruct many files, shared among the ranks of a cluster job
@@ -63,6 +66,7 @@ impl Command {
             Self::Nufft(arguments) => nufft::run(&arguments),
             Self::Maps(arguments) => maps::run(&arguments),
             Self::Phantom(arguments) => phantom::run(&arguments),
+            Self::Traj(arguments) => traj::run(&arguments),
             Self::Recon(arguments) => recon::run(&arguments),
             Self::Batch(arguments) => batch::run(&arguments),
             Self::Basis(arguments) => basis::run(&arguments),

@@ -82,7 +82,7 @@ fn fit_coil_images(batch: &Batch, central: CentralSamples, image_size: [usize; 3
 
     let positions = NDArray::from_vec([positions.len(), 3], positions.into_flattened())?;
     let nufft = Nufft::new(&Trajectory::new(&positions, Units::FieldOfView)?, &image_size)?;
-    let weights = nufft.density_compensation(DENSITY_ITERATIONS, &batch.device)?.sqrt().eval()?;
+    let weights = nufft.pipe_menon_weights(DENSITY_ITERATIONS, &batch.device)?.sqrt().eval()?;
 
     let shape = [&[batch.len(), batch.coils()][..], &image_size].concat();
     let encoding = (Linop::weights(samples.shape(), &weights)? * Linop::nufft(&shape, &nufft)?)?;

@@ -134,7 +134,7 @@ fn fit_images(
     let per_frame = batch.kspace.shape()[SHOTS] * batch.kspace.shape()[SAMPLES];
     let all_positions = NDArray::from_vec([central.positions.len(), 3], central.positions.as_flattened().to_vec())?;
     let of_all_frames = Nufft::new(&Trajectory::new(&all_positions, Units::FieldOfView)?, &image_size)?;
-    let density = of_all_frames.density_compensation(DENSITY_ITERATIONS, &batch.device)?.to_vec()?;
+    let density = of_all_frames.pipe_menon_weights(DENSITY_ITERATIONS, &batch.device)?.to_vec()?;
 
     // Each frame gets a row as long as the longest, and what is left of a row has the weight 0.
     let mut rows: Vec<Vec<usize>> = vec![Vec::new(); frames];

@@ -86,7 +86,7 @@ impl CentralData {
         // With density weights the normal form is nearly a mask, so one schedule of Newton steps suits all trajectories.
         let positions = NDArray::from_vec([central.positions.len(), 3], central.positions.into_flattened())?;
         let nufft = Nufft::new(&Trajectory::new(&positions, Units::FieldOfView)?, &grid)?;
-        let weights = nufft.density_compensation(DENSITY_ITERATIONS, &batch.device)?;
+        let weights = nufft.pipe_menon_weights(DENSITY_ITERATIONS, &batch.device)?;
         let total_weight = weights.sum(..).item()?;
         let roots = weights.sqrt().eval()?;
         let transform = Linop::nufft(crate::shape![batch.coils(), grid].lengths(), &nufft)?;

@@ -164,10 +164,11 @@ impl Piece<'_> {
         };
         let trajectories = self.trajectories();
         let plan = samples.nufft.plan_bytes(trajectories, self.device);
-        let density = REAL * samples.per_frame * trajectories as f64;
-        let compensating = samples.for_density.table_bytes(trajectories, self.device)
+        // Each frame may have taken other samples. The weights are found for one at a time, from a copy of its coordinates.
+        let density = REAL * self.positions() + self.sampling_pattern();
+        let compensating = samples.for_density.plan_bytes(1, self.device)
             + samples.for_density.buffer_bytes(1, self.device)
-            + COMPLEX * samples.per_frame;
+            + (COMPLEX + 2.0 * REAL) * samples.per_frame;
         let grids = samples.nufft.buffer_bytes(self.images_gridded_together(), self.device);
         let gridding = self.data() + grids + self.coil_images();
         (plan + density + compensating.max(gridding)).max(self.coil_images() + self.estimating_maps())
