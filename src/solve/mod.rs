@@ -16,6 +16,7 @@
 // The problem, as a user states it.
 mod cycle_spinning;
 mod generalised_variation;
+mod low_rank;
 mod penalty;
 mod problem;
 mod proximal;

@@ -155,6 +155,10 @@ fn names_parse_and_print_and_one_frame_is_refused() {
     for name in ["llr", "glr"] {
         assert_refused(fixed(name).run(with_maps(&one_frame)), &[&format!("needs a series for {name}"), "one frame"]);
     }
+    let mut repeated = with_maps(&undersampled(&[16, 16], 0.0));
+    repeated.axes = "x,y,z,coil,rep".parse().unwrap();
+    assert_refused(fixed("llr").run(repeated), &["one frame", "the series is along rep"]);
+
     let no_pixels = Reconstruction::default().regulariser(Regulariser::LocallyLowRank { weight: 1.0, block: Some(0) });
     assert_refused(no_pixels.run(with_maps(&undersampled(&[16, 16], 0.0))), &["side of at least 1"]);
 }

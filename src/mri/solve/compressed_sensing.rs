@@ -75,7 +75,10 @@ pub(super) fn check_is_series(algorithm: &dyn Algorithm, name: &str, scan: &Acqu
         return Ok(());
     }
     let shape = scan.kspace.shape();
-    let fault =
+    let mut fault =
         format!("needs a series for {name}, and data of shape {shape:?} with axes {} have one frame", scan.axes);
+    if let Some(other) = Axis::SERIES.into_iter().find(|&axis| scan.len_of(axis) > 1) {
+        fault += &format!("; to solve the {} jointly, say that the series is along {other}", other.plural());
+    }
     Err(refusal(algorithm, &fault))
 }
