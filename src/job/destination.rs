@@ -138,7 +138,9 @@ pub(super) fn checked_output(job: &Job) -> Result<Output> {
 pub(super) fn files_read_by(job: &Job) -> FileUse {
     let mut files = FileUse::default();
     files.reads(job.input.clone());
-    for input in [&job.maps, &job.mask, &job.noise, &job.weights, &job.trajectory].into_iter().flatten() {
+    for input in
+        [&job.maps, &job.mask, &job.noise, &job.weights, &job.trajectory, &job.field_map.file].into_iter().flatten()
+    {
         files.reads(input.clone());
     }
     if let Some(basis) = &job.basis {

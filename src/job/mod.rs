@@ -18,6 +18,7 @@ mod basis;
 mod data;
 mod delays;
 mod destination;
+mod field_map;
 mod file_use;
 mod fit;
 mod further;

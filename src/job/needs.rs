@@ -214,7 +214,8 @@ fn input_copies(scan: &OpenScan) -> f64 {
 fn held_bytes(stored: &StoredScan) -> u64 {
     let numbers: usize = [&stored.trajectory, &stored.density].into_iter().flatten().map(|array| array.len()).sum();
     let kernels = stored.internal.bands.pending().map_or(0, |separation| separation.bytes());
-    (numbers * size_of::<f32>() + kernels) as u64
+    let field_map = stored.internal.off_resonance.as_ref().map_or(0, |map| map.hertz.len());
+    ((numbers + field_map) * size_of::<f32>() + kernels) as u64
 }
 
 /// The copy that a `block` gets of a trajectory of shape `whole`.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::ArrayPath;
 use super::delays::DelaysSetting;
+use super::field_map::FieldMapSettings;
 use super::further::Further;
 use crate::Error;
 use crate::io::Format;
@@ -45,6 +46,7 @@ pub struct Job {
     pub(super) trajectory: Option<ArrayPath>,
     pub(super) trajectory_units: Option<Units>,
     pub(super) delays: DelaysSetting,
+    pub(super) field_map: FieldMapSettings,
     pub(super) corrects_ghosts: bool,
     pub(super) pulseq: Option<PathBuf>,
     pub(super) size: Option<Vec<usize>>,
@@ -95,6 +97,7 @@ impl Job {
             trajectory: None,
             trajectory_units: None,
             delays: DelaysSetting::Unmentioned,
+            field_map: FieldMapSettings::default(),
             corrects_ghosts: true,
             pulseq: None,
             size: None,

@@ -99,6 +99,8 @@ impl Linop<'_> {
             (Kind::Fft(axes), _) => centered_fft(axes, direction).apply_into(from, to),
             (Kind::Nufft(nufft), Forward) => nufft.forward_into(from, to),
             (Kind::Nufft(nufft), Adjoint) => nufft.adjoint_into(from, to),
+            (Kind::OffResonantNufft(transform), Forward) => transform.forward(from, to),
+            (Kind::OffResonantNufft(transform), Adjoint) => transform.adjoint(from, to),
             (Kind::Opaque(opaque), Forward) => opaque.operator.forward(from, to),
             (Kind::Opaque(opaque), Adjoint) => opaque.operator.adjoint(from, to),
             (Kind::Adjoint(original), _) => original.run(from, to, direction.reversed()),

@@ -19,6 +19,9 @@ impl<'a> Linop<'a> {
             Kind::Nufft(nufft) => {
                 nufft.suits_normal(self.input_shape(), weights.map_or(&[], |weights| weights.shape()))
             }
+            Kind::OffResonantNufft(transform) => {
+                transform.suits_convolution(self.input_shape(), weights.map_or(&[], |weights| weights.shape()))
+            }
             _ => false,
         }
     }
@@ -31,6 +34,9 @@ impl<'a> Linop<'a> {
                 Self::cartesian(Convolution::new(self.input_shape(), axes, weights)?, maps)
             }
             (Kind::Nufft(nufft), weights) => Ok(Self::toeplitz(nufft.clone(), self.input_shape(), weights, None, maps)),
+            (Kind::OffResonantNufft(transform), weights) => {
+                Ok(transform.convolution(self.input_shape(), weights, maps))
+            }
             _ => unreachable!("only a weighted FFT or a NUFFT suits a convolution"),
         }
     }
@@ -59,11 +65,11 @@ impl<'a> Linop<'a> {
 
 /// A product with a complex array, which a convolution can take in.
 pub(super) struct CoilMaps<'a> {
-    values: View<'a, Complex32>,
+    pub values: View<'a, Complex32>,
     /// The shape of what they multiply.
-    image_shape: Vec<usize>,
+    pub image_shape: Vec<usize>,
     /// The axis of the sets of maps, which the product is summed over.
-    set_axis: Option<usize>,
+    pub set_axis: Option<usize>,
 }
 
 impl<'a> CoilMaps<'a> {

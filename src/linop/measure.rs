@@ -146,7 +146,7 @@ impl Linop<'_> {
                 }
                 Some(products)
             }
-            Kind::Nufft(_) | Kind::Sum(_) | Kind::Stack(..) => None,
+            Kind::Nufft(_) | Kind::OffResonantNufft(_) | Kind::Sum(_) | Kind::Stack(..) => None,
         })
     }
 }

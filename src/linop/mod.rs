@@ -24,6 +24,7 @@ mod merged_frames;
 mod multiply;
 mod nonlinear;
 mod normal;
+mod off_resonance;
 mod operator;
 mod pieces;
 mod slopes;
@@ -33,12 +34,14 @@ mod subspace;
 use std::sync::Arc;
 
 pub use nonlinear::NonlinearOperator;
+pub(crate) use off_resonance::{Band, SegmentCounts, suits_toeplitz};
 pub use operator::Operator;
 pub(crate) use pieces::Pieces;
 pub(crate) use slopes::JointLayout;
 
 use self::matrix::Matrix;
 use self::multiply::Multiply;
+use self::off_resonance::OffResonantNufft;
 use self::operator::Opaque;
 use crate::array::Spares;
 use crate::ops::Nufft;
@@ -76,6 +79,7 @@ enum Kind<'a> {
     /// The centred, unitary FFT over these axes.
     Fft(Vec<usize>),
     Nufft(Nufft),
+    OffResonantNufft(Arc<OffResonantNufft>),
     /// An [`Operator`], of whose structure nothing is known.
     Opaque(Opaque<'a>),
     Adjoint(Linop<'a>),
@@ -142,6 +146,7 @@ impl<'a> Linop<'a> {
                 parts.iter().any(|part| part.has_opaque_part(test))
             }
             Kind::Scale(_) | Kind::Multiply(_) | Kind::Matrix(_) | Kind::Fft(_) | Kind::Nufft(_) => false,
+            Kind::OffResonantNufft(_) => false,
         }
     }
 }
@@ -156,6 +161,7 @@ impl std::fmt::Display for Linop<'_> {
             Kind::Matrix(_) => f.write_str("matrix"),
             Kind::Fft(_) => f.write_str("fft"),
             Kind::Nufft(_) => f.write_str("nufft"),
+            Kind::OffResonantNufft(_) => f.write_str("off-resonant nufft"),
             Kind::Opaque(opaque) => f.write_str(opaque.operator.name()),
             Kind::Adjoint(original) => write!(f, "{original}ᴴ"),
             Kind::Product(factors) => f.write_str(&joined(factors, " * ")),

@@ -52,6 +52,7 @@ pub use relaxation::model::{Relaxation, RelaxationModel};
 pub use scan::acquisition::Acquisition;
 pub use scan::axes::{Axis, AxisNames};
 pub use scan::description::Scan;
+pub use scan::field_map::FieldMap;
 pub use scan::image::Image;
 pub use scan::layout::ImageLayout;
 pub use scan::metadata::{Metadata, Patient, ReadoutGradient, Scanner, Sequence, Study};

@@ -105,6 +105,7 @@ mod nlinv;
 mod noise_maps;
 mod npz;
 mod nufft;
+mod off_resonance;
 mod opencliper_trajectories;
 mod operators;
 mod own_operators;

@@ -3,10 +3,12 @@
 //! A dialect is a format that describes its own scan, such as ISMRMRD. Bare arrays have none, and the user says what their axes are.
 
 mod bare_arrays;
+mod given_field_map;
 mod given_maps;
 mod given_noise;
 mod given_weights;
 mod planes;
+mod reorient;
 mod trajectory;
 
 use super::{ArrayPath, Job, Product};
@@ -110,6 +112,7 @@ impl OpenScan {
         }
         let given_sets = scan.stored.maps.as_ref().map(|maps| scan.coil_images.axes.len_of(Axis::Map, maps.shape()));
         scan.coil_images = scan.coil_images.with_len(Axis::Map, given_sets.unwrap_or(request.sets));
+        given_field_map::fit(&mut scan, request)?;
         if let Some(steps) = &job.voxel_size {
             scan.stored.geometry = Some(scan.geometry_of(steps, request)?);
         }

@@ -91,7 +91,9 @@ impl Plan {
     /// Tells the user what the `survey` found and which method that led to, right after the remarks of the scan's reader.
     pub(super) fn explain_method(&self, outcome: &mut Outcome, survey: &Survey) {
         let method = outcome.method.expect("the data lead to one of larmor's methods");
-        let sampling = if method.is_iterative() {
+        let sampling = if survey.has_field_map {
+            format!("{:.0}% of k-space is sampled, and there is a field map", 100.0 * survey.sampled_fraction())
+        } else if method.is_iterative() {
             format!("{:.0}% of k-space is sampled", 100.0 * survey.sampled_fraction())
         } else if survey.is_incomplete() {
             "the data are incomplete but not accelerated".to_owned()

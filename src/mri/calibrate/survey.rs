@@ -27,6 +27,7 @@ pub struct Survey {
     gaps: Gaps,
     /// The gaps that the scan's own remarks tell of.
     reported: Reported,
+    pub(crate) has_field_map: bool,
 }
 
 /// The energy in the centre of k-space, before and after prewhitening. Both are 0 for a scan that has no noise samples.
@@ -83,6 +84,7 @@ impl Survey {
         let mut division = Division::new(scan, &layout, pieces_at_once)?;
 
         let mut survey = Self { reported: scan.internal.reported, ..Self::default() };
+        survey.has_field_map = scan.internal.off_resonance.is_some();
         while let Some((block, batch)) = division.next_batch()? {
             let mut of_batch = match Self::of_batch(&batch, counts_samples, whitening.as_ref()) {
                 Ok(of_batch) => of_batch,
@@ -130,6 +132,7 @@ impl Survey {
             peak: self.peak.max(other.peak),
             energy: self.energy.plus(other.energy),
             gaps: self.gaps.merge(other.gaps),
+            has_field_map: self.has_field_map || other.has_field_map,
             reported: if self.reported == Reported::default() { other.reported } else { self.reported },
         }
     }

@@ -1,5 +1,7 @@
 //! Checking a corrected scan against what it was, so that a slip in a user's correction is no wrong image.
 
+use std::sync::Arc;
+
 use crate::io::Geometry;
 use crate::mri::scan::description::Internal;
 use crate::mri::{Acquisition, Axis, AxisNames, ImageLayout};
@@ -42,6 +44,7 @@ impl Uncorrected {
 
     /// Checks what a correction has made of the scan. That may be a new one, so it is given back what it may have lost.
     pub fn accept(self, mut corrected: Acquisition) -> Result<Acquisition> {
+        self.check_field_map(&corrected)?;
         corrected.internal = self.internal.clone();
         if let Some(device) = &self.device {
             corrected = corrected.on(device);
@@ -72,6 +75,20 @@ impl Uncorrected {
         }
         corrected.remarks = remarks;
         Ok(corrected)
+    }
+
+    /// Refuses a new field map, which would be lost, and a change of the samples that a field map takes its times from.
+    fn check_field_map(&self, corrected: &Acquisition) -> Result<()> {
+        let own = self.internal.off_resonance.as_ref().map(Arc::as_ptr);
+        if corrected.internal.off_resonance.as_ref().is_some_and(|map| Some(Arc::as_ptr(map)) != own) {
+            return Err(Error::invalid("a correction cannot give a field map; the scan must have it before"));
+        }
+        if own.is_some() && corrected.len_of(Axis::Sample) != self.axes.len_of(Axis::Sample, &self.kspace_shape) {
+            return Err(Error::invalid(
+                "with a field map, a correction must keep the number of samples, which tells their times",
+            ));
+        }
+        Ok(())
     }
 
     /// Refuses a change that the rest of the reconstruction, or the output that has been planned, could not follow.

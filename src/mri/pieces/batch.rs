@@ -5,6 +5,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use super::off_resonance::BatchField;
 use crate::layout::Block;
 use crate::linop::{Linop, Pieces};
 use crate::mri::scan::description::Levels;
@@ -35,6 +36,7 @@ pub(crate) struct Batch<'a> {
     pub points: Option<NDArray<f32>>,
     pub units: Units,
     pub(super) density: Option<View<'a, f32>>,
+    pub off_resonance: Option<BatchField<'a>>,
     /// The image's lengths in x, y and z.
     pub size: [usize; 3],
     pub device: Device,
@@ -107,6 +109,7 @@ impl<'a> Batch<'a> {
             calibration: None,
             points: None,
             density: None,
+            off_resonance: None,
             units: scan.units,
             size: layout.size(),
             device: scan.working_device(),
@@ -128,6 +131,9 @@ impl<'a> Batch<'a> {
         }
         if let Some(density) = &scan.density {
             batch.density = Some(part(density.view(), axes, block, data_axes)?);
+        }
+        if let (Some(hertz), Some(whole)) = (scan.own_hertz()?, &scan.internal.off_resonance) {
+            batch.off_resonance = Some(BatchField { hertz: part(hertz, &layout.axes, block, &IMAGE_AXES)?, whole });
         }
         if let Some(trajectory) = &scan.trajectory {
             batch.points = Some(points_of(trajectory, axes, block)?);
@@ -204,7 +210,7 @@ impl<'a> Batch<'a> {
     pub fn transform(&self) -> Result<Linop<'a>> {
         let coil_images = self.image_shape(1, self.coils());
         match self.nufft()? {
-            Some(nufft) => Linop::nufft(&coil_images, &nufft),
+            Some(nufft) => self.transform_along(&nufft),
             None => Linop::fft_centered(&coil_images, &SPACE),
         }
     }
@@ -221,6 +227,6 @@ impl<'a> Batch<'a> {
 
     /// The density-compensated gridding of each coil.
     fn gridded(&self, nufft: &Nufft) -> Result<NDArray<Complex32>> {
-        nufft.adjoint(&self.weighted_kspace(nufft)?)
+        self.transform_along(nufft)?.adjoint().apply(&self.weighted_kspace(nufft)?)
     }
 }

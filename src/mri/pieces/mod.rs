@@ -7,6 +7,7 @@
 pub(crate) mod batch;
 pub(crate) mod division;
 mod gridding;
+mod off_resonance;
 pub(crate) mod side_by_side;
 pub(crate) mod split;
 

@@ -112,8 +112,8 @@ impl Default for Reconstruction {
 }
 
 impl Reconstruction {
-    /// Chooses one of larmor's methods. By default it is `rss` for fully sampled data, or `combine` if they have maps, and otherwise
-    /// compressed sensing. Asking for a regulariser, a penalty, a solver, iterations or a basis makes it iterative.
+    /// Chooses one of larmor's methods. By default it is `rss` for fully sampled data, or `combine` if they have maps, and otherwise,
+    /// or with a field map, compressed sensing. Asking for a regulariser, a penalty, a solver, iterations or a basis makes it iterative.
     pub fn method(mut self, method: Method) -> Self {
         // GRAPPA stands for what a scanner does, and that includes partial Fourier.
         self.solving.fills_by_default = method == Method::Grappa;
@@ -326,7 +326,9 @@ impl Reconstruction {
         }
         if self.chosen_algorithm().is_none() {
             let is_fully_sampled = survey.sampled_fraction() >= FULLY_SAMPLED;
-            let method = if is_fully_sampled { Method::direct(has_maps) } else { Method::CompressedSensing };
+            // Gridding undoes off-resonance only where the field changes slowly.
+            let is_direct = is_fully_sampled && !survey.has_field_map;
+            let method = if is_direct { Method::direct(has_maps) } else { Method::CompressedSensing };
             settled.choice = Choice::Method(method);
             settled.solving.fills_by_default = survey.has_partial_fourier();
         }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use crate::io::Geometry;
 use crate::mri::calibrate::noise::Noise;
 use crate::mri::correct::separation::Bands;
+use crate::mri::scan::field_map::OffResonance;
 use crate::mri::scan::frame_log::FrameLog;
 use crate::mri::scan::gaps::Reported;
 use crate::mri::scan::readout::ReadoutLog;
@@ -82,6 +83,8 @@ pub(crate) struct Internal {
     pub levels: Levels,
     pub noise_notes: NoiseNotes,
     pub bands: Bands,
+    /// The field map of the whole scan.
+    pub off_resonance: Option<Arc<OffResonance>>,
     /// The readouts of the whole scan, if its k-space is assembled from readouts.
     pub readout_log: Option<Arc<dyn ReadoutLog>>,
     /// Where and when each frame of the whole scan was measured.

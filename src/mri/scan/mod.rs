@@ -4,6 +4,7 @@ pub(crate) mod acquisition;
 pub(crate) mod axes;
 pub(crate) mod description;
 pub(crate) mod echo_position;
+pub(crate) mod field_map;
 pub(crate) mod fitting;
 pub(crate) mod frame_log;
 pub(crate) mod gaps;

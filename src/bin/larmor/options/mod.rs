@@ -3,6 +3,7 @@
 pub mod array_path;
 pub mod computing;
 pub mod espirit;
+pub mod field_map;
 pub mod further;
 pub mod reconstruction;
 pub mod relaxation;

@@ -132,6 +132,7 @@ impl ReconstructionOptions {
     pub fn named_files(&self) -> impl Iterator<Item = &Path> {
         [&self.maps, &self.noise, &self.weights, &self.series.basis, &self.scan.mask, &self.scan.traj, &self.scan.seq]
             .into_iter()
+            .chain([&self.scan.off_resonance.field_map])
             .filter_map(Option::as_deref)
     }
 

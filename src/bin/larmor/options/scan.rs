@@ -8,6 +8,7 @@ use larmor::mri::{AxisNames, Delays};
 use larmor::ops::Units;
 use larmor::{Error, Result};
 
+use super::field_map::FieldMapOptions;
 use super::{array_path, values};
 
 #[derive(clap::Args)]
@@ -30,6 +31,8 @@ pub struct ScanOptions {
     /// Correct the gradient delays of a radial scan: auto estimates them, or give them in samples
     #[arg(long, value_name = "auto|X,Y,XY", allow_hyphen_values = true)]
     delays: Option<DelaysOption>,
+    #[command(flatten)]
+    pub off_resonance: FieldMapOptions,
     /// Leave the ghosts of EPI in. Its ramps are still regridded
     #[arg(long)]
     no_ghost_correction: bool,
@@ -80,6 +83,7 @@ impl ScanOptions {
             Some(DelaysOption::Given(delays)) => job = job.delays(delays),
             None => {}
         }
+        job = self.off_resonance.apply(job);
         job = job.ghost_correction(!self.no_ghost_correction);
         if let Some(sequence) = &self.seq {
             job = job.pulseq(sequence);

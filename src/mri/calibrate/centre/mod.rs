@@ -6,6 +6,7 @@
 //! A piece is a slice, an echo or the like, and a batch is several pieces in one set of arrays.
 
 mod cartesian;
+mod echo;
 pub(super) mod gridded;
 mod positions;
 mod region;

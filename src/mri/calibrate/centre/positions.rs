@@ -32,14 +32,19 @@ impl Batch<'_> {
 
 /// Whether each point of a centred grid of `size`, in row-major order, has one of the samples at `points` nearby.
 pub(crate) fn coverage(points: impl Iterator<Item = [f32; 3]>, size: [usize; 3]) -> Vec<bool> {
+    coverage_within(points, size, NEARBY)
+}
+
+/// Whether each point of a centred grid of `size`, in row-major order, has one of the samples at `points` within `reach`.
+pub(super) fn coverage_within(points: impl Iterator<Item = [f32; 3]>, size: [usize; 3], reach: f32) -> Vec<bool> {
     let mut is_covered = vec![false; size.iter().product()];
     for point in points {
         let on_grid: [f32; 3] = std::array::from_fn(|axis| point[axis] + (size[axis] / 2) as f32);
-        let [xs, ys, zs] = [0, 1, 2].map(|axis| nearby_indices(on_grid[axis], size[axis]));
+        let [xs, ys, zs] = [0, 1, 2].map(|axis| nearby_indices(on_grid[axis], size[axis], reach));
         for x in xs {
             for y in ys.clone() {
                 for z in zs.clone() {
-                    is_covered[flat_index([x, y, z], size)] |= distance_sq([x, y, z], on_grid) <= NEARBY * NEARBY;
+                    is_covered[flat_index([x, y, z], size)] |= distance_sq([x, y, z], on_grid) <= reach * reach;
                 }
             }
         }
@@ -47,11 +52,11 @@ pub(crate) fn coverage(points: impl Iterator<Item = [f32; 3]>, size: [usize; 3])
     is_covered
 }
 
-/// The indices of an axis of length `len` that are near the fractional index `position`.
-fn nearby_indices(position: f32, len: usize) -> Range<usize> {
+/// The indices of an axis of length `len` that are within `reach` of the fractional index `position`.
+fn nearby_indices(position: f32, len: usize, reach: f32) -> Range<usize> {
     // A negative number becomes 0 in these casts.
-    let start = (position - NEARBY).ceil() as usize;
-    let end = (position + NEARBY + 1.0) as usize;
+    let start = (position - reach).ceil() as usize;
+    let end = (position + reach + 1.0) as usize;
     start..end.min(len)
 }
 

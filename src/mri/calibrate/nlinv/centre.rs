@@ -81,7 +81,7 @@ impl CentralData {
         }
         let is_covered = coverage(central.positions.iter().copied(), grid);
         let is_sampled = NDArray::from_vec(grid, is_covered.into_iter().map(u32::from).collect())?;
-        let all_samples = gather_in_phase(batch, &central.positions, central.numbers)?;
+        let all_samples = gather_in_phase(batch, &central)?;
 
         // With density weights the normal form is nearly a mask, so one schedule of Newton steps suits all trajectories.
         let positions = NDArray::from_vec([central.positions.len(), 3], central.positions.into_flattened())?;

@@ -2,10 +2,12 @@
 //!
 //! Each step is counted by the arrays that it has at its peak, and a piece takes what its largest step does.
 
+mod segments;
 mod steps;
 mod subspace;
 
 use self::steps::Piece;
+use crate::linop::SegmentCounts;
 use crate::mri::calibrate::espirit::Sides;
 use crate::mri::{
     Acquisition, Axis, AxisNames, Basis, Espirit, ImageLayout, Method, Reconstruction, Scope, StoredScan,
@@ -32,6 +34,8 @@ pub(crate) struct WorkingMemory {
     /// How many curves the basis has, if there is one.
     coefficients: Option<usize>,
     samples: Option<Samples>,
+    /// The time segments of a field map.
+    segments: Option<SegmentCounts>,
     /// The sizes that ESPIRiT works with, if maps are estimated.
     sides: Option<Sides>,
     is_surveyed: bool,
@@ -70,6 +74,7 @@ struct Outline<'a> {
     trajectory: Option<&'a [usize]>,
     maps: Option<&'a [usize]>,
     basis: Option<&'a Basis>,
+    segments: Option<SegmentCounts>,
     /// The axes and the shape of the coil images.
     layout: &'a ImageLayout,
 }
@@ -82,6 +87,7 @@ impl<'a> Outline<'a> {
             trajectory: scan.trajectory.as_ref().map(|points| points.shape()),
             maps: scan.maps.as_ref().map(|maps| maps.shape()),
             basis: scan.internal.basis.as_ref(),
+            segments: scan.internal.off_resonance.as_ref().map(|map| map.segments),
             layout,
         }
     }
@@ -93,6 +99,7 @@ impl<'a> Outline<'a> {
             trajectory: scan.trajectory.as_ref().map(|points| points.shape()),
             maps: scan.maps.as_ref().map(|maps| maps.shape()),
             basis: scan.internal.basis.as_ref(),
+            segments: scan.internal.off_resonance.as_ref().map(|map| map.segments),
             layout,
         }
     }
@@ -156,6 +163,7 @@ impl WorkingMemory {
             sets: espirit.sets,
             coefficients: scan.basis.map(Basis::coefficients),
             samples: scan.samples()?,
+            segments: scan.segments,
             sides: Some(espirit.sides(size, scan.trajectory.is_none())),
             is_surveyed: false,
             fills_missing_side: false,
@@ -218,6 +226,6 @@ impl WorkingMemory {
         if self.is_surveyed {
             largest_step = largest_step.max(piece.surveying());
         }
-        (piece.held() + self.copies_of_data * piece.data() + largest_step) as u64
+        (piece.held() + self.copies_of_data * piece.data() + largest_step + piece.time_segments()) as u64
     }
 }

@@ -13,9 +13,9 @@ use crate::{Complex32, Device};
 pub(super) const COMPLEX: f64 = size_of::<Complex32>() as f64;
 pub(super) const REAL: f64 = size_of::<f32>() as f64;
 /// The side of the centre of k-space that a survey looks at.
-const SURVEYED_SIDE: usize = 24;
+pub(super) const SURVEYED_SIDE: usize = 24;
 /// The images that are fitted to the centre of non-Cartesian data are this much larger than that centre.
-const FITTING_MARGIN: usize = 12;
+pub(super) const FITTING_MARGIN: usize = 12;
 /// How many sets of coil images on its coarse grid NLINV holds: its samples, its operators' arrays and their products.
 const NLINV_COIL_IMAGES: f64 = 14.0;
 /// glibc's allocator gives a freed block back to the system at once only if it has more bytes than this.
@@ -55,7 +55,7 @@ impl Piece<'_> {
     }
 
     /// The images of all the coils, in all frames.
-    fn coil_images(&self) -> f64 {
+    pub fn coil_images(&self) -> f64 {
         COMPLEX * self.voxels() * self.frames as f64 * self.sizes.coils as f64
     }
 
@@ -191,7 +191,8 @@ impl Piece<'_> {
 
     /// A solver that holds so many `images`, with its operator.
     pub fn iterative(&self, images: f64) -> f64 {
-        if let Some(coefficients) = self.sizes.coefficients {
+        // With a field map, the model of a subspace goes through all the frames.
+        if let (Some(coefficients), None) = (self.sizes.coefficients, self.sizes.segments) {
             return self.iterative_in_subspace(images, coefficients);
         }
         let images = images * COMPLEX * self.voxels() * (self.frames * self.sizes.sets) as f64;
