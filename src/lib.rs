@@ -65,4 +65,5 @@ pub use {ndarray, wgpu};
 #[doc = include_str!("../docs/epi.md")]
 #[doc = include_str!("../docs/nlinv.md")]
 #[doc = include_str!("../docs/trajectories.md")]
+#[doc = include_str!("../docs/off-resonance.md")]
 struct Manual;

@@ -1,5 +1,6 @@
-"""Spirals off resonance, simulated by the direct sum in double precision, with field maps as other programs save them."""
+"""Spirals off resonance, simulated by the direct sum in double precision, and field maps as others save them."""
 
+import json
 from pathlib import Path
 
 import nibabel
@@ -7,7 +8,7 @@ import numpy as np
 import pytest
 import scipy.io
 from scanner import Scan, fft, header, ifft
-from tools import Array, larmor, nrmse, write_cfl
+from tools import CORPUS, Array, larmor, nrmse, random_array, write_cfl
 
 READOUT = 12e-3
 BARE = "--traj traj.npy --device cpu"
@@ -73,17 +74,20 @@ def test_a_spiral_off_resonance_comes_close_to_the_error_on_resonance():
         return nrmse(abs(np.load("image.npy")), abs(truth))
 
     uncorrected = error("off.npy --method sense --maps maps.npy")
-    for options in ["", "--maps maps.npy", "--method rss", "--method sense", "--method sense --maps maps.npy"]:
+    for options in ["", "--maps maps.npy", "--method sense", "--method sense --maps maps.npy"]:
         on_resonance = error(f"on.npy {options}")
         corrected = error(f"off.npy {options} --field-map hertz.npy {dwell(k)}")
         print(f"{options!r}: on resonance {on_resonance:.4f}, corrected {corrected:.4f}, uncorrected {uncorrected:.4f}")
         assert corrected < 1.2 * on_resonance
     assert uncorrected > 5 * corrected
+    # Conjugate phase is less exact.
+    gridding = "--method combine --maps maps.npy"
+    assert error(f"off.npy {gridding} --field-map hertz.npy {dwell(k)}") < uncorrected / 5
 
 
 @pytest.fixture
 def slices() -> tuple[Array, Array, Array]:
-    """Three slices of one coil, each with its own field. They are the truth, x, y, slice of hertz, and the trajectory."""
+    """Saves three slices of one coil, each with its own field. Gives the truth, the hertz and the trajectory."""
     side = 24
     truth, _ = head(side, 1)
     k = spiral(side, 2)
@@ -137,7 +141,7 @@ def test_a_field_map_that_cannot_be_used_is_refused_and_never_overwritten(slices
 
 
 def save_scanners_file(k: Array, parts: int = 1) -> None:
-    """The slices of k.npy, whose counters are not in the sequence of their positions. The image is cropped from 24 to 20."""
+    """The slices of k.npy, with counters out of their positions' order. The image is cropped from 24 to 20."""
     scan = Scan()
     axial = {"read_dir": (1, 0, 0), "phase_dir": (0, 1, 0), "slice_dir": (0, 0, 1)}
     timing = {"sample_time_us": 1e6 * READOUT / k.shape[1], "center_sample": 0}
@@ -165,7 +169,9 @@ def test_a_scanners_file_gives_its_dwell_time_and_takes_a_map_as_its_own_image_l
 
     np.save("cropped.npy", hertz[2:22, 2:22])
     larmor(f"recon scan.h5 cropped_image.npy {options} --field-map cropped.npy")
-    assert nrmse(np.load("cropped_image.npy"), expected) < 0.01
+    np.save("padded.npy", np.pad(hertz[2:22, 2:22], [(2, 2), (2, 2), (0, 0)], constant_values=np.nan))
+    larmor(f"recon scan.h5 image.npy {options} --field-map padded.npy")
+    assert nrmse(np.load("cropped_image.npy"), np.load("image.npy")) < 1e-5
 
     # A converter from DICOM swaps and flips axes, and says so in the affine.
     volume = nibabel.Nifti1Image(hertz[2:22, 2:22][..., [0, 2, 1]], by_position.affine)
@@ -176,3 +182,55 @@ def test_a_scanners_file_gives_its_dwell_time_and_takes_a_map_as_its_own_image_l
     assert "the file states" in larmor(f"recon scan.h5 image.npy {options} --field-map whole.npy --dwell 1e-5")
     save_scanners_file(k, parts=2)
     assert "split spiral" in larmor(f"recon scan.h5 image.npy {options} --field-map whole.npy", status=1)
+
+
+def real_spiral(options: str) -> Array:
+    scan = f"{CORPUS}/mri/octopus/rawdata_spiral.mat --axes sample,shot,coil --size 204,204 --compress 6"
+    assert "warning" not in larmor(f"recon {scan} image.npy {BARE} --magnitude {options}")
+    return np.asarray(np.load("image.npy"))
+
+
+def real_trajectory() -> Array:
+    """Samples x arms, in cycles per field of view."""
+    return np.asarray(0.384 * np.load(f"{CORPUS}/mri/octopus/ktraj.npy"))
+
+
+@pytest.mark.skipif(not CORPUS, reason="LARMOR_CORPUS is not set")
+def test_maps_leave_no_dark_place_in_a_real_spiral_whose_echo_is_displaced():
+    np.save("traj.npy", real_trajectory())
+    gridded = real_spiral("--method rss")
+    is_bright = (gridded > 0.4 * gridded.max()) & (np.hypot(*grid(204)) < 0.25)
+    assert np.min(real_spiral("--method combine")[is_bright] / gridded[is_bright]) > 0.8
+
+
+@pytest.mark.skipif(not CORPUS, reason="LARMOR_CORPUS is not set")
+def test_a_slope_of_the_field_is_undone_in_a_real_spiral():
+    """A slope adds to the gradients. So on a trajectory that lacks its share, the real samples are off resonance."""
+    k = real_trajectory()
+    options = "--reg l2 --iters 12"
+    np.save("traj.npy", k)
+    expected = real_spiral(options)
+
+    hertz_per_field_of_view = 480
+    np.save("traj.npy", k - 1j * hertz_per_field_of_view * READOUT * np.arange(len(k))[:, None] / len(k))
+    np.save("hertz.npy", np.broadcast_to(hertz_per_field_of_view * grid(204)[1], (204, 204)))
+    uncorrected = nrmse(real_spiral(options), expected)
+    corrected = nrmse(real_spiral(f"{options} --field-map hertz.npy {dwell(k.T)}"), expected)
+    print(f"real spiral: uncorrected {uncorrected:.3f}, corrected {corrected:.3f}")
+    assert corrected < uncorrected / 5
+
+
+@pytest.mark.parametrize(("axis", "method"), [("slice", "sense --iters 3"), ("time", "rss")])
+def test_streamed_blocks_get_their_own_part_of_the_field_map(axis, method):
+    count, coils, side = 24, 16, 16
+    k = spiral(side, 2)
+    np.save("traj.npy", k)
+    np.save("k.npy", random_array((count, coils, *k.shape)))
+    np.save("maps.npy", random_array((1, coils, side, side)))
+    np.save("hertz.npy", np.stack([field(side, 0.01 * index, 0.2) for index in range(count)]))
+    scan = f"--axes {axis},coil,shot,sample {BARE} --maps maps.npy"
+    options = f"{scan} --method {method} --field-map hertz.npy {dwell(k)}"
+    larmor(f"recon k.npy whole.npy {options}")
+    larmor(f"recon k.npy streamed.npy {options} --max-memory 2M --stats stats.json")
+    assert json.loads(Path("stats.json").read_text())["blocks"] > 1
+    assert nrmse(np.load("streamed.npy"), np.load("whole.npy")) < 1e-5
