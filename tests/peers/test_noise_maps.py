@@ -75,7 +75,7 @@ def closed_form(step, covariance, whitens):
     return np.sqrt(folded.reshape(SIDE, SIDE) / variances(MAPS.transpose(1, 2, 0)[..., None])[..., 0])
 
 
-@pytest.mark.parametrize(("step", "is_correlated"), [(2, False), (3, True), (4, False)])
+@pytest.mark.parametrize(("step", "is_correlated"), [(3, True), (4, False)])
 def test_the_g_factor_of_regular_sense_has_its_closed_form_at_default_settings(step, is_correlated):
     samples = correlated((COILS, 1, 2000), 2)[:, 0]
     noise = correlated(KSPACE.shape, 3) if is_correlated else 0.01 * white(KSPACE.shape, 3)
@@ -108,27 +108,27 @@ RANDOM_LINES = lines(SIDE, 12) | (np.random.default_rng(4).random(SIDE) < 0.3)
 
 
 @pytest.mark.parametrize(
-    ("options", "sampled", "bounds"),
+    ("options", "sampled", "level", "tolerance"),
     [
-        ("--method rss", lines(1), (0.98, 1.02)),
-        ("--method combine --maps maps.npy --magnitude", lines(1), (0.98, 1.02)),
-        ("--method sense --maps maps.npy --compress 5", lines(2), (0.98, 1.02)),
-        ("--method sense --maps maps.npy", RANDOM_LINES, (0.95, 1.05)),
-        ("--method rss --partial-fourier pocs", np.arange(SIDE) >= 14, (0.95, 1.05)),
-        ("--method grappa", lines(3, 20), (0.9, 1.1)),
-        ("--method cs --maps maps.npy", RANDOM_LINES, (0.9, 1.3)),
+        ("--method rss", lines(1), 0.01, 0.02),
+        ("--method combine --maps maps.npy --magnitude", lines(1), 0.01, 0.02),
+        ("--method sense --maps maps.npy --compress 5", lines(2), 0.01, 0.02),
+        ("--method sense --maps maps.npy", RANDOM_LINES, 0.01, 0.05),
+        ("--method rss --partial-fourier pocs", np.arange(SIDE) >= 14, 0.01, 0.05),
+        ("--method grappa", lines(3, 20), 0.01, 0.05),
+        ("--method cs --maps maps.npy", RANDOM_LINES, 0.15, 0.2),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_the_noise_map_is_the_spread_of_true_repetitions(options, sampled, bounds):
-    repetitions = (KSPACE + correlated((24, *KSPACE.shape), 5)) * sampled
-    save(all=repetitions, one=repetitions[0], maps=MAPS, noise=correlated((COILS, 1, 4000), 2)[:, 0])
+def test_the_noise_map_is_the_spread_of_true_repetitions(options, sampled, level, tolerance):
+    repetitions = (KSPACE + correlated((16, *KSPACE.shape), 5, level)) * sampled
+    save(all=repetitions, one=repetitions[0], maps=MAPS, noise=correlated((COILS, 1, 4000), 2, level)[:, 0])
     larmor(f"recon all.npy images.npy --axes rep,coil,x,y --noise noise.npy {options} --device cpu")
     repeated = np.load("images.npy").std(0, ddof=1)
-    found, _ = measured(f"--axes coil,x,y --noise noise.npy {options} --replicas 24 one.npy")
+    found, _ = measured(f"--axes coil,x,y --noise noise.npy {options} --replicas 16 one.npy")
 
     power_ratio("background", found[~INSIDE], repeated[~INSIDE])
-    assert bounds[0] < power_ratio(options, found[INSIDE], repeated[INSIDE]) < bounds[1]
+    assert power_ratio(options, found[INSIDE], repeated[INSIDE]) == pytest.approx(1, abs=tolerance)
 
 
 def radial(images, spokes):

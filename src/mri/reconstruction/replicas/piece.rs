@@ -139,8 +139,8 @@ impl Held<'_> {
             && !(solving.has_penalties() && solving.are_quadratic());
         has_sparse_penalty.then(|| {
             format!(
-                "the method {method} is not linear, so its replicas overstate the noise where it smooths, \
-                 and do not show the detail that it loses"
+                "the method {method} is not linear, so its replicas tell the noise only to about 20%, \
+                 and do not show the detail that it smooths away"
             )
         })
     }
