@@ -116,6 +116,7 @@ RANDOM_LINES = lines(SIDE, 12) | (np.random.default_rng(4).random(SIDE) < 0.3)
         ("--method sense --maps maps.npy", RANDOM_LINES, 0.01, 0.05),
         ("--method rss --partial-fourier pocs", np.arange(SIDE) >= 14, 0.01, 0.05),
         ("--method grappa", lines(3, 20), 0.01, 0.05),
+        ("--method nlinv --magnitude", lines(2, 6), 0.03, 0.2),
         ("--method cs --maps maps.npy", RANDOM_LINES, 0.15, 0.2),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -158,6 +159,14 @@ def test_the_g_factor_of_gridding_is_the_cost_of_its_weights_whatever_their_scal
     found, _ = measured(f"--method rss {options} --replicas 30 k.npy", "--gfactor")
     # A ramp costs 4/3 in power, and a disc has π/4 of the square's samples, in π/4 of its band.
     assert ratio("ramp", found[INSIDE], np.sqrt(4 / 3) * np.pi / 4) == pytest.approx(1, abs=0.03)
+
+
+def test_the_g_factor_of_coefficients_does_not_depend_on_the_scale_of_their_curves():
+    basis = np.array([[1, 1, 1, 1], [30, 10, -10, -30]]).T
+    save(k=KSPACE * basis.sum(1)[:, None, None, None], maps=MAPS, basis=basis)
+    options = "--axes echo,coil,x,y --method sense --maps maps.npy --basis basis.npy --noise-level 0.01"
+    found, _ = measured(f"{options} --replicas 10 k.npy", "--gfactor")
+    assert [ratio("coefficient", each, 1) for each in found] == pytest.approx([1, 1], abs=0.02)
 
 
 def filtered(shape, seed, level):

@@ -202,7 +202,6 @@ mod from_the_program {
         folder.fails(&format!("{recon} --sets 2"), 1, &["NLINV", "only one set"]);
         folder.fails(&format!("{recon} --method nlinv --sets 2"), 1, &["NLINV", "one set"]);
         folder.fails(&format!("{recon} --method nlinv --reg tv"), 1, &["nlinv", "no regulariser"]);
-        folder.fails(&format!("{recon} --method nlinv --noise-map n.npy"), 1, &["nlinv", "no noise map"]);
         folder.fails(&format!("{recon} --method sense --write-maps m.npy"), 1, &["--write-maps", "--method nlinv"]);
         folder.fails(&format!("{recon} --method nlinv --write-maps k.npy"), 1, &["--write-maps"]);
         let remarks = folder.messages_of(&format!("{recon} --method nlinv --iters 1 --crop 0.5"));

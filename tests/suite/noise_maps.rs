@@ -148,3 +148,18 @@ fn settings_out_of_range_are_refused() {
         assert_refused(settings.g_factor(&scan, &Replicas::default().level(level)), &["level", "above 0"]);
     }
 }
+
+#[test]
+fn a_volume_with_geometric_compression_has_a_g_factor_of_one() {
+    let simulation = Phantom::new(&[12, 10, 9]).unwrap().coils(COILS).simulate().unwrap();
+    let mut scan = simulation.acquisition.with_maps(simulation.maps).unwrap();
+    let gains = NDArray::from_fn([COILS, 1], |index| 0.002 * (1 + index[0]) as f32).unwrap();
+    scan.noise = Some((Random::new(3).normal::<Complex32>([COILS, 40]).unwrap() * &gains).eval().unwrap());
+    let combine = Reconstruction::default().method(Method::Combine).compress(2);
+    let replicas = Replicas::default().count(10);
+
+    let g_factor = combine.g_factor(&scan, &replicas).unwrap();
+    let power = g_factor.values.abs2().mean(..).item().unwrap();
+    assert!((power - 1.0).abs() < 0.04, "{power}");
+    assert_refused(combine.whiten(false).g_factor(&scan, &replicas), &["prewhitening", "geometrically"]);
+}

@@ -76,6 +76,7 @@ impl<'e> MapEstimator<'e> {
 
         let mut folded_pieces = Vec::new();
         let mut remarks = Vec::new();
+        let mut coarse_energies = Vec::new();
         let values = Division::new(scan, &layout, 1)?.join(&shape, &mut |batches| {
             let batch = &batches[0];
             let maps = self.estimate_batch(batch)?;
@@ -89,10 +90,11 @@ impl<'e> MapEstimator<'e> {
                     remarks.push(remark);
                 }
             }
+            coarse_energies.extend(maps.coarse_energies);
             Ok(vec![maps.values])
         })?;
         folded_pieces.sort_unstable();
-        Ok(EstimatedMaps { values, folded_pieces, remarks })
+        Ok(EstimatedMaps { values, folded_pieces, remarks, coarse_energies })
     }
 
     /// The maps that `batch` was given, or else estimated ones.

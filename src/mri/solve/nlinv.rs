@@ -100,7 +100,9 @@ fn begin<'a>(problem: &Problem<'a>) -> Result<Run<'a>> {
     for (piece, peak) in piece_peaks(batch)?.into_iter().enumerate() {
         let noise = noise_of(batch, piece)?.deviation / peak.max(f32::MIN_POSITIVE);
         let noise = noise.clamp(LEAST_NOISE, GREATEST_NOISE);
-        let energy = relative_energy(&problem.sensitivities.coarse_energies[piece], batch.size)?;
+        let held = problem.objective.settings.held_coarse_energy.as_deref();
+        let coarse = held.unwrap_or_else(|| &problem.sensitivities.coarse_energies[piece]);
+        let energy = relative_energy(coarse, batch.size)?;
         let weights = WIENER_SHARE * noise * noise / (energy.maximum(0.0) + DARKEST * DARKEST);
         roots.view_mut().index_axis(PIECES, piece)?.assign(weights.sqrt())?;
     }

@@ -8,9 +8,9 @@ use std::sync::Arc;
 
 use super::grappa::HeldFilling;
 use super::partial_fourier::Filling;
-use crate::Result;
 use crate::mri::{Axis, Basis, ImageLayout, PartialFourier, Regulariser};
 use crate::solve::{Penalty, Solver, Stop};
+use crate::{NDArray, Result};
 
 /// A user's function that makes a penalty for the image of one piece.
 #[derive(Clone)]
@@ -32,6 +32,8 @@ pub(crate) struct SolverSettings {
     pub stop: Option<Stop>,
     /// Where GRAPPA keeps how it has filled one piece, if that is to serve for the piece's replicas.
     pub held_filling: Option<HeldFilling>,
+    /// The squared magnitude of NLINV's coarse image of one piece, whose replicas are given its maps.
+    pub held_coarse_energy: Option<Arc<NDArray<f32>>>,
     /// Whether the user's weights are scaled by each piece's own peak and noise.
     pub weights_from_noise: bool,
     /// Whether each piece's report has its residual.
@@ -60,6 +62,7 @@ impl Default for SolverSettings {
             iterations: None,
             stop: None,
             held_filling: None,
+            held_coarse_energy: None,
             weights_from_noise: false,
             measures_residuals: false,
             cycle_spinning: true,

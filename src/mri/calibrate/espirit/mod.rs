@@ -32,6 +32,8 @@ pub struct EstimatedMaps {
     pub folded_pieces: Vec<usize>,
     /// What the user should know before trusting the maps, in sentences.
     pub remarks: Vec<String>,
+    /// For each piece that NLINV has calibrated, the squared magnitude of the image that it fitted on its coarse grid.
+    pub(crate) coarse_energies: Vec<NDArray<f32>>,
 }
 
 impl Espirit {

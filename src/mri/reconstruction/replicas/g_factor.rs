@@ -44,11 +44,12 @@ impl Held<'_> {
     }
 
     /// Whether the method is SENSE of regularly skipped lines, which have one solution, and the user has left its end open.
-    pub fn is_regular_sense(&self, is_end_open: bool) -> Result<bool> {
+    pub fn is_regular_sense(&self) -> Result<bool> {
         let scan = &self.prepared;
         let is_plain_sense = self.settings.chosen_method() == Some(Method::Sense)
             && self.settings.corrections.is_empty()
             && self.settings.solving.basis.is_none();
+        let is_end_open = self.settings.solving.iterations.is_none();
         if !is_plain_sense || !is_end_open || !scan.axes.is_cartesian() || self.covered_share()? < 1.0 {
             return Ok(false);
         }

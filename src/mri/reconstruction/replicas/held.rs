@@ -3,6 +3,7 @@
 //! A piece is a slice, an echo or the like, with all of its coils and frames. A replica is its k-space plus new noise.
 
 use std::ops::{ControlFlow, Range};
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -14,7 +15,6 @@ use crate::mri::pieces::batch::Batch;
 use crate::mri::pieces::division::{Division, LONGEST_BATCH};
 use crate::mri::scan::copy_of_part;
 use crate::mri::scan::description::HeldLevels;
-use crate::mri::solve::algorithm::refusal;
 use crate::mri::{Acquisition, Axis, AxisNames, Image, Method, Reconstruction, Scope, correct};
 use crate::ops::stack;
 use crate::solve::{Solver, Stop};
@@ -71,12 +71,11 @@ impl<'a> Held<'a> {
 
     /// Makes the replicas noise alone, and has them solved until they converge. Returns whether they do.
     pub fn converge_on_noise_alone(&mut self) -> Result<bool> {
-        let iterations_of_image = self.settings.solving.iterations.take();
-        self.settings.solving.stop = Some(CONVERGED);
+        let stop_of_image = self.settings.solving.stop.replace(CONVERGED);
         self.leaves_signal_out = true;
         let trial = solve(&self.settings, self.replicas(0..1)?)?;
         if has_stopped_at_limit(&trial) {
-            self.settings.solving.iterations = iterations_of_image;
+            self.settings.solving.stop = stop_of_image;
             self.leaves_signal_out = false;
         } else {
             hold_iterations(&mut self.settings, &trial);
@@ -173,14 +172,10 @@ pub(super) fn has_stopped_at_limit(image: &Image) -> bool {
 fn hold_calibration(settings: &mut Reconstruction, prepared: &mut Acquisition) -> Result<()> {
     let algorithm = settings.chosen_algorithm().expect("the method has been settled");
     settings.check(algorithm.as_ref(), prepared)?;
-    if settings.replaces_maps() {
-        return Err(refusal(
-            algorithm.as_ref(),
-            "gives no noise map or g-factor; sense and cs do, also with NLINV's maps",
-        ));
-    }
     if algorithm.uses_maps() && prepared.maps.is_none() {
-        prepared.maps = Some(settings.map_estimator().estimate(prepared)?.values);
+        let mut estimated = settings.map_estimator().estimate(prepared)?;
+        settings.solving.held_coarse_energy = estimated.coarse_energies.pop().map(Arc::new);
+        prepared.maps = Some(estimated.values);
     }
     if settings.chosen_method().is_some_and(Method::is_iterative) {
         let batch = only_batch(prepared)?;
@@ -201,7 +196,7 @@ fn hold_iterations(settings: &mut Reconstruction, image: &Image) {
         && !has_stages
         && let Some(solver) = image.reports.first().and_then(|report| report.solver.as_ref())
     {
-        settings.solving.iterations = Some(solver.iterations);
+        settings.solving.stop = Some(Stop { tolerance: None, max_iterations: solver.iterations });
     }
 }
 

@@ -27,7 +27,7 @@ pub(super) fn maps(
     let mut held = Held::new(settings, measured, source)?;
     let ideal_noise = if request.wants_g_factor { Some(held.ideal_noise()?) } else { None };
     // The solver's usual end comes before the noise has grown to its full size, so the g-factor has replicas of its own.
-    let converges = request.wants_g_factor && held.is_regular_sense(settings.solving.iterations.is_none())?;
+    let converges = request.wants_g_factor && held.is_regular_sense()?;
 
     let count = request.replicas.count;
     let total = if converges && request.wants_noise { 2 * count } else { count };
