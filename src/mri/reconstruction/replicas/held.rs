@@ -11,7 +11,7 @@ use super::source::NoiseSource;
 use crate::mri::calibrate::noise::Noise;
 use crate::mri::calibrate::survey::piece_peaks;
 use crate::mri::correct::compression::HeldCompression;
-use crate::mri::pieces::batch::Batch;
+use crate::mri::pieces::batch::{Batch, data_axes};
 use crate::mri::pieces::division::{Division, LONGEST_BATCH};
 use crate::mri::scan::copy_of_part;
 use crate::mri::scan::description::HeldLevels;
@@ -182,9 +182,19 @@ fn hold_calibration(settings: &mut Reconstruction, prepared: &mut Acquisition) -
         let held = HeldLevels { noise: Noise::of(&batch, 0)?, peak: piece_peaks(&batch)?[0] };
         drop(batch);
         prepared.internal.levels.held = Some(held);
+    } else if settings.chosen_method().is_some() && prepared.density.is_none() {
+        prepared.density = estimated_density(prepared)?;
     }
     settings.solving.held_filling = Some(Default::default());
     Ok(())
+}
+
+/// The weights that gridding estimates for `piece`, with the axes of its k-space. A Cartesian one has none.
+fn estimated_density(piece: &Acquisition) -> Result<Option<NDArray<f32>>> {
+    let batch = only_batch(piece)?;
+    let Some(nufft) = batch.nufft()? else { return Ok(None) };
+    let density = batch.estimated_density(&nufft)?;
+    AxisNames::new(data_axes(&piece.axes))?.arrange(density.view(), piece.axes.as_slice())?.copy().map(Some)
 }
 
 /// Has replicas run for as many iterations as `image` took. Ten more or fewer can move an image further than its noise does.
