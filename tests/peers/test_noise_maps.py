@@ -1,4 +1,4 @@
-"""Noise maps against true repetitions and closed forms, and g-factors against SENSE's closed form. `-s` shows the figures."""
+"""Noise maps against true repetitions, and g-factors against closed forms. `-s` shows the figures."""
 
 from pathlib import Path
 
@@ -158,12 +158,16 @@ def test_the_g_factor_of_gridding_is_the_cost_of_its_weights_whatever_their_scal
     options = f"--axes shot,sample --traj traj.npy --weights ramp.npy --size {SIDE},{SIDE} --noise-level 0.01"
     found, _ = measured(f"--method rss {options} --replicas 30 k.npy", "--gfactor")
     # A ramp costs 4/3 in power, and a disc has π/4 of the square's samples, in π/4 of its band.
-    assert ratio("ramp", found[INSIDE], np.sqrt(4 / 3) * np.pi / 4) == pytest.approx(1, abs=0.03)
+    # The ramp also brightens the image a little, as it overweights the centre.
+    along_x, along_y = (np.exp(1j * np.pi * np.outer(k, X[:, 0])) for k in (points.real, points.imag))
+    gridded = (along_x.T * (abs(points) * np.pi / 76 / 2 * samples).ravel()) @ along_y / SIDE
+    expected = np.sqrt(4 / 3) * np.pi / 4 * np.linalg.norm(OBJECT) / np.linalg.norm(gridded)
+    assert ratio("ramp", found[INSIDE], expected) == pytest.approx(1, abs=0.03)
 
 
 def test_the_g_factor_of_coefficients_does_not_depend_on_the_scale_of_their_curves():
     basis = np.array([[1, 1, 1, 1], [30, 10, -10, -30]]).T
-    save(k=KSPACE * basis.sum(1)[:, None, None, None], maps=MAPS, basis=basis)
+    save(k=KSPACE * basis.sum(1)[:, None, None, None] + 0.01 * white((4, *KSPACE.shape), 7), maps=MAPS, basis=basis)
     options = "--axes echo,coil,x,y --method sense --maps maps.npy --basis basis.npy --noise-level 0.01"
     found, _ = measured(f"{options} --replicas 10 k.npy", "--gfactor")
     assert [ratio("coefficient", each, 1) for each in found] == pytest.approx([1, 1], abs=0.02)
