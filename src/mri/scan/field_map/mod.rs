@@ -118,6 +118,11 @@ impl Acquisition {
                 hertz = hertz.slice(axis, first..first + self.kspace.shape()[origin])?;
             }
         }
+        // The replicas of a noise map lie along a further last axis.
+        if hertz.rank() < self.image_axes().as_slice().len() {
+            let rank = hertz.rank();
+            hertz = hertz.insert_axis(rank)?;
+        }
         Ok(Some(hertz))
     }
 }
