@@ -177,6 +177,19 @@ fn the_weights_of_few_spokes_are_a_ramp() {
 }
 
 #[test]
+fn rounding_of_the_coordinates_does_not_move_the_weights() {
+    let spokes = Samples::radial(16);
+    let expected = spokes.estimated_areas(&Device::cpu());
+    for factor in [1.0 - 1e-6, 1.0 + 1e-6] {
+        let points = spokes.points.iter().map(|point| point.map(|k| k * factor)).collect();
+        let rounded = Samples { size: spokes.size.clone(), points, areas: Vec::new() };
+        for (weight, expected) in rounded.estimated_areas(&Device::cpu()).iter().zip(&expected) {
+            assert!((weight / expected - 1.0).abs() < 1e-3, "{weight} for {expected}");
+        }
+    }
+}
+
+#[test]
 fn each_frame_gets_its_own_weights_on_every_device() {
     let series = Trajectory::golden_angle([24, 24], 2, 6, 48);
     let points = series.points().unwrap();

@@ -9,6 +9,9 @@ use super::lattice::Lattice;
 const ROUND_SHAPES: [[f32; 3]; 4] = [[1.0, 1.0, 0.0], [1.0, 0.0, 1.0], [0.0, 1.0, 1.0], [1.0, 1.0, 1.0]];
 /// A sample at the edge stands for this much beyond itself, in cycles per field of view.
 const MARGIN: f32 = 0.5;
+/// A box's width is rounded up to whole cycles from this fraction on. Many widths end in a half or a quarter, and the rounding
+/// of the coordinates must not decide how many nodes those get.
+const ROUNDS_UP_FROM: f32 = 0.4;
 
 /// The region of some samples, with a lattice whose nodes span its box about one cycle per field of view apart.
 pub(super) struct Region {
@@ -38,9 +41,10 @@ impl Region {
         let mut region = Self { shape: [1; 3], corner: least, spacing: [0.0; 3], reach: [0.0; 3], radii_sq: [0.0; 4] };
         for axis in 0..3 {
             let width = greatest[axis] - least[axis];
-            if width.round() > 0.0 {
-                region.shape[axis] += width.round() as usize;
-                region.spacing[axis] = width / width.round();
+            let steps = (width - ROUNDS_UP_FROM).ceil();
+            if steps > 0.0 {
+                region.shape[axis] += steps as usize;
+                region.spacing[axis] = width / steps;
             }
             region.reach[axis] = greatest[axis].max(-least[axis]).max(MARGIN);
         }
