@@ -1,6 +1,8 @@
 //! Noise maps and g-factors in the library, against closed forms.
 
-use larmor::mri::{Acquisition, Algorithm, Axis, Context, Method, Phantom, Reconstruction, Replicas, Sampling};
+use larmor::mri::{
+    Acquisition, Algorithm, Axis, Context, FieldMap, Method, Phantom, Reconstruction, Replicas, Sampling,
+};
 use larmor::ndarray::ArrayD;
 use larmor::ops::{Random, Trajectory};
 use larmor::{Complex32, Complex64, Device, NDArray, Result};
@@ -126,11 +128,13 @@ fn a_gpu_solves_replicas_in_the_dispatches_of_one_and_agrees_with_the_cpu() {
 }
 
 #[test]
-fn a_radial_series_has_the_same_g_factor_on_a_gpu() {
+fn a_radial_series_with_a_field_map_has_the_same_g_factor_on_a_gpu() {
     let spokes = Trajectory::radial([32, 32], 16, 64);
     let map_on = |device: &Device| {
         let simulation = phantom().frames(2).trajectory(spokes.clone()).simulate().unwrap();
+        let hertz = NDArray::from_fn([32, 32], |index| 4.0 * index[0] as f32 - 60.0).unwrap();
         let scan = simulation.acquisition.with_maps(simulation.maps).unwrap();
+        let scan = scan.with_field_map(FieldMap::new(hertz).dwell(2e-5)).unwrap();
         let combine = Reconstruction::default().method(Method::Combine);
         combine.g_factor(&scan.on(device), &Replicas::default().count(3).level(0.02)).unwrap()
     };
