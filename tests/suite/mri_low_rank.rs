@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 
 use larmor::mri::{
-    Acquisition, Axis, Espirit, Image, Phantom, Reconstruction, Regulariser, Relaxation, RelaxationModel, Sampling,
-    Simulation, SolverReport,
+    Acquisition, Axis, Image, Phantom, Reconstruction, Regulariser, Relaxation, RelaxationModel, Sampling, Simulation,
+    SolverReport,
 };
 use larmor::ops::{LowRank, Trajectory, stack};
 use larmor::solve::Penalty;
@@ -110,17 +110,22 @@ fn lines_volumes_and_spokes_gain_on_echoes_that_are_solved_one_by_one() {
     }
 }
 
-/// Two slices without maps, of which the second is weaker and noisier.
+/// Two slices with two sets of maps. The second slice is weaker and noisier.
 fn two_slices() -> Acquisition {
-    let first = undersampled(&[24, 44], 0.002).acquisition;
-    let second = (&undersampled(&[24, 44], 0.02).acquisition.kspace * 0.3).eval().unwrap();
+    let Simulation { acquisition: first, maps, .. } = undersampled(&[10, 13], 0.002);
+    let second = (&undersampled(&[10, 13], 0.02).acquisition.kspace * 0.3).eval().unwrap();
     let axes = format!("map,slice,{}", first.axes).parse().unwrap();
-    Acquisition::new(stack(&[first.kspace, second], 0).unwrap().insert_axis(0).unwrap(), axes).unwrap()
+    let kspace = stack(&[first.kspace, second], 0).unwrap().insert_axis(0).unwrap();
+
+    let mut scan = Acquisition::new(kspace, axes).unwrap();
+    let other_set = (&maps.roll(&[1], &[6]).unwrap() * 0.5).eval().unwrap();
+    scan.maps = Some(stack(&[maps, other_set], 0).unwrap().insert_axis(1).unwrap());
+    scan
 }
 
 #[test]
 fn a_gpu_solves_slices_with_two_sets_of_maps_at_once_and_prepares_nothing_in_an_iteration() {
-    let reconstruction = by_default("llr").espirit(Espirit::default().sets(2)).iterations(31);
+    let reconstruction = by_default("llr").iterations(31);
     let alone = reconstruction.clone().pieces_at_once(1).run(two_slices()).unwrap();
 
     let device = fresh_gpu();
