@@ -17,7 +17,7 @@ use support::{assert_close, assert_refused, wide};
 /// A test, which is given the corpus's folder.
 type Test = fn(&Path);
 
-const TESTS: [(&str, Test); 9] = [
+const TESTS: [(&str, Test); 10] = [
     ("arrays_have_their_checksums", checksums),
     ("every_file_is_listed_or_refused", listings),
     ("mat_versions_agree", mat_versions),
@@ -25,6 +25,7 @@ const TESTS: [(&str, Test); 9] = [
     ("real_scans_reconstruct", scans),
     ("the_real_brain_is_the_same_on_both_back_ends", brain),
     ("the_real_spiral_phantom_has_no_hole", spiral),
+    ("delays_clear_the_real_radial_scan", radial),
     ("simulated_spiral_and_epi_heads_reconstruct", heads),
     ("opencliper_containers_are_written_back", containers),
 ];
@@ -238,4 +239,26 @@ fn containers(corpus: &Path) {
             assert_eq!(wide(&after.read::<Complex64>(variable).unwrap()), expected);
         }
     }
+}
+
+/// The real radial scan of a bottle has smears and rings around it, which are from gradient delays.
+///
+/// They are measured as the root mean square outside a box about the bottle, over that inside.
+fn radial(corpus: &Path) {
+    let folder = Folder::new();
+    let background_with = |delays: &str| {
+        let mut command = folder.command(&format!("recon --magnitude --device cpu --delays {delays} --seq"));
+        command.args(["radial.seq", "radial.dat"].map(|name| corpus.join("mri/twix").join(name))).arg("image.npy");
+        succeeded(&mut command);
+
+        let image = folder.load::<f32>("image.npy");
+        let inside = image.view().slice(0, 19..237).unwrap().slice(1, 86..218).unwrap();
+        let energy_inside = inside.abs2().sum(..).item().unwrap();
+        let energy_outside = image.abs2().sum(..).item().unwrap() - energy_inside;
+        (energy_outside / energy_inside * inside.len() as f32 / (image.len() - inside.len()) as f32).sqrt()
+    };
+    let uncorrected = background_with("0,0,0");
+    let corrected = background_with("auto");
+    println!("the background is {uncorrected:.4} without delays, and {corrected:.4} with them");
+    assert!(corrected < 0.5 * uncorrected);
 }

@@ -41,6 +41,7 @@ mod cli_workspace;
 mod concurrent_saves;
 mod constructors;
 mod conveniences;
+mod delays;
 #[cfg(all(feature = "cli", feature = "dicom", feature = "hdf5"))]
 mod dicom;
 mod distinct_values;

@@ -31,10 +31,10 @@ pub(super) fn greatest_noise(batch: &Batch, indices: &[Index]) -> Result<Option<
         return Ok(None);
     }
 
-    // Hann's window keeps the object's frequencies from leaking into the others. This factor gives it a mean square of 1.
-    let gain = (8.0f32 / 3.0).sqrt();
+    // The square of Hann's window keeps the object's frequencies from leaking into the others. This factor gives it a mean square of 1.
+    let gain = (128.0f32 / 35.0).sqrt();
     let window =
-        NDArray::from_fn([STRETCH, 1], |index| gain * (PI * (index[0] as f32 + 0.5) / STRETCH as f32).sin().powi(2))?;
+        NDArray::from_fn([STRETCH, 1], |index| gain * (PI * (index[0] as f32 + 0.5) / STRETCH as f32).sin().powi(4))?;
     // Each coil's stretches count as stretches of their own.
     let count = samples.len() / STRETCH;
     let stretches: NDArray<Complex32> = samples.reshape(([STRETCH, count], Order::ColumnMajor))?;

@@ -52,6 +52,11 @@ pub(super) fn search(groups: &[&Group]) -> Delays {
     candidates[best.expect("the grid has points")]
 }
 
+/// How much the spokes of `groups` differ at the crossings that `delays` give them: 0 for not at all, and about 1 for unrelated values.
+pub(super) fn mean_mismatch(groups: &[&Group], delays: Delays) -> f64 {
+    groups.iter().map(|group| mismatch(&pairs_of(group), delays)).sum::<f64>() / groups.len() as f64
+}
+
 /// The multiples of [`SPACING`] from `-reach` to `reach`.
 fn steps_within(reach: f64) -> Vec<f64> {
     let most = (reach / SPACING) as i32;

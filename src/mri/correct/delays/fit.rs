@@ -13,19 +13,11 @@ use faer::{Mat, MatRef, Side};
 
 use super::Delays;
 use super::groups::Group;
+use super::prior::Prior;
 use super::spokes::Vector;
 
 /// Below this angle a sinc is its Taylor series, as its quotient would be mostly rounding.
 const SMALL_ANGLE: f64 = 1e-3;
-
-/// What is assumed of the images.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Prior {
-    /// The side of the square that the object is in, as a share of the readout's field of view.
-    pub width: f64,
-    /// The power of the noise, and of all else that no image explains, over that of the signal.
-    pub noise: f64,
-}
 
 /// The samples of one group, fitted under some delays.
 pub(super) struct Fit {
@@ -44,6 +36,8 @@ pub(super) struct Equations {
     /// The inverse of the delays' covariance.
     pub information: Mat<f64>,
     pub pull: Mat<f64>,
+    /// How many numbers were fitted, which is also their misfit on the scale of these equations.
+    pub numbers: f64,
 }
 
 /// Where one sample is.
@@ -142,7 +136,7 @@ impl Fit {
 
         let information = Mat::from_fn(3, 3, |a, b| inner_product(&changes[a], &solved[b]) / self.mean_misfit);
         let pull = Mat::from_fn(3, 1, |a, _| inner_product(&changes[a], &self.weights) / self.mean_misfit);
-        Equations { information, pull }
+        Equations { information, pull, numbers: (self.weights.nrows() * self.weights.ncols()) as f64 }
     }
 
     /// The derivative of the fitted k-space along `axis`, at each sample.

@@ -142,10 +142,17 @@ impl Estimator<'_> {
     }
 }
 
-/// Up to `count` different numbers below `total`, each from the middle of an equal share of those.
+/// Up to `count` different numbers below `total`, one from each equal share of those. The first is in the middle of its share, and
+/// each later one is one place on, so that they do not all fall on the same one of two echoes.
 pub(super) fn evenly_spread(count: usize, total: usize) -> Vec<usize> {
     let count = count.min(total);
-    (0..count).map(|share| (2 * share + 1) * total / (2 * count)).collect()
+    let mut numbers = Vec::new();
+    for share in 0..count {
+        let first = share * total / count;
+        let width = (share + 1) * total / count - first;
+        numbers.push(first + (width / 2 + share) % width);
+    }
+    numbers
 }
 
 /// The power in one of the spokes of `group`, on average.

@@ -5,8 +5,10 @@
 mod crossings;
 pub(crate) mod estimate;
 mod fit;
+mod gauss_newton;
 mod groups;
 mod moving;
+mod prior;
 mod readouts;
 pub(crate) mod spokes;
 

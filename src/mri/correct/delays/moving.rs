@@ -3,7 +3,7 @@
 //! A sample is *parked* if it has no place in the image's band. It is then put in the band's corner, and is left out of the data.
 
 use super::Delays;
-use super::spokes::{Spokes, dot};
+use super::spokes::Spokes;
 use crate::mri::{Acquisition, Axis, Scan};
 use crate::ops::Axes;
 use crate::{NDArray, Result};
@@ -21,7 +21,7 @@ impl<Values, Mask> Scan<Values, Mask> {
         self.move_trajectory(spokes, delays)?;
         if let Some(density) = &self.density {
             let sample_axis = self.axes.position(Axis::Sample).expect("spokes have samples");
-            self.density = Some(moved_weights(density, sample_axis, spokes, delays)?);
+            self.density = Some(moved_weights(density, sample_axis, delays)?);
             self.remarks.push("the density weights are moved along the spokes, to suit the gradient delays".into());
         }
         Ok(())
@@ -92,33 +92,18 @@ impl Acquisition {
     }
 }
 
-/// The `density` weights of the nominal positions, moved along `sample_axis` to be those of `spokes` with `delays`.
+/// The `density` weights of the nominal positions, moved along `sample_axis` to suit `delays`.
 ///
-/// A sample's area grows with its distance from the point about which neighbouring spokes turn. That point moves along a spoke by the
-/// delay of the direction at right angles to it.
-fn moved_weights(density: &NDArray<f32>, sample_axis: usize, spokes: &Spokes, delays: Delays) -> Result<NDArray<f32>> {
-    let weights = density.host()?;
-    let own_shape = density.shape();
-    // Frames that have shared their weights no longer do, unless they share their spokes.
-    let shape: Vec<usize> = own_shape.iter().zip(&spokes.shape).map(|(&own, &of_spokes)| own.max(of_spokes)).collect();
-
-    let mut source = vec![0; shape.len()];
-    NDArray::from_fn(&shape, |index| {
-        let Some(spoke) = spokes.at(index) else { return 0.0 };
-        let across = [-spoke.step[1], spoke.step[0]];
-        let delay = dot(across, delays.shift(across)) / dot(across, across);
-        let place =
-            (index[sample_axis] as f64 + delay).clamp(spoke.samples.start as f64, (spoke.samples.end - 1) as f64);
-
-        for axis in 0..shape.len() {
-            source[axis] = index[axis] % own_shape[axis];
-        }
-        let mut weight_at = |sample: f64| {
-            source[sample_axis] = sample as usize;
-            *weights.get(&source).expect("it is within the shape")
-        };
-        let before = weight_at(place.floor());
-        let after = weight_at(place.ceil());
-        before + (after - before) * place.fract() as f32
-    })
+/// A sample's area grows with its distance from the centre, which is reached later or sooner by the mean delay of all directions.
+/// Spokes whose delays differ miss the centre, and no weights along them make up for that.
+fn moved_weights(density: &NDArray<f32>, sample_axis: usize, delays: Delays) -> Result<NDArray<f32>> {
+    let mean_delay = (delays.x + delays.y) / 2.0;
+    let samples = density.shape()[sample_axis];
+    let moved_by = |steps: f64| {
+        let source = |index: &[usize]| (index[0] as f64 + steps).clamp(0.0, (samples - 1) as f64) as u32;
+        density.gather(sample_axis, &NDArray::from_fn(samples, source)?)
+    };
+    let before = moved_by(mean_delay.floor())?;
+    let after = moved_by(mean_delay.ceil())?;
+    (&before + (&after - &before) * (mean_delay - mean_delay.floor()) as f32).eval()
 }

@@ -97,7 +97,7 @@ impl Spokes {
 }
 
 /// The scalar product of two vectors.
-pub(super) fn dot(a: Vector, b: Vector) -> f64 {
+fn dot(a: Vector, b: Vector) -> f64 {
     a[0] * b[0] + a[1] * b[1]
 }
 
