@@ -67,4 +67,5 @@ pub use {ndarray, wgpu};
 #[doc = include_str!("../docs/nlinv.md")]
 #[doc = include_str!("../docs/trajectories.md")]
 #[doc = include_str!("../docs/off-resonance.md")]
+#[doc = include_str!("../docs/radial.md")]
 struct Manual;

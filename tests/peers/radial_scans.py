@@ -80,7 +80,7 @@ class Radial:
 
 def golden(shots: int, frames: int = 1) -> Array:
     """The angles of spokes that go on by the golden angle from frame to frame."""
-    return GOLDEN_ANGLE * np.arange(frames * shots).reshape(frames, shots)
+    return np.asarray(GOLDEN_ANGLE * np.arange(frames * shots).reshape(frames, shots))
 
 
 def uniform(shots: int, degrees: float = 180) -> Array:
