@@ -60,6 +60,7 @@ pub use {ndarray, wgpu};
 #[doc = include_str!("../docs/grappa.md")]
 #[doc = include_str!("../docs/low-rank.md")]
 #[doc = include_str!("../docs/noise-maps.md")]
+#[doc = include_str!("../docs/subspace.md")]
 #[doc = include_str!("../docs/twix.md")]
 #[doc = include_str!("../docs/pulseq.md")]
 #[doc = include_str!("../docs/multiband.md")]

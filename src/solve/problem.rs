@@ -34,6 +34,8 @@ pub struct LeastSquares<'a> {
     /// `None` leaves the choice to the penalties.
     pub(super) solver: Option<Solver>,
     pub(super) stop: Stop,
+    /// For how many iterations the threshold of a low-rank penalty falls.
+    pub(super) warm_up_iterations: usize,
     pub(super) start: Option<Array>,
     /// What the data of each piece are divided by.
     pub(super) scales: Vec<f32>,
@@ -70,6 +72,7 @@ impl<'a> LeastSquares<'a> {
             penalties: Vec::new(),
             solver: None,
             stop: USUAL_STOP,
+            warm_up_iterations: super::warm_up::USUAL_ITERATIONS,
             start: None,
             scales: vec![1.0; pieces.count()],
             solution_part: None,
@@ -101,6 +104,11 @@ impl<'a> LeastSquares<'a> {
     /// Sets when the solver ends.
     pub(crate) fn stop(self, stop: Stop) -> Self {
         Self { stop, ..self }
+    }
+
+    /// Sets for how many iterations the threshold of a low-rank penalty falls, unless that is over two thirds of them all.
+    pub(crate) fn warm_up(self, iterations: usize) -> Self {
+        Self { warm_up_iterations: iterations, ..self }
     }
 
     /// Starts from `guess` rather than from zeros.

@@ -41,7 +41,7 @@ impl<'a> LeastSquares<'a> {
         // NESTA has stages of its own, and a high threshold would spoil a start that the user gave.
         if solver != Solver::Nesta && self.start.is_none() {
             for penalty in &mut self.penalties {
-                penalty.set_warm_up(WarmUp::before(stop));
+                penalty.set_warm_up(WarmUp::before(stop, self.warm_up_iterations));
             }
         }
 

@@ -10,7 +10,7 @@ use super::penalty::{Function, Penalty};
 /// The first threshold over the last one.
 const FIRST_FACTOR: f32 = 100.0;
 /// The iterations that the threshold falls for, unless they would be over two thirds of all.
-const USUAL_ITERATIONS: usize = 30;
+pub(super) const USUAL_ITERATIONS: usize = 30;
 
 /// The first iterations of a solver, in which a threshold is raised. By default there are none.
 #[derive(Clone, Copy, Default)]
@@ -19,9 +19,9 @@ pub(super) struct WarmUp {
 }
 
 impl WarmUp {
-    /// The warm-up of a solver that ends at `stop`.
-    pub fn before(stop: Stop) -> Self {
-        Self { iterations: USUAL_ITERATIONS.min(stop.max_iterations.saturating_mul(2) / 3) }
+    /// The warm-up of a solver that ends at `stop`, which has at most `most_iterations`.
+    pub fn before(stop: Stop, most_iterations: usize) -> Self {
+        Self { iterations: most_iterations.min(stop.max_iterations.saturating_mul(2) / 3) }
     }
 
     /// What the threshold is multiplied by, once so many iterations are `done`.

@@ -134,6 +134,7 @@ mod special_values;
 mod splitting;
 mod statistics;
 mod streaming;
+mod subspace;
 mod tallies;
 mod text;
 mod textures;

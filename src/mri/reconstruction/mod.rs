@@ -166,7 +166,8 @@ impl Reconstruction {
         self
     }
 
-    /// Adds a regulariser. Compressed sensing without any has `wavelet`, and for a series `tv-time` too, with
+    /// Adds a regulariser. Compressed sensing without any has `wavelet`, for frames `tv-time` too, and for a [series](Self::series) of
+    /// echoes or a [basis](Self::basis) `llr` instead, with
     /// [weights from the noise](Self::weights_from_noise).
     pub fn regulariser(mut self, regulariser: Regulariser) -> Self {
         self.solving.regularisers.push(regulariser);

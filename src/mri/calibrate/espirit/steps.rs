@@ -23,6 +23,8 @@ use crate::{Complex32, Device, Error, NDArray, Order, Result};
 const FADING_EIGENVALUES: Range<f32> = 0.25..0.45;
 /// The diagnosis looks at this many more eigenvalues than there are sets.
 const EXTRA_EIGENVALUES: usize = 2;
+/// A centre that is fitted with a basis has many known points around a smaller box than this, and NLINV makes better maps of them all.
+const LEAST_FITTED_SIDE: usize = 10;
 
 /// What one piece has for ESPIRiT to calibrate on.
 pub(crate) enum Region {
@@ -37,9 +39,11 @@ pub(crate) enum Region {
 /// The calibration region of each piece of `batch`.
 pub(crate) fn regions(settings: &Espirit, batch: &Batch) -> Result<Vec<Region>> {
     let side = settings.sides(batch.size, batch.points.is_none()).calibration;
+    let is_fitted = batch.basis.is_some() && batch.calibration.is_none();
+    let least_side = if is_fitted { LEAST_FITTED_SIDE } else { LEAST_ACS_SIDE };
     let mut regions = Vec::new();
     for (piece, centre) in batch.centres(side, batch.calibration.as_ref())?.iter().enumerate() {
-        regions.push(match centre.calibration_region(LEAST_ACS_SIDE) {
+        regions.push(match centre.calibration_region(least_side) {
             Ok(acs) => Region::Acs(acs),
             Err(_) if batch.norm_of(piece)? == 0.0 => Region::NoData,
             Err(fault) => Region::TooSmall(fault),
