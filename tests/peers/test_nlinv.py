@@ -1,4 +1,7 @@
-"""NLINV beside `bart nlinv`, and the images that its maps give. An error is that of the magnitude, after one factor is fitted."""
+"""NLINV beside `bart nlinv`, and the images that its maps give.
+
+An error is that of the magnitude, after one factor is fitted.
+"""
 
 import numpy as np
 import pytest
@@ -33,9 +36,10 @@ def small_scan(name: str) -> Array:
 
 @pytest.mark.parametrize(
     "name, acceleration, noise",
-    [case("bart's phantom", 2, 0.002), case("head in 8 coils", 2, 0.005), case("paired", 2, 0)],
+    [case("bart's phantom", 2, 0.002), case("head in 8 coils", 3, 0.005), case("paired", 2, 0.03)],
 )
 def test_five_central_lines_give_as_good_an_image_as_barts(name, acceleration, noise):
+    """A real scan's reference has the scan's own noise, which an image is rewarded for keeping. So more is added."""
     full = small_scan(name)
     lines = np.arange(full.shape[1]) - full.shape[1] // 2
     is_sampled = (lines % acceleration == 0) | (abs(lines) <= 2)

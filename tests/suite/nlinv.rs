@@ -117,20 +117,45 @@ fn every_method_that_needs_maps_falls_back_and_says_so() {
 }
 
 #[test]
-fn each_slice_falls_back_by_itself_on_both_back_ends() {
-    let thin = few_lines(&[16, 24]).simulate().unwrap().acquisition;
-    let full = few_lines(&[16, 24]).acs_lines(12).simulate().unwrap().acquisition;
-    let empty = NDArray::zeros_like(&thin.kspace).unwrap();
-    let slices = concatenate(&[&thin.kspace, &full.kspace, &empty], 4).unwrap();
+fn espirit_is_kept_from_ten_lines_on_and_where_it_is_set_up() {
+    let remarks = |lines, espirit| {
+        let scan = few_lines(&[12, 64]).acs_lines(lines).simulate().unwrap().acquisition;
+        Reconstruction::default().method(Method::Combine).espirit(espirit).run(scan).unwrap().remarks.concat()
+    };
+    assert_mentions(&remarks(9, Espirit::default()), &[FALLBACK]);
+    assert_eq!(remarks(10, Espirit::default()), "");
+    assert_eq!(remarks(9, Espirit::default().crop(0.5)), "");
+}
 
-    let settings = Reconstruction::default().method(Method::Combine);
-    let mut alone = Vec::from([thin, full].map(|scan| settings.run(scan).unwrap().values));
-    alone.push(NDArray::zeros_like(&alone[0]).unwrap());
-    let expected = wide(&concatenate(&alone, 4).unwrap());
-    for device in both_back_ends() {
-        let scan = Acquisition::new(slices.copy().unwrap(), "x,y,z,coil,slice".parse().unwrap()).unwrap();
-        assert_close(&settings.run(scan.on(&device)).unwrap().values, &expected, 2e-3, "slices");
+/// Three slices: one with five central lines, one with enough for ESPIRiT, and one without data.
+fn unlike_slices() -> [NDArray<Complex32>; 3] {
+    let with_lines = |lines| few_lines(&[16, 24]).acs_lines(lines).noise(0.01).simulate().unwrap().acquisition.kspace;
+    [with_lines(5), with_lines(12), NDArray::zeros([16, 24, 1, 4, 1]).unwrap()]
+}
+
+fn scan_of(kspace: NDArray<Complex32>) -> Acquisition {
+    Acquisition::new(kspace, "x,y,z,coil,slice".parse().unwrap()).unwrap()
+}
+
+#[test]
+fn a_gpu_gives_each_slice_of_a_batch_its_own_image_and_its_steps_cost_no_memory() {
+    let gpu = fresh_gpu();
+    for method in [Method::Combine, Method::Nlinv] {
+        let settings = Reconstruction::default().method(method);
+        let alone = unlike_slices().map(|slice| settings.run(scan_of(slice)).unwrap().values);
+        let together = scan_of(concatenate(&unlike_slices(), 4).unwrap()).on(&gpu);
+        assert_close(&settings.run(together).unwrap().values, &wide(&concatenate(&alone, 4).unwrap()), 2e-3, method);
     }
+
+    let [thin, ..] = unlike_slices();
+    let scan = scan_of(thin).on(&gpu);
+    let costs = [1, 1, 3].map(|steps| {
+        let before = gpu.counters();
+        Nlinv::default().newton_steps(steps).estimate(&scan).unwrap();
+        let used = gpu.counters().since(&before);
+        [used.allocations, used.compilations, used.uploads, used.downloads]
+    });
+    assert_eq!(costs[1], costs[2]);
 }
 
 #[test]

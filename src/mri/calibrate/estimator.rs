@@ -4,10 +4,16 @@
 //! maps do not depend on the batch that it is in.
 
 use super::espirit::steps::{self, Region};
+use super::nlinv::CoarseImage;
 use crate::mri::pieces::batch::Batch;
 use crate::mri::pieces::division::Division;
 use crate::mri::{Acquisition, Axis, Espirit, EstimatedMaps, Nlinv};
 use crate::{Complex32, Error, NDArray, Result, View};
+
+/// With fewer lines ESPIRiT's kernel shrinks, and its maps leave ghosts that NLINV's do not.
+const ENOUGH_ACS_LINES: usize = 10;
+/// On a shorter axis so few lines are no sign of a thin centre, but a good part of k-space.
+const LONG_AXIS: usize = 64;
 
 const FALLBACK_REMARK: &str = "the calibration region is too small for ESPIRiT, so NLINV estimates the coil maps";
 const UNUSED_OPTIONS_REMARK: &str =
@@ -36,14 +42,14 @@ pub(crate) struct Maps<Values> {
     pub needs_another_set: Vec<bool>,
     /// What the user should know of the maps. A sentence may come several times.
     pub remarks: Vec<String>,
-    /// For each piece that NLINV has calibrated, the squared magnitude of the image that it fitted on its coarse grid.
-    pub coarse_energies: Vec<NDArray<f32>>,
+    /// For each piece that NLINV has calibrated, the image that it fitted on its coarse grid.
+    pub coarse_images: Vec<CoarseImage>,
 }
 
 impl<Values> Maps<Values> {
     /// Maps of `batch` of which there is nothing to say.
     pub fn new(values: Values, batch: &Batch) -> Self {
-        Self { values, needs_another_set: vec![false; batch.len()], remarks: Vec::new(), coarse_energies: Vec::new() }
+        Self { values, needs_another_set: vec![false; batch.len()], remarks: Vec::new(), coarse_images: Vec::new() }
     }
 }
 
@@ -76,7 +82,7 @@ impl<'e> MapEstimator<'e> {
 
         let mut folded_pieces = Vec::new();
         let mut remarks = Vec::new();
-        let mut coarse_energies = Vec::new();
+        let mut coarse_images = Vec::new();
         let values = Division::new(scan, &layout, 1)?.join(&shape, &mut |batches| {
             let batch = &batches[0];
             let maps = self.estimate_batch(batch)?;
@@ -90,11 +96,11 @@ impl<'e> MapEstimator<'e> {
                     remarks.push(remark);
                 }
             }
-            coarse_energies.extend(maps.coarse_energies);
+            coarse_images.extend(maps.coarse_images);
             Ok(vec![maps.values])
         })?;
         folded_pieces.sort_unstable();
-        Ok(EstimatedMaps { values, folded_pieces, remarks, coarse_energies })
+        Ok(EstimatedMaps { values, folded_pieces, remarks, coarse_images })
     }
 
     /// The maps that `batch` was given, or else estimated ones.
@@ -102,8 +108,8 @@ impl<'e> MapEstimator<'e> {
         if let Some(maps) = &batch.maps {
             return Ok(Maps::new(maps.clone(), batch));
         }
-        let Estimate { values, needs_another_set, remarks, coarse_energies } = self.estimate_batch(batch)?;
-        Ok(Maps { values: values.into(), needs_another_set, remarks, coarse_energies })
+        let Estimate { values, needs_another_set, remarks, coarse_images } = self.estimate_batch(batch)?;
+        Ok(Maps { values: values.into(), needs_another_set, remarks, coarse_images })
     }
 
     fn estimate_batch(self, batch: &Batch) -> Result<Estimate> {
@@ -120,9 +126,13 @@ impl<'e> MapEstimator<'e> {
         let regions = steps::regions(espirit, batch)?;
         let mut too_small = Vec::new();
         for (piece, region) in regions.iter().enumerate() {
-            if let Region::TooSmall(fault) = region {
-                self.check_may_fall_back(fault)?;
-                too_small.push(piece);
+            match region {
+                Region::TooSmall(fault) => {
+                    self.check_may_fall_back(fault)?;
+                    too_small.push(piece);
+                }
+                Region::Acs(acs) if self.prefers_nlinv(&acs.shape()[1..], batch) => too_small.push(piece),
+                Region::Acs(_) | Region::NoData => {}
             }
         }
         if too_small.is_empty() {
@@ -136,6 +146,14 @@ impl<'e> MapEstimator<'e> {
         let mut estimate = nlinv_maps(Nlinv::default(), espirit, batch, &too_small, of_others)?;
         estimate.remarks.insert(0, FALLBACK_REMARK.into());
         Ok(estimate)
+    }
+
+    /// Whether NLINV takes over although ESPIRiT could work with a Cartesian calibration region of `sides`. A user who has set anything
+    /// of ESPIRiT gets that.
+    fn prefers_nlinv(self, sides: &[usize], batch: &Batch) -> bool {
+        let is_left_open = matches!(self, Self::EspiritOrNlinv(espirit) if *espirit == Espirit::default());
+        let is_thin = |axis: usize| sides[axis] < ENOUGH_ACS_LINES && batch.size[axis] >= LONG_AXIS;
+        is_left_open && batch.points.is_none() && (0..3).any(is_thin)
     }
 
     /// Passes on the `fault` that ESPIRiT finds with a calibration region, unless NLINV may take over.

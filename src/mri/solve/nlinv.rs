@@ -1,7 +1,8 @@
 //! The method `nlinv`: the image that goes with the coil maps of [NLINV](crate::mri::Nlinv).
 //!
 //! The Newton steps fit an image and the maps on a coarse grid. With those maps the problem is linear, so the image of full size is
-//! found by conjugate gradients. Its Tikhonov term is that of a Wiener filter: the power of the noise over that of the coarse image.
+//! found by conjugate gradients. It has two Tikhonov terms, on its values and on their differences. As in a Wiener filter, their weight in
+//! each pixel is the power of the noise over that of the coarse image.
 //!
 //! A piece is a slice, an echo or the like, and a batch is several pieces in one set of arrays.
 
@@ -15,7 +16,7 @@ use super::weights::noise_of;
 use crate::linop::Linop;
 use crate::mri::calibrate::espirit::enlarge;
 use crate::mri::calibrate::survey::piece_peaks;
-use crate::mri::pieces::batch::PIECES;
+use crate::mri::pieces::batch::{COILS, PIECES};
 use crate::mri::{Acquisition, Algorithm, Context, ImageLayout, Method, Scope};
 use crate::ops::{Border, Filter};
 use crate::solve::{Penalty, Run, Stop};
@@ -33,19 +34,21 @@ pub(super) const PRESET: Preset = Preset {
 const CARTESIAN_STOP: Stop = Stop { tolerance: Some(5e-3), max_iterations: 200 };
 /// What a trajectory leaves out, such as the corners of k-space, goes on changing long after the rest has settled.
 const NON_CARTESIAN_STOP: Stop = Stop { tolerance: Some(1e-2), max_iterations: 200 };
-/// The errors of the maps act as noise of at least this share of the image's peak.
+/// The errors of the maps put ghosts in dark places, as noise of this share of the image's peak would.
 const LEAST_NOISE: f32 = 0.004;
 /// More would shrink the image away. It guards against an estimate that has taken signal for noise.
 const GREATEST_NOISE: f32 = 0.3;
 /// No place is taken to be darker than this share of the peak, so that faint detail survives there.
 const DARKEST: f32 = 0.03;
-/// The weight is this share of a Wiener filter's, which would smooth more than is good for a magnitude.
-const WIENER_SHARE: f32 = 0.5;
+/// The weights of the two terms, for an image that is multiplied by its noise and divided by its local brightness.
+const VALUES_WEIGHT: f32 = 0.5;
+const DIFFERENCES_WEIGHT: f32 = 2.0;
 /// The coarse image is blurred by so many of its pixels, which removes its ringing.
 const BLUR: f64 = 1.0;
 const PEAK_QUANTILE: f64 = 0.99;
-/// The Tikhonov weights, their squares and their product with an image, in arrays the size of the image.
-const WEIGHT_IMAGES: f64 = 3.0;
+/// What the two terms hold, in arrays the size of the image: their factors and products, and the differences along each axis of space.
+const PENALTY_IMAGES: f64 = 4.0;
+const IMAGES_PER_AXIS: f64 = 2.0;
 
 /// The algorithm of the method `nlinv`, with the user's settings.
 struct NonlinearInversion(SolverSettings);
@@ -89,27 +92,39 @@ impl Algorithm for NonlinearInversion {
     }
 
     fn working_images(&self, image: &ImageLayout, is_cartesian: bool) -> f64 {
-        self.objective().working_images(image, is_cartesian) + WEIGHT_IMAGES
+        let penalties = PENALTY_IMAGES + IMAGES_PER_AXIS * image.space().len() as f64;
+        self.objective().working_images(image, is_cartesian) + penalties
     }
 }
 
 /// Starts conjugate gradients on `problem`, whose maps are NLINV's.
 fn begin<'a>(problem: &Problem<'a>) -> Result<Run<'a>> {
     let batch = problem.batch;
-    let mut roots = NDArray::<f32>::zeros(crate::shape![1, batch.len(), 1, 1, batch.size])?;
+    // The factors of the image and of its differences get the memory order of the maps, which the image has too.
+    let mut of_values = problem.sensitivities.values.view().slice(COILS, ..1)?.abs().eval()?;
+    let mut of_differences = NDArray::zeros_like(&of_values)?;
     for (piece, peak) in piece_peaks(batch)?.into_iter().enumerate() {
-        let noise = noise_of(batch, piece)?.deviation / peak.max(f32::MIN_POSITIVE);
-        let noise = noise.clamp(LEAST_NOISE, GREATEST_NOISE);
-        let held = problem.objective.settings.held_coarse_energy.as_deref();
-        let coarse = held.unwrap_or_else(|| &problem.sensitivities.coarse_energies[piece]);
-        let energy = relative_energy(coarse, batch.size)?;
-        let weights = WIENER_SHARE * noise * noise / (energy.maximum(0.0) + DARKEST * DARKEST);
-        roots.view_mut().index_axis(PIECES, piece)?.assign(weights.sqrt())?;
+        let held = problem.objective.settings.held_coarse_image.as_deref();
+        let coarse = held.unwrap_or_else(|| &problem.sensitivities.coarse_images[piece]);
+        // With few coils or a small matrix, the outermost samples pass signal for noise.
+        let noise = noise_of(batch, piece)?.deviation.min(coarse.greatest_noise);
+        let noise = (noise / peak.max(f32::MIN_POSITIVE)).min(GREATEST_NOISE);
+        let energy = relative_energy(&coarse.energy, batch.size)?;
+        let brightness = (energy.maximum(0.0) + DARKEST * DARKEST).sqrt().eval()?;
+        of_values.view_mut().index_axis(PIECES, piece)?.assign(noise.max(LEAST_NOISE) / &brightness)?;
+        of_differences.view_mut().index_axis(PIECES, piece)?.assign(noise / &brightness)?;
     }
 
-    let weighting = Linop::weights(&problem.image.shape, roots.on(&batch.device))?;
+    let shape = &problem.image.shape;
+    let mut penalties = vec![Penalty::l2(VALUES_WEIGHT).of(&Linop::weights(shape, of_values)?)?];
+    let space = problem.image.space();
+    if !space.is_empty() {
+        let differences = Linop::differences(shape, &space)?;
+        let weighted = (Linop::weights(differences.output_shape(), of_differences)? * differences)?;
+        penalties.push(Penalty::l2(DIFFERENCES_WEIGHT).of(&weighted)?);
+    }
     let stop = if batch.points.is_none() { CARTESIAN_STOP } else { NON_CARTESIAN_STOP };
-    problem.begin(vec![Penalty::l2(1.0).of(&weighting)?], stop)
+    problem.begin(penalties, stop)
 }
 
 /// The squared magnitude of a `coarse` image, relative to that of its bright parts, blurred and enlarged to `size`.

@@ -8,9 +8,10 @@ use std::sync::Arc;
 
 use super::grappa::HeldFilling;
 use super::partial_fourier::Filling;
+use crate::Result;
+use crate::mri::calibrate::nlinv::CoarseImage;
 use crate::mri::{Axis, Basis, ImageLayout, PartialFourier, Regulariser};
 use crate::solve::{Penalty, Solver, Stop};
-use crate::{NDArray, Result};
 
 /// A user's function that makes a penalty for the image of one piece.
 #[derive(Clone)]
@@ -32,8 +33,8 @@ pub(crate) struct SolverSettings {
     pub stop: Option<Stop>,
     /// Where GRAPPA keeps how it has filled one piece, if that is to serve for the piece's replicas.
     pub held_filling: Option<HeldFilling>,
-    /// The squared magnitude of NLINV's coarse image of one piece, whose replicas are given its maps.
-    pub held_coarse_energy: Option<Arc<NDArray<f32>>>,
+    /// NLINV's coarse image of one piece, whose replicas are given its maps.
+    pub held_coarse_image: Option<Arc<CoarseImage>>,
     /// Whether the user's weights are scaled by each piece's own peak and noise.
     pub weights_from_noise: bool,
     /// Whether each piece's report has its residual.
@@ -62,7 +63,7 @@ impl Default for SolverSettings {
             iterations: None,
             stop: None,
             held_filling: None,
-            held_coarse_energy: None,
+            held_coarse_image: None,
             weights_from_noise: false,
             measures_residuals: false,
             cycle_spinning: true,

@@ -19,6 +19,7 @@ pub(crate) use self::enlarge::enlarge;
 pub use self::settings::Espirit;
 pub(crate) use self::settings::Sides;
 use super::estimator::MapEstimator;
+use super::nlinv::CoarseImage;
 use crate::mri::Acquisition;
 use crate::{Complex32, NDArray, Result};
 
@@ -32,8 +33,8 @@ pub struct EstimatedMaps {
     pub folded_pieces: Vec<usize>,
     /// What the user should know before trusting the maps, in sentences.
     pub remarks: Vec<String>,
-    /// For each piece that NLINV has calibrated, the squared magnitude of the image that it fitted on its coarse grid.
-    pub(crate) coarse_energies: Vec<NDArray<f32>>,
+    /// For each piece that NLINV has calibrated, the image that it fitted on its coarse grid.
+    pub(crate) coarse_images: Vec<CoarseImage>,
 }
 
 impl Espirit {

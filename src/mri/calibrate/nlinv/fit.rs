@@ -7,7 +7,7 @@ use crate::linop::NonlinearOperator;
 use crate::mri::CoilMatrix;
 use crate::mri::calibrate::dense::inverse_permutation;
 use crate::mri::calibrate::espirit::steps::spatial_memory_order;
-use crate::mri::pieces::batch::Batch;
+use crate::mri::pieces::batch::{Batch, TIME};
 use crate::solve::GaussNewton;
 use crate::{ArrayRef, Complex32, Device, NDArray, Order, Result};
 
@@ -17,6 +17,10 @@ const REDUCTION: f32 = 0.5;
 const INNER_ITERATIONS: usize = 10;
 /// How often the start's phase is smoothed.
 const PHASE_ITERATIONS: usize = 15;
+/// The penalty keeps the unknowns from fitting this share of the samples' noise, however few the samples are.
+const LEAST_SPARE_SHARE: f32 = 0.05;
+/// The noise may be this many times what the misfit suggests.
+const NOISE_MARGIN: f32 = 1.5;
 /// What is divided by where a magnitude is 0.
 const TINY: f32 = 1e-20;
 
@@ -24,10 +28,18 @@ const TINY: f32 = 1e-20;
 pub(super) struct Fit {
     /// Coils × x × y × z, with a root sum of squares of 1.
     pub maps: NDArray<Complex32>,
-    /// The sum over the coils of the fitted images' squares, on the coarse grid and on the host. Its scale is arbitrary.
-    pub coarse_energy: NDArray<f32>,
+    pub coarse: CoarseImage,
     /// The norm of what the fit leaves of the central samples, relative to theirs.
     pub misfit: f32,
+}
+
+/// What the fit on the coarse grid tells of the image of full size.
+#[derive(Debug)]
+pub(crate) struct CoarseImage {
+    /// The sum over the coils of the fitted images' squares, on the host. Its scale is arbitrary.
+    pub energy: NDArray<f32>,
+    /// The most noise that one sample can have, since more would have left a greater misfit.
+    pub greatest_noise: f32,
 }
 
 impl Fit {
@@ -53,10 +65,12 @@ impl Fit {
 
         let coil_images = model.value(&solution)?;
         let predicted = centre.encoding.apply(&coil_images)?;
+        let misfit = (&predicted - &samples).norm().item()? / norm;
+        let energy = coil_images.abs2().sum(0).eval()?.on(&Device::cpu());
         Ok(Self {
             maps: full_maps(&model.coefficients(&solution)?, &component, batch)?,
-            coarse_energy: coil_images.abs2().sum(0).eval()?.on(&Device::cpu()),
-            misfit: (&predicted - &samples).norm().item()? / norm,
+            coarse: CoarseImage { energy, greatest_noise: greatest_noise(misfit, centre, batch) },
+            misfit,
         })
     }
 
@@ -64,10 +78,24 @@ impl Fit {
     pub fn empty(batch: &Batch) -> Result<Self> {
         Ok(Self {
             maps: NDArray::zeros(crate::shape![batch.coils(), batch.size])?.on(&batch.device),
-            coarse_energy: NDArray::zeros(coarse_grid(batch.size))?,
+            coarse: CoarseImage { energy: NDArray::zeros(coarse_grid(batch.size))?, greatest_noise: 0.0 },
             misfit: 0.0,
         })
     }
+}
+
+/// The most noise that a sample of `batch` can have, if the fit leaves this `misfit` of its `centre`.
+fn greatest_noise(misfit: f32, centre: &CentralData, batch: &Batch) -> f32 {
+    // A reference scan tells nothing of the image's noise.
+    if batch.calibration.is_some() {
+        return f32::INFINITY;
+    }
+    // Each pixel fits the noise of one sample away, and the mean over the frames has less noise than each.
+    let samples = centre.total_weight * batch.coils() as f32;
+    let pixels = coarse_grid(batch.size).iter().product::<usize>() as f32;
+    let spare_samples = (samples - pixels).max(LEAST_SPARE_SHARE * samples);
+    let frames = batch.kspace.shape()[TIME] as f32;
+    NOISE_MARGIN * misfit * centre.norm * (frames / spare_samples).sqrt()
 }
 
 /// The coils' first principal component, as coils × 1 × 1 × 1. The `samples` have the coils first.

@@ -16,6 +16,7 @@ mod smooth;
 
 use self::centre::CentralData;
 pub(crate) use self::centre::coarse_grid;
+pub(crate) use self::fit::CoarseImage;
 use self::fit::Fit;
 use super::estimator::{Estimate, MapEstimator};
 use crate::mri::pieces::batch::{Batch, PIECES};
@@ -85,12 +86,12 @@ impl Nlinv {
         of_others: Option<Estimate>,
     ) -> Result<Estimate> {
         let centres = CentralData::of(batch)?;
-        let (mut values, needs_another_set) = match of_others {
+        let (mut values, mut needs_another_set) = match of_others {
             Some(estimate) => (Some(estimate.values), estimate.needs_another_set),
             None => (None, vec![false; batch.len()]),
         };
         let mut remarks = Vec::new();
-        let mut coarse_energies = Vec::new();
+        let mut coarse_images = Vec::new();
         for &piece in pieces {
             let centre = &centres[piece];
             let fit = if centre.norm == 0.0 && batch.norm_of(piece)? == 0.0 {
@@ -101,12 +102,13 @@ impl Nlinv {
                 Fit::new(centre, batch, self.newton_steps)?
             };
             remarks.extend(doubts::warning_of_misfit(fit.misfit, centre, batch, piece)?);
-            coarse_energies.push(fit.coarse_energy);
+            needs_another_set[piece] = false;
+            coarse_images.push(fit.coarse);
             values = Some(with_piece(values, fit.maps, batch, piece)?);
         }
 
         let values = values.expect("there is a piece");
-        Ok(Estimate { values, needs_another_set, remarks, coarse_energies })
+        Ok(Estimate { values, needs_another_set, remarks, coarse_images })
     }
 }
 

@@ -174,7 +174,7 @@ fn hold_calibration(settings: &mut Reconstruction, prepared: &mut Acquisition) -
     settings.check(algorithm.as_ref(), prepared)?;
     if algorithm.uses_maps() && prepared.maps.is_none() {
         let mut estimated = settings.map_estimator().estimate(prepared)?;
-        settings.solving.held_coarse_energy = estimated.coarse_energies.pop().map(Arc::new);
+        settings.solving.held_coarse_image = estimated.coarse_images.pop().map(Arc::new);
         prepared.maps = Some(estimated.values);
     }
     if settings.chosen_method().is_some_and(Method::is_iterative) {
