@@ -143,7 +143,7 @@ impl Operator for FirstOrder {
         for (slope, &axis) in self.layout.axes.iter().enumerate() {
             let misfit = misfits.view().index_axis(0, slope)?;
             self.layout.part_mut(joint, 1 + slope)?.assign(-&misfit)?;
-            add_adjoint_differences(&misfit, axis, 1.0, &mut *self.layout.part_mut(joint, 0)?)?;
+            add_adjoint_differences(&misfit, axis, 1.0, &mut self.layout.part_mut(joint, 0)?)?;
         }
         Ok(())
     }
@@ -199,7 +199,7 @@ impl Operator for SecondOrder {
         for (entry, &pair) in self.pairs.iter().enumerate() {
             let mut curvature = curvatures.view_mut().index_axis(0, entry)?;
             for Term { slope, axis, factor } in self.terms(pair) {
-                add_differences(&*self.layout.part(joint, 1 + slope)?, axis, factor, &mut curvature)?;
+                add_differences(&self.layout.part(joint, 1 + slope)?, axis, factor, &mut curvature)?;
             }
         }
         Ok(())
@@ -210,7 +210,7 @@ impl Operator for SecondOrder {
         for (entry, &pair) in self.pairs.iter().enumerate() {
             let curvature = curvatures.view().index_axis(0, entry)?;
             for Term { slope, axis, factor } in self.terms(pair) {
-                add_adjoint_differences(&curvature, axis, factor, &mut *self.layout.part_mut(joint, 1 + slope)?)?;
+                add_adjoint_differences(&curvature, axis, factor, &mut self.layout.part_mut(joint, 1 + slope)?)?;
             }
         }
         Ok(())

@@ -133,7 +133,8 @@ fn a_recovery_gives_its_three_parameters_with_signs_or_without() {
 
 #[test]
 fn coefficients_in_a_skewed_complex_basis_give_the_times_of_their_series() {
-    let cases: [(_, &[f64], _, fn(f64, f64) -> Complex64); 2] = [
+    type Curve = fn(f64, f64) -> Complex64;
+    let cases: [(_, &[f64], _, Curve); 2] = [
         (T2, &ECHO_TIMES, spread(20.0, 400.0, 9), decay),
         (InversionRecovery, &INVERSION_TIMES, spread(200.0, 3000.0, 9), recovery),
     ];

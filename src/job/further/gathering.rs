@@ -115,6 +115,9 @@ impl<'a> Gathering<'a> {
     }
 }
 
+/// A function that is given a part of an array, with the index that it starts at.
+type VisitPart<'a> = &'a mut dyn FnMut(&[usize], NDArray<Complex32>) -> Result<()>;
+
 impl Values {
     fn shape(&self) -> &[usize] {
         match self {
@@ -124,7 +127,7 @@ impl Values {
     }
 
     /// Gives `visit` each part, with the index that it starts at. An error names the output's `path`.
-    fn each_part(self, path: &Path, visit: &mut dyn FnMut(&[usize], NDArray<Complex32>) -> Result<()>) -> Result<()> {
+    fn each_part(self, path: &Path, visit: VisitPart) -> Result<()> {
         match self {
             Self::Whole(array) => visit(&vec![0; array.rank()], array),
             Self::Spooled(spool, parts) => {

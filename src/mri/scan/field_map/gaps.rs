@@ -16,9 +16,9 @@ pub(super) fn filled(hertz: &NDArray<f32>, axes: &AxisNames) -> Result<NDArray<f
     let overall_mean = (known().sum::<f64>() / known().count() as f64) as f32;
 
     let mut layer = Vec::new();
-    for pixel in 0..values.len() {
-        if !is_reached[pixel] && grid.neighbours(pixel).any(|neighbour| values[neighbour].is_finite()) {
-            is_reached[pixel] = true;
+    for (pixel, is_reached) in is_reached.iter_mut().enumerate() {
+        if !*is_reached && grid.neighbours(pixel).any(|neighbour| values[neighbour].is_finite()) {
+            *is_reached = true;
             layer.push(pixel);
         }
     }
