@@ -140,6 +140,21 @@ fn a_subspace_reconstruction_gives_the_phantoms_times() {
 }
 
 #[test]
+fn what_can_bias_a_fit_is_remarked_on() {
+    let folder = folder_with_series();
+    let is_advised_to_join = |options: &str| {
+        folder.messages_of(&format!("recon k.cfl s.cfl --device cpu {options}")).contains("--series echo joins")
+    };
+    for options in ["--method combine", "--method cs --maps maps.cfl --iters 1"] {
+        assert!(is_advised_to_join(options), "{options}");
+    }
+    for options in ["--method combine --series echo", "--method sense --maps maps.cfl --iters 1", "--method rss"] {
+        assert!(!is_advised_to_join(options), "{options}");
+    }
+    assert_mentions(&folder.messages_of(&format!("fit s.cfl t2.cfl {T2}")), &["as magnitudes", "noise"]);
+}
+
+#[test]
 fn what_does_not_fit_or_would_be_destroyed_is_refused() {
     let folder = folder_with_series();
     folder.save("square.npy", &NDArray::<f32>::ones([6, 6, 4]).unwrap());

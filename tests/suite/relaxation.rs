@@ -193,6 +193,42 @@ fn a_drifting_phase_and_a_wrong_model_are_warned_of() {
 }
 
 #[test]
+fn a_phase_that_drifts_in_a_few_pixels_and_coefficients_without_signs_are_warned_of() {
+    let mut t2 = [50.0; 200];
+    t2[..2].fill(60.0);
+    let drift = |t2: f64| if t2 == 60.0 { 0.02 } else { 0.0 };
+    let echoes = series(&ECHO_TIMES, &t2, |time, t2| decay(time, t2) * Complex64::cis(drift(t2) * time));
+    let fit = fit_of(T2, &ECHO_TIMES);
+    assert_mentions(&fit.run(&echoes, 0).unwrap().remarks.join("\n"), &["of 2 strong pixels", "--magnitude"]);
+
+    let basis = Relaxation::new(T2, &ECHO_TIMES).unwrap().basis(3).unwrap();
+    let coefficients = basis.matrix().view().transpose().unwrap().matmul(&echoes).unwrap();
+    let magnitudes = coefficients.abs().cast::<Complex32>().eval().unwrap();
+    let remarks = fit.basis(basis).run(&magnitudes, 0).unwrap().remarks;
+    assert_mentions(&remarks.join("\n"), &["warning: no coefficient is negative"]);
+}
+
+#[test]
+fn noise_is_background_even_in_a_series_so_short_that_curves_fit_it() {
+    const PIXELS: usize = 2000;
+    let cases: [(_, &[f64], _); 5] = [
+        (T2, &[10.0, 40.0], true),
+        (T2, &[10.0, 40.0], false),
+        (T2, &[10.0, 30.0, 60.0], true),
+        (InversionRecovery, &[50.0, 700.0, 3000.0], false),
+        (InversionRecovery, &[50.0, 400.0, 1100.0, 2500.0], true),
+    ];
+    for (model, times, takes_magnitude) in cases {
+        let mut values = random_complex([times.len(), PIXELS], 1);
+        // One strong pixel makes all the others weak.
+        values.view_mut().index_axis(1, 0).unwrap().update(|values| values * 1e4).unwrap();
+        let maps = fit_of(model, times).magnitude(takes_magnitude).run(&values, 0).unwrap();
+        let fitted = maps.times.to_vec().unwrap().into_iter().filter(|&time| time > 0.0).count();
+        assert!((1..PIXELS / 100).contains(&fitted), "{fitted} pixels of {model} at {times:?}");
+    }
+}
+
+#[test]
 fn settings_that_cannot_be_fitted_are_refused() {
     let ones = NDArray::full([3, 5], Complex32::ONE).unwrap();
     let run = |fit: RelaxationFit| fit.run(&ones, 0);

@@ -84,6 +84,12 @@ impl Plan {
                 .remarks
                 .push(format!("the method {name} has no use for coil maps, so their options are left unused"));
         }
+        if self.treats_echoes_unlike(algorithm, outcome.method) {
+            outcome.remarks.push(format!(
+                "each echo is reconstructed by itself, and maps or weights that differ can bias a later fit; {} echo joins them",
+                self.job.spell("series")
+            ));
+        }
         if self.job.weights.is_some() && outcome.method.is_some_and(Method::is_iterative) {
             let weights = self.job.spell("weights");
             outcome.remarks.push(format!(
@@ -91,6 +97,16 @@ impl Plan {
                 algorithm.name()
             ));
         }
+    }
+
+    /// Whether the scan's only series is its echoes, and the `algorithm` of `method` finds coil maps or weights for each of them alone.
+    fn treats_echoes_unlike(&self, algorithm: &dyn Algorithm, method: Option<Method>) -> bool {
+        let stored = &self.scan.stored;
+        let layout = &self.scan.coil_images;
+        let has_only_echoes = layout.len_of(Axis::Echo) > 1 && layout.len_of(Axis::Time) == 1;
+        let estimates_maps = algorithm.uses_maps() && stored.maps.is_none() && layout.len_of(Axis::Coil) > 1;
+        let has_weights = method == Some(Method::CompressedSensing);
+        has_only_echoes && stored.series_axis() == Axis::Time && (estimates_maps || has_weights)
     }
 
     /// Writes the image that `compute` makes of `data` to its destination.

@@ -1,12 +1,16 @@
 //! What is known of a whole series before it is fitted and after that, which its blocks add to.
 
-use crate::mri::{RelaxationFit, RelaxationModel};
+use crate::mri::RelaxationFit;
 use crate::{ArrayRef, Complex32, Result};
 
 /// Curves that miss more than this share of the signal are warned of. A phase that drifts, and misses less, moves T2 by a few percent.
 const DOUBTFUL_RESIDUAL: f64 = 0.1;
 /// A basis that misses more than this share of the model's curves is warned of.
 const DOUBTFUL_BASIS: f64 = 0.05;
+/// A pixel with this share of the greatest strength is well above the noise of most scans.
+pub(super) const STRONG: f32 = 0.2;
+/// A strong pixel whose curve misses more than this share of it is counted. A phase that drifts by as much shortens T2 by about 8%.
+pub(super) const MISSED: f32 = 0.2;
 
 /// What the fit of a pixel needs to know of all the others.
 #[derive(Clone, Copy, Default)]
@@ -15,6 +19,8 @@ pub(crate) struct Overview {
     pub greatest_strength: f32,
     /// Whether any value is negative or not real, so that the series is not one of magnitudes.
     pub has_signs: bool,
+    /// Whether any value is not real.
+    pub has_phases: bool,
     not_finite: u64,
 }
 
@@ -23,7 +29,8 @@ impl Overview {
     pub fn add(&mut self, block: &ArrayRef<Complex32>, axis: usize) -> Result<()> {
         let finite = block.masked(block.is_finite());
         self.greatest_strength = self.greatest_strength.max(finite.rss(axis).max(..).item()?);
-        self.has_signs |= (finite.real().less(0.0) | finite.imag().not_equal(0.0)).max(..).item()? != 0;
+        self.has_phases |= finite.imag().not_equal(0.0).max(..).item()? != 0;
+        self.has_signs |= self.has_phases || finite.real().less(0.0).max(..).item()? != 0;
         self.not_finite += u64::from(block.is_finite().min(axis).logical_not().sum(..).item()?);
         Ok(())
     }
@@ -42,6 +49,8 @@ pub(super) struct Findings {
     pub at_an_end: u64,
     /// The fitted pixels whose curve decays to a plateau, and so was never inverted.
     pub decaying: u64,
+    /// The fitted pixels that are [`STRONG`], and yet are [`MISSED`] by their curves.
+    pub missed: u64,
     /// The sum of squares of the fitted pixels, in units of the strongest.
     pub energy: f64,
     /// The sum of squares of their residuals, in the same units.
@@ -65,9 +74,16 @@ impl Findings {
             return Ok(remarks);
         }
 
-        let is_inverted = fit.relaxation.model() == RelaxationModel::InversionRecovery;
-        if is_inverted && self.has_magnitudes && !fit.takes_magnitude {
-            remarks.push("no value is negative or complex, so the series is fitted as magnitudes".into());
+        if self.has_magnitudes && !fit.takes_magnitude {
+            remarks.push(
+                "no value is negative or complex, so the series is fitted as magnitudes, in which noise biases weak pixels"
+                    .into(),
+            );
+        }
+        if fit.basis.is_some() && !self.overview.has_signs {
+            remarks.push(
+                "warning: no coefficient is negative or complex; if these are magnitudes, the maps are wrong".into(),
+            );
         }
         if fitted < pixels {
             remarks.push(format!("{} of {pixels} pixels are background, and are 0", pixels - fitted));
@@ -86,15 +102,7 @@ impl Findings {
                 "warning: most pixels decay rather than recover; check the model and the order of the times".into(),
             );
         }
-        let residual = (self.missed_energy / self.energy).sqrt();
-        if residual > DOUBTFUL_RESIDUAL {
-            let may_have_phases = !self.has_magnitudes && fit.basis.is_none();
-            let advice = if may_have_phases { "; if the phase changes along the series, use --magnitude" } else { "" };
-            remarks.push(format!(
-                "warning: the curves miss {:.0}% of the signal, from noise or from a wrong model, axis or order of times{advice}",
-                100.0 * residual
-            ));
-        }
+        remarks.extend(self.remark_on_residuals(fit));
         if let Some(basis) = &fit.basis {
             let missed = fit.relaxation.missed_by(basis)?;
             if missed > DOUBTFUL_BASIS {
@@ -105,5 +113,26 @@ impl Findings {
             }
         }
         Ok(remarks)
+    }
+
+    /// A warning if the curves of `fit` miss much of the whole signal, or else of some strong pixels.
+    fn remark_on_residuals(&self, fit: &RelaxationFit) -> Option<String> {
+        let may_have_phases = !self.has_magnitudes && fit.basis.is_none();
+        let advice = if may_have_phases { "; if the phase changes along the series, use --magnitude" } else { "" };
+        let residual = (self.missed_energy / self.energy).sqrt();
+        if residual > DOUBTFUL_RESIDUAL {
+            return Some(format!(
+                "warning: the curves miss {:.0}% of the signal, from noise or from a wrong model, axis or order of times{advice}",
+                100.0 * residual
+            ));
+        }
+        if self.missed > 0 {
+            return Some(format!(
+                "warning: the curves miss over {:.0}% of {} strong pixels, which --residual shows{advice}",
+                100.0 * MISSED,
+                self.missed
+            ));
+        }
+        None
     }
 }

@@ -127,7 +127,8 @@ impl RelaxationFit {
     /// Takes a pixel for background if its norm is below this `share` of the greatest. With 0, all pixels that are not 0 are fitted.
     ///
     /// By default a pixel is background if it is below 0.05 of the greatest and is also fitted badly: its residual is above a tenth of its
-    /// norm, or for magnitudes, of the norm of their departures from their mean.
+    /// norm, or for magnitudes, of the norm of their departures from their mean. A few values are fitted well by chance, so the
+    /// limit is stricter for those.
     pub fn threshold(self, share: f64) -> Self {
         Self { threshold: Some(share), ..self }
     }

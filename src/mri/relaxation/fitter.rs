@@ -5,7 +5,7 @@
 use std::cmp::Reverse;
 
 use super::dictionary::Dictionary;
-use super::findings::{Findings, Overview};
+use super::findings::{Findings, MISSED, Overview, STRONG};
 use super::rows::{self, AMPLITUDE, INVERSION, RESIDUAL, TIME};
 use super::signs::InversionTimes;
 use crate::mri::{RelaxationFit, RelaxationModel};
@@ -20,6 +20,8 @@ const GPU_BATCH_BYTES: usize = 128 << 20;
 const WEAK: f32 = 0.05;
 /// A fit is bad if its residual is above this share of the pixel's [contrast](Fitter::contrast).
 const BAD_RESIDUAL: f32 = 0.1;
+/// A short series has a stricter limit, so that only about this share of the pixels of pure noise is fitted well by chance.
+const CHANCE: f32 = 1e-3;
 /// A time that is within this share of an end of the range is at that end.
 const AT_END: f32 = 1e-4;
 
@@ -163,6 +165,23 @@ impl<'a> Fitter<'a> {
         (shares - &mean).rss(0).eval()
     }
 
+    /// The greatest residual of a good fit, as a share of a pixel's contrast. There is none if a curve can pass through any values.
+    fn greatest_good_residual(&self) -> Option<f32> {
+        let mut numbers = self.fit.values();
+        let mut unknowns = self.fit.relaxation.model().parameters();
+        if self.findings.overview.has_phases && !self.findings.has_magnitudes {
+            // The values and the amplitudes are complex, and the time is not.
+            numbers *= 2;
+            unknowns = 2 * unknowns - 1;
+        }
+        let degrees_of_freedom = numbers - unknowns;
+        if degrees_of_freedom == 0 {
+            return None;
+        }
+        // Noise has a residual below r with a chance of about r to the power of the degrees of freedom.
+        Some(BAD_RESIDUAL.min(CHANCE.powf(1.0 / degrees_of_freedom as f32)))
+    }
+
     /// Applies Look and Locker's correction to `maps` if that is wanted, sets their background to 0, and adds them to the findings.
     fn finish(&mut self, maps: &mut NDArray<f32>, strengths: &ArrayRef<f32>, contrast: &ArrayRef<f32>) -> Result<()> {
         let shortest = self.dictionary.range.shortest as f32;
@@ -182,9 +201,10 @@ impl<'a> Fitter<'a> {
 
         let residual = maps.view().index_axis(0, RESIDUAL)?;
         let relative = (strengths / self.findings.overview.greatest_strength.max(f32::MIN_POSITIVE)).eval()?;
-        let stands_out = match self.fit.threshold {
-            Some(threshold) => relative.greater_equal(threshold as f32),
-            None => relative.greater_equal(WEAK) | residual.less_equal(contrast * BAD_RESIDUAL),
+        let stands_out = match (self.fit.threshold, self.greatest_good_residual()) {
+            (Some(threshold), _) => relative.greater_equal(threshold as f32),
+            (None, Some(good)) => relative.greater_equal(WEAK) | residual.less_equal(contrast * good),
+            (None, None) => relative.greater_equal(WEAK),
         };
         let is_fitted = (stands_out & strengths.greater(0.0)).eval()?;
 
@@ -194,6 +214,8 @@ impl<'a> Fitter<'a> {
         self.findings.at_an_end += u64::from((&is_fitted & &is_limited).sum(..).item()?);
         let inversion = maps.view().index_axis(0, INVERSION)?;
         self.findings.decaying += u64::from((&is_fitted & inversion.less(0.0)).sum(..).item()?);
+        let is_missed = weight.greater_equal(STRONG) & residual.greater(MISSED);
+        self.findings.missed += u64::from(is_missed.sum(..).item()?);
         self.findings.energy += f64::from(weight.square().sum(..).item()?);
         self.findings.missed_energy += f64::from((weight * residual).square().sum(..).item()?);
         maps.update(|maps| maps.masked(&is_fitted))
