@@ -85,6 +85,25 @@ def test_a_spiral_off_resonance_comes_close_to_the_error_on_resonance():
     assert error(f"off.npy {gridding} --field-map hertz.npy {dwell(k)}") < uncorrected / 5
 
 
+def test_nlinv_estimates_the_maps_of_each_slice_with_its_field_map():
+    """Every other arm is left out, so no region suits ESPIRiT."""
+    side = 24
+    truth, maps = head(side, 4)
+    k = spiral(side, 4)[::2]
+    hertz = np.stack([2 * field(side, 0.12, -0.15), 2 * field(side, -0.15, 0.1)])
+    np.save("on.npy", direct_sum(maps * truth, np.zeros((side, side)), k)[None])
+    np.save("off.npy", np.stack([direct_sum(maps * truth, of_slice, k) for of_slice in hertz]))
+    np.save("traj.npy", k)
+    np.save("hertz.npy", hertz)
+
+    options = f"image.npy --axes slice,coil,shot,sample {BARE}"
+    larmor(f"recon on.npy {options}")
+    on_resonance = nrmse(abs(np.load("image.npy")[0]), abs(truth))
+    assert "NLINV estimates" in larmor(f"recon off.npy {options} --field-map hertz.npy {dwell(k)}")
+    for image in np.load("image.npy"):
+        assert nrmse(abs(image), abs(truth)) < 1.2 * on_resonance
+
+
 @pytest.fixture
 def slices() -> tuple[Array, Array, Array]:
     """Saves three slices of one coil, each with its own field. Gives the truth, the hertz and the trajectory."""

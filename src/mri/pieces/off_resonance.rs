@@ -30,19 +30,38 @@ impl<'a> Batch<'a> {
 
     /// The transform from small coil images of some `pieces` to a list of samples, with any off-resonance. The images are
     /// pieces × coils × the size of `nufft`, and `numbers` says which of one coil's samples those of the list are.
-    pub fn coarse_transform(&self, pieces: Range<usize>, nufft: &Nufft, numbers: &[u32]) -> Result<Linop<'a>> {
+    pub fn coarse_transform(&self, pieces: Range<usize>, nufft: &Nufft, numbers: &[u32]) -> Result<Linop<'static>> {
         let shape = [&[pieces.len(), self.coils()][..], nufft.size()].concat();
         let Some(field) = &self.off_resonance else { return Linop::nufft(&shape, nufft) };
+        let hertz = field.coarse_hertz(pieces, nufft.size())?;
+        field.whole.transform(&shape, nufft, &hertz, self.within_shots(numbers))
+    }
 
-        let of_pieces = narrowed(field.hertz.clone(), PIECES, pieces)?;
+    /// The [coarse transform](Self::coarse_transform) of one `piece`, whose images are coils × the size of `nufft`.
+    pub fn coarse_transform_of_piece(&self, piece: usize, nufft: &Nufft, numbers: &[u32]) -> Result<Linop<'static>> {
+        let shape = [&[self.coils()][..], nufft.size()].concat();
+        let Some(field) = &self.off_resonance else { return Linop::nufft(&shape, nufft) };
+        let hertz = field.coarse_hertz(piece..piece + 1, nufft.size())?.squeeze_axes(0)?;
+        field.whole.transform(&shape, nufft, &hertz, self.within_shots(numbers))
+    }
+
+    /// The number within its shot of each sample that has one of these `numbers` among all of one coil's.
+    fn within_shots(&self, numbers: &[u32]) -> impl Iterator<Item = usize> {
+        let per_shot = self.kspace.shape()[SAMPLES];
+        numbers.iter().map(move |&number| number as usize % per_shot)
+    }
+}
+
+impl BatchField<'_> {
+    /// The frequencies of some `pieces` on a coarse grid, as pieces × 1 × `size`. The frames of a series are fitted together, so they
+    /// get their mean.
+    fn coarse_hertz(&self, pieces: Range<usize>, size: &[usize]) -> Result<NDArray<f32>> {
+        let of_pieces = narrowed(self.hertz.clone(), PIECES, pieces)?;
         let mut hertz = NDArray::from_vec(of_pieces.shape(), of_pieces.to_vec()?)?;
-        for (axis, &len) in SPACE.into_iter().zip(nufft.size()) {
+        for (axis, &len) in SPACE.into_iter().zip(size) {
             hertz = hertz.gather(axis, &nearest_pixels(hertz.shape()[axis], len)?)?;
         }
-        // The list has the samples of all frames.
-        let hertz = hertz.mean(TIME).eval()?.squeeze_axes(1)?;
-        let per_shot = self.kspace.shape()[SAMPLES];
-        field.whole.transform(&shape, nufft, &hertz, numbers.iter().map(|&number| number as usize % per_shot))
+        hertz.mean(TIME).eval()?.squeeze_axes(1)
     }
 }
 

@@ -72,7 +72,7 @@ impl CentralData {
         Ok(pieces)
     }
 
-    /// The central samples of all frames, where they lie on the `trajectory`.
+    /// The central samples of all frames, where they lie on the `trajectory`. With a field map, each piece has an encoding of its own.
     fn along_trajectory(batch: &Batch, trajectory: &ArrayRef<f32>) -> Result<Vec<Self>> {
         let grid = coarse_grid(batch.size);
         let central = central_samples(batch, trajectory, grid)?;
@@ -89,20 +89,21 @@ impl CentralData {
         let weights = nufft.pipe_menon_weights(DENSITY_ITERATIONS, &batch.device)?;
         let total_weight = weights.sum(..).item()?;
         let roots = weights.sqrt().eval()?;
-        let transform = Linop::nufft(crate::shape![batch.coils(), grid].lengths(), &nufft)?;
-        let encoding = (Linop::weights(transform.output_shape(), roots.copy()?)? * transform)?;
+        let encoding_of = |piece: usize| {
+            let transform = batch.coarse_transform_of_piece(piece, &nufft, &central.numbers)?;
+            Linop::weights(transform.output_shape(), roots.copy()?)? * transform
+        };
+        let shared_encoding = if batch.off_resonance.is_none() { Some(encoding_of(0)?) } else { None };
 
         let mut pieces = Vec::new();
-        for of_piece in all_samples.unstack(0)? {
+        for (piece, of_piece) in all_samples.unstack(0)?.into_iter().enumerate() {
+            let encoding = match &shared_encoding {
+                Some(encoding) => encoding.clone(),
+                None => encoding_of(piece)?,
+            };
             let samples = (&of_piece * &roots).eval()?.on(&Device::cpu());
             let norm = samples.norm().item()?;
-            pieces.push(Self {
-                samples,
-                norm,
-                total_weight,
-                encoding: encoding.clone(),
-                is_sampled: is_sampled.copy()?,
-            });
+            pieces.push(Self { samples, norm, total_weight, encoding, is_sampled: is_sampled.copy()? });
         }
         Ok(pieces)
     }

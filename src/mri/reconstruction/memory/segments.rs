@@ -4,6 +4,7 @@
 use super::Work;
 use super::steps::{COMPLEX, FITTING_MARGIN, Piece, SURVEYED_SIDE};
 use crate::linop::suits_toeplitz;
+use crate::mri::calibrate::nlinv::coarse_grid;
 use crate::ops::ConvolutionSizes;
 
 /// For each segment, the fit of the centre of k-space holds about this many sets of small coil images: two, and their padded spectra.
@@ -17,7 +18,9 @@ impl Piece<'_> {
         let image = COMPLEX * self.voxels() * self.frames as f64;
 
         let side = self.sizes.sides.map_or(SURVEYED_SIDE, |sides| sides.calibration) + FITTING_MARGIN;
-        let small_voxels: f64 = self.sizes.size.iter().map(|&len| len.min(side) as f64).product();
+        let espirit_voxels: usize = self.sizes.size.iter().map(|&len| len.min(side)).product();
+        let nlinv_voxels: usize = self.sizes.sides.map_or(0, |_| coarse_grid(self.sizes.size).iter().product());
+        let small_voxels = espirit_voxels.max(nlinv_voxels) as f64;
         let fitting = count * FITTED_IMAGES_PER_SEGMENT * COMPLEX * small_voxels * self.sizes.coils as f64;
         // One segment's coil images and samples, and its phases with the frequencies that they come from.
         let transforming = self.coil_images() + self.data() + 2.0 * image;

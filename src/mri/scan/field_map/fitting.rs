@@ -37,7 +37,8 @@ pub(crate) fn misfit(shape: &[usize], sequence: &[usize], images: &ImageLayout) 
         }
     }
     Error::invalid(format!(
-        "a field map of shape {shape:?} is not on the grid of the image, which has the shape {lengths:?} with axes {}",
+        "a field map of shape {shape:?} is not on the grid of the image, which has the shape {lengths:?} with axes {}; \
+         resample the map, or set the image's size, as with --size",
         AxisNames::listed(&names)
     ))
 }
