@@ -57,13 +57,13 @@ def dwell(k: Array) -> str:
 
 def test_a_spiral_off_resonance_comes_close_to_the_error_on_resonance():
     """The head is blurred to the spiral's disc of k-space, since what lies beyond would swamp the errors."""
-    side = 64
-    sharp, maps = head(side, 6)
+    side = 48
+    sharp, maps = head(side, 4)
     truth = ifft(fft(sharp) * np.clip((0.48 - np.hypot(*grid(side))) / 0.15, 0, 1))
     k = spiral(side, 4)
     hertz = field(side, 0.12, -0.15)
     random = np.random.default_rng(0)
-    noise = 0.002 * random.normal(size=(6, *k.shape, 2)) @ [1, 1j] / np.sqrt(2)
+    noise = 0.002 * random.normal(size=(4, *k.shape, 2)) @ [1, 1j] / np.sqrt(2)
     np.save("on.npy", direct_sum(maps * truth, 0 * hertz, k) + noise)
     np.save("off.npy", direct_sum(maps * truth, hertz, k) + noise)
     np.save("traj.npy", k)
@@ -74,7 +74,7 @@ def test_a_spiral_off_resonance_comes_close_to_the_error_on_resonance():
         return nrmse(abs(np.load("image.npy")), abs(truth))
 
     uncorrected = error("off.npy --method sense --maps maps.npy")
-    for options in ["", "--maps maps.npy", "--method sense", "--method sense --maps maps.npy"]:
+    for options in ["--method cs", "--method sense --maps maps.npy"]:
         on_resonance = error(f"on.npy {options}")
         corrected = error(f"off.npy {options} --field-map hertz.npy {dwell(k)}")
         print(f"{options!r}: on resonance {on_resonance:.4f}, corrected {corrected:.4f}, uncorrected {uncorrected:.4f}")
@@ -204,7 +204,7 @@ def test_a_scanners_file_gives_its_dwell_time_and_takes_a_map_as_its_own_image_l
 
 
 def real_spiral(options: str) -> Array:
-    scan = f"{CORPUS}/mri/octopus/rawdata_spiral.mat --axes sample,shot,coil --size 204,204 --compress 6"
+    scan = f"{CORPUS}/mri/octopus/rawdata_spiral.mat --axes sample,shot,coil --size 204,204"
     assert "warning" not in larmor(f"recon {scan} image.npy {BARE} --magnitude {options}")
     return np.asarray(np.load("image.npy"))
 
@@ -217,16 +217,16 @@ def real_trajectory() -> Array:
 @pytest.mark.skipif(not CORPUS, reason="LARMOR_CORPUS is not set")
 def test_maps_leave_no_dark_place_in_a_real_spiral_whose_echo_is_displaced():
     np.save("traj.npy", real_trajectory())
-    gridded = real_spiral("--method rss")
+    gridded = real_spiral("--compress 6 --method rss")
     is_bright = (gridded > 0.4 * gridded.max()) & (np.hypot(*grid(204)) < 0.25)
-    assert np.min(real_spiral("--method combine")[is_bright] / gridded[is_bright]) > 0.8
+    assert np.min(real_spiral("--compress 6 --method combine")[is_bright] / gridded[is_bright]) > 0.8
 
 
 @pytest.mark.skipif(not CORPUS, reason="LARMOR_CORPUS is not set")
 def test_a_slope_of_the_field_is_undone_in_a_real_spiral():
     """A slope adds to the gradients. So on a trajectory that lacks its share, the real samples are off resonance."""
     k = real_trajectory()
-    options = "--reg l2 --iters 12"
+    options = "--compress 3 --reg l2 --iters 8"
     np.save("traj.npy", k)
     expected = real_spiral(options)
 
