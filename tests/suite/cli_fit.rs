@@ -155,6 +155,22 @@ fn what_can_bias_a_fit_is_remarked_on() {
 }
 
 #[test]
+fn maps_from_echoes_that_share_no_centre_are_warned_of() {
+    let folder = folder_with_series();
+    folder.succeeds(&format!("basis basis.cfl {T2} --coefficients 2"));
+    let interleaved = NDArray::from_fn([1, 16, 1, 1, 1, 6], |index| f32::from((index[1] + index[5]) % 2 == 0));
+    folder.save("mask.cfl", &interleaved.unwrap());
+    let is_warned = |options: &str| {
+        folder.messages_of(&format!("recon k.cfl s.cfl --device cpu --iters 1 {options}")).contains("share no centre")
+    };
+    for joined in ["--reg llr", "--basis basis.cfl"] {
+        assert!(is_warned(&format!("{joined} --mask mask.cfl")), "{joined}");
+        assert!(!is_warned(&format!("{joined} --mask mask.cfl --maps maps.cfl")), "{joined}");
+        assert!(!is_warned(joined), "{joined}");
+    }
+}
+
+#[test]
 fn what_does_not_fit_or_would_be_destroyed_is_refused() {
     let folder = folder_with_series();
     folder.save("square.npy", &NDArray::<f32>::ones([6, 6, 4]).unwrap());

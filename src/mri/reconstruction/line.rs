@@ -118,6 +118,7 @@ impl Reconstruction {
         let frame_log = scan.internal.frame_log.clone();
         let mut remarks = std::mem::take(&mut scan.remarks);
         remarks.extend(self.remark_on_unused_nlinv(algorithm.as_ref(), &scan));
+        remarks.extend(self.warn_of_unshared_centre(algorithm.as_ref(), &scan)?);
         if self.fills_missing_side() && !scan.axes.is_cartesian() {
             remarks.push("partial Fourier is for Cartesian scans, so its setting is left unused".into());
         }

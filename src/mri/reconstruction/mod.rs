@@ -9,6 +9,7 @@ mod maps;
 pub(crate) mod memory;
 pub(crate) mod replicas;
 mod series;
+mod shared_centre;
 
 use std::fmt;
 use std::ops::ControlFlow;
