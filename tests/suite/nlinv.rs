@@ -103,6 +103,16 @@ fn a_folded_object_and_a_thin_centre_are_warned_of() {
 }
 
 #[test]
+fn an_acceleration_that_the_coils_cannot_undo_is_warned_of() {
+    for (coils, step, is_too_high) in [(2, 3, true), (4, 4, true), (8, 6, true), (4, 2, false), (8, 4, false)] {
+        let phantom = few_lines(&[12, 48]).coils(coils).sampling(Sampling::Regular(step));
+        let scan = phantom.simulate().unwrap().acquisition;
+        let remarks = Nlinv::default().newton_steps(1).estimate(&scan).unwrap().remarks.concat();
+        assert_eq!(remarks.contains("may be folded"), is_too_high, "{coils} coils, every {step}: {remarks}");
+    }
+}
+
+#[test]
 fn every_method_that_needs_maps_falls_back_and_says_so() {
     let simulate = || few_lines(&[24, 32]).simulate().unwrap();
     let maps = Nlinv::default().estimate(&simulate().acquisition).unwrap().values;

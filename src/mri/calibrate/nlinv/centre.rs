@@ -35,6 +35,11 @@ pub(crate) fn coarse_grid(size: [usize; 3]) -> [usize; 3] {
     size.map(|len| len.min(grid_side(size)))
 }
 
+/// The longest side of the block of Cartesian samples that is fitted, for an image of `size`.
+pub(super) fn filled_side(size: [usize; 3]) -> usize {
+    (grid_side(size) as f32 * FILLED_SHARE) as usize
+}
+
 /// The longest side of the coarse grid, for an image of `size`.
 fn grid_side(size: [usize; 3]) -> usize {
     if size.contains(&1) { IMAGE_GRID_SIDE } else { VOLUME_GRID_SIDE }
@@ -53,7 +58,7 @@ impl CentralData {
 
     /// The centres of Cartesian data. A series with a basis has such a centre on any trajectory, with one contrast throughout.
     fn on_grid(batch: &Batch) -> Result<Vec<Self>> {
-        let side = (grid_side(batch.size) as f32 * FILLED_SHARE) as usize;
+        let side = filled_side(batch.size);
         let shape = crate::shape![batch.coils(), coarse_grid(batch.size)];
         let shape = shape.lengths();
 

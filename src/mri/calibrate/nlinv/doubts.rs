@@ -5,7 +5,7 @@
 //!
 //! A piece is a slice, an echo or the like, and a batch is several pieces in one set of arrays.
 
-use super::centre::CentralData;
+use super::centre::{CentralData, filled_side};
 use crate::mri::calibrate::noise::Noise;
 use crate::mri::pieces::batch::{Batch, TIME};
 use crate::{ArrayRef, Error, Result};
@@ -16,6 +16,9 @@ const CORE_SIDE: usize = 9;
 const LEAST_NEIGHBOURS: usize = 2;
 /// With fewer neighbours in a row, a ghost often remains.
 const ENOUGH_NEIGHBOURS: usize = 4;
+/// Beyond this acceleration of the centre along one axis, ghosts remain even with many coils. With four lines at the middle, every
+/// fourth line is within it, and every fifth is not.
+const GREATEST_ACCELERATION: f32 = 3.5;
 /// A centre with less than this share of the mean power of k-space has no echo in it. One of pure noise has all of that power.
 const LEAST_CENTRAL_POWER: f32 = 0.25;
 /// One image and smooth maps explain all but this share of the central samples' norm, apart from their noise.
@@ -54,6 +57,36 @@ pub(super) fn check_centre(centre: &CentralData, batch: &Batch, piece: usize) ->
         ));
     }
     Ok(warning)
+}
+
+/// A warning if the Cartesian `centre` of a piece of `batch` has too few samples for its coils.
+///
+/// The misfit cannot tell that: the fewer the samples, the more closely a folded image fits them.
+pub(super) fn warning_of_acceleration(centre: &CentralData, batch: &Batch) -> Result<Option<String>> {
+    if batch.points.is_some() || batch.calibration.is_some() {
+        return Ok(None);
+    }
+    let side = filled_side(batch.size);
+    let is_sampled = centre.is_sampled.pad_or_crop(&batch.size.map(|len| len.min(side)))?;
+    let acceleration = is_sampled.len() as f32 / centre.total_weight;
+
+    let mut axes_with_gaps = 0;
+    for (axis, &len) in is_sampled.shape().iter().enumerate() {
+        if longest_run(&is_sampled, axis)? < len {
+            axes_with_gaps += 1;
+        }
+    }
+    // About half of the samples go to the image, and the rest must tell the maps.
+    let coils = batch.coils();
+    let limit_of_coils = (coils + 1) as f32 / 2.0;
+    let limit_of_axes = GREATEST_ACCELERATION.powi(axes_with_gaps.max(1));
+    if acceleration <= limit_of_coils.min(limit_of_axes) {
+        return Ok(None);
+    }
+    Ok(Some(format!(
+        "warning: the acceleration is too high for NLINV with {coils} coils and so few lines at the centre of k-space, so the image \
+         may be folded; give the maps"
+    )))
 }
 
 /// The most sampled points in a row along `axis` of the mask `is_sampled`.

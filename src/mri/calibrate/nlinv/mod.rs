@@ -99,6 +99,7 @@ impl Nlinv {
                 Fit::empty(batch)?
             } else {
                 remarks.extend(doubts::check_centre(centre, batch, piece)?);
+                remarks.extend(doubts::warning_of_acceleration(centre, batch)?);
                 Fit::new(centre, batch, self.newton_steps)?
             };
             remarks.extend(doubts::warning_of_misfit(fit.misfit, centre, batch, piece)?);
