@@ -144,6 +144,24 @@ fn a_radial_series_with_a_field_map_has_the_same_g_factor_on_a_gpu() {
 }
 
 #[test]
+fn an_estimated_level_is_right_or_is_warned_of() {
+    let map_of = |noise: f32, replicas: Replicas| {
+        let simulation = Phantom::new(&[64, 64]).unwrap().coils(COILS).noise(noise).simulate().unwrap();
+        let scan = simulation.acquisition.with_maps(simulation.maps).unwrap();
+        let map = Reconstruction::default().method(Method::Combine).noise_map(&scan, &replicas.count(2)).unwrap();
+        (map.values.norm().item().unwrap(), map.remarks.concat())
+    };
+    // The phantom's sharp edges put signal at the edge of k-space, which only strong noise drowns.
+    for (noise, is_too_high) in [(0.005, true), (0.2, false)] {
+        let (estimated, remarks) = map_of(noise, Replicas::default());
+        let (given, remarks_if_given) = map_of(noise, Replicas::default().level(noise));
+        assert_eq!(estimated > 1.2 * given, is_too_high, "{estimated} and {given}");
+        assert_eq!(remarks.contains("too high"), is_too_high, "{remarks}");
+        assert!(!remarks_if_given.contains("warning"), "{remarks_if_given}");
+    }
+}
+
+#[test]
 fn settings_out_of_range_are_refused() {
     let (scan, _) = skipping(2);
     let settings = Reconstruction::default();

@@ -44,6 +44,8 @@ pub(crate) struct Noise {
     pub samples_per_pixel: f32,
     /// The deviation as pairs of neighbouring frames show it, if they can. Less signal passes for noise there.
     pub between_frames: Option<f32>,
+    /// The deviation in the background of whole Cartesian lines, if there are any. It has no signal, but a filter may have lowered it.
+    pub background: Option<f32>,
 }
 
 /// An index into a batch's k-space, with 0 for the coil.
@@ -78,13 +80,14 @@ impl Noise {
 
         let outermost = outermost(taken);
         let mut deviation = median_deviation(samples_at(batch, &outermost)?)?;
-        if let Some(background) = background_deviation(batch, &outermost)? {
+        let background = background_deviation(batch, &outermost)?;
+        if let Some(background) = background {
             deviation = deviation.min(BACKGROUND_SHORTFALL * background);
         }
         if let Some(greatest) = shot_background::greatest_noise(batch, &outermost)? {
             deviation = deviation.min(greatest);
         }
-        Ok(Self { deviation, samples_per_pixel, between_frames })
+        Ok(Self { deviation, samples_per_pixel, between_frames, background })
     }
 }
 

@@ -11,6 +11,9 @@ use crate::mri::{Acquisition, Axis, Image, Method, Reconstruction, finish};
 use crate::ops::Axes;
 use crate::{NDArray, Result};
 
+const TOO_HIGH_WARNING: &str = "warning: the edge of k-space seems to hold signal as well as noise, so the noise map may be \
+     3 times too high; give the noise's level, or noise samples";
+
 /// A function that is told how many of how many replicas are done.
 type Progress<'a> = &'a mut dyn FnMut(usize, usize) -> Result<()>;
 
@@ -95,6 +98,9 @@ impl Held<'_> {
         let mut remarks = vec![self.source.level.remark.clone()];
         remarks.push(format!("the noise map is the standard deviation of the image's {what}, {precision}"));
         remarks.extend(self.remark_on_nonlinearity());
+        if self.source.seems_too_high {
+            remarks.push(TOO_HIGH_WARNING.into());
+        }
 
         let scale = self.source.true_deviation / self.source.deviation.max(f32::MIN_POSITIVE);
         self.as_image((deviation * scale).eval()?, remarks)

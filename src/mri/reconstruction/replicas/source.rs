@@ -15,12 +15,16 @@ use crate::{Complex32, NDArray, Order, Result};
 const FIRST_SEED: u64 = 0x2008_0060_0895_0907;
 /// Noise below this share of the samples' root mean square would drown in rounding, so this much is added, and the maps are scaled back.
 const LEAST_NOISE: f32 = 3e-5;
+/// An estimate that is this many times the noise in the background of lines is more than chance explains.
+const MOST_OVER_BACKGROUND: f32 = 1.4;
 
 /// The noise for the replicas of one piece.
 pub(super) struct NoiseSource<'a> {
     pub level: &'a Level,
     /// The root mean square of one coil's complex noise in one sample, in the scan.
     pub true_deviation: f32,
+    /// Whether that is an estimate which seems to have taken signal for noise.
+    pub seems_too_high: bool,
     /// That of the noise that is drawn, which is more if the scan has next to none.
     pub deviation: f32,
     /// What that is multiplied by in each sample: 0 where none was taken, and below 1 for an average. It has the k-space's axes.
@@ -36,9 +40,14 @@ impl<'a> NoiseSource<'a> {
         let least = LEAST_NOISE * piece.kspace.norm().item()? / sample_count.max(1.0).sqrt();
 
         // An estimate is of the samples as they are, with their averaging.
+        let mut seems_too_high = false;
         let true_deviation = match level.deviation {
             Some(deviation) => deviation,
-            None => Noise::of(&only_batch(piece)?, 0)?.deviation,
+            None => {
+                let estimate = Noise::of(&only_batch(piece)?, 0)?;
+                seems_too_high = exceeds_background(&estimate, piece);
+                estimate.deviation
+            }
         };
         if level.deviation.is_some()
             && let Some(of_readouts) = strengths_of_readouts(piece, level.dwell_time_us)?
@@ -46,7 +55,7 @@ impl<'a> NoiseSource<'a> {
             strengths = (&strengths * &of_readouts).eval()?;
         }
         let seed = FIRST_SEED.wrapping_add(number_in_scan(piece) << 32);
-        Ok(Self { level, true_deviation, deviation: true_deviation.max(least), strengths, seed })
+        Ok(Self { level, true_deviation, seems_too_high, deviation: true_deviation.max(least), strengths, seed })
     }
 
     /// The noise of the replica with `number`, with the shape and on the device of the k-space of `piece`.
@@ -70,6 +79,14 @@ impl<'a> NoiseSource<'a> {
         }
         Ok(noise)
     }
+}
+
+/// Whether the `estimate` for `piece` is well above the noise in the background of its lines.
+fn exceeds_background(estimate: &Noise, piece: &Acquisition) -> bool {
+    // A scanner's filter weakens the ends of its readouts, so their background tells nothing.
+    let is_from_scanner = piece.crop.is_some() || !piece.readouts().is_empty();
+    let is_above = |background: f32| estimate.deviation > MOST_OVER_BACKGROUND * background;
+    !is_from_scanner && estimate.background.is_some_and(is_above)
 }
 
 /// 1 where `piece` has a sample, and otherwise 0. It has the k-space's shape, but for one coil if all are alike.
