@@ -10,7 +10,8 @@ use std::path::PathBuf;
 
 use larmor::device::{Options, Selector};
 use larmor::mri::{Espirit, Phantom};
-use larmor::ops::{Fft, Nufft, Trajectory};
+use larmor::ops::{Fft, LowRank, Nufft, Trajectory};
+use larmor::solve::Penalty;
 use larmor::{Complex32, Device, NDArray};
 
 /// The tenth iteration has kernels of its own, which measure convergence.
@@ -72,6 +73,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     let nufft = Nufft::new(&Trajectory::radial([256, 256], 402, 512), &[256, 256])?;
     let images = NDArray::<Complex32>::zeros([8, 256, 256])?.on(&device);
     listing.add("NUFFT", || nufft.adjoint(&nufft.forward(&images)?))?;
+
+    let mut echoes = NDArray::<Complex32>::zeros([16, 128, 128])?.on(&device);
+    let low_rank = Penalty::low_rank(1.0, LowRank::new(0, &[1, 2]).block(5));
+    listing.add("low rank", || low_rank.shrink(&mut echoes, 1.0, 0))?;
 
     let line = NDArray::<f32>::zeros(1 << 14)?.on(&device);
     listing.add("sort", || line.sort(0))?;

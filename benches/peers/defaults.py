@@ -19,7 +19,7 @@ from workloads import print_heading, print_row, read, timed
 
 WORST_ERROR_RATIO = 1.05
 # The search for BART's best λ starts here, and goes by factors of 2 and then of √2.
-FIRST_LAMBDA = 0.002
+FIRST_LAMBDA = 0.0005
 SUBSPACE_ECHO_TIMES = np.arange(10, 201, 10)
 COEFFICIENTS = 4
 
@@ -69,7 +69,7 @@ WORKLOADS = [
         "--maps maps.cfl --reg llr",
         "pics -w 1 -R L:7:7:λ -i 100 k maps out",
         series_error,
-        ("96,112", "192"),
+        ("96,112", "176"),
     ),
     Workload(
         "subspace",
@@ -77,7 +77,7 @@ WORKLOADS = [
         "--maps maps.cfl --basis basis.cfl",
         "pics -w 1 -B basis -R L:7:7:λ -i 100 k maps out",
         echo_error,
-        ("96,112", "192"),
+        ("96,112", "176"),
     ),
     Workload(
         "NLINV",

@@ -17,6 +17,9 @@ const USUAL_STOP: Stop = Stop { tolerance: Some(5e-3), max_iterations: 200 };
 const CYCLE_SPINNING_STOP: Stop = Stop { tolerance: Some(1.5e-2), max_iterations: 200 };
 /// Shifting blocks move the image by about this much.
 const LOW_RANK_STOP: Stop = Stop { tolerance: Some(1.2e-2), max_iterations: 200 };
+/// The blocks' jitter hides how a Cartesian series still improves, so the stopping rule alone would end it too soon. Its threshold
+/// therefore falls over this many iterations.
+const WARM_UP_FOR_CARTESIAN_SERIES: usize = 60;
 /// Few Cartesian samples determine the weaker coefficients of a basis, and FISTA finds those last. So a low-rank threshold falls over
 /// this many iterations, and the solver goes on for longer.
 const WARM_UP_FOR_COEFFICIENTS: usize = 80;
@@ -122,6 +125,8 @@ impl<'a> Problem<'a> {
         }
         if self.has_slow_coefficients() {
             problem = problem.warm_up(WARM_UP_FOR_COEFFICIENTS);
+        } else if self.batch.points.is_none() {
+            problem = problem.warm_up(WARM_UP_FOR_CARTESIAN_SERIES);
         }
         for penalty in penalties {
             problem = problem.penalty(penalty);
