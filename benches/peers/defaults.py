@@ -12,6 +12,7 @@ import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,7 +42,7 @@ class Result:
     error: float
 
 
-def nrmse(image: NDArray[np.complex128], truth: NDArray[np.complex128]) -> float:
+def nrmse(image: NDArray[Any], truth: NDArray[Any]) -> float:
     return float(np.sqrt(np.sum(abs(image - truth) ** 2) / np.sum(abs(truth) ** 2)))
 
 
@@ -59,7 +60,7 @@ def magnitude_error(folder: Path) -> float:
     """The error of the magnitude at its best scale, since estimated maps leave the phase open, and BART the scale."""
     image = abs(read(folder / "out.cfl"))
     truth = abs(read(folder / "truth.cfl"))
-    return nrmse(image * np.sum(image * truth) / np.sum(image**2), truth.astype(np.complex128))
+    return nrmse(image * np.sum(image * truth) / np.sum(image**2), truth)
 
 
 WORKLOADS = [

@@ -69,9 +69,12 @@ enum Pattern {
     TrajectoryOfEachFrame,
 }
 
+/// Where a sample lies in k-space, and its weight.
+type Sample = ([f64; 2], f64);
+
 /// The weights and the transform of coil images of `shape`, which is frames × coils × x × y. Then each frame's samples, as their
 /// position in cycles per field of view and their weight.
-fn sampling(pattern: Pattern, shape: &[usize]) -> (Linop<'static>, Vec<Vec<([f64; 2], f64)>>) {
+fn sampling(pattern: Pattern, shape: &[usize]) -> (Linop<'static>, Vec<Vec<Sample>>) {
     let size = [shape[2], shape[3]];
     let mut frames = vec![Vec::new(); FRAMES];
     if matches!(pattern, Pattern::Lines | Pattern::Points) {
