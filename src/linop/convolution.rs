@@ -87,7 +87,7 @@ impl<'a> CoilMaps<'a> {
         aligned_len(self.values.shape(), rank, axis) == 1 && self.set_axis != Some(axis)
     }
 
-    /// The same maps, for images of `shape`.
+    /// These coil maps, as a factor of images of `shape`.
     pub fn for_images(self, shape: &[usize]) -> Self {
         Self { image_shape: shape.to_vec(), ..self }
     }

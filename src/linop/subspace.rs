@@ -25,7 +25,7 @@ pub(super) struct Subspace<'f, 'a> {
 }
 
 impl Linop<'_> {
-    /// The same operator, which makes no image of each frame if it is a product with `F S Φ` in it.
+    /// This operator in a form that makes no image of each frame, if it is a product with `F S Φ` in it.
     pub(crate) fn on_coefficients(&self) -> Result<Self> {
         let factors = self.factors();
         for start in 0..factors.len() {

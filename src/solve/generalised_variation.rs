@@ -43,7 +43,7 @@ pub(crate) fn components_of_generalised_variation(axes: usize) -> usize {
 }
 
 impl LeastSquares<'_> {
-    /// The same problem with slopes among its unknowns, if it has a penalty of total generalised variation. Its penalties have been
+    /// Adds slopes to the unknowns of the problem, if it has a penalty of total generalised variation. Its penalties have been
     /// checked, and none has a weight of 0.
     pub(super) fn with_slopes(mut self) -> Result<Self> {
         let mut variations = Vec::new();

@@ -63,7 +63,7 @@ pub(super) fn maps(
 /// The standard deviations of the replicas' images, before any cropping.
 struct Deviations {
     of_values: NDArray<f32>,
-    /// That of the magnitudes or of the sets' root sum of squares, if the noise map is of those.
+    /// The standard deviation of the magnitudes or of the sets' root sum of squares, if the noise map is of those.
     as_written: Option<NDArray<f32>>,
 }
 

@@ -25,7 +25,7 @@ pub(super) struct NoiseSource<'a> {
     pub true_deviation: f32,
     /// Whether that is an estimate which seems to have taken signal for noise.
     pub seems_too_high: bool,
-    /// That of the noise that is drawn, which is more if the scan has next to none.
+    /// The standard deviation of the noise that is drawn, which is more if the scan has next to none.
     pub deviation: f32,
     /// What that is multiplied by in each sample: 0 where none was taken, and below 1 for an average. It has the k-space's axes.
     pub strengths: NDArray<f32>,
