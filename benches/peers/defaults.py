@@ -70,7 +70,7 @@ WORKLOADS = [
         "--maps maps.cfl --reg llr",
         "pics -w 1 -R L:7:7:λ -i 100 k maps out",
         series_error,
-        ("96,112", "176"),
+        ("96,112", "176", "208"),
     ),
     Workload(
         "subspace",
