@@ -169,9 +169,7 @@ impl Operator for Toeplitz<'_> {
     }
 
     fn forward(&self, input: &Array, output: &mut Array) -> Result<()> {
-        let maps = self.maps.as_ref().map(|maps| maps.values.raw());
-        let weights = self.weights.as_ref().map(|weights| weights.raw());
-        let device = Placement::of([input.raw(), output.raw()].into_iter().chain(maps).chain(weights))?.device();
+        let device = device_of_toeplitz(input, output, self.maps.as_ref(), self.weights.as_ref())?;
         let convolution = self.convolutions.get_or_build(&device, |_| true, || self.build(&device).map(Arc::new))?;
         convolution.apply_into(input, output)
     }
@@ -187,4 +185,16 @@ impl Operator for Toeplitz<'_> {
     fn is_complex_linear(&self) -> bool {
         true
     }
+}
+
+/// The device that a Toeplitz form works on, as its arrays and any `maps` and `weights` decide.
+pub(super) fn device_of_toeplitz(
+    input: &Array,
+    output: &Array,
+    maps: Option<&CoilMaps>,
+    weights: Option<&NDArray<f32>>,
+) -> Result<Device> {
+    let maps = maps.map(|maps| maps.values.raw());
+    let weights = weights.map(|weights| weights.raw());
+    Ok(Placement::of([input.raw(), output.raw()].into_iter().chain(maps).chain(weights))?.device())
 }

@@ -42,7 +42,7 @@ impl Samples {
         Self::spokes((0..count).map(|spoke| f64::from(spoke) * 111.246_f64.to_radians()), -(SIDE as f64) / 2.0, 0.5)
     }
 
-    /// The same samples in each of so many `partitions`.
+    /// Returns a stack that has these samples in each of so many `partitions`.
     fn stacked(&self, partitions: usize) -> Self {
         let mut stack = Self { size: vec![SIDE, SIDE, partitions], ..Self::default() };
         for partition in 0..partitions {

@@ -9,10 +9,10 @@ use std::sync::Arc;
 
 use super::OffResonantNufft;
 use super::segments::Segments;
-use crate::array::{Placement, Spares};
+use crate::array::Spares;
 use crate::device::Kept;
 use crate::layout::{Layout, broadcast_shapes};
-use crate::linop::convolution::CoilMaps;
+use crate::linop::convolution::{CoilMaps, device_of_toeplitz};
 use crate::linop::{Array, Linop, Operator};
 use crate::ops::Convolution;
 use crate::{Complex32, Complex64, Device, NDArray, Order, Result, View};
@@ -142,9 +142,7 @@ impl Operator for SegmentedToeplitz<'_> {
     }
 
     fn forward(&self, input: &Array, output: &mut Array) -> Result<()> {
-        let maps = self.maps.as_ref().map(|maps| maps.values.raw());
-        let weights = self.weights.as_ref().map(|weights| weights.raw());
-        let device = Placement::of([input.raw(), output.raw()].into_iter().chain(maps).chain(weights))?.device();
+        let device = device_of_toeplitz(input, output, self.maps.as_ref(), self.weights.as_ref())?;
         let plan = self.plans.get_or_build(&device, |_| true, || self.plan(&device).map(Arc::new))?;
 
         let one_segment = self.with_segments(input.shape(), 1);
